@@ -1,0 +1,38 @@
+"""A retargetable assembler and instruction scheduler for in-order processors."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# A build starts pysched once a file, so each name is loaded on first use. Type checkers read
+# __init__.pyi.
+_HOMES = {
+    "api.analyze": "analyze",
+    "api.assemble": "assemble",
+    "api.check": "check",
+    "api.disassemble": "disassemble",
+    "api.loops": "loops",
+    "api.pipeline": "Pipeline",
+    "api.run": "run",
+    "api.schedule": "schedule",
+    "api.verify": "verify",
+    "kernel": "Kernel",
+    "errors": "AssemblyError Diagnostic Location ModelError PyschedError",
+    "model": "Feature Hazard ProcResource Processor ReadAdvance WriteRes",
+    "tables.lookup": "list_targets load_target",
+    "tables.target": "Target",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'pysched' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"pysched.{_HOME_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

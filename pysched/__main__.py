@@ -1,0 +1,5 @@
+import sys
+
+from pysched.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,67 @@
+# The one answer to "when can this instruction issue?", for the scheduler and every analysis.
+# Cycles and positions only grow; `forget` starts afresh by skipping past all that is pending.
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from pysched.program.program cimport Instruction, Program
+from pysched.tables.registers cimport MAX_UNITS, count_trailing_zeros
+from pysched.tables.target cimport Target
+from pysched.tables.timing cimport MAX_INSTANCES
+
+
+cdef enum:
+    MAX_OPEN_HAZARDS = 64  # a gap is at most 63 instructions
+
+cdef struct OpenHazard:
+    const Instruction *first  # it must stay where it is while the hazard is open
+    int64_t position
+
+cdef struct Pipeline:
+    int64_t cycle             # in which the last instruction issued
+    int64_t position          # instructions issued, nops included
+    int32_t slots_used        # micro-ops issued in `cycle`; the issue width once it is closed
+    int32_t open_count
+    int64_t horizon           # everything has finished by this cycle
+    int64_t ready[MAX_UNITS]  # when each register's value can be read, before any advance
+    int32_t write[MAX_UNITS]  # the SchedWrite that gave it
+    int64_t free[MAX_INSTANCES]
+    OpenHazard open[MAX_OPEN_HAZARDS]
+
+
+cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil
+cdef void forget(Target target, Pipeline *pipeline) noexcept nogil
+cdef int hazard_gap(
+    Target target, const Instruction *first, const Instruction *second, int *rule
+) noexcept nogil
+cdef int exit_gap(Target target, const Instruction *first, int *rule) noexcept nogil
+cdef int nops_needed(
+    Target target, const Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil
+cdef int64_t earliest(
+    Target target, const Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil
+cdef void occupy(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil
+cdef void issue_nops(Target target, Pipeline *pipeline, int count) noexcept nogil
+cdef void issue_at(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil
+cdef int64_t issue(
+    Program program, Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil
+
+
+cdef inline int64_t next_cycle(Target target, const Pipeline *pipeline) noexcept nogil:
+    """Return the first cycle with a free issue slot."""
+    return pipeline.cycle + (pipeline.slots_used >= target.costs.issue_width)
+
+
+cdef inline int reach_of(Target target, const Instruction *first) noexcept nogil:
+    """Return the longest gap that anything needs after `first`."""
+    cdef uint64_t rules = first.opens
+    cdef int reach = 0
+    while rules:
+        reach = max(reach, target.costs.hazards[count_trailing_zeros(rules)].gap)
+        rules &= rules - 1
+    return reach

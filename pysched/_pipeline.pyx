@@ -1,0 +1,242 @@
+"""The pipeline step; see _pipeline.pxd."""
+
+from libc.string cimport memset
+
+from pysched.program.instructions cimport operand_units
+from pysched.program.program cimport parts_of, word_count
+from pysched.tables.registers cimport (
+    NONE, RegisterSet, common, is_empty, overlap, pop_unit, unite,
+)
+from pysched.tables.target cimport UNKNOWN_ROW, Row
+from pysched.tables.timing cimport (
+    ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, Timing,
+)
+
+
+cdef enum:
+    LONG_AGO = -(1 << 20)  # further back than any advance or acquire cycle reaches
+    SETTLED = 256          # cycles after which a result is ready under any advance
+
+
+cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil:
+    """The first instruction can issue in cycle 0."""
+    memset(pipeline, 0, sizeof(Pipeline))
+    cdef int index
+    for index in range(MAX_UNITS):
+        pipeline.ready[index] = LONG_AGO
+    pipeline.cycle = -1
+    pipeline.slots_used = target.costs.issue_width
+
+
+cdef void forget(Target target, Pipeline *pipeline) noexcept nogil:
+    pipeline.cycle = max(pipeline.cycle, pipeline.horizon) + SETTLED
+    pipeline.slots_used = target.costs.issue_width
+    pipeline.open_count = 0
+
+
+cdef int hazard_gap(
+    Target target, const Instruction *first, const Instruction *second, int *rule
+) noexcept nogil:
+    """Return how many instructions must run between the two, and set `rule` if any must.
+
+    An unknown instruction may be the second of any hazard.
+    """
+    if second.row == UNKNOWN_ROW:
+        return exit_gap(target, first, rule)
+    cdef uint64_t rules = first.opens & second.closes
+    cdef int index, gap = 0
+    while rules:
+        index = count_trailing_zeros(rules)
+        rules &= rules - 1
+        if target.costs.hazards[index].gap > gap and related(target, &target.costs.hazards[index], first, second):
+            gap, rule[0] = target.costs.hazards[index].gap, index
+    return gap
+
+
+cdef inline bint related(
+    Target target, const HazardRule *rule, const Instruction *first, const Instruction *second
+) noexcept nogil:
+    if rule.relation == ANY_RELATION:
+        return True
+    cdef RegisterSet shared = common(
+        first.uses if rule.relation == WRITE_AFTER_READ else first.defs,
+        second.uses if rule.relation == READ_AFTER_WRITE else second.defs,
+    )
+    if not overlap(shared, rule.registers):
+        return False
+    if rule.exempt_read == NONE or rule.relation != READ_AFTER_WRITE or second.part_count:
+        return True
+    cdef const Row *row = &target.rows[second.row]
+    cdef int position, checked = row.inputs
+    for position in range(target.forms[row.form].operand_count):
+        if row.read[position] == rule.exempt_read:
+            checked &= ~(1 << position)
+    return overlap(shared, unite(row.fixed_uses, operand_units(target, second, checked)))
+
+
+cdef int exit_gap(Target target, const Instruction *first, int *rule) noexcept nogil:
+    """Return how many instructions must follow `first` before unknown code runs."""
+    cdef uint64_t rules = first.opens
+    cdef const HazardRule *hazard
+    cdef int index, gap = 0
+    while rules:
+        index = count_trailing_zeros(rules)
+        rules &= rules - 1
+        hazard = &target.costs.hazards[index]
+        if hazard.at_exits and hazard.gap > gap and (
+            hazard.relation == ANY_RELATION
+            or overlap(first.uses if hazard.relation == WRITE_AFTER_READ else first.defs, hazard.registers)
+        ):
+            gap, rule[0] = hazard.gap, index
+    return gap
+
+
+cdef int nops_needed(
+    Target target, const Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil:
+    """Return how many nops must go before `instruction`; NULL stands for unknown code."""
+    cdef int index, rule, gap, needed = 0
+    cdef const OpenHazard *hazard
+    for index in range(pipeline.open_count):
+        hazard = &pipeline.open[index]
+        if instruction == NULL:
+            gap = exit_gap(target, hazard.first, &rule)
+        else:
+            gap = hazard_gap(target, hazard.first, instruction, &rule)
+        needed = max(needed, gap - <int>(pipeline.position - hazard.position - 1))
+    return needed
+
+
+cdef int64_t earliest(
+    Target target, const Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil:
+    """Return the first cycle in which interlocks let `instruction` issue. Hazards do not count.
+
+    For a macro of several parts this is an estimate; `issue` steps through them.
+    """
+    cdef const Row *row = &target.rows[instruction.row]
+    cdef const Timing *timing = &target.costs.timings[instruction.timing]
+    cdef int64_t cycle = pipeline.cycle
+    cdef int index, unit, positions = 0
+    cdef RegisterSet others = instruction.uses
+    if pipeline.slots_used + timing.micro_ops > target.costs.issue_width or timing.begins_group:
+        cycle += pipeline.slots_used > 0
+    if target.costs.has_advances and not instruction.part_count:
+        positions, others = row.inputs, row.fixed_uses
+    while positions:
+        index = count_trailing_zeros(positions)
+        positions &= positions - 1
+        unit = instruction.operand[index]
+        cycle = max(cycle, pipeline.ready[unit] - target.costs.advances[
+            row.read[index] * target.costs.write_count + pipeline.write[unit]
+        ])
+    while not is_empty(others):
+        cycle = max(cycle, pipeline.ready[pop_unit(&others)])
+    for index in range(timing.hold_count):
+        unit = soonest_free(pipeline, timing.instances[index], 0)
+        cycle = max(cycle, pipeline.free[unit] - timing.acquire[index])
+    if timing.shares_units:
+        cycle = fit_shared_units(pipeline, timing, cycle)
+    return cycle
+
+
+cdef inline int soonest_free(const Pipeline *pipeline, uint64_t choices, uint64_t taken) noexcept nogil:
+    choices = choices & ~taken or choices
+    cdef int unit, best = count_trailing_zeros(choices)
+    choices &= choices - 1
+    while choices:
+        unit = count_trailing_zeros(choices)
+        choices &= choices - 1
+        if pipeline.free[unit] < pipeline.free[best]:
+            best = unit
+    return best
+
+
+cdef int64_t fit_shared_units(
+    const Pipeline *pipeline, const Timing *timing, int64_t cycle
+) noexcept nogil:
+    """Holds that draw on the same units each need one of their own."""
+    cdef uint64_t taken = 0
+    cdef int index, unit
+    for index in range(timing.hold_count):
+        unit = soonest_free(pipeline, timing.instances[index], taken)
+        taken |= <uint64_t>1 << unit
+        cycle = max(cycle, pipeline.free[unit] - timing.acquire[index])
+    return cycle
+
+
+cdef void occupy(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
+    """Book the results and units of an instruction that issues, or issued, in `cycle`."""
+    cdef const Timing *timing = &target.costs.timings[instruction.timing]
+    cdef RegisterSet results = instruction.defs
+    cdef uint64_t taken = 0
+    cdef int index, unit
+    while not is_empty(results):
+        unit = pop_unit(&results)
+        pipeline.ready[unit] = cycle + timing.latency
+        pipeline.write[unit] = target.rows[instruction.row].write
+    for index in range(timing.hold_count):
+        unit = soonest_free(pipeline, timing.instances[index], taken)
+        taken |= <uint64_t>1 << unit
+        if timing.release[index]:
+            pipeline.free[unit] = max(pipeline.free[unit], cycle + timing.release[index])
+    pipeline.horizon = max(pipeline.horizon, cycle + timing.duration)
+
+
+cdef void issue_nops(Target target, Pipeline *pipeline, int count) noexcept nogil:
+    for _ in range(count):
+        if pipeline.slots_used >= target.costs.issue_width:
+            pipeline.cycle += 1
+            pipeline.slots_used = 0
+        pipeline.slots_used += 1
+        pipeline.position += 1
+
+
+cdef void issue_at(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
+    """Issue one machine instruction in `cycle`, which `earliest` allows."""
+    cdef const Timing *timing = &target.costs.timings[instruction.timing]
+    occupy(target, pipeline, instruction, cycle)
+    pipeline.slots_used = timing.micro_ops + (pipeline.slots_used if cycle == pipeline.cycle else 0)
+    pipeline.cycle = cycle
+    while pipeline.slots_used > target.costs.issue_width:  # its micro-ops spill into later cycles
+        pipeline.slots_used -= target.costs.issue_width
+        pipeline.cycle += 1
+    if timing.ends_group:
+        pipeline.slots_used = target.costs.issue_width
+    if pipeline.open_count or instruction.opens:
+        track_hazards(target, pipeline, instruction)
+    pipeline.position += 1
+
+
+cdef inline void track_hazards(
+    Target target, Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil:
+    cdef int index, kept = 0
+    cdef OpenHazard hazard
+    for index in range(pipeline.open_count):
+        hazard = pipeline.open[index]
+        if pipeline.position - hazard.position < reach_of(target, hazard.first):
+            if hazard.first.opens & ~target.rows[instruction.row].ends:
+                pipeline.open[kept] = hazard
+                kept += 1
+    if instruction.opens:
+        pipeline.open[kept] = OpenHazard(instruction, pipeline.position)
+        kept += 1
+    pipeline.open_count = kept
+
+
+cdef int64_t issue(
+    Program program, Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil:
+    """Issue `instruction` as soon as interlocks allow, and return the cycle of its last part."""
+    cdef const Instruction *parts = parts_of(program, instruction)
+    cdef int64_t cycle = 0
+    cdef int index
+    for index in range(word_count(instruction)):
+        cycle = earliest(program.target, pipeline, &parts[index])
+        issue_at(program.target, pipeline, &parts[index], cycle)
+    return cycle

@@ -1,0 +1,1 @@
+"""The library calls, one module each. Every command is one of them."""

@@ -1,0 +1,40 @@
+"""What library calls take as input: assembly text, its bytes, or a path."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from pysched.asm.reader import read
+from pysched.errors import Location, PyschedError
+from pysched.program.program import Program
+from pysched.tables.target import Target
+
+Source = str | bytes | os.PathLike[str]
+
+_SUFFIXES = (".s", ".S", ".asm")
+
+
+def load(source: Source, name: str = "") -> tuple[bytes, str]:
+    """Return the bytes of `source`, and its name in messages.
+
+    A string is assembly text, unless it is one line that ends like an assembly file's name.
+    """
+    if isinstance(source, bytes):
+        return source, name or "<input>"
+    if isinstance(source, str) and ("\n" in source or not source.endswith(_SUFFIXES)):
+        return source.encode(errors="surrogateescape"), name or "<input>"
+    path = os.fspath(source)
+    try:
+        with open(path, "rb") as file:
+            return file.read(), name or path
+    except OSError as error:
+        raise PyschedError(f"cannot read it: {error.strerror}", Location(path)) from None
+
+
+def read_program(
+    source: Source,
+    target: Target,
+    name: str = "",
+    include_paths: Iterable[str | os.PathLike[str]] = (),
+    symbols: Mapping[str, int] | None = None,
+) -> Program:
+    return read(target, *load(source, name), map(os.fspath, include_paths), symbols)

@@ -1,0 +1,1 @@
+"""GNU assembly syntax, in and out."""

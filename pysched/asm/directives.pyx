@@ -1,0 +1,240 @@
+"""What directives tell about sections, symbols and modes."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint32_t
+from libc.stdlib cimport free
+
+from pysched.asm cimport dialect as d
+from pysched.asm.operands cimport mark_names
+from pysched.asm.scanner cimport contains, end_of, equals, is_blank, starts_with
+from pysched.program cimport program as p
+from pysched.program.program cimport Section, Statement, Value
+from pysched.tables.registers cimport NONE
+from pysched.tables.storage cimport append, text_between, text_of
+
+
+@cython.final
+cdef class Directives:
+    def __init__(self, Parser parser, Dialect dialect):
+        self.parser = parser
+        self.program = parser.program
+        self.dialect = dialect
+        self.section_keys = NameTable()
+        self.key = Buffer()
+        enter(self, text_of(b".text"), text_of(b""), 0)
+
+    def __dealloc__(self):
+        free(self.section_stack)
+        free(self.mode_stack)
+
+    cdef int read(self, const Directive *directive, Text operands) except -1 nogil:
+        cdef Statement *statement = &self.parser.statement
+        cdef d.Action action = directive.action
+        cdef Text name
+        self.parser.start(operands)
+        statement.kind = p.NOTE
+        if directive.may_switch and switch_modes(self, directive):
+            statement.kind = p.MODE_CHANGE
+        elif action == d.STORE_VALUES:
+            read_values(self)
+        elif d.ENTER_SECTION <= action <= d.SUBSECTION:
+            statement.kind = p.SECTION_CHANGE
+            change_section(self, directive)
+        elif action == d.ASSIGN:
+            name = self.parser.name()
+            if self.parser.take(c","):
+                self.assign(name, text_between(self.parser.at, self.parser.end))
+            else:
+                statement.kind = p.OTHER_DIRECTIVE
+        elif action == d.EXPORT or action == d.EXPORT_WEAKLY:
+            read_symbol(self, p.GLOBAL | (p.WEAK if action == d.EXPORT_WEAKLY else 0))
+            while self.parser.take(c",") and self.parser.peek():
+                read_symbol(self, p.GLOBAL | (p.WEAK if action == d.EXPORT_WEAKLY else 0))
+        elif action == d.START_FUNCTION:
+            read_symbol(self, p.FUNCTION)
+        elif action == d.SET_TYPE:
+            read_symbol(self, 0)
+            operands = text_between(self.parser.at, self.parser.end)
+            if contains(operands, "function") or contains(operands, "FUNC"):
+                self.program.flag_symbol(statement.subject, p.FUNCTION)
+        elif action == d.IDENTIFY:
+            if starts_with(operands, '"GCC: '):
+                self.program.producer = p.BY_GCC
+            elif contains(operands, "clang version"):
+                self.program.producer = p.BY_CLANG
+        elif action == d.RELOCATE:
+            read_relocation(self)
+        elif action == d.UNLISTED:
+            statement.kind = p.OTHER_DIRECTIVE
+            mark_names(self.parser, operands, p.TAKEN_BY_DATA)
+        elif action != d.DESCRIBE:
+            statement.kind = (
+                p.SOURCE_LINE if action == d.LOCATE
+                else p.CALL_FRAME if action == d.DESCRIBE_FRAME
+                else p.ALIGNMENT if action == d.ALIGN
+                else p.ORIGIN if action == d.SET_ORIGIN
+                else p.BYTES
+            )
+        return 0
+
+    cdef int assign(self, Text name, Text operands) except -1 nogil:
+        cdef Value value
+        cdef Statement *statement = &self.parser.statement
+        self.parser.start(operands)
+        if equals(name, "."):
+            statement.kind = p.ORIGIN
+            return 0
+        cdef int32_t symbol = self.program.symbol_named(name)
+        cdef bint is_new = self.program.symbols[symbol].statement == NONE
+        if is_new and self.parser.peek() == c"." and self.parser.at + 1 == self.parser.end:
+            if self.dialect.is_local(name):
+                return self.label(name)
+        self.parser.expression(&value)
+        self.parser.finish()
+        if not is_new and not self.program.symbols[symbol].flags & p.ASSIGNED:
+            self.parser.fail(name.start, "`{}` is already defined", name)
+        self.parser.mark(&value, p.TAKEN_BY_DATA)
+        self.program.symbols[symbol].value = value
+        self.program.symbols[symbol].statement = self.program.statement_count
+        self.program.flag_symbol(symbol, p.ASSIGNED | (0 if is_new else p.REASSIGNED))
+        statement.kind, statement.subject = p.ASSIGNMENT, symbol
+        return 0
+
+    cdef int label(self, Text name) except -1 nogil:
+        cdef int32_t symbol = self.parser.define_label(name)
+        if self.dialect.is_local(name):
+            self.program.flag_symbol(symbol, p.TEMPORARY)
+        self.parser.statement.kind, self.parser.statement.subject = p.LABEL, symbol
+        return 0
+
+
+cdef int read_symbol(Directives self, uint32_t flags) except -1 nogil:
+    cdef Text name = self.parser.name()
+    if name.length == 0:
+        self.parser.fail(name.start, "expected the name of a symbol", name)
+    self.parser.statement.subject = self.program.symbol_named(name)
+    self.program.flag_symbol(self.parser.statement.subject, flags)
+    return 0
+
+
+cdef int read_values(Directives self) except -1 nogil:
+    cdef Statement *statement = &self.parser.statement
+    cdef Value value
+    cdef bint is_debug = self.program.sections[statement.section].flags & p.DEBUG_SECTION
+    statement.kind, statement.subject = p.VALUES, self.program.value_count
+    while self.parser.peek():
+        if self.parser.take(c"%"):  # as in `%dtprel(x)`
+            self.parser.name()
+        self.parser.expression(&value)
+        if not is_debug:
+            self.parser.mark(&value, p.TAKEN_BY_DATA)
+        self.program.add_value(value)
+        statement.count += 1
+        if not self.parser.take(c","):
+            self.parser.finish()
+    return 0
+
+
+cdef int read_relocation(Directives self) except -1 nogil:
+    cdef Value value
+    self.parser.expression(&value)
+    self.parser.mark(&value, p.ANCHOR)
+    self.parser.statement.kind, self.parser.statement.subject = p.RELOCATION, value.symbol
+    if self.parser.take(c",") and self.parser.name().length and self.parser.take(c","):
+        self.parser.expression(&value)
+        self.parser.mark(&value, p.TAKEN_BY_CODE)
+    return 0
+
+
+cdef int switch_modes(Directives self, const Directive *directive) except -1 nogil:
+    cdef Statement *statement = &self.parser.statement
+    cdef int32_t index = self.dialect.find_switch(directive, statement.text)
+    if index == NONE:
+        return False
+    cdef const d.Switch *switch = &self.dialect.switches[index]
+    if switch.stack == d.PUSH_MODES:
+        append(
+            &self.mode_stack, &self.mode_depth, &self.mode_room, &statement.modes, sizeof(uint16_t)
+        )
+    elif switch.stack == d.POP_MODES:
+        if self.mode_depth == 0:
+            self.parser.fail(statement.text.start, "`{}` has no matching push", switch.text)
+        self.mode_depth -= 1
+        statement.modes = self.mode_stack[self.mode_depth]
+    else:
+        statement.modes = statement.modes & ~switch.clears | switch.sets
+        statement.subject = switch.sets | switch.clears
+    return True
+
+
+cdef int change_section(Directives self, const Directive *directive) except -1 nogil:
+    cdef Statement *statement = &self.parser.statement
+    cdef SectionPair pair = SectionPair(statement.section, self.previous_section)
+    cdef Text name = directive.section
+    cdef int64_t subsection = 0
+    if directive.action == d.PREVIOUS_SECTION:
+        statement.section, self.previous_section = pair.previous, pair.current
+        return 0
+    if directive.action == d.POP_SECTION:
+        if self.section_depth == 0:
+            self.parser.fail(statement.text.start, "`{}` has no matching push", statement.text)
+        self.section_depth -= 1
+        pair = self.section_stack[self.section_depth]
+        statement.section, self.previous_section = pair.current, pair.previous
+        return 0
+    if directive.action == d.PUSH_SECTION:
+        append(&self.section_stack, &self.section_depth, &self.section_room, &pair, sizeof(pair))
+    if directive.action == d.SUBSECTION:
+        name = self.program.sections[statement.section].name
+    if name.length == 0:
+        name = section_name(self.parser)
+    elif self.parser.peek():
+        self.parser.constant(&subsection)
+    self.parser.take(c",")
+    self.parser.peek()
+    return enter(self, name, text_between(self.parser.at, self.parser.end), subsection)
+
+
+cdef Text section_name(Parser parser) noexcept nogil:
+    cdef bint is_quoted = parser.peek() == c'"'
+    cdef Text name = parser.name()
+    while not is_quoted and parser.at < parser.end:
+        if parser.at[0] == c"," or is_blank(parser.at[0]):
+            break
+        parser.at += 1
+        name.length += 1
+    return name
+
+
+cdef int enter(Directives self, Text name, Text details, int64_t subsection) except -1 nogil:
+    """Make a section current. `details` is all that follows its name, such as `"ax",@progbits`."""
+    cdef Text key, letters = text_between(details.start, details.start)
+    if starts_with(details, '"'):
+        letters.length = 1
+        while letters.length < details.length and end_of(letters)[0] != c'"':
+            letters.length += 1
+    self.key.length = 0
+    self.key.add(name)
+    self.key.add_byte(0)
+    self.key.add_number(subsection)
+    if contains(letters, "G") or contains(details, "unique"):  # these share names
+        self.key.add(details)
+    key = text_between(self.key.data, self.key.data + self.key.length)
+    cdef int32_t section = self.section_keys.find(key)
+    if section == NONE:
+        section = self.program.add_section(Section(name, section_flags(name, letters)))
+        self.program.arena.copy(key, &key)
+        self.section_keys.put(key, section)
+    self.previous_section = self.parser.statement.section
+    self.parser.statement.section = section
+    return 0
+
+
+cdef uint32_t section_flags(Text name, Text letters) noexcept nogil:
+    if starts_with(name, ".debug") or starts_with(name, ".zdebug") or starts_with(name, ".stab"):
+        return p.DEBUG_SECTION
+    if contains(letters, "x") or starts_with(name, ".text"):
+        return p.CODE_SECTION
+    if starts_with(name, ".rodata") or starts_with(name, ".srodata"):
+        return 0 if contains(letters, "w") else p.READ_ONLY_SECTION
+    return 0

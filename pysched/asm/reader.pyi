@@ -1,0 +1,12 @@
+from collections.abc import Iterable, Mapping
+
+from pysched.program.program import Program
+from pysched.tables.target import Target
+
+def read(
+    target: Target,
+    source: bytes,
+    name: str,
+    include_paths: Iterable[str] = (),
+    symbols: Mapping[str, int] | None = None,
+) -> Program: ...

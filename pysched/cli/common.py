@@ -1,0 +1,81 @@
+"""Options and file handling that commands share."""
+
+import os
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+from pysched.api.source import load
+from pysched.errors import Location, PyschedError
+
+
+class _Path(os.PathLike[str]):
+    """Marks a string as a path, without the cost of importing pathlib."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+def add_target_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--target",
+        required=True,
+        help="a name from `pysched targets`, or path/to/file.py:ClassName",
+    )
+    parser.add_argument("--features", default="", metavar="+A,-B", help="switch features")
+
+
+def add_reader_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-I", dest="include_paths", action="append", default=[], metavar="FOLDER",
+        help="look here for .include files",
+    )  # fmt: skip
+    parser.add_argument(
+        "--defsym", action="append", default=[], type=_definition, metavar="NAME=VALUE",
+        help="define a symbol, as GNU as does",
+    )  # fmt: skip
+
+
+def reader_options(arguments: Namespace) -> dict[str, Any]:
+    return {"include_paths": arguments.include_paths, "symbols": dict(arguments.defsym)}
+
+
+def read_input(path: str) -> tuple[bytes, str]:
+    """Return the bytes at `path`, where `-` is standard input, and its name in messages."""
+    return (sys.stdin.buffer.read(), "<stdin>") if path == "-" else load(_Path(path))
+
+
+def write_output(path: str, data: bytes) -> None:
+    """Replace the file at `path` in one step, so that no failure leaves half of it."""
+    if path == "-":
+        sys.stdout.buffer.write(data)
+        return
+    exists = os.path.exists(path)
+    is_device = exists and not os.path.isfile(path)
+    destination = path if is_device else os.path.realpath(path)
+    draft = path if is_device else f"{destination}.{os.urandom(4).hex()}.part"
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+        if not is_device:
+            if exists:
+                os.chmod(draft, os.stat(destination).st_mode)
+            os.replace(draft, destination)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise PyschedError(f"cannot write it: {error.strerror}", Location(path)) from None
+    finally:
+        if not is_device and os.path.exists(draft):
+            os.unlink(draft)
+
+
+def _definition(text: str) -> tuple[str, int]:
+    name, _, value = text.partition("=")
+    try:
+        return name, int(value, 0)
+    except ValueError:
+        raise ArgumentTypeError(f"expected NAME=NUMBER, not {text}") from None

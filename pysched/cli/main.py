@@ -1,0 +1,83 @@
+"""The `pysched` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pysched import __version__
+from pysched.errors import PyschedError
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+COMMANDS = {
+    "schedule": "make assembly faster and free of hazards",
+    "check": "report hazards, and instructions that the processor lacks",
+    "verify": "prove that two files compute the same",
+    "analyze": "explain where the cycles go",
+    "loops": "report loops, their trip counts and unroll advice",
+    "run": "execute a program, and time it on the model",
+    "assemble": "write an object file or an image",
+    "disassemble": "turn machine code into assembly",
+    "as-dir": "print a folder whose `as` joins an existing build",
+    "model": "print, save or export a processor model",
+    "targets": "list the processors",
+}
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if words is None else words
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+    except PyschedError as error:
+        print(error, file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes stdout again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    return status
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    if not words or words[0] not in COMMANDS:
+        _overview().parse_args(words)
+        return BAD_INPUT
+    # Only the chosen command is imported, to keep start-up short.
+    command = import_module(f"pysched.cli.{words[0].replace('-', '_')}")
+    parser = argparse.ArgumentParser(
+        prog=f"pysched {words[0]}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.configure(parser)
+    status: int = command.run(parser.parse_args(_joined(words[1:])))
+    return status
+
+
+def _joined(words: Sequence[str]) -> list[str]:
+    """argparse would take the `-m` of `--features -m` for an option."""
+    joined: list[str] = []
+    for word in words:
+        if joined and joined[-1] == "--features":
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pysched",
+        description="An assembler and instruction scheduler for in-order processors.",
+        epilog="example: pysched schedule --target r3000a game.s -o game.fast.s",
+    )
+    parser.add_argument("--version", action="version", version=f"pysched {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

@@ -1,0 +1,71 @@
+"""The errors and warnings that users see. Each renders as `file:line:column: severity: cause`."""
+
+import sys
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    """A place in a user's file. A line or column of 0 is unknown."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in self if part)
+
+
+class Diagnostic(NamedTuple):
+    """One message, with notes that point at the other places involved."""
+
+    severity: str
+    message: str
+    location: Location | None = None
+    notes: tuple[tuple[Location, str], ...] = ()
+    help: str = ""
+
+    def __str__(self) -> str:
+        lines = [f"{self.location or 'pysched'}: {self.severity}: {self.message}"]
+        lines += [f"{place}: note: {text}" for place, text in self.notes]
+        if self.help:
+            lines.append(f"help: {self.help}")
+        return "\n".join(lines)
+
+
+class PyschedError(Exception):
+    """Something that the user can put right: bad input, a bad option or a bad model."""
+
+    def __init__(
+        self,
+        message: str,
+        location: Location | None = None,
+        notes: tuple[tuple[Location, str], ...] = (),
+        help: str = "",
+    ) -> None:
+        super().__init__(message, location, notes, help)
+        self.diagnostic = Diagnostic("error", message, location, notes, help)
+
+    def __str__(self) -> str:
+        return str(self.diagnostic)
+
+
+class AssemblyError(PyschedError):
+    """The input is not assembly that can be processed safely."""
+
+
+class ModelError(PyschedError):
+    """A processor or an instruction set is declared wrongly."""
+
+
+def caller(depth: int = 1) -> Location:
+    """Return the line that called the calling function, `depth` calls up."""
+    frame = sys._getframe(depth + 1)
+    return Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def suggestion(word: str, choices: list[str]) -> str:
+    """Return a help line for a misspelt `word`."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, choices, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from: {', '.join(choices)}"

@@ -1,0 +1,23 @@
+"""The vocabulary for instruction sets."""
+
+from pysched.isa.instruction_set import Abi, InstructionSet, Syntax
+from pysched.isa.operands import Immediate, Keyword, Modifier, Operand, Register, RegisterFile
+from pysched.isa.rows import Format, Macro, Op, SchedRead, SchedWrite, Short
+
+__all__ = [
+    "Abi",
+    "Format",
+    "Immediate",
+    "InstructionSet",
+    "Keyword",
+    "Macro",
+    "Modifier",
+    "Op",
+    "Operand",
+    "Register",
+    "RegisterFile",
+    "SchedRead",
+    "SchedWrite",
+    "Short",
+    "Syntax",
+]

@@ -1,0 +1,93 @@
+"""An instruction set: its registers, rows, assembly syntax and calling convention."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pysched.isa.operands import Modifier, Operand, RegisterFile
+from pysched.isa.rows import Macro, Op, Short
+
+MODES = {
+    "reorder": "the source has no delay slots; the assembler fills them and pads hazards",
+    "macros": "macros may expand to several instructions",
+    "temporary": "macros may use the assembler's temporary register",
+    "compress": "the assembler picks short encodings",
+}
+
+
+class Syntax(NamedTuple):
+    """What an instruction set adds to GNU assembly.
+
+    `switches` maps a directive to the modes that it changes: `"+name"`, `"-name"`, `"push"` or
+    `"pop"`. Modes beyond `MODES` are the target's own, for its macros to test. `patterns` does the
+    same by regular expressions over the whole statement, for directives whose operands vary.
+    """
+
+    comment: str = "#"
+    local_prefixes: Sequence[str] = (".L",)  # of labels that stay out of the symbol table
+    data: Mapping[str, int] = {}  # directives that store values, with their widths in bytes
+    notes: Sequence[str] = ()  # directives that describe code without changing it
+    function_starts: Sequence[str] = ()  # directives whose operand names a function
+    sections: Mapping[str, str] = {}  # directives that enter a section, with its name
+    switches: Mapping[str, str] = {}
+    patterns: Sequence[tuple[str, str]] = ()
+    modes: str = "+macros +temporary"  # at the top of a file
+    temporary: str = ""  # the register that macros may overwrite
+    nop: str = "nop"
+
+
+class Abi(NamedTuple):
+    """The calling convention. Registers are lists such as `"a0-a7 t2"`.
+
+    Registers that are neither `preserved` nor `reserved` are the caller's to save.
+    """
+
+    stack_pointer: str = ""
+    frame_pointer: str = ""
+    return_address: str = ""
+    arguments: str = ""  # all that a call may read, the static chain included
+    results: str = ""
+    preserved: str = ""
+    reserved: str = ""  # live everywhere, and never allocated
+    pinned_symbols: Sequence[str] = ()  # an instruction that names one stays where it is
+    irregular_calls: Sequence[str] = ()  # prefixes of functions that break the convention
+
+
+class InstructionSet:
+    """Everything about a family of processors but their timing.
+
+    `operands` are the names that macros may use for theirs. `bits` is the width of an address, and
+    of the arithmetic in effects. `lowering` holds the rules that only a `Kernel` needs, or names them
+    as `"module:attribute"` so that they load on first use.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        bits: int,
+        registers: Sequence[RegisterFile],
+        rows: Sequence[Op | Short | Macro],
+        operands: Sequence[Operand] = (),
+        modifiers: Sequence[Modifier] = (),
+        syntax: Syntax = Syntax(),  # noqa: B008
+        abi: Abi = Abi(),  # noqa: B008
+        lowering: object = None,
+    ) -> None:
+        self.name = name
+        self.bits = bits
+        self.registers = tuple(registers)
+        self.rows = tuple(rows)
+        self.operands = tuple(operands)
+        self.modifiers = tuple(modifiers)
+        self.syntax = syntax
+        self.abi = abi
+        self.lowering = lowering
+        self.ops = tuple(row for row in rows if isinstance(row, Op))
+
+    def extend(self, name: str, *rows: Op | Short | Macro) -> "InstructionSet":
+        """Return a copy that also has `rows`."""
+        settings = {key: value for key, value in vars(self).items() if key not in ("name", "ops")}
+        return InstructionSet(name, **{**settings, "rows": self.rows + rows})
+
+    def __repr__(self) -> str:
+        return f"<InstructionSet {self.name}>"

@@ -1,0 +1,163 @@
+"""Instructions, one row each, and the other ways of writing them."""
+
+from collections.abc import Sequence
+
+from pysched.errors import ModelError, caller
+from pysched.isa.operands import Operand
+
+TRAITS = {
+    "barrier": "reads and may write every register and all memory; nothing crosses it",
+    "pinned": "nothing crosses it",
+    "traps": "may trap, so it runs exactly when it did, in order with memory accesses",
+    "raises_flags": "sets sticky flags, so it runs on exactly the paths where it did",
+    "no_slot": "must not sit in a delay slot",
+    "resumes": "returns from an interrupt; its function is left alone",
+    "reserves": "opens a load-reserved sequence, in which nothing moves",
+    "releases": "closes a load-reserved sequence",
+}
+
+
+class SchedClass:
+    """A name that rows share and that processors give a cost."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class SchedWrite(SchedClass):
+    """The kind of work that an instruction does; see `WriteRes`."""
+
+
+class SchedRead(SchedClass):
+    """The way in which an instruction reads one operand; see `ReadAdvance`."""
+
+
+class Format:
+    """How a group of instructions is written and laid out.
+
+    `syntax` names the operands, as in `"rd, offset(base)"`. Each keyword gives the lowest bit of a
+    fixed field, which rows then fill.
+    """
+
+    def __init__(self, syntax: str, *operands: Operand, size: int = 4, **fields: int) -> None:
+        by_name = {operand.name: operand for operand in operands}
+        written = split_operands(syntax)
+        if {name for name, _ in written} != by_name.keys():
+            raise ModelError(f"`{syntax}` must name exactly: {', '.join(by_name)}", caller())
+        self.syntax = syntax
+        self.operands = tuple(by_name[name] for name, _ in written)
+        self.size = size
+        self.fields = fields
+
+
+class Encoded:
+    """A mnemonic with a machine word. `when` restricts its operands; `feature` must be on."""
+
+    def __init__(
+        self, mnemonic: str, format: Format, feature: str, when: str, fields: dict[str, int]
+    ) -> None:
+        self.location = caller(2)
+        self.mnemonic = mnemonic
+        self.format = format
+        self.feature = feature
+        self.when = when
+        self.bits = 0
+        for name, value in fields.items():
+            if name not in format.fields:
+                raise ModelError(f"the format of {mnemonic} has no field {name}", self.location)
+            self.bits |= value << format.fields[name]
+
+
+class Op(Encoded):
+    """One machine instruction.
+
+    `effect` says what it does (see `pysched.isa.expression`), in terms of its operands, of fixed
+    registers, of `pc`, and of `link`, the address that a call returns to. `reads` gives a
+    `SchedRead` for each register operand that it reads, in order, or one for all of them.
+    `traits` are words from `TRAITS`.
+    """
+
+    def __init__(
+        self,
+        mnemonic: str,
+        format: Format,
+        effect: str,
+        write: SchedWrite,
+        reads: SchedRead | Sequence[SchedRead] = (),
+        *,
+        traits: str = "",
+        feature: str = "",
+        when: str = "",
+        **fields: int,
+    ) -> None:
+        super().__init__(mnemonic, format, feature, when, fields)
+        self.effect = effect
+        self.write = write
+        self.reads = reads
+        self.traits = tuple(traits.split())
+
+
+class Short(Encoded):
+    """A shorter encoding of the first of `meanings`. An assembler may use it for any of them."""
+
+    def __init__(
+        self,
+        mnemonic: str,
+        format: Format,
+        *meanings: str,
+        feature: str = "",
+        when: str = "",
+        **fields: int,
+    ) -> None:
+        super().__init__(mnemonic, format, feature, when, fields)
+        self.meanings = meanings
+
+
+class Macro:
+    """A pseudo-instruction: `Macro("neg rd, rs", "sub rd, zero, rs")`.
+
+    The first macro whose operands fit, and whose `when` holds, is taken; rows come before macros.
+    Steps may use other macros. Their operands are expressions over this macro's operands, register
+    names and `here`, the step's own address; a name that starts with `_` is a symbol. `when` may
+    also test modes, and `constant(x)`. `sets` names a mode that the macro switches on.
+    """
+
+    def __init__(
+        self,
+        syntax: str,
+        *steps: str,
+        when: str = "",
+        feature: str = "",
+        traits: str = "",
+        sets: str = "",
+    ) -> None:
+        self.location = caller()
+        self.mnemonic, _, self.syntax = syntax.partition(" ")
+        self.steps = steps
+        self.when = when
+        self.feature = feature
+        self.traits = tuple(traits.split())
+        self.sets = sets
+
+
+def split_operands(syntax: str) -> list[tuple[str, bool]]:
+    """Split `"a, b(c)"` into operands, each with whether it is a base register in parentheses."""
+    operands = []
+    depth = start = 0
+    for index, character in enumerate(syntax + ","):
+        depth += (character == "(") - (character == ")")
+        if character == "," and not depth:
+            operands += _split_address(syntax[start:index].strip())
+            start = index + 1
+    return operands
+
+
+def _split_address(text: str) -> list[tuple[str, bool]]:
+    offset, _, base = text.rpartition("(")
+    is_modifier = offset.startswith("%") and "(" not in offset
+    if not (base.endswith(")") and base[:-1].replace("$", "_").isidentifier()) or is_modifier:
+        return [(text, False)] if text else []
+    return [(offset, False), (base[:-1], True)] if offset else [(base[:-1], True)]

@@ -1,0 +1,179 @@
+"""The entries of a processor's timing table. Each decorates an empty class, which names it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from pysched.errors import Location, ModelError, caller
+from pysched.isa import SchedRead, SchedWrite
+
+MAX_CYCLES = 10_000
+MAX_GAP = 63
+RELATIONS = ("read after write", "write after read", "write after write", "any")
+
+
+class Entry:
+    """One line of a model. With `feature`, it replaces the plain entry while that is on."""
+
+    def __init__(self, feature: str) -> None:
+        self.location: Location = caller(2)
+        self.feature = feature
+        self.name = type(self).__name__
+        self.doc = ""
+
+    def __call__(self, named: type) -> Self:
+        self.name = named.__name__
+        self.doc = named.__doc__ or ""
+        return self
+
+    def _whole(self, what: str, value: object, low: int, high: int = MAX_CYCLES) -> int:
+        return whole_number(what, value, low, high, self.location)
+
+    def _all(self, kind: type, values: Sequence[Any]) -> tuple[Any, ...]:
+        for value in values:
+            if not isinstance(value, kind):
+                raise ModelError(f"expected a {kind.__name__}, not {value!r}", self.location)
+        return tuple(values)
+
+    def _unit_name(self, unit: object) -> str:
+        """Units go by name, so that a subclass can replace one that its base class uses."""
+        if isinstance(unit, str):
+            return unit
+        if isinstance(unit, ProcResource):
+            return unit.name
+        name = getattr(unit, "__name__", unit)
+        raise ModelError(f"{name} is not a unit", self.location, help="declare it @ProcResource")
+
+
+class ProcResource(Entry):
+    """`units` interchangeable units, or with `group`, any one unit of those resources.
+
+    A use also takes a unit of `super`. Occupancy is enforced whether `buffer_size` is 0 or 1.
+    """
+
+    def __init__(
+        self,
+        units: int = 1,
+        *,
+        group: Sequence[object] = (),
+        super: object = None,
+        buffer_size: int = 0,
+        feature: str = "",
+    ) -> None:
+        Entry.__init__(self, feature)
+        self.units = self._whole("units", units, 1, 64)
+        self.group = tuple(map(self._unit_name, group))
+        self.super = "" if super is None else self._unit_name(super)
+        self.buffer_size = self._whole("buffer_size", buffer_size, -1)
+        if buffer_size > 1:
+            raise out_of_order("buffer_size", buffer_size, self.location)
+        if self.group and (self.super or units != 1):
+            raise ModelError("a group takes neither units nor super", self.location)
+
+
+class WriteRes(Entry):
+    """The cost of `writes`: a reader can issue `latency` cycles later.
+
+    `holds` maps each unit needed to the cycle after issue at which it is released, or to a pair
+    `(acquire, release)`. With `when`, a predicate over the values of the `first` and `second`
+    register read, this is a variant: the first that holds is taken, or else the plain entry.
+    """
+
+    def __init__(
+        self,
+        *writes: SchedWrite,
+        latency: int = 1,
+        holds: Mapping[Any, int | tuple[int, int]] | None = None,
+        micro_ops: int = 1,
+        begin_group: bool = False,
+        end_group: bool = False,
+        single_issue: bool = False,
+        when: str = "",
+        feature: str = "",
+    ) -> None:
+        super().__init__(feature)
+        if not writes:
+            raise ModelError("WriteRes needs at least one SchedWrite", self.location)
+        self.writes: tuple[SchedWrite, ...] = self._all(SchedWrite, writes)
+        self.latency = self._whole("latency", latency, 0)
+        self.holds = {self._unit_name(u): self._span(span) for u, span in (holds or {}).items()}
+        self.micro_ops = self._whole("micro_ops", micro_ops, 0, 64)
+        self.begin_group = begin_group or single_issue
+        self.end_group = end_group or single_issue
+        self.when = when
+
+    def _span(self, span: int | tuple[int, int]) -> tuple[int, int]:
+        acquire, release = span if isinstance(span, tuple) and len(span) == 2 else (0, span)
+        start = self._whole("the acquire cycle", acquire, 0)
+        return start, self._whole("the release cycle", release, start)
+
+
+class ReadAdvance(Entry):
+    """`reads` need their operand `cycles` later; with `after`, only if one of those wrote it."""
+
+    def __init__(
+        self, *reads: SchedRead, cycles: int, after: Sequence[SchedWrite] = (), feature: str = ""
+    ) -> None:
+        super().__init__(feature)
+        self.reads: tuple[SchedRead, ...] = self._all(SchedRead, reads)
+        self.cycles = self._whole("cycles", cycles, -100, 100)
+        self.after: tuple[SchedWrite, ...] = self._all(SchedWrite, after)
+
+
+class Hazard(Entry):
+    """A minimum distance with no interlock: `gap` instructions must run between the two.
+
+    The first is one of `writes`; the second is one of `before` (any, if empty), and shares a
+    register with it as `relation` says, among `registers` if given. An operand read as `unless` is
+    exempt. Any of `ended_by` waits for the first to finish. `assembler_gap` is what GNU as pads in
+    reorder mode, if less. Without `at_exits`, unknown code is trusted to keep the distance.
+    """
+
+    def __init__(
+        self,
+        *writes: SchedWrite,
+        gap: int,
+        before: Sequence[SchedWrite] = (),
+        relation: str = "read after write",
+        registers: str = "",
+        unless: SchedRead | None = None,
+        ended_by: Sequence[SchedWrite] = (),
+        assembler_gap: int | None = None,
+        at_exits: bool = True,
+        feature: str = "",
+    ) -> None:
+        super().__init__(feature)
+        if relation not in RELATIONS:
+            raise ModelError(f"relation must be one of: {', '.join(RELATIONS)}", self.location)
+        self.writes: tuple[SchedWrite, ...] = self._all(SchedWrite, writes)
+        self.gap = self._whole("gap", gap, 1, MAX_GAP)
+        self.before: tuple[SchedWrite, ...] = self._all(SchedWrite, before)
+        self.relation = relation
+        self.registers = registers
+        self.unless: SchedRead | None = unless and self._all(SchedRead, [unless])[0]
+        self.ended_by: tuple[SchedWrite, ...] = self._all(SchedWrite, ended_by)
+        padded = gap if assembler_gap is None else assembler_gap
+        self.assembler_gap = self._whole("assembler_gap", padded, 0, MAX_GAP)
+        self.at_exits = at_exits
+
+
+class Feature(Entry):
+    """A named switch for rows and entries. While it is on, so are those that it `implies`."""
+
+    def __init__(self, flag: str, *, implies: Sequence[str] = (), default: bool = False) -> None:
+        super().__init__("")
+        self.flag = flag
+        self.implies: tuple[str, ...] = self._all(str, implies)
+        self.default = default
+
+
+def whole_number(what: str, value: object, low: int, high: int, location: Location) -> int:
+    """Return `value`, if it is an integer from `low` to `high`."""
+    if type(value) is not int or not low <= value <= high:
+        limits = f"a whole number from {low} to {high}"
+        raise ModelError(f"{what} must be {limits}, not {value!r}", location)
+    return value
+
+
+def out_of_order(what: str, value: int, location: Location) -> ModelError:
+    message = f"{what}={value} describes an out-of-order core; pysched schedules in-order ones"
+    return ModelError(message, location, help="use 0 or 1")

@@ -1,0 +1,157 @@
+"""From a class hierarchy and feature switches to the one table that holds, checked."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from pysched.errors import ModelError, PyschedError, suggestion
+from pysched.isa import InstructionSet, SchedRead, SchedWrite
+from pysched.isa.meaning import meaning_of
+from pysched.model.entries import Entry, Feature, Hazard, ProcResource, ReadAdvance, WriteRes
+
+if TYPE_CHECKING:
+    from pysched.model.processor import Processor
+
+E = TypeVar("E", bound=Entry)
+K = TypeVar("K", bound=Hashable)
+Layers = list[dict[str, Entry]]  # the entries of each class by attribute name, base class first
+
+
+class Model(NamedTuple):
+    """A processor's table, with inheritance and features applied."""
+
+    name: str
+    isa: InstructionSet
+    settings: dict[str, int]
+    features: frozenset[str]  # those that are on
+    resources: dict[str, ProcResource]
+    timings: dict[SchedWrite, list[WriteRes]]  # the variants in order, then the plain entry
+    advances: dict[SchedRead, ReadAdvance]
+    hazards: list[Hazard]
+
+
+def resolve(processor: "type[Processor]", layers: Layers, switches: str) -> Model:
+    """Apply overriding and `switches` to `layers`."""
+    declared = {e.flag: e for layer in layers for e in layer.values() if isinstance(e, Feature)}
+    _check_features(processor, layers, declared)
+    features = _switch(processor.name, declared, switches)
+
+    def table(kind: type[E], keys: Callable[[E], Iterable[K]]) -> dict[K, E]:
+        return _override(processor.name, layers, features, kind, keys)
+
+    resources = table(ProcResource, lambda entry: [entry.name])
+    plain = table(WriteRes, lambda entry: () if entry.when else entry.writes)
+    variants = table(WriteRes, lambda e: [(write, e.when) for write in e.writes if e.when])
+    timings = {write: [entry] for write, entry in plain.items()}
+    depth = {entry: level for level, layer in enumerate(layers) for entry in layer.values()}
+    for (write, _), variant in variants.items():
+        if write not in plain:
+            raise ModelError(f"{write} has a variant but no plain timing", variant.location)
+        # A subclass that gives a write a new timing replaces the inherited variants too.
+        if depth[variant] >= depth[plain[write]]:
+            timings[write].insert(-1, variant)
+    model = Model(
+        name=processor.name,
+        isa=processor.isa,
+        settings=processor.settings,
+        features=features,
+        resources=resources,
+        timings=timings,
+        advances=table(ReadAdvance, lambda entry: entry.reads),
+        hazards=list(table(Hazard, lambda entry: [entry.name]).values()),
+    )
+    _check_units(model)
+    _complete(processor, model)
+    return model
+
+
+def _override(
+    name: str,
+    layers: Layers,
+    features: frozenset[str],
+    kind: type[E],
+    keys: Callable[[E], Iterable[K]],
+) -> dict[K, E]:
+    """A later class wins over an earlier one; in one class, an entry with a feature wins."""
+    chosen: dict[K, E] = {}
+    for layer in layers:
+        seen: dict[tuple[K, str], E] = {}
+        entries = [entry for entry in layer.values() if isinstance(entry, kind)]
+        for entry in sorted(entries, key=lambda entry: bool(entry.feature)):
+            for key in keys(entry):
+                first = seen.setdefault((key, entry.feature), entry)
+                if first is not entry:
+                    raise _declared_twice(name, key, first, entry)
+                if not entry.feature or entry.feature in features:
+                    chosen[key] = entry
+    return chosen
+
+
+def _declared_twice(name: str, key: object, first: Entry, second: Entry) -> ModelError:
+    what = "two entries"
+    if isinstance(first, WriteRes) and isinstance(second, WriteRes):
+        what = f"two timings, latency {first.latency} and latency {second.latency}"
+    notes = ((first.location, "the first one is here"),)
+    return ModelError(f"{name} gives {key} {what}", second.location, notes)
+
+
+def _check_features(
+    processor: "type[Processor]", layers: Layers, declared: dict[str, Feature]
+) -> None:
+    for entry in (entry for layer in layers for entry in layer.values()):
+        for flag in entry.implies if isinstance(entry, Feature) else [entry.feature]:
+            if flag and flag not in declared:
+                message = f"{processor.name} has no feature {flag}"
+                raise ModelError(message, entry.location, help="declare it with @Feature")
+
+
+def _switch(name: str, declared: dict[str, Feature], switches: str) -> frozenset[str]:
+    """As in LLVM, `+a` adds what a implies, and `-a` removes what implies a."""
+
+    def implied(flag: str) -> set[str]:
+        found = [flag]
+        for each in found:
+            found += [other for other in declared[each].implies if other not in found]
+        return set(found)
+
+    on = {each for flag, feature in declared.items() if feature.default for each in implied(flag)}
+    for switch in switches.replace(",", " ").split():
+        flag = switch.lstrip("+-")
+        if flag not in declared:
+            hint = suggestion(flag, list(declared)) if declared else ""
+            raise PyschedError(f"{name} has no feature {flag}", help=hint)
+        if switch.startswith("-"):
+            on = {each for each in on if flag not in implied(each)}
+        else:
+            on |= implied(flag)
+    return frozenset(on)
+
+
+def _check_units(model: Model) -> None:
+    def check(entry: Entry, units: Iterable[str], path: tuple[str, ...] = ()) -> None:
+        for unit in units:
+            if unit not in model.resources:
+                hint = suggestion(unit, list(model.resources)) if model.resources else ""
+                raise ModelError(f"{model.name} has no unit {unit}", entry.location, help=hint)
+            if unit in path:
+                raise ModelError(f"the unit {unit} contains itself", entry.location)
+            resource = model.resources[unit]
+            check(resource, filter(None, (*resource.group, resource.super)), (*path, unit))
+
+    for resource in model.resources.values():
+        check(resource, [resource.name])
+    for entry in {entry: None for entries in model.timings.values() for entry in entries}:
+        check(entry, entry.holds)
+
+
+def _complete(processor: "type[Processor]", model: Model) -> None:
+    for op in model.isa.ops:
+        if op.write in model.timings or (op.feature and op.feature not in model.features):
+            continue
+        if processor.complete_model:
+            raise ModelError(
+                f"{model.name} gives {op.write} (used by {op.mnemonic}) no timing",
+                processor.location,
+                help=f"add @WriteRes({op.write}, ...), or set complete_model=False",
+            )
+        latency = model.settings["load_latency"] if meaning_of(op.effect).loads else 1
+        model.timings[op.write] = [WriteRes(op.write, latency=latency)]

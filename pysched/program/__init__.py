@@ -1,0 +1,1 @@
+"""The Program: statements, instructions and symbols in flat arrays."""

@@ -1,0 +1,100 @@
+"""The numbering of a target's registers, words, rows and modes, for going to and from names."""
+
+from collections.abc import Hashable, Iterable, Sized
+from typing import Any, TypeVar
+
+from pysched.errors import Location, ModelError, PyschedError
+from pysched.isa import InstructionSet, Macro, Op, RegisterFile, SchedRead, SchedWrite, Short
+from pysched.isa.instruction_set import MODES
+from pysched.tables.target import LIMITS
+
+K = TypeVar("K", bound=Hashable)
+NONE = -1
+Struct = dict[str, Any]  # the fields of a struct in target.pxd
+
+
+class Numbering(dict[K, int]):
+    """Gives each key the next number when it is first asked for."""
+
+    def __missing__(self, key: K) -> int:
+        self[key] = len(self)
+        return self[key]
+
+
+class Catalog:
+    """What each index in a `Target` stands for."""
+
+    def __init__(self, isa: InstructionSet) -> None:
+        self.first_unit: dict[RegisterFile, int] = {}
+        self.unit_names: list[str] = []
+        self.units: dict[str, int] = {}  # where files share a name, the first has it
+        for file in isa.registers:
+            first = self.first_unit[file] = len(self.unit_names)
+            self.unit_names += file.spellings[0]
+            for name, number in file.numbers.items():
+                self.units.setdefault(name, first + number)
+        check_limit("registers", self.unit_names)
+        self.files = isa.registers
+        self.ops: list[Op | None] = [None, *isa.ops]  # by row
+        self.forms: list[Op | Short | Macro] = []
+        self.mnemonics: Numbering[str] = Numbering()
+        self.words: Numbering[str] = Numbering()
+        self.writes: Numbering[SchedWrite | None] = Numbering({None: 0})
+        self.reads: Numbering[SchedRead | None] = Numbering({None: 0})
+        self.modifiers = {"": 0} | {each.name: n + 1 for n, each in enumerate(isa.modifiers)}
+        self.instances: list[str] = []  # the resource of each unit that the pipeline books
+        self.modes: Numbering[str] = Numbering({name: bit for bit, name in enumerate(MODES)})
+        changes = [isa.syntax.modes, *isa.syntax.switches.values()]
+        for change in changes + [change for _, change in isa.syntax.patterns]:
+            self.mode_change(change)
+
+    def mode_change(self, change: str) -> tuple[int, int]:
+        """Return the mode bits that `"+a -b"` sets and clears."""
+        words = change.split()
+        sets, clears = ([self.modes[w[1:]] for w in words if w[0] == sign] for sign in "+-")
+        return mask_of(sets), mask_of(clears)
+
+    def registers(self, names: str) -> int:
+        """Return the mask of units in a list such as `"t0-t6, a0"`."""
+        return mask_of(u for item in names.replace(",", " ").split() for u in self._range(item))
+
+    def _range(self, item: str) -> Iterable[int]:
+        first, _, last = item.partition("-")
+        first, last = self._spelt(first), self._spelt(last or first)
+        prefix = first.rstrip("0123456789")
+        numbers = first.removeprefix(prefix), last.removeprefix(prefix)
+        # `s0-s11` goes by name, since those registers need not be neighbours.
+        if all(number.isdigit() for number in numbers):
+            run = range(int(numbers[0]), int(numbers[1]) + 1)
+            units = [self.units[self._spelt(f"{prefix}{number}")] for number in run]
+        else:
+            units = list(range(self.units[first], self.units[last] + 1))
+        if not units:
+            raise PyschedError(f"the register range {item} is empty")
+        return units
+
+    def _spelt(self, name: str) -> str:
+        # A shell eats `$`, so it may be left out.
+        for spelling in (name, name.lower(), f"${name.lower()}"):
+            if spelling in self.units:
+                return spelling
+        raise PyschedError(f"unknown register {name}")
+
+
+def mask_of(bits: Iterable[int]) -> int:
+    return sum({1 << bit for bit in bits})
+
+
+def register_set(mask: int) -> Struct:
+    return {"word": [mask & (1 << 64) - 1, mask >> 64 & (1 << 64) - 1, mask >> 128]}
+
+
+def padded(values: list[int], limit: str, filler: int = NONE) -> list[int]:
+    """Fill `values` up to the length of a fixed array."""
+    check_limit(limit, values)
+    return values + [filler] * (LIMITS[limit] - len(values))
+
+
+def check_limit(what: str, items: Sized, location: Location | None = None) -> None:
+    if len(items) > LIMITS[what]:
+        raise ModelError(f"{len(items)} {what} are too many; the limit is {LIMITS[what]}", location)

@@ -1,0 +1,92 @@
+"""From a resolved model to a `Target`."""
+
+from pysched.isa import InstructionSet
+from pysched.model import Model
+from pysched.tables.catalog import NONE, Catalog, Struct, check_limit, mask_of, register_set
+from pysched.tables.compile_forms import FormTable
+from pysched.tables.compile_rows import compile_rows
+from pysched.tables.compile_terms import TermTable
+from pysched.tables.compile_timing import compile_costs, compile_timings
+from pysched.tables.target import LIMITS, Target
+
+
+def compile_target(model: Model) -> Target:
+    isa = model.isa
+    catalog = Catalog(isa)
+    terms = TermTable(catalog)
+    forms = FormTable(model, catalog, terms)
+    timings, timing_of = compile_timings(model, catalog, terms)
+    tables: Struct = {
+        "initial_modes": catalog.mode_change(isa.syntax.modes)[0],
+        "abi": _convention(isa, catalog),
+        "rules": forms.rules,
+        "forms": forms.forms,
+        "steps": forms.steps,
+        "templates": forms.templates,
+        "patterns": forms.patterns,
+        "first_form": forms.first_form,
+        "vocabularies": forms.vocabularies,
+        "rows": compile_rows(model, catalog, terms, forms, timing_of),
+        "modifiers": _modifiers(isa, catalog, terms),
+        "costs": compile_costs(model, catalog, timings),
+    }
+    tables |= _register_words(isa, catalog)
+    tables["terms"] = list(terms.indices)
+    check_limit("modes", catalog.modes)
+    return Target(model, catalog, tables)
+
+
+def _modifiers(isa: InstructionSet, catalog: Catalog, terms: TermTable) -> list[Struct]:
+    check_limit("modifiers", isa.modifiers)
+    return [{"word": NONE, "value": NONE, "completes": NONE, "names_anchor": False}] + [
+        {
+            "word": catalog.words[modifier.name],
+            "value": terms.formula(modifier.value, {"x": 0}),
+            "completes": catalog.modifiers[modifier.completes] or NONE,
+            "names_anchor": modifier.names_anchor,
+        }
+        for modifier in isa.modifiers
+    ]
+
+
+def _register_words(isa: InstructionSet, catalog: Catalog) -> Struct:
+    spellings: dict[int, int] = {}
+    unit_words = []
+    for file in isa.registers:
+        check_limit("spellings", file.spellings)
+        for names in zip(*file.spellings, strict=True):
+            words = [catalog.words[name] for name in names]
+            unit_words += (words + words[:1] * LIMITS["spellings"])[: LIMITS["spellings"]]
+            if len(set(words)) > 1:
+                spellings |= {word: spelling for spelling, word in enumerate(words)}
+    units = {catalog.words[name]: unit for name, unit in catalog.units.items()}
+    return {
+        "unit_words": unit_words,
+        "word_units": [units.get(word, NONE) for word in catalog.words.values()],
+        "word_spellings": [spellings.get(word, 0) for word in catalog.words.values()],
+    }
+
+
+def _convention(isa: InstructionSet, catalog: Catalog) -> Struct:
+    abi = isa.abi
+    single = {
+        "stack_pointer": abi.stack_pointer,
+        "frame_pointer": abi.frame_pointer,
+        "return_address": abi.return_address,
+        "temporary": isa.syntax.temporary,
+    }
+    zeros = mask_of(catalog.first_unit[f] + f.zero for f in isa.registers if f.zero is not None)
+    everything = (1 << len(catalog.unit_names)) - 1 & ~zeros
+    reserved = catalog.registers(f"{abi.reserved} {abi.stack_pointer}")
+    preserved = catalog.registers(abi.preserved)
+    sets = {
+        "everything": everything,
+        "zeros": zeros,
+        "arguments": catalog.registers(abi.arguments),
+        "results": catalog.registers(abi.results),
+        "preserved": preserved,
+        "reserved": reserved,
+        "clobbered": everything & ~preserved & ~reserved,
+    }
+    units: Struct = {key: catalog.registers(name).bit_length() - 1 for key, name in single.items()}
+    return units | {key: register_set(mask) for key, mask in sets.items()}

@@ -1,0 +1,156 @@
+# A target as flat arrays. `pysched.tables.compile` fills them; nothing changes them afterwards, so
+# threads may share a Target. Indices into its arrays are NONE when absent.
+
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from pysched.tables.registers cimport RegisterSet
+from pysched.tables.storage cimport Arena, NameTable, Text
+from pysched.tables.terms cimport MAX_OPERANDS, Term
+from pysched.tables.timing cimport Costs
+
+
+cdef enum:
+    MAX_PIECES = 8
+    MAX_SPELLINGS = 4
+    UNKNOWN_ROW = 0  # stands for data among the code, and for mnemonics that the target lacks
+
+cdef enum:  # what a row does; an Instruction starts with its row's flags
+    LOADS = 1 << 0
+    STORES = 1 << 1
+    JUMPS = 1 << 2        # writes pc
+    CONDITIONAL = 1 << 3
+    INDIRECT = 1 << 4     # jumps to a register's value
+    CALLS = 1 << 5        # leaves a return address
+    READS_PC = 1 << 6
+    BARRIER = 1 << 7      # from here to RELEASES: see `pysched.isa.rows.TRAITS`
+    PINNED = 1 << 8
+    TRAPS = 1 << 9
+    RAISES_FLAGS = 1 << 10
+    NO_SLOT = 1 << 11
+    RESUMES = 1 << 12
+    RESERVES = 1 << 13
+    RELEASES = 1 << 14
+    LACKED = 1 << 15      # the processor does not have it
+
+cdef enum:  # see `pysched.isa.instruction_set.MODES`; a target's own modes follow
+    REORDER_MODE = 1 << 0
+    MACROS_MODE = 1 << 1
+    TEMPORARY_MODE = 1 << 2
+    COMPRESS_MODE = 1 << 3
+
+cdef enum OperandKind:
+    REGISTER_OPERAND, IMMEDIATE_OPERAND, KEYWORD_OPERAND
+
+cdef struct OperandRule:
+    OperandKind kind
+    int32_t vocabulary      # registers and keywords: the row of `word_values` that spells it
+    RegisterSet allowed
+    int32_t first_unit      # the unit that encodes as zero
+    int32_t span            # units that a register covers
+    int64_t low, high, multiple, fallback
+    bint optional           # may be left out at the end, for `fallback`
+    bint nonzero, is_signed, relative
+    uint64_t modifiers      # one bit for each that it accepts; bit 0 is a bare symbol
+    int32_t piece_count
+    uint8_t piece_source[MAX_PIECES]
+    uint8_t piece_width[MAX_PIECES]
+    uint8_t piece_position[MAX_PIECES]
+
+cdef struct Form:  # one way of writing an instruction: an Op, a Short or a Macro
+    int32_t mnemonic
+    int32_t next            # the next form with this mnemonic
+    int32_t operand_count
+    int32_t rule[MAX_OPERANDS]
+    uint32_t bases          # one bit for each operand in parentheses
+    int32_t when            # a term
+    int32_t row             # NONE unless it is an Op
+    int32_t first_step, step_count
+    int32_t pattern         # recovers its operands from its one step, where that is possible
+    uint32_t flags, sets_modes
+    int32_t size            # bytes; 0 for a Macro
+    uint64_t bits           # the fixed part of the word
+
+cdef struct Template:  # one operand of a step
+    int32_t source          # the macro operand whose register, word or symbol it passes on
+    int32_t term            # its value, or NONE if it is `source` unchanged
+    int32_t word            # the register or keyword that it names
+    int32_t symbol          # the word of a symbol that it names
+    int32_t modifier
+    bint is_here, is_base
+
+cdef struct Step:
+    int32_t mnemonic
+    int32_t count
+    int32_t first_template
+
+cdef struct Pattern:  # a row with some operands fixed or equal, which `form` can express
+    int32_t form, row
+    int32_t next                    # the row's next short form
+    int32_t source[MAX_OPERANDS]    # for each operand of the row: the form's operand, or NONE
+    int64_t fixed[MAX_OPERANDS]     # its value, where the source is NONE
+
+cdef struct Row:  # the meaning of an Op. Fields that name an operand hold its position
+    int32_t form
+    uint32_t flags
+    uint32_t inputs, outputs        # one bit for each register operand
+    RegisterSet fixed_uses, fixed_defs
+    int32_t write, timing
+    int32_t read[MAX_OPERANDS]      # SchedRead of each input; 0 is the plain one
+    uint64_t opens, closes, ends    # one bit for each hazard, as its first, second or interlock
+    int32_t base, offset, access_bytes
+    bint access_is_exact
+    int32_t destination             # of a jump: the label, or the register
+    int32_t condition               # of a jump: a term
+    int32_t opposite                # the row that branches exactly when this one does not
+    int32_t link
+    int32_t addend, augend          # if all it does is `output = augend + addend`, an immediate
+    int32_t commutes[2]
+    int32_t result                  # the term for its one output operand
+    int32_t first_short             # a pattern
+
+cdef struct ModifierRule:  # index 0 is no modifier
+    int32_t word
+    int32_t value           # a term over variable 0, if a constant can be folded
+    int32_t completes
+    bint names_anchor
+
+cdef struct Convention:
+    int32_t stack_pointer, frame_pointer, return_address, temporary
+    RegisterSet everything, zeros, arguments, results, preserved, reserved, clobbered
+
+
+cdef class Target:
+    cdef readonly object model    # the pysched.model.Model that it was compiled from
+    cdef readonly object catalog  # the pysched.tables.catalog.Catalog: a name for every index
+    cdef readonly dict derived    # tables that later layers build from it, once, by name
+    cdef Arena arena
+
+    cdef readonly int bits, delay_slots
+    cdef Costs costs
+    cdef uint32_t initial_modes
+    cdef Convention abi
+
+    cdef Term *terms
+    cdef OperandRule *rules
+    cdef Form *forms
+    cdef Step *steps
+    cdef Template *templates
+    cdef Pattern *patterns
+    cdef Row *rows
+    cdef ModifierRule *modifiers
+    cdef int32_t form_count, row_count, modifier_count
+
+    cdef NameTable mnemonics      # to an index of `mnemonic_names` and `first_form`
+    cdef Text *mnemonic_names
+    cdef int32_t *first_form
+    cdef NameTable words          # register names, keywords and modifiers
+    cdef Text *word_names
+    cdef int32_t word_count
+    cdef int16_t *word_values     # [vocabulary * word_count + word]: a unit or a number
+    cdef int32_t *word_units      # a unit that the word names, in any file
+    cdef int32_t *word_spellings
+    cdef int32_t *unit_words      # [unit * MAX_SPELLINGS + spelling]
+
+    cdef void *allocate(self, list items, size_t size) except NULL
+    cdef int32_t *numbers(self, list items) except NULL
+    cdef Text *index_names(self, list names, NameTable table) except NULL

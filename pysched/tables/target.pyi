@@ -1,0 +1,18 @@
+from typing import Any
+
+from pysched.model import Model
+from pysched.tables.catalog import Catalog
+
+FLAGS: dict[str, int]
+LIMITS: dict[str, int]
+SLOTS: dict[str, int]
+
+class Target:
+    model: Model
+    catalog: Catalog
+    derived: dict[str, Any]
+    bits: int
+    delay_slots: int
+    def __init__(self, model: Model, catalog: Catalog, tables: dict[str, Any]) -> None: ...
+    @property
+    def name(self) -> str: ...

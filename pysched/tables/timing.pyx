@@ -1,0 +1,19 @@
+"""A processor's costs and hazards, as flat arrays; see timing.pxd."""
+
+
+cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) except -1:
+    cdef int index
+    costs.issue_width = model.settings["issue_width"]
+    costs.timings = <Timing *>arena.take(len(tables["timings"]) * sizeof(Timing))
+    for index, item in enumerate(tables["timings"]):
+        costs.timings[index] = item
+    costs.hazard_count = len(tables["hazards"])
+    costs.hazards = <HazardRule *>arena.take(costs.hazard_count * sizeof(HazardRule))
+    for index, item in enumerate(tables["hazards"]):
+        costs.hazards[index] = item
+    costs.has_advances = any(tables["advances"].values())
+    costs.write_count = len(catalog.writes)
+    costs.advances = <int8_t *>arena.take(len(catalog.reads) * costs.write_count)
+    for (read, write), cycles in tables["advances"].items():
+        costs.advances[<int>read * costs.write_count + <int>write] = cycles
+    return 0

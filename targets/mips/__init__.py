@@ -1,0 +1,1 @@
+"""MIPS I, with the system coprocessor."""

@@ -1,0 +1,98 @@
+"""The C extension. Each row is a short encoding of an instruction, and has its effect and cost."""
+
+from collections.abc import Iterator
+
+from pysched.isa import Format, Immediate, Operand, Register, Short
+from pysched.targets.riscv.operands import F, X
+
+RD, RS2 = Register("rd", X, "4:0@7", exclude=[0]), Register("rs2", X, "4:0@2", exclude=[0])
+LOW, HIGH = Register("low", X, "2:0@2", first=8), Register("high", X, "2:0@7", first=8)
+FLOAT_LOW = Register("low", F, "2:0@2", first=8)
+SP = Register("base", X, only=2)
+SMALL = Immediate("imm", "5@12 4:0@2", signed=True)
+_JUMP_BITS = "11@12 4@11 9:8@9 10@8 6@7 7@6 3:1@3 5@2"
+_BRANCH_BITS = "8@12 4:3@10 7:6@5 2:1@3 5@2"
+
+
+def _format(syntax: str, *operands: Operand) -> Format:
+    return Format(syntax, *operands, size=2, word=0)
+
+
+def _short(mnemonic: str, word: int, format: Format, *meanings: str, when: str = "") -> Short:
+    return Short(mnemonic, format, *meanings, feature="c", when=when, word=word)
+
+
+def _target(bits: str) -> Immediate:
+    return Immediate("target", bits, signed=True, accepts=[""], relative=True)
+
+
+def compressed_rows(xlen: int) -> Iterator[Short]:
+    amount = Immediate("imm", "5@12 4:0@2", limits=(1, xlen - 1))
+    adjustment = Immediate("imm", "9@12 4@6 6@5 8:7@3 5@2", signed=True, nonzero=True)
+    frame_offset = Immediate("imm", "5:4@11 9:6@7 2@6 3@5", nonzero=True)
+    upper = Immediate("imm", "5@12 4:0@2", limits=(1, 0xFFFFF))
+    small, shift = _format("rd, imm", RD, SMALL), _format("high, imm", HIGH, amount)
+    pair, full_pair = _format("high, low", HIGH, LOW), _format("rd, rs2", RD, RS2)
+    jump = _format("target", _target(_JUMP_BITS))
+    branch = _format("high, target", HIGH, _target(_BRANCH_BITS))
+
+    def commuting(mnemonic: str, word: int) -> Short:
+        meanings = f"{mnemonic} high, high, low", f"{mnemonic} high, low, high"
+        return _short(f"c.{mnemonic}", word, pair, *meanings)
+
+    # fmt: off
+    yield from (
+        _short("c.addi4spn", 0x0000, _format("low, base, imm", LOW, SP, frame_offset),
+               "addi low, base, imm"),
+        _short("c.addi",  0x0001, small, "addi rd, rd, imm", when="imm != 0"),
+        _short("c.nop",   0x0001, _format(""), "addi zero, zero, 0"),
+        _short("c.addi16sp", 0x6101, _format("base, imm", SP, adjustment), "addi base, base, imm"),
+        _short("c.li",    0x4001, small, "addi rd, zero, imm"),
+        _short("c.lui",   0x6001, _format("rd, imm", RD, upper), "lui rd, imm",
+               when="rd != sp and fits(sext(imm, 20), 6)"),
+        _short("c.slli",  0x0002, _format("rd, imm", RD, amount), "slli rd, rd, imm"),
+        _short("c.srli",  0x8001, shift, "srli high, high, imm"),
+        _short("c.srai",  0x8401, shift, "srai high, high, imm"),
+        _short("c.andi",  0x8801, _format("high, imm", HIGH, SMALL), "andi high, high, imm"),
+        _short("c.sub",   0x8C01, pair, "sub high, high, low"),
+        commuting("xor",  0x8C21),
+        commuting("or",   0x8C41),
+        commuting("and",  0x8C61),
+        _short("c.mv",    0x8002, full_pair, "add rd, zero, rs2", "addi rd, rs2, 0"),
+        _short("c.add",   0x9002, full_pair, "add rd, rd, rs2", "add rd, rs2, rd"),
+        _short("c.j",     0xA001, jump, "jal zero, target"),
+        _short("c.beqz",  0xC001, branch, "beq high, zero, target"),
+        _short("c.bnez",  0xE001, branch, "bne high, zero, target"),
+        _short("c.jr",    0x8002, _format("rd", RD), "jalr zero, 0(rd)"),
+        _short("c.jalr",  0x9002, _format("rd", RD), "jalr ra, 0(rd)"),
+        _short("c.ebreak", 0x9002, _format(""), "ebreak"),
+        _short("c.unimp", 0x0000, _format(""), "unimp"),
+    )
+    # fmt: on
+    yield from _accesses("lw", "sw", 0x4000, 4)
+    yield from _accesses("fld", "fsd", 0x2000, 8)
+    if xlen == 32:
+        yield from _accesses("flw", "fsw", 0x6000, 4)
+        yield _short("c.jal", 0x2001, jump, "jal ra, target")
+    else:
+        yield from _accesses("ld", "sd", 0x6000, 8)
+        yield _short("c.addiw", 0x2001, small, "addiw rd, rd, imm")
+        yield _short("c.subw", 0x9C01, pair, "subw high, high, low")
+        yield commuting("addw", 0x9C21)
+
+
+def _accesses(load: str, store: str, word: int, size: int) -> Iterator[Short]:
+    near, stack_load, stack_store = {
+        4: ("5:3@10 2@6 6@5", "5@12 4:2@4 7:6@2", "5:2@9 7:6@7"),
+        8: ("5:3@10 7:6@5", "5@12 4:3@5 8:6@2", "5:3@10 8:6@7"),
+    }[size]
+    is_float = load.startswith("f")
+    loaded = Register("rd", F, "4:0@7") if is_float else RD
+    stored = Register("rs2", F if is_float else X, "4:0@2")
+    plain = _format("low, imm(high)", FLOAT_LOW if is_float else LOW, Immediate("imm", near), HIGH)
+    from_stack = _format("rd, imm(base)", loaded, Immediate("imm", stack_load), SP)
+    to_stack = _format("rs2, imm(base)", stored, Immediate("imm", stack_store), SP)
+    yield _short(f"c.{load}", word, plain, f"{load} low, imm(high)")
+    yield _short(f"c.{store}", word | 0x8000, plain, f"{store} low, imm(high)")
+    yield _short(f"c.{load}sp", word | 2, from_stack, f"{load} rd, imm(base)")
+    yield _short(f"c.{store}sp", word | 0x8002, to_stack, f"{store} rs2, imm(base)")

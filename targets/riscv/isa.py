@@ -1,0 +1,99 @@
+"""The RV32 and RV64 instruction sets, and the features that switch their extensions."""
+
+from pysched.isa import Abi, InstructionSet, Syntax
+from pysched.model import Feature, Processor
+from pysched.targets.riscv import integer
+from pysched.targets.riscv.compressed import compressed_rows
+from pysched.targets.riscv.floating import float_rows
+from pysched.targets.riscv.macros import macro_operands, macros
+from pysched.targets.riscv.operands import MODIFIERS, F, X
+
+_ARCH = r'\.(attribute\s+(arch|5|Tag_RISCV_arch)\s*,\s*"|option\s+arch\s*,\s*)rv\d+'
+
+SYNTAX = Syntax(
+    data={
+        ".half": 2, ".word": 4, ".dword": 8, ".dtprelword": 4, ".dtpreldword": 8,
+    },
+    notes=(".attribute", ".variant_cc"),
+    switches={
+        ".option push": "push",
+        ".option pop": "pop",
+        ".option rvc": "+compress",
+        ".option norvc": "-compress",
+        ".option pic": "+pic",
+        ".option nopic": "-pic",
+        ".option relax": "+relax",
+        ".option norelax": "-relax",
+    },
+    patterns=(
+        (_ARCH + r"([a-bd-y\d]*c|.*_(c|zca)[\d_\"])", "+compress"),
+        (_ARCH, "-compress"),
+        (r"\.option\s+arch\s*,.*\+(c|zca)\b", "+compress"),
+        (r"\.option\s+arch\s*,.*-(c|zca)\b", "-compress"),
+    ),
+    modes="+macros +relax",
+)  # fmt: skip
+
+# The floating-point ABI leaves no trace in assembly, so these hold for all of them: every
+# floating-point register that some ABI passes or preserves is taken to be passed or preserved.
+ABI = Abi(
+    stack_pointer="sp",
+    frame_pointer="s0",
+    return_address="ra",
+    arguments="a0-a7 fa0-fa7 t2",
+    results="a0 a1 fa0 fa1",
+    preserved="s0-s11 fs0-fs11",
+    reserved="gp tp",
+    irregular_calls=("__riscv_save", "__riscv_restore", "OUTLINED_FUNCTION", "_mcount"),
+)
+
+
+def _instruction_set(xlen: int) -> InstructionSet:
+    rows = (
+        *integer.base_rows(xlen),
+        *(integer.wide_rows() if xlen == 64 else ()),
+        *integer.multiply_rows(xlen),
+        *integer.atomic_rows(xlen),
+        *integer.system_rows(),
+        *float_rows(xlen),
+        *compressed_rows(xlen),
+        *macros(xlen),
+    )
+    return InstructionSet(
+        f"RV{xlen}",
+        bits=xlen,
+        registers=(X, F),
+        rows=rows,
+        operands=macro_operands(xlen),
+        modifiers=MODIFIERS,
+        syntax=SYNTAX,
+        abi=ABI,
+        lowering=f"pysched.targets.riscv.lowering:RV{xlen}",
+    )
+
+
+RV32, RV64 = _instruction_set(32), _instruction_set(64)
+
+
+class RiscV(Processor, abstract=True):
+    """The base of RISC-V processors. Every extension is on unless switched off."""
+
+    @Feature("m", default=True)
+    class MultiplyExtension:
+        """Integer multiplication and division."""
+
+    @Feature("a", default=True)
+    class Atomics:
+        """Atomic memory operations."""
+
+    @Feature("f", default=True)
+    class Single:
+        """Single-precision floating point."""
+
+    @Feature("d", implies=["f"], default=True)
+    class Double:
+        """Double-precision floating point."""
+
+    @Feature("c", default=True)
+    class Compressed:
+        """Two-byte encodings."""

@@ -1,0 +1,152 @@
+"""Pseudo-instructions, with the expansions of GNU as."""
+
+from collections.abc import Iterator
+
+from pysched.isa import Immediate, Macro, Operand
+from pysched.targets.riscv import operands as o
+
+
+def macro_operands(xlen: int) -> tuple[Operand, ...]:
+    limits = (-(1 << 31), (1 << 31) - 1) if xlen == 32 else None
+    value = Immediate("value", limits=limits)
+    symbol = Immediate("symbol", limits=limits, accepts=[""])
+    return (o.RD, o.RS1, o.RS2, o.FD, o.FS1, o.FS2, o.IMM, o.FAR, o.CSR, o.CSR_IMM, value, symbol)
+
+
+def macros(xlen: int) -> Iterator[Macro]:
+    yield from _arithmetic(xlen)
+    yield from _constants(xlen)
+    yield from _control()
+    yield from _addresses(xlen)
+    yield from _floating()
+    yield from _system(xlen)
+
+
+def _arithmetic(xlen: int) -> Iterator[Macro]:
+    yield from (
+        Macro("nop", "addi zero, zero, 0"),
+        Macro("mv rd, rs1", "addi rd, rs1, 0"),
+        Macro("move rd, rs1", "addi rd, rs1, 0"),
+        Macro("not rd, rs1", "xori rd, rs1, -1"),
+        Macro("neg rd, rs1", "sub rd, zero, rs1"),
+        Macro("seqz rd, rs1", "sltiu rd, rs1, 1"),
+        Macro("snez rd, rs1", "sltu rd, zero, rs1"),
+        Macro("sltz rd, rs1", "slt rd, rs1, zero"),
+        Macro("sgtz rd, rs1", "slt rd, zero, rs1"),
+        Macro("sgt rd, rs1, rs2", "slt rd, rs2, rs1"),
+        Macro("sgtu rd, rs1, rs2", "sltu rd, rs2, rs1"),
+        Macro("zext.b rd, rs1", "andi rd, rs1, 255"),
+    )
+    extensions = {"sext.b": ("srai", 8), "sext.h": ("srai", 16), "zext.h": ("srli", 16)}
+    immediates = {
+        name: f"{name}i" for name in ("add", "and", "or", "xor", "slt", "sll", "srl", "sra")
+    }
+    immediates["sltu"] = "sltiu"
+    if xlen == 64:
+        extensions["zext.w"] = ("srli", 32)
+        immediates |= {f"{name}w": f"{name}iw" for name in ("add", "sll", "srl", "sra")}
+        yield Macro("negw rd, rs1", "subw rd, zero, rs1")
+        yield Macro("sext.w rd, rs1", "addiw rd, rs1, 0")
+    for name, (shift, bits) in extensions.items():
+        spare = xlen - bits
+        yield Macro(f"{name} rd, rs1", f"slli rd, rs1, {spare}", f"{shift} rd, rd, {spare}")
+    for name, immediate in immediates.items():
+        yield Macro(f"{name} rd, rs1, imm", f"{immediate} rd, rs1, imm")
+
+
+def _constants(xlen: int) -> Iterator[Macro]:
+    low, high = "sext(value, 12)", "lui rd, %hi(value)"
+    add = "addiw" if xlen == 64 else "addi"
+    yield Macro("li rd, imm", "addi rd, zero, imm")
+    yield Macro("li rd, value", high, when=f"fits(value, 32) and {low} == 0")
+    yield Macro("li rd, value", high, f"{add} rd, rd, {low}", when="fits(value, 32)")
+    if xlen == 64:
+        shift = f"trailing_zeros(value - {low})"
+        steps = f"li rd, (value - {low}) >> {shift}", f"slli rd, rd, {shift}"
+        yield Macro("li rd, value", *steps, when=f"{low} == 0")
+        yield Macro("li rd, value", *steps, f"addi rd, rd, {low}")
+
+
+def _control() -> Iterator[Macro]:
+    yield from (
+        Macro("beqz rs1, target", "beq rs1, zero, target"),
+        Macro("bnez rs1, target", "bne rs1, zero, target"),
+        Macro("blez rs1, target", "bge zero, rs1, target"),
+        Macro("bgez rs1, target", "bge rs1, zero, target"),
+        Macro("bltz rs1, target", "blt rs1, zero, target"),
+        Macro("bgtz rs1, target", "blt zero, rs1, target"),
+        Macro("bgt rs1, rs2, target", "blt rs2, rs1, target"),
+        Macro("ble rs1, rs2, target", "bge rs2, rs1, target"),
+        Macro("bgtu rs1, rs2, target", "bltu rs2, rs1, target"),
+        Macro("bleu rs1, rs2, target", "bgeu rs2, rs1, target"),
+        Macro("j target", "jal zero, target"),
+        Macro("jal target", "jal ra, target"),
+        Macro("ret", "jalr zero, 0(ra)"),
+        Macro("jr rs1", "jalr zero, 0(rs1)"),
+        Macro("jr imm(rs1)", "jalr zero, imm(rs1)"),
+        Macro("jr rs1, imm", "jalr zero, imm(rs1)"),
+        Macro("jalr rs1", "jalr ra, 0(rs1)"),
+        Macro("jalr imm(rs1)", "jalr ra, imm(rs1)"),
+        Macro("jalr rd, rs1", "jalr rd, 0(rs1)"),
+        Macro("jalr rs1, imm", "jalr ra, imm(rs1)"),
+        Macro("jalr rd, rs1, imm", "jalr rd, imm(rs1)"),
+        Macro("call symbol", "auipc ra, %call(symbol)", "jalr ra, 0(ra)"),
+        Macro("call rd, symbol", "auipc t1, %call(symbol)", "jalr rd, 0(t1)"),
+        Macro("tail symbol", "auipc t1, %call(symbol)", "jalr zero, 0(t1)"),
+        Macro("jump symbol, rs1", "auipc rs1, %call(symbol)", "jalr zero, 0(rs1)"),
+    )
+
+
+def _addresses(xlen: int) -> Iterator[Macro]:
+    low, load = "%pcrel_lo(here - 4)", "ld" if xlen == 64 else "lw"
+    add, fetch = f"addi rd, rd, {low}", f"{load} rd, {low}(rd)"
+    for name in ("la", "lla"):
+        yield Macro(f"{name} rd, symbol", "li rd, symbol", when="constant(symbol)")
+    yield Macro("lla rd, symbol", "auipc rd, %pcrel_hi(symbol)", add)
+    yield Macro("la rd, symbol", "auipc rd, %got_pcrel_hi(symbol)", fetch, when="pic")
+    yield Macro("la rd, symbol", "lla rd, symbol")
+    yield Macro("la.tls.gd rd, symbol", "auipc rd, %tls_gd_pcrel_hi(symbol)", add)
+    yield Macro("la.tls.ie rd, symbol", "auipc rd, %tls_ie_pcrel_hi(symbol)", fetch)
+    wide, symbolic = xlen == 64, "not constant(symbol)"
+    for name in ["lb", "lbu", "lh", "lhu", "lw"] + ["lwu", "ld"] * wide:
+        steps = "auipc rd, %pcrel_hi(symbol)", f"{name} rd, {low}(rd)"
+        yield Macro(f"{name} rd, symbol", *steps, when=symbolic)
+    through = dict.fromkeys(["sb", "sh", "sw"] + ["sd"] * wide, "rs2")
+    for name, data in (through | dict.fromkeys(["flw", "fld", "fsw", "fsd"], "fd")).items():
+        steps = "auipc rs1, %pcrel_hi(symbol)", f"{name} {data}, {low}(rs1)"
+        yield Macro(f"{name} {data}, symbol, rs1", *steps, when=symbolic)
+
+
+def _floating() -> Iterator[Macro]:
+    for s in "sd":
+        yield Macro(f"fmv.{s} fd, fs1", f"fsgnj.{s} fd, fs1, fs1")
+        yield Macro(f"fneg.{s} fd, fs1", f"fsgnjn.{s} fd, fs1, fs1")
+        yield Macro(f"fabs.{s} fd, fs1", f"fsgnjx.{s} fd, fs1, fs1")
+        yield Macro(f"fgt.{s} rd, fs1, fs2", f"flt.{s} rd, fs2, fs1")
+        yield Macro(f"fge.{s} rd, fs1, fs2", f"fle.{s} rd, fs2, fs1")
+    yield Macro("fmv.x.s rd, fs1", "fmv.x.w rd, fs1")
+    yield Macro("fmv.s.x fd, rs1", "fmv.w.x fd, rs1")
+    for name, csr in {"csr": "fcsr", "sr": "fcsr", "rm": "frm", "flags": "fflags"}.items():
+        yield Macro(f"fr{name} rd", f"csrrs rd, {csr}, zero")
+        yield Macro(f"fs{name} rs1", f"csrrw zero, {csr}, rs1")
+        yield Macro(f"fs{name} rd, rs1", f"csrrw rd, {csr}, rs1")
+        if csr != "fcsr":
+            yield Macro(f"fs{name}i uimm", f"csrrwi zero, {csr}, uimm")
+            yield Macro(f"fs{name}i rd, uimm", f"csrrwi rd, {csr}, uimm")
+
+
+def _system(xlen: int) -> Iterator[Macro]:
+    yield Macro("csrr rd, csr", "csrrs rd, csr, zero")
+    for kind in "wsc":
+        yield Macro(f"csr{kind} csr, rs1", f"csrr{kind} zero, csr, rs1")
+        yield Macro(f"csr{kind} csr, uimm", f"csrr{kind}i zero, csr, uimm")
+        yield Macro(f"csr{kind}i csr, uimm", f"csrr{kind}i zero, csr, uimm")
+        yield Macro(f"csrr{kind} rd, csr, uimm", f"csrr{kind}i rd, csr, uimm")
+    for counter in ("cycle", "time", "instret"):
+        for name in (counter, f"{counter}h") if xlen == 32 else (counter,):
+            yield Macro(f"rd{name} rd", f"csrrs rd, {name}, zero")
+    yield Macro("fence", "fence iorw, iorw")
+    yield Macro("sfence.vma", "sfence.vma zero, zero")
+    yield Macro("sfence.vma rs1", "sfence.vma rs1, zero")
+    yield Macro("scall", "ecall")
+    yield Macro("sbreak", "ebreak")

@@ -1,0 +1,78 @@
+"""RISC-V registers, relocation operators and operands."""
+
+from pysched.isa import Immediate, Keyword, Modifier, Register, RegisterFile
+
+_X_NAMES = """zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7
+    s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"""
+_F_NAMES = """ft0 ft1 ft2 ft3 ft4 ft5 ft6 ft7 fs0 fs1 fa0 fa1 fa2 fa3 fa4 fa5 fa6 fa7
+    fs2 fs3 fs4 fs5 fs6 fs7 fs8 fs9 fs10 fs11 ft8 ft9 ft10 ft11"""
+
+X = RegisterFile("x", _X_NAMES.split(), [f"x{n}" for n in range(32)], zero=0, aliases={"fp": 8})
+F = RegisterFile("f", _F_NAMES.split(), [f"f{n}" for n in range(32)], bits=64)
+
+MODIFIERS = (
+    Modifier("%hi", value="zext((x + 0x800) >> 12, 20)"),
+    Modifier("%lo", value="sext(x, 12)", completes="%hi"),
+    Modifier("%pcrel_hi"),
+    Modifier("%pcrel_lo", names_anchor=True),
+    Modifier("%got_pcrel_hi"),
+    Modifier("%tls_ie_pcrel_hi"),
+    Modifier("%tls_gd_pcrel_hi"),
+    Modifier("%tprel_hi"),
+    Modifier("%tprel_lo"),
+    Modifier("%tprel_add"),
+    Modifier("%call"),  # covers an auipc and its jalr; only macros write it
+)
+LOW_PARTS = ("%lo", "%pcrel_lo", "%tprel_lo")
+PC_HIGH_PARTS = ("%pcrel_hi", "%got_pcrel_hi", "%tls_ie_pcrel_hi", "%tls_gd_pcrel_hi", "%call")
+
+CSRS = {
+    "fflags": 0x001, "frm": 0x002, "fcsr": 0x003,
+    "cycle": 0xC00, "time": 0xC01, "instret": 0xC02,
+    "cycleh": 0xC80, "timeh": 0xC81, "instreth": 0xC82,
+    "sstatus": 0x100, "sie": 0x104, "stvec": 0x105, "scounteren": 0x106, "senvcfg": 0x10A,
+    "sscratch": 0x140, "sepc": 0x141, "scause": 0x142, "stval": 0x143, "sip": 0x144, "satp": 0x180,
+    "mstatus": 0x300, "misa": 0x301, "medeleg": 0x302, "mideleg": 0x303, "mie": 0x304,
+    "mtvec": 0x305, "mcounteren": 0x306, "menvcfg": 0x30A, "mstatush": 0x310,
+    "mcountinhibit": 0x320, "mscratch": 0x340, "mepc": 0x341, "mcause": 0x342, "mtval": 0x343,
+    "mip": 0x344, "tselect": 0x7A0, "tdata1": 0x7A1, "tdata2": 0x7A2, "tdata3": 0x7A3,
+    "dcsr": 0x7B0, "dpc": 0x7B1, "dscratch0": 0x7B2, "dscratch1": 0x7B3,
+    "mcycle": 0xB00, "minstret": 0xB02, "mcycleh": 0xB80, "minstreth": 0xB82,
+    "mvendorid": 0xF11, "marchid": 0xF12, "mimpid": 0xF13, "mhartid": 0xF14,
+    **{f"pmpcfg{n}": 0x3A0 + n for n in range(16)},
+    **{f"pmpaddr{n}": 0x3B0 + n for n in range(64)},
+    **{f"mhpmevent{n}": 0x320 + n for n in range(3, 32)},
+    **{f"mhpmcounter{n}": 0xB00 + n for n in range(3, 32)},
+    **{f"hpmcounter{n}": 0xC00 + n for n in range(3, 32)},
+}  # fmt: skip
+ROUNDING_MODES = {"rne": 0, "rtz": 1, "rdn": 2, "rup": 3, "rmm": 4, "dyn": 7}
+ACCESS_SETS = {
+    "".join(letter for bit, letter in enumerate("iorw") if mask & 8 >> bit): mask
+    for mask in range(1, 16)
+}
+
+RD, RS1, RS2 = (
+    Register("rd", X, "4:0@7"),
+    Register("rs1", X, "4:0@15"),
+    Register("rs2", X, "4:0@20"),
+)
+FD, FS1, FS2 = (
+    Register("fd", F, "4:0@7"),
+    Register("fs1", F, "4:0@15"),
+    Register("fs2", F, "4:0@20"),
+)
+FS3 = Register("fs3", F, "4:0@27")
+
+IMM = Immediate("imm", "11:0@20", signed=True, accepts=LOW_PARTS)
+STORE_IMM = Immediate("imm", "11:5@25 4:0@7", signed=True, accepts=LOW_PARTS)
+UPPER = Immediate("upper", "19:0@12", accepts=("%hi", "%tprel_hi"))
+PC_UPPER = Immediate("upper", "19:0@12", accepts=PC_HIGH_PARTS)
+NEAR = Immediate("target", "12@31 10:5@25 4:1@8 11@7", signed=True, accepts=[""], relative=True)
+FAR = Immediate("target", "20@31 10:1@21 11@20 19:12@12", signed=True, accepts=[""], relative=True)
+THREAD_SYMBOL = Immediate("variable", limits=(0, -1), accepts=["%tprel_add"])
+CSR = Keyword("csr", CSRS, "11:0@20", numeric=True)
+CSR_IMM = Immediate("uimm", "4:0@15")
+ROUNDING = Keyword("rm", ROUNDING_MODES, "2:0@12", default=ROUNDING_MODES["dyn"])
+EXACT_ROUNDING = Keyword("rm", ROUNDING_MODES, "2:0@12", default=ROUNDING_MODES["rne"])
+PREDECESSORS = Keyword("pred", ACCESS_SETS, "3:0@24")
+SUCCESSORS = Keyword("succ", ACCESS_SETS, "3:0@20")

@@ -1,0 +1,83 @@
+"""The kinds of work, named as in LLVM less the prefix `Write`.
+
+On integer classes, 32 means the RV64 word form. `System` is ours: LLVM gives fences and trap
+returns no class.
+"""
+
+from pysched.isa import SchedWrite
+
+IALU = SchedWrite("WriteIALU")
+IALU32 = SchedWrite("WriteIALU32")
+ShiftImm = SchedWrite("WriteShiftImm")
+ShiftImm32 = SchedWrite("WriteShiftImm32")
+ShiftReg = SchedWrite("WriteShiftReg")
+ShiftReg32 = SchedWrite("WriteShiftReg32")
+Jmp = SchedWrite("WriteJmp")
+Jal = SchedWrite("WriteJal")
+Jalr = SchedWrite("WriteJalr")
+Nop = SchedWrite("WriteNop")
+CSR = SchedWrite("WriteCSR")
+System = SchedWrite("WriteSystem")
+LDB = SchedWrite("WriteLDB")
+LDH = SchedWrite("WriteLDH")
+LDW = SchedWrite("WriteLDW")
+LDD = SchedWrite("WriteLDD")
+STB = SchedWrite("WriteSTB")
+STH = SchedWrite("WriteSTH")
+STW = SchedWrite("WriteSTW")
+STD = SchedWrite("WriteSTD")
+IMul = SchedWrite("WriteIMul")
+IMul32 = SchedWrite("WriteIMul32")
+IDiv = SchedWrite("WriteIDiv")
+IDiv32 = SchedWrite("WriteIDiv32")
+IRem = SchedWrite("WriteIRem")
+IRem32 = SchedWrite("WriteIRem32")
+AtomicW = SchedWrite("WriteAtomicW")
+AtomicD = SchedWrite("WriteAtomicD")
+AtomicLDW = SchedWrite("WriteAtomicLDW")
+AtomicLDD = SchedWrite("WriteAtomicLDD")
+AtomicSTW = SchedWrite("WriteAtomicSTW")
+AtomicSTD = SchedWrite("WriteAtomicSTD")
+FAdd32 = SchedWrite("WriteFAdd32")
+FAdd64 = SchedWrite("WriteFAdd64")
+FMul32 = SchedWrite("WriteFMul32")
+FMul64 = SchedWrite("WriteFMul64")
+FMA32 = SchedWrite("WriteFMA32")
+FMA64 = SchedWrite("WriteFMA64")
+FDiv32 = SchedWrite("WriteFDiv32")
+FDiv64 = SchedWrite("WriteFDiv64")
+FSqrt32 = SchedWrite("WriteFSqrt32")
+FSqrt64 = SchedWrite("WriteFSqrt64")
+FSGNJ32 = SchedWrite("WriteFSGNJ32")
+FSGNJ64 = SchedWrite("WriteFSGNJ64")
+FMinMax32 = SchedWrite("WriteFMinMax32")
+FMinMax64 = SchedWrite("WriteFMinMax64")
+FCmp32 = SchedWrite("WriteFCmp32")
+FCmp64 = SchedWrite("WriteFCmp64")
+FClass32 = SchedWrite("WriteFClass32")
+FClass64 = SchedWrite("WriteFClass64")
+FLD32 = SchedWrite("WriteFLD32")
+FLD64 = SchedWrite("WriteFLD64")
+FST32 = SchedWrite("WriteFST32")
+FST64 = SchedWrite("WriteFST64")
+FCvtI32ToF32 = SchedWrite("WriteFCvtI32ToF32")
+FCvtI32ToF64 = SchedWrite("WriteFCvtI32ToF64")
+FCvtI64ToF32 = SchedWrite("WriteFCvtI64ToF32")
+FCvtI64ToF64 = SchedWrite("WriteFCvtI64ToF64")
+FCvtF32ToI32 = SchedWrite("WriteFCvtF32ToI32")
+FCvtF32ToI64 = SchedWrite("WriteFCvtF32ToI64")
+FCvtF64ToI32 = SchedWrite("WriteFCvtF64ToI32")
+FCvtF64ToI64 = SchedWrite("WriteFCvtF64ToI64")
+FCvtF32ToF64 = SchedWrite("WriteFCvtF32ToF64")
+FCvtF64ToF32 = SchedWrite("WriteFCvtF64ToF32")
+FMovF32ToI32 = SchedWrite("WriteFMovF32ToI32")
+FMovI32ToF32 = SchedWrite("WriteFMovI32ToF32")
+FMovF64ToI64 = SchedWrite("WriteFMovF64ToI64")
+FMovI64ToF64 = SchedWrite("WriteFMovI64ToF64")
+
+# Every conversion, and every move between the register files.
+CONVERSIONS = (
+    FCvtI32ToF32, FCvtI32ToF64, FCvtI64ToF32, FCvtI64ToF64, FCvtF32ToI32, FCvtF32ToI64,
+    FCvtF64ToI32, FCvtF64ToI64, FCvtF32ToF64, FCvtF64ToF32, FMovF32ToI32, FMovI32ToF32,
+    FMovF64ToI64, FMovI64ToF64,
+)  # fmt: skip
