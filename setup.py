@@ -21,7 +21,7 @@ extensions = [
     Extension(
         ".".join(path.with_suffix("").parts),
         [str(path)],
-        extra_compile_args=[*FLAGS, "-fwrapv"],
+        extra_compile_args=[*FLAGS, "-fwrapv", "-Wno-unused-function"],
         extra_link_args=SANITIZERS,
     )
     for path in sorted(Path("pysched").rglob("*.pyx"))
