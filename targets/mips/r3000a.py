@@ -1,22 +1,29 @@
 """The R3000A. Timings and hazards are the PlayStation's, as psx-spx gives them."""
 
-from pysched.model import Hazard, Processor, WriteRes
-from pysched.targets.mips import reads as R
+from pysched.model import Feature, ProcResource, WriteRes
 from pysched.targets.mips import writes as W
-from pysched.targets.mips.isa import MIPS1
+from pysched.targets.mips.mips1 import Mips1
 
 
 # fmt: off
-class R3000A(Processor, isa=MIPS1, name="r3000a", delay_slots=1, load_latency=2,
-             mispredict_penalty=0):
+class R3000A(Mips1, name="r3000a"):
     """MIPS R3000A, as in the PlayStation and the PS2's IOP."""
 
-    @WriteRes(W.ALU, W.Branch, W.Store, W.FromHiLo, W.ToHiLo, W.System, W.ToCop0, W.ToCop2,
-              W.LoadCop2, W.StoreCop2, W.Cop2, latency=1)
-    class Simple: ...
+    @Feature("ra-restore-first", default=True)
+    class RestoreReturnAddressFirst:
+        """A kernel's epilogue restores the return address before the other registers."""
 
-    @WriteRes(W.Load, W.FromCop0, W.FromCop2, latency=2)
-    class Load: ...
+    @Feature("slow-loads")
+    class SlowLoads:
+        """Loads come from the PlayStation's main memory, not from its scratchpad."""
+
+    @ProcResource(feature="slow-loads")
+    class Bus:
+        """The way to main memory. There is no data cache."""
+
+    @WriteRes(W.Load, W.LoadCop2, latency=7, holds={Bus: 7}, feature="slow-loads")
+    class MainMemoryLoad:
+        """Seven cycles, issue included. Work that needs neither it nor the bus goes on."""
 
     # A multiply takes 6, 9 or 13 cycles after the one in which it issues, by the size of rs.
     @WriteRes(W.Mult, latency=7, when="fits(first, 12)")
@@ -31,27 +38,4 @@ class R3000A(Processor, isa=MIPS1, name="r3000a", delay_slots=1, load_latency=2,
     class Multiply: ...
     @WriteRes(W.Div, latency=37)
     class Divide: ...
-
-    @Hazard(W.Load, W.FromCop0, W.FromCop2, gap=1, unless=R.Merge)
-    class LoadDelay:
-        """The next instruction still sees the register's old value."""
-
-    @Hazard(W.FromHiLo, gap=2, before=[W.Mult, W.MultU, W.Div, W.ToHiLo], relation="any")
-    class HiLoOverwrite:
-        """Writing HI or LO this soon leaves the earlier read undefined."""
-
-    @Hazard(W.ToCop0, gap=2, relation="any", assembler_gap=0, at_exits=False,
-            before=[W.Load, W.Store, W.FromCop2, W.ToCop2, W.LoadCop2, W.StoreCop2, W.Cop2])
-    class StatusChange:
-        """Isolating the cache or enabling a coprocessor takes two instructions to work."""
-
-    @Hazard(W.ToCop2, gap=2, before=[W.Cop2, W.FromCop2, W.StoreCop2], relation="any",
-            assembler_gap=1)
-    class GteWrite:
-        """The GTE does not have the new value yet."""
-
-    @Hazard(W.LoadCop2, gap=2, before=[W.Cop2, W.FromCop2, W.StoreCop2], relation="any",
-            assembler_gap=0)
-    class GteLoad:
-        """The GTE does not have the loaded value yet."""
 # fmt: on
