@@ -4,7 +4,7 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.program.program cimport Instruction, Program
-from pysched.tables.registers cimport MAX_UNITS, count_trailing_zeros
+from pysched.tables.registers cimport MAX_UNITS, NONE, count_trailing_zeros
 from pysched.tables.target cimport Target
 from pysched.tables.timing cimport MAX_INSTANCES
 
@@ -27,7 +27,23 @@ cdef struct Pipeline:
     int64_t free[MAX_INSTANCES]
     OpenHazard open[MAX_OPEN_HAZARDS]
 
+cdef enum Cause:    # with what `Wait.subject` then is; `describe_wait` puts the two into words
+    NO_WAIT         # it can issue in `next_cycle`
+    OPERAND_WAIT    # the register that it reads, whose last writer has not finished
+    OVERWRITE_WAIT  # the register that it writes, likewise
+    UNIT_WAIT       # the busy unit, an index of `catalog.instances`
+    GROUP_WAIT      # NONE: it must start a cycle, or its micro-ops do not fit in this one
+    RULE_WAIT       # one of the model's other rules, an index of `rule_names(target)`
 
+cdef struct Wait:
+    int64_t cycle   # what `earliest` returns
+    Cause cause     # the constraint that is met last
+    int32_t subject
+
+
+cdef int timing_for(Target target, int row, int64_t first, int64_t second) noexcept nogil
+cdef int usual_timing(Target target, int row) noexcept nogil
+cdef int register_read(Target target, const Instruction *instruction, int nth) noexcept nogil
 cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil
 cdef void forget(Target target, Pipeline *pipeline) noexcept nogil
 cdef int hazard_gap(
@@ -40,6 +56,9 @@ cdef int nops_needed(
 cdef int64_t earliest(
     Target target, const Pipeline *pipeline, const Instruction *instruction
 ) noexcept nogil
+cdef Wait why_waiting(
+    Target target, const Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil
 cdef void occupy(
     Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil
@@ -50,6 +69,11 @@ cdef void issue_at(
 cdef int64_t issue(
     Program program, Pipeline *pipeline, const Instruction *instruction
 ) noexcept nogil
+
+
+cdef inline bint has_variants(Target target, int row) noexcept nogil:
+    """Whether the row's timing depends on the values of its operands."""
+    return target.costs.timings[target.rows[row].timing].when != NONE
 
 
 cdef inline int64_t next_cycle(Target target, const Pipeline *pipeline) noexcept nogil:

@@ -5,9 +5,10 @@ from libc.string cimport memset
 from pysched.program.instructions cimport operand_units
 from pysched.program.program cimport parts_of, word_count
 from pysched.tables.registers cimport (
-    NONE, RegisterSet, common, is_empty, overlap, pop_unit, unite,
+    RegisterSet, common, is_empty, overlap, pop_unit, unite,
 )
 from pysched.tables.target cimport UNKNOWN_ROW, Row
+from pysched.tables.terms cimport evaluate
 from pysched.tables.timing cimport (
     ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, Timing,
 )
@@ -16,6 +17,56 @@ from pysched.tables.timing cimport (
 cdef enum:
     LONG_AGO = -(1 << 20)  # further back than any advance or acquire cycle reaches
     SETTLED = 256          # cycles after which a result is ready under any advance
+
+# `constrain` is compiled once for each, so that only those who ask for the cause pay for it.
+ctypedef fused Answer:
+    int64_t
+    Wait
+
+
+def rule_names(Target target):
+    """Return the names of the rules that a RULE_WAIT can stand for."""
+    return []
+
+
+def describe_wait(Target target, int cause, int subject):
+    """Return the kind of a `Wait`, and the name of its register, unit or rule."""
+    if cause == OPERAND_WAIT or cause == OVERWRITE_WAIT:
+        kind = "operand" if cause == OPERAND_WAIT else "overwrite"
+        return kind, target.catalog.unit_names[subject]
+    if cause == UNIT_WAIT:
+        return "unit", target.catalog.instances[subject]
+    if cause == RULE_WAIT:
+        return "rule", rule_names(target)[subject]
+    return ("group", "issue group") if cause == GROUP_WAIT else ("", "")
+
+
+cdef int timing_for(Target target, int row, int64_t first, int64_t second) noexcept nogil:
+    """Return the row's timing, given the values of the first and second register that it reads."""
+    cdef int64_t values[2]
+    cdef int index = target.rows[row].timing
+    values[0], values[1] = first, second
+    while target.costs.timings[index].when != NONE:
+        if evaluate(target.terms, target.costs.timings[index].when, values, target.bits):
+            break
+        index = target.costs.timings[index].otherwise
+    return index
+
+
+cdef int usual_timing(Target target, int row) noexcept nogil:
+    """Return the timing to assume for the row when the values of its operands are unknown."""
+    cdef int index = target.rows[row].timing
+    while target.costs.timings[index].when != NONE:
+        index = target.costs.timings[index].otherwise
+    return index
+
+
+cdef int register_read(Target target, const Instruction *instruction, int nth) noexcept nogil:
+    """Return the register whose value is `first` (0) or `second` (1) in `timing_for`, or NONE."""
+    cdef int positions = target.rows[instruction.row].inputs
+    for _ in range(nth):
+        positions &= positions - 1
+    return instruction.operand[count_trailing_zeros(positions)] if positions else NONE
 
 
 cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil:
@@ -114,33 +165,61 @@ cdef int64_t earliest(
 
     For a macro of several parts this is an estimate; `issue` steps through them.
     """
+    cdef int64_t cycle = pipeline.cycle
+    constrain(target, pipeline, instruction, &cycle)
+    return cycle
+
+
+cdef Wait why_waiting(
+    Target target, const Pipeline *pipeline, const Instruction *instruction
+) noexcept nogil:
+    """Return what `earliest` does, with the reason."""
+    cdef Wait wait = Wait(pipeline.cycle, NO_WAIT, NONE)
+    constrain(target, pipeline, instruction, &wait)
+    if wait.cycle <= next_cycle(target, pipeline):
+        wait.cause, wait.subject = NO_WAIT, NONE
+    return wait
+
+
+cdef inline void not_before(Answer *answer, int64_t cycle, Cause cause, int subject) noexcept nogil:
+    if Answer is int64_t:
+        answer[0] = max(answer[0], cycle)
+    elif cycle > answer.cycle:
+        answer[0] = Wait(cycle, cause, subject)
+
+
+cdef inline void constrain(
+    Target target, const Pipeline *pipeline, const Instruction *instruction, Answer *answer
+) noexcept nogil:
     cdef const Row *row = &target.rows[instruction.row]
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
-    cdef int64_t cycle = pipeline.cycle
     cdef int index, unit, positions = 0
+    cdef uint64_t taken = 0
     cdef RegisterSet others = instruction.uses
-    if pipeline.slots_used + timing.micro_ops > target.costs.issue_width or timing.begins_group:
-        cycle += pipeline.slots_used > 0
     if target.costs.has_advances and not instruction.part_count:
         positions, others = row.inputs, row.fixed_uses
     while positions:
         index = count_trailing_zeros(positions)
         positions &= positions - 1
         unit = instruction.operand[index]
-        cycle = max(cycle, pipeline.ready[unit] - target.costs.advances[
+        not_before(answer, pipeline.ready[unit] - target.costs.advances[
             row.read[index] * target.costs.write_count + pipeline.write[unit]
-        ])
+        ], OPERAND_WAIT, unit)
     while not is_empty(others):
-        cycle = max(cycle, pipeline.ready[pop_unit(&others)])
+        unit = pop_unit(&others)
+        not_before(answer, pipeline.ready[unit], OPERAND_WAIT, unit)
     for index in range(timing.hold_count):
-        unit = soonest_free(pipeline, timing.instances[index], 0)
-        cycle = max(cycle, pipeline.free[unit] - timing.acquire[index])
-    if timing.shares_units:
-        cycle = fit_shared_units(pipeline, timing, cycle)
-    return cycle
+        unit = soonest_free(pipeline, timing.instances[index], taken)
+        taken |= <uint64_t>1 << unit
+        not_before(answer, pipeline.free[unit] - timing.acquire[index], UNIT_WAIT, unit)
+    if pipeline.slots_used + timing.micro_ops > target.costs.issue_width or timing.begins_group:
+        not_before(answer, pipeline.cycle + (pipeline.slots_used > 0), GROUP_WAIT, NONE)
 
 
-cdef inline int soonest_free(const Pipeline *pipeline, uint64_t choices, uint64_t taken) noexcept nogil:
+cdef inline int soonest_free(
+    const Pipeline *pipeline, uint64_t choices, uint64_t taken
+) noexcept nogil:
+    """Holds that draw on the same units each need one of their own, so `taken` ones are out."""
     choices = choices & ~taken or choices
     cdef int unit, best = count_trailing_zeros(choices)
     choices &= choices - 1
@@ -150,19 +229,6 @@ cdef inline int soonest_free(const Pipeline *pipeline, uint64_t choices, uint64_
         if pipeline.free[unit] < pipeline.free[best]:
             best = unit
     return best
-
-
-cdef int64_t fit_shared_units(
-    const Pipeline *pipeline, const Timing *timing, int64_t cycle
-) noexcept nogil:
-    """Holds that draw on the same units each need one of their own."""
-    cdef uint64_t taken = 0
-    cdef int index, unit
-    for index in range(timing.hold_count):
-        unit = soonest_free(pipeline, timing.instances[index], taken)
-        taken |= <uint64_t>1 << unit
-        cycle = max(cycle, pipeline.free[unit] - timing.acquire[index])
-    return cycle
 
 
 cdef void occupy(

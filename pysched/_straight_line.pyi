@@ -1,0 +1,3 @@
+from pysched.program.program import Program
+
+def total_cycles(program: Program, iterations: int) -> int: ...
