@@ -1,0 +1,1 @@
+"""Machine code in: decoding, and object files as assembly text."""
