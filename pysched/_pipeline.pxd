@@ -1,20 +1,38 @@
 # The one answer to "when can this instruction issue?", for the scheduler and every analysis.
 # Cycles and positions only grow; `forget` starts afresh by skipping past all that is pending.
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
 from pysched.program.program cimport Instruction, Program
-from pysched.tables.registers cimport MAX_UNITS, NONE, count_trailing_zeros
+from pysched.tables.registers cimport MAX_UNITS, NONE, RegisterSet, count_trailing_zeros
 from pysched.tables.target cimport Target
-from pysched.tables.timing cimport MAX_INSTANCES
+from pysched.tables.timing cimport MAX_INSTANCES, MAX_REPLAYS, MAX_ROTATIONS
 
 
 cdef enum:
     MAX_OPEN_HAZARDS = 64  # a gap is at most 63 instructions
+    REPLAY_MEMORY = 4      # the instructions that each replay rule looks back at
 
 cdef struct OpenHazard:
     const Instruction *first  # it must stay where it is while the hazard is open
     int64_t position
+
+cdef struct Cue:  # an instruction that may make a later one replay
+    int64_t cycle
+    int32_t offset
+    int16_t base, size  # the size is 0 if its address is not known
+
+cdef struct Rotation:  # a round robin, which goes from the highest unit down
+    uint64_t due      # the units whose turn is still to come
+    uint64_t skipped  # those used out of turn, which miss the next round
+
+cdef struct RuleState:
+    int64_t last_writeback
+    int64_t port_wanted         # the cycle in which a result will ask for the write port
+    RegisterSet port_registers  # what waits for that
+    uint64_t port_units
+    Rotation rotations[MAX_ROTATIONS]
+    Cue cues[MAX_REPLAYS][REPLAY_MEMORY]  # the latest first
 
 cdef struct Pipeline:
     int64_t cycle             # in which the last instruction issued
@@ -26,6 +44,7 @@ cdef struct Pipeline:
     int32_t write[MAX_UNITS]  # the SchedWrite that gave it
     int64_t free[MAX_INSTANCES]
     OpenHazard open[MAX_OPEN_HAZARDS]
+    RuleState rules
 
 cdef enum Cause:    # with what `Wait.subject` then is; `describe_wait` puts the two into words
     NO_WAIT         # it can issue in `next_cycle`
@@ -33,7 +52,7 @@ cdef enum Cause:    # with what `Wait.subject` then is; `describe_wait` puts the
     OVERWRITE_WAIT  # the register that it writes, likewise
     UNIT_WAIT       # the busy unit, an index of `catalog.instances`
     GROUP_WAIT      # NONE: it must start a cycle, or its micro-ops do not fit in this one
-    RULE_WAIT       # one of the model's other rules, an index of `rule_names(target)`
+    RULE_WAIT       # one of the model's other rules, an index of `model.rules`
 
 cdef struct Wait:
     int64_t cycle   # what `earliest` returns

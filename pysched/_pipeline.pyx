@@ -5,12 +5,12 @@ from libc.string cimport memset
 from pysched.program.instructions cimport operand_units
 from pysched.program.program cimport parts_of, word_count
 from pysched.tables.registers cimport (
-    RegisterSet, common, is_empty, overlap, pop_unit, unite,
+    common, count_leading_zeros, has, is_empty, overlap, pop_unit, unite,
 )
 from pysched.tables.target cimport UNKNOWN_ROW, Row
 from pysched.tables.terms cimport evaluate
 from pysched.tables.timing cimport (
-    ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, Timing,
+    ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, ReplayRule, Timing, WriteRules,
 )
 
 
@@ -24,11 +24,6 @@ ctypedef fused Answer:
     Wait
 
 
-def rule_names(Target target):
-    """Return the names of the rules that a RULE_WAIT can stand for."""
-    return []
-
-
 def describe_wait(Target target, int cause, int subject):
     """Return the kind of a `Wait`, and the name of its register, unit or rule."""
     if cause == OPERAND_WAIT or cause == OVERWRITE_WAIT:
@@ -37,7 +32,7 @@ def describe_wait(Target target, int cause, int subject):
     if cause == UNIT_WAIT:
         return "unit", target.catalog.instances[subject]
     if cause == RULE_WAIT:
-        return "rule", rule_names(target)[subject]
+        return "rule", target.model.rules[subject].name
     return ("group", "issue group") if cause == GROUP_WAIT else ("", "")
 
 
@@ -55,10 +50,7 @@ cdef int timing_for(Target target, int row, int64_t first, int64_t second) noexc
 
 cdef int usual_timing(Target target, int row) noexcept nogil:
     """Return the timing to assume for the row when the values of its operands are unknown."""
-    cdef int index = target.rows[row].timing
-    while target.costs.timings[index].when != NONE:
-        index = target.costs.timings[index].otherwise
-    return index
+    return target.costs.timings[target.rows[row].timing].usual
 
 
 cdef int register_read(Target target, const Instruction *instruction, int nth) noexcept nogil:
@@ -75,6 +67,9 @@ cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil:
     cdef int index
     for index in range(MAX_UNITS):
         pipeline.ready[index] = LONG_AGO
+    for index in range(MAX_REPLAYS * REPLAY_MEMORY):
+        pipeline.rules.cues[index // REPLAY_MEMORY][index % REPLAY_MEMORY].cycle = LONG_AGO
+    pipeline.rules.port_wanted = LONG_AGO
     pipeline.cycle = -1
     pipeline.slots_used = target.costs.issue_width
 
@@ -83,6 +78,8 @@ cdef void forget(Target target, Pipeline *pipeline) noexcept nogil:
     pipeline.cycle = max(pipeline.cycle, pipeline.horizon) + SETTLED
     pipeline.slots_used = target.costs.issue_width
     pipeline.open_count = 0
+    if target.costs.rules.rotation_count:
+        memset(pipeline.rules.rotations, 0, sizeof(pipeline.rules.rotations))
 
 
 cdef int hazard_gap(
@@ -214,6 +211,8 @@ cdef inline void constrain(
         not_before(answer, pipeline.free[unit] - timing.acquire[index], UNIT_WAIT, unit)
     if pipeline.slots_used + timing.micro_ops > target.costs.issue_width or timing.begins_group:
         not_before(answer, pipeline.cycle + (pipeline.slots_used > 0), GROUP_WAIT, NONE)
+    if target.costs.has_rules:
+        obey_rules(target, pipeline, instruction, answer)
 
 
 cdef inline int soonest_free(
@@ -243,12 +242,19 @@ cdef void occupy(
         unit = pop_unit(&results)
         pipeline.ready[unit] = cycle + timing.latency
         pipeline.write[unit] = target.rows[instruction.row].write
+    pipeline.horizon = max(pipeline.horizon, cycle + timing.duration)
+    if target.costs.has_rules:
+        occupy_under_rules(target, pipeline, instruction, cycle)
+        return
     for index in range(timing.hold_count):
         unit = soonest_free(pipeline, timing.instances[index], taken)
         taken |= <uint64_t>1 << unit
-        if timing.release[index]:
-            pipeline.free[unit] = max(pipeline.free[unit], cycle + timing.release[index])
-    pipeline.horizon = max(pipeline.horizon, cycle + timing.duration)
+        hold(pipeline, unit, cycle, timing.release[index])
+
+
+cdef inline void hold(Pipeline *pipeline, int unit, int64_t cycle, int release) noexcept nogil:
+    if release:
+        pipeline.free[unit] = max(pipeline.free[unit], cycle + release)
 
 
 cdef void issue_nops(Target target, Pipeline *pipeline, int count) noexcept nogil:
@@ -306,3 +312,168 @@ cdef int64_t issue(
         cycle = earliest(program.target, pipeline, &parts[index])
         issue_at(program.target, pipeline, &parts[index], cycle)
     return cycle
+
+
+# The rules of `pysched.model.rules`. Nothing below runs for a model that has none.
+
+cdef void obey_rules(
+    Target target, const Pipeline *pipeline, const Instruction *instruction, Answer *answer
+) noexcept nogil:
+    cdef const Timing *timing = &target.costs.timings[instruction.timing]
+    cdef RegisterSet results = instruction.defs
+    cdef int unit, order = target.costs.rules.writeback_order
+    while target.costs.rules.overwrites_wait and not is_empty(results):
+        unit = pop_unit(&results)
+        not_before(answer, pipeline.ready[unit], OVERWRITE_WAIT, unit)
+    if order != NONE and not timing.retires_out_of_order:
+        not_before(answer, pipeline.rules.last_writeback - timing.latency, RULE_WAIT, order)
+    cdef const ReplayRule *rule
+    cdef int64_t cycle
+    while target.costs.write_rules[target.rows[instruction.row].write].suffers:
+        if Answer is int64_t:
+            cycle = answer[0]
+        else:
+            cycle = answer.cycle
+        rule = replay_in(target, pipeline, instruction, cycle)
+        if rule == NULL:
+            break
+        not_before(answer, cycle + rule.penalty, RULE_WAIT, rule.name)
+
+
+cdef const ReplayRule *replay_in(
+    Target target, const Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
+    """Return a rule that refuses `instruction` in `cycle`, or NULL."""
+    cdef int index, age, rules = target.costs.write_rules[target.rows[instruction.row].write].suffers
+    cdef Cue own = cue_of(target, instruction, cycle)
+    cdef const ReplayRule *rule
+    cdef const Cue *cue
+    while rules:
+        index = count_trailing_zeros(rules)
+        rules &= rules - 1
+        rule = &target.costs.rules.replays[index]
+        for age in range(REPLAY_MEMORY):
+            cue = &pipeline.rules.cues[index][age]
+            if rule.nearest <= cycle - cue.cycle <= rule.furthest and (
+                not rule.same_address
+                or cue.size and own.size and cue.base == own.base
+                and -own.size < own.offset - cue.offset < cue.size
+            ):
+                return rule
+    return NULL
+
+
+cdef inline Cue cue_of(Target target, const Instruction *instruction, int64_t cycle) noexcept nogil:
+    cdef const Row *row = &target.rows[instruction.row]
+    if row.base == NONE or instruction.part_count:
+        return Cue(cycle, 0, NONE, 0)
+    cdef int32_t offset = 0 if row.offset == NONE else instruction.operand[row.offset]
+    return Cue(cycle, offset, instruction.operand[row.base], row.access_bytes)
+
+
+cdef void occupy_under_rules(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
+    cdef const Timing *timing = &target.costs.timings[instruction.timing]
+    cdef const WriteRules *part = &target.costs.write_rules[target.rows[instruction.row].write]
+    cdef RuleState *state = &pipeline.rules
+    cdef uint64_t taken = 0, held_to_the_end = 0
+    cdef int index, unit
+    for index in range(timing.hold_count):
+        unit = take_turn(
+            target, pipeline, timing.instances[index], taken, cycle + timing.acquire[index]
+        )
+        taken |= <uint64_t>1 << unit
+        hold(pipeline, unit, cycle, timing.release[index])
+        held_to_the_end |= <uint64_t>(timing.release[index] >= timing.latency) << unit
+    if not timing.retires_out_of_order:
+        state.last_writeback = max(state.last_writeback, cycle + timing.latency)
+    if part.takes_port:
+        take_port(target, pipeline, cycle)
+    if part.awaits_port:
+        state.port_wanted = cycle + timing.latency
+        state.port_registers, state.port_units = instruction.defs, held_to_the_end
+    if target.costs.rules.replay_count:
+        remember_cues(target, pipeline, instruction, cycle, part.causes)
+
+
+cdef inline int take_turn(
+    Target target, Pipeline *pipeline, uint64_t choices, uint64_t taken, int64_t cycle
+) noexcept nogil:
+    """Choose a unit, and let every round robin that it is part of move on."""
+    cdef int index, unit = soonest_free(pipeline, choices, taken)
+    cdef uint64_t members, bit
+    cdef Rotation *rotation
+    for index in range(target.costs.rules.rotation_count):
+        if target.costs.rules.rotations[index] == choices and pipeline.free[unit] <= cycle:
+            unit = next_in_round(pipeline, &pipeline.rules.rotations[index], choices, taken, cycle)
+    bit = <uint64_t>1 << unit
+    for index in range(target.costs.rules.rotation_count):
+        members, rotation = target.costs.rules.rotations[index], &pipeline.rules.rotations[index]
+        if members & bit:
+            rotation.due = rotation.due or members
+            if bit > rotation.due:
+                rotation.skipped |= bit
+            else:
+                rotation.due &= ~bit
+                if not rotation.due:
+                    rotation[0] = Rotation(members & ~rotation.skipped, 0)
+    return unit
+
+
+cdef int next_in_round(
+    const Pipeline *pipeline, Rotation *rotation, uint64_t members, uint64_t taken, int64_t cycle
+) noexcept nogil:
+    cdef uint64_t idle = 0, rest = members & ~taken or members
+    cdef int unit
+    while rest:
+        unit = count_trailing_zeros(rest)
+        rest &= rest - 1
+        idle |= <uint64_t>(pipeline.free[unit] <= cycle) << unit
+    if not idle & rotation.due:
+        rotation[0] = Rotation(members & ~rotation.skipped, 0)
+    if not idle & rotation.due:
+        rotation.due = members
+    unit = 63 - count_leading_zeros(idle & rotation.due)
+    rotation.due &= (<uint64_t>2 << unit) - 1
+    return unit
+
+
+cdef inline void take_port(Target target, Pipeline *pipeline, int64_t cycle) noexcept nogil:
+    """Put off the waiting result by a cycle, if what issues in `cycle` has the port just then."""
+    cdef RuleState *state = &pipeline.rules
+    if cycle + target.costs.rules.port_stage != state.port_wanted:
+        return
+    cdef RegisterSet registers = state.port_registers
+    cdef uint64_t units = state.port_units
+    cdef int unit
+    while not is_empty(registers):
+        unit = pop_unit(&registers)
+        pipeline.ready[unit] += pipeline.ready[unit] == state.port_wanted
+    state.port_wanted += 1
+    while units:
+        hold(pipeline, count_trailing_zeros(units), state.port_wanted - 1, 1)
+        units &= units - 1
+    pipeline.horizon = max(pipeline.horizon, state.port_wanted)
+
+
+cdef void remember_cues(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle, int causes
+) noexcept nogil:
+    cdef const Row *row = &target.rows[instruction.row]
+    cdef Cue *cues
+    cdef int index, age
+    for index in range(target.costs.rules.replay_count):
+        cues = pipeline.rules.cues[index]
+        if causes >> index & 1:
+            for age in range(REPLAY_MEMORY - 1, 0, -1):
+                cues[age] = cues[age - 1]
+            cues[0] = cue_of(target, instruction, cycle)
+        if not target.costs.rules.replays[index].same_address:
+            continue
+        for age in range(REPLAY_MEMORY):
+            if cues[age].size and has(&instruction.defs, cues[age].base):
+                if row.addend != NONE and instruction.operand[row.augend] == cues[age].base:
+                    cues[age].offset -= instruction.operand[row.addend]
+                else:
+                    cues[age].size = 0

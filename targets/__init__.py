@@ -1,7 +1,10 @@
 """The processors that come with pysched. Each is written with the public API alone."""
 
 BUILT_IN = {
+    "mips1": "pysched.targets.mips.mips1:Mips1",
     "r3000a": "pysched.targets.mips.r3000a:R3000A",
+    "rocket-litex": "pysched.targets.riscv.rocket_litex:RocketLitex",
     "rocket-rv32": "pysched.targets.riscv.rocket:RocketRV32",
     "rocket-rv64": "pysched.targets.riscv.rocket:RocketRV64",
+    "sifive-u74": "pysched.targets.riscv.sifive:SiFiveU74",
 }

@@ -3,5 +3,18 @@
 from pysched.model.entries import Feature, Hazard, ProcResource, ReadAdvance, WriteRes
 from pysched.model.processor import Processor
 from pysched.model.resolve import Model
+from pysched.model.rules import InOrderWriteback, OverwriteInterlock, Replay, WritePort
 
-__all__ = ["Feature", "Hazard", "Model", "ProcResource", "Processor", "ReadAdvance", "WriteRes"]
+__all__ = [
+    "Feature",
+    "Hazard",
+    "InOrderWriteback",
+    "Model",
+    "OverwriteInterlock",
+    "ProcResource",
+    "Processor",
+    "ReadAdvance",
+    "Replay",
+    "WritePort",
+    "WriteRes",
+]

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from pysched.errors import Location, ModelError, caller
+from pysched.errors import Location, ModelError, caller, suggestion
 from pysched.isa import SchedRead, SchedWrite
+from pysched.isa.expression import FUNCTIONS, parse_term, subterms
 
 MAX_CYCLES = 10_000
 MAX_GAP = 63
+MAX_PREDICATE = 400
+PREDICATE_VARIABLES = {"first": 0, "second": 1}
 RELATIONS = ("read after write", "write after read", "write after write", "any")
 
 
@@ -16,7 +19,7 @@ class Entry:
 
     def __init__(self, feature: str) -> None:
         self.location: Location = caller(2)
-        self.feature = feature
+        self.feature = self._text("feature", feature)
         self.name = type(self).__name__
         self.doc = ""
 
@@ -28,11 +31,29 @@ class Entry:
     def _whole(self, what: str, value: object, low: int, high: int = MAX_CYCLES) -> int:
         return whole_number(what, value, low, high, self.location)
 
+    def _text(self, what: str, value: object) -> str:
+        if not isinstance(value, str):
+            raise ModelError(f"{what} must be a string, not {value!r}", self.location)
+        return value
+
+    def _switch(self, what: str, value: object) -> bool:
+        if not isinstance(value, bool):
+            raise ModelError(f"{what} must be True or False, not {value!r}", self.location)
+        return value
+
     def _all(self, kind: type, values: Sequence[Any]) -> tuple[Any, ...]:
+        if isinstance(values, str) or not isinstance(values, Sequence):
+            raise ModelError(f"expected a list, not {values!r}", self.location)
         for value in values:
             if not isinstance(value, kind):
                 raise ModelError(f"expected a {kind.__name__}, not {value!r}", self.location)
         return tuple(values)
+
+    def _some(self, kind: type, values: Sequence[Any]) -> tuple[Any, ...]:
+        if not values:
+            message = f"{type(self).__name__} needs at least one {kind.__name__}"
+            raise ModelError(message, self.location)
+        return self._all(kind, values)
 
     def _unit_name(self, unit: object) -> str:
         """Units go by name, so that a subclass can replace one that its base class uses."""
@@ -48,6 +69,7 @@ class ProcResource(Entry):
     """`units` interchangeable units, or with `group`, any one unit of those resources.
 
     A use also takes a unit of `super`. Occupancy is enforced whether `buffer_size` is 0 or 1.
+    The unit that has been free longest is taken; with `round_robin`, the one that llvm-mca takes.
     """
 
     def __init__(
@@ -57,13 +79,15 @@ class ProcResource(Entry):
         group: Sequence[object] = (),
         super: object = None,
         buffer_size: int = 0,
+        round_robin: bool = False,
         feature: str = "",
     ) -> None:
         Entry.__init__(self, feature)
         self.units = self._whole("units", units, 1, 64)
-        self.group = tuple(map(self._unit_name, group))
+        self.group = tuple(map(self._unit_name, self._all(object, group)))
         self.super = "" if super is None else self._unit_name(super)
         self.buffer_size = self._whole("buffer_size", buffer_size, -1)
+        self.round_robin = self._switch("round_robin", round_robin)
         if buffer_size > 1:
             raise out_of_order("buffer_size", buffer_size, self.location)
         if self.group and (self.super or units != 1):
@@ -76,6 +100,8 @@ class WriteRes(Entry):
     `holds` maps each unit needed to the cycle after issue at which it is released, or to a pair
     `(acquire, release)`. With `when`, a predicate over the values of the `first` and `second`
     register read, this is a variant: the first that holds is taken, or else the plain entry.
+    Unknown values get the `usual` variant, or else the plain entry. With `only`, the entry is for
+    those mnemonics alone, and comes before the others. `retire_ooo`: see `InOrderWriteback`.
     """
 
     def __init__(
@@ -87,19 +113,43 @@ class WriteRes(Entry):
         begin_group: bool = False,
         end_group: bool = False,
         single_issue: bool = False,
+        retire_ooo: bool = False,
         when: str = "",
+        usual: bool = False,
+        only: Sequence[str] = (),
         feature: str = "",
     ) -> None:
         super().__init__(feature)
-        if not writes:
-            raise ModelError("WriteRes needs at least one SchedWrite", self.location)
-        self.writes: tuple[SchedWrite, ...] = self._all(SchedWrite, writes)
+        if not isinstance(holds, Mapping | None):
+            example = "write holds={Unit: cycles}"
+            raise ModelError("holds must map units to cycles", self.location, help=example)
+        self.writes: tuple[SchedWrite, ...] = self._some(SchedWrite, writes)
         self.latency = self._whole("latency", latency, 0)
         self.holds = {self._unit_name(u): self._span(span) for u, span in (holds or {}).items()}
         self.micro_ops = self._whole("micro_ops", micro_ops, 0, 64)
-        self.begin_group = begin_group or single_issue
-        self.end_group = end_group or single_issue
-        self.when = when
+        alone = self._switch("single_issue", single_issue)
+        self.begin_group = self._switch("begin_group", begin_group) or alone
+        self.end_group = self._switch("end_group", end_group) or alone
+        self.retire_ooo = self._switch("retire_ooo", retire_ooo)
+        self.when = self._predicate(when) if when != "" else ""
+        self.usual = self._switch("usual", usual)
+        self.only: tuple[str, ...] = self._all(str, only)
+
+    def _predicate(self, text: str) -> str:
+        if len(self._text("when", text)) > MAX_PREDICATE:
+            raise ModelError(f"when is longer than {MAX_PREDICATE} characters", self.location)
+        try:
+            terms = list(subterms(parse_term(text)))
+        except (ValueError, RecursionError) as error:
+            raise ModelError(str(error), self.location) from None
+        for operator, name, *_ in terms:
+            if operator in ("load", "constant"):
+                raise ModelError("a predicate sees only first and second", self.location)
+            if operator == "opaque" or (operator == "name" and name not in PREDICATE_VARIABLES):
+                known = FUNCTIONS if operator == "opaque" else PREDICATE_VARIABLES
+                hint = suggestion(name, list(known))
+                raise ModelError(f"unknown name {name} in a predicate", self.location, help=hint)
+        return text
 
     def _span(self, span: int | tuple[int, int]) -> tuple[int, int]:
         acquire, release = span if isinstance(span, tuple) and len(span) == 2 else (0, span)
@@ -114,7 +164,7 @@ class ReadAdvance(Entry):
         self, *reads: SchedRead, cycles: int, after: Sequence[SchedWrite] = (), feature: str = ""
     ) -> None:
         super().__init__(feature)
-        self.reads: tuple[SchedRead, ...] = self._all(SchedRead, reads)
+        self.reads: tuple[SchedRead, ...] = self._some(SchedRead, reads)
         self.cycles = self._whole("cycles", cycles, -100, 100)
         self.after: tuple[SchedWrite, ...] = self._all(SchedWrite, after)
 
@@ -144,16 +194,16 @@ class Hazard(Entry):
         super().__init__(feature)
         if relation not in RELATIONS:
             raise ModelError(f"relation must be one of: {', '.join(RELATIONS)}", self.location)
-        self.writes: tuple[SchedWrite, ...] = self._all(SchedWrite, writes)
+        self.writes: tuple[SchedWrite, ...] = self._some(SchedWrite, writes)
         self.gap = self._whole("gap", gap, 1, MAX_GAP)
         self.before: tuple[SchedWrite, ...] = self._all(SchedWrite, before)
         self.relation = relation
-        self.registers = registers
+        self.registers = self._text("registers", registers)
         self.unless: SchedRead | None = unless and self._all(SchedRead, [unless])[0]
         self.ended_by: tuple[SchedWrite, ...] = self._all(SchedWrite, ended_by)
         padded = gap if assembler_gap is None else assembler_gap
         self.assembler_gap = self._whole("assembler_gap", padded, 0, MAX_GAP)
-        self.at_exits = at_exits
+        self.at_exits = self._switch("at_exits", at_exits)
 
 
 class Feature(Entry):
@@ -161,9 +211,11 @@ class Feature(Entry):
 
     def __init__(self, flag: str, *, implies: Sequence[str] = (), default: bool = False) -> None:
         super().__init__("")
-        self.flag = flag
+        self.flag = self._text("a feature's name", flag)
+        if flag.replace(",", " ").split() != [flag] or flag[0] in "+-":
+            raise ModelError(f"{flag!r} cannot be written after --features", self.location)
         self.implies: tuple[str, ...] = self._all(str, implies)
-        self.default = default
+        self.default = self._switch("default", default)
 
 
 def whole_number(what: str, value: object, low: int, high: int, location: Location) -> int:

@@ -1,11 +1,12 @@
 """The base class of processor models."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from pysched.errors import Location, ModelError, caller, suggestion
+from pysched.errors import Location, ModelError, PyschedError, caller, suggestion
 from pysched.isa import InstructionSet
-from pysched.model.entries import MAX_CYCLES, Entry, out_of_order, whole_number
-from pysched.model.resolve import Model, resolve
+from pysched.model.entries import MAX_CYCLES, Entry, Feature, out_of_order, whole_number
+from pysched.model.resolve import Layers, Model, resolve
+from pysched.model.rules import InOrderWriteback
 
 # Each machine-wide setting, with its default and limits. The defaults are LLVM's.
 SETTINGS = {
@@ -17,11 +18,27 @@ SETTINGS = {
 }
 
 
-class Processor:
+class _Body(dict[str, Any]):
+    """A class body that keeps every entry, so that using a name twice loses none."""
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if isinstance(value, Entry):
+            self.setdefault("_entries", []).append(value)
+        super().__setitem__(key, value)
+
+
+class _Table(type):
+    @classmethod
+    def __prepare__(cls, name: str, bases: tuple[type, ...], /, **keywords: Any) -> _Body:
+        return _Body()
+
+
+class Processor(metaclass=_Table):
     """Subclass this, with `isa=` and any of `SETTINGS` as class keywords, and entries in the body.
 
     With `complete_model=False`, a write with no timing takes one cycle, or `load_latency` for a
     load. With `abstract=True`, the class is only a base for others, and is not checked.
+    `features`, such as `"+a,-b"`, changes which are on by default.
     """
 
     name: ClassVar[str]
@@ -29,6 +46,14 @@ class Processor:
     location: ClassVar[Location]
     complete_model: ClassVar[bool] = True
     settings: ClassVar[dict[str, int]] = {key: spec[0] for key, spec in SETTINGS.items()}
+    switches: ClassVar[str] = ""
+
+    @Feature("in-order-writeback")
+    class LikeLlvmMca:
+        """Count cycles as llvm-mca does: results are written in program order."""
+
+    @InOrderWriteback(feature="in-order-writeback")
+    class WritebackOrder: ...
 
     def __init_subclass__(
         cls,
@@ -37,6 +62,7 @@ class Processor:
         name: str = "",
         complete_model: bool | None = None,
         abstract: bool = False,
+        features: str = "",
         **settings: int,
     ) -> None:
         cls.location = caller()
@@ -46,8 +72,13 @@ class Processor:
         if complete_model is not None:
             cls.complete_model = complete_model
         cls.settings = {**cls.settings, **_checked(settings, cls.location)}
+        cls.switches = f"{cls.switches},{features}".strip(",")
         if not abstract:
-            cls.model()
+            try:
+                cls.model()
+            except PyschedError as error:
+                _, message, location, notes, hint = error.diagnostic
+                raise ModelError(message, location or cls.location, notes, hint) from None
 
     @classmethod
     def model(cls, features: str = "") -> Model:
@@ -55,17 +86,22 @@ class Processor:
         if not isinstance(getattr(cls, "isa", None), InstructionSet):
             example = f"write `class {cls.__name__}(Processor, isa=...)`"
             raise ModelError(f"{cls.name} has no instruction set", cls.location, help=example)
-        layers = [
-            {key: value for key, value in vars(base).items() if isinstance(value, Entry)}
-            for base in reversed(cls.__mro__)
-        ]
-        return resolve(cls, layers, features)
+        return resolve(cls, layers_of(cls), f"{cls.switches},{features}")
+
+
+def layers_of(processor: type[Processor]) -> Layers:
+    """Return the entries of each class that has any, base class first."""
+    layers = []
+    for base in reversed(processor.__mro__):
+        values = [*vars(base).get("_entries", ()), *vars(base).values()]
+        layers.append(list({value: None for value in values if isinstance(value, Entry)}))
+    return [layer for layer in layers if layer]
 
 
 def _checked(settings: dict[str, int], location: Location) -> dict[str, int]:
     for key, value in settings.items():
         if key not in SETTINGS:
-            known = [*SETTINGS, "isa", "name", "complete_model", "abstract"]
+            known = [*SETTINGS, "isa", "name", "complete_model", "abstract", "features"]
             raise ModelError(f"unknown setting {key}", location, help=suggestion(key, known))
         _, low, high = SETTINGS[key]
         whole_number(key, value, low, high, location)

@@ -4,16 +4,19 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from pysched.errors import ModelError, PyschedError, suggestion
-from pysched.isa import InstructionSet, SchedRead, SchedWrite
+from pysched.isa import InstructionSet, Op, SchedRead, SchedWrite
 from pysched.isa.meaning import meaning_of
 from pysched.model.entries import Entry, Feature, Hazard, ProcResource, ReadAdvance, WriteRes
+from pysched.model.rules import Rule
 
 if TYPE_CHECKING:
     from pysched.model.processor import Processor
 
+MAX_RESOURCES = 128
+
 E = TypeVar("E", bound=Entry)
 K = TypeVar("K", bound=Hashable)
-Layers = list[dict[str, Entry]]  # the entries of each class by attribute name, base class first
+Layers = list[list[Entry]]  # the entries of each class, base class first
 
 
 class Model(NamedTuple):
@@ -27,11 +30,34 @@ class Model(NamedTuple):
     timings: dict[SchedWrite, list[WriteRes]]  # the variants in order, then the plain entry
     advances: dict[SchedRead, ReadAdvance]
     hazards: list[Hazard]
+    rules: list[Rule]
+
+    def timings_of(self, op: Op) -> list[WriteRes]:
+        """Return the variants to try for `op`, and last the entry that holds if none does."""
+        found = []
+        for entry in self.timings.get(op.write, ()):
+            if not entry.only or op.mnemonic in entry.only:
+                found.append(entry)
+                if not entry.when:
+                    break
+        return found
+
+
+class _Case(NamedTuple):
+    """What a WriteRes times, and so what a later one must time to replace it."""
+
+    write: SchedWrite
+    when: str
+    only: tuple[str, ...]
+
+    def __str__(self) -> str:
+        mnemonics = f" for {', '.join(self.only)}" if self.only else ""
+        return f"{self.write}{mnemonics}{self.when and f' when {self.when}'}"
 
 
 def resolve(processor: "type[Processor]", layers: Layers, switches: str) -> Model:
     """Apply overriding and `switches` to `layers`."""
-    declared = {e.flag: e for layer in layers for e in layer.values() if isinstance(e, Feature)}
+    declared = {e.flag: e for layer in layers for e in layer if isinstance(e, Feature)}
     _check_features(processor, layers, declared)
     features = _switch(processor.name, declared, switches)
 
@@ -39,29 +65,48 @@ def resolve(processor: "type[Processor]", layers: Layers, switches: str) -> Mode
         return _override(processor.name, layers, features, kind, keys)
 
     resources = table(ProcResource, lambda entry: [entry.name])
-    plain = table(WriteRes, lambda entry: () if entry.when else entry.writes)
-    variants = table(WriteRes, lambda e: [(write, e.when) for write in e.writes if e.when])
-    timings = {write: [entry] for write, entry in plain.items()}
-    depth = {entry: level for level, layer in enumerate(layers) for entry in layer.values()}
-    for (write, _), variant in variants.items():
-        if write not in plain:
-            raise ModelError(f"{write} has a variant but no plain timing", variant.location)
-        # A subclass that gives a write a new timing replaces the inherited variants too.
-        if depth[variant] >= depth[plain[write]]:
-            timings[write].insert(-1, variant)
     model = Model(
         name=processor.name,
         isa=processor.isa,
         settings=processor.settings,
         features=features,
         resources=resources,
-        timings=timings,
+        timings=_timings(processor.name, layers, features),
         advances=table(ReadAdvance, lambda entry: entry.reads),
         hazards=list(table(Hazard, lambda entry: [entry.name]).values()),
+        rules=list(table(Rule, lambda entry: [entry.name]).values()),
     )
     _check_units(model)
+    _check_classes(model.isa, layers)
     _complete(processor, model)
     return model
+
+
+def _timings(
+    name: str, layers: Layers, features: frozenset[str]
+) -> dict[SchedWrite, list[WriteRes]]:
+    def keys(entry: WriteRes) -> list[_Case]:
+        return [_Case(write, entry.when, entry.only) for write in entry.writes]
+
+    cases = _override(name, layers, features, WriteRes, keys)
+    timings = {case.write: [e] for case, e in cases.items() if not case.when and not case.only}
+    depth = {entry: level for level, layer in enumerate(layers) for entry in layer}
+    first_seen: dict[_Case, tuple[int, int]] = {}
+    for position, entry in enumerate(depth):
+        if isinstance(entry, WriteRes) and (entry.when or entry.only):
+            for case in keys(entry):
+                first_seen.setdefault(case, (-depth[entry], position))
+    # The narrower case is tried first, and then the one that a later class added.
+    for case in sorted(first_seen, key=lambda c: (not c.only, not c.when, first_seen[c])):
+        if case not in cases:
+            continue
+        if case.write not in timings:
+            message = f"{case.write} has a variant but no plain timing"
+            raise ModelError(message, cases[case].location)
+        # A subclass that gives a write a new timing replaces the inherited variants too.
+        if depth[cases[case]] >= depth[timings[case.write][-1]]:
+            timings[case.write].insert(-1, cases[case])
+    return timings
 
 
 def _override(
@@ -75,7 +120,7 @@ def _override(
     chosen: dict[K, E] = {}
     for layer in layers:
         seen: dict[tuple[K, str], E] = {}
-        entries = [entry for entry in layer.values() if isinstance(entry, kind)]
+        entries = [entry for entry in layer if isinstance(entry, kind)]
         for entry in sorted(entries, key=lambda entry: bool(entry.feature)):
             for key in keys(entry):
                 first = seen.setdefault((key, entry.feature), entry)
@@ -97,7 +142,7 @@ def _declared_twice(name: str, key: object, first: Entry, second: Entry) -> Mode
 def _check_features(
     processor: "type[Processor]", layers: Layers, declared: dict[str, Feature]
 ) -> None:
-    for entry in (entry for layer in layers for entry in layer.values()):
+    for entry in (entry for layer in layers for entry in layer):
         for flag in entry.implies if isinstance(entry, Feature) else [entry.feature]:
             if flag and flag not in declared:
                 message = f"{processor.name} has no feature {flag}"
@@ -127,8 +172,12 @@ def _switch(name: str, declared: dict[str, Feature], switches: str) -> frozenset
 
 
 def _check_units(model: Model) -> None:
+    sound: set[str] = set()
+
     def check(entry: Entry, units: Iterable[str], path: tuple[str, ...] = ()) -> None:
         for unit in units:
+            if unit in sound:
+                continue
             if unit not in model.resources:
                 hint = suggestion(unit, list(model.resources)) if model.resources else ""
                 raise ModelError(f"{model.name} has no unit {unit}", entry.location, help=hint)
@@ -136,11 +185,32 @@ def _check_units(model: Model) -> None:
                 raise ModelError(f"the unit {unit} contains itself", entry.location)
             resource = model.resources[unit]
             check(resource, filter(None, (*resource.group, resource.super)), (*path, unit))
+            sound.add(unit)
 
+    if len(model.resources) > MAX_RESOURCES:
+        message = f"{len(model.resources)} resources are too many; the limit is {MAX_RESOURCES}"
+        raise ModelError(message, list(model.resources.values())[-1].location)
     for resource in model.resources.values():
         check(resource, [resource.name])
     for entry in {entry: None for entries in model.timings.values() for entry in entries}:
         check(entry, entry.holds)
+
+
+def _check_classes(isa: InstructionSet, layers: Layers) -> None:
+    """A class that no row uses is allowed, since instruction sets of a family share one table."""
+    writes = {op.write for op in isa.ops}
+    names = {write.name for write in writes}
+    for entry in (entry for layer in layers for entry in layer):
+        for write in getattr(entry, "writes", ()):
+            if write not in writes and write.name in names:
+                message = f"this {write} is not the one that {isa.name} uses"
+                raise ModelError(message, entry.location, help="import the instruction set's own")
+        if isinstance(entry, WriteRes) and entry.only and writes.intersection(entry.writes):
+            known = [op.mnemonic for op in isa.ops if op.write in entry.writes]
+            for mnemonic in entry.only:
+                if mnemonic not in known:
+                    message = f"{mnemonic} is not one of {', '.join(map(str, entry.writes))}"
+                    raise ModelError(message, entry.location, help=suggestion(mnemonic, known))
 
 
 def _complete(processor: "type[Processor]", model: Model) -> None:

@@ -1,39 +1,92 @@
-"""Compiling a processor's costs: timings, read advances and hazard rules."""
+"""Compiling a processor's costs: timings, read advances, hazards and other rules."""
 
-from itertools import combinations
+from collections.abc import Sequence
+from typing import TypeVar
 
-from pysched.errors import ModelError
-from pysched.isa import SchedWrite
-from pysched.model import Model, WriteRes
-from pysched.model.entries import RELATIONS
-from pysched.tables.catalog import NONE, Catalog, Struct, check_limit, padded, register_set
+from pysched.errors import ModelError, PyschedError
+from pysched.isa import Op, SchedWrite
+from pysched.model import Hazard, Model, WriteRes
+from pysched.model.entries import PREDICATE_VARIABLES, RELATIONS, Entry
+from pysched.model.rules import InOrderWriteback, OverwriteInterlock, Replay, WritePort
+from pysched.tables.catalog import NONE, Catalog, Struct, check_limit, mask_of, padded, register_set
 from pysched.tables.compile_terms import TermTable
+from pysched.tables.timing import RULE_LIMITS
 
-PREDICATE_VARIABLES = {"first": 0, "second": 1}
+E = TypeVar("E", bound=Entry)
+MAX_TIMINGS = 1 << 14  # an Instruction names its timing in 16 bits
 
 
 def compile_timings(
     model: Model, catalog: Catalog, terms: TermTable
-) -> tuple[list[Struct], dict[SchedWrite, int]]:
-    """Return the timings, and the first to try for each write. Timing 0 is one plain cycle."""
+) -> tuple[list[Struct], dict[Op | SchedWrite, int]]:
+    """Return the timings, and the first to try for each row. Timing 0 is one plain cycle."""
     for resource in model.resources.values():
         catalog.instances += [] if resource.group else [resource.name] * resource.units
         check_limit("units", catalog.instances, resource.location)
-    timings = [_timing(model, catalog, terms, WriteRes(SchedWrite("unknown")), NONE)]
-    first: dict[tuple[WriteRes, ...], int] = {}
-    for entries in map(tuple, model.timings.values()):
+    units = _units(model, catalog)
+    plain = _timing(model, units, terms, WriteRes(SchedWrite("unknown")))
+    timings = [plain | {"otherwise": NONE, "usual": 0}]
+    first: dict[tuple[WriteRes, ...], int] = {(): 0}
+    timing_of: dict[Op | SchedWrite, int] = {}
+    for op in model.isa.ops:
+        entries = tuple(model.timings_of(op))
         if entries not in first:
-            first[entries] = len(timings)
+            start = first[entries] = len(timings)
+            usual = start + next(n for n, e in enumerate(entries) if e.usual or not e.when)
             for entry in entries:
-                otherwise = len(timings) + 1 if entry.when else NONE
-                timings.append(_timing(model, catalog, terms, entry, otherwise))
-    return timings, {write: first[tuple(entries)] for write, entries in model.timings.items()}
+                links = {"otherwise": len(timings) + 1 if entry.when else NONE, "usual": usual}
+                timings.append(_timing(model, units, terms, entry) | links)
+            if len(timings) > MAX_TIMINGS:
+                raise ModelError(f"more than {MAX_TIMINGS} timings", entries[0].location)
+        timing_of[op] = first[entries]
+        timing_of.setdefault(op.write, first[entries])
+    return timings, timing_of
 
 
 def compile_costs(model: Model, catalog: Catalog, timings: list[Struct]) -> Struct:
     """Return what `load_costs` takes. The rows must have numbered their writes by now."""
     advances, hazards = _advances(model, catalog), _hazards(model, catalog)
-    return {"timings": timings, "advances": advances, "hazards": hazards}
+    return {"timings": timings, "advances": advances, "hazards": hazards, **_rules(model, catalog)}
+
+
+def _rules(model: Model, catalog: Catalog) -> Struct:
+    replays = _limited("replays", [rule for rule in model.rules if isinstance(rule, Replay)])
+    ports = _limited("write ports", [rule for rule in model.rules if isinstance(rule, WritePort)])
+    rotating = [resource for resource in model.resources.values() if resource.round_robin]
+    units = _units(model, catalog)
+    rotations = [units[each.name] for each in _limited("round-robin resources", rotating)]
+    orders = [n for n, rule in enumerate(model.rules) if isinstance(rule, InOrderWriteback)]
+    fields = ("name", "nearest", "furthest", "penalty", "same_address")
+    rows = [(model.rules.index(r), *r.distance, r.penalty, r.same_address) for r in replays]
+    rows += [(0, 0, 0, 0, False)] * (RULE_LIMITS["replays"] - len(rows))
+    return {
+        "has_rules": bool(model.rules or rotations),
+        "rules": {
+            "writeback_order": orders[0] if orders else NONE,
+            "overwrites_wait": any(isinstance(rule, OverwriteInterlock) for rule in model.rules),
+            "port_stage": ports[0].stage if ports else 0,
+            "replay_count": len(replays),
+            "rotation_count": len(rotations),
+            "replays": [dict(zip(fields, row, strict=True)) for row in rows],
+            "rotations": rotations + [0] * (RULE_LIMITS["round-robin resources"] - len(rotations)),
+        },
+        "write_rules": [
+            {
+                "causes": mask_of(n for n, rule in enumerate(replays) if write in rule.after),
+                "suffers": mask_of(n for n, rule in enumerate(replays) if write in rule.writes),
+                "takes_port": any(write in port.taken_by for port in ports),
+                "awaits_port": any(write in port.writes for port in ports),
+            }
+            for write in (catalog.writes if model.rules else ())
+        ],
+    }
+
+
+def _limited(what: str, entries: Sequence[E]) -> Sequence[E]:
+    if len(entries) > RULE_LIMITS[what]:
+        message = f"{len(entries)} {what} are too many; the limit is {RULE_LIMITS[what]}"
+        raise ModelError(message, entries[-1].location)
+    return entries
 
 
 def _advances(model: Model, catalog: Catalog) -> dict[tuple[int, int], int]:
@@ -54,37 +107,37 @@ def _hazards(model: Model, catalog: Catalog) -> list[Struct]:
             "gap": hazard.gap,
             "assembler_gap": hazard.assembler_gap,
             "exempt_read": catalog.reads[hazard.unless] if hazard.unless else NONE,
-            "registers": register_set(catalog.registers(hazard.registers) or everything),
+            "registers": register_set(_registers(catalog, hazard) or everything),
             "at_exits": hazard.at_exits,
         }
         for hazard in model.hazards
     ]
 
 
-def _timing(
-    model: Model, catalog: Catalog, terms: TermTable, entry: WriteRes, otherwise: int
-) -> Struct:
+def _registers(catalog: Catalog, hazard: Hazard) -> int:
+    try:
+        return catalog.registers(hazard.registers)
+    except PyschedError as error:
+        raise ModelError(error.diagnostic.message, hazard.location) from None
+
+
+def _timing(model: Model, units: dict[str, int], terms: TermTable, entry: WriteRes) -> Struct:
     holds = []
     for unit, (acquire, release) in entry.holds.items():
         while unit:
-            holds.append((_instances(model, catalog, unit), acquire, release))
+            holds.append((units[unit], acquire, release))
             unit = model.resources[unit].super
     # The narrowest choice is made first, so that a group takes what is left.
     holds.sort(key=lambda hold: hold[0].bit_count())
     check_limit("holds", holds, entry.location)
-    try:
-        when = terms.formula(entry.when, PREDICATE_VARIABLES)
-    except ValueError as error:
-        raise ModelError(str(error), entry.location) from None
     return {
         "latency": entry.latency,
         "micro_ops": entry.micro_ops,
         "duration": max([entry.latency] + [release for _, _, release in holds]),
-        "shares_units": any(a[0] & b[0] for a, b in combinations(holds, 2)),
         "begins_group": entry.begin_group,
         "ends_group": entry.end_group,
-        "when": when,
-        "otherwise": otherwise,
+        "retires_out_of_order": entry.retire_ooo,
+        "when": terms.formula(entry.when, PREDICATE_VARIABLES),
         "hold_count": len(holds),
         "instances": padded([hold[0] for hold in holds], "holds", 0),
         "acquire": padded([hold[1] for hold in holds], "holds", 0),
@@ -92,8 +145,16 @@ def _timing(
     }
 
 
-def _instances(model: Model, catalog: Catalog, unit: str) -> int:
-    mask = sum(1 << index for index, name in enumerate(catalog.instances) if name == unit)
-    for member in model.resources[unit].group:
-        mask |= _instances(model, catalog, member)
-    return mask
+def _units(model: Model, catalog: Catalog) -> dict[str, int]:
+    """Return, for each resource, one bit for each unit that a use of it may take."""
+    masks: dict[str, int] = {}
+
+    def mask(resource: str) -> int:
+        if resource not in masks:
+            bits = mask_of(n for n, name in enumerate(catalog.instances) if name == resource)
+            for member in model.resources[resource].group:
+                bits |= mask(member)
+            masks[resource] = bits
+        return masks[resource]
+
+    return {resource: mask(resource) for resource in model.resources}

@@ -1,6 +1,6 @@
 # A processor's costs and hazards, as flat arrays. `pysched.tables.compile_timing` fills them.
 
-from libc.stdint cimport int8_t, int32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 
 from pysched.tables.registers cimport RegisterSet
 from pysched.tables.storage cimport Arena
@@ -9,6 +9,8 @@ from pysched.tables.storage cimport Arena
 cdef enum:
     MAX_HOLDS = 8
     MAX_INSTANCES = 64  # units of all resources together
+    MAX_REPLAYS = 8
+    MAX_ROTATIONS = 4
 
 cdef enum Relation:
     READ_AFTER_WRITE, WRITE_AFTER_READ, WRITE_AFTER_WRITE, ANY_RELATION
@@ -17,8 +19,9 @@ cdef struct Timing:
     int32_t latency, micro_ops
     int32_t duration                # until its result is ready and its units are free
     bint begins_group, ends_group
-    bint shares_units               # two of its holds may want the same unit
+    bint retires_out_of_order
     int32_t when, otherwise         # a variant's predicate, and the timing to try next
+    int32_t usual                   # in a row's first timing: the one for unknown values
     int32_t hold_count
     uint64_t instances[MAX_HOLDS]   # any one of these units will do
     int32_t acquire[MAX_HOLDS]
@@ -31,6 +34,23 @@ cdef struct HazardRule:
     RegisterSet registers
     bint at_exits
 
+cdef struct ReplayRule:
+    int32_t name                    # like every rule's: an index of `model.rules`
+    int32_t nearest, furthest, penalty
+    bint same_address
+
+cdef struct WriteRules:             # the part that one SchedWrite has in the rules
+    uint8_t causes, suffers         # one bit for each replay
+    uint8_t takes_port, awaits_port
+
+cdef struct Rules:
+    int32_t writeback_order         # its name, or NONE
+    bint overwrites_wait
+    int32_t port_stage
+    int32_t replay_count, rotation_count
+    ReplayRule replays[MAX_REPLAYS]
+    uint64_t rotations[MAX_ROTATIONS]  # the units of each round-robin resource
+
 cdef struct Costs:
     int32_t issue_width
     Timing *timings
@@ -39,6 +59,9 @@ cdef struct Costs:
     int8_t *advances                # [read * write_count + write]
     int32_t write_count
     bint has_advances
+    bint has_rules                  # if not, the pipeline looks at nothing below
+    Rules rules
+    WriteRules *write_rules
 
 
 cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) except -1
