@@ -1,35 +1,58 @@
-"""The rows of the system coprocessor, COP0, and of COP2."""
+"""All that coprocessors add to the instruction set, and their rows that are only barriers."""
 
-from pysched.isa import Abi, Format, Immediate, Op, Operand, RegisterFile
+from collections.abc import Iterator
+
+from pysched.isa import Format, Macro, Op
+from pysched.targets.mips import floating, gte
 from pysched.targets.mips import writes as W
-from pysched.targets.mips.operands import COP_RD, COP_RT, IMM, RS, RT
+from pysched.targets.mips.operands import COP_RD, COP_RT, IMM, NEAR, RS, RT
 
-REGISTERS: tuple[RegisterFile, ...] = ()
-MACRO_OPERANDS: tuple[Operand, ...] = ()
-ABI = Abi()
-
-MOVE = Format("rt, cs", RT, COP_RD, opcode=26, kind=21)
-TRANSFER = Format("ct, imm(rs)", COP_RT, IMM, RS, opcode=26)
-COMMAND = Format("command", Immediate("command", "24:0@0"), word=0)
+MOVE = Format("rt, cs", RT, COP_RD, word=0)
+TRANSFER = Format("ct, imm(rs)", COP_RT, IMM, RS, word=0)
+BRANCH = Format("target", NEAR, opcode=26, word=0)
 BARE = Format("", word=0)
 
 # fmt: off
-ROWS = (
-    Op("mfc0",  MOVE, "rt = cop0(cs)", W.FromCop0, traits="barrier", opcode=16, kind=0),
-    Op("mtc0",  MOVE, "_ = rt", W.ToCop0, traits="barrier", opcode=16, kind=4),
+SYSTEM = (
     Op("rfe",   BARE, "", W.System, traits="barrier resumes", word=0x42000010),
     Op("tlbr",  BARE, "", W.System, traits="barrier", word=0x42000001),
     Op("tlbwi", BARE, "", W.System, traits="barrier", word=0x42000002),
     Op("tlbwr", BARE, "", W.System, traits="barrier", word=0x42000006),
     Op("tlbp",  BARE, "", W.System, traits="barrier", word=0x42000008),
-
-    Op("mfc2", MOVE, "rt = data(cs)",    W.FromCop2, traits="barrier", opcode=18, kind=0),
-    Op("cfc2", MOVE, "rt = control(cs)", W.FromCop2, traits="barrier", opcode=18, kind=2),
-    Op("mtc2", MOVE, "_ = rt",           W.ToCop2,   traits="barrier", opcode=18, kind=4),
-    Op("ctc2", MOVE, "_ = rt",           W.ToCop2,   traits="barrier", opcode=18, kind=6),
-    Op("lwc2", TRANSFER, "_ = mem32[rs + imm]",        W.LoadCop2,  traits="barrier", opcode=50),
-    Op("swc2", TRANSFER, "mem32[rs + imm] = data(ct)", W.StoreCop2, traits="barrier", opcode=58),
-    # An interrupt makes a command in a delay slot run twice.
-    Op("cop2", COMMAND, "", W.Cop2, traits="barrier no_slot", word=0x4A000000),
 )
 # fmt: on
+
+
+def _barriers(number: int) -> Iterator[Op | Macro]:
+    """The instructions that any coprocessor has. COP2's are taken only where no GTE row fits."""
+    read, write, load, store, command = (
+        (W.FromCop2, W.ToCop2, W.LoadCop2, W.StoreCop2, W.Cop2)
+        if number == 2
+        else (W.FromCop0, W.ToCop0, W.ToCop0, W.Store, W.System)
+    )
+    opcode = 16 + number
+    move, memory = opcode << 26, number << 26
+    for name, format, effect, kind, word in (
+        ("mfc", MOVE, f"rt = cop{number}(cs)", read, move),
+        ("cfc", MOVE, f"rt = control{number}(cs)", read, move | 2 << 21),
+        ("mtc", MOVE, "_ = rt", write, move | 4 << 21),
+        ("ctc", MOVE, "_ = rt", write, move | 6 << 21),
+        ("lwc", TRANSFER, "_ = mem32[rs + imm]", load, memory | 48 << 26),
+        ("swc", TRANSFER, f"mem32[rs + imm] = cop{number}(ct)", store, memory | 56 << 26),
+    ):
+        yield Op(f"{name}{number}", format, effect, kind, traits="barrier", word=word)
+    for sense, letter in enumerate("ft"):
+        yield Op(
+            f"bc{number}{letter}", BRANCH, f"if condition{number}{letter}(): pc = target", W.Branch,
+            traits="barrier", opcode=opcode, word=0x01000000 | sense << 16,
+        )  # fmt: skip
+    # An interrupt makes a command in a delay slot run twice.
+    word = opcode << 26 | 1 << 25
+    yield Op(f"cop{number}", gte.COMMAND, "", command, traits="barrier no_slot", word=word)
+    yield Macro(f"c{number} value", f"cop{number} value")
+
+
+REGISTERS = (floating.FPR, floating.CONDITION, gte.DATA, gte.CONTROL)
+MACRO_OPERANDS = (*floating.MACRO_OPERANDS, *gte.MACRO_OPERANDS)
+ABI = floating.ABI._replace(reserved=f"{floating.ABI.reserved} {gte.RESERVED}")
+ROWS = (*SYSTEM, *_barriers(0), *floating.rows(), *gte.rows(), *_barriers(2))

@@ -1,9 +1,13 @@
 """A plain MIPS I processor: the hazards that the architecture defines, and the R3000's timings."""
 
-from pysched.model import Feature, Hazard, Processor, WriteRes
+from pysched.model import Feature, Hazard, Processor, ProcResource, WriteRes
 from pysched.targets.mips import reads as R
 from pysched.targets.mips import writes as W
 from pysched.targets.mips.isa import MIPS1
+
+COP2_WRITES = (W.ToCop2, W.LoadCop2, W.ToColour, W.LoadColour)
+COP2_READS = (W.FromCop2, W.StoreCop2, W.Cop2, *W.GTE.values())
+FLOAT_WORK = (W.FMove, W.FAdd, W.FCompare, W.FConvert, W.FMul32, W.FMul64, W.FDiv32, W.FDiv64)
 
 
 # fmt: off
@@ -19,6 +23,10 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
     class FloatingPoint:
         """The R3010 floating-point coprocessor."""
 
+    @Feature("mips2-fpu", implies=["fpu"])
+    class LaterFloatingPoint:
+        """What clang emits and the R3010 lacks: ldc1, sdc1, sqrt, trunc, and odd registers."""
+
     @WriteRes(W.ALU, W.Branch, W.Store, W.FromHiLo, W.ToHiLo, W.System, W.ToCop0, W.ToCop2,
               W.LoadCop2, W.StoreCop2, W.Cop2, latency=1)
     class Simple: ...
@@ -32,7 +40,30 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
     @WriteRes(W.Div, latency=35)
     class Divide: ...
 
-    @Hazard(W.Load, W.FromCop0, W.FromCop2, gap=1, unless=R.Merge)
+    # So are these, for the R3010. Its adder, multiplier and divider each do one thing at a time.
+    @ProcResource(feature="fpu")
+    class FloatAdder: ...
+    @ProcResource(feature="fpu")
+    class FloatMultiplier: ...
+    @ProcResource(feature="fpu")
+    class FloatDivider: ...
+
+    @WriteRes(W.FStore, W.FBranch, W.FMove, latency=1, feature="fpu")
+    class SimpleFloat: ...
+    @WriteRes(W.FLoad, W.ToFloat, W.FromFloat, W.ToFloatControl, latency=2, feature="fpu")
+    class FloatTransfer: ...
+    @WriteRes(W.FAdd, W.FCompare, W.FConvert, latency=2, holds={FloatAdder: 2}, feature="fpu")
+    class FloatAdd: ...
+    @WriteRes(W.FMul32, latency=4, holds={FloatMultiplier: 4}, feature="fpu")
+    class SingleMultiply: ...
+    @WriteRes(W.FMul64, latency=5, holds={FloatMultiplier: 5}, feature="fpu")
+    class DoubleMultiply: ...
+    @WriteRes(W.FDiv32, latency=12, holds={FloatDivider: 12}, feature="fpu")
+    class SingleDivide: ...
+    @WriteRes(W.FDiv64, latency=19, holds={FloatDivider: 19}, feature="fpu")
+    class DoubleDivide: ...
+
+    @Hazard(W.Load, W.FromCop0, W.FromCop2, W.FromFloat, gap=1, unless=R.Merge)
     class LoadDelay:
         """The next instruction still sees the register's old value."""
 
@@ -41,7 +72,7 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
         """Writing HI or LO this soon leaves the earlier read undefined."""
 
     @Hazard(W.ToCop0, gap=2, relation="any", assembler_gap=0, at_exits=False,
-            before=[W.Load, W.Store, W.FromCop2, W.ToCop2, W.LoadCop2, W.StoreCop2, W.Cop2])
+            before=[W.Load, W.Store, W.FLoad, W.FStore, *COP2_WRITES, *COP2_READS])
     class StatusChange:
         """Isolating the cache or enabling a coprocessor takes two instructions to work."""
 
@@ -54,4 +85,29 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
             assembler_gap=0)
     class CoprocessorLoad:
         """The coprocessor does not have the loaded value yet."""
+
+    # These hold without the feature too: code that has the instructions means to run them.
+    @Hazard(W.ToFloat, gap=1)
+    class FloatMoveDelay:
+        """The next instruction still sees the register's old value."""
+
+    @Hazard(W.FLoad, gap=1, assembler_gap=0)
+    class FloatLoadDelay:
+        """The next instruction still sees the register's old value."""
+
+    @Hazard(W.FCompare, gap=1, before=[W.FBranch])
+    class CompareDelay:
+        """The branch still sees the old condition."""
+
+    @Hazard(W.ToFloatControl, gap=2, before=[W.FBranch])
+    class ConditionWrite:
+        """The branch still sees the old condition."""
+
+    @Hazard(W.ToFloatControl, gap=1, before=[W.FromFloat], relation="any")
+    class FloatControlRead:
+        """The control register does not have the new value yet."""
+
+    @Hazard(W.ToFloatControl, gap=1, before=FLOAT_WORK, relation="any", assembler_gap=0)
+    class RoundingChange:
+        """The operation still uses the old rounding mode."""
 # fmt: on

@@ -2,11 +2,11 @@
 
 from pysched.model import Feature, ProcResource, WriteRes
 from pysched.targets.mips import writes as W
-from pysched.targets.mips.mips1 import Mips1
+from pysched.targets.mips.gte_timing import WithGte
 
 
 # fmt: off
-class R3000A(Mips1, name="r3000a"):
+class R3000A(WithGte, name="r3000a"):
     """MIPS R3000A, as in the PlayStation and the PS2's IOP."""
 
     @Feature("ra-restore-first", default=True)
@@ -21,9 +21,10 @@ class R3000A(Mips1, name="r3000a"):
     class Bus:
         """The way to main memory. There is no data cache."""
 
-    @WriteRes(W.Load, W.LoadCop2, latency=7, holds={Bus: 7}, feature="slow-loads")
+    @WriteRes(W.Load, W.LoadCop2, W.LoadColour, latency=7, micro_ops=5, holds={Bus: 7},
+              feature="slow-loads")
     class MainMemoryLoad:
-        """Seven cycles, issue included. Work that needs neither it nor the bus goes on."""
+        """Seven cycles, issue included. Independent work that is no load hides two of them."""
 
     # A multiply takes 6, 9 or 13 cycles after the one in which it issues, by the size of rs.
     @WriteRes(W.Mult, latency=7, when="fits(first, 12)")

@@ -19,3 +19,26 @@ ToCop2 = SchedWrite("WriteToCop2")
 LoadCop2 = SchedWrite("WriteLoadCop2")
 StoreCop2 = SchedWrite("WriteStoreCop2")
 Cop2 = SchedWrite("WriteCop2")
+
+ToColour = SchedWrite("WriteToColour")  # the GTE's IRGB, which it unpacks into IR1 to IR3
+LoadColour = SchedWrite("WriteLoadColour")
+GTE = {
+    name: SchedWrite(f"Write{name.upper()}")
+    for name in """rtps rtpt nclip avsz3 avsz4 mvmva sqr op ncs nct nccs ncct ncds ncdt cc cdp
+        dpcs dpct dcpl intpl gpf gpl""".split()
+}
+
+FLoad = SchedWrite("WriteFLoad")
+FStore = SchedWrite("WriteFStore")
+ToFloat = SchedWrite("WriteToFloat")
+FromFloat = SchedWrite("WriteFromFloat")
+ToFloatControl = SchedWrite("WriteToFloatControl")
+FBranch = SchedWrite("WriteFBranch")
+FMove = SchedWrite("WriteFMove")
+FAdd = SchedWrite("WriteFAdd")
+FCompare = SchedWrite("WriteFCompare")
+FConvert = SchedWrite("WriteFConvert")
+FMul32 = SchedWrite("WriteFMul32")
+FMul64 = SchedWrite("WriteFMul64")
+FDiv32 = SchedWrite("WriteFDiv32")
+FDiv64 = SchedWrite("WriteFDiv64")
