@@ -31,7 +31,7 @@ target_packages = [f"pysched.targets.{name}" for name in find_packages("targets"
 setup(
     packages=[*find_packages(include=["pysched*"]), "pysched.targets", *target_packages],
     package_dir={"pysched": "pysched", "pysched.targets": "targets"},
-    package_data={"": ["py.typed", "*.pyi", "*.pxd"]},
+    package_data={"": ["py.typed", "*.pyi", "*.pxd", "*.html", "*.css", "*.js"]},
     ext_modules=cythonize(
         extensions,
         build_dir="build/checked" if CHECKED else "build/c",

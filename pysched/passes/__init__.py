@@ -1,0 +1,1 @@
+"""Transformations, one a file. `pipeline.pyx` lists their order."""

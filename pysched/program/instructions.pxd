@@ -37,3 +37,6 @@ cdef bint replace_register(
 cdef RegisterSet operand_units(
     Target target, const Instruction *instruction, int positions
 ) noexcept nogil
+cdef int copied_register(
+    Target target, const Instruction *instruction, int64_t *constant
+) noexcept nogil

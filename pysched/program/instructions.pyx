@@ -9,7 +9,9 @@ from pysched.tables.registers cimport (
 from pysched.tables.target cimport (
     CALLS, COMPRESS_MODE, CONDITIONAL, INDIRECT, JUMPS, KEYWORD_OPERAND, Form, Pattern, Row,
 )
-from pysched.tables.terms cimport MAX_OPERANDS, MODE_SLOT, SYMBOLIC_SLOT, VARIABLE_SLOTS, evaluate
+from pysched.tables.terms cimport (
+    ADD, MAX_OPERANDS, MODE_SLOT, OR, SYMBOLIC_SLOT, VARIABLE, VARIABLE_SLOTS, XOR, Term, evaluate,
+)
 
 
 cdef void start_instruction(Target target, Instruction *instruction, int row) noexcept nogil:
@@ -144,3 +146,34 @@ cdef bint replace_register(
                 return False
             instruction.operand[position] = new
     return True
+
+
+cdef int copied_register(
+    Target target, const Instruction *instruction, int64_t *constant
+) noexcept nogil:
+    """If all that `instruction` does is `output = register + constant`, return that register."""
+    cdef const Row *row = &target.rows[instruction.row]
+    if instruction.part_count or instruction.reference != NONE or row.result == NONE:
+        return NONE
+    if row.addend != NONE:
+        constant[0] = instruction.operand[row.addend]
+        return instruction.operand[row.augend]
+    cdef const Term *term = &target.terms[row.result]
+    if term.operator not in (ADD, OR, XOR) or row.flags or not is_empty(row.fixed_defs):
+        return NONE
+    cdef const Term *left = &target.terms[term.left]
+    cdef const Term *right = &target.terms[term.right]
+    if left.operator != VARIABLE or right.operator != VARIABLE:
+        return NONE
+    constant[0] = 0
+    if row.inputs >> left.value & 1 and is_zero(target, instruction, right.value):
+        return instruction.operand[left.value]
+    if row.inputs >> right.value & 1 and is_zero(target, instruction, left.value):
+        return instruction.operand[right.value]
+    return NONE
+
+
+cdef inline bint is_zero(Target target, const Instruction *instruction, int position) noexcept nogil:
+    if target.rows[instruction.row].inputs >> position & 1:
+        return has(&target.abi.zeros, instruction.operand[position])
+    return instruction.operand[position] == 0

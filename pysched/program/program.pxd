@@ -70,13 +70,14 @@ cdef enum:  # instruction flags, after the row flags of target.pxd
     REWRITTEN = 1 << 22         # its operands have changed, so it is printed from its row
     STAYS_IN_BLOCK = 1 << 23
     SWAPPED = 1 << 24           # reorder mode: the assembler moves it into the next one's slot
-    FILLER = 1 << 25            # a nop that only fills a delay slot or covers a hazard
+    DROPPED = 1 << 25           # no block holds it: a filler nop, or what a pass deleted
     IS_COPY = 1 << 26           # a pass made it; its statement belongs to the original
     SAVES = 1 << 27             # it saves or restores a preserved register, or sets up the frame
+    ANCHORED = 1 << 28          # a label or a `.reloc` names it, and moves with it
 
 cdef enum Region:  # what an access may touch; set by `pysched.flow.stack`
     ANY_MEMORY
-    STATIC_MEMORY      # at a symbol, so outside the stack
+    OUTSIDE_FRAME      # anything but this function's frame
     READ_ONLY_MEMORY   # at a constant address inside a read-only object
     SHARED_FRAME       # at `frame_offset`; pointers may reach it too
     PRIVATE_FRAME      # at `frame_offset`; no pointer can reach it
@@ -90,6 +91,7 @@ cdef struct Instruction:
     int32_t reference
     int32_t first_part              # a macro of several instructions is scheduled as one, and has
     int32_t frame_offset            #   its expansion in `parts`; its row is that of the last
+    uint32_t origins                # the base pointers that its address may come from, hashed
     int16_t row, form, timing       # `form` is the one that it was written in
     uint16_t modes
     uint8_t part_count              # 0 unless it is such a macro

@@ -1,0 +1,3 @@
+from pysched.flow.graph import Graph
+
+def order_blocks(graph: Graph) -> list[int]: ...

@@ -1,0 +1,96 @@
+"""`pysched.schedule`: assembly in, faster and hazard-free assembly out."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from pysched.api.source import Source, read_program
+from pysched.emit.printer import print_graph
+from pysched.errors import AssemblyError, Diagnostic, Location, PyschedError
+from pysched.flow.build import build_graph
+from pysched.flow.findings import Finding, hazard_findings, lacked_findings, slot_findings
+from pysched.flow.frequency import estimate_frequencies
+from pysched.flow.graph import Graph
+from pysched.flow.pragmas import Promises, apply_promises
+from pysched.passes.pipeline import run_passes
+from pysched.tables.lookup import TargetLike, load_target
+
+LEVELS = (0, 1, 2, 3)
+
+
+class Figures(NamedTuple):
+    """`cycles` is the model's estimate for one call of each function; `size` is in bytes."""
+
+    cycles: int
+    nops: int
+    size: int
+
+
+class Schedule(NamedTuple):
+    """The scheduled file. `data` keeps bytes that are not UTF-8 as they were."""
+
+    data: bytes
+    before: Figures
+    after: Figures
+    warnings: list[Diagnostic]
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="surrogateescape")
+
+    def summary(self) -> str:
+        names = ("estimated cycles", "nops", "bytes")
+        changes = zip(names, self.before, self.after, strict=True)
+        return ", ".join(f"{name} {old:,} -> {new:,}" for name, old, new in changes)
+
+
+def schedule(
+    source: Source,
+    *,
+    target: TargetLike,
+    level: int = 2,
+    features: str = "",
+    abi: bool = False,
+    scratch: str = "",
+    reserve: str = "",
+    memory: str = "ordered",
+    repair: bool = False,
+    profile: Mapping[str, Any] | None = None,
+    name: str = "",
+    include_paths: Iterable[str | os.PathLike[str]] = (),
+    symbols: Mapping[str, int] | None = None,
+) -> Schedule:
+    """Schedule assembly, given as text, bytes or a path. docs/scheduling.md explains the options."""
+    if level not in LEVELS:
+        raise PyschedError(f"the level must be 0, 1, 2 or 3, not {level!r}")
+    program = read_program(source, load_target(target, features), name, include_paths, symbols)
+    graph = build_graph(program)
+    warnings = _vet(graph, repair)
+    apply_promises(graph, Promises(abi, scratch, reserve, memory))
+    for function in estimate_frequencies(graph, profile and profile.get("branches")):
+        message = f"the profile of {function} does not fit its branches, and is not used"
+        warnings.append(Diagnostic("warning", message, Location(program.files[0])))
+    before, after = (Figures(round(cycles), *rest) for cycles, *rest in run_passes(graph, level))
+    for finding in hazard_findings(graph):
+        raise _refusal(finding, "no nop can go between them here; change the source")
+    return Schedule(print_graph(graph), before, after, warnings)
+
+
+def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:
+    """Refuse input whose meaning is in doubt, and return warnings for what will be repaired."""
+    warnings = []
+    for finding in slot_findings(graph) + hazard_findings(graph):
+        if finding.kind in ("jump in slot", "macro in slot"):
+            raise _refusal(finding, "move it out of the slot")
+        if not (repair or finding.is_repairable):
+            raise _refusal(finding, "if that is not meant, --repair separates them")
+        warnings.append(finding.diagnostic("warning", "repaired"))
+    first_uses = {finding.message: finding for finding in reversed(lacked_findings(graph))}
+    for finding in reversed(first_uses.values()):
+        warnings.append(finding.diagnostic("warning", "it stays where it is, and nothing crosses it"))
+    return warnings
+
+
+def _refusal(finding: Finding, hint: str) -> AssemblyError:
+    _, message, location, notes, _ = finding.diagnostic()
+    return AssemblyError(message, location, notes, hint)

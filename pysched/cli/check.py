@@ -1,0 +1,34 @@
+"""Report hazards along control flow, and instructions that the processor lacks.
+
+The exit status is 0 if every file is clean, 1 if anything was found, and 2 for bad input.
+
+example: pysched check --target r3000a build/*.s
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from pysched.api.check import CheckResult, check
+from pysched.cli.common import add_reader_options, add_target_options, read_input, reader_options
+from pysched.tables.lookup import load_target
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="assembly; - is standard input")
+    add_target_options(parser)
+    add_reader_options(parser)
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+
+
+def run(arguments: Namespace) -> int:
+    target = load_target(arguments.target, arguments.features)
+    result = CheckResult([])
+    for source, name in map(read_input, arguments.files):
+        found = check(source, target=target, name=name, **reader_options(arguments))
+        result.findings.extend(found.findings)
+    if arguments.json:
+        import json
+
+        print(json.dumps(result.to_json(), indent=1))
+    elif result.findings:
+        print(result)
+    return 0 if result.is_clean else 1

@@ -1,0 +1,1 @@
+"""Writing a scheduled Graph as assembly, with its comments, debug and unwind data."""

@@ -1,0 +1,3 @@
+from pysched.flow.graph import Graph
+
+def print_graph(graph: Graph) -> bytes: ...

@@ -1,0 +1,324 @@
+"""Cutting a Program into functions and blocks."""
+
+cimport cython
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from pysched.asm.reorder cimport follow_assembler
+from pysched.asm.scanner cimport equals, first_word
+from pysched.asm.unwind cimport UNMODELLED_RULE, rule_kind
+from pysched.flow cimport graph as g
+from pysched.flow.edges cimport connect
+from pysched.flow.graph cimport Block, Entry, Function, Graph
+from pysched.program cimport program as p
+from pysched.program.instructions cimport start_instruction
+from pysched.program.program cimport Instruction, Program, Statement
+from pysched.tables cimport target as t
+from pysched.tables.registers cimport NONE
+from pysched.tables.storage cimport append
+
+
+cdef enum:
+    # An unknown instruction may open a hazard, or have a delay slot, so this many stay behind it.
+    UNKNOWN_SHADOW = 2
+    ADDRESSED = p.GLOBAL | p.JUMPED_TO | p.CALLED | p.TAKEN_BY_CODE | p.TAKEN_BY_DATA
+    TAKEN = p.TAKEN_BY_CODE | p.TAKEN_BY_DATA
+    SLOT_MODES = t.REORDER_MODE | t.MACROS_MODE  # the printer puts these right by itself
+
+
+def build_graph(Program program):
+    """Return the blocks of `program`, as its assembler would lay them out. Call it once."""
+    cdef Graph graph = Graph(program)
+    cdef Builder builder = Builder(graph)
+    with nogil:
+        follow_assembler(program)
+        builder.cut_sections()
+    connect(graph)
+    return graph
+
+
+@cython.final
+cdef class Builder:
+    cdef Graph graph
+    cdef Program program
+    cdef Entry *free_entries  # blocks take theirs from here, in order
+    cdef int32_t function, block  # those being filled, in the current section
+    cdef uint32_t block_flags     # for the next block
+    cdef int32_t body
+    cdef bint is_closed           # the block takes no more instructions
+    cdef bint awaits_slot, shares_slot, is_inline, has_code
+    cdef uint32_t next_flags      # for the next instruction
+    cdef int shadow
+    cdef const char *interruption  # why nothing may cross the current place, if code follows
+    cdef g.Freedom interrupted_freedom
+
+    def __init__(self, Graph graph):
+        self.graph = graph
+        self.program = graph.program
+
+    cdef int cut_sections(self) except -1 nogil:
+        """Walk each section's statements in turn, so that a function's blocks are consecutive."""
+        cdef int32_t count = self.program.statement_count, index, section
+        cdef int32_t *following = <int32_t *>self.graph.arena.take(count * sizeof(int32_t))
+        cdef int32_t *first = <int32_t *>self.graph.arena.take(
+            2 * self.program.section_count * sizeof(int32_t)
+        )
+        cdef int32_t *has_code = first + self.program.section_count
+        memset(first, NONE, self.program.section_count * sizeof(int32_t))
+        for index in range(count - 1, -1, -1):
+            section = self.program.statements[index].section
+            following[index], first[section] = first[section], index
+            has_code[section] |= self.program.statements[index].kind == p.INSTRUCTION
+        self.free_entries = <Entry *>self.graph.arena.take(2 * (count + 1) * sizeof(Entry))
+        for section in range(self.program.section_count):
+            index = first[section] if has_code[section] else NONE
+            self.function = self.block = NONE
+            self.is_closed, self.awaits_slot, self.is_inline = True, False, False
+            while index != NONE:
+                self.take(index)
+                index = following[index]
+            self.end_function()
+            if self.block != NONE:
+                self.graph.blocks[self.block].flags = self.graph.blocks[self.block].flags | g.FALLS_OFF
+        for index in range(self.graph.block_count):
+            self.keep_as_written(&self.graph.blocks[index])
+        return 0
+
+    cdef int keep_as_written(self, Block *block) except -1 nogil:
+        block.written, block.written_count = block.entries, block.count
+        block.room = block.count + 1
+        block.entries = <Entry *>self.graph.arena.take(block.room * sizeof(Entry))
+        memcpy(block.entries, block.written, block.count * sizeof(Entry))
+        return 0
+
+    cdef int take(self, int32_t index) except -1 nogil:
+        cdef const Statement *statement = &self.program.statements[index]
+        cdef int kind = statement.kind
+        if statement.is_inline != self.is_inline:
+            self.is_inline = statement.is_inline
+            self.fence(index, g.FREE, NULL)
+        if kind == p.INSTRUCTION:
+            self.add(index, statement.subject)
+        elif kind == p.LABEL:
+            self.take_label(index, statement.subject)
+        elif kind == p.VALUES or kind == p.BYTES:
+            self.add(index, self.instruction_for_data(index))
+        elif kind == p.ALIGNMENT or kind == p.SECTION_CHANGE:
+            self.close(index)
+        elif kind == p.ORIGIN:
+            self.confine(g.VERBATIM, "it is placed by `.org`")
+            self.fence(index, g.FREE, NULL)
+        elif kind == p.MODE_CHANGE and statement.subject & ~SLOT_MODES:
+            self.fence(index, g.FREE if self.is_inline else g.BLOCKS_ONLY, "its modes change")
+        elif kind == p.ASSIGNMENT or kind == p.DEFINITION or kind == p.OTHER_DIRECTIVE:
+            self.fence(index, g.BLOCKS_ONLY, "a directive inside it may change what text means")
+            if kind == p.ASSIGNMENT and self.names_here(&self.program.symbols[statement.subject].value):
+                self.block_flags |= g.ENTRY_POINT
+                self.interruption = "a symbol is assigned an address inside it"
+                self.interrupted_freedom = g.VERBATIM
+        elif kind == p.RELOCATION:
+            self.next_flags |= p.ANCHORED | p.STAYS_IN_BLOCK
+            if statement.subject < 0 or self.program.symbols[statement.subject].statement == index:
+                self.next_flags |= t.PINNED
+            if statement.subject < 0 or self.program.symbols[statement.subject].flags & p.TAKEN_WITH_OFFSET:
+                self.confine(g.VERBATIM, "a `.reloc` names an offset in it")
+        elif kind == p.CALL_FRAME:
+            if equals(first_word(statement.text), ".cfi_lsda"):
+                self.confine(g.LEFT_ALONE, "it has landing pads")
+            elif rule_kind(self.program, statement) == UNMODELLED_RULE:
+                self.confine(g.LEFT_ALONE, "its unwind rules are not modelled")
+        return 0
+
+    cdef bint names_here(self, const p.Value *value) noexcept nogil:
+        return value.symbol >= 0 and self.program.symbols[value.symbol].flags & p.NUMBERED
+
+    cdef int confine(self, g.Freedom freedom, const char *reason) except -1 nogil:
+        if self.function == NONE:
+            self.start_function(NONE)
+        self.graph.confine(self.function, freedom, reason)
+        return 0
+
+    cdef int close(self, int32_t index) except -1 nogil:
+        if self.awaits_slot:
+            self.confine(g.VERBATIM, "a directive parts a jump from its delay slot")
+        elif self.block != NONE and self.graph.blocks[self.block].count:
+            self.is_closed = True
+        self.body = index + 1
+        return 0
+
+    cdef int fence(self, int32_t index, g.Freedom freedom, const char *reason) except -1 nogil:
+        self.close(index)
+        self.block_flags |= g.FENCED
+        if self.has_code and reason != NULL:
+            if self.interruption == NULL or freedom < self.interrupted_freedom:
+                self.interruption, self.interrupted_freedom = reason, freedom
+        return 0
+
+    cdef int take_label(self, int32_t index, int32_t symbol) except -1 nogil:
+        cdef uint32_t flags = self.program.symbols[symbol].flags
+        cdef bint starts_block = flags & (ADDRESSED | p.FUNCTION) or not flags & p.TEMPORARY
+        if flags & p.ANCHOR:
+            self.next_flags |= p.ANCHORED | p.STAYS_IN_BLOCK
+            self.next_flags |= t.PINNED if starts_block else 0
+            self.next_flags |= p.NEEDS_LAYOUT if flags & p.TAKEN_WITH_OFFSET else 0
+            if flags & p.NUMBERED:
+                self.next_flags |= p.FIXED_OPERANDS
+        if not starts_block:
+            return 0
+        if self.awaits_slot:
+            self.confine(g.VERBATIM, "a label lies in a delay slot")
+            self.awaits_slot, self.shares_slot = False, True
+        cdef bint starts_function = flags & p.FUNCTION or (
+            flags & (p.GLOBAL | p.CALLED) and not flags & p.TEMPORARY
+        )
+        if self.function == NONE or (starts_function and self.has_code):
+            self.start_function(symbol)
+        elif starts_function and self.graph.functions[self.function].symbol == NONE:
+            self.graph.functions[self.function].symbol = symbol
+        if self.is_closed or self.graph.blocks[self.block].count:
+            self.start_block()
+        cdef Block *block = &self.graph.blocks[self.block]
+        cdef Function *function = &self.graph.functions[self.function]
+        self.graph.block_at[index] = self.block
+        self.body = index + 1
+        if flags & p.TEMPORARY and not flags & (p.NUMBERED | p.GLOBAL):
+            block.label = symbol
+        if flags & p.TAKEN_WITH_OFFSET:
+            self.next_flags |= p.NEEDS_LAYOUT
+        if not self.has_code:
+            function.is_exposed |= flags & (p.GLOBAL | TAKEN) != 0
+            function.is_replaceable |= flags & p.WEAK != 0
+        elif flags & (p.GLOBAL | TAKEN):
+            block.flags |= g.ENTRY_POINT | g.TABLE_TARGET
+            function.has_tables = True
+            if self.program.producer == p.BY_HAND:  # it may be patched, or listed in a table of faults
+                self.next_flags |= t.PINNED
+        return 0
+
+    cdef int start_function(self, int32_t symbol) except -1 nogil:
+        cdef Function function
+        self.end_function()
+        memset(&function, 0, sizeof(Function))
+        function.first_block = self.graph.block_count
+        function.symbol, function.first_call, function.freedom = symbol, NONE, g.FREE
+        function.follows_abi = self.program.producer != p.BY_HAND and not self.is_inline
+        function.is_exposed = symbol == NONE
+        self.function = append(
+            &self.graph.functions, &self.graph.function_count, &self.graph.function_room,
+            &function, sizeof(Function),
+        )
+        self.block_flags |= g.ENTRY_POINT
+        return self.start_block()
+
+    cdef void end_function(self) noexcept nogil:
+        if self.function != NONE:
+            self.graph.functions[self.function].end_block = self.graph.block_count
+            if self.awaits_slot:
+                self.graph.confine(self.function, g.VERBATIM, "its last jump has no delay slot")
+        self.has_code = False
+        self.shadow = 0
+        self.interruption = NULL
+
+    cdef int start_block(self) except -1 nogil:
+        self.block = self.graph.add_block(self.function)
+        self.graph.blocks[self.block].entries = self.free_entries
+        self.graph.blocks[self.block].flags = self.block_flags
+        self.is_closed = False
+        return 0
+
+    cdef int32_t instruction_for_data(self, int32_t index) except -1 nogil:
+        cdef Instruction data
+        start_instruction(self.program.target, &data, t.UNKNOWN_ROW)
+        data.statement, data.modes = index, self.program.statements[index].modes
+        data.flags |= p.FIXED_OPERANDS
+        return self.program.add_instruction(data)
+
+    cdef int add(self, int32_t index, int32_t number) except -1 nogil:
+        if self.function == NONE:
+            self.start_function(NONE)
+        if self.is_closed:
+            self.start_block()
+        cdef Instruction *instruction = &self.program.instructions[number]
+        cdef Block *block = &self.graph.blocks[self.block]
+        if self.interruption != NULL:
+            self.confine(self.interrupted_freedom, self.interruption)
+        self.flag(instruction)
+        if block.count == 0:
+            block.flags |= self.block_flags
+            block.first_statement, block.body = index, self.body
+        block.last_statement = index
+        block.entries[block.count] = Entry(number, 0, instruction.padding)
+        block.count += 1
+        self.free_entries += 1
+        self.graph.instruction_at[index], self.graph.block_at[index] = number, self.block
+        self.body, self.block_flags, self.has_code, self.interruption = index + 1, 0, True, NULL
+        if self.shares_slot:
+            self.share_slot(number)
+        elif self.awaits_slot:
+            self.awaits_slot, self.is_closed = False, True
+            self.check_slot(block.jump, number)
+        elif instruction.flags & t.JUMPS:
+            block.jump = number
+            self.awaits_slot = self.program.target.delay_slots and not instruction.modes & t.REORDER_MODE
+            self.is_closed = not self.awaits_slot
+            self.swap_as_assembler(block)
+        return 0
+
+    cdef int flag(self, Instruction *instruction) except -1 nogil:
+        cdef uint32_t flags = self.next_flags
+        if instruction.row == t.UNKNOWN_ROW:  # an offset into data is no offset into code
+            flags &= ~p.NEEDS_LAYOUT
+        if self.is_inline:
+            flags |= t.BARRIER | t.PINNED
+        # `1b` would find another label if two such instructions changed places.
+        if flags & p.FIXED_OPERANDS and not instruction.flags & t.JUMPS:
+            flags |= t.PINNED
+        if self.shadow:
+            flags |= t.PINNED
+            self.shadow -= 1
+        if instruction.row == t.UNKNOWN_ROW and self.program.target.costs.hazard_count:
+            self.shadow = UNKNOWN_SHADOW
+        instruction.flags |= flags
+        self.next_flags = 0
+        if instruction.flags & p.NEEDS_LAYOUT:
+            self.confine(g.VERBATIM, "it depends on the distance between its instructions")
+        elif instruction.flags & p.HIDES_CALL:
+            self.confine(g.LEFT_ALONE, "a macro in it hides a call")
+        elif instruction.flags & t.RESUMES:
+            self.confine(g.LEFT_ALONE, "it is an interrupt handler")
+        elif instruction.flags & (t.RESERVES | t.RELEASES):
+            self.confine(g.LEFT_ALONE, "it has a load-reserved sequence")
+        return 0
+
+    cdef int check_slot(self, int32_t jump, int32_t number) except -1 nogil:
+        cdef Instruction *instruction = &self.program.instructions[number]
+        if instruction.flags & p.IS_NOP and not instruction.flags & p.ANCHORED:
+            instruction.flags |= 0 if instruction.flags & t.PINNED else p.DROPPED
+        elif instruction.flags & p.UNRESOLVED and not instruction.part_count:
+            instruction.flags |= t.PINNED
+        elif instruction.flags & t.NO_SLOT:
+            with gil:
+                self.graph.misplaced.append((jump, number))
+        return 0
+
+    cdef int share_slot(self, int32_t number) except -1 nogil:
+        """A labelled slot ends the jump's block, and is also a block of its own."""
+        cdef Block *owner = &self.graph.blocks[self.block - 1]
+        cdef Block *block = &self.graph.blocks[self.block]
+        self.shares_slot, self.is_closed = False, True
+        cdef Instruction *slot = &self.program.instructions[number]
+        slot.flags |= t.PINNED
+        self.check_slot(owner.jump, number)
+        self.free_entries[0] = block.entries[0]
+        block.entries = self.free_entries
+        self.free_entries += 1
+        owner.count += 1
+        return 0
+
+    cdef void swap_as_assembler(self, Block *block) noexcept nogil:
+        if block.count < 2:
+            return
+        cdef Entry *pair = &block.entries[block.count - 2]
+        cdef const Instruction *moved = &self.program.instructions[pair[0].instruction]
+        if moved.flags & p.SWAPPED and not moved.part_count:
+            pair[0].instruction, pair[1].instruction = pair[1].instruction, pair[0].instruction

@@ -1,0 +1,170 @@
+"""Joining blocks by their jumps and calls, and noticing what makes a function unsafe to change."""
+
+from libc.stdint cimport int32_t, uint32_t
+
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport NEXT, TAKEN, Block, Function, instruction_in
+from pysched.program cimport program as p
+from pysched.program.program cimport Instruction, Value
+from pysched.tables cimport target as t
+from pysched.tables.registers cimport NONE, has
+from pysched.tables.storage cimport decoded
+
+# These return twice, or into another context.
+cdef tuple RETURNS_TWICE = ("setjmp", "sigsetjmp", "savectx", "vfork", "getcontext", "swapcontext")
+
+
+cdef int connect(Graph graph) except -1:
+    cdef int32_t index
+    flag_irregular_functions(graph)
+    with nogil:
+        for index in range(graph.block_count):
+            follow_jump(graph, index)
+            fall_through(graph, index)
+        for index in range(graph.block_count):
+            inspect(graph, index)
+        for index in range(graph.function_count):
+            if graph.functions[index].symbol != NONE:
+                if graph.program.symbols[graph.functions[index].symbol].flags & p.IRREGULAR:
+                    graph.confine(index, g.LEFT_ALONE, "it does not follow the ABI")
+    return 0
+
+
+cdef flag_irregular_functions(Graph graph):
+    cdef tuple prefixes = tuple(graph.target.model.isa.abi.irregular_calls)
+    cdef p.Symbol *symbol
+    cdef int32_t index
+    for index in range(graph.program.symbol_count):
+        symbol = &graph.program.symbols[index]
+        if symbol.flags & (p.CALLED | p.JUMPED_TO | p.TAKEN_BY_CODE) and not symbol.flags & p.TEMPORARY:
+            name = decoded(symbol.name)
+            if name.startswith(prefixes) or name.lstrip("_").startswith(RETURNS_TWICE):
+                symbol.flags |= p.IRREGULAR
+
+
+cdef int32_t block_named(Graph graph, int32_t symbol) noexcept nogil:
+    cdef int32_t label = graph.program.label_behind(symbol)
+    return NONE if label == NONE else graph.block_at[graph.program.symbols[label].statement]
+
+
+cdef void follow_jump(Graph graph, int32_t index) noexcept nogil:
+    cdef Block *block = &graph.blocks[index]
+    if block.jump == NONE:
+        return
+    cdef const Instruction *jump = &graph.program.instructions[block.jump]
+    cdef bint calls = jump.flags & t.CALLS
+    block.taken_share = 0 if calls else 0.5 if jump.flags & t.CONDITIONAL else 1
+    if calls and not has(&jump.defs, graph.target.abi.return_address):
+        graph.confine(block.function, g.LEFT_ALONE, "it makes a call outside the ABI")
+    if jump.flags & t.INDIRECT:
+        block.flags |= (
+            g.CALL_EXIT if calls else g.RETURN_EXIT if jump.flags & p.RETURNS else g.INDIRECT_EXIT
+        )
+        return
+    cdef int32_t symbol = graph.program.symbol_of(jump)
+    cdef int32_t goal = block_named(graph, symbol)
+    cdef int32_t owner = NONE if goal == NONE else graph.blocks[goal].function
+    if goal != NONE and graph.program.references[jump.reference].value.constant:
+        goal = owner = NONE
+    cdef bint is_entry = goal != NONE and graph.functions[owner].first_block == goal
+    if calls and goal != NONE and not is_entry:
+        graph.confine(block.function, g.VERBATIM, "it calls a label inside a function")
+        graph.confine(owner, g.VERBATIM, "a label inside it is called")
+        graph.blocks[goal].flags |= g.ENTRY_POINT
+        graph.functions[owner].is_entangled = True
+    # A jump to its own name may reach another definition, unlike one to a label at its start.
+    if goal == NONE or calls or (
+        is_entry and (owner != block.function or graph.program.symbols[symbol].flags & p.GLOBAL)
+    ):
+        block.flags |= g.CALL_EXIT if calls else g.TAIL_EXIT
+        if is_entry:
+            block.callee, block.next_call = owner, graph.functions[owner].first_call
+            graph.functions[owner].first_call = index
+            if calls and not has(&jump.defs, graph.target.abi.return_address):
+                graph.confine(owner, g.LEFT_ALONE, "it is called outside the ABI")
+    else:
+        join(graph, index, TAKEN, goal)
+
+
+cdef void fall_through(Graph graph, int32_t index) noexcept nogil:
+    cdef Block *block = &graph.blocks[index]
+    cdef int32_t goal = index + 1
+    if block.jump != NONE:
+        if not graph.program.instructions[block.jump].flags & (t.CONDITIONAL | t.CALLS):
+            block.flags &= ~g.FALLS_OFF
+            return
+    if block.flags & g.FALLS_OFF:
+        return
+    if block.count and graph.blocks[goal].count:
+        if block.entries[block.count - 1].instruction == graph.blocks[goal].entries[0].instruction:
+            if graph.blocks[goal].flags & g.FALLS_OFF:  # a shared delay slot has run already
+                block.flags |= g.FALLS_OFF
+                return
+            goal += 1
+    if graph.blocks[goal].function != block.function:
+        # A compiler lets a function end like this only where control cannot get there.
+        if graph.functions[block.function].follows_abi or holds_only_data(graph, block):
+            block.flags |= g.FALLS_OFF
+            return
+    join(graph, index, NEXT, goal)
+
+
+cdef bint holds_only_data(Graph graph, const Block *block) noexcept nogil:
+    return block.count and block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT and (
+        graph.program.statements[block.first_statement].kind != p.INSTRUCTION
+        and graph.program.statements[block.last_statement].kind != p.INSTRUCTION
+    )
+
+
+cdef void join(Graph graph, int32_t index, int way, int32_t goal) noexcept nogil:
+    cdef int32_t source = graph.blocks[index].function, owner = graph.blocks[goal].function
+    graph.link(index, way, goal)
+    if source != owner:
+        graph.blocks[goal].flags |= g.ENTRY_POINT
+        graph.functions[source].is_entangled = graph.functions[owner].is_entangled = True
+
+
+cdef void inspect(Graph graph, int32_t index) noexcept nogil:
+    cdef const Block *block = &graph.blocks[index]
+    cdef const Function *function = &graph.functions[block.function]
+    cdef const Instruction *instruction
+    cdef int position
+    for position in range(block.count):
+        instruction = instruction_in(graph, block, position)
+        if instruction.reference != NONE:
+            inspect_value(
+                graph, block, instruction, &graph.program.references[instruction.reference].value
+            )
+    if graph.program.producer != p.BY_HAND and function.follows_abi:
+        return
+    # Code that no label leads to is reached by a computed offset, as in a table of vectors.
+    if block.count and block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT:
+        if block.jump != NONE and graph.program.statements[block.body - 1].kind != p.LABEL:
+            graph.confine(block.function, g.VERBATIM, "no label leads to some of its code")
+
+
+cdef void inspect_value(
+    Graph graph, const Block *block, const Instruction *instruction, const Value *value
+) noexcept nogil:
+    if value.node != NONE:
+        inspect_value(graph, block, instruction, &graph.program.nodes[value.node].left)
+        inspect_value(graph, block, instruction, &graph.program.nodes[value.node].right)
+    if value.symbol < 0:
+        return
+    cdef const p.Symbol *symbol = &graph.program.symbols[value.symbol]
+    cdef uint32_t flags = instruction.flags
+    if symbol.flags & p.IRREGULAR:
+        graph.confine(block.function, g.LEFT_ALONE, "it calls setjmp, or a function outside the ABI")
+    if symbol.statement == instruction.statement and symbol.name.start[0] == c"." == symbol.name.start[symbol.name.length - 1]:
+        graph.confine(block.function, g.VERBATIM, "it depends on its own address")
+    cdef int32_t named = block_named(graph, value.symbol)
+    if named == NONE or symbol.flags & p.ANCHOR:
+        return
+    cdef const Block *goal = &graph.blocks[named]
+    if goal.count == 0 or instruction_in(graph, goal, 0).row == t.UNKNOWN_ROW:
+        return
+    if instruction.row == t.UNKNOWN_ROW and goal.function == block.function:
+        graph.confine(block.function, g.LEFT_ALONE, "an unknown instruction in it may be a jump")
+    elif goal.flags & g.TABLE_TARGET and not flags & t.JUMPS:
+        if not graph.functions[goal.function].follows_abi:
+            graph.confine(goal.function, g.VERBATIM, "code may compute an offset from a label in it")

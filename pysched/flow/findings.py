@@ -1,0 +1,83 @@
+"""What is wrong with a program as it stands: hazards, bad delay slots, and lacking instructions."""
+
+from typing import NamedTuple
+
+from pysched.errors import Diagnostic, Location
+from pysched.flow.graph import Graph
+from pysched.flow.hazards import find_hazards, lacked_instructions, may_be_meant, misplaced_in_slots
+
+_IN_SLOT = {
+    "jump": "is a jump in a delay slot",
+    "macro": "is several instructions, and only the first is in the delay slot",
+    "other": "must not be in a delay slot",
+}
+
+
+class Line(NamedTuple):
+    """An instruction, and where it was written."""
+
+    location: Location
+    text: str
+
+
+class Finding(NamedTuple):
+    """One fault. `first` causes it; `second`, if there is one, is the other instruction involved.
+
+    `kind` is `hazard`, `open hazard` (unknown code runs too soon, after the jump `second`),
+    `jump in slot`, `macro in slot`, `other in slot`, or `lacked`.
+    """
+
+    kind: str
+    message: str
+    first: Line
+    second: Line | None = None
+    note: str = ""
+    rule: str = ""
+    is_repairable: bool = False  # nobody can have meant it
+
+    def diagnostic(self, severity: str = "error", help: str = "") -> Diagnostic:
+        notes = ((self.second.location, self.note),) if self.second else ()
+        return Diagnostic(severity, self.message, self.first.location, notes, help)
+
+
+def hazard_findings(graph: Graph) -> list[Finding]:
+    program = graph.program
+    findings = []
+    for first, second, index, distance, leaves in find_hazards(graph):
+        rule = program.target.model.hazards[index]
+        one, other = _line(graph, first), _line(graph, second)
+        needed = f"{rule.gap} instruction{'s' * (rule.gap > 1)}"
+        if leaves:
+            message = f"`{one.text}` needs {needed} before unknown code runs, and has {distance}"
+            note = f"control leaves by `{other.text}`"
+        else:
+            message = f"`{one.text}` needs {needed} before `{other.text}`, and has {distance}"
+            reason = " ".join(rule.doc.split()).rstrip(".")
+            note = f"`{other.text}` is here" + (f": {reason[0].lower()}{reason[1:]}" if reason else "")
+        kind = "open hazard" if leaves else "hazard"
+        findings.append(Finding(kind, f"{rule.name} hazard: {message}", one, other, note, rule.name, leaves or not (may_be_meant(graph, first) and may_be_meant(graph, second))))
+    return findings
+
+
+def slot_findings(graph: Graph) -> list[Finding]:
+    findings = []
+    for jump, slot, kind in misplaced_in_slots(graph):
+        one, other = _line(graph, slot), _line(graph, jump)
+        note = f"the slot belongs to `{other.text}`"
+        findings.append(Finding(f"{kind} in slot", f"`{one.text}` {_IN_SLOT[kind]}", one, other, note, '', not may_be_meant(graph, slot)))
+    return findings
+
+
+def lacked_findings(graph: Graph) -> list[Finding]:
+    lines = [_line(graph, instruction) for instruction in lacked_instructions(graph)]
+    name = graph.program.target.name
+    return [Finding("lacked", f"{name} has no instruction `{line.text.split()[0]}`", line) for line in lines]
+
+
+def all_findings(graph: Graph) -> list[Finding]:
+    findings = hazard_findings(graph) + slot_findings(graph) + lacked_findings(graph)
+    return sorted(findings, key=lambda finding: finding.first.location)
+
+
+def _line(graph: Graph, instruction: int) -> Line:
+    return Line(graph.program.location(instruction), graph.program.source_text(instruction))

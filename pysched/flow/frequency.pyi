@@ -1,0 +1,7 @@
+from collections.abc import Mapping, Sequence
+
+from pysched.flow.graph import Graph
+
+def estimate_frequencies(
+    graph: Graph, branches: Mapping[str, Sequence[Sequence[int]]] | None = None
+) -> list[str]: ...

@@ -1,0 +1,30 @@
+# Following each hazard along control flow, until enough instructions have run.
+
+from libc.stdint cimport int32_t
+
+from pysched.flow.graph cimport Graph
+from pysched.program.program cimport Instruction
+
+
+cdef enum:
+    LONGEST_PATH = 65
+
+cdef struct Place:
+    int32_t block, index
+
+
+cdef class HazardWalk:
+    # Subclasses say what to do about each pair that is too close.
+    cdef Graph graph
+    cdef bint is_strict  # count a macro as one instruction, and trust nothing beyond a function
+    cdef const Instruction *first
+    cdef Place origin
+    cdef int reach, margin  # the walk goes `margin` further than any hazard does
+    cdef int32_t arrival  # the edge by which the walk entered its block, or NONE
+    cdef int32_t *visits  # by block: which walk came last, and at what distance
+    cdef int32_t walk
+    cdef Instruction *path[LONGEST_PATH]  # by distance; NULL for a nop that is implied
+
+    cdef int run(self) except -1 nogil
+    cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil
+    cdef int leave(self, int32_t block, int distance) except -1 nogil

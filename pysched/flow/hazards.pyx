@@ -1,0 +1,191 @@
+"""Following each hazard along control flow."""
+
+cimport cython
+from libc.string cimport memset
+
+from pysched._pipeline cimport exit_gap, hazard_gap, reach_of
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport (
+    NEXT, TAKEN, Block, Function, has_empty_slot, instruction_in,
+)
+from pysched.program cimport program as p
+from pysched.program.program cimport parts_of, word_count
+from pysched.tables cimport target as t
+from pysched.tables.registers cimport NONE
+
+
+cdef class HazardWalk:
+    def __init__(self, Graph graph, bint is_strict):
+        self.graph = graph
+        self.is_strict = is_strict
+        self.visits = <int32_t *>graph.arena.take(2 * graph.block_count * sizeof(int32_t))
+
+    cdef int run(self) except -1 nogil:
+        cdef int32_t block, index
+        for block in range(self.graph.block_count if self.graph.target.costs.hazard_count else 0):
+            for index in range(self.graph.blocks[block].count):
+                if instruction_in(self.graph, &self.graph.blocks[block], index).opens:
+                    start_from(self, Place(block, index))
+        return 0
+
+    cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
+        """Visit an instruction `distance` after `first`. Return the nops that this adds before it."""
+        return 0
+
+    cdef int leave(self, int32_t block, int distance) except -1 nogil:
+        """Visit the end of `block`, from which unknown code runs."""
+        return 0
+
+
+cdef int start_from(HazardWalk walk, Place place) except -1 nogil:
+    cdef const Instruction *whole = instruction_in(walk.graph, &walk.graph.blocks[place.block], place.index)
+    cdef const Instruction *parts = whole if walk.is_strict else parts_of(walk.graph.program, whole)
+    cdef int part, count = 1 if walk.is_strict else word_count(whole)
+    for part in range(count):
+        if parts[part].opens:
+            walk.first, walk.origin, walk.arrival = &parts[part], place, NONE
+            walk.reach = reach_of(walk.graph.target, walk.first) + walk.margin
+            walk.walk += 1
+            advance(walk, Place(place.block, place.index + 1), pass_over(walk, 0, count - part - 1))
+    return 0
+
+
+cdef inline int pass_over(HazardWalk walk, int distance, int words) noexcept nogil:
+    cdef int end = min(distance + words, walk.reach)
+    if end > distance:
+        memset(&walk.path[distance], 0, (end - distance) * sizeof(void *))
+    return distance + words
+
+
+cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
+    cdef Block *block = &walk.graph.blocks[place.block]
+    cdef Instruction *whole
+    cdef const Instruction *parts
+    cdef int part
+    while place.index < block.count:
+        distance = pass_over(walk, distance, block.entries[place.index].padding)
+        whole = instruction_in(walk.graph, block, place.index)
+        parts = whole if walk.is_strict else parts_of(walk.graph.program, whole)
+        for part in range(1 if walk.is_strict else word_count(whole)):
+            if distance < walk.reach:
+                distance = pass_over(walk, distance, walk.meet(place, &parts[part], distance))
+            if distance >= walk.reach or not walk.first.opens & ~walk.graph.target.rows[parts[part].row].ends:
+                return 0
+            walk.path[distance] = whole
+            distance += 1
+        place.index += 1
+    distance = pass_over(walk, distance, has_empty_slot(walk.graph, block))
+    if distance >= walk.reach:
+        return 0
+    if block.flags & g.UNKNOWN_EXIT:
+        follow_exit(walk, place.block, distance)
+    elif block.successor[TAKEN] != NONE:
+        enter(walk, 2 * place.block + TAKEN, block.successor[TAKEN], distance)
+    if block.successor[NEXT] != NONE and (
+        not block.flags & g.CALL_EXIT or walk.graph.program.instructions[block.jump].flags & t.CONDITIONAL
+    ):
+        distance = pass_over(walk, distance, block.tail_padding)
+        enter(walk, 2 * place.block + NEXT, block.successor[NEXT], distance)
+    return 0
+
+
+cdef int enter(HazardWalk walk, int32_t edge, int32_t block, int distance) except -1 nogil:
+    cdef int32_t *visit = &walk.visits[2 * block]
+    cdef bint skips = edge != NONE and edge & 1 == TAKEN and walk.graph.blocks[edge >> 1].skips_first
+    if not skips:
+        # Padding may have gone on the earlier path alone, so a strict walk looks again.
+        if visit[0] == walk.walk and visit[1] <= distance and not (walk.is_strict and walk.reach < 8):
+            return 0
+        visit[0], visit[1] = walk.walk, distance
+    walk.arrival = edge
+    return advance(walk, Place(block, skips), distance) if distance < walk.reach else 0
+
+
+cdef int follow_exit(HazardWalk walk, int32_t index, int distance) except -1 nogil:
+    cdef const Block *block = &walk.graph.blocks[index]
+    cdef const Function *function = &walk.graph.functions[block.function]
+    cdef int32_t other
+    if walk.is_strict:
+        return walk.leave(index, distance)
+    if block.callee != NONE and not walk.graph.functions[block.callee].is_replaceable:
+        return enter(walk, NONE, walk.graph.functions[block.callee].first_block, distance)
+    if block.flags & g.INDIRECT_EXIT and function.has_tables:
+        for other in range(function.first_block, function.end_block):
+            if walk.graph.blocks[other].flags & g.TABLE_TARGET:
+                enter(walk, NONE, other, distance)
+        return 0
+    cdef bint is_open = not block.flags & g.RETURN_EXIT or function.is_exposed or function.is_entangled
+    other = function.first_call if block.flags & g.RETURN_EXIT else NONE
+    while other != NONE:
+        block = &walk.graph.blocks[other]
+        if block.flags & g.TAIL_EXIT:
+            is_open = True
+        elif block.successor[NEXT] != NONE:
+            enter(walk, NONE, block.successor[NEXT], distance + block.tail_padding)
+        other = block.next_call
+    return walk.leave(index, distance) if is_open else 0
+
+
+@cython.final
+cdef class Finder(HazardWalk):
+    cdef dict found
+
+    cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
+        cdef int rule
+        if second.row != t.UNKNOWN_ROW:
+            if hazard_gap(self.graph.target, self.first, second, &rule) > distance:
+                self.note(self.graph.blocks[place.block].entries[place.index].instruction, rule, distance)
+        return 0
+
+    cdef int leave(self, int32_t block, int distance) except -1 nogil:
+        cdef int rule
+        if exit_gap(self.graph.target, self.first, &rule) > distance:
+            self.note(-2 - self.graph.blocks[block].jump, rule, distance)
+        return 0
+
+    cdef int note(self, int32_t second, int rule, int distance) except -1 with gil:
+        first = self.graph.blocks[self.origin.block].entries[self.origin.index].instruction
+        self.found[first, second, rule] = min(distance, self.found.get((first, second, rule), distance))
+        return 0
+
+
+def find_hazards(Graph graph):
+    """Return `(first, second, rule, distance, leaves)` for each pair that is too close.
+
+    If `leaves`, then `second` is the jump after which unknown code runs.
+    """
+    cdef Finder finder = Finder(graph, False)
+    finder.found = {}
+    with nogil:
+        finder.run()
+    return [
+        (first, second if second >= 0 else -2 - second, rule, distance, second < 0)
+        for (first, second, rule), distance in finder.found.items()
+    ]
+
+
+def misplaced_in_slots(Graph graph):
+    """Return `(jump, instruction, kind)` for each delay slot that holds what it must not."""
+    cdef const Instruction *instruction
+    found = []
+    for jump, number in graph.misplaced:
+        instruction = &graph.program.instructions[<int>number]
+        kind = "jump" if instruction.flags & t.JUMPS else "macro" if instruction.part_count else "other"
+        found.append((jump, number, kind))
+    return found
+
+
+def lacked_instructions(Graph graph):
+    cdef int32_t index
+    return [
+        index for index in range(graph.program.instruction_count)
+        if graph.program.instructions[index].flags & (t.LACKED | p.IS_COPY) == t.LACKED
+    ]
+
+
+def may_be_meant(Graph graph, int number):
+    """Whether a person placed this instruction, in a mode where the assembler adds nothing."""
+    cdef const Instruction *instruction = &graph.program.instructions[number]
+    return not instruction.modes & t.REORDER_MODE and (
+        graph.program.producer == p.BY_HAND or graph.program.statements[instruction.statement].is_inline
+    )

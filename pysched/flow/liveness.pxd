@@ -1,0 +1,38 @@
+# Which registers hold a value that may still be needed. The sets may be too large, never too small.
+#
+# A block's `exit_reads` are read by whatever runs after it beyond the graph's edges (a callee, the
+# caller, a jump table's targets); its `exit_kills` are those that its call leaves undefined.
+
+from pysched.flow.graph cimport Block, Graph, instruction_in
+from pysched.program.program cimport Instruction
+from pysched.tables.registers cimport NONE, RegisterSet, no_registers, unite, without
+from pysched.tables.target cimport BARRIER
+
+
+cdef int find_liveness(Graph graph) except -1
+
+
+cdef inline RegisterSet live_out(Graph graph, const Block *block) noexcept nogil:
+    cdef RegisterSet live = no_registers()
+    cdef int way
+    for way in range(2):
+        if block.successor[way] != NONE:
+            live = unite(live, graph.blocks[block.successor[way]].live_in)
+    return unite(without(live, block.exit_kills), block.exit_reads)
+
+
+cdef inline RegisterSet live_before(
+    Graph graph, const Instruction *instruction, RegisterSet live
+) noexcept nogil:
+    if instruction.flags & BARRIER:
+        return graph.target.abi.everything
+    return unite(without(live, instruction.defs), instruction.uses)
+
+
+cdef inline RegisterSet live_at(Graph graph, const Block *block, int index) noexcept nogil:
+    """Return what is live just before the block's instruction at `index`."""
+    cdef RegisterSet live = live_out(graph, block)
+    cdef int position
+    for position in range(block.count - 1, index - 1, -1):
+        live = live_before(graph, instruction_in(graph, block, position), live)
+    return live

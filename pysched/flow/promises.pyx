@@ -1,0 +1,60 @@
+"""Recording in a Graph what the user has promised about registers and memory."""
+
+from libc.stdint cimport int32_t
+
+from pysched.asm.scanner cimport contains, end_of
+from pysched.flow.graph cimport Function, Graph, MemoryModel
+from pysched.program.program cimport DROPPED, Instruction, Program, Statement
+from pysched.tables.registers cimport NONE, RegisterSet, set_from_mask, unite, without
+from pysched.tables.storage cimport Text, decoded, text_between
+from pysched.tables.target cimport BARRIER, PINNED
+
+
+def pragma_comments(Program program):
+    """Return each statement whose comment has `pysched:` in it, with the text after that."""
+    cdef const Statement *statement
+    cdef Text comment
+    cdef int32_t index
+    found = []
+    if len(program.files) == 1 and b"pysched:" not in program.source:
+        return found
+    for index in range(program.statement_count):
+        statement = &program.statements[index]
+        comment = statement.raw
+        if statement.text.length and comment.start <= statement.text.start < end_of(comment):
+            comment = text_between(end_of(statement.text), end_of(comment))
+        if contains(comment, "pysched:"):
+            before, _, words = decoded(comment).partition("pysched:")
+            if len(before.split()) == 1:  # only the comment's own mark
+                found.append((index, words.strip().removesuffix("*/")))
+    return found
+
+
+def pin_statements(Graph graph, int first, int end):
+    """Make barriers of the instructions from statement `first` up to `end`, in one function."""
+    cdef Instruction *instruction
+    cdef int32_t index, function = NONE
+    for index in range(first, min(end, graph.program.statement_count)):
+        if graph.instruction_at[index] == NONE:
+            continue
+        if function not in (NONE, graph.blocks[graph.block_at[index]].function):
+            break
+        function = graph.blocks[graph.block_at[index]].function
+        instruction = &graph.program.instructions[graph.instruction_at[index]]
+        instruction.flags = instruction.flags & ~DROPPED | BARRIER | PINNED
+
+
+def promise(Graph graph, function, bint abi, scratch, reserved, int memory):
+    """Add promises to one function, or with None to all. A `memory` of -1 changes nothing."""
+    cdef RegisterSet more_scratch = set_from_mask(scratch), more_reserved = set_from_mask(reserved)
+    cdef int32_t index, first = function or 0
+    cdef Function *entry
+    for index in range(first, graph.function_count if function is None else first + 1):
+        entry = &graph.functions[index]
+        entry.follows_abi |= abi
+        entry.promises_abi |= abi
+        entry.reserved = unite(entry.reserved, more_reserved)
+        entry.scratch = without(
+            unite(entry.scratch, more_scratch), unite(entry.reserved, graph.target.abi.reserved)
+        )
+        entry.memory = entry.memory if memory < 0 else <MemoryModel>memory

@@ -1,0 +1,17 @@
+# Ranges of register values, found on demand. They only choose timings, so a wrong one costs cycles
+# and nothing else.
+
+from libc.stdint cimport int32_t, int64_t
+
+from pysched.flow.graph cimport Graph
+from pysched.program.program cimport Instruction
+
+
+cdef struct Range:
+    int64_t low, high
+
+
+cdef Range range_before(Graph graph, int32_t block, int32_t index, int unit) noexcept nogil
+cdef int slowest_timing(Graph graph, int row, Range first, Range second) noexcept nogil
+cdef int fastest_timing(Graph graph, int row, Range first, Range second) noexcept nogil
+cdef void resolve_timings(Graph graph) noexcept nogil

@@ -1,0 +1,80 @@
+"""The last pass: padding every hazard on every path. It trusts no earlier pass's nops."""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from pysched._core cimport INDEPENDENT, dependence
+from pysched._pipeline cimport exit_gap, hazard_gap
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport NEXT, VERBATIM, Block, instruction_in, jump_index
+from pysched.flow.hazards cimport HazardWalk, Place
+from pysched.program.program cimport Instruction
+from pysched.tables.registers cimport NONE
+from pysched.tables.target cimport JUMPS, NO_SLOT, PINNED, RESUMES
+
+
+cdef int close_hazards(Graph graph) except -1:
+    """What cannot be closed is left for `find_hazards` to report."""
+    cdef Padder padder = Padder(graph, True)
+    cdef Block *block
+    cdef int32_t index, position
+    with nogil:
+        for index in range(graph.block_count):
+            block = &graph.blocks[index]
+            if graph.functions[block.function].freedom == VERBATIM:
+                block.entries = block.written
+                continue
+            for position in range(block.count):
+                block.entries[position].padding = 0
+            clear_unsafe_slot(graph, block)
+        padder.run()
+    return 0
+
+
+cdef void clear_unsafe_slot(Graph graph, Block *block) noexcept nogil:
+    """No nop fits between a jump and its slot, or between the slot and unknown code."""
+    cdef int rule, index = jump_index(block)
+    if index + 2 != block.count or block.skips_first:
+        return
+    cdef Instruction jump = instruction_in(graph, block, index)[0]
+    cdef Instruction slot = instruction_in(graph, block, index + 1)[0]
+    if not (
+        slot.flags & NO_SLOT or hazard_gap(graph.target, &jump, &slot, &rule)
+        or (block.flags & g.UNKNOWN_EXIT and exit_gap(graph.target, &slot, &rule))
+    ):
+        return
+    # A jump has no effect that a barrier could see, apart from its registers.
+    jump.flags &= ~PINNED
+    slot.flags &= ~PINNED
+    if not slot.flags & (JUMPS | RESUMES) and dependence(graph.target, g.ORDERED_MEMORY, &jump, &slot) == INDEPENDENT:
+        block.entries[index], block.entries[index + 1] = block.entries[index + 1], block.entries[index]
+
+
+@cython.final
+cdef class Padder(HazardWalk):
+    cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
+        cdef int rule
+        cdef int nops = hazard_gap(self.graph.target, self.first, second, &rule) - distance
+        return self.pad(place, nops) if nops > 0 else 0
+
+    cdef int leave(self, int32_t block, int distance) except -1 nogil:
+        cdef int rule
+        cdef int nops = exit_gap(self.graph.target, self.first, &rule) - distance
+        if nops > 0:
+            self.pad(Place(block, jump_index(&self.graph.blocks[block])), nops)
+        return 0
+
+    cdef int pad(self, Place place, int nops) noexcept nogil:
+        cdef Block *block = &self.graph.blocks[place.block]
+        cdef Block *source = NULL if self.arrival == NONE else &self.graph.blocks[self.arrival >> 1]
+        place.index = min(place.index, jump_index(block))
+        if source == NULL and place.index <= self.origin.index:
+            return 0
+        # Before the label, the other ways into the block do not pay for them.
+        if source != NULL and self.arrival & 1 == NEXT and self.graph.functions[source.function].freedom != VERBATIM:
+            source.tail_padding += nops
+        elif self.graph.functions[block.function].freedom != VERBATIM:
+            block.entries[place.index].padding += nops
+        else:
+            return 0
+        return nops

@@ -1,0 +1,36 @@
+# What a function costs, kept up to date block by block.
+#
+# A block's `cycles`, `nops` and `bytes` are its own, with nothing in flight at its start; `busy` is
+# how long its results and hazards outlast it. Each edge adds the `stall` and the `edge_nops` that
+# this causes further on. The editor's totals sum all these, weighted by frequency.
+
+from libc.stdint cimport int32_t, int64_t
+
+from pysched._pipeline cimport Pipeline
+from pysched.flow.graph cimport Block, Graph
+from pysched.passes.editor cimport Editor
+from pysched.program.program cimport Program
+from pysched.tables.registers cimport RegisterSet
+from pysched.tables.target cimport Target
+
+
+cdef enum:
+    MOST_PREDECESSORS = 24  # that a change to a block will look at
+
+
+cdef class CostModel:
+    cdef Editor editor
+    cdef Graph graph
+    cdef Program program
+    cdef Target target
+    cdef Pipeline pipeline
+    cdef RegisterSet in_flight
+    cdef int nop_bytes, longest_duration, longest_gap
+
+    cdef void time_block(self, Block *block) noexcept nogil
+    cdef void time_edges(self, Block *block, int ways) noexcept nogil
+    cdef void count(self, const Block *block, int sign) noexcept nogil
+    cdef Block *take_out(self, int32_t index) except NULL nogil
+    cdef int refresh(self, int32_t index) except -1 nogil
+    cdef void enter_from(self, const Block *block) noexcept nogil
+    cdef float waste(self, const Block *block) noexcept nogil

@@ -1,0 +1,19 @@
+from libc.stdint cimport int32_t
+
+from pysched._core cimport Dag
+from pysched.flow.graph cimport Entry, Graph
+from pysched.passes.cost cimport CostModel
+from pysched.passes.editor cimport Editor
+
+
+cdef class BlockScheduler:
+    cdef Editor editor
+    cdef CostModel cost
+    cdef Graph graph
+    cdef Dag dag
+    cdef bint rewrites_offsets
+    cdef Entry *original
+    cdef int32_t *kept  # the best order so far, as node numbers
+    cdef int32_t original_room, kept_room
+
+    cdef int improve(self, int32_t index, int variants) except -1 nogil

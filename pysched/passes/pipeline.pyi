@@ -1,0 +1,3 @@
+from pysched.flow.graph import Graph
+
+def run_passes(graph: Graph, level: int) -> tuple[tuple[float, int, int], tuple[float, int, int]]: ...
