@@ -195,7 +195,7 @@ cdef class Dag:
         At each step, the ready node that can issue first wins, and then the highest. A `variant`
         other than 0 nudges the heights, always in the same way.
         """
-        cdef int32_t index, first = 0, admitted = 0, placed = 0
+        cdef int32_t index, first = 0, last, admitted = 0, placed = 0
         cdef int32_t movable = self.count - (self.jump != NONE) - (slot != NONE)
         cdef uint64_t ready = 0, others  # bit d of `ready` is node `first + d`
         cdef Node *node
@@ -220,7 +220,8 @@ cdef class Dag:
                 if node.waiting == 0 and node - self.nodes < admitted:
                     if node - self.nodes != slot and node - self.nodes != self.jump:
                         ready |= <uint64_t>1 << (node - self.nodes - first)
-        for index in (self.jump, slot):
+        for last in range(2):
+            index = slot if last else self.jump
             if index != NONE:
                 issue_best(self, pipeline, index, 1)
                 self.order[placed], self.nodes[index].place = index, placed
@@ -285,7 +286,8 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
     cdef Node *later
     cdef const Instruction *first = node.instruction
     cdef uint64_t unread = node.defs  # what it wrote and nothing has overwritten
-    cdef int32_t other, delay, rule, latency = dag.target.costs.timings[first.timing].latency
+    cdef int rule
+    cdef int32_t other, delay, latency = dag.target.costs.timings[first.timing].latency
     cdef uint32_t effects = first.flags & EFFECTS or has(&first.defs, dag.target.abi.stack_pointer)
     cdef Dependence kind
     node.successors = 0
