@@ -85,7 +85,7 @@ class ProcResource(Entry):
         Entry.__init__(self, feature)
         self.units = self._whole("units", units, 1, 64)
         self.group = tuple(map(self._unit_name, self._all(object, group)))
-        self.super = "" if super is None else self._unit_name(super)
+        self.super = "" if super in (None, "") else self._unit_name(super)
         self.buffer_size = self._whole("buffer_size", buffer_size, -1)
         self.round_robin = self._switch("round_robin", round_robin)
         if buffer_size > 1:

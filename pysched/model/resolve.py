@@ -31,6 +31,8 @@ class Model(NamedTuple):
     advances: dict[SchedRead, ReadAdvance]
     hazards: list[Hazard]
     rules: list[Rule]
+    processor: "type[Processor]"  # with `switches`, what it was resolved from
+    switches: str
 
     def timings_of(self, op: Op) -> list[WriteRes]:
         """Return the variants to try for `op`, and last the entry that holds if none does."""
@@ -41,6 +43,23 @@ class Model(NamedTuple):
                 if not entry.when:
                     break
         return found
+
+    @staticmethod
+    def usual_entry(entries: list[WriteRes]) -> WriteRes:
+        """Return the one of `timings_of` that is assumed when the operands' values are unknown."""
+        return next(entry for entry in entries if entry.usual or not entry.when)
+
+    def members(self) -> dict[str, list[str]]:
+        """Return, for each resource, those with units of their own that a use of it may take."""
+        found: dict[str, list[str]] = {}
+
+        def visit(name: str) -> list[str]:
+            if name not in found:
+                inner = [unit for member in self.resources[name].group for unit in visit(member)]
+                found[name] = list(dict.fromkeys(inner)) or [name]
+            return found[name]
+
+        return {name: visit(name) for name in self.resources}
 
 
 class _Case(NamedTuple):
@@ -75,6 +94,8 @@ def resolve(processor: "type[Processor]", layers: Layers, switches: str) -> Mode
         advances=table(ReadAdvance, lambda entry: entry.reads),
         hazards=list(table(Hazard, lambda entry: [entry.name]).values()),
         rules=list(table(Rule, lambda entry: [entry.name]).values()),
+        processor=processor,
+        switches=",".join(switches.replace(",", " ").split()),
     )
     _check_units(model)
     _check_classes(model.isa, layers)
@@ -225,3 +246,4 @@ def _complete(processor: "type[Processor]", model: Model) -> None:
             )
         latency = model.settings["load_latency"] if meaning_of(op.effect).loads else 1
         model.timings[op.write] = [WriteRes(op.write, latency=latency)]
+        model.timings[op.write][0].name = "(default)"

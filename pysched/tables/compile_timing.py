@@ -32,7 +32,7 @@ def compile_timings(
         entries = tuple(model.timings_of(op))
         if entries not in first:
             start = first[entries] = len(timings)
-            usual = start + next(n for n, e in enumerate(entries) if e.usual or not e.when)
+            usual = start + entries.index(model.usual_entry(list(entries)))
             for entry in entries:
                 links = {"otherwise": len(timings) + 1 if entry.when else NONE, "usual": usual}
                 timings.append(_timing(model, units, terms, entry) | links)
@@ -147,14 +147,7 @@ def _timing(model: Model, units: dict[str, int], terms: TermTable, entry: WriteR
 
 def _units(model: Model, catalog: Catalog) -> dict[str, int]:
     """Return, for each resource, one bit for each unit that a use of it may take."""
-    masks: dict[str, int] = {}
-
-    def mask(resource: str) -> int:
-        if resource not in masks:
-            bits = mask_of(n for n, name in enumerate(catalog.instances) if name == resource)
-            for member in model.resources[resource].group:
-                bits |= mask(member)
-            masks[resource] = bits
-        return masks[resource]
-
-    return {resource: mask(resource) for resource in model.resources}
+    return {
+        resource: mask_of(n for n, name in enumerate(catalog.instances) if name in members)
+        for resource, members in model.members().items()
+    }

@@ -1,19 +1,27 @@
 """Finding a target from what a user wrote after `--target`."""
 
 import os
+import sys
+from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from pysched.errors import Location, ModelError, PyschedError, suggestion
 from pysched.model import Processor
 from pysched.tables.compile import compile_target
 from pysched.tables.target import Target
 
-TargetLike = str | type[Processor] | Target
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+ENTRY_POINT_GROUP = "pysched.targets"
+
+TargetLike = str | os.PathLike[str] | type[Processor] | Target
 
 
 def load_target(target: TargetLike, features: str = "") -> Target:
-    """Compile a target: a name, `path/to/file.py:ClassName`, or a `Processor` subclass.
+    """Compile a target: a name, `path/to/file.py:ClassName`, `model.json` or a `Processor` subclass.
 
     `features` switches features on and off, as in `"+a,-b"`.
     """
@@ -25,26 +33,46 @@ def load_target(target: TargetLike, features: str = "") -> Target:
 
 
 def list_targets() -> dict[str, type[Processor]]:
-    """Return every processor that can be asked for by name."""
-    return {name: find_processor(name) for name in _built_in()}
+    """Return every processor that can be asked for by name. One that fails to load is reported."""
+    return dict(installed_targets())
 
 
-def find_processor(target: str | type[Processor]) -> type[Processor]:
+def installed_targets() -> Iterator[tuple[str, type[Processor]]]:
+    """Yield the built-in targets, and then those of other packages, loading each in its turn."""
+    for name in _built_in():
+        yield name, _installed(name)
+    for name in sorted(_entry_points().keys() - _built_in().keys()):
+        try:
+            yield name, _installed(name)
+        except PyschedError as error:
+            print(error.diagnostic._replace(severity="warning"), file=sys.stderr)
+
+
+def find_processor(target: str | os.PathLike[str] | type[Processor]) -> type[Processor]:
     if isinstance(target, type) and issubclass(target, Processor):
         return target
-    if not isinstance(target, str):
-        raise PyschedError(f"a target is a name or a Processor subclass, not {target!r}")
-    if target in _built_in():
-        module, _, name = _built_in()[target].partition(":")
-        processor: type[Processor] = getattr(import_module(module), name)
-        return processor
+    if not isinstance(target, str | os.PathLike):
+        raise PyschedError(f"a target is a name, a path or a Processor subclass, not {target!r}")
+    target = os.fspath(target)
     path, _, name = target.rpartition(":")
-    if path.endswith(".py"):
+    if path.lower().endswith(".py"):
         return _from_file(path, name)
-    hint = suggestion(target, list(_built_in()))
-    if target.endswith(".py"):
-        hint = f"name the class too: {target}:ClassName"
-    raise PyschedError(f"unknown target {target}", help=hint)
+    if target.lower().endswith(".json"):
+        return _from_json(target)
+    return _installed(target)
+
+
+def _installed(name: str) -> type[Processor]:
+    if name in _built_in():
+        module, _, attribute = _built_in()[name].partition(":")
+        processor: type[Processor] = getattr(import_module(module), attribute)
+        return processor
+    if name in _entry_points():
+        return _from_package(_entry_points()[name])
+    hint = suggestion(name.lower(), [*_built_in(), *_entry_points()])
+    if name.endswith(".py"):
+        hint = f"name the class too: {name}:ClassName"
+    raise PyschedError(f"unknown target {name}", help=hint)
 
 
 def _built_in() -> dict[str, str]:
@@ -52,9 +80,55 @@ def _built_in() -> dict[str, str]:
     return places
 
 
+def _entry_points() -> dict[str, "EntryPoint"]:
+    from importlib.metadata import entry_points  # slow, so built-in names never come here
+
+    return {each.name: each for each in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _from_package(entry_point: "EntryPoint") -> type[Processor]:
+    what = f"the target {entry_point.name} ({entry_point.value})"
+    try:
+        processor = entry_point.load()
+    except PyschedError:
+        raise
+    except Exception as error:
+        raise ModelError(f"{what} fails to load: {type(error).__name__}: {error}") from error
+    if not (isinstance(processor, type) and issubclass(processor, Processor)):
+        raise ModelError(f"{what} is not a Processor subclass")
+    processor.model()
+    return processor
+
+
 @lru_cache(maxsize=64)
 def _compiled(processor: type[Processor], features: str) -> Target:
-    return compile_target(processor.model(features))
+    model = processor.model(features)
+    try:
+        return compile_target(model)
+    except PyschedError as error:
+        _, message, location, notes, hint = error.diagnostic
+        raise ModelError(message, location or processor.location, notes, hint) from None
+    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+        message = f"the instruction set {model.isa.name} is inconsistent: {error!r}"
+        raise ModelError(message, processor.location) from error
+
+
+def _from_json(path: str) -> type[Processor]:
+    from pysched.model.stored.load import MAX_BYTES
+
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ModelError(f"cannot read it: {error.strerror}", Location(path)) from None
+    return _parsed(data, path)
+
+
+@lru_cache(maxsize=8)
+def _parsed(data: bytes, path: str) -> type[Processor]:
+    from pysched.model.stored import from_json
+
+    return from_json(data, path, _installed)
 
 
 def _from_file(path: str, name: str) -> type[Processor]:
@@ -68,8 +142,9 @@ def _from_file(path: str, name: str) -> type[Processor]:
     except PyschedError:
         raise
     except SyntaxError as error:
-        raise ModelError(error.msg, Location(path, error.lineno or 0, error.offset or 0)) from None
-    except Exception as error:
+        place = Location(error.filename or path, error.lineno or 0, error.offset or 0)
+        raise ModelError(error.msg, place) from None
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno or 0 for frame in frames if frame.filename == path]
         place = Location(path, lines[-1] if lines else 0)

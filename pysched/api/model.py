@@ -1,0 +1,29 @@
+"""Printing, saving and exporting processor models."""
+
+from pysched.model.tablegen import TableGen, to_tablegen
+from pysched.model.tables import to_tables
+from pysched.tables.lookup import TargetLike, installed_targets, load_target
+
+
+def model_tables(target: TargetLike, features: str = "") -> str:
+    """Return the model's features, units, timings, bypasses, hazards and rules as text."""
+    return to_tables(load_target(target, features).model)
+
+
+def model_json(target: TargetLike, features: str = "") -> str:
+    """Return the model as JSON. Saved as `NAME.json`, it serves as a target."""
+    from pysched.model.stored import to_json
+
+    return to_json(load_target(target, features).model, installed_targets())
+
+
+def model_tablegen(target: TargetLike, features: str = "") -> TableGen:
+    """Return the model as an LLVM `.td` file (`.text`), and what LLVM cannot say (`.omitted`)."""
+    return to_tablegen(load_target(target, features).model)
+
+
+def model_banks(target: TargetLike, features: str = "") -> str:
+    """Return the table by which a Kernel chooses register banks."""
+    from pysched.kernel.banks import bank_table
+
+    return bank_table(load_target(target, features))

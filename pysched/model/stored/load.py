@@ -1,0 +1,138 @@
+"""Reading a model from JSON. It then passes the same checks as one that is declared in Python."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import fields
+from typing import Any
+
+from pysched.errors import Location, ModelError, PyschedError, suggestion
+from pysched.isa import InstructionSet, Macro, Op, SchedRead, SchedWrite, Short
+from pysched.model import Processor
+from pysched.model.entries import Entry
+from pysched.model.stored import records, strict
+from pysched.model.stored.declarations import Decoder
+from pysched.model.stored.save import sched_classes
+
+MAX_BYTES = 4 << 20
+MAX_LAYERS = 64
+NEWER_THAN_THE_FILE = "a newer model file"  # a feature that cannot be on
+
+
+def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) -> type[Processor]:
+    """Return the processor in the file `name`. `find` gives an installed target."""
+    document = _document(data, name)
+    place = _place(document.instruction_set)
+    try:
+        isa, classes = _instruction_set(document.instruction_set, find)
+    except PyschedError as error:
+        raise _moved(error, name, place) from None
+    except RecursionError:
+        raise ModelError("the instruction set is nested too deeply", place) from None
+    processor: Any = Processor
+    for layer in document.layers:
+        entries = [
+            _entry(kind, record, classes)
+            for key, (kind, _) in records.KINDS.items()
+            for record in getattr(layer, key)
+        ]
+        processor = type("Layer", (processor,), {"_entries": entries}, abstract=True)
+    try:
+        processor = type(
+            "Stored",
+            (processor,),
+            {"__doc__": document.doc},
+            isa=isa,
+            name=document.name,
+            complete_model=document.complete_model,
+            features=document.features,
+            **{each.name: getattr(document.settings, each.name) for each in fields(records.Settings)},
+        )
+    except PyschedError as error:
+        raise _moved(error, name, _place(document)) from None
+    processor.location = _place(document)
+    result: type[Processor] = processor
+    return result
+
+
+def _document(data: bytes, name: str) -> records.Document:
+    if len(data) > MAX_BYTES:
+        raise ModelError(f"a model file has at most {MAX_BYTES >> 20} MiB", Location(name))
+    value = strict.parse(data, name)
+    if not isinstance(value, strict.Object) or value.get("format") != records.FORMAT:
+        hint = "`pysched model TARGET --json` writes one"
+        raise ModelError("it is not a pysched model", Location(name), help=hint)
+    strict.check(int, value.get("version"), "version", value.location)
+    if not 1 <= value["version"] <= records.VERSION:
+        message = f"its format version is {value['version']}; this pysched reads up to "
+        hint = "upgrade pysched" if value["version"] > 0 else ""
+        raise ModelError(f"{message}{records.VERSION}", value.location, help=hint)
+    document: records.Document = strict.build(records.Document, value, "a model", value.location)
+    if len(document.layers) > MAX_LAYERS:
+        raise ModelError(f"a model has at most {MAX_LAYERS} layers", value.location)
+    return document
+
+
+def _place(record: object) -> Location:
+    place: Location = vars(record)["location"]
+    return place
+
+
+def _moved(error: PyschedError, name: str, place: Location) -> ModelError:
+    """Return `error` at `place`, unless it points into the file already."""
+    _, message, location, notes, hint = error.diagnostic
+    return ModelError(message, location if location and location.file == name else place, notes, hint)
+
+
+def _instruction_set(
+    stored: records.InstructionSet, find: Callable[[str], type[Processor]]
+) -> tuple[InstructionSet, dict[type, dict[str, Any]]]:
+    """Return it, and its SchedWrites and SchedReads by name."""
+    if bool(stored.target) == (stored.definition is not None):
+        raise ModelError("an instruction set has either a target or a definition")
+    if stored.target:
+        isa = find(stored.target).isa
+        decoder = Decoder([*isa.registers, *sched_classes(isa)])
+    else:
+        decoder = Decoder([])
+        isa = decoder.decode(stored.definition)
+        strict.check(InstructionSet, isa, "definition", _place(stored))
+    rows = decoder.decode(stored.rows)
+    strict.check(tuple[Op | Short | Macro, ...], rows, "rows", _place(stored))
+    isa = copy(isa)
+    known = set(stored.writes)
+    isa.rows = tuple(_lacked_unless(known, row) for row in isa.rows)
+    classes = {
+        kind: {name: decoder.named.get((kind.__name__, name)) or kind(name) for name in names}
+        for kind, names in ((SchedWrite, stored.writes), (SchedRead, stored.reads))
+    }
+    return isa.extend(stored.name, *rows), classes
+
+
+def _lacked_unless(known: set[str], row: Op | Short | Macro) -> Op | Short | Macro:
+    """The file cannot know the hazards of a kind of work that was added after it was saved."""
+    if isinstance(row, Op) and row.write.name not in known:
+        row = copy(row)
+        row.feature = NEWER_THAN_THE_FILE
+    return row
+
+
+def _entry(kind: Any, record: records.Named, classes: dict[type, dict[str, Any]]) -> Entry:
+    def resolved(key: str, value: Any) -> Any:
+        if value is None or key not in records.WRITE_FIELDS + records.READ_FIELDS:
+            return value
+        if isinstance(value, tuple):
+            return tuple(resolved(key, item) for item in value)
+        sort = SchedRead if key in records.READ_FIELDS else SchedWrite
+        if value not in classes[sort]:
+            hint = suggestion(value[:40], list(classes[sort]))
+            raise ModelError(f"unknown {sort.__name__} {value}", help=hint)
+        return classes[sort][value]
+
+    try:
+        given = {f.name: resolved(f.name, getattr(record, f.name)) for f in fields(record)}
+        name, doc = given.pop("name"), given.pop("doc")
+        entry: Entry = kind(*given.pop("writes", ()), *given.pop("reads", ()), **given)
+    except PyschedError as error:
+        raise _moved(error, "", _place(record)) from None
+    entry.name, entry.doc, entry.location = name, doc, _place(record)
+    return entry

@@ -1,0 +1,158 @@
+"""The format of a stored model.
+
+Every file that a release has written must open in all later ones. So a field is never renamed,
+removed or given a new meaning, and a new one has a default that means what its absence did.
+VERSION goes up with each addition, so that an older release can say why it refuses a newer file.
+A record's fields are named after the parameters of the entry that it stores.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pysched import model
+from pysched.model.entries import Entry
+
+FORMAT = "pysched-model"
+VERSION = 1
+
+record = dataclass(kw_only=True, repr=False, eq=False, match_args=False)
+
+
+@record
+class Named:
+    name: str
+    doc: str = ""
+
+
+@record
+class Feature(Named):
+    flag: str
+    implies: tuple[str, ...] = ()
+    default: bool = False
+
+
+@record
+class Switched(Named):
+    feature: str = ""
+
+
+@record
+class ProcResource(Switched):
+    units: int
+    group: tuple[str, ...] = ()
+    super: str = ""
+    buffer_size: int = 0
+    round_robin: bool = False
+
+
+@record
+class WriteRes(Switched):
+    writes: tuple[str, ...]
+    latency: int
+    holds: dict[str, tuple[int, int]] = field(default_factory=dict)
+    micro_ops: int = 1
+    begin_group: bool = False
+    end_group: bool = False
+    retire_ooo: bool = False
+    when: str = ""
+    usual: bool = False
+    only: tuple[str, ...] = ()
+
+
+@record
+class ReadAdvance(Switched):
+    reads: tuple[str, ...]
+    cycles: int
+    after: tuple[str, ...] = ()
+
+
+@record
+class Hazard(Switched):
+    writes: tuple[str, ...]
+    gap: int
+    before: tuple[str, ...]
+    relation: str
+    registers: str = ""
+    unless: str | None = None
+    ended_by: tuple[str, ...] = ()
+    assembler_gap: int
+    at_exits: bool = True
+
+
+@record
+class WritePort(Switched):
+    writes: tuple[str, ...]
+    taken_by: tuple[str, ...]
+    stage: int
+
+
+@record
+class Replay(Switched):
+    writes: tuple[str, ...]
+    after: tuple[str, ...]
+    distance: tuple[int, int]
+    penalty: int
+    same_address: bool = False
+
+
+@record
+class Layer:
+    """The entries of one class. A later layer overrides an earlier one, as a subclass does."""
+
+    features: tuple[Feature, ...] = ()
+    resources: tuple[ProcResource, ...] = ()
+    write_res: tuple[WriteRes, ...] = ()
+    read_advances: tuple[ReadAdvance, ...] = ()
+    hazards: tuple[Hazard, ...] = ()
+    in_order_writebacks: tuple[Switched, ...] = ()
+    overwrite_interlocks: tuple[Switched, ...] = ()
+    write_ports: tuple[WritePort, ...] = ()
+    replays: tuple[Replay, ...] = ()
+
+
+@record
+class InstructionSet:
+    name: str
+    target: str  # the installed target whose instruction set this is or extends, if any
+    writes: tuple[str, ...]  # every SchedWrite and SchedRead that was known on saving
+    reads: tuple[str, ...]
+    rows: tuple[Any, ...] = ()  # those that it adds; see `declarations`
+    definition: Any = None  # the rest of it, if there is no `target`
+
+
+@record
+class Settings:
+    issue_width: int
+    micro_op_buffer_size: int
+    load_latency: int
+    mispredict_penalty: int
+    delay_slots: int
+
+
+@record
+class Document:
+    format: str
+    version: int
+    name: str
+    doc: str = ""
+    settings: Settings
+    complete_model: bool
+    features: str = ""  # switches that apply before the user's
+    layers: tuple[Layer, ...]
+    instruction_set: InstructionSet
+
+
+# Each field of a Layer, with the entry that it holds and the record that stores it.
+KINDS: dict[str, tuple[type[Entry], type[Named]]] = {
+    "features": (model.Feature, Feature),
+    "resources": (model.ProcResource, ProcResource),
+    "write_res": (model.WriteRes, WriteRes),
+    "read_advances": (model.ReadAdvance, ReadAdvance),
+    "hazards": (model.Hazard, Hazard),
+    "in_order_writebacks": (model.InOrderWriteback, Switched),
+    "overwrite_interlocks": (model.OverwriteInterlock, Switched),
+    "write_ports": (model.WritePort, WritePort),
+    "replays": (model.Replay, Replay),
+}
+WRITE_FIELDS = ("writes", "after", "before", "ended_by", "taken_by")
+READ_FIELDS = ("reads", "unless")

@@ -1,0 +1,97 @@
+"""Writing a model as JSON."""
+
+import re
+from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import fields
+from typing import Any
+
+from pysched.isa import InstructionSet, SchedRead
+from pysched.isa.rows import SchedClass
+from pysched.model import Model, Processor
+from pysched.model.entries import Entry
+from pysched.model.processor import layers_of
+from pysched.model.stored import records
+from pysched.model.stored.declarations import encode
+
+# A list of strings or numbers, as `indent` spreads it out. A string holds no raw line end.
+_FLAT_LIST = re.compile(r"\[\n(?: *(?:\".*\"|-?\d+),?\n)+ *\]")
+
+
+def to_json(model: Model, installed: Iterable[tuple[str, type[Processor]]]) -> str:
+    """Return the text. An instruction set that one of the `installed` targets has goes by name."""
+    from dataclasses_json import dataclass_json
+
+    layers = layers_of(model.processor)[len(layers_of(Processor)) :]
+    document = records.Document(
+        format=records.FORMAT,
+        version=records.VERSION,
+        name=model.name,
+        doc=model.processor.__doc__ or "",
+        settings=records.Settings(**model.settings),
+        complete_model=model.processor.complete_model,
+        features=model.switches,
+        layers=tuple(map(_layer, layers)),
+        instruction_set=_instruction_set(model.isa, [e for la in layers for e in la], installed),
+    )
+    stored: Any = dataclass_json(records.Document)
+    text = stored.to_json(document, indent=2)
+    return _FLAT_LIST.sub(lambda found: _one_line(found[0]), text) + "\n"
+
+
+def sched_classes(isa: InstructionSet) -> Iterator[SchedClass]:
+    for op in isa.ops:
+        yield op.write
+        yield from filter(None, [op.reads] if isinstance(op.reads, SchedRead) else op.reads)
+
+
+def _one_line(text: str) -> str:
+    return f"[{' '.join(line.strip() for line in text.splitlines()[1:-1])}]"
+
+
+def _layer(entries: list[Entry]) -> records.Layer:
+    lists: dict[str, Any] = {
+        key: tuple(_record(record, entry) for entry in entries if isinstance(entry, kind))
+        for key, (kind, record) in records.KINDS.items()
+    }
+    return records.Layer(**lists)
+
+
+def _record(record: type[records.Named], entry: Entry) -> records.Named:
+    def named(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(named, value))
+        return value.name if isinstance(value, SchedClass) else value
+
+    return record(**{each.name: named(getattr(entry, each.name)) for each in fields(record)})
+
+
+def _instruction_set(
+    isa: InstructionSet, entries: list[Entry], installed: Iterable[tuple[str, type[Processor]]]
+) -> records.InstructionSet:
+    classes = set(sched_classes(isa))
+    for key in records.WRITE_FIELDS + records.READ_FIELDS:
+        for value in filter(None, (getattr(entry, key, None) for entry in entries)):
+            classes.update(value if isinstance(value, tuple) else [value])
+    stored = records.InstructionSet(
+        name=isa.name,
+        target="",
+        writes=tuple(sorted({each.name for each in classes if not isinstance(each, SchedRead)})),
+        reads=tuple(sorted({each.name for each in classes if isinstance(each, SchedRead)})),
+    )
+    base = next((pair for pair in installed if _extends(isa, pair[1].isa)), None)
+    if base:
+        stored.target, rows = base[0], isa.rows[len(base[1].isa.rows) :]
+    else:
+        # Lowering rules may be Python functions. Only a Kernel needs them.
+        bare, rows = copy(isa), isa.rows
+        bare.rows, bare.operands, bare.lowering = (), (), None
+        stored.definition = encode(bare) | {"operands": encode(isa.operands, isa.registers)}
+    stored.rows = tuple(encode(rows, isa.registers))
+    return stored
+
+
+def _extends(isa: InstructionSet, base: InstructionSet) -> bool:
+    shared = vars(base).keys() - {"name", "rows", "ops"}
+    same = all(getattr(isa, key) == getattr(base, key) for key in shared)
+    return same and isa.rows[: len(base.rows)] == base.rows
