@@ -71,7 +71,7 @@ cdef Dependence effect_order(
         return INDEPENDENT
     if first.region == p.READ_ONLY_MEMORY or second.region == p.READ_ONLY_MEMORY:
         return INDEPENDENT
-    cdef bint changes = either & (t.STORES | t.TRAPS)
+    cdef bint changes = either & (t.STORES | t.TRAPS) != 0
     if first.region >= p.SHARED_FRAME and second.region >= p.SHARED_FRAME:
         changes &= may_meet(target, first, first.frame_offset, second, second.frame_offset)
     elif first.region >= p.SHARED_FRAME or second.region >= p.SHARED_FRAME:
