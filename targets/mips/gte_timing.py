@@ -84,4 +84,9 @@ class WithGte(Mips1, abstract=True):
     @Hazard(*COP2_WRITES, gap=2, before=[W.Cop2], relation="any", assembler_gap=0, feature="gte")
     class UnknownCommand:
         """The GTE does not have the new value yet, and this command may read it."""
+
+    @Hazard(*COP2_WRITES, gap=2, before=list(W.GTE.values()), relation="any", assembler_gap=0,
+            feature="gte")
+    class UnrelatedCommand:
+        """The GTE is still taking the new value."""
 # fmt: on

@@ -1,0 +1,132 @@
+"""Reading the code of an ELF file, with its symbols and relocations."""
+
+import re
+from io import BytesIO
+from typing import Any
+
+from elftools.common.exceptions import ELFError
+from elftools.construct import ConstructError
+from elftools.elf.constants import P_FLAGS, SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from pysched.binary.image import Image, Relocation, Section, Symbol
+from pysched.errors import Location, PyschedError
+from pysched.tables.target import Target
+
+_KINDS = {"STT_FUNC": "function", "STT_OBJECT": "object", "STT_NOTYPE": ""}
+_MAPPING = re.compile(r"\$(d|x|xrv\w+)(\..*)?")  # marks where data or code starts
+# pyelftools lets these through when an offset or an index in the file is wrong.
+_DAMAGE = (
+    ELFError, ConstructError, ValueError, OverflowError, LookupError, AssertionError,
+    AttributeError, TypeError, RecursionError,
+)  # fmt: skip
+
+
+def read_elf(target: Target, data: bytes, name: str) -> Image:
+    try:
+        file: Any = ELFFile(BytesIO(data))
+        check_machine(target, file, data, name)
+        is_linked = file["e_type"] != "ET_REL"
+        if is_linked and not file.num_sections():
+            return Image(name, not file.little_endian, True, _segments(file, data), True)
+        return Image(name, not file.little_endian, is_linked, _sections(file, data, is_linked))
+    except _DAMAGE as error:
+        raise PyschedError(f"the ELF file is damaged: {error}", Location(name)) from None
+
+
+def check_machine(target: Target, file: Any, data: bytes, name: str) -> None:
+    pass
+
+
+def _contents(data: bytes, offset: int, size: int) -> bytes:
+    if offset + size > len(data):
+        raise ValueError("its code runs past its end")
+    return data[offset : offset + size]
+
+
+def _entries(file: Any, address: int, size: int) -> list[int]:
+    return [file["e_entry"] - address] if 0 <= file["e_entry"] - address < size else []
+
+
+def _segments(file: Any, data: bytes) -> list[Section]:
+    return [
+        Section(
+            "",
+            each["p_vaddr"],
+            _contents(data, each["p_offset"], each["p_filesz"]),
+            entries=_entries(file, each["p_vaddr"], each["p_filesz"]),
+        )
+        for each in file.iter_segments("PT_LOAD")
+        if each["p_flags"] & P_FLAGS.PF_X
+    ]
+
+
+def _sections(file: Any, data: bytes, is_linked: bool) -> list[Section]:
+    headers = list(file.iter_sections())
+    code = {
+        index: each
+        for index, each in enumerate(headers)
+        if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR and each["sh_type"] == "SHT_PROGBITS"
+    }
+    tables = {each["sh_type"]: each for each in headers}
+    table = tables.get("SHT_SYMTAB", tables.get("SHT_DYNSYM"))
+    symbols = [] if table is None else list(table.iter_symbols())
+    members: dict[int, list[Any]] = {index: [] for index in code}
+    for symbol in symbols:
+        if symbol["st_shndx"] in code and symbol.name and symbol["st_info"]["type"] in _KINDS:
+            members[symbol["st_shndx"]].append(symbol)
+    numbers = {index: number for number, index in enumerate(code)}
+    relocations: dict[int, list[Relocation]] = {index: [] for index in code}
+    for each in () if is_linked else headers:
+        if each["sh_type"] in ("SHT_REL", "SHT_RELA") and each["sh_info"] in code:
+            relocations[each["sh_info"]] += (
+                _relocation(entry, symbols[entry["r_info_sym"]], headers, numbers)
+                for entry in each.iter_relocations()
+            )
+    sections = []
+    for index, header in code.items():
+        address, size = header["sh_addr"] if is_linked else 0, header["sh_size"]
+        named, data_ranges = _symbols(members[index], address, size)
+        contents = _contents(data, header["sh_offset"], size)
+        entries = _entries(file, address, size) if is_linked else [0]
+        inside = [each for each in relocations[index] if each.offset < size]
+        sections.append(
+            Section(header.name, address, contents, named, inside, entries, data_ranges)
+        )
+    return sections
+
+
+def _symbols(
+    members: list[Any], address: int, size: int
+) -> tuple[list[Symbol], list[tuple[int, int]]]:
+    """Return the symbols of one section, and the ranges that they declare to be data."""
+    symbols, mappings = [], []
+    for each in members:
+        offset, info = each["st_value"] - address, each["st_info"]
+        if not 0 <= offset <= size:
+            continue
+        if mapping := _MAPPING.fullmatch(each.name):
+            mappings.append((offset, mapping[1] == "d"))
+        else:
+            extent, is_global = min(each["st_size"], size - offset), info["bind"] != "STB_LOCAL"
+            symbols.append(Symbol(each.name, offset, extent, _KINDS[info["type"]], is_global))
+    mappings.sort()
+    ends = [offset for offset, _ in mappings[1:]] + [size]
+    ranges = [
+        (start, end) for (start, is_data), end in zip(mappings, ends, strict=False) if is_data
+    ]
+    ranges += [(each.offset, each.offset + each.size) for each in symbols if each.kind == "object"]
+    return symbols, ranges
+
+
+def _relocation(entry: Any, symbol: Any, headers: list[Any], numbers: dict[int, int]) -> Relocation:
+    is_section = symbol["st_info"]["type"] == "STT_SECTION"
+    return Relocation(
+        offset=entry["r_offset"],
+        type=entry["r_info_type"],
+        name=headers[symbol["st_shndx"]].name if is_section else symbol.name,
+        section=numbers.get(symbol["st_shndx"]),
+        value=symbol["st_value"],
+        addend=entry["r_addend"] if entry.is_RELA() else None,
+        is_global=symbol["st_info"]["bind"] != "STB_LOCAL",
+    )

@@ -1,0 +1,42 @@
+"""The code in one object or executable, whatever its file format."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Symbol(NamedTuple):
+    name: str
+    offset: int
+    size: int = 0
+    kind: str = ""  # "function", "object", or empty for a plain label
+    is_global: bool = False
+
+
+class Relocation(NamedTuple):
+    """It refers to `value` bytes into the code section `section`, or else to the symbol `name`."""
+
+    offset: int
+    type: int
+    name: str
+    section: int | None
+    value: int
+    addend: int | None  # None if it is in the instruction
+    is_global: bool
+
+
+class Section(NamedTuple):
+    name: str  # empty if the file has no sections
+    address: int
+    data: bytes
+    symbols: Sequence[Symbol] = ()
+    relocations: Sequence[Relocation] = ()
+    entries: Sequence[int] = ()  # offsets at which execution can start
+    data_ranges: Sequence[tuple[int, int]] = ()
+
+
+class Image(NamedTuple):
+    name: str
+    big_endian: bool
+    is_linked: bool  # then its sections have addresses
+    sections: Sequence[Section]
+    mixes_data: bool = False  # nothing in the format tells code from data
