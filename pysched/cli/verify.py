@@ -1,0 +1,57 @@
+"""Prove that AFTER computes what BEFORE does, with the same effects, and has no hazard.
+
+Exit status: 0 if proved, 1 if they differ, 2 for bad input, and 3 if neither could be shown.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from pysched.api.verify import verify
+from pysched.cli.common import add_reader_options, add_target_options, read_input, reader_options
+from pysched.errors import PyschedError
+from pysched.verifier.rules import MEMORY_MODELS
+from pysched.verifier.verdict import DIFFERS, NOT_PROVED, PROVED
+
+EXIT_STATUS = {PROVED: 0, DIFFERS: 1, NOT_PROVED: 3}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("before", metavar="BEFORE", help="the original, read as if interlocked")
+    parser.add_argument("after", metavar="AFTER", help="the changed file; - is standard input")
+    add_target_options(parser)
+    add_reader_options(parser)
+    parser.add_argument("--abi", action="store_true", help="the calling convention holds")
+    parser.add_argument(
+        "--scratch", default="", metavar="REGISTERS", help="these are dead at exits and calls"
+    )
+    parser.add_argument(
+        "--reserve", default="", metavar="REGISTERS", help="these are live at exits and calls"
+    )
+    parser.add_argument(
+        "--memory", default="ordered", choices=MEMORY_MODELS,
+        help="plain: no devices or volatile; noalias: and different pointers never overlap",
+    )  # fmt: skip
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.before == arguments.after == "-":
+        raise PyschedError("only one of the two files can be standard input")
+    (before, before_name), (after, after_name) = map(
+        read_input, (arguments.before, arguments.after)
+    )
+    verdict = verify(
+        before,
+        after,
+        target=arguments.target,
+        features=arguments.features,
+        abi=arguments.abi,
+        scratch=arguments.scratch,
+        reserve=arguments.reserve,
+        memory=arguments.memory,
+        names=(before_name, after_name),
+        **reader_options(arguments),
+    )
+    for diagnostic in verdict.diagnostics:
+        print(diagnostic, file=sys.stderr)
+    print(f"{verdict.status} (bounded)" if verdict and verdict.bounded else verdict.status)
+    return EXIT_STATUS[verdict.status]

@@ -1,0 +1,145 @@
+"""From needs that were not met to messages, and to whether the files are known to differ."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pysched.errors import Diagnostic, Location
+from pysched.verifier.code import Word
+from pysched.verifier.product import Node, Product
+from pysched.verifier.prover import Failure, Need
+from pysched.verifier.routines import AFTER, BEFORE, Routines
+from pysched.verifier.samples import Sample, path_to
+from pysched.verifier.terms import Term, subterms
+
+TRIALS = 48
+
+_EFFECTS = frozenset({"access", "call", "put", "write", "note"})
+_SUBJECTS = {
+    "condition": "the condition of `{}`",
+    "destination": "the destination of `{}`",
+    "exit": "{1} on leaving at `{0}`",
+    "argument": "{1} at `{0}`",
+    "address": "the address in `{}`",
+    "stored": "the value stored by `{}`",
+    "operand": "an operand of `{}`",
+    "effects": "memory at `{}`",
+    "floor": "the stack pointer at `{}`",
+}
+
+
+class Finding(NamedTuple):
+    differs: bool  # or else it is only not proved
+    diagnostic: Diagnostic
+
+
+class Reporter:
+    def __init__(self, routines: Routines) -> None:
+        self.codes = routines.codes
+        catalog = self.codes[BEFORE].program.target.catalog
+        # The spelling with the fewest numbers is the one that people read.
+        self.register_names = [
+            name
+            for file in catalog.files
+            for name in max(
+                file.spellings, key=lambda names: len({n[:2] for n in names} - _digits(names))
+            )
+        ]
+
+    def structure(self, product: Product) -> Iterator[Finding]:
+        """Report decisions that do not pair off, and accesses that only AFTER can fault on."""
+        title = product.routine.title
+        if not product.is_complete:
+            place = self.codes[AFTER].location(product.routine.entries[AFTER])
+            message = f"in {title}, the two sets of branches do not correspond"
+            yield Finding(False, Diagnostic("error", message, place))
+        for node in product.nodes:
+            if node.is_mismatched:
+                ours, theirs = (stretch.word for stretch in node.stretches)
+                message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
+                yield Finding(False, self._pointing(message, ours, theirs))
+        yield from self._stray_accesses(product)
+
+    def _stray_accesses(self, product: Product) -> Iterator[Finding]:
+        ours = [node.stretches[BEFORE] for node in product.nodes]
+        accesses = [access for stretch in ours for access in stretch.frame_accesses]
+        top = max([0, *(access.offset + access.size for access in accesses)])
+        below = {a.offset for a in accesses if a.floor is not None and a.offset < a.floor}
+        lowest = min([0, *(access.offset for access in accesses if access.floor is None)])
+        memory = product.setting.memory
+        constants = {memory.place(*load[1:]) for each in ours for load in each.constant_loads}
+        for node in product.nodes:
+            stretch, wrong = node.stretches[AFTER], []
+            for word, offset, size, floor, _ in stretch.frame_accesses:
+                if offset < (lowest if floor is None else floor) and offset not in below:
+                    wrong.append((word, "touches memory below the stack pointer"))
+                elif offset + size > top:
+                    wrong.append((word, "reaches further up the stack than the original"))
+            for word, address, size in stretch.constant_loads:
+                if memory.place(address, size) not in constants:
+                    wrong.append((word, "reads a constant that the original does not"))
+            for word, fault in wrong:
+                message = f"in {product.routine.title}, `{word.text}` {fault}"
+                yield Finding(True, Diagnostic("error", message, self.codes[AFTER].location(word)))
+
+    def failure(self, failure: Failure) -> Finding:
+        need = failure.need
+        claim, title = need.claim, need.node.product.routine.title
+        ours, theirs = need.sources
+        if need.before.op in _EFFECTS or need.after.op in _EFFECTS:
+            if ours and theirs:
+                message = f"`{theirs.text}` takes effect where the original has `{ours.text}`"
+            elif theirs:
+                message = f"`{theirs.text}` takes effect here, and not in the original"
+            else:
+                message = f"the effect of `{(ours or claim.words[BEFORE]).text}` is missing"
+            words = ours or claim.words[BEFORE], theirs or claim.words[AFTER]
+            return Finding(True, self._pointing(f"in {title}, {message}", *words))
+        differs = failure.is_certain or claim.what == "effects" or _has_witness(need)
+        register = "" if claim.unit is None else self.register_names[claim.unit]
+        subject = _SUBJECTS[claim.what].format(claim.words[AFTER].text, register)
+        verdict = "differs" if differs else "could not be shown to be the same"
+        notes = [
+            (self.codes[side].location(word), f"{whose} comes from `{word.text}`")
+            for side, word, whose in ((AFTER, theirs, "it"), (BEFORE, ours, "the original's"))
+            if word and word is not claim.words[side]
+        ]
+        if need.after.op == "junk" and need.after.detail:
+            callee = need.after.detail
+            place = self.codes[AFTER].location(callee.entries[AFTER])
+            notes.append(
+                (place, f"{callee.title} now overwrites a register that is kept across it")
+            )
+        message = f"in {title}, {subject} {verdict}"
+        return Finding(differs, self._pointing(message, *claim.words, *notes))
+
+    def _pointing(
+        self, message: str, ours: Word, theirs: Word, *notes: tuple[Location, str]
+    ) -> Diagnostic:
+        original = self.codes[BEFORE].location(ours), f"the original is `{ours.text}`"
+        return Diagnostic("error", message, self.codes[AFTER].location(theirs), (original, *notes))
+
+
+def _digits(names: tuple[str, ...]) -> set[str]:
+    return {name[:2] for name in names if name[1:2].isdigit()}
+
+
+def _has_witness(need: Need) -> bool:
+    """Whether some inputs make the claim's two values differ on the path that the need took."""
+    path: list[Node] = path_to(need.node)
+    trail = need.trail
+    while trail:
+        path.append(trail[0])
+        trail = trail[1]
+    before, after = need.claim.values
+    numbers = {0} | _numbers(need.before) | _numbers(need.after)
+    pools = [sorted({n + step for n in numbers for step in (-1, 0, 1)})]
+    pools.append(sorted({*pools[0], *_numbers(before), *_numbers(after)}))
+    for seed in range(TRIALS):
+        sample = Sample(path[0], None, seed, pools[seed & 1] if seed > 1 else ()).along(path[1:])
+        if sample.value(BEFORE, before) != sample.value(AFTER, after):
+            return True
+    return False
+
+
+def _numbers(term: Term) -> set[int]:
+    return {each.detail for each in subterms(term) if each.op in ("number", "offset")}

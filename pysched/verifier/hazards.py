@@ -1,0 +1,129 @@
+"""Hazards in one file, found by following every path from each instruction that opens one."""
+
+from collections.abc import Iterator
+
+from pysched.errors import Diagnostic
+from pysched.model import Hazard
+from pysched.verifier.code import Code, Word
+from pysched.verifier.rules import Units, units_named
+
+# The next word, or None for unknown code; the delay slots still to run, with where they lead;
+# how many instructions have run since the first; and whether the text has been followed so far.
+Step = tuple[Word | None, tuple[int, Word] | None, int, bool]
+
+
+class HazardFinder:
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        target = code.program.target
+        self.rules: dict[object, list[tuple[Hazard, Units | None]]] = {}
+        for hazard in target.model.hazards:
+            units = units_named(target, hazard.registers) if hazard.registers else None
+            for write in hazard.writes:
+                self.rules.setdefault(write, []).append((hazard, units))
+        self.previous = {word.next: word for word in code.words()} if self.rules else {}
+
+    def find(self) -> Iterator[Diagnostic]:
+        for jump in self.code.words():
+            for slot in self.code.slots_of(jump)[0] if jump.has_slots else ():
+                if slot.effect and "no_slot" in slot.effect.op.traits and not slot.is_barrier:
+                    message = f"`{slot.text}` cannot be in a delay slot"
+                    yield Diagnostic("error", message, self.code.location(slot))
+        for first in self.code.words() if self.rules else ():
+            for hazard, units in self.rules.get(first.effect.op.write, ()) if first.effect else ():
+                if found := self._follow(first, hazard, units):
+                    yield found
+
+    def _follow(self, first: Word, hazard: Hazard, units: Units | None) -> Diagnostic | None:
+        pending = list(self._steps(first, None, 0, True))
+        for pending_jump in self._jumps_before(first):
+            pending += self._steps(first, pending_jump, 0, True)
+        if self._is_only_a_slot(first):
+            pending = [step for jump in self._jumps_before(first)
+                       for step in self._steps(first, jump, 0, True)]  # fmt: skip
+        if not hazard.assembler_gap and first.next and self._may_fill(first, first.next):
+            pending += [(word, None, 0, False) for word in self._destinations(first.next)]
+        seen = set()
+        while pending:
+            step = pending.pop()
+            word, slots, distance, is_straight = step
+            if step in seen or distance >= hazard.gap:
+                continue
+            seen.add(step)
+            if word is None or word.effect is None:
+                if hazard.at_exits and (hazard.before or first.defs or hazard.relation == "any"):
+                    return self._report(first, word, hazard)
+            elif _is_second(first, word, hazard, units):
+                is_padded = is_straight and (first.line.reorders or word.line.reorders)
+                if not is_padded or hazard.assembler_gap < hazard.gap:
+                    return self._report(first, word, hazard)
+            if word and not (word.effect and word.effect.op.write in hazard.ended_by):
+                pending += self._steps(word, slots, distance + 1, is_straight)
+        return None
+
+    def _jumps_before(self, word: Word) -> Iterator[tuple[int, Word]]:
+        """Yield the jump in whose delay slots `word` lies, and how many are left with it."""
+        jump: Word | None = word
+        for left in range(self.code.slots, 0, -1):
+            jump = self.previous.get(jump) if jump else None
+            if jump and jump.has_slots:
+                yield left, jump
+
+    def _is_only_a_slot(self, word: Word) -> bool:
+        return not word.labels and any(self._jumps_before(word))
+
+    def _steps(
+        self, word: Word, slots: tuple[int, Word] | None, distance: int, is_straight: bool
+    ) -> Iterator[Step]:
+        """Yield what may run after `word`."""
+        if word.has_slots and slots is None:
+            slots = self.code.slots + 1, word
+        if slots and slots[0] > 1:
+            if word.next:
+                yield word.next, (slots[0] - 1, slots[1]), distance, is_straight
+            return
+        jump = slots[1] if slots else word
+        if jump.is_jump and not jump.has_slots and self.code.slots:
+            earlier = self.previous.get(jump)
+            is_filled = earlier is not None and self._may_fill(earlier, jump)
+            distance += self.code.slots - is_filled
+        if jump.is_jump:
+            yield from ((each, None, distance, False) for each in self._destinations(jump))
+        if word.next and (not jump.is_jump or jump.is_conditional):
+            yield word.next, None, distance, is_straight
+
+    def _destinations(self, jump: Word) -> list[Word | None]:
+        return [jump.destination]
+
+    def _may_fill(self, word: Word, jump: Word) -> bool:
+        """Whether the assembler may move `word` into the delay slot of the jump that follows."""
+        if not (jump.is_jump and jump.line.reorders and word.line.reorders and self.code.slots):
+            return False
+        if jump.labels or jump.has_slots or word.is_jump or word.effect is None:
+            return False
+        if any(hazard.assembler_gap for hazard, _ in self.rules.get(word.effect.op.write, ())):
+            return False
+        return set(word.defs).isdisjoint(jump.uses + jump.defs)
+
+    def _report(self, first: Word, second: Word | None, hazard: Hazard) -> Diagnostic:
+        count = f"{hazard.gap} instruction{'s' * (hazard.gap > 1)}"
+        other = f"`{second.text}`" if second else "code that is not in sight"
+        message = f"hazard {hazard.name}: {count} must run between `{first.text}` and {other}"
+        notes = ((self.code.location(first), "it starts here"),) if second else ()
+        return Diagnostic("error", message, self.code.location(second or first), notes)
+
+
+def _is_second(first: Word, second: Word, hazard: Hazard, units: Units | None) -> bool:
+    effect = second.effect
+    assert effect
+    if hazard.before and effect.op.write not in hazard.before:
+        return False
+    if hazard.relation == "any":
+        return True
+    earlier = first.uses if hazard.relation == "write after read" else first.defs
+    later = second.defs
+    if hazard.relation == "read after write":
+        exempt = hazard.unless
+        inputs = [n for n in effect.inputs if not exempt or effect.read_as.get(n) is not exempt]
+        later = effect.units(inputs, second.operands)
+    return any(unit in earlier and (units is None or unit in units) for unit in later)

@@ -1,0 +1,33 @@
+from typing import Any, NamedTuple
+
+from pysched.program.program import Program
+
+Value = tuple[Any, ...]
+
+class Part(NamedTuple):
+    row: int
+    operands: tuple[int, ...]
+    position: int
+    modifier: int
+    value: Value | None
+
+class Line(NamedTuple):
+    kind: str
+    section: int
+    text: str
+    remark: str
+    symbol: int
+    parts: tuple[Part, ...]
+    values: tuple[Value, ...]
+    reorders: bool
+    is_inline: bool
+
+class Name(NamedTuple):
+    text: str
+    line: int
+    value: Value | None
+    traits: frozenset[str]
+
+def lines_of(program: Program) -> list[Line]: ...
+def names_of(program: Program) -> list[Name]: ...
+def sections_of(program: Program) -> list[tuple[str, str]]: ...

@@ -1,0 +1,140 @@
+"""Memory as histories of effects, and which effects in a history may change places.
+
+A history is a chain of terms, each with the one before it as its first argument:
+
+    ORDER    `access` and `call`, in order; or, where memory is plain, `write` and `call`
+    PRIVATE  `put`, for stores to the part of the frame that no pointer reaches
+    SHARED   `put`, for stores to the rest of the frame, and each `access` that may change it
+    NOTED    `note`, for what must happen on the same paths but in any order
+"""
+
+from typing import NamedTuple
+
+from pysched.verifier.code import Code
+from pysched.verifier.terms import Term, Terms, subterms
+
+ORDER, PRIVATE, SHARED, NOTED = HISTORIES = range(4)
+MOVABLE = frozenset({"put", "write", "note"})
+
+
+class Place(NamedTuple):
+    """The bytes from `start` to `end` past `base`, or past `symbol` if `base` is None."""
+
+    base: Term | None
+    symbol: Term | None
+    start: int
+    end: int
+
+
+class Memory:
+    """Answers questions about addresses under one memory model."""
+
+    def __init__(self, code: Code, model: str) -> None:
+        self.terms: Terms = code.terms
+        self.section_kind = code.section_kind
+        self.traits = code.traits
+        self.is_ordered = model == "ordered"
+        self.is_noalias = model == "noalias"
+        # A programmer may step from one label into the next; C may not.
+        self.symbols_are_apart = self.is_noalias or code.program.is_compiler_output
+        self._places: dict[tuple[Term, int], Place] = {}
+
+    def place(self, address: Term, size: int) -> Place:
+        place = self._places.get((address, size))
+        if place is None:
+            place = self._places[address, size] = self._place(address, size)
+        return place
+
+    def _place(self, address: Term, size: int) -> Place:
+        slack = 0
+        if address.op == "and" and address.args[1].detail == -size:
+            address, slack = address.args[0], size - 1
+        base, start = self.terms.split(address)
+        for low, rest in (base.args, base.args[::-1]) if base.op == "add" else ():
+            if low.op == "low":
+                symbol, offset = self.terms.split(low.args[0])
+                rest, extra = self.terms.split(rest)
+                start += offset + extra
+                is_whole = self._is_upper_half(rest, symbol)
+                return Place(None if is_whole else rest, symbol, start - slack, start + size)
+        return Place(base, None, start - slack, start + size)
+
+    def _is_upper_half(self, term: Term, symbol: Term) -> bool:
+        """Whether `term` is made of numbers and one other part of the symbol's address."""
+        if term.flags or term.depth > 6:
+            return False
+        inside = subterms(term)
+        parts = [each for each in inside if each.op in ("part", "low")]
+        if len(parts) != 1 or self.terms.split(parts[0].args[0])[0] is not symbol:
+            return False
+        return all(each.args or each.op in ("number", "pc") or each is symbol for each in inside)
+
+    def is_static(self, place: Place) -> bool:
+        return place.base is None
+
+    def is_constant(self, place: Place) -> bool:
+        if place.base is not None or place.symbol is None or place.start < 0:
+            return False
+        return self.section_kind.get(place.symbol.detail) == "constant"
+
+    def are_apart(self, one: Place, other: Place) -> bool:
+        if one[:2] == other[:2]:
+            distance = other.start - one.start
+            return abs(distance) < 1 << 30 and (one.end <= other.start or other.end <= one.start)
+        if one.symbol is not None and one.symbol is other.symbol:
+            return False
+        if self.is_noalias:
+            return True
+        bases = {one.base, other.base}
+        return bases == {None, self.terms.stack} or (bases == {None} and self.symbols_are_apart)
+
+    def commute(self, one: Term, other: Term) -> bool:
+        """Whether two MOVABLE effects of one history may change places."""
+        if one.op == "put":
+            return not _overlap(one.detail, other.detail)
+        if one.op == "write":
+            return self.are_apart(*[self.place(t.args[1], t.detail) for t in (one, other)])
+        return True
+
+    def frame_view(self, history: Term, offset: int, size: int) -> Term:
+        """Return only the part of a frame's history that decides these bytes."""
+        stores = []
+        while history.op == "put":
+            start, length = history.detail
+            if _overlap((start, length), (offset, size)):
+                stores.append(history)
+                if start <= offset and offset + size <= start + length:
+                    return self.stacked(self.terms.nothing, stores)
+            history = history.args[0]
+        if history.op == "history":
+            history = self.terms.make("cell", (history.detail, offset, size))
+        return self.stacked(history, stores)
+
+    def plain_read(self, history: Term, address: Term, size: int) -> Term:
+        """Return the value of a load from plain memory."""
+        place = self.place(address, size)
+        stores = []
+        while history.op == "write":
+            if not self.are_apart(place, self.place(history.args[1], history.detail)):
+                stores.append(history)
+            history = history.args[0]
+        return self.terms.make("read", size, (self.stacked(history, stores), address))
+
+    def stacked(self, history: Term, effects: list[Term]) -> Term:
+        """Put `effects`, which come latest first, on top of `history`."""
+        for effect in reversed(effects):
+            history = self.terms.make(effect.op, effect.detail, (history, *effect.args[1:]))
+        return history
+
+
+def unstacked(history: Term) -> tuple[Term, list[Term]]:
+    """Return what lies under the MOVABLE effects at the top of a history, and those."""
+    effects = []
+    while history.op in MOVABLE:
+        effects.append(history)
+        history = history.args[0]
+    return history, effects
+
+
+def _overlap(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    return one[0] < other[0] + other[1] and other[0] < one[0] + one[1]

@@ -1,0 +1,163 @@
+"""Both versions of one routine, run in step from each decision to the next."""
+
+from heapq import heappop, heappush
+from itertools import count
+
+from pysched.verifier.code import Word
+from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routine, Routines
+from pysched.verifier.stretch import Facts, Leave, Position, Setting, Stretch
+from pysched.verifier.terms import Term, subterms
+
+MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
+
+Pair = tuple[Position, Position]
+
+
+class Node:
+    """A pair of places that both versions reach after the same decisions."""
+
+    def __init__(self, product: "Product", starts: Pair, facts: tuple[Facts, ...]) -> None:
+        self.product = product
+        self.starts = starts
+        self.facts = facts
+        self.stretches: tuple[Stretch, ...] = ()
+        self.successors: list[Node] = []
+        self.predecessors: list[Node] = []  # the first is on a shortest path from the entry
+        self.is_exit = False
+        self.is_mismatched = False  # the two end in different kinds of decision
+        self.is_queued = False
+
+
+class Product:
+    """The graph of Nodes for one routine. Its `root` is empty, and stands for the entry."""
+
+    def __init__(self, routines: Routines, routine: Routine) -> None:
+        self.routines = routines
+        self.routine = routine
+        self.setting = Setting(routines, routine)
+        self.terms = self.setting.terms
+        self.is_complete = True
+        facts = self._entry_facts()
+        self.root = Node(self, (None, None), (facts, facts))
+        self.root.stretches = tuple(Stretch(self.setting, side, facts) for side in SIDES)
+        self._explore()
+        if any(node.stretches[BEFORE].has_leaked for node in self.nodes):
+            self.setting.saves = self._saves()
+            self._explore()
+
+    def _entry_facts(self) -> Facts:
+        convention, rules = self.routines.convention, self.routine.rules
+        saved = (convention.preserved | {convention.return_address}) - rules.scratch
+        constants = {unit: self.terms.make("entry", unit) for unit in saved}
+        constants[convention.stack_pointer] = self.terms.stack
+        return Facts(constants, frozenset(), False)
+
+    def _explore(self) -> None:
+        """Find the nodes, and run each until the facts at its start hold on every path."""
+        self._by_starts: dict[Pair, Node] = {}
+        self._queue: list[tuple[int, int, Node]] = []
+        self._tickets = count()
+        limit = MOST_PAIRS_PER_WORD * sum(map(len, self.routine.reached)) + 100
+        self.root.successors = [self._reach(self.routine.entries, self.root.facts)]
+        while self._queue:
+            node = heappop(self._queue)[2]
+            node.is_queued = False
+            node.stretches = tuple(Stretch(self.setting, s, node.facts[s]) for s in SIDES)
+            for stretch, start in zip(node.stretches, node.starts, strict=True):
+                stretch.run(start)
+            pairs = self._follow(node)
+            if len(self._by_starts) > limit:
+                self.is_complete, pairs = False, []
+            facts = tuple(stretch.facts() for stretch in node.stretches)
+            node.successors = [self._reach(pair, facts) for pair in dict.fromkeys(pairs)]
+        self.nodes = [self.root]
+        for node in self.nodes:
+            for successor in node.successors:
+                if not successor.predecessors:
+                    self.nodes.append(successor)
+                successor.predecessors.append(node)
+
+    def _reach(self, starts: Pair, facts: tuple[Facts, ...]) -> Node:
+        node = self._by_starts.get(starts)
+        if node is None:
+            node = self._by_starts[starts] = Node(self, starts, facts)
+        else:
+            facts = tuple(node.facts[side].meet(facts[side], self.setting) for side in SIDES)
+            if facts == node.facts:
+                return node
+            node.facts = facts
+        if not node.is_queued:
+            node.is_queued = True
+            first = starts[BEFORE]
+            rank = first.number if isinstance(first, Word) else 1 << 62
+            heappush(self._queue, (rank, next(self._tickets), node))
+        return node
+
+    def _follow(self, node: Node) -> list[Pair]:
+        before, after = node.stretches
+        node.is_mismatched = before.ending != after.ending
+        node.is_mismatched |= len(before.successors) != len(after.successors)
+        node.is_exit = before.ending in ("exit", "end")
+        if node.is_mismatched:
+            return []
+        pairs = list(zip(before.successors, after.successors, strict=True))
+        if before.ending != "jump":
+            return pairs
+        convention = self.routines.convention
+        if convention.return_address in before.word.uses or self.routine.is_irregular:
+            node.is_exit = True
+            return pairs
+        table = self._table_behind(before.subject)
+        labels = table or self.routine.labels
+        words = [code.word_at for code in self.routines.codes]
+        pairs += [(words[BEFORE][name], words[AFTER].get(name)) for name in labels]
+        has_frame = self.terms.frame_offset(before.read(convention.stack_pointer)) != 0
+        if not (self.routine.rules.abi and labels and (table or has_frame)):
+            pairs.append((Leave(before.word, None), Leave(after.word, None)))
+        return pairs
+
+    def _table_behind(self, pointer: Term) -> list[str]:
+        """Return the labels of the one table that `pointer` was loaded from, if that is evident."""
+        code = self.routines.codes[BEFORE]
+        pending, loads = [pointer], []
+        for term in pending:
+            if term.op in ("loaded", "read"):
+                loads.append(term.args[0].args[1] if term.op == "loaded" else term.args[1])
+            elif term.flags and len(pending) < 20:
+                pending += term.args
+        terms = _summands(loads[0]) if len(loads) == 1 else []
+        names = {t.detail for each in terms for t in subterms(each) if t.op == "symbol"}
+        tables = [code.tables[name] for name in names if code.tables.get(name)]
+        if len(tables) != 1 or not set(tables[0]) <= set(self.routine.labels):
+            return []
+        return list(dict.fromkeys(tables[0]))
+
+    def _saves(self) -> set[int]:
+        """Return the bytes of the frame that only ever hold a register's value on entry."""
+        stores = {
+            (access.offset, access.size, access.stored)
+            for node in self.nodes
+            for access in node.stretches[BEFORE].frame_accesses
+            if access.stored is not None
+        }
+        # The highest copy of a register is its save; a lower one may be an argument.
+        highest: dict[Term, tuple[int, int]] = {}
+        for offset, size, value in stores:
+            if value.op == "entry" and offset < 0:
+                highest[value] = max(highest.get(value, (offset, size)), (offset, size))
+        saves = {byte for offset, size in highest.values() for byte in range(offset, offset + size)}
+        for offset, size, value in stores:
+            if highest.get(value) != (offset, size) and value.op not in ("register", "after"):
+                saves.difference_update(range(offset, offset + size))
+        return saves
+
+
+def _summands(term: Term) -> list[Term]:
+    """Return the parts of a sum that have no leaves."""
+    if not term.flags:
+        return [term]
+    return [part for arg in term.args for part in _summands(arg)] if _is_sum(term) else []
+
+
+def _is_sum(term: Term) -> bool:
+    return term.op in ("add", "offset") and term.depth < 1000

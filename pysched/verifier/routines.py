@@ -1,0 +1,316 @@
+"""The places where code can be entered, and what a call to each may do to registers."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pysched.verifier.code import Code, Word
+from pysched.verifier.rules import Convention, Rules, Units
+from pysched.verifier.terms import subterms
+
+BEFORE, AFTER = 0, 1
+SIDES = BEFORE, AFTER
+RETURNS_TWICE = frozenset({"setjmp", "sigsetjmp", "savectx", "vfork", "getcontext"})
+NO_UNITS: Units = frozenset()
+
+
+class Routine:
+    """A pair of entry points with one name: a function, or a label that unknown code may reach."""
+
+    def __init__(self, name: str, entries: tuple[Word, Word], rules: Rules) -> None:
+        self.name = name
+        self.title = name or "the code at the top of its section"
+        self.entries = entries
+        self.rules = rules
+        self.is_replaceable = False  # by the linker
+        self.is_irregular = False
+        self.is_delicate = False  # control can come back into it in ways that are not modelled
+        self.has_barrier = False
+        self.labels: list[str] = []  # those that an indirect jump of its own may go to
+        self.reached: tuple[set[Word], set[Word]] = set(), set()
+        self.writes: tuple[set[int], set[int]] = set(), set()  # with its callees
+        self.callees: tuple[set[Routine], set[Routine]] = set(), set()
+
+
+class Contract(NamedTuple):
+    """What one call or barrier does to each register."""
+
+    callee: Routine | None
+    reads: Units  # besides those that the proof of `callee` turns out to need
+    kept: Units  # certainly unchanged
+    untouched: Units  # changed by no code in sight, so the caller may rely on it
+    undefined: Units  # left with no meaning
+    spoilt: Units  # written by the callee in AFTER alone
+
+
+class Routines:
+    """Finds the routines of BEFORE, and their namesakes in AFTER."""
+
+    def __init__(self, codes: tuple[Code, Code], rules: Rules) -> None:
+        self.codes = codes
+        before = codes[BEFORE]
+        self.is_compiled = before.program.is_compiler_output
+        self.convention = Convention(before.program.target, before.effects.zeros)
+        self.missing: list[tuple[str, Word]] = []
+        self.by_entry: dict[Word, Routine] = {}
+        self.regions: dict[Word, list[Word]] = {}  # a function's words in BEFORE, by the first
+        self.head: dict[Word, Word] = {}
+        self._contracts: dict[tuple[Routine | None, Rules, bool], Contract] = {}
+        self._mark_functions()
+        self._rules = self._read_pragmas(rules)
+        for head in self.regions:
+            if head.routine or head.effect:
+                self._add(head.routine, head)
+        for routine in list(self.by_entry.values()):
+            self._explore(routine)
+        self._add_other_entries()
+        self._close_writes()
+
+    def named(self, name: str) -> Routine | None:
+        word = self.codes[BEFORE].word_at.get(name)
+        return self.by_entry.get(word) if word else None
+
+    def callee_name(self, call: Word) -> str:
+        if call.symbol:
+            return str(call.symbol.detail) if call.symbol.op == "symbol" else ""
+        return call.hint.rpartition(",")[2]
+
+    def is_irregular(self, call: Word) -> bool:
+        return (
+            call.link not in (None, self.convention.return_address)
+            or (call.link is not None and call.is_conditional)
+            or self.callee_name(call).startswith(self.convention.irregular_calls)
+        )
+
+    def free(self, rules: Rules) -> Units:
+        """Return the registers that a function with these rules may overwrite."""
+        free = rules.scratch | (self.convention.temporaries if rules.abi else NO_UNITS)
+        return free - rules.reserve - self.convention.stack
+
+    def live_at_exit(self, rules: Rules) -> Units:
+        results = self.convention.results - rules.scratch if rules.abi else NO_UNITS
+        return self.convention.everything - self.free(rules) | results
+
+    def contract(self, name: str, rules: Rules, is_irregular: bool) -> Contract:
+        key = self.named(name), rules, is_irregular
+        if key not in self._contracts:
+            self._contracts[key] = self._contract(*key)
+        return self._contracts[key]
+
+    def barrier(self) -> Contract:
+        return Contract(None, self.convention.everything, *[NO_UNITS] * 4)
+
+    def _contract(self, callee: Routine | None, rules: Rules, is_irregular: bool) -> Contract:
+        abi = self.convention
+        if is_irregular or (callee and callee.is_irregular):
+            return self.barrier()._replace(callee=callee)
+        outputs = abi.reserved | rules.reserve - abi.preserved
+        if rules.abi:
+            is_local = callee is not None and not callee.is_replaceable
+            reads = (NO_UNITS if is_local else abi.arguments) | abi.reserved | rules.reserve
+            if callee and not callee.rules.abi and not self.is_compiled:
+                reads |= abi.preserved
+            kept = abi.preserved - rules.reserve
+            outputs |= abi.results
+        else:
+            reads, kept = abi.everything - self.free(rules), NO_UNITS
+        reads, kept = reads | abi.stack, kept | abi.stack
+        loose = self.free(rules) - outputs - kept
+        if callee is None:
+            return Contract(None, reads, kept, loose, loose, NO_UNITS)
+        before, after = callee.writes
+        theirs = self.free(callee.rules) - abi.preserved if rules.abi else self.free(callee.rules)
+        untouched = abi.everything - before - {abi.return_address}
+        spoilt = untouched & after & theirs
+        undefined = loose - untouched
+        if not self.is_compiled:  # the user has said that nobody needs these
+            undefined |= self.convention.everything - self.live_at_exit(callee.rules) - kept
+        if not (callee.is_replaceable or callee.has_barrier):
+            kept |= untouched - spoilt - undefined
+        return Contract(callee, reads, kept, untouched, undefined, spoilt)
+
+    def _mark_functions(self) -> None:
+        before, after = self.codes
+        called = {word.destination for word in before.words() if word.link is not None}
+        aliased = {
+            name
+            for index, symbol in enumerate(before.symbols)
+            if symbol.value and "global" in symbol.traits
+            for name in before.code_named(before.value(symbol.value))
+        }
+        self._exported = aliased | {n for n, traits in before.traits.items() if "global" in traits}
+        for run in before.runs.values():
+            for word in run:
+                names = [
+                    name
+                    for name in word.labels
+                    if name in self._exported or "function" in before.traits[name]
+                ]
+                if word.effect is None and word.line.kind != "instruction" and self.is_compiled:
+                    names = [name for name in names if "function" in before.traits[name]]
+                if word.labels and (names or word in called):
+                    word.routine = (names or word.labels)[0]
+                    if word.routine in after.word_at:
+                        after.word_at[word.routine].routine = word.routine
+                if word.routine or word is run[0]:
+                    head = word
+                    self.regions[head] = []
+                self.regions[head].append(word)
+                self.head[word] = head
+
+    def _read_pragmas(self, given: Rules) -> dict[Word, Rules]:
+        """A comment belongs to the function of the next word, or else of the last."""
+        before = self.codes[BEFORE]
+        rules = {}
+        for head, words in self.regions.items():
+            is_compiled = self.is_compiled and not head.line.is_inline
+            rules[head] = given._replace(abi=given.abi or is_compiled)
+            resumes = any(word.effect and "resumes" in word.effect.op.traits for word in words)
+            if resumes or head.routine.startswith(self.convention.irregular_calls):
+                rules[head] = Rules(False, NO_UNITS, NO_UNITS, given.memory)
+        remarks = [number for number, line in enumerate(before.lines) if line.remark]
+        words = sorted(before.words(), key=lambda word: word.number) if remarks else []
+        for number in remarks if words else ():
+            head = self.head[self._owner(words, number)]
+            place = before.program.statement_location(number)
+            remark = before.lines[number].remark
+            rules[head] = rules[head].amended(remark, before.program.target, place)
+        return rules
+
+    def _owner(self, words: list[Word], number: int) -> Word:
+        index = bisect_left(words, number, key=lambda word: word.number)
+        if index == len(words):
+            return words[-1]
+        if index and words[index].routine:
+            # What comes before the directive that gives a function's size is still inside it.
+            last = self.head[words[index - 1]].routine
+            for line in self.codes[BEFORE].lines[number : words[index].number]:
+                if line.kind == "note" and line.text.replace(",", " ").split()[1:2] == [last]:
+                    return words[index - 1]
+        return words[index]
+
+    def _add(self, name: str, word: Word) -> Routine | None:
+        twin = self.codes[AFTER].word_at.get(name) if name else self._first_word_like(word)
+        if twin is None:
+            self.missing.append((name, word))
+            return None
+        rules = self._rules[self.head[word]]
+        routine = self.by_entry[word] = Routine(name, (word, twin), rules)
+        routine.is_replaceable = any(label in self._exported for label in word.labels)
+        routine.is_irregular = name.startswith(self.convention.irregular_calls)
+        return routine
+
+    def _first_word_like(self, word: Word) -> Word | None:
+        """Return the start of the same section in AFTER."""
+        name = self.codes[BEFORE].sections[word.line.section][0]
+        ours, theirs = (
+            [run[0] for n, run in sorted(code.runs.items()) if code.sections[n][0] == name]
+            for code in self.codes
+        )
+        return theirs[ours.index(word)] if len(ours) == len(theirs) else None
+
+    def _add_other_entries(self) -> None:
+        before = self.codes[BEFORE]
+        reached = {word for each in self.by_entry.values() for word in each.reached[BEFORE]}
+        for name, word in before.word_at.items():
+            if word in self.by_entry or word.effect is None:
+                continue
+            traits, is_strict = before.traits[name], not self._rules[self.head[word]].abi
+            if (
+                (is_strict or word not in reached)
+                if "taken" in traits
+                else ("temporary" not in traits and word not in reached)
+            ):
+                routine = self._add(name, word)
+                if routine:
+                    self._explore(routine)
+                    reached |= routine.reached[BEFORE]
+
+    def _explore(self, routine: Routine) -> None:
+        before = self.codes[BEFORE]
+        region = self.regions[self.head[routine.entries[BEFORE]]]
+        labels = [n for word in region for n in word.labels if "taken" in before.traits[n]]
+        for word in region:
+            for term in subterms(word.symbol) if word.symbol and not word.is_jump else ():
+                labels += before.tables.get(term.detail, ()) if term.op == "symbol" else ()
+        words = before.word_at
+        routine.labels = [
+            name for name in dict.fromkeys(labels) if words[name].effect and not words[name].routine
+        ]
+        for side in SIDES:
+            self._walk(routine, side)
+        start, end = region[0].number, region[-1].number
+        while start and not before.lines[start - 1].parts:
+            start -= 1
+        routine.is_delicate |= any(
+            line.kind == "frame" and line.text.lower().startswith(".cfi_lsda")
+            for line in before.lines[start:end]
+        )
+
+    def _walk(self, routine: Routine, side: int) -> None:
+        code, reached, writes = self.codes[side], routine.reached[side], routine.writes[side]
+        entry = routine.entries[side]
+        pending: list[Word | None] = [entry]
+        while pending:
+            word = pending.pop()
+            if word is None or word in reached:
+                continue
+            if word.routine and word is not entry:
+                self._note_call(routine, side, word.routine)
+                continue
+            slots, following = code.slots_of(word)
+            for each in (word, *slots):
+                writes.update(each.defs)
+                if each.is_barrier or each.line.is_inline:
+                    routine.has_barrier = True
+                    writes.update(self.convention.results if each.is_barrier else ())
+            reached.add(word)
+            if not word.is_jump or word.is_conditional or word.link is not None:
+                pending.append(self.fall_through(following))
+            if not word.is_jump:
+                continue
+            if word.link is None and word.destination:
+                pending.append(word.destination)
+            elif word.link is not None or word.symbol:
+                self._note_call(routine, side, self.callee_name(word))
+                if self.is_irregular(word):
+                    writes.update(self.convention.everything)
+            elif self.convention.return_address not in word.uses:
+                pending += map(code.word_at.get, routine.labels)
+                if not routine.labels:
+                    self._note_call(routine, side, self.callee_name(word))
+                else:  # it may be a tail call as well
+                    routine.has_barrier = True
+                    writes.update(self.convention.results)
+
+    def fall_through(self, word: Word | None) -> Word | None:
+        """A compiler's function runs into the next only after a call that never returns."""
+        is_next = word and word.routine and self.is_compiled and not word.line.is_inline
+        return None if is_next else word
+
+    def _note_call(self, routine: Routine, side: int, name: str) -> None:
+        routine.is_delicate |= name.lstrip("_") in RETURNS_TWICE
+        callee = self.named(name)
+        if callee:
+            routine.callees[side].add(callee)
+        if callee is None or "weak" in self.codes[BEFORE].traits.get(name, ()):
+            abi = self.convention
+            routine.writes[side].update(
+                abi.temporaries | abi.reserved if routine.rules.abi else abi.everything
+            )
+
+    def _close_writes(self) -> None:
+        changed = True
+        while changed:
+            changed = False
+            for routine in self.by_entry.values():
+                for side in SIDES:
+                    changed |= _absorb(routine, side, routine.callees[side])
+
+
+def _absorb(routine: Routine, side: int, callees: Iterable[Routine]) -> bool:
+    state = len(routine.writes[side]), routine.has_barrier
+    for callee in callees:
+        routine.writes[side].update(callee.writes[side])
+        routine.has_barrier |= callee.has_barrier
+    return state != (len(routine.writes[side]), routine.has_barrier)

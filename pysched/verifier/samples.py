@@ -1,0 +1,131 @@
+"""Numbers for terms along one path. They guide the proof and confirm differences."""
+
+from collections.abc import Iterable, Sequence
+from zlib import crc32
+
+from pysched.verifier.arithmetic import signed
+from pysched.verifier.memory import ORDER
+from pysched.verifier.product import Node
+from pysched.verifier.terms import LEAVES, Term
+
+_EVENTS = frozenset({"access", "call"})
+
+
+class Sample:
+    """The state at the start of `node`, reached through `previous` from made-up inputs.
+
+    Inputs are drawn from `pool` about half of the time. A history is a number too: a count of
+    ordered events, plus a sum over the effects that may change places.
+    """
+
+    def __init__(
+        self, node: Node, previous: "Sample | None", seed: int = 0, pool: Sequence[int] = ()
+    ) -> None:
+        self.node = node
+        self.previous = previous
+        self.seed: int = previous.seed if previous else seed
+        self.pool: Sequence[int] = previous.pool if previous else pool
+        self.terms = node.product.terms
+        self.values: tuple[dict[Term, int], ...] = {}, {}
+
+    def along(self, nodes: Iterable[Node]) -> "Sample":
+        sample = self
+        for node in nodes:
+            sample = Sample(node, sample)
+        return sample
+
+    def value(self, side: int, term: Term) -> int:
+        # Terms are as deep as paths are long, so this keeps its own stack.
+        pending = [(self, term)]
+        while pending:
+            sample, top = pending[-1]
+            values = sample.values[side]
+            if top in values:
+                pending.pop()
+                continue
+            if top.op in LEAVES and sample.previous:
+                source = sample.previous
+                inputs: Sequence[Term] = (source.node.stretches[side].substitute(top),)
+            else:
+                source = sample
+                inputs = (top.detail.histories[ORDER],) if top.op == "call" else top.args
+                inputs = inputs[:1] if top.op == "access" else inputs
+            known = source.values[side]
+            missing = [(source, each) for each in inputs if each not in known]
+            if missing:
+                pending += missing
+            elif source is not sample:
+                values[top] = known[inputs[0]]
+            else:
+                values[top] = sample._combine(top, [known[each] for each in inputs])
+        return self.values[side][term]
+
+    def _combine(self, term: Term, inputs: list[int]) -> int:
+        op, bits = term.op, self.terms.bits
+        operator = self.terms.operators.get(op)
+        if operator:
+            return signed(operator(*inputs), bits)
+        if op == "number":
+            return int(term.detail)
+        if op == "offset":
+            return signed(inputs[0] + term.detail, bits)
+        if op == "select":
+            return inputs[1] if inputs[0] else inputs[2]
+        if op in _EVENTS:
+            return inputs[0] + 1
+        if op == "history":
+            return 0
+        if op in ("put", "write", "note"):
+            return inputs[0] + self._arbitrary(term, inputs[1 : 3 if op == "write" else 2])
+        if op == "operands":
+            inputs.sort()
+        if op == "merge":
+            del inputs[term.detail[1]]
+        number = self._arbitrary(term, inputs)
+        if self.pool and op in ("register", "after", "loaded", "fetch", "read") and number & 64:
+            return signed(self.pool[(number >> 8) % len(self.pool)], bits)
+        return signed(number, bits)
+
+    def _arbitrary(self, term: Term, inputs: list[int]) -> int:
+        detail = None if term.op == "junk" else term.detail
+        name = "register" if term.op == "entry" else term.op
+        mixed = hash((self.seed, crc32(f"{name}{detail}".encode()), *[2 * n for n in inputs]))
+        return mixed * 0x9E3779B97F4A7C15 >> 32 & (1 << 64) - 1
+
+
+class Samples:
+    """One Sample for each node, on a shortest path to it, and others on demand."""
+
+    def __init__(self) -> None:
+        self._nearest: dict[Node, Sample] = {}
+
+    def nearest(self, node: Node) -> Sample:
+        path = []
+        while node not in self._nearest and node.predecessors:
+            path.append(node)
+            node = node.predecessors[0]
+        sample = self._nearest.setdefault(node, Sample(node, None))
+        for step in reversed(path):
+            sample = self._nearest[step] = Sample(step, sample)
+        return sample
+
+    def wander(self, node: Node, seed: int) -> Sample:
+        """Return a sample on some longer path, which may go round loops."""
+        path = []
+        state = seed
+        for _ in range(4 + 6 * seed):
+            if not node.predecessors:
+                break
+            path.append(node)
+            state = state * 1103515245 + 12345 & 0x7FFFFFFF
+            choices = [each for each in node.predecessors if each.predecessors] or node.predecessors
+            node = choices[(state >> 16) % len(choices)]
+        return self.nearest(node).along(reversed(path))
+
+
+def path_to(node: Node) -> list[Node]:
+    """Return a shortest path from the root to `node`."""
+    path = [node]
+    while path[-1].predecessors:
+        path.append(path[-1].predecessors[0])
+    return path[::-1]

@@ -1,0 +1,399 @@
+"""Symbolic execution of one side, from a place in the code up to the next decision."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pysched.verifier.code import Word
+from pysched.verifier.effects import Effect
+from pysched.verifier.memory import HISTORIES, NOTED, ORDER, PRIVATE, SHARED, Memory
+from pysched.verifier.routines import AFTER, Contract, Routine, Routines
+from pysched.verifier.terms import OPEN, Term
+
+
+class Leave(NamedTuple):
+    """A place that stands for a tail call by `word`. Without a symbol, it goes to a pointer."""
+
+    word: Word
+    symbol: Term | None
+
+
+Position = Word | Leave | None  # None is past the end of the code
+
+
+class Facts(NamedTuple):
+    """What holds on every path to a place."""
+
+    constants: Mapping[int, Term]  # registers whose values have no leaves
+    strays: frozenset[int]  # registers that point into the frame on some paths
+    has_leaked: bool  # a pointer into the frame may be anywhere by now
+
+    def meet(self, other: "Facts", setting: "Setting") -> "Facts":
+        shared = {unit: t for unit, t in self.constants.items() if other.constants.get(unit) is t}
+        lost = [
+            unit
+            for facts in (self, other)
+            for unit, term in facts.constants.items()
+            if unit not in shared and setting.terms.frame_offset(term) is not None
+        ]
+        strays = self.strays.union(other.strays, lost)
+        return Facts(shared, strays, self.has_leaked or other.has_leaked)
+
+
+class Setting:
+    """What all the stretches of one routine share."""
+
+    def __init__(self, routines: Routines, routine: Routine) -> None:
+        self.routines = routines
+        self.routine = routine
+        self.convention = routines.convention
+        self.terms = routines.codes[0].terms
+        self.zeros = routines.codes[0].effects.zeros
+        self.memory = Memory(routines.codes[0], routine.rules.memory)
+        self.saves: set[int] | None = None  # once the frame has leaked, the bytes that stay private
+
+    def is_private(self, offset: int, size: int) -> bool:
+        if self.saves is not None:
+            return offset in self.saves and offset + size - 1 in self.saves
+        return offset < 0 or self.routine.rules.abi
+
+
+class Call:
+    """A call or a barrier, with the state in which it was made."""
+
+    def __init__(
+        self, stretch: "Stretch", word: Word, key: Any, inputs: list[Term], contract: Contract
+    ) -> None:
+        self.word = word
+        self.key = key  # what must be the same in both files
+        self.inputs = inputs
+        self.contract = contract
+        self.kept = contract.kept
+        self.skipped: int | None = None  # the link register, which the call itself has set
+        self.registers = stretch.registers
+        self.histories = stretch.histories
+        self.previous = stretch.latest
+        self.term = Term("call", self, ())
+
+
+class FrameAccess(NamedTuple):
+    word: Word
+    offset: int
+    size: int
+    floor: int | None  # the stack pointer at the time
+    stored: Term | None
+
+
+class Stretch:
+    """The state at the next decision, in terms of the state at `start`.
+
+    `ending` is "branch", "jump" (to a pointer), "exit", "end" (of the code), or "cycle", for a
+    loop with no decision in it.
+    """
+
+    def __init__(self, setting: Setting, side: int, facts: Facts) -> None:
+        self.setting = setting
+        self.side = side
+        self.terms = setting.terms
+        self.code = setting.routines.codes[side]
+        self.registers = dict(facts.constants)
+        self.histories = [self.terms.make("history", kind) for kind in HISTORIES]
+        self.latest: Call | None = None
+        self.strays = set(facts.strays)
+        self.has_leaked = facts.has_leaked
+        self.origins: dict[Term, Word] = {}
+        self.frame_accesses: list[FrameAccess] = []
+        self.constant_loads: list[tuple[Word, Term, int]] = []
+        self.word = setting.routine.entries[side]  # the latest to run; in the end, the decision
+        self.ending = "start"
+        self.subject = self.terms.nothing  # the condition, or the pointer that is jumped to
+        self.successors: list[Position] = []  # of a branch: if `subject` holds, and if not
+        self._loaded: dict[tuple[Term, int], Term] = {}
+        self._substituted: dict[Term, Term] = {}
+
+    def facts(self) -> Facts:
+        constants = {unit: term for unit, term in self.registers.items() if not term.flags}
+        return Facts(constants, frozenset(self.strays), self.has_leaked)
+
+    def run(self, position: Position) -> None:
+        entry, routines = self.setting.routine.entries[self.side], self.setting.routines
+        jumps: set[Word] = set()
+        while isinstance(position, Word):
+            word = position
+            if word.routine and word is not entry:
+                position = Leave(self.word, self.terms.make("symbol", word.routine))
+            elif not word.is_jump:
+                self._execute(word)
+                position = routines.fall_through(word.next)
+            elif word in jumps:
+                self.word, self.ending, self.successors = word, "cycle", [word]
+                return
+            else:
+                if word.link is None:
+                    jumps.add(word)
+                position = self._jump(word)
+                if self.ending != "start":
+                    return
+        self.ending = "end" if position is None else "exit"
+        if position is not None:
+            self.word = position.word
+            self._call(position.word, position.symbol, None)
+
+    def read(self, unit: int) -> Term:
+        value = self.registers.get(unit)
+        return value or self._unwritten(unit, self.latest)
+
+    def read_before(self, call: Call, unit: int) -> Term:
+        return call.registers.get(unit) or self._unwritten(unit, call.previous)
+
+    def _unwritten(self, unit: int, call: Call | None) -> Term:
+        if unit in self.setting.zeros:
+            return self.terms.zero
+        while call and unit in call.kept:
+            call = call.previous
+        if call is None:
+            return self.terms.make("register", unit)
+        if self.side == AFTER and unit in call.contract.spoilt:
+            return self.terms.make("junk", call.contract.callee)
+        return self.terms.make("after", unit, (call.term,))
+
+    def substitute(self, term: Term) -> Term:
+        """Restate a term about the state after this stretch in terms of the state before it."""
+        if not term.flags & OPEN:
+            return term
+        if term.op == "register":
+            return self.read(term.detail)
+        if term.op == "history":
+            return self.histories[int(term.detail)]
+        result = self._substituted.get(term)
+        if result is None:
+            args = tuple([self.substitute(arg) for arg in term.args])
+            if term.op == "cell":
+                kind, offset, size = term.detail
+                result = self.setting.memory.frame_view(self.histories[kind], offset, size)
+            elif term.op == "read":
+                result = self.setting.memory.plain_read(args[0], args[1], term.detail)
+            else:
+                result = self.terms.apply(term.op, term.detail, args)
+            self._substituted[term] = result
+        return result
+
+    def link(self) -> Term:
+        return self.terms.make("link", None, (self.histories[ORDER],))
+
+    def load(self, address: Term, size: int) -> Term:
+        if (address, size) not in self._loaded:  # an effect may name one access twice
+            self._loaded[address, size] = self._load(address, size)
+        return self._loaded[address, size]
+
+    def _load(self, address: Term, size: int) -> Term:
+        terms, memory = self.terms, self.setting.memory
+        offset = terms.frame_offset(address)
+        if offset is not None:
+            kind = self._frame_history(offset, size, None)
+            if kind == ORDER:
+                return memory.plain_read(self.histories[ORDER], address, size)
+            view = memory.frame_view(self.histories[kind], offset, size)
+            return terms.make("fetch", (offset, size), (view,))
+        if not address.flags and memory.is_constant(memory.place(address, size)):
+            self.constant_loads.append((self.word, address, size))
+            return terms.make("constant", size, (address,))
+        if memory.is_ordered:
+            return terms.make("loaded", None, (self._access("load", size, address, terms.nothing),))
+        self._note(("load", size), address, self._floor(address, size))
+        return memory.plain_read(self.histories[ORDER], address, size)
+
+    def _store(self, address: Term, size: int, value: Term) -> None:
+        offset = self.terms.frame_offset(address)
+        kind = ORDER if offset is None else self._frame_history(offset, size, value)
+        if kind != ORDER:
+            self._record(kind, "put", (offset, size), value)
+        elif self.setting.memory.is_ordered:
+            self._access("store", size, address, value)
+        else:
+            floor = self._floor(address, size) if offset is None else self.terms.nothing
+            self._record(ORDER, "write", size, address, value, floor)
+
+    def _frame_history(self, offset: int, size: int, stored: Term | None) -> int:
+        floor = self.terms.frame_offset(self.read(self.setting.convention.stack_pointer))
+        self.frame_accesses.append(FrameAccess(self.word, offset, size, floor, stored))
+        if self.setting.is_private(offset, size):
+            return PRIVATE
+        return SHARED if self.setting.memory.is_ordered else ORDER
+
+    def _access(self, kind: str, size: int, address: Term, value: Term) -> Term:
+        setting = self.setting
+        is_exposed = setting.saves is not None or not setting.routine.rules.abi
+        may_alias = is_exposed and not self._is_static(address, size)
+        shared = self.histories[SHARED] if may_alias else self.terms.nothing
+        floor = self._floor(address, size)
+        access = self._record(ORDER, "access", (kind, size), address, value, shared, floor)
+        if may_alias and kind == "store":
+            self.histories[SHARED] = access
+        return access
+
+    def _is_static(self, address: Term, size: int) -> bool:
+        symbol = self.word.symbol
+        if symbol and self.terms.split(symbol)[0].op == "symbol":
+            return True
+        return not address.flags and self.setting.memory.place(address, size).base is None
+
+    def _floor(self, address: Term, size: int) -> Term:
+        """Return the stack pointer, if an access through a pointer could fall below it."""
+        if self.setting.saves is None or self._is_static(address, size):
+            return self.terms.nothing
+        pointer = self.read(self.setting.convention.stack_pointer)
+        return self.terms.make("floor", self.has_leaked, (pointer,))
+
+    def _note(self, what: Any, *values: Term) -> None:
+        self._record(NOTED, "note", what, *values)
+
+    def _record(self, kind: int, op: str, detail: Any, *args: Term) -> Term:
+        term = self.histories[kind] = self.terms.make(op, detail, (self.histories[kind], *args))
+        self.origins[term] = self.word
+        return term
+
+    def _execute(self, word: Word) -> None:
+        if word.is_nop:
+            return
+        self.word, effect = word, word.effect
+        if effect is None or effect.is_barrier or word.line.is_inline:
+            self._barrier(word)
+            if effect is None or effect.is_barrier:
+                return
+        operands = word.operands
+        if effect.loads:
+            self._loaded = {}
+        results = [compute(self, operands) for _, compute in effect.writes]
+        self._watch_frame(word, effect, results)
+        if effect.traps or effect.raises_flags:
+            self._side_effect(word, effect, results)
+        for address, size, value in effect.stores:
+            self._store(address(self, operands), size, value(self, operands))
+        for (position, _), result in zip(effect.writes, results, strict=True):
+            unit, span = operands[position], effect.spans[position]
+            self.origins.setdefault(result, word)
+            if span > 1:
+                for index in range(span):
+                    self.registers[unit + index] = self.terms.make("piece", index, (result,))
+            elif unit not in self.setting.zeros:
+                self.registers[unit] = result
+        if self.strays:
+            self.strays.difference_update(word.defs)
+
+    def _watch_frame(self, word: Word, effect: Effect, results: list[Term]) -> None:
+        """Notice when a pointer into the frame is used other than at a known offset."""
+        if self.has_leaked:
+            return
+        offset_of = self.terms.frame_offset
+        for position in effect.inputs:
+            unit = word.operands[position]
+            value = self.registers.get(unit)
+            if value is not None and not value.flags and offset_of(value) is not None:
+                is_copied = len(results) == 1 and offset_of(results[0]) is not None
+                self.has_leaked |= not (is_copied or position == effect.base)
+            elif unit in self.strays:
+                self.has_leaked = True
+
+    def _side_effect(self, word: Word, effect: Effect, results: list[Term]) -> None:
+        terms = self.terms
+        if effect.raises_flags:
+            self._note(effect.op.mnemonic, terms.make("joined", None, tuple(results)))
+        if effect.traps:
+            inputs = tuple(
+                self.read(each) if isinstance(each, int) else each
+                for position, each in enumerate(word.operands)
+                if position in effect.inputs or position not in effect.spans
+            )
+            either_way = effect.commutes and len(inputs) == 2
+            operands = terms.make("operands" if either_way else "joined", None, inputs)
+            self._record(ORDER, "access", ("trap", effect.op.mnemonic), operands)
+
+    def _jump(self, word: Word) -> Position:
+        effect, terms = word.effect, self.terms
+        assert effect and effect.destination
+        operands = word.operands
+        condition = effect.condition(self, operands) if effect.condition else terms.nothing
+        pointer = terms.nothing if word.symbol or word.destination else None
+        pointer = pointer or effect.destination(self, operands)
+        self._execute(word)
+        link = self.read(word.link) if word.link is not None else None
+        slots, following = self.code.slots_of(word)
+        for slot in slots:
+            self._execute(slot)
+        self.word, following = word, self.setting.routines.fall_through(following)
+        if word.link is not None:
+            inputs = [pointer, condition if word.is_conditional else terms.nothing]
+            is_linked = self.read(word.link) is link
+            call = self._call(word, word.symbol, inputs)
+            call.skipped = word.link if is_linked else None
+            return following
+        if pointer is not terms.nothing:
+            # An indirect jump with a condition is not modelled, beyond that it is kept.
+            self.ending, self.subject = "jump", pointer
+            if word.is_conditional:
+                self.subject = terms.make("joined", None, (pointer, condition))
+                self.successors = [following]
+            return None
+        destination = word.destination or Leave(word, word.symbol)
+        if word.is_conditional:
+            self.ending, self.subject = "branch", condition
+            self.successors = [destination, following][:: -1 if effect.is_negative else 1]
+        return destination
+
+    def _call(self, word: Word, symbol: Term | None, inputs: list[Term] | None) -> Call:
+        """Make a call; without `inputs`, a tail call."""
+        routines, convention = self.setting.routines, self.setting.convention
+        is_named = symbol is not None and symbol.op == "symbol"
+        name = symbol.detail if symbol and is_named else routines.callee_name(word)
+        is_irregular = word.is_jump and routines.is_irregular(word) and inputs is not None
+        contract = routines.contract(name, self.setting.routine.rules, is_irregular)
+        key = "call" if inputs else "tail call", symbol, word.link if inputs else None
+        if inputs is None:
+            inputs = (
+                [self.read(convention.return_address)] if convention.return_address >= 0 else []
+            )
+        callee = contract.callee
+        visible = contract.reads | (convention.arguments if callee else frozenset())
+        return self._cross(Call(self, word, (*key, word.hint), inputs, contract), visible)
+
+    def _barrier(self, word: Word) -> None:
+        effect, convention = word.effect, self.setting.convention
+        key: Any = "".join(word.line.text.split())
+        if effect:  # inline assembly is pinned where it is, and then has its usual effect
+            key = effect.op, (word.operands if effect.is_barrier else ())
+        elif word.line.values:
+            key = word.line.text.split()[0].lower(), *map(self.code.value, word.line.values)
+        inputs = [self.read(unit) for unit in word.uses] if word.is_barrier else []
+        call = Call(self, word, ("barrier", key), inputs, self.setting.routines.barrier())
+        anchors = {convention.stack_pointer, convention.frame_pointer}
+        call.kept = frozenset(
+            unit
+            for unit in anchors.difference(word.defs)
+            if self.terms.frame_offset(self.read(unit)) is not None
+        )
+        self._cross(call, convention.everything - call.kept)
+        self.has_leaked |= not call.kept.isdisjoint(word.uses) and word.is_barrier
+
+    def _cross(self, call: Call, visible: frozenset[int]) -> Call:
+        stack_pointer = self.setting.convention.stack_pointer
+        self.has_leaked = (
+            self.has_leaked
+            or not self.strays.isdisjoint(visible)
+            or any(
+                not value.flags and unit != stack_pointer and unit in visible
+                for unit, value in self.registers.items()
+                if self.terms.frame_offset(value) is not None
+            )
+        )
+        self.registers = {unit: t for unit, t in self.registers.items() if unit in call.kept}
+        self.strays &= call.kept | call.contract.untouched - call.contract.undefined
+        self.strays.update(
+            unit
+            for unit, value in call.registers.items()
+            if unit not in call.kept and self.terms.frame_offset(value) is not None
+            if unit == stack_pointer or unit not in call.contract.undefined
+        )
+        self.histories = [call.term for _ in HISTORIES]
+        self.latest = call
+        self.origins[call.term] = call.word
+        return call

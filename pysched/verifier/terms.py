@@ -1,0 +1,125 @@
+"""Symbolic values. Equal terms are one object, so `is` compares them.
+
+A term's leaves stand for the state at the start of a stretch of code: a `register`, the `history`
+of one kind of effect, or a `cell` of the stack frame. Constants are folded, and a constant addend
+is always outermost, as an `offset`. Nothing else is simplified.
+"""
+
+from typing import Any
+
+from pysched.isa.expression import COMMUTATIVE
+from pysched.verifier.arithmetic import operators, signed
+
+OPEN = 1  # it has leaves
+CALLED = 2  # it depends on a call in its own stretch, so it has no meaning before that
+LEAVES = frozenset({"register", "history", "cell"})
+UNORDERED = COMMUTATIVE | {"operands"}
+
+_RIGHT_ZERO = frozenset({"or", "xor", "sll", "srl", "sra"})  # x op 0 is x
+
+
+class Term:
+    __slots__ = ("args", "depth", "detail", "flags", "op")
+
+    def __init__(self, op: str, detail: Any, args: tuple["Term", ...]) -> None:
+        self.op = op
+        self.detail = detail
+        self.args = args
+        flags = OPEN if op in LEAVES else CALLED if op == "call" else 0
+        depth = 0
+        for arg in args:
+            flags |= arg.flags
+            if arg.depth >= depth:
+                depth = arg.depth + 1
+        self.flags: int = flags
+        self.depth: int = depth
+
+    def __repr__(self) -> str:
+        inner = [] if self.detail is None else [str(self.detail)]
+        inner += [repr(arg) if self.depth < 6 else arg.op for arg in self.args]
+        return f"{self.op}({', '.join(inner)})"
+
+
+class Terms:
+    """Makes the terms of one proof."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        self.operators = operators(bits)
+        self.known: dict[tuple[str, Any, tuple[Term, ...]], Term] = {}
+        self.zero = self.number(0)
+        self.nothing = self.make("nothing")
+        self.junk = self.make("junk")  # equal to no value of the original
+        self.stack = self.make("stack")  # the stack pointer on entry
+
+    def make(self, op: str, detail: Any = None, args: tuple[Term, ...] = ()) -> Term:
+        key = op, detail, args
+        term = self.known.get(key)
+        if term is None:
+            term = self.known[key] = Term(op, detail, args)
+        return term
+
+    def number(self, value: int) -> Term:
+        return self.make("number", signed(value, self.bits))
+
+    def split(self, term: Term) -> tuple[Term, int]:
+        """Return a base and the constant that is added to it. A number's base is zero."""
+        if term.op == "offset":
+            return term.args[0], term.detail
+        return (self.zero, term.detail) if term.op == "number" else (term, 0)
+
+    def plus(self, term: Term, amount: int) -> Term:
+        if not amount:
+            return term
+        base, offset = self.split(term)
+        offset = signed(offset + amount, self.bits)
+        if base is self.zero:
+            return self.make("number", offset)
+        return self.make("offset", offset, (base,)) if offset else base
+
+    def frame_offset(self, term: Term) -> int | None:
+        if term.op == "offset" and term.args[0] is self.stack:
+            return int(term.detail)
+        return 0 if term is self.stack else None
+
+    def binary(self, op: str, left: Term, right: Term) -> Term:
+        if left.op == "number":
+            if right.op == "number":
+                return self.number(self.operators[op](left.detail, right.detail))
+            if op in COMMUTATIVE:
+                left, right = right, left
+        if right.op == "number":
+            value = right.detail
+            if op == "add" or op == "sub":
+                return self.plus(left, value if op == "add" else -value)
+            if op in _RIGHT_ZERO and not value:
+                return left
+            if op in ("sext", "zext") and value >= self.bits:
+                return left
+            if op == "and" and value in (-2, -4, -self.bits // 8):
+                offset = self.frame_offset(left)  # the stack pointer is aligned to a word
+                if offset is not None:
+                    return self.plus(self.stack, offset & value)
+        return self.make(op, None, (left, right))
+
+    def apply(self, op: str, detail: Any, args: tuple[Term, ...]) -> Term:
+        """Make a term of any kind, in normal form."""
+        if op in self.operators:
+            return self.binary(op, *args)
+        if op == "offset":
+            return self.plus(args[0], detail)
+        if op == "select" and args[0].op == "number":
+            return args[1] if args[0].detail else args[2]
+        return self.make(op, detail, args)
+
+
+def subterms(term: Term) -> list[Term]:
+    """Return `term` and all that it is computed from, short of the history of memory."""
+    found = [term]
+    seen = {term}
+    for each in found:
+        for arg in each.args[1:2] if each.op == "access" else each.args:
+            if arg not in seen:
+                seen.add(arg)
+                found.append(arg)
+    return found
