@@ -10,13 +10,13 @@ from pysched.tables.target import Target
 
 Source = str | bytes | os.PathLike[str]
 
-_SUFFIXES = (".s", ".S", ".asm")
+_SUFFIXES = (".s", ".S", ".asm", ".o", ".a", ".elf", ".exe")
 
 
 def load(source: Source, name: str = "") -> tuple[bytes, str]:
     """Return the bytes of `source`, and its name in messages.
 
-    A string is assembly text, unless it is one line that ends like an assembly file's name.
+    A string is assembly text, unless it is one line that ends like a file's name.
     """
     if isinstance(source, bytes):
         return source, name or "<input>"

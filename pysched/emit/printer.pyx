@@ -155,7 +155,7 @@ cdef class Printer:
         cdef int32_t index
         self.spare_nop[number] = block.first_statement
         self.frames.place_rules(block)
-        if number == function.first_block or self.graph.blocks[number - 1].first_statement == NONE:
+        if number == function.first_block or not g.has_place(&self.graph.blocks[number - 1]):
             self.is_explicit = False
             for index in range(function.first_block, function.end_block):
                 self.is_explicit |= self.graph.blocks[index].jump != NONE
@@ -192,11 +192,23 @@ cdef class Printer:
         cdef const Function *function = &self.graph.functions[block.function]
         self.write_nops(number, block.tail_padding)
         number += 1
+        while number < function.end_block and self.graph.blocks[number].flags & g.ADDED:
+            self.write_added(number)
+            number += 1
         while number < function.end_block and self.graph.blocks[number].first_statement == NONE:
             number += 1
         if number == function.end_block:
             self.lines.set_modes(self.program.statements[block.last_statement].modes, SLOT_MODES)
         return 0
+
+    cdef int write_added(self, int32_t number) except -1 nogil:
+        cdef const Block *block = &self.graph.blocks[number]
+        self.frames.count = 0
+        if block.flags & g.NEEDS_LABEL:
+            self.lines.label(block.label)
+        while self.written[number] < block.count:
+            self.write_entry(number)
+        return self.write_nops(number, block.tail_padding)
 
     cdef int write_companions(self, int32_t place) except -1 nogil:
         cdef int32_t index, first = place, body = self.graph.blocks[self.graph.block_at[place]].body
@@ -227,7 +239,7 @@ cdef bint is_changed(Graph graph, const Block *block) noexcept nogil:
     """Whether the block differs from its source. Nops that the assembler would add count."""
     cdef int32_t index, position = 0, nops = 0
     cdef const Instruction *instruction
-    if block.flags & (g.NEEDS_LABEL | g.SKIPPED_INTO):
+    if block.flags & (g.NEEDS_LABEL | g.SKIPPED_INTO) or (block.flags & g.ADDED and block.count):
         return True
     for index in range(block.written_count):
         instruction = &graph.program.instructions[block.written[index].instruction]

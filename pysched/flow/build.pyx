@@ -105,6 +105,7 @@ cdef class Builder:
             self.add(index, self.instruction_for_data(index))
         elif kind == p.ALIGNMENT or kind == p.SECTION_CHANGE:
             self.close(index)
+            self.block_flags |= g.PADDED
         elif kind == p.ORIGIN:
             self.confine(g.VERBATIM, "it is placed by `.org`")
             self.fence(index, g.FREE, NULL)
@@ -183,6 +184,7 @@ cdef class Builder:
         self.body = index + 1
         if flags & p.TEMPORARY and not flags & (p.NUMBERED | p.GLOBAL):
             block.label = symbol
+        block.flags |= 0 if flags & p.TEMPORARY else g.NAMED
         if flags & p.TAKEN_WITH_OFFSET:
             self.next_flags |= p.NEEDS_LAYOUT
         if not self.has_code:

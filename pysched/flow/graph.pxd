@@ -37,6 +37,9 @@ cdef enum:  # block flags
     SKIPPED_INTO = 1 << 10  # some jump lands after its first instruction
     NEEDS_LABEL = 1 << 11   # a pass has pointed a jump at it, and `label` was made for that
     MEASURED = 1 << 12      # its `taken_share` comes from a profile
+    PADDED = 1 << 13        # alignment or a change of section comes before it
+    NAMED = 1 << 14         # it has a label that a debugger shows
+    ADDED = 1 << 15         # a pass made it. It has no statements, and is printed after the last
     UNKNOWN_EXIT = CALL_EXIT | TAIL_EXIT | RETURN_EXIT | INDIRECT_EXIT
 
 cdef struct Block:
@@ -152,3 +155,17 @@ cdef inline int32_t following_edge(Graph graph, int32_t edge) noexcept nogil:
 
 cdef inline float share_of(const Block *block, int way) noexcept nogil:
     return block.taken_share if way == TAKEN else 1 - block.taken_share
+
+
+cdef inline bint has_place(const Block *block) noexcept nogil:
+    """Whether the printer has somewhere to put the block's instructions."""
+    return block.first_statement != NONE or block.flags & ADDED != 0
+
+
+cdef inline bint is_sealed(const Block *block) noexcept nogil:
+    """Whether nothing may move across the block's start."""
+    return block.flags & (ENTRY_POINT | FENCED) != 0 or not has_place(block)
+
+
+cdef inline bint has_one_way_in(const Block *block) noexcept nogil:
+    return block.predecessor_count == 1 and not is_sealed(block)

@@ -7,7 +7,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from pysched._pipeline cimport Pipeline
-from pysched.flow.graph cimport Block, Graph
+from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph
 from pysched.passes.editor cimport Editor
 from pysched.program.program cimport Program
 from pysched.tables.registers cimport RegisterSet
@@ -33,4 +33,11 @@ cdef class CostModel:
     cdef Block *take_out(self, int32_t index) except NULL nogil
     cdef int refresh(self, int32_t index) except -1 nogil
     cdef void enter_from(self, const Block *block) noexcept nogil
+    cdef float room(self, const Block *block) noexcept nogil
     cdef float waste(self, const Block *block) noexcept nogil
+
+
+cdef inline float expected_cycles(const Block *block) noexcept nogil:
+    """Return the cycles of one run of the block, with the stalls that it causes further on."""
+    cdef float stall = block.stall[NEXT] + block.taken_share * (block.stall[TAKEN] - block.stall[NEXT])
+    return block.cycles + stall - (block.taken_share if block.skips_first else 0)

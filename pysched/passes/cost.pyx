@@ -8,7 +8,7 @@ from pysched._pipeline cimport (
 )
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport (
-    NEXT, TAKEN, following_edge, has_empty_slot, instruction_in, jump_index, share_of,
+    following_edge, has_empty_slot, instruction_in, jump_index, share_of,
 )
 from pysched.program.program cimport Instruction, word_count
 from pysched.tables.registers cimport NONE, no_registers, overlap, unite, without
@@ -121,7 +121,7 @@ cdef class CostModel:
             else:
                 block.stall[way] = look_ahead(
                     self, &self.graph.blocks[block.successor[way]], block.busy, ahead,
-                    &block.edge_nops[way],
+                    &block.edge_nops[way], way == TAKEN and block.skips_first,
                 )
                 if way == TAKEN:
                     block.pads_others = self.graph.blocks[block.successor[way]].predecessor_count > 1 or self.graph.blocks[block.successor[way]].flags & g.ENTRY_POINT
@@ -129,15 +129,14 @@ cdef class CostModel:
     cdef void count(self, const Block *block, int sign) noexcept nogil:
         """Add the block and the edges out of it to the totals, or with -1 take them out."""
         cdef int32_t size = block.bytes + self.nop_bytes * (block.edge_nops[0] + block.edge_nops[1])
-        cdef double cycles = block.cycles + block.taken_share * (
-            block.stall[TAKEN] - block.stall[NEXT]
-        ) + block.stall[NEXT]
+        cdef double cycles = expected_cycles(block)
         cdef double words = <double>size / self.nop_bytes
         cycles += WORD_SHARE * words - OPEN_SLOT * has_empty_slot(self.graph, block)
         # A nop at the start of a jump's target would slow every other way into it.
         if block.is_illegal or (block.edge_nops[TAKEN] and block.pads_others):
             words += PROHIBITIVE
             cycles += PROHIBITIVE
+            self.editor.totals.faults += sign
         self.editor.totals.cost += sign * (block.frequency * cycles + WORD_CHARGE * words)
         self.editor.totals.bytes += sign * size
 
@@ -164,12 +163,15 @@ cdef class CostModel:
             edge = following_edge(self.graph, edge)
         return 0
 
+    cdef float room(self, const Block *block) noexcept nogil:
+        """Return the cycles lost in the block and after it, each time that it runs."""
+        return expected_cycles(block) - <float>block.issued / self.target.costs.issue_width
+
     cdef float waste(self, const Block *block) noexcept nogil:
         """Return the cycles lost in the block, and on its edges in and out, each time that it runs."""
-        cdef int32_t index, edge = block.first_edge
+        cdef int32_t edge = block.first_edge
         cdef const Block *source
-        cdef float lost = block.cycles - <float>block.issued / self.target.costs.issue_width
-        lost += block.taken_share * (block.stall[TAKEN] - block.stall[NEXT]) + block.stall[NEXT]
+        cdef float lost = self.room(block)
         for _ in range(min(block.predecessor_count, <int>MOST_PREDECESSORS)):
             source = &self.graph.blocks[edge >> 1]
             if not source.flags & g.CALL_EXIT:
@@ -199,7 +201,7 @@ cdef int pad_jump(CostModel model, Block *block, int32_t jump) noexcept nogil:
 
 
 cdef float look_ahead(
-    CostModel model, const Block *block, int32_t busy, Ahead ahead, int32_t *nops
+    CostModel model, const Block *block, int32_t busy, Ahead ahead, int32_t *nops, int first
 ) noexcept nogil:
     """Return the stall that what is in the pipeline causes from `block` on, and note its nops."""
     cdef Pipeline *pipeline = &model.pipeline
@@ -207,7 +209,8 @@ cdef float look_ahead(
     cdef const Instruction *instruction
     cdef int32_t index, cycle, needed, way
     cdef float stall = 0
-    for index in range(block.count):
+    ahead.cycles -= first
+    for index in range(first, block.count):
         cycle = ahead.cycles + block.entries[index].cycle
         ahead.words += block.entries[index].padding
         if ahead.words >= busy:
@@ -231,6 +234,6 @@ cdef float look_ahead(
     for way in range(2):
         stall += share_of(block, way) * (
             ahead.stall if block.successor[way] == NONE
-            else look_ahead(model, &model.graph.blocks[block.successor[way]], busy, ahead, nops)
+            else look_ahead(model, &model.graph.blocks[block.successor[way]], busy, ahead, nops, way == TAKEN and block.skips_first)
         )
     return stall

@@ -4,12 +4,15 @@ from libc.stdint cimport int32_t
 
 from pysched.flow.graph cimport Block, Graph
 from pysched.program.program cimport Instruction, Program
+from pysched.tables.registers cimport RegisterSet
+from pysched.tables.storage cimport Text
 from pysched.tables.target cimport Target
 
 
 cdef struct Totals:
     double cost     # cycles, weighted by frequency, with small charges for size
     int32_t bytes
+    int32_t faults  # blocks whose order would leave a hazard open, or slow others to close it
 
 cdef struct Mark:
     int32_t length, instruction_count
@@ -21,6 +24,9 @@ cdef class Editor:
     cdef Program program
     cdef Target target
     cdef Totals totals  # kept by `pysched.passes.cost`
+    cdef int32_t most_bytes  # that a change may take `totals.bytes` up to
+    cdef Text label_prefix
+    cdef int32_t label_count
     cdef char *journal  # old bytes, each run followed by where it came from
     cdef int32_t length, room
 
@@ -30,6 +36,7 @@ cdef class Editor:
     cdef int32_t copy(self, int32_t instruction) except -2 nogil
     cdef int make_room(self, int32_t copies) except -1 nogil
     cdef int link(self, int32_t block, int way, int32_t successor) except -1 nogil
+    cdef int keep_alive(self, int32_t block, RegisterSet units) except -1 nogil
     cdef void undo(self, Mark mark) noexcept nogil
 
 
@@ -38,4 +45,7 @@ cdef inline Mark mark_of(Editor editor) noexcept nogil:
 
 
 cdef inline bint gained(Editor editor, Mark mark) noexcept nogil:
-    return editor.totals.cost < mark.totals.cost - 1e-7
+    return editor.totals.cost < mark.totals.cost - 1e-7 and (
+        editor.totals.bytes <= max(editor.most_bytes, mark.totals.bytes)
+        or editor.totals.faults < mark.totals.faults
+    )

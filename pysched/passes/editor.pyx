@@ -4,9 +4,10 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
+from pysched.asm.dialect cimport dialect_of
 from pysched.flow.graph cimport Entry, following_edge
 from pysched.program.program cimport DROPPED, IS_COPY
-from pysched.tables.registers cimport NONE
+from pysched.tables.registers cimport NONE, unite
 from pysched.tables.storage cimport reserve
 
 
@@ -21,6 +22,7 @@ cdef class Editor:
         self.graph = graph
         self.program = graph.program
         self.target = graph.target
+        self.label_prefix = dialect_of(graph.target).local_prefixes[0]
 
     def __dealloc__(self):
         free(self.journal)
@@ -73,6 +75,12 @@ cdef class Editor:
                 edge = following_edge(self.graph, edge)
             self.save(&self.graph.blocks[edge >> 1], sizeof(Block))
         self.graph.link(block, way, successor)
+        return 0
+
+    cdef int keep_alive(self, int32_t block, RegisterSet units) except -1 nogil:
+        cdef RegisterSet *live = &self.graph.blocks[block].live_in
+        self.save(live, sizeof(RegisterSet))
+        live[0] = unite(live[0], units)
         return 0
 
     cdef void undo(self, Mark mark) noexcept nogil:

@@ -1,7 +1,6 @@
-from libc.stdint cimport int32_t
-
-from pysched.flow.graph cimport Block, Graph
+from pysched.flow.graph cimport Function, Graph
+from pysched.passes.cost cimport CostModel
 
 
 cdef int find_fillers(Graph graph) except -1
-cdef bint drop_fillers(Graph graph, Block *block) noexcept nogil
+cdef int drop_fillers(CostModel cost, const Function *function) except -1 nogil

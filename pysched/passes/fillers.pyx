@@ -1,9 +1,10 @@
 """Telling filler nops, which may go, from those that may be there for timing or patching."""
 
 cimport cython
+from libc.stdint cimport int32_t
 
 from pysched._pipeline cimport exit_gap, hazard_gap
-from pysched.flow.graph cimport LEFT_ALONE, VERBATIM, instruction_in, jump_index
+from pysched.flow.graph cimport LEFT_ALONE, VERBATIM, Block, instruction_in, jump_index
 from pysched.flow.hazards cimport HazardWalk, Place
 from pysched.program.program cimport ANCHORED, BY_HAND, DROPPED, IS_NOP, Instruction
 from pysched.tables.target cimport PINNED
@@ -47,7 +48,20 @@ cdef class FillerWalk(HazardWalk):
             nop.flags |= DROPPED
 
 
-cdef bint drop_fillers(Graph graph, Block *block) noexcept nogil:
+cdef int drop_fillers(CostModel cost, const Function *function) except -1 nogil:
+    cdef int32_t index
+    cdef Block *block
+    for index in range(function.first_block, function.end_block):
+        block = &cost.graph.blocks[index]
+        cost.count(block, -1)
+        if strip(cost.graph, block):
+            cost.refresh(index)
+        else:
+            cost.count(block, 1)
+    return 0
+
+
+cdef bint strip(Graph graph, Block *block) noexcept nogil:
     """Take the fillers out and pin the other nops. Return whether that can change its timing."""
     cdef int32_t index, kept = 0, jump = jump_index(block)
     cdef Instruction *instruction

@@ -1,3 +1,10 @@
-from pysched.flow.graph import Graph
+from collections.abc import Callable, Iterable
 
-def run_passes(graph: Graph, level: int) -> tuple[tuple[float, int, int], tuple[float, int, int]]: ...
+from pysched.flow.graph import Graph
+from pysched.passes.local import BlockScheduler
+
+Figures = tuple[float, int, int]
+
+def run_passes(
+    graph: Graph, level: int, further: Iterable[Callable[[BlockScheduler], object]] = ()
+) -> tuple[Figures, Figures]: ...

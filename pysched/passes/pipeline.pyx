@@ -1,110 +1,119 @@
 """The passes, in their order."""
 
-cimport cython
 from libc.stdint cimport int32_t
 
-from pysched.flow.graph cimport (
-    BLOCKS_ONLY, NEXT, TAKEN, Block, Function, Graph, has_empty_slot, instruction_in,
-)
+from pysched.flow.graph cimport BLOCKS_ONLY, FREE, REACHED, Block, Graph
+from pysched.flow.liveness cimport find_liveness
+from pysched.flow.origins cimport find_origins
 from pysched.flow.stack cimport find_frames
+from pysched.flow.values cimport resolve_timings
 from pysched.passes.close cimport close_hazards
 from pysched.passes.cost cimport CostModel
-from pysched.passes.editor cimport Editor
+from pysched.passes.editor cimport Editor, Totals
+from pysched.passes.figures cimport estimated_cycles, size_of
 from pysched.passes.fillers cimport drop_fillers, find_fillers
-from pysched.passes.local cimport BlockScheduler
-from pysched.program.program cimport IS_NOP, Instruction
-from pysched.flow.values cimport resolve_timings
+from pysched.passes.hoist cimport hoist_from_join, hoist_into
+from pysched.passes.jumps cimport shorten_jumps
+from pysched.passes.operands cimport order_operands
+from pysched.passes.sink cimport sink_from
+from pysched.passes.slots cimport fill_from_target
+from pysched.passes.spread cimport spread_registers
 
 
-cdef struct Figures:
-    double cycles
-    int32_t nops, bytes
+cdef enum:
+    ROUNDS = 2
+
+ctypedef int (*Pass)(BlockScheduler local, int32_t block) except -1 nogil
 
 
-def run_passes(Graph graph, int level):
-    """Schedule `graph`, which has its frequencies. Return (cycles, nops, bytes) before and after."""
-    cdef Pipeline pipeline = Pipeline(graph, level)
-    cdef Figures before, after
+def run_passes(Graph graph, int level, further=()):
+    """Schedule `graph`, which has its frequencies. Return (cycles, nops, bytes) before and after.
+
+    Each of `further` is called with the BlockScheduler, while the graph can still take any change.
+    """
+    cdef BlockScheduler local = BlockScheduler(CostModel(Editor(graph)), level >= 2)
     cdef int32_t index
+    cdef double cycles = 0
     find_frames(graph)
     find_fillers(graph)
+    if level >= 2:
+        find_liveness(graph)
+    nops, size = size_of(local.cost)
     with nogil:
+        find_origins(graph)
         resolve_timings(graph)
-        before = size_of(graph, pipeline.cost)
         for index in range(graph.function_count):
-            before.cycles += pipeline.time_function(&graph.functions[index])
-            pipeline.improve(&graph.functions[index])
+            time_function(local, &graph.functions[index])
+            cycles += estimated_cycles(graph, &graph.functions[index])
+            improve_function(local, &graph.functions[index], level)
+    before = cycles, nops, size
+    for step in further:
+        step(local)
+    cycles = 0
+    with nogil:
+        for index in range(graph.function_count):
+            if level >= 2 and graph.functions[index].freedom == FREE and graph.target.delay_slots:
+                each_block(local, &graph.functions[index], fill_from_target)
+            cycles += estimated_cycles(graph, &graph.functions[index])
     close_hazards(graph)
-    after = size_of(graph, pipeline.cost)
-    after.cycles = pipeline.cycles
-    return (before.cycles, before.nops, before.bytes), (after.cycles, after.nops, after.bytes)
+    return before, (cycles, *size_of(local.cost))
 
 
-@cython.final
-cdef class Pipeline:
-    cdef Graph graph
-    cdef Editor editor
-    cdef CostModel cost
-    cdef BlockScheduler local
-    cdef int level
-    cdef double cycles
-
-    def __init__(self, Graph graph, int level):
-        self.graph = graph
-        self.level = level
-        self.editor = Editor(graph)
-        self.cost = CostModel(self.editor)
-        self.local = BlockScheduler(self.cost, level >= 2)
-
-    cdef double time_function(self, const Function *function) noexcept nogil:
-        cdef int32_t index
-        for index in range(function.first_block, function.end_block):
-            self.cost.time_block(&self.graph.blocks[index])
-        for index in range(function.first_block, function.end_block):
-            self.cost.time_edges(&self.graph.blocks[index], 3)
-        return self.cycles_of(function)
-
-    cdef double cycles_of(self, const Function *function) noexcept nogil:
-        cdef int32_t index
-        cdef const Block *block
-        cdef double cycles = 0
-        for index in range(function.first_block, function.end_block):
-            block = &self.graph.blocks[index]
-            cycles += block.frequency * (
-                block.cycles + block.stall[NEXT] + block.taken_share * (block.stall[TAKEN] - block.stall[NEXT])
-            )
-        return cycles
-
-    cdef int improve(self, const Function *function) except -1 nogil:
-        cdef int32_t index
-        cdef Block *block
-        self.editor.totals.cost = 0
-        for index in range(function.first_block, function.end_block):
-            block = &self.graph.blocks[index]
-            if drop_fillers(self.graph, block):
-                self.cost.refresh(index)
-        if function.freedom >= BLOCKS_ONLY and self.level:
-            for index in range(function.first_block, function.end_block):
-                self.editor.make_room(0)
-                block = &self.graph.blocks[self.graph.ordered[index]]
-                self.local.improve(self.graph.ordered[index], 6 if block.depth else 1)
-        self.cycles += self.cycles_of(function)
-        return 0
+cdef int time_function(BlockScheduler local, const Function *function) except -1 nogil:
+    """Set the costs and addresses of all its blocks afresh."""
+    cdef int32_t index, address = 0
+    cdef Block *block
+    for index in range(function.first_block, function.end_block):
+        block = &local.graph.blocks[index]
+        local.cost.time_block(block)
+        block.address, address = address, address + block.bytes
+    for index in range(function.first_block, function.end_block):
+        local.cost.time_edges(&local.graph.blocks[index], 3)
+    return 0
 
 
-cdef Figures size_of(Graph graph, CostModel cost) noexcept nogil:
-    cdef Figures figures = Figures(0, 0, 0)
-    cdef const Block *block
-    cdef const Instruction *instruction
-    cdef int32_t index, position, added = 0
-    for index in range(graph.block_count):
-        block = &graph.blocks[index]
-        added += block.tail_padding + has_empty_slot(graph, block)
-        for position in range(block.count):
-            instruction = instruction_in(graph, block, position)
-            added += block.entries[position].padding
-            figures.nops += instruction.flags & IS_NOP != 0
-            figures.bytes += instruction.size
-    figures.nops += added
-    figures.bytes += added * cost.nop_bytes
-    return figures
+cdef int improve_function(BlockScheduler local, const Function *function, int level) except -1 nogil:
+    local.editor.totals = Totals(0, 0, 0)  # so it may grow by what it has shrunk, and no more
+    drop_fillers(local.cost, function)
+    if level >= 2 and function.freedom == FREE:
+        return schedule_function(local, function)
+    if level and function.freedom >= BLOCKS_ONLY:
+        each_block(local, function, schedule_block)
+    return 0
+
+
+cdef int schedule_function(BlockScheduler local, const Function *function) except -1 nogil:
+    each_block(local, function, shorten_jumps)  # first, while slots are still empty
+    each_block(local, function, order_operands)  # before anything is placed by their timings
+    each_block(local, function, schedule_and_rename)
+    for _ in range(ROUNDS):
+        if not (
+            each_block(local, function, sink_from)
+            + each_block(local, function, hoist_into)
+            + each_block(local, function, hoist_from_join)
+        ):
+            break
+    return 0
+
+
+cdef int each_block(BlockScheduler local, const Function *function, Pass step) except -1 nogil:
+    """Apply `step` in reverse postorder, and return how many changes it made."""
+    cdef int32_t index, changes = 0
+    for index in range(function.first_block, function.end_block):
+        if local.graph.blocks[local.graph.ordered[index]].flags & REACHED:
+            local.editor.length = 0
+            changes += step(local, local.graph.ordered[index])
+    return changes
+
+
+cdef inline int effort(const Block *block) noexcept nogil:
+    return 6 if block.depth else 1
+
+
+cdef int schedule_block(BlockScheduler local, int32_t index) except -1 nogil:
+    return local.improve(index, effort(&local.graph.blocks[index]))
+
+
+cdef int schedule_and_rename(BlockScheduler local, int32_t index) except -1 nogil:
+    schedule_block(local, index)
+    return spread_registers(local, index, effort(&local.graph.blocks[index]))

@@ -1,0 +1,82 @@
+"""Which base pointers each access's address may come from, where the user says they don't overlap.
+
+A base pointer is what a register holds when the function starts. Any value that is loaded or
+returned by a call may be any of them, and all constant addresses count as one more.
+"""
+
+from libc.stdint cimport int32_t, uint32_t
+
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport Block, Function, instruction_in
+from pysched.program.program cimport Instruction
+from pysched.tables.registers cimport MAX_UNITS, NONE, RegisterSet, has, is_empty, pop_unit, without
+from pysched.tables.target cimport BARRIER, LOADS, STORES, Row
+
+cdef uint32_t ANY_BASE = 0xFFFFFFFFU, CONSTANT_BASE = 0x80000000U
+
+cdef struct Origins:
+    uint32_t of[MAX_UNITS]
+
+
+cdef int find_origins(Graph graph) except -1 nogil:
+    """Needs `find_loops`. Sets `origins` on the accesses of functions with unaliased memory."""
+    cdef const Function *function
+    cdef Origins *states
+    cdef int32_t number, index, unit, count
+    cdef bint changed
+    for number in range(graph.function_count):
+        function = &graph.functions[number]
+        if function.memory != g.UNALIASED_MEMORY:
+            continue
+        count = function.end_block - function.first_block
+        states = <Origins *>graph.arena.take(count * sizeof(Origins))
+        for index in range(count):
+            if graph.blocks[function.first_block + index].flags & g.ENTRY_POINT:
+                for unit in range(MAX_UNITS):
+                    states[index].of[unit] = ANY_BASE if index else <uint32_t>1 << unit % 31
+        changed = True
+        while changed:
+            changed = False
+            for index in range(function.first_block, function.end_block):
+                changed |= visit(graph, function, graph.ordered[index], states)
+    return 0
+
+
+cdef bint visit(Graph graph, const Function *function, int32_t number, Origins *states) noexcept nogil:
+    cdef const Block *block = &graph.blocks[number]
+    cdef Origins state = states[number - function.first_block]
+    cdef Origins *other
+    cdef int index, unit
+    cdef bint changed = False
+    for index in range(block.count):
+        step(graph, instruction_in(graph, block, index), &state)
+    if block.flags & g.CALL_EXIT:
+        assign(&state, without(graph.target.abi.everything, graph.target.abi.preserved) if function.follows_abi else graph.target.abi.everything, ANY_BASE)
+    for index in range(2):
+        if function.first_block <= block.successor[index] < function.end_block:
+            other = &states[block.successor[index] - function.first_block]
+            for unit in range(MAX_UNITS):
+                changed |= state.of[unit] & ~other.of[unit] != 0
+                other.of[unit] |= state.of[unit]
+    return changed
+
+
+cdef void step(Graph graph, Instruction *instruction, Origins *state) noexcept nogil:
+    cdef const Row *row = &graph.target.rows[instruction.row]
+    cdef RegisterSet inputs = instruction.uses
+    cdef uint32_t result = CONSTANT_BASE if instruction.reference != NONE else 0
+    if instruction.flags & BARRIER:
+        assign(state, graph.target.abi.everything, ANY_BASE)
+        return
+    if instruction.flags & (LOADS | STORES) and row.base != NONE and not instruction.part_count:
+        if has(&inputs, instruction.operand[row.base]):
+            result |= state.of[instruction.operand[row.base]]
+        instruction.origins = result or CONSTANT_BASE
+    while not is_empty(inputs):
+        result |= state.of[pop_unit(&inputs)]
+    assign(state, instruction.defs, ANY_BASE if instruction.flags & LOADS else result)
+
+
+cdef void assign(Origins *state, RegisterSet units, uint32_t origins) noexcept nogil:
+    while not is_empty(units):
+        state.of[pop_unit(&units)] = origins
