@@ -37,7 +37,7 @@ cdef struct RuleState:
 cdef struct Pipeline:
     int64_t cycle             # in which the last instruction issued
     int64_t position          # instructions issued, nops included
-    int32_t slots_used        # micro-ops issued in `cycle`; the issue width once it is closed
+    int32_t slots_used        # micro-ops issued in `cycle`; past the issue width once closed
     int32_t open_count
     int64_t horizon           # everything has finished by this cycle
     int64_t ready[MAX_UNITS]  # when each register's value can be read, before any advance

@@ -61,6 +61,10 @@ cdef int register_read(Target target, const Instruction *instruction, int nth) n
     return instruction.operand[count_trailing_zeros(positions)] if positions else NONE
 
 
+cdef inline void close_cycle(Target target, Pipeline *pipeline) noexcept nogil:
+    pipeline.slots_used = target.costs.issue_width + 1  # not even 0 micro-ops fit now
+
+
 cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil:
     """The first instruction can issue in cycle 0."""
     memset(pipeline, 0, sizeof(Pipeline))
@@ -71,12 +75,12 @@ cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil:
         pipeline.rules.cues[index // REPLAY_MEMORY][index % REPLAY_MEMORY].cycle = LONG_AGO
     pipeline.rules.port_wanted = LONG_AGO
     pipeline.cycle = -1
-    pipeline.slots_used = target.costs.issue_width
+    close_cycle(target, pipeline)
 
 
 cdef void forget(Target target, Pipeline *pipeline) noexcept nogil:
     pipeline.cycle = max(pipeline.cycle, pipeline.horizon) + SETTLED
-    pipeline.slots_used = target.costs.issue_width
+    close_cycle(target, pipeline)
     pipeline.open_count = 0
     if target.costs.rules.rotation_count:
         memset(pipeline.rules.rotations, 0, sizeof(pipeline.rules.rotations))
@@ -278,7 +282,7 @@ cdef void issue_at(
         pipeline.slots_used -= target.costs.issue_width
         pipeline.cycle += 1
     if timing.ends_group:
-        pipeline.slots_used = target.costs.issue_width
+        close_cycle(target, pipeline)
     if pipeline.open_count or instruction.opens:
         track_hazards(target, pipeline, instruction)
     pipeline.position += 1

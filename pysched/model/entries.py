@@ -83,6 +83,8 @@ class ProcResource(Entry):
         feature: str = "",
     ) -> None:
         Entry.__init__(self, feature)
+        if isinstance(units, type):
+            raise ModelError("write @ProcResource(), with its parentheses", self.location)
         self.units = self._whole("units", units, 1, 64)
         self.group = tuple(map(self._unit_name, self._all(object, group)))
         self.super = "" if super in (None, "") else self._unit_name(super)

@@ -69,6 +69,9 @@ class Processor(metaclass=_Table):
         cls.name = name or cls.__name__
         if isa is not None:
             cls.isa = isa
+        if not isinstance(complete_model, bool | None):
+            message = f"complete_model must be True or False, not {complete_model!r}"
+            raise ModelError(message, cls.location)
         if complete_model is not None:
             cls.complete_model = complete_model
         cls.settings = {**cls.settings, **_checked(settings, cls.location)}

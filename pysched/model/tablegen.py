@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import combinations
+from textwrap import wrap
 from typing import NamedTuple
 
 from pysched.isa import Op, Register, SchedRead, SchedWrite
@@ -24,7 +25,9 @@ def to_tablegen(model: Model) -> TableGen:
     omitted = list(_omissions(model))
     lines = [_comment(f"The scheduling model of {model.name}, written by pysched.")]
     if omitted:
-        lines += ["//", "// LLVM cannot express:", *(_comment(f"- {each}") for each in omitted)]
+        lines += ["//", "// LLVM cannot express:"]
+    for each in omitted:
+        lines += map(_comment, wrap(f"- {each}", 96, subsequent_indent="  "))
     lines += [
         "",
         "// Define IN_BACKEND where a backend has the instructions and their classes already.",
@@ -40,14 +43,15 @@ def to_tablegen(model: Model) -> TableGen:
 def _omissions(model: Model) -> Iterator[str]:
     if model.settings["delay_slots"]:
         yield "delay slots, which a backend marks on its instructions"
-    for hazard in model.hazards:
-        yield f"the hazard {hazard.name}, a gap of {hazard.gap} with no interlock"
-    for write, entries in model.timings.items():
-        if any(entry.when for entry in entries):
-            yield f"how {write} depends on operand values; it has the timing for unknown ones"
-    for rule in model.rules:
-        if not isinstance(rule, InOrderWriteback):  # llvm-mca has that one built in
-            yield f"the {type(rule).__name__} rule {rule.name}"
+    varying = [write for write, each in model.timings.items() if any(e.when for e in each)]
+    rules = [rule for rule in model.rules if not isinstance(rule, InOrderWriteback)]  # as llvm-mca
+    for what, entries in (
+        ("hazards with no interlock", model.hazards),
+        ("timings by operand value (those for unknown values are used)", varying),
+        ("these interlocks", rules),
+    ):
+        if entries:
+            yield f"{what}: {', '.join(entry.name for entry in entries)}"
 
 
 def _comment(text: str) -> str:
@@ -141,7 +145,7 @@ class _Writer:
         yield ""
         for read in self.reads:
             yield f"def : ReadAdvance<{self.sched(read)}, {self._advance(read)}>;"
-        yield "\n#ifndef IN_BACKEND"
+        yield "\n#ifndef IN_BACKEND  // these name instructions, which a backend calls otherwise"
         yield from self._single_instructions()
         yield "#endif\n}\n\n#ifndef IN_BACKEND"
         yield f"def : ProcessorModel<{_string(self.prefix.lower())}, {name}, []>;\n#endif"

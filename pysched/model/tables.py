@@ -10,6 +10,7 @@ from pysched.model.resolve import Model
 from pysched.model.rules import Replay, Rule, WritePort
 
 CELL_WIDTH = 44
+WIDEST_ROW = 150
 
 
 def to_tables(model: Model) -> str:
@@ -21,16 +22,17 @@ def to_tables(model: Model) -> str:
         _table("Resource|Units|Notes", map(_resource, model.resources.values())),
         _table("Timing|Latency|Holds|Instructions|Notes", _timings(model)),
         _table("Bypass|Cycles|Reads|After", _advances(model)),
-        _table("Hazard|Gap|After|Before|Notes", map(_hazard, model.hazards)),
-        _table("Rule|Effect|Applies to|Caused by", map(_rule, model.rules)),
+        _table("Hazard|Gap|After|Before|Ended by|Notes", _abridged(map(_hazard, model.hazards))),
+        _table("Rule|Effect|Applies to|Caused by", _abridged(map(_rule, model.rules))),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _table(headings: str, rows: Iterable[Sequence[object]]) -> str:
     lines: list[Sequence[str]] = []
+    width = min(CELL_WIDTH, WIDEST_ROW // headings.count("|"))
     for row in rows:
-        cells = [wrap(str(cell), CELL_WIDTH, break_on_hyphens=False) for cell in row]
+        cells = [wrap(str(cell), width, break_on_hyphens=False) for cell in row]
         lines += zip_longest(*cells, fillvalue="")
     if not lines:
         return ""
@@ -40,6 +42,16 @@ def _table(headings: str, rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(
         "  ".join(map(str.ljust, line, widths)).rstrip() for line in zip(*ruled, strict=True)
     )
+
+
+def _abridged(rows: Iterable[Sequence[object]]) -> Iterator[Sequence[object]]:
+    """Give each long cell once, and after that only the name of the row that has it."""
+    first: dict[tuple[int, str], object] = {}
+    for name, *cells in rows:
+        for column, cell in enumerate(map(str, cells)):
+            if len(cell) > CELL_WIDTH and first.setdefault((column, cell), name) != name:
+                cells[column] = f"as {first[column, cell]}"
+        yield name, *cells
 
 
 def _summary(doc: str | None) -> str:
@@ -104,11 +116,11 @@ def _hazard(each: Hazard) -> Sequence[object]:
         each.relation != "any" and each.relation,
         each.registers and f"among {each.registers}",
         each.unless and f"unless read as {each.unless}",
-        each.ended_by and f"ended by {_names(each.ended_by)}",
         each.assembler_gap != each.gap and f"GNU as pads {each.assembler_gap}",
         not each.at_exits and "unknown code is trusted",
     )
-    return each.name, each.gap, _names(each.writes), _names(each.before) or "any", notes
+    before = _names(each.before) or "any"
+    return each.name, each.gap, _names(each.writes), before, _names(each.ended_by), notes
 
 
 def _rule(each: Rule) -> Sequence[object]:

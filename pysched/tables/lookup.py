@@ -137,6 +137,8 @@ def _from_file(path: str, name: str) -> type[Processor]:
 
     if not os.path.isfile(path):
         raise ModelError("no such file", Location(path))
+    folder = os.path.dirname(os.path.abspath(path))
+    sys.path.append(folder)  # so that it can import its neighbours
     try:
         names = runpy.run_path(path)
     except PyschedError:
@@ -149,6 +151,8 @@ def _from_file(path: str, name: str) -> type[Processor]:
         lines = [frame.lineno or 0 for frame in frames if frame.filename == path]
         place = Location(path, lines[-1] if lines else 0)
         raise ModelError(f"{type(error).__name__}: {error}", place) from error
+    finally:
+        sys.path.remove(folder)
     found = {
         key: value
         for key, value in names.items()

@@ -55,16 +55,17 @@ def random_blocks(processor, count, seed):
 
 
 def report(processor, blocks, *options):
-    """Return llvm-mca's report on each block."""
+    """Return llvm-mca's report, which has a region for each block."""
     text = "".join(f"# LLVM-MCA-BEGIN\n{block}# LLVM-MCA-END\n" for block in blocks)
-    done = call(command(processor), "--json", "--resource-pressure=0", *options, input=text)
-    return json.loads(done.stdout)["CodeRegions"]
+    done = call(command(processor), "--json", *options, input=text)
+    return json.loads(done.stdout)
 
 
 def their_cycles(processor, blocks, iterations):
     # A call is otherwise charged 100 cycles for the function that it stands for.
     latency = 3 if processor == "sifive-u74" else 1
-    regions = report(processor, blocks, f"--iterations={iterations}", f"--call-latency={latency}")
+    options = f"--iterations={iterations} --call-latency={latency} --resource-pressure=0"
+    regions = report(processor, blocks, *options.split())["CodeRegions"]
     return [region["SummaryView"]["TotalCycles"] for region in regions]
 
 

@@ -22,7 +22,7 @@ def to_json(model: Model, installed: Iterable[tuple[str, type[Processor]]]) -> s
     """Return the text. An instruction set that one of the `installed` targets has goes by name."""
     from dataclasses_json import dataclass_json
 
-    layers = layers_of(model.processor)[len(layers_of(Processor)) :]
+    layers = [layer for layer in layers_of(model.processor) if layer not in layers_of(Processor)]
     document = records.Document(
         format=records.FORMAT,
         version=records.VERSION,

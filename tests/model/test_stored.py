@@ -1,0 +1,178 @@
+"""Models as JSON.
+
+The files in stored/ were written by earlier releases. Add to them, and never change one.
+"""
+
+import json
+from inspect import signature
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.models import code, cycles, processor, processors, steps
+
+from pysched import PyschedError, list_targets, load_target
+from pysched.api.model import model_json, model_tables
+from pysched.cli.main import main
+from pysched.isa import Op, SchedWrite
+from pysched.model import WriteRes
+from pysched.model.stored import from_json, records, to_json
+from pysched.model.stored.declarations import encode
+from pysched.tables.lookup import find_processor
+from pysched.targets.riscv import reads as R
+from pysched.targets.riscv.integer import R_TYPE
+from pysched.targets.riscv.isa import RV64
+from pysched.targets.riscv.rocket import RocketRV64
+
+STORED = Path(__file__).parent / "stored"
+
+
+def loaded(text):
+    return from_json(text.encode(), "m.json", find_processor)
+
+
+@pytest.mark.parametrize("target", list_targets())
+def test_a_target_survives(target, tmp_path):
+    path = tmp_path / "model.json"
+    assert main(["model", target, "--json", "-o", str(path)]) == 0
+    assert model_json(path) == path.read_text()
+    for features in ("", "+in-order-writeback"):
+        assert model_tables(path, features) == model_tables(target, features)
+
+
+@settings(max_examples=40)
+@given(processors(), code)
+def test_any_model_survives(toy, text):
+    again = loaded(model_json(toy))
+    assert model_tables(again) == model_tables(toy)
+    assert steps(again, text, "-c") == steps(toy, text, "-c")
+
+
+def test_features_are_saved_as_defaults():
+    again = loaded(model_json("rocket-rv64", "+in-order-writeback,-d"))
+    assert again.model().features == {"in-order-writeback", *"mafc"}
+    assert again.model("-in-order-writeback,+d").features == set("mafdc")
+
+
+def test_a_record_holds_every_parameter_of_its_entry():
+    for kind, record in records.KINDS.values():
+        parameters = signature(kind).parameters.keys() - {"single_issue"}
+        assert parameters <= record.__dataclass_fields__.keys()
+
+
+def test_added_instructions_are_saved():
+    mac = SchedWrite("WriteMac")
+    row = Op("mac", R_TYPE, "rd = rd + rs1 * rs2", mac, R.IMul, opcode=0x0B, funct3=5, funct7=3)
+    toy = processor(WriteRes(mac, latency=6), base=RocketRV64, isa=RV64.extend("RV64X", row))
+    again = loaded(model_json(toy))
+    assert cycles(again, "mac a0,a1,a2; mac a0,a1,a2; add a1,a2,a2") == [0, 6, 7]
+    assert again.isa.ops[-1].bits == row.bits
+
+
+@pytest.mark.parametrize("target", ["r3000a", "rocket-rv64"])
+def test_a_whole_instruction_set_is_saved_when_no_target_has_it(target):
+    model = load_target(target).model
+    again = loaded(to_json(model, installed=[]))
+    assert model_tables(again) == model_tables(target)
+    assert encode(again.isa.rows) == encode(model.isa.rows)
+    for ours, theirs in zip(again.isa.ops, model.isa.ops, strict=True):
+        assert ours.bits == theirs.bits
+        for a, b in zip(ours.format.operands, theirs.format.operands, strict=True):
+            assert {**vars(a), "file": None} == {**vars(b), "file": None}
+
+
+def test_work_that_is_newer_than_the_file_is_lacked():
+    document = json.loads(model_json(processor()))
+    document["instruction_set"]["writes"].remove("WriteIMul")
+    older = loaded(json.dumps(document))
+    assert cycles(older, "div a0,a1,a2") == [0]
+    with pytest.raises(PyschedError, match="no such instruction"):
+        cycles(older, "mul a0,a1,a2")
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.json")), ids=lambda path: path.name)
+def test_a_file_from_an_earlier_release_opens_whole(path):
+    def kept(old, new):
+        if isinstance(old, dict):
+            return all(kept(value, new[key]) for key, value in old.items() if key != "version")
+        if isinstance(old, list):
+            return len(old) == len(new) and all(map(kept, old, new))
+        return old == new
+
+    old, new = json.loads(path.read_text()), json.loads(model_json(path))
+    assert kept({**old, "instruction_set": {}}, new)
+    lines = [line.split("  # ") for line in path.with_suffix(".s").read_text().splitlines()]
+    timed = steps(path, ";".join(text for text, _ in lines))
+    assert [str(step.cycle) for step in timed] == [cycle for _, cycle in lines]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"latency": 4', '"latency": 2.7', "latency must be a whole number, not 2.7"),
+        ('"latency": 4', '"latency": "4"', 'latency must be a whole number, not "4"'),
+        ('"latency": 4', '"latency": true', "latency must be a whole number, not true"),
+        ('"latency": 4', '"latency": -4', "latency must be a whole number from 0 to 10000"),
+        ('"latency": 4', '"latncy": 4', 'unknown field "latncy"\nhelp: did you mean latency?'),
+        ('"latency": 4,', "", 'the field "latency" is missing'),
+        ('"latency": 4', '"latency": 4, "latency": 3', '"latency" is given twice'),
+        ('"latency": 4,', '"latency": 4', "it is not valid JSON: Expecting ',' delimiter"),
+        ('["WriteIMul", "WriteIMul32"]', '["WriteIMull"]', "unknown SchedWrite WriteIMull"),
+        ('["WriteIMul", "WriteIMul32"]', '"WriteIMul"', "writes must be a list in which each"),
+        ('"IMul": [0, 1]', '"Mul": [0, 1]', "rocket-rv64 has no unit Mul"),
+        ('"IMul": [0, 1]', '"IMul": [0]', "holds must be an object in which each value is a list"),
+        ('["WriteIDiv", "WriteIRem"]', '["WriteIMul"]', "gives WriteIMul two timings"),
+        ('"buffer_size": 1', '"buffer_size": 8', "describes an out-of-order core"),
+        ('"issue_width": 1', '"issue_width": 0', "issue_width must be a whole number from 1"),
+        ('"version": 1', '"version": 99', "format version is 99; this pysched reads up to 1"),
+        ('"target": "rocket-litex"', '"target": "x.py:Y"', "unknown target x.py:Y"),
+    ],
+)
+def test_a_bad_file_is_refused_near_the_fault(old, new, message):
+    text = model_json("rocket-rv64")
+    with pytest.raises(PyschedError) as raised:
+        loaded(text.replace(old, new, 1))
+    assert message in str(raised.value)
+    file, line, _ = raised.value.diagnostic.location
+    assert file == "m.json"
+    assert -1 <= text[: text.index(old)].count("\n") + 1 - line <= 8
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"", b"[]", b"{}", b"\xff\x00\xfe", b"[" * 100_000, b"9" * 9999, b'"\\ud800"', b" " * (5 << 20)],
+    ids=range(8),
+)
+def test_what_is_no_model(data):
+    with pytest.raises(PyschedError, match=r"^m\.json"):
+        from_json(data, "m.json", find_processor)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows(encoding):
+    text = model_json("sifive-u74")
+    data = text.replace("\n", "\r\n").encode(encoding)
+    assert model_json(from_json(data, "m.json", find_processor)) == text
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["v1-vocabulary.json", "v1-own-isa.json"]), st.randoms(use_true_random=True))
+def test_a_damaged_file_loads_or_is_refused(name, draw):
+    def places(value):
+        for key in range(len(value)) if isinstance(value, list) else value:
+            yield value, key
+            if isinstance(value[key], list | dict):
+                yield from places(value[key])
+
+    document = json.loads((STORED / name).read_text())
+    every = list(places(document))
+    (parent, key), (other, other_key) = draw.choice(every), draw.choice(every)
+    odd = [None, -1, 0, 1 << 70, 1.5, True, "", "x\0(", [], {}, [[]], other[other_key]]
+    parent[key] = json.loads(json.dumps(draw.choice(odd)))
+    try:
+        target = load_target(loaded(json.dumps(document)))
+    except PyschedError as error:
+        assert str(error).startswith("m.json:")
+    else:
+        assert model_tables(target).startswith(document["name"])
