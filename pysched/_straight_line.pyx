@@ -7,6 +7,7 @@ from libc.stdlib cimport free, malloc
 from pysched._pipeline cimport (
     Pipeline, earliest, issue_at, issue_nops, nops_needed, start_pipeline, usual_timing,
 )
+from pysched.asm.reorder cimport follow_assembler
 from pysched.program.program cimport SWAPPED, Instruction, Program, parts_of, word_count
 from pysched.tables.target cimport JUMPS, REORDER_MODE, Target
 
@@ -31,6 +32,7 @@ def total_cycles(Program program, int64_t iterations):
         room += program.instructions[count].part_count
     cdef Program filler = None
     if program.target.delay_slots:
+        follow_assembler(program)
         filler = read(program.target, program.target.model.isa.syntax.nop.encode(), "<nop>")
     cdef Instruction *line = <Instruction *>malloc(room * sizeof(Instruction))
     if line == NULL:

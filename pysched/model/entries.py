@@ -178,6 +178,8 @@ class Hazard(Entry):
     register with it as `relation` says, among `registers` if given. An operand read as `unless` is
     exempt. Any of `ended_by` waits for the first to finish. `assembler_gap` is what GNU as pads in
     reorder mode, if less. Without `at_exits`, unknown code is trusted to keep the distance.
+    A `precaution` is kept by the scheduler, but its lack is not known to be a fault, so `check`
+    does not report it.
     """
 
     def __init__(
@@ -191,6 +193,7 @@ class Hazard(Entry):
         ended_by: Sequence[SchedWrite] = (),
         assembler_gap: int | None = None,
         at_exits: bool = True,
+        precaution: bool = False,
         feature: str = "",
     ) -> None:
         super().__init__(feature)
@@ -206,6 +209,7 @@ class Hazard(Entry):
         padded = gap if assembler_gap is None else assembler_gap
         self.assembler_gap = self._whole("assembler_gap", padded, 0, MAX_GAP)
         self.at_exits = self._switch("at_exits", at_exits)
+        self.precaution = self._switch("precaution", precaution)
 
 
 class Feature(Entry):

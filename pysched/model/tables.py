@@ -118,6 +118,7 @@ def _hazard(each: Hazard) -> Sequence[object]:
         each.unless and f"unless read as {each.unless}",
         each.assembler_gap != each.gap and f"GNU as pads {each.assembler_gap}",
         not each.at_exits and "unknown code is trusted",
+        each.precaution and "a precaution",
     )
     before = _names(each.before) or "any"
     return each.name, each.gap, _names(each.writes), before, _names(each.ended_by), notes

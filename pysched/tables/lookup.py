@@ -40,10 +40,10 @@ def list_targets() -> dict[str, type[Processor]]:
 def installed_targets() -> Iterator[tuple[str, type[Processor]]]:
     """Yield the built-in targets, and then those of other packages, loading each in its turn."""
     for name in _built_in():
-        yield name, _installed(name)
+        yield name, installed_target(name)
     for name in sorted(_entry_points().keys() - _built_in().keys()):
         try:
-            yield name, _installed(name)
+            yield name, installed_target(name)
         except PyschedError as error:
             print(error.diagnostic._replace(severity="warning"), file=sys.stderr)
 
@@ -59,10 +59,10 @@ def find_processor(target: str | os.PathLike[str] | type[Processor]) -> type[Pro
         return _from_file(path, name)
     if target.lower().endswith(".json"):
         return _from_json(target)
-    return _installed(target)
+    return installed_target(target)
 
 
-def _installed(name: str) -> type[Processor]:
+def installed_target(name: str) -> type[Processor]:
     if name in _built_in():
         module, _, attribute = _built_in()[name].partition(":")
         processor: type[Processor] = getattr(import_module(module), attribute)
@@ -128,7 +128,7 @@ def _from_json(path: str) -> type[Processor]:
 def _parsed(data: bytes, path: str) -> type[Processor]:
     from pysched.model.stored import from_json
 
-    return from_json(data, path, _installed)
+    return from_json(data, path, installed_target)
 
 
 def _from_file(path: str, name: str) -> type[Processor]:

@@ -19,7 +19,7 @@ from pysched.isa import Op, SchedWrite
 from pysched.model import WriteRes
 from pysched.model.stored import from_json, records, to_json
 from pysched.model.stored.declarations import encode
-from pysched.tables.lookup import find_processor
+from pysched.tables.lookup import installed_target
 from pysched.targets.riscv import reads as R
 from pysched.targets.riscv.integer import R_TYPE
 from pysched.targets.riscv.isa import RV64
@@ -29,7 +29,7 @@ STORED = Path(__file__).parent / "stored"
 
 
 def loaded(text):
-    return from_json(text.encode(), "m.json", find_processor)
+    return from_json(text.encode(), "m.json", installed_target)
 
 
 @pytest.mark.parametrize("target", list_targets())
@@ -82,6 +82,13 @@ def test_a_whole_instruction_set_is_saved_when_no_target_has_it(target):
             assert {**vars(a), "file": None} == {**vars(b), "file": None}
 
 
+def test_a_file_cannot_name_code_to_import():
+    document = json.loads((STORED / "v1-own-isa.json").read_text())
+    document["instruction_set"]["definition"]["lowering"] = "this:s"
+    with pytest.raises(PyschedError, match="InstructionSet has no field 'lowering'"):
+        loaded(json.dumps(document))
+
+
 def test_work_that_is_newer_than_the_file_is_lacked():
     document = json.loads(model_json(processor()))
     document["instruction_set"]["writes"].remove("WriteIMul")
@@ -126,7 +133,7 @@ def test_a_file_from_an_earlier_release_opens_whole(path):
         ('"buffer_size": 1', '"buffer_size": 8', "describes an out-of-order core"),
         ('"issue_width": 1', '"issue_width": 0', "issue_width must be a whole number from 1"),
         ('"version": 1', '"version": 99', "format version is 99; this pysched reads up to 1"),
-        ('"target": "rocket-litex"', '"target": "x.py:Y"', "unknown target x.py:Y"),
+        ('"target": "rocket-rv64"', '"target": "x.py:Y"', "unknown target x.py:Y"),
     ],
 )
 def test_a_bad_file_is_refused_near_the_fault(old, new, message):
@@ -146,14 +153,14 @@ def test_a_bad_file_is_refused_near_the_fault(old, new, message):
 )
 def test_what_is_no_model(data):
     with pytest.raises(PyschedError, match=r"^m\.json"):
-        from_json(data, "m.json", find_processor)
+        from_json(data, "m.json", installed_target)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows(encoding):
     text = model_json("sifive-u74")
     data = text.replace("\n", "\r\n").encode(encoding)
-    assert model_json(from_json(data, "m.json", find_processor)) == text
+    assert model_json(from_json(data, "m.json", installed_target)) == text
 
 
 @settings(max_examples=150)

@@ -87,6 +87,7 @@ def processors(draw):
             *some(WRITES), gap=number(1, 3), before=some(WRITES, 0), ended_by=some(WRITES, 0),
             relation=draw(st.sampled_from(RELATIONS)), registers="a0-a1" if flag() else "",
             unless=R.StoreData if flag() else None, assembler_gap=number(0, 1), at_exits=flag(),
+            precaution=flag(),
         ),
         OverwriteInterlock(),
         WritePort(*some(WRITES), taken_by=some(WRITES), stage=number(1, 3)),

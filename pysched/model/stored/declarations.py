@@ -39,7 +39,9 @@ def encode(value: Any, files: tuple[RegisterFile, ...] = ()) -> Any:
 
 @cache
 def _parameters(kind: type) -> Mapping[str, Parameter]:
-    return signature(kind, eval_str=True).parameters
+    """Those typed `object` hold Python code, or name a module to import, and are never stored."""
+    parameters = signature(kind, eval_str=True).parameters
+    return {key: each for key, each in parameters.items() if each.annotation is not object}
 
 
 def _arguments(value: Any) -> dict[str, Any]:

@@ -77,6 +77,7 @@ class Hazard(Switched):
     ended_by: tuple[str, ...] = ()
     assembler_gap: int
     at_exits: bool = True
+    precaution: bool = False
 
 
 @record

@@ -11,6 +11,7 @@ from pysched.isa.rows import SchedClass
 from pysched.model import Model, Processor
 from pysched.model.entries import Entry
 from pysched.model.processor import layers_of
+from pysched.model.resolve import Layers
 from pysched.model.stored import records
 from pysched.model.stored.declarations import encode
 
@@ -32,7 +33,7 @@ def to_json(model: Model, installed: Iterable[tuple[str, type[Processor]]]) -> s
         complete_model=model.processor.complete_model,
         features=model.switches,
         layers=tuple(map(_layer, layers)),
-        instruction_set=_instruction_set(model.isa, [e for la in layers for e in la], installed),
+        instruction_set=_instruction_set(model, layers, installed),
     )
     stored: Any = dataclass_json(records.Document)
     text = stored.to_json(document, indent=2)
@@ -67,8 +68,9 @@ def _record(record: type[records.Named], entry: Entry) -> records.Named:
 
 
 def _instruction_set(
-    isa: InstructionSet, entries: list[Entry], installed: Iterable[tuple[str, type[Processor]]]
+    model: Model, layers: Layers, installed: Iterable[tuple[str, type[Processor]]]
 ) -> records.InstructionSet:
+    isa, entries = model.isa, [entry for layer in layers for entry in layer]
     classes = set(sched_classes(isa))
     for key in records.WRITE_FIELDS + records.READ_FIELDS:
         for value in filter(None, (getattr(entry, key, None) for entry in entries)):
@@ -79,13 +81,17 @@ def _instruction_set(
         writes=tuple(sorted({each.name for each in classes if not isinstance(each, SchedRead)})),
         reads=tuple(sorted({each.name for each in classes if isinstance(each, SchedRead)})),
     )
-    base = next((pair for pair in installed if _extends(isa, pair[1].isa)), None)
+
+    def kinship(pair: tuple[str, type[Processor]]) -> tuple[bool, int]:
+        return pair[0] == model.name, len({*pair[1].__mro__} & {*model.processor.__mro__})
+
+    bases = [pair for pair in installed if _extends(isa, pair[1].isa)]
+    base = max(bases, key=kinship, default=None)
     if base:
         stored.target, rows = base[0], isa.rows[len(base[1].isa.rows) :]
     else:
-        # Lowering rules may be Python functions. Only a Kernel needs them.
         bare, rows = copy(isa), isa.rows
-        bare.rows, bare.operands, bare.lowering = (), (), None
+        bare.rows, bare.operands = (), ()
         stored.definition = encode(bare) | {"operands": encode(isa.operands, isa.registers)}
     stored.rows = tuple(encode(rows, isa.registers))
     return stored
