@@ -1,0 +1,1 @@
+"""Explaining the cycles of code without running it."""

@@ -1,0 +1,24 @@
+"""Putting stalls and hazards into words, for analyses and profiles alike."""
+
+from pysched._pipeline import describe_wait
+from pysched.tables.target import Target
+
+
+def work_name(target: Target, row: int) -> str:
+    """Return the name of the model's entry that times `row`, such as `Multiply`."""
+    op = target.catalog.ops[row]
+    return target.model.timings[op.write][-1].name if op else "unknown"
+
+
+def describe_stall(
+    target: Target, cause: int, subject: int, culprit_row: int | None
+) -> tuple[str, str, str]:
+    """Return a stall's kind, its register, unit or rule, and the cause that totals go by."""
+    kind, name = describe_wait(target, cause, subject)
+    work = "earlier" if culprit_row is None else work_name(target, culprit_row)
+    wording = {
+        "operand": f"{work} result",
+        "overwrite": f"overwriting {work} result",
+        "unit": f"{name} busy",
+    }
+    return kind, name, wording.get(kind, name)

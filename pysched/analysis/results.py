@@ -1,0 +1,117 @@
+"""What an analysis found. The fields are also the keys of the JSON."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(slots=True)
+class Stall:
+    """Why a step issued late. With no `cycles`, it only lost a slot in the cycle before."""
+
+    cycles: int
+    kind: str  # operand, overwrite, unit, group, rule or hazard
+    subject: str  # the register, unit or rule
+    cause: str  # what totals go by, such as `Multiply result`
+    culprit: int | None  # the step that gives the register or holds the unit
+
+
+@dataclass(slots=True)
+class BrokenHazard:
+    name: str
+    culprit: int | None
+
+
+@dataclass(slots=True)
+class Dependence:
+    on: int  # a step
+    through: str  # a register, or `memory`
+    latency: int
+    carried: bool  # from the iteration before
+
+
+@dataclass(slots=True)
+class Step:
+    """One machine instruction on a timeline. Steps name each other by their index in the region."""
+
+    line: int
+    place: str  # where it is not in the main file's text: `macros.inc:7`, or `.text+0x1c`
+    text: str
+    cycle: int
+    latency: int
+    is_nop: bool
+    label: str = ""  # of the block that it starts
+    frequency: float = 1.0  # estimated executions for one call of its function
+    stall: Stall | None = None
+    hazard: BrokenHazard | None = None
+    dependences: list[Dependence] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Chain:
+    """Steps of which each needs the one before. A recurrence's `cycles` are for one iteration."""
+
+    cycles: float
+    steps: list[int]
+
+
+@dataclass(slots=True)
+class Region:
+    """A function with each block counted once, or one iteration of a loop or straight line."""
+
+    kind: Literal["function", "loop", "block"]
+    name: str
+    line: int
+    cycles: float
+    ipc: float
+    instructions: int
+    nops: int
+    stalls: float
+    causes: dict[str, float]  # stall cycles, the most first
+    pressure: dict[str, float]  # cycles for which each unit of a resource is busy, the most first
+    critical_path: Chain
+    steps: list[Step]
+    recurrence: Chain | None = None  # the slowest one
+    calls: int = 0  # whose time is not counted
+    depth: int = 0  # of a loop; an outermost one has 1
+    estimated_cycles: float | None = None  # of one call of a function, by its blocks' frequencies
+    loops: list["Region"] = field(default_factory=list)
+
+    @property
+    def telling_chain(self) -> Chain:
+        """The recurrence, unless it is too short to explain much."""
+        if self.recurrence and 2 * self.recurrence.cycles >= self.critical_path.cycles:
+            return self.recurrence
+        return self.critical_path
+
+
+@dataclass(kw_only=True)
+class AnalysisData:
+    title: str  # what sets it apart from `compared`
+    target: str
+    file: str
+    total_cycles: int | None = None  # with `block`: of all `iterations`, as llvm-mca counts them
+    iterations: int | None = None
+    functions: list[Region]  # with `block`, the one straight line
+    notes: list[str] = field(default_factory=list)
+    compared: "AnalysisData | None" = None  # another target's, or that of the code afterwards
+
+    def pairs(self) -> Iterator[tuple[Region, Region | None]]:
+        """Yield each function and then its loops, beside its counterpart in `compared`."""
+        others = self.compared.functions if self.compared else []
+        for function, other in _matched(self.functions, others):
+            yield function, other
+            yield from _matched(function.loops, other.loops if other else [])
+
+
+def _matched(regions: list[Region], others: list[Region]) -> Iterator[tuple[Region, Region | None]]:
+    """Scheduling may move a loop's label, so what has no namesake is matched in order."""
+    by_name: dict[str, list[Region]] = {}
+    for other in others:
+        by_name.setdefault(other.name, []).append(other)
+    found = [by_name[each.name].pop(0) if by_name.get(each.name) else None for each in regions]
+    taken = set(map(id, found))
+    spare = [other for other in others if id(other) not in taken]
+    if len(spare) == sum(other is None for other in found):
+        found = [other or spare.pop(0) for other in found]
+    return zip(regions, found, strict=True)

@@ -1,0 +1,35 @@
+# A pipeline that remembers who did what, so that each stall and hazard can name its culprit.
+# The caller gives every instruction a tag, by which culprits are named. A Witness may be copied.
+
+from libc.stdint cimport int32_t, int64_t
+
+from pysched._pipeline cimport MAX_OPEN_HAZARDS, Pipeline
+from pysched.program.program cimport Instruction
+from pysched.tables.registers cimport MAX_UNITS
+from pysched.tables.target cimport Target
+from pysched.tables.timing cimport MAX_INSTANCES
+
+
+cdef struct Witness:
+    Pipeline pipeline
+    int32_t writer[MAX_UNITS]
+    int32_t holder[MAX_INSTANCES]
+    int32_t recent[MAX_OPEN_HAZARDS]  # by position, which wraps
+
+cdef struct Issued:
+    int64_t cycle
+    int32_t elapsed         # cycles since the instruction before; these add up to the total
+    int32_t stall           # those of them in which nothing issued
+    int32_t cause, subject  # as in a Wait. Losing a cycle's second slot has a cause but no stall
+    int32_t culprit
+    int32_t hazard          # the rule that it breaks, or NONE
+    int32_t hazard_culprit
+
+
+cdef void start_witness(Target target, Witness *witness) noexcept nogil
+cdef void observe(
+    Target target, Witness *witness, const Instruction *instruction, int32_t tag, Issued *issued
+) noexcept nogil
+cdef int find_hazard(
+    Target target, const Witness *witness, const Instruction *instruction, Issued *issued
+) noexcept nogil
