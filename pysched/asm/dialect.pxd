@@ -28,7 +28,7 @@ cdef struct Directive:
     int32_t width       # of each value
     Text section        # that it enters
     bint may_switch     # with some operands, it changes modes
-    bint has_patterns
+    bint settles        # the assembler pads open hazards before it
 
 cdef struct Switch:
     uint32_t sets, clears
@@ -43,14 +43,14 @@ cdef class Dialect:
     cdef Switch *switches
     cdef int32_t switch_count
     cdef Directive unlisted, frame
-    cdef list patterns
+    cdef object interpret
     cdef Text *local_prefixes
     cdef int32_t prefix_count
     cdef char comment
     cdef Text nop
 
     cdef const Directive *find(self, Text name) noexcept nogil
-    cdef int32_t find_switch(self, const Directive *directive, Text statement) except -2 nogil
+    cdef int32_t find_switch(self, Text statement) noexcept nogil
     cdef bint is_local(self, Text name) noexcept nogil
 
 

@@ -4,9 +4,7 @@ cimport cython
 
 from pysched.asm.scanner cimport after, first_word, starts_with
 from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport decoded, text_between, text_of
-
-import re
+from pysched.tables.storage cimport text_between, text_of
 
 cdef dict GNU_DIRECTIVES = {
     IF_NONZERO: ".if .ifne", IF_ZERO: ".ifeq", IF_NEGATIVE: ".iflt", IF_NOT_POSITIVE: ".ifle",
@@ -32,7 +30,7 @@ cdef dict GNU_DIRECTIVES = {
 }
 cdef dict GNU_DATA = {
     ".byte": 1, ".2byte": 2, ".short": 2, ".hword": 2, ".4byte": 4, ".long": 4, ".int": 4,
-    ".8byte": 8, ".quad": 8, ".uleb128": 0, ".sleb128": -1,
+    ".8byte": 8, ".quad": 8, ".uleb128": 0, ".sleb128": -1, ".dc.b": 1, ".dc.w": 2, ".dc.l": 4,
 }
 cdef dict GNU_SECTIONS = {".text": ".text", ".data": ".data", ".bss": ".bss"}
 
@@ -52,6 +50,7 @@ cdef class Dialect:
         self.nop = keep(self, syntax.nop)
         self.unlisted.action = UNLISTED
         self.frame.action = DESCRIBE_FRAME
+        self.interpret = syntax.interpret
         self.prefix_count = len(syntax.local_prefixes)
         self.local_prefixes = <Text *>self.arena.take(self.prefix_count * sizeof(Text))
         for index, prefix in enumerate(syntax.local_prefixes):
@@ -65,7 +64,7 @@ cdef class Dialect:
             return &self.directives[index]
         return &self.frame if starts_with(name, ".cfi_") else &self.unlisted
 
-    cdef int32_t find_switch(self, const Directive *directive, Text statement) except -2 nogil:
+    cdef int32_t find_switch(self, Text statement) noexcept nogil:
         """Return the change of modes that `statement` makes, or NONE."""
         cdef char key[LONGEST_SWITCH]
         cdef Text name = first_word(statement)
@@ -79,11 +78,6 @@ cdef class Dialect:
                     else rest.start[index - name.length - 1]
                 )
             found = self.switch_names.find_any_case(text_between(key, key + length))
-        if found == NONE and directive.has_patterns:
-            with gil:
-                for pattern, index in self.patterns:
-                    if re.match(pattern, decoded(statement)):
-                        return index
         return found
 
     cdef bint is_local(self, Text name) noexcept nogil:
@@ -103,8 +97,7 @@ cdef Text keep(Dialect dialect, str text) except *:
 cdef list_directives(Dialect dialect, syntax):
     cdef Directive *directive
     widths, sections = {**GNU_DATA, **syntax.data}, {**GNU_SECTIONS, **syntax.sections}
-    switching = {text.split()[0] for text in syntax.switches}
-    patterned = " ".join([pattern for pattern, _ in syntax.patterns])
+    switching = {text.split()[0] for text in (*syntax.switches, *syntax.interpreted)}
     actions = dict.fromkeys(switching, UNLISTED)
     actions |= {name: action for action, names in GNU_DIRECTIVES.items() for name in names.split()}
     actions |= dict.fromkeys(widths, STORE_VALUES) | dict.fromkeys(sections, ENTER_SECTION)
@@ -117,25 +110,21 @@ cdef list_directives(Dialect dialect, syntax):
         directive.action = action
         directive.width = widths.get(name, 0)
         directive.section = keep(dialect, sections.get(name, ""))
-        directive.has_patterns = name[1:] in patterned
-        directive.may_switch = name in switching or directive.has_patterns
+        directive.may_switch = name in switching
+        directive.settles = name in syntax.settling or action == IDENTIFY
 
 
 cdef list_switches(Dialect dialect, syntax, catalog):
     cdef Switch *switch
-    changes = [*syntax.switches.items(), *syntax.patterns]
+    changes = syntax.switches.items()
     dialect.switch_count = len(syntax.switches)
     dialect.switches = <Switch *>dialect.arena.take(len(changes) * sizeof(Switch))
-    dialect.patterns = []
     for index, (text, change) in enumerate(changes):
         switch = &dialect.switches[<int>index]
         switch.sets, switch.clears = catalog.mode_change(change)
         switch.stack = {"push": PUSH_MODES, "pop": POP_MODES}.get(change, KEEP_STACK)
         switch.text = keep(dialect, text)
-        if index < dialect.switch_count:
-            dialect.switch_names.put(switch.text, index)
-        else:
-            dialect.patterns.append((text, index))
+        dialect.switch_names.put(switch.text, index)
 
 
 cdef Dialect dialect_of(Target target):

@@ -11,6 +11,10 @@ from pysched.tables.storage cimport Buffer, NameTable, Text
 cdef struct SectionPair:
     int32_t current, previous
 
+cdef struct SavedModes:
+    uint16_t modes
+    int32_t temporary
+
 
 cdef class Directives:
     # Each method fills in `parser.statement`, which also carries the section and modes onward.
@@ -21,7 +25,7 @@ cdef class Directives:
     cdef Buffer key
     cdef int32_t previous_section
     cdef SectionPair *section_stack
-    cdef uint16_t *mode_stack
+    cdef SavedModes *mode_stack
     cdef int32_t section_depth, section_room, mode_depth, mode_room
 
     cdef int read(self, const Directive *directive, Text operands) except -1 nogil

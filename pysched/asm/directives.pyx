@@ -5,12 +5,14 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
 
 from pysched.asm cimport dialect as d
+from pysched.asm.expressions cimport DEFERRED
 from pysched.asm.operands cimport mark_names
-from pysched.asm.scanner cimport contains, end_of, equals, is_blank, starts_with
+from pysched.asm.scanner cimport contains, end_of, equals, first_word, is_blank, starts_with
 from pysched.program cimport program as p
 from pysched.program.program cimport Section, Statement, Value
 from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport append, text_between, text_of
+from pysched.tables.storage cimport append, decoded, text_between, text_of
+from pysched.tables.target cimport TEMPORARY_MODE
 
 
 @cython.final
@@ -33,7 +35,7 @@ cdef class Directives:
         cdef Text name
         self.parser.start(operands)
         statement.kind = p.NOTE
-        if directive.may_switch and switch_modes(self, directive):
+        if directive.may_switch and switch_modes(self, operands):
             statement.kind = p.MODE_CHANGE
         elif action == d.STORE_VALUES:
             read_values(self)
@@ -44,6 +46,8 @@ cdef class Directives:
             name = self.parser.name()
             if self.parser.take(c","):
                 self.assign(name, text_between(self.parser.at, self.parser.end))
+                if statement.kind == p.ASSIGNMENT and starts_with(statement.text, ".eqv"):
+                    self.program.flag_symbol(statement.subject, DEFERRED)
             else:
                 statement.kind = p.OTHER_DIRECTIVE
         elif action == d.EXPORT or action == d.EXPORT_WEAKLY:
@@ -91,12 +95,14 @@ cdef class Directives:
                 return self.label(name)
         self.parser.expression(&value)
         self.parser.finish()
-        if not is_new and not self.program.symbols[symbol].flags & p.ASSIGNED:
-            self.parser.fail(name.start, "`{}` is already defined", name)
+        if not is_new:
+            symbol = redefine(self, symbol)
+        if value.symbol >= 0 and starts_with(self.program.symbols[value.symbol].name, "$"):
+            self.parser.has_aliases = True
         self.parser.mark(&value, p.TAKEN_BY_DATA)
         self.program.symbols[symbol].value = value
         self.program.symbols[symbol].statement = self.program.statement_count
-        self.program.flag_symbol(symbol, p.ASSIGNED | (0 if is_new else p.REASSIGNED))
+        self.program.flag_symbol(symbol, p.ASSIGNED)
         statement.kind, statement.subject = p.ASSIGNMENT, symbol
         return 0
 
@@ -106,6 +112,18 @@ cdef class Directives:
             self.program.flag_symbol(symbol, p.TEMPORARY)
         self.parser.statement.kind, self.parser.statement.subject = p.LABEL, symbol
         return 0
+
+
+cdef int32_t redefine(Directives self, int32_t symbol) except -1 nogil:
+    """Give the name to a new symbol, so that what used the old one keeps its value."""
+    cdef p.Symbol old = self.program.symbols[symbol]
+    cdef Text text = self.parser.statement.text
+    if not old.flags & p.ASSIGNED or old.flags & DEFERRED or starts_with(text, ".equiv"):
+        self.parser.fail(text.start, "`{}` is already defined", old.name)
+    self.program.flag_symbol(symbol, p.REASSIGNED)
+    symbol = self.program.add_symbol(old.name, old.flags | p.REASSIGNED)
+    self.program.symbol_names.put(old.name, symbol)
+    return symbol
 
 
 cdef int read_symbol(Directives self, uint32_t flags) except -1 nogil:
@@ -146,25 +164,52 @@ cdef int read_relocation(Directives self) except -1 nogil:
     return 0
 
 
-cdef int switch_modes(Directives self, const Directive *directive) except -1 nogil:
+cdef int switch_modes(Directives self, Text operands) except -1 nogil:
     cdef Statement *statement = &self.parser.statement
-    cdef int32_t index = self.dialect.find_switch(directive, statement.text)
+    cdef SavedModes saved = SavedModes(statement.modes, self.parser.temporary)
+    cdef int32_t index = self.dialect.find_switch(statement.text)
+    if index == NONE and not (starts_with(statement.text, ".set") and contains(operands, ",")):
+        index = interpret(self, operands)
     if index == NONE:
         return False
     cdef const d.Switch *switch = &self.dialect.switches[index]
     if switch.stack == d.PUSH_MODES:
-        append(
-            &self.mode_stack, &self.mode_depth, &self.mode_room, &statement.modes, sizeof(uint16_t)
-        )
+        append(&self.mode_stack, &self.mode_depth, &self.mode_room, &saved, sizeof(saved))
     elif switch.stack == d.POP_MODES:
         if self.mode_depth == 0:
             self.parser.fail(statement.text.start, "`{}` has no matching push", switch.text)
         self.mode_depth -= 1
-        statement.modes = self.mode_stack[self.mode_depth]
+        saved = self.mode_stack[self.mode_depth]
+        statement.modes, self.parser.temporary = saved.modes, saved.temporary
     else:
         statement.modes = statement.modes & ~switch.clears | switch.sets
         statement.subject = switch.sets | switch.clears
+        if switch.sets & TEMPORARY_MODE:
+            choose_temporary(self.parser)
     return True
+
+
+cdef int32_t interpret(Directives self, Text operands) except -2 with gil:
+    """Return the listed switch that the target takes this statement for, or NONE."""
+    cdef Text text = self.parser.statement.text
+    if self.dialect.interpret is None:
+        return NONE
+    try:
+        listed = self.dialect.interpret(f"{decoded(first_word(text)).lower()} {decoded(operands)}")
+    except ValueError as error:
+        raise self.parser.error(text.start, str(error)) from None
+    return self.dialect.switch_names.find(text_of(listed.encode()))
+
+
+cdef int choose_temporary(Parser parser) except -1 nogil:
+    """Read `name` or `name=register`."""
+    parser.temporary = parser.program.target.abi.temporary
+    parser.name()
+    if parser.take(c"="):
+        parser.temporary = parser.register_named(parser.name())
+        if parser.temporary == NONE:
+            parser.fail(parser.at, "expected a register after `=`", parser.statement.text)
+    return 0
 
 
 cdef int change_section(Directives self, const Directive *directive) except -1 nogil:

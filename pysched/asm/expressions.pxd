@@ -6,6 +6,10 @@ from pysched.program.program cimport Program, Statement, Value
 from pysched.tables.storage cimport NameTable, Text
 
 
+cdef enum:
+    DEFERRED = 1 << 30  # a symbol flag: its definition is read anew at each use
+
+
 cdef class Parser:
     # A cursor over the operands of the statement being read.
     cdef Program program
@@ -14,6 +18,8 @@ cdef class Parser:
     cdef const char *end
     cdef int depth
     cdef bint in_macro
+    cdef bint has_aliases     # a symbol may stand for a register
+    cdef int32_t temporary    # the register that macros may overwrite
     cdef NameTable latest, upcoming  # for each numeric label, the symbols `Nb` and `Nf`
 
     cdef void start(self, Text operands) noexcept nogil
@@ -24,6 +30,8 @@ cdef class Parser:
     cdef int constant(self, int64_t *number) except -1 nogil
     cdef int finish(self) except -1 nogil
     cdef int symbol_value(self, Text name, Value *value) except -1 nogil
+    cdef int32_t register_word(self, Text name) noexcept nogil
+    cdef int32_t register_named(self, Text name) noexcept nogil
     cdef int32_t define_label(self, Text name) except -1 nogil
     cdef void mark(self, const Value *value, uint32_t flags) noexcept nogil
     cdef int fail(self, const char *at, const char *message, Text subject) except -1 nogil

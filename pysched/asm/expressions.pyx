@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport UINT64_MAX, uint64_t
 
 from pysched.asm.scanner cimport (
-    end_of, is_digit, is_name_part, skip_blanks, skip_name, skip_string,
+    end_of, is_digit, is_name_part, skip_blanks, skip_name, skip_string, starts_with,
 )
 from pysched.program.program cimport (
     ASSIGNED, NUMBERED, TAKEN_WITH_OFFSET, TEMPORARY, Node, Symbol, constant_value, is_constant,
@@ -32,6 +32,7 @@ cdef struct Infix:
 cdef class Parser:
     def __init__(self, Program program):
         self.program = program
+        self.temporary = program.target.abi.temporary
         self.latest = NameTable()
         self.upcoming = NameTable()
 
@@ -93,7 +94,24 @@ cdef class Parser:
         cdef const Symbol *symbol = &self.program.symbols[value.symbol]
         if symbol.flags & ASSIGNED and is_constant(&symbol.value):
             value[0] = symbol.value
+        elif symbol.flags & DEFERRED:
+            read_again(self, self.program.statements[symbol.statement].text, value)
         return 0
+
+    cdef int32_t register_word(self, Text name) noexcept nogil:
+        """Return the target's word that `name` is, or is another name for; or NONE."""
+        cdef int32_t symbol, word = self.program.target.words.find_any_case(name)
+        if word != NONE or not self.has_aliases:
+            return word
+        symbol = self.program.symbol_names.find(name)
+        if symbol == NONE or self.program.symbols[symbol].value.symbol < 0:
+            return NONE
+        name = self.program.symbols[self.program.symbols[symbol].value.symbol].name
+        return self.program.target.words.find(name) if name.start[0] == c"$" else NONE
+
+    cdef int32_t register_named(self, Text name) noexcept nogil:
+        cdef int32_t word = self.register_word(name)
+        return NONE if word == NONE else self.program.target.word_units[word]
 
     cdef int32_t define_label(self, Text name) except -1 nogil:
         """Define `name` at the statement being read, and return its symbol."""
@@ -132,6 +150,20 @@ cdef class Parser:
             column += at - text.start
         place = Location(self.program.files[self.statement.file], self.statement.line, column)
         return AssemblyError(message, place, help=hint)
+
+
+cdef int read_again(Parser parser, Text definition, Value *value) except -1 nogil:
+    cdef Text rest = text_between(parser.at, parser.end)
+    parser.at, parser.end = definition.start, end_of(definition)
+    parser.depth += 1
+    if parser.depth > DEEPEST_NESTING:
+        parser.fail(NULL, "`{}` is defined by itself", definition)
+    while parser.at < parser.end and not parser.take(c","):
+        parser.at += 1
+    binary(parser, value, 0)
+    parser.depth -= 1
+    parser.at, parser.end = rest.start, end_of(rest)
+    return 0
 
 
 cdef inline Text nothing() noexcept nogil:
@@ -228,8 +260,8 @@ cdef int unary(Parser parser, Value *value) except -1 nogil:
         return number(parser, value)
     if is_name_part(first) or first == c'"':
         parser.symbol_value(parser.name(), value)
-        if parser.at + 4 <= parser.end and parser.at[0] == c"@":  # `call f@plt` is `call f`
-            parser.at = skip_name(parser.at + 1, parser.end)
+        if parser.peek() == c"@" and starts_with(text_between(parser.at, parser.end), "@plt"):
+            parser.at += 4  # every call may go through the table
         return 0
     if first == c"'":
         return character(parser, value)

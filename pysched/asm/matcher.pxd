@@ -1,16 +1,26 @@
 # From a mnemonic and its arguments to machine instructions, through the target's forms.
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from pysched.asm.expressions cimport Parser
 from pysched.asm.operands cimport Argument
 from pysched.program.program cimport Instruction, Program
-from pysched.tables.storage cimport Text
+from pysched.tables.storage cimport NameTable, Text
 from pysched.tables.target cimport Target
+from pysched.tables.terms cimport MAX_KEPT
 
 
 cdef enum:
     MAX_PARTS = 48
+
+cdef enum:  # instruction flags, after those of program.pxd
+    AS_WRITTEN = 1 << 29  # an assembler does not pad, swap or shorten it
+    MAY_SHRINK = 1 << 30  # a macro that has fewer words where its symbol is small data
+
+cdef enum:  # what is known of a symbol; the higher bits hold the statement that told it
+    IS_LOCAL = 1
+    IS_SMALL = 2
+    FACT_BITS = 2
 
 
 cdef class Matcher:
@@ -21,6 +31,11 @@ cdef class Matcher:
     cdef int part_count
     cdef uint32_t modes, flags
     cdef bint lenient  # take a symbol for a constant that is defined later
+    cdef int64_t kept[MAX_KEPT]
+    cdef NameTable facts   # by a symbol's name, from an earlier reading
+    cdef bint allows_small
+    cdef bint wants_facts  # some expansion depends on them
+    cdef bint is_undecided  # this one does, on a symbol that is not declared yet
 
     cdef int32_t read(self, int32_t mnemonic, Text operands) except -2 nogil
     cdef int32_t read_unknown(self, Text operands) except -1 nogil

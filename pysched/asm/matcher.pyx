@@ -1,7 +1,6 @@
 """From a mnemonic and its arguments to machine instructions, through the target's forms."""
 
 cimport cython
-from libc.stdint cimport int64_t
 
 from pysched.asm.operands cimport (
     MAX_ARGUMENTS, explain_mismatch, fold_modifier, mark_names, parse_arguments, plain_argument,
@@ -12,18 +11,20 @@ from pysched.program.program cimport (
     PINS, RETURNS, STAYS_IN_BLOCK, TAKEN_BY_CODE, UNRESOLVED, Reference, constant_value,
     is_constant,
 )
-from pysched.tables.registers cimport NONE, add_unit, is_empty, unite, without
+from pysched.tables.registers cimport NONE, add_unit, count_trailing_zeros, is_empty, unite, without
 from pysched.tables.target cimport (
     BARRIER, CALLS, CONDITIONAL, IMMEDIATE_OPERAND, INDIRECT, JUMPS, LACKED, NO_SLOT, PINNED,
     READS_PC, REGISTER_OPERAND, TEMPORARY_MODE, UNKNOWN_ROW, Form, OperandRule, Step, Template,
 )
 from pysched.tables.terms cimport (
-    MAX_OPERANDS, MODE_SLOT, SYMBOLIC_SLOT, VARIABLE_SLOTS, evaluate, sign_extend,
+    KEPT_SLOT, LOCAL_SHIFT, MAX_OPERANDS, MODE_SLOT, SMALL_SHIFT, SYMBOLIC_SLOT, VARIABLE_SLOTS,
+    evaluate, sign_extend,
 )
 
 
 cdef enum:
     DEEPEST_EXPANSION = 12
+    NEEDS_TEMPORARY = 1 << 28  # among a Matcher's flags
     CONTROL_FLAGS = JUMPS | CONDITIONAL | INDIRECT | CALLS | RETURNS
 
 cdef struct Binding:  # a form's operands
@@ -37,13 +38,16 @@ cdef class Matcher:
         self.parser = parser
         self.program = parser.program
         self.target = parser.program.target
+        self.facts = NameTable()
+        for index, value in enumerate(self.target.model.isa.syntax.variables.values()):
+            self.kept[index] = value
 
     cdef int32_t read(self, int32_t mnemonic, Text operands) except -2 nogil:
         """Add the statement's instruction, or return NONE if it expands to nothing."""
         cdef Argument arguments[MAX_ARGUMENTS]
         cdef int count = parse_arguments(self.parser, operands, arguments)
         self.modes = self.parser.statement.modes
-        self.flags = self.part_count = self.lenient = 0
+        self.flags = self.part_count = self.lenient = self.is_undecided = 0
         cdef int32_t form = self.expand(mnemonic, arguments, count, 0)
         if form == NONE:
             self.lenient = True
@@ -52,8 +56,16 @@ cdef class Matcher:
             with gil:
                 raise explain_mismatch(self.parser, mnemonic, arguments, count)
         self.parser.statement.modes = self.modes
+        if self.flags & NEEDS_TEMPORARY and not self.modes & TEMPORARY_MODE:
+            self.parser.fail(
+                NULL, "`{}` needs the assembler's temporary register, which is switched off here",
+                self.parser.statement.text,
+            )
+        self.flags &= ~NEEDS_TEMPORARY
         if self.part_count == 0:
             return NONE
+        if self.is_undecided:
+            self.parts[self.part_count - 1].flags |= NO_SLOT
         cdef Instruction instruction = self.parts[self.part_count - 1]
         if self.part_count > 1:
             join_parts(self, &instruction, arguments, count)
@@ -86,14 +98,19 @@ cdef class Matcher:
         while index != NONE and depth < DEEPEST_EXPANSION:
             form = &self.target.forms[index]
             if bind(self, form, arguments, count, &binding):
-                if form.row != NONE and self.part_count < MAX_PARTS:
-                    add_part(self, form, &binding)
-                    return index
-                if form.row == NONE and run_steps(self, form, &binding, depth):
+                if form.size and not form.step_count:
+                    if self.part_count < MAX_PARTS:
+                        add_part(self, form, &binding, form.exact and depth == 0)
+                        return index
+                elif run_steps(self, form, &binding, depth):
                     self.flags |= form.flags
                     self.modes |= form.sets_modes
+                    if form.keeps != NONE:
+                        self.kept[form.keeps] = binding.values[0]
+                    if self.part_count > part_count:
+                        self.parts[self.part_count - 1].flags |= form.flags & NO_SLOT
                     return index
-            self.part_count, self.flags = part_count, flags
+            self.part_count, self.flags = part_count, flags | self.flags & MAY_SHRINK
             index = form.next
         return NONE
 
@@ -132,7 +149,45 @@ cdef int bind(
             return False
     if given < count:
         return False
-    return form.when == NONE or evaluate(matcher.target.terms, form.when, binding.values, 64) != 0
+    for position in range(MAX_KEPT):
+        binding.values[KEPT_SLOT + position] = matcher.kept[position]
+    if form.asks_symbols and binding.values[SYMBOLIC_SLOT]:
+        consult_facts(matcher, form, binding)
+    return form.when == NONE or holds(matcher, form, binding, 0)
+
+
+cdef inline bint holds(
+    Matcher matcher, const Form *form, Binding *binding, int64_t supposed
+) noexcept nogil:
+    binding.values[SYMBOLIC_SLOT] ^= supposed
+    cdef bint answer = evaluate(matcher.target.terms, form.when, binding.values, 64) != 0
+    binding.values[SYMBOLIC_SLOT] ^= supposed
+    return answer
+
+
+cdef void consult_facts(Matcher matcher, const Form *form, Binding *binding) noexcept nogil:
+    """Tell `binding` whether its symbol is local or small, and note whether that matters."""
+    cdef int position = count_trailing_zeros(binding.values[SYMBOLIC_SLOT])
+    cdef int32_t fact = NONE, symbol = binding.arguments[position].value.symbol
+    cdef int64_t local = 1 << (position + LOCAL_SHIFT), small = 1 << (position + SMALL_SHIFT)
+    cdef bint plain = holds(matcher, form, binding, 0)
+    if symbol < 0:
+        return
+    if matcher.program.symbols[symbol].flags & NUMBERED:
+        fact = IS_LOCAL
+    else:
+        fact = matcher.facts.find(matcher.program.symbols[symbol].name)
+    matcher.wants_facts |= plain != holds(matcher, form, binding, local)
+    if plain != holds(matcher, form, binding, small):
+        matcher.flags |= MAY_SHRINK
+        if matcher.allows_small:
+            matcher.wants_facts = True
+            matcher.is_undecided |= (
+                fact == NONE or fact >> FACT_BITS > matcher.program.statement_count
+            )
+    if fact != NONE:
+        binding.values[SYMBOLIC_SLOT] |= (local if fact & IS_LOCAL else 0)
+        binding.values[SYMBOLIC_SLOT] |= (small if fact & IS_SMALL else 0)
 
 
 cdef inline int fit(
@@ -183,12 +238,14 @@ cdef inline bint may_be_symbol(
     return rule.modifiers & 1 or matcher.target.word_units[argument.word] == NONE
 
 
-cdef int add_part(Matcher matcher, const Form *form, const Binding *binding) except -1 nogil:
+cdef int add_part(
+    Matcher matcher, const Form *form, const Binding *binding, bint is_exact
+) except -1 nogil:
     cdef Instruction *part = &matcher.parts[matcher.part_count]
     cdef const Argument *argument
     cdef int position
     matcher.part_count += 1
-    start_instruction(matcher.target, part, form.row)
+    start_instruction(matcher.target, part, max(form.row, <int>UNKNOWN_ROW))
     part.statement = matcher.program.statement_count
     part.modes = matcher.modes
     for position in range(form.operand_count):
@@ -203,8 +260,19 @@ cdef int add_part(Matcher matcher, const Form *form, const Binding *binding) exc
                 part.flags |= NEEDS_LAYOUT
     if part.flags & READS_PC and part.reference == NONE:
         part.flags |= NEEDS_LAYOUT
+    if form.row == NONE:  # a word of no known meaning
+        part.form, part.size = form - matcher.target.forms, form.size
+        part.flags |= form.flags
+        return 0
     derive(matcher.target, part)
+    if is_exact:
+        take_as_written(matcher.target, part)
     return 0
+
+
+cdef inline void take_as_written(Target target, Instruction *part) noexcept nogil:
+    part.flags |= AS_WRITTEN
+    part.size = target.forms[part.form].size
 
 
 cdef int run_steps(
@@ -212,7 +280,7 @@ cdef int run_steps(
 ) except -1 nogil:
     cdef Argument arguments[MAX_ARGUMENTS]
     cdef const Step *step
-    cdef int index, position
+    cdef int index, position, first_part = matcher.part_count
     for index in range(form.first_step, form.first_step + form.step_count):
         step = &matcher.target.steps[index]
         for position in range(step.count):
@@ -222,6 +290,9 @@ cdef int run_steps(
             )
         if matcher.expand(step.mnemonic, arguments, step.count, depth + 1) == NONE:
             return False
+        if index - form.first_step + 1 == form.exact:
+            for position in range(first_part, matcher.part_count):
+                take_as_written(matcher.target, &matcher.parts[position])
     return True
 
 
@@ -233,10 +304,16 @@ cdef int instantiate(
     cdef int64_t number = 0
     argument[0] = plain_argument()
     argument.word, argument.is_base = template.word, template.is_base
+    if template.word != NONE and matcher.target.abi.temporary != NONE:
+        if matcher.target.word_units[template.word] == matcher.target.abi.temporary:
+            argument.word, argument.unit = NONE, matcher.parser.temporary
+            matcher.flags |= NEEDS_TEMPORARY
     if template.source != NONE:
         source, number = binding.arguments[template.source], binding.values[template.source]
     if template.term != NONE:
         number = evaluate(matcher.target.terms, template.term, binding.values, 64)
+        if template.is_register:
+            argument.unit = <int32_t>number
     elif template.source != NONE:
         if matcher.target.rules[form.rule[template.source]].kind == REGISTER_OPERAND:
             argument.unit = <int32_t>number
@@ -308,12 +385,14 @@ cdef int complete(
     if matcher.target.forms[form].size and matcher.target.forms[form].row == NONE:
         instruction.size = matcher.target.forms[form].size
         instruction.flags |= FIXED_OPERANDS
+    if matcher.flags & MAY_SHRINK:
+        add_unit(&instruction.uses, matcher.target.abi.global_pointer)
     if matcher.flags & UNRESOLVED:  # its real expansion may be longer
         instruction.flags |= FIXED_OPERANDS
         if matcher.target.forms[form].row == NONE:
             instruction.flags |= NO_SLOT
             if matcher.modes & TEMPORARY_MODE:
-                add_unit(&instruction.defs, matcher.target.abi.temporary)
+                add_unit(&instruction.defs, matcher.parser.temporary)
     if matcher.flags & PINNED:
         instruction.flags |= FIXED_OPERANDS
     for index in range(count):
@@ -321,7 +400,7 @@ cdef int complete(
             instruction.spelling = matcher.target.word_spellings[arguments[index].word]
             break
     if is_empty(unite(instruction.uses, instruction.defs)) and instruction.reference == NONE:
-        if not instruction.flags & ~FIXED_OPERANDS:
+        if not instruction.flags & ~(FIXED_OPERANDS | AS_WRITTEN):
             instruction.flags |= IS_NOP
     if instruction.reference != NONE:
         mark_reference(matcher, instruction)

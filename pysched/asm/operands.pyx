@@ -36,7 +36,7 @@ cdef inline bint read_base(Parser parser, Argument *argument) noexcept nogil:
     parser.at += 1
     argument[0] = plain_argument()
     argument.text = parser.name()
-    argument.word = parser.program.target.words.find_any_case(argument.text)
+    argument.word = parser.register_word(argument.text)
     argument.is_base = True
     if argument.word != NONE and parser.program.target.word_units[argument.word] != NONE:
         if parser.take(c")"):
@@ -52,13 +52,17 @@ cdef inline int read_argument(Parser parser, Argument *argument) except -1 nogil
     argument[0] = plain_argument()
     if stop > start and not is_digit(start[0]) and (following == parser.end or following[0] == c","):
         argument.text = text_between(start, stop)
-        argument.word = parser.program.target.words.find_any_case(argument.text)
+        argument.word = parser.register_word(argument.text)
         if argument.word != NONE:
             parser.at = following
             return 0
+    cdef bint is_wrapped = parser.peek() == c"(" and parser.at[1] == c"%"
+    parser.at += is_wrapped
     if parser.peek() == c"%":
         argument.modifier = read_modifier(parser)
     parser.expression(&argument.value)
+    if is_wrapped and not parser.take(c")"):
+        parser.fail(start, "this `(` is never closed", argument.text)
     stop = parser.at
     while stop > start and stop[-1] == c" ":
         stop -= 1
@@ -131,7 +135,10 @@ cdef explain_mismatch(Parser parser, int32_t mnemonic, const Argument *arguments
             if fault:
                 break
         index = form.next
-    return parser.error(place, message, f"{target.name} takes {' or '.join(list(syntaxes)[:4])}")
+    hint = f"{target.name} takes {' or '.join(list(syntaxes)[:4])}"
+    if count and not any([arguments[position].word != NONE for position in range(count)]):
+        hint += "; this names none of its registers, so is the file for another target?"
+    return parser.error(place, message, hint)
 
 
 cdef str fault_in(Target target, const OperandRule *rule, const Argument *argument):

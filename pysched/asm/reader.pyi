@@ -9,4 +9,6 @@ def read(
     name: str,
     include_paths: Iterable[str] = (),
     symbols: Mapping[str, int] | None = None,
+    modes: str = "",
+    small_data: int = 0,
 ) -> Program: ...

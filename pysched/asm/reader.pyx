@@ -15,7 +15,7 @@ from pysched.asm.scanner cimport (
 from pysched.program cimport program as p
 from pysched.program.program cimport Passage, Program, Statement
 from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport NameTable, Text, decoded, text_between, text_of
+from pysched.tables.storage cimport Buffer, NameTable, Text, decoded, text_between, text_of
 from pysched.tables.target cimport Target
 
 import os
@@ -47,22 +47,27 @@ cdef struct Source:
     int32_t line, column
 
 
-def read(Target target, bytes source, str name, include_paths=(), symbols=None):
-    """Return the Program in `source`. `symbols` maps names to values, like `--defsym`."""
+def read(
+    Target target, bytes source, str name, include_paths=(), symbols=None, str modes="",
+    int small_data=0,
+):
+    """Return the Program in `source`. `symbols` maps names to values, like `--defsym`.
+
+    `modes` changes those at the top of the file, as in `"+compress"`. Objects of up to
+    `small_data` bytes are reached through the global pointer.
+    """
     if len(source) > LARGEST_FILE:
         raise AssemblyError("the file is larger than 1 GiB", Location(name))
-    cdef Program program = Program(target, source.removeprefix(BYTE_ORDER_MARK), name)
-    cdef Reader reader = Reader(program, list(include_paths))
-    abi = target.model.isa.abi
-    for symbol in abi.pinned_symbols:
-        predefine(program, symbol, p.PINS, 0)
-    for symbol, value in (symbols or {}).items():
-        predefine(program, symbol, p.ASSIGNED, value)
-    cdef Source main = reader.source_of(text_of(program.source), 0, 1, 0)
-    with nogil:
-        reader.read_all(&main)
-        check_symbols(program)
-    return program
+    settings = target, source.removeprefix(BYTE_ORDER_MARK), name, list(include_paths), symbols
+    cdef Reader reader = Reader(*settings, modes, small_data)
+    cdef Program draft = reader.run()
+    if not reader.matcher.wants_facts:
+        return draft
+    # Some macro depends on what its symbol is, which the file may tell only later.
+    from pysched.asm.symbol_facts import symbol_facts
+    reader = Reader(*settings, modes, small_data)
+    reader.matcher.facts = symbol_facts(draft, small_data)
+    return reader.run()
 
 
 cdef predefine(Program program, str name, int flags, int64_t value):
@@ -81,6 +86,7 @@ cdef class Reader:
     cdef Matcher matcher
     cdef Directives directives
     cdef NameTable macro_names
+    cdef Buffer key
     cdef list macros, include_paths
     cdef Branch branches[DEEPEST_CONDITION]
     cdef Statement openings[DEEPEST_CONDITION]
@@ -88,16 +94,30 @@ cdef class Reader:
     cdef int64_t expanded_bytes, expanded_statements, macro_calls
     cdef bint is_plain  # the current line of the main file is just one statement
 
-    def __init__(self, Program program, list include_paths):
-        self.program = program
+    def __init__(self, Target target, source, name, include_paths, symbols, modes, small_data):
+        self.program = Program(target, source, name)
+        for symbol in target.model.isa.abi.pinned_symbols:
+            predefine(self.program, symbol, p.PINS, 0)
+        for symbol, value in (symbols or {}).items():
+            predefine(self.program, symbol, p.ASSIGNED, value)
         self.include_paths = include_paths
-        self.dialect = dialect_of(program.target)
-        self.parser = Parser(program)
-        self.parser.statement.modes = program.target.initial_modes
+        self.dialect = dialect_of(target)
+        self.parser = Parser(self.program)
+        sets, clears = target.catalog.mode_change(modes)
+        self.parser.statement.modes = target.initial_modes & ~clears | sets
         self.matcher = Matcher(self.parser)
+        self.matcher.allows_small = small_data > 0
         self.directives = Directives(self.parser, self.dialect)
         self.macro_names = NameTable()
+        self.key = Buffer()
         self.macros = []
+
+    cdef Program run(self):
+        cdef Source main = self.source_of(text_of(self.program.source), 0, 1, 0)
+        with nogil:
+            self.read_all(&main)
+            check_symbols(self.program)
+        return self.program
 
     cdef Source source_of(self, Text text, int file, int line, int depth) noexcept nogil:
         return Source(start_scanner(text, line, self.dialect.comment), file, depth, False, 0, 0)
@@ -200,6 +220,17 @@ cdef class Reader:
     cdef int read_instruction(self, Text name, Text operands, bint is_dotted) except -1 nogil:
         cdef Statement *statement = &self.parser.statement
         cdef int32_t mnemonic = self.program.target.mnemonics.find_any_case(name)
+        cdef Text second
+        if is_dotted and mnemonic != NONE:  # its next word may be part of its name
+            second = first_word(operands)
+            self.key.length = 0
+            self.key.add(name)
+            self.key.add_byte(c" ")
+            self.key.add(second)
+            name = text_between(self.key.data, self.key.data + self.key.length)
+            if self.program.target.mnemonics.find(name) != NONE:
+                mnemonic = self.program.target.mnemonics.find(name)
+                operands = after(operands, second)
         if mnemonic != NONE:
             statement.subject = self.matcher.read(mnemonic, operands)
         elif is_dotted:

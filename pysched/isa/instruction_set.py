@@ -1,6 +1,6 @@
 """An instruction set: its registers, rows, assembly syntax and calling convention."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pysched.isa.operands import Modifier, Operand, RegisterFile
@@ -18,8 +18,9 @@ class Syntax(NamedTuple):
     """What an instruction set adds to GNU assembly.
 
     `switches` maps a directive to the modes that it changes: `"+name"`, `"-name"`, `"push"` or
-    `"pop"`. Modes beyond `MODES` are the target's own, for its macros to test. `patterns` does the
-    same by regular expressions over the whole statement, for directives whose operands vary.
+    `"pop"`. Modes beyond `MODES` are the target's own, for its macros to test. Where one of
+    these directives has other operands, `interpret` gets the statement. It returns the key of
+    `switches` that has the same effect, or "", and raises ValueError to refuse the file.
     """
 
     comment: str = "#"
@@ -29,10 +30,14 @@ class Syntax(NamedTuple):
     function_starts: Sequence[str] = ()  # directives whose operand names a function
     sections: Mapping[str, str] = {}  # directives that enter a section, with its name
     switches: Mapping[str, str] = {}
-    patterns: Sequence[tuple[str, str]] = ()
+    interpret: Callable[[str], str] | None = None
+    interpreted: Sequence[str] = ()  # further directives for `interpret`
     modes: str = "+macros +temporary"  # at the top of a file
     temporary: str = ""  # the register that macros may overwrite
     nop: str = "nop"
+    variables: Mapping[str, int] = {}  # two at most, that macros keep; with their first values
+    small_sections: Sequence[str] = ()  # names, and prefixes of names, of those with small data
+    settling: Sequence[str] = ()  # notes before which the assembler pads open hazards
 
 
 class Abi(NamedTuple):
@@ -50,6 +55,7 @@ class Abi(NamedTuple):
     reserved: str = ""  # live everywhere, and never allocated
     pinned_symbols: Sequence[str] = ()  # an instruction that names one stays where it is
     irregular_calls: Sequence[str] = ()  # prefixes of functions that break the convention
+    global_pointer: str = ""  # macros may reach small data through it
 
 
 class InstructionSet:
@@ -57,7 +63,8 @@ class InstructionSet:
 
     `operands` are the names that macros may use for theirs. `bits` is the width of an address, and
     of the arithmetic in effects. `lowering` holds the rules that only a `Kernel` needs, or names them
-    as `"module:attribute"` so that they load on first use.
+    as `"module:attribute"` so that they load on first use. `emulation` and `object_format` likewise
+    hold what `pysched.run` and `pysched.assemble` need.
     """
 
     def __init__(
@@ -72,6 +79,8 @@ class InstructionSet:
         syntax: Syntax = Syntax(),  # noqa: B008
         abi: Abi = Abi(),  # noqa: B008
         lowering: object = None,
+        emulation: object = None,
+        object_format: object = None,
     ) -> None:
         self.name = name
         self.bits = bits
@@ -82,6 +91,8 @@ class InstructionSet:
         self.syntax = syntax
         self.abi = abi
         self.lowering = lowering
+        self.emulation = emulation
+        self.object_format = object_format
         self.ops = tuple(row for row in rows if isinstance(row, Op))
 
     def extend(self, name: str, *rows: Op | Short | Macro) -> "InstructionSet":

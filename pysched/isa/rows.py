@@ -77,7 +77,7 @@ class Op(Encoded):
     `effect` says what it does (see `pysched.isa.expression`), in terms of its operands, of fixed
     registers, of `pc`, and of `link`, the address that a call returns to. `reads` gives a
     `SchedRead` for each register operand that it reads, in order, or one for all of them.
-    `traits` are words from `TRAITS`.
+    `traits` are words from `TRAITS`. One that is `exact` is shortened only inside a macro.
     """
 
     def __init__(
@@ -91,9 +91,11 @@ class Op(Encoded):
         traits: str = "",
         feature: str = "",
         when: str = "",
+        exact: int = False,
         **fields: int,
     ) -> None:
         super().__init__(mnemonic, format, feature, when, fields)
+        self.exact = int(exact)
         self.effect = effect
         self.write = write
         self.reads = reads
@@ -101,7 +103,11 @@ class Op(Encoded):
 
 
 class Short(Encoded):
-    """A shorter encoding of the first of `meanings`. An assembler may use it for any of them."""
+    """A shorter encoding of the first of `meanings`. An assembler may use it for any of them.
+
+    One that is not `automatic` is used only where it is written. One with no meanings is a word
+    that can be assembled, and is otherwise a barrier.
+    """
 
     def __init__(
         self,
@@ -110,10 +116,12 @@ class Short(Encoded):
         *meanings: str,
         feature: str = "",
         when: str = "",
+        automatic: int = True,
         **fields: int,
     ) -> None:
         super().__init__(mnemonic, format, feature, when, fields)
         self.meanings = meanings
+        self.automatic = bool(automatic)
 
 
 class Macro:
@@ -121,8 +129,14 @@ class Macro:
 
     The first macro whose operands fit, and whose `when` holds, is taken; rows come before macros.
     Steps may use other macros. Their operands are expressions over this macro's operands, register
-    names and `here`, the step's own address; a name that starts with `_` is a symbol. `when` may
-    also test modes, and `constant(x)`. `sets` names a mode that the macro switches on.
+    names and `here`, the step's own address; a name that starts with `_` is a symbol. An expression
+    keeps the symbol of the first operand that it names, unless it starts with `#`. `[rt + 1]` is a
+    computed register. A mnemonic that starts with `@` is for other macros alone.
+
+    `when` may also test modes, `constant(x)`, and whether a symbol is `local(x)` to the file or
+    `small(x)` data. `sets` names a mode that the macro switches on, and `keeps` a variable of the
+    `Syntax` that takes its first operand. The first `exact` steps are never padded, swapped or
+    shortened.
     """
 
     def __init__(
@@ -133,6 +147,8 @@ class Macro:
         feature: str = "",
         traits: str = "",
         sets: str = "",
+        keeps: str = "",
+        exact: int = 0,
     ) -> None:
         self.location = caller()
         self.mnemonic, _, self.syntax = syntax.partition(" ")
@@ -141,6 +157,8 @@ class Macro:
         self.feature = feature
         self.traits = tuple(traits.split())
         self.sets = sets
+        self.keeps = keeps
+        self.exact = exact
 
 
 def split_operands(syntax: str) -> list[tuple[str, bool]]:
@@ -158,6 +176,7 @@ def split_operands(syntax: str) -> list[tuple[str, bool]]:
 def _split_address(text: str) -> list[tuple[str, bool]]:
     offset, _, base = text.rpartition("(")
     is_modifier = offset.startswith("%") and "(" not in offset
-    if not (base.endswith(")") and base[:-1].replace("$", "_").isidentifier()) or is_modifier:
+    is_register = base[:-1].replace("$", "_").isidentifier() or base.startswith("[")
+    if not (base.endswith(")") and is_register) or is_modifier:
         return [(text, False)] if text else []
     return [(offset, False), (base[:-1], True)] if offset else [(base[:-1], True)]

@@ -44,8 +44,9 @@ class Catalog:
         self.modifiers = {"": 0} | {each.name: n + 1 for n, each in enumerate(isa.modifiers)}
         self.instances: list[str] = []  # the resource of each unit that the pipeline books
         self.modes: Numbering[str] = Numbering({name: bit for bit, name in enumerate(MODES)})
-        changes = [isa.syntax.modes, *isa.syntax.switches.values()]
-        for change in changes + [change for _, change in isa.syntax.patterns]:
+        self.variables = list(isa.syntax.variables)
+        check_limit("variables", self.variables)
+        for change in (isa.syntax.modes, *isa.syntax.switches.values()):
             self.mode_change(change)
 
     def mode_change(self, change: str) -> tuple[int, int]:

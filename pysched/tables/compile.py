@@ -73,6 +73,7 @@ def _convention(isa: InstructionSet, catalog: Catalog) -> Struct:
         "stack_pointer": abi.stack_pointer,
         "frame_pointer": abi.frame_pointer,
         "return_address": abi.return_address,
+        "global_pointer": abi.global_pointer,
         "temporary": isa.syntax.temporary,
     }
     zeros = mask_of(catalog.first_unit[f] + f.zero for f in isa.registers if f.zero is not None)

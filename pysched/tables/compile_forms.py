@@ -54,12 +54,12 @@ class FormTable:
             operands = list(entry.format.operands)
             steps = entry.meanings if isinstance(entry, Short) else ()
         variables = {operand.name: position for position, operand in enumerate(operands)}
-        patterns = [
-            self._pattern(index, s, variables) for s in steps if len(steps) == 1 or not is_macro
-        ]
+        asks_symbols = "local(" in entry.when or "small(" in entry.when
+        is_alias = len(steps) == 1 and entry.mnemonic[0] != "@" and not asks_symbols
+        patterns = [self._pattern(index, s, variables) for s in steps if is_alias or not is_macro]
         first_step = len(self.steps)
         self.steps += [self._step(text, variables) for text in (steps if is_macro else steps[:1])]
-        sets = entry.sets if isinstance(entry, Macro) else ""
+        sets, keeps = (entry.sets, entry.keeps) if isinstance(entry, Macro) else ("", "")
         return {
             "mnemonic": self.catalog.mnemonics[entry.mnemonic],
             "next": NONE,
@@ -73,6 +73,9 @@ class FormTable:
             "pattern": patterns[0] if patterns else NONE,
             "flags": self._flags(entry),
             "sets_modes": 1 << self.catalog.modes[sets] if sets else 0,
+            "keeps": self.catalog.variables.index(keeps) if keeps else NONE,
+            "exact": 0 if isinstance(entry, Short) else entry.exact,
+            "asks_symbols": asks_symbols,
             "size": 0 if isinstance(entry, Macro) else entry.format.size,
             "bits": 0 if isinstance(entry, Macro) else entry.bits,
         }
@@ -151,13 +154,15 @@ class FormTable:
     def _template(self, text: str, is_base: bool, variables: Mapping[str, int]) -> Struct:
         template = {
             "source": NONE, "term": NONE, "word": NONE, "symbol": NONE, "modifier": 0,
-            "is_here": False, "is_base": is_base,
+            "is_here": False, "is_base": is_base, "is_register": text.startswith("["),
         }  # fmt: skip
         if text.startswith("%"):
             name, _, text = text[:-1].partition("(")
             template["modifier"] = self._modifier(name)
         if text in variables:
             template["source"] = variables[text]
+        elif text[0] in "#[":
+            template["term"] = self.terms.formula(text.strip("#[]"), variables)
         elif text.startswith("_"):
             template["symbol"] = self.catalog.words[text]
         elif text.startswith("here"):
@@ -215,6 +220,7 @@ class FormTable:
     def _chain_shorts(self) -> None:
         for index, pattern in reversed(list(enumerate(self.patterns))):
             form = self.forms[pattern["form"]]
-            if form["size"] and not form["flags"]:
+            entry = self.catalog.forms[pattern["form"]]
+            if isinstance(entry, Short) and entry.automatic and not form["flags"]:
                 pattern["next"] = self.first_short.get(pattern["row"], NONE)
                 self.first_short[pattern["row"]] = index

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pysched.isa.expression import Term, parse_term
 from pysched.tables.catalog import NONE, Catalog, Numbering
-from pysched.tables.target import SLOTS
+from pysched.tables.target import SLOTS, SYMBOL_SHIFTS
 
 
 class TermTable:
@@ -26,10 +26,11 @@ class TermTable:
             return self._leaf("number", (term[1] + (1 << 63)) % (1 << 64) - (1 << 63))
         if operator == "opaque":
             return self._leaf("opaque", 0)
-        if operator == "constant":
+        if operator in SYMBOL_SHIFTS:
             if term[1][0] != "name" or term[1][1] not in variables:
-                raise ValueError("constant() takes the name of an operand")
-            return self._bit("eq", SLOTS["symbolic"], variables[term[1][1]])
+                raise ValueError(f"{operator}() takes the name of an operand")
+            bit = variables[term[1][1]] + SYMBOL_SHIFTS[operator]
+            return self._bit("eq" if operator == "constant" else "ne", SLOTS["symbolic"], bit)
         left, right, third, *_ = [self.add(t, variables, registers) for t in term[1:]] + [NONE] * 2
         return self.indices[operator, left, right, third]
 
@@ -40,6 +41,8 @@ class TermTable:
             return self._leaf(registers, self.catalog.units[name])
         if name in self.catalog.modes:
             return self._bit("ne", SLOTS["modes"], self.catalog.modes[name])
+        if name in self.catalog.variables:
+            return self._leaf("variable", SLOTS["kept"] + self.catalog.variables.index(name))
         if name in ("pc", "link"):
             return self._leaf("opaque", 0)
         raise ValueError(f"{name} is not an operand, a register or a mode")

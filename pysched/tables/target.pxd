@@ -67,6 +67,9 @@ cdef struct Form:  # one way of writing an instruction: an Op, a Short or a Macr
     int32_t first_step, step_count
     int32_t pattern         # recovers its operands from its one step, where that is possible
     uint32_t flags, sets_modes
+    int32_t keeps           # the variable that takes its first operand
+    int32_t exact           # how many of its steps are taken as written
+    bint asks_symbols       # `when` tests whether a symbol is local or small
     int32_t size            # bytes; 0 for a Macro
     uint64_t bits           # the fixed part of the word
 
@@ -77,6 +80,7 @@ cdef struct Template:  # one operand of a step
     int32_t symbol          # the word of a symbol that it names
     int32_t modifier
     bint is_here, is_base
+    bint is_register        # `term` gives a unit
 
 cdef struct Step:
     int32_t mnemonic
@@ -115,7 +119,7 @@ cdef struct ModifierRule:  # index 0 is no modifier
     bint names_anchor
 
 cdef struct Convention:
-    int32_t stack_pointer, frame_pointer, return_address, temporary
+    int32_t stack_pointer, frame_pointer, return_address, temporary, global_pointer
     RegisterSet everything, zeros, arguments, results, preserved, reserved, clobbered
 
 

@@ -5,6 +5,7 @@ from pysched.tables.catalog import Catalog
 
 FLAGS: dict[str, int]
 LIMITS: dict[str, int]
+SYMBOL_SHIFTS: dict[str, int]
 SLOTS: dict[str, int]
 
 class Target:

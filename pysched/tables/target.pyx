@@ -4,7 +4,9 @@ cimport cython
 
 from pysched.tables.registers cimport MAX_UNITS, NONE
 from pysched.tables.storage cimport text_of
-from pysched.tables.terms cimport MODE_SLOT, SYMBOLIC_SLOT, operator_named
+from pysched.tables.terms cimport (
+    KEPT_SLOT, LOCAL_SHIFT, MAX_KEPT, MODE_SLOT, SMALL_SHIFT, SYMBOLIC_SLOT, operator_named,
+)
 from pysched.tables.timing cimport MAX_HOLDS, MAX_INSTANCES, load_costs
 
 # The numbers that the compiler must agree on.
@@ -18,9 +20,10 @@ FLAGS = {
 LIMITS = {
     "registers": MAX_UNITS, "operands": MAX_OPERANDS, "pieces": MAX_PIECES, "holds": MAX_HOLDS,
     "units": MAX_INSTANCES, "spellings": MAX_SPELLINGS, "hazards": 64, "modifiers": 63,
-    "modes": 16,
+    "modes": 16, "variables": MAX_KEPT,
 }
-SLOTS = {"modes": MODE_SLOT, "symbolic": SYMBOLIC_SLOT}
+SLOTS = {"modes": MODE_SLOT, "symbolic": SYMBOLIC_SLOT, "kept": KEPT_SLOT}
+SYMBOL_SHIFTS = {"constant": 0, "local": LOCAL_SHIFT, "small": SMALL_SHIFT}
 
 
 @cython.final

@@ -19,7 +19,11 @@ cdef enum:
     MAX_OPERANDS = 7
     MODE_SLOT = 7      # the mode bits
     SYMBOLIC_SLOT = 8  # one bit for each operand that holds a symbol
-    VARIABLE_SLOTS = 9
+    LOCAL_SHIFT = 8    # that bit, this much higher, says that the symbol is local
+    SMALL_SHIFT = 16   # or that it is small data
+    KEPT_SLOT = 9      # the first of the variables that macros keep
+    MAX_KEPT = 2
+    VARIABLE_SLOTS = 11
 
 cdef struct Term:
     Operator operator

@@ -93,7 +93,7 @@ ROWS = (
        opcode=1, kind=16),
     Op("bgezal", TEST,    "ra = link; if rs >= 0: pc = target", W.Branch, when="rs != 31",
        opcode=1, kind=17),
-    Op("j",      JUMP,    "pc = target",            W.Branch, opcode=2),
+    Op("j",      JUMP,    "pc = target",            W.Branch, when="not pic", opcode=2),
     Op("jal",    JUMP,    "ra = link; pc = target", W.Branch, when="not pic", opcode=3),
     Op("jr",     SOURCE,  "pc = rs",                W.Branch, funct=8),
     Op("jalr",   LINKED,  "rd = link; pc = rs",     W.Branch, when="rd != rs", funct=9),

@@ -5,10 +5,21 @@ from pysched.targets.mips import coprocessors, integer
 from pysched.targets.mips.macros import MACRO_OPERANDS, macros
 from pysched.targets.mips.operands import GPR, HILO, MODIFIERS
 
+
+def _interpret(statement: str) -> str:
+    option = "".join(statement.split()).removeprefix(".set")
+    if option in ("mips16", "micromips"):
+        raise ValueError(f"{option} code is not part of MIPS I")
+    if option.startswith("at="):
+        return ".set noat" if option in ("at=$0", "at=$zero") else ".set at"
+    return ""
+
+
 SYNTAX = Syntax(
     local_prefixes=("$", ".L"),
-    data={".half": 2, ".word": 4, ".dword": 8, ".gpword": 4, ".dtprelword": 4, ".tprelword": 4},
-    notes=(".end", ".frame", ".mask", ".fmask", ".module", ".nan", ".gnu_attribute", ".insn"),
+    data={".half": 2, ".dword": 8}
+    | dict.fromkeys((".word", ".gpword", ".dtprelword", ".tprelword", ".ehword"), 4),
+    notes=(".end", ".mask", ".fmask", ".module", ".nan", ".gnu_attribute", ".insn"),
     function_starts=(".ent", ".aent"),
     sections={".rdata": ".rodata", ".sdata": ".sdata", ".sbss": ".sbss"},
     switches={
@@ -26,8 +37,12 @@ SYNTAX = Syntax(
         ".option pic0": "-pic",
         ".option pic2": "+pic",
     },
-    modes="+reorder +macros +temporary -cprestore",
+    interpret=_interpret,
+    modes="+reorder +macros +temporary +shared -cprestore -big",
     temporary="$at",
+    variables={"gp_offset": 0, "frame_register": 29},
+    small_sections=(".sdata", ".sbss", ".gnu.linkonce.s", ".gnu.linkonce.sb"),
+    settling=(".end",),
 )
 
 ABI = Abi(
@@ -42,6 +57,7 @@ ABI = Abi(
     reserved=f"$k0 $k1 $gp {coprocessors.ABI.reserved}",
     pinned_symbols=("_gp_disp",),
     irregular_calls=("_mcount",),
+    global_pointer="$gp",
 )
 
 MIPS1 = InstructionSet(
@@ -54,4 +70,6 @@ MIPS1 = InstructionSet(
     syntax=SYNTAX,
     abi=ABI,
     lowering="pysched.targets.mips.lowering:MIPS1",
+    emulation="pysched.targets.mips.emulation:MIPS1",
+    object_format="pysched.targets.mips.objects:O32",
 )

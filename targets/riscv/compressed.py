@@ -10,8 +10,8 @@ LOW, HIGH = Register("low", X, "2:0@2", first=8), Register("high", X, "2:0@7", f
 FLOAT_LOW = Register("low", F, "2:0@2", first=8)
 SP = Register("base", X, only=2)
 SMALL = Immediate("imm", "5@12 4:0@2", signed=True)
-_JUMP_BITS = "11@12 4@11 9:8@9 10@8 6@7 7@6 3:1@3 5@2"
-_BRANCH_BITS = "8@12 4:3@10 7:6@5 2:1@3 5@2"
+JUMP_BITS = "11@12 4@11 9:8@9 10@8 6@7 7@6 3:1@3 5@2"
+BRANCH_BITS = "8@12 4:3@10 7:6@5 2:1@3 5@2"
 
 
 def _format(syntax: str, *operands: Operand) -> Format:
@@ -33,8 +33,8 @@ def compressed_rows(xlen: int) -> Iterator[Short]:
     upper = Immediate("imm", "5@12 4:0@2", limits=(1, 0xFFFFF))
     small, shift = _format("rd, imm", RD, SMALL), _format("high, imm", HIGH, amount)
     pair, full_pair = _format("high, low", HIGH, LOW), _format("rd, rs2", RD, RS2)
-    jump = _format("target", _target(_JUMP_BITS))
-    branch = _format("high, target", HIGH, _target(_BRANCH_BITS))
+    jump = _format("target", _target(JUMP_BITS))
+    branch = _format("high, target", HIGH, _target(BRANCH_BITS))
 
     def commuting(mnemonic: str, word: int) -> Short:
         meanings = f"{mnemonic} high, high, low", f"{mnemonic} high, low, high"
@@ -69,6 +69,7 @@ def compressed_rows(xlen: int) -> Iterator[Short]:
         _short("c.unimp", 0x0000, _format(""), "unimp"),
     )
     # fmt: on
+    yield from _hints(amount, upper)
     yield from _accesses("lw", "sw", 0x4000, 4)
     yield from _accesses("fld", "fsd", 0x2000, 8)
     if xlen == 32:
@@ -79,6 +80,26 @@ def compressed_rows(xlen: int) -> Iterator[Short]:
         yield _short("c.addiw", 0x2001, small, "addiw rd, rd, imm")
         yield _short("c.subw", 0x9C01, pair, "subw high, high, low")
         yield commuting("addw", 0x9C21)
+
+
+def _hints(amount: Immediate, upper: Immediate) -> Iterator[Short]:
+    """Encodings that change nothing, and so are used only where they are written."""
+    rd = Register("rd", X, "4:0@7")
+    small, pair, high = _format("rd, imm", rd, SMALL), _format("rd, rs2", rd, RS2), _format("high", HIGH)
+    for mnemonic, word, format, meaning, when in (
+        ("c.addi", 0x0001, small, "addi rd, rd, imm", "rd == zero or imm == 0"),
+        ("c.nop", 0x0001, _format("imm", SMALL), "addi zero, zero, imm", "imm != 0"),
+        ("c.li", 0x4001, small, "addi rd, zero, imm", "rd == zero"),
+        ("c.lui", 0x6001, _format("rd, imm", rd, upper), "lui rd, imm",
+         "rd == zero and fits(sext(imm, 20), 6)"),
+        ("c.slli", 0x0002, _format("rd, imm", rd, amount), "slli rd, rd, imm", "rd == zero"),
+        ("c.slli64", 0x0002, _format("rd", rd), "slli rd, rd, 0", ""),
+        ("c.srli64", 0x8001, high, "srli high, high, 0", ""),
+        ("c.srai64", 0x8401, high, "srai high, high, 0", ""),
+        ("c.mv", 0x8002, pair, "add rd, zero, rs2", "rd == zero"),
+        ("c.add", 0x9002, pair, "add rd, rd, rs2", "rd == zero"),
+    ):  # fmt: skip
+        yield Short(mnemonic, format, meaning, feature="c", when=when, automatic=False, word=word)
 
 
 def _accesses(load: str, store: str, word: int, size: int) -> Iterator[Short]:

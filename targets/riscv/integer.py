@@ -41,8 +41,9 @@ def base_rows(xlen: int) -> tuple[Op, ...]:
     return (
         Op("lui",   U_TYPE,    "rd = sext(upper << 12, 32)",      W.IALU, opcode=0x37),
         Op("auipc", PC_U_TYPE, "rd = pc + sext(upper << 12, 32)", W.IALU, opcode=0x17),
-        Op("jal",   J_TYPE, "rd = link; pc = target",           W.Jal, opcode=0x6F),
-        Op("jalr",  LOAD,   "rd = link; pc = (rs1 + imm) & -2", W.Jalr, R.Jalr, opcode=0x67),
+        Op("jal",   J_TYPE, "rd = link; pc = target",           W.Jal, exact=True, opcode=0x6F),
+        Op("jalr",  LOAD,   "rd = link; pc = (rs1 + imm) & -2", W.Jalr, R.Jalr, exact=True,
+           opcode=0x67),
         Op("beq",   BRANCH, "if rs1 == rs2: pc = target",    W.Jmp, R.Jmp, opcode=0x63, funct3=0),
         Op("bne",   BRANCH, "if rs1 != rs2: pc = target",    W.Jmp, R.Jmp, opcode=0x63, funct3=1),
         Op("blt",   BRANCH, "if rs1 < rs2: pc = target",     W.Jmp, R.Jmp, opcode=0x63, funct3=4),

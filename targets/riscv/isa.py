@@ -1,14 +1,24 @@
 """The RV32 and RV64 instruction sets, and the features that switch their extensions."""
 
+from collections.abc import Callable
+
 from pysched.isa import Abi, InstructionSet, Syntax
 from pysched.model import Feature, Processor
-from pysched.targets.riscv import integer
+from pysched.targets.riscv import architecture, integer
 from pysched.targets.riscv.compressed import compressed_rows
 from pysched.targets.riscv.floating import float_rows
 from pysched.targets.riscv.macros import macro_operands, macros
 from pysched.targets.riscv.operands import MODIFIERS, F, X
+from pysched.targets.riscv.raw import raw_rows
 
-_ARCH = r'\.(attribute\s+(arch|5|Tag_RISCV_arch)\s*,\s*"|option\s+arch\s*,\s*)rv\d+'
+
+def _interpreter(xlen: int) -> Callable[[str], str]:
+    def interpret(statement: str) -> str:
+        compresses = architecture.compresses(statement, xlen)
+        return "" if compresses is None else ".option rvc" if compresses else ".option norvc"
+
+    return interpret
+
 
 SYNTAX = Syntax(
     data={
@@ -25,12 +35,7 @@ SYNTAX = Syntax(
         ".option relax": "+relax",
         ".option norelax": "-relax",
     },
-    patterns=(
-        (_ARCH + r"([a-bd-y\d]*c|.*_(c|zca)[\d_\"])", "+compress"),
-        (_ARCH, "-compress"),
-        (r"\.option\s+arch\s*,.*\+(c|zca)\b", "+compress"),
-        (r"\.option\s+arch\s*,.*-(c|zca)\b", "-compress"),
-    ),
+    interpreted=(".attribute",),
     modes="+macros +relax",
 )  # fmt: skip
 
@@ -58,6 +63,7 @@ def _instruction_set(xlen: int) -> InstructionSet:
         *float_rows(xlen),
         *compressed_rows(xlen),
         *macros(xlen),
+        *raw_rows(),
     )
     return InstructionSet(
         f"RV{xlen}",
@@ -66,9 +72,11 @@ def _instruction_set(xlen: int) -> InstructionSet:
         rows=rows,
         operands=macro_operands(xlen),
         modifiers=MODIFIERS,
-        syntax=SYNTAX,
+        syntax=SYNTAX._replace(interpret=_interpreter(xlen)),
         abi=ABI,
         lowering=f"pysched.targets.riscv.lowering:RV{xlen}",
+        emulation=f"pysched.targets.riscv.emulation:RV{xlen}",
+        object_format="pysched.targets.riscv.objects:RiscVElf",
     )
 
 

@@ -83,18 +83,21 @@ def _control() -> Iterator[Macro]:
         Macro("jal target", "jal ra, target"),
         Macro("ret", "jalr zero, 0(ra)"),
         Macro("jr rs1", "jalr zero, 0(rs1)"),
-        Macro("jr imm(rs1)", "jalr zero, imm(rs1)"),
-        Macro("jr rs1, imm", "jalr zero, imm(rs1)"),
         Macro("jalr rs1", "jalr ra, 0(rs1)"),
-        Macro("jalr imm(rs1)", "jalr ra, imm(rs1)"),
-        Macro("jalr rd, rs1", "jalr rd, 0(rs1)"),
-        Macro("jalr rs1, imm", "jalr ra, imm(rs1)"),
-        Macro("jalr rd, rs1, imm", "jalr rd, imm(rs1)"),
-        Macro("call symbol", "auipc ra, %call(symbol)", "jalr ra, 0(ra)"),
-        Macro("call rd, symbol", "auipc t1, %call(symbol)", "jalr rd, 0(t1)"),
-        Macro("tail symbol", "auipc t1, %call(symbol)", "jalr zero, 0(t1)"),
-        Macro("jump symbol, rs1", "auipc rs1, %call(symbol)", "jalr zero, 0(rs1)"),
     )
+    for syntax, *steps in (
+        ("jr imm(rs1)", "jalr zero, imm(rs1)"),
+        ("jr rs1, imm", "jalr zero, imm(rs1)"),
+        ("jalr imm(rs1)", "jalr ra, imm(rs1)"),
+        ("jalr rd, rs1", "jalr rd, 0(rs1)"),
+        ("jalr rs1, imm", "jalr ra, imm(rs1)"),
+        ("jalr rd, rs1, imm", "jalr rd, imm(rs1)"),
+        ("call symbol", "auipc ra, %call(symbol)", "jalr ra, 0(ra)"),
+        ("call rd, symbol", "auipc t1, %call(symbol)", "jalr rd, 0(t1)"),
+        ("tail symbol", "auipc t1, %call(symbol)", "jalr zero, 0(t1)"),
+        ("jump symbol, rs1", "auipc rs1, %call(symbol)", "jalr zero, 0(rs1)"),
+    ):
+        yield Macro(syntax, *steps, exact=len(steps))
 
 
 def _addresses(xlen: int) -> Iterator[Macro]:
