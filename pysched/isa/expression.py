@@ -49,7 +49,7 @@ def parse_term(text: str) -> Term:
 def parse_effect(text: str) -> tuple[Assignment, ...]:
     """Parse assignments separated by `;`, each as in `rd = a + b` or `if a < b: pc = target`."""
     statements = [node for part in text.split(";") for node in _tree(part.strip(), "exec").body]
-    return tuple(map(_assignment, statements))
+    return tuple(each for node in statements for each in _assignments(node))
 
 
 def subterms(term: Term) -> Iterator[Term]:
@@ -67,6 +67,16 @@ def _tree(text: str, mode: str) -> Any:
         return compile(text, "<effect>", mode, ast.PyCF_ONLY_AST)
     except SyntaxError as error:
         raise ValueError(f"cannot parse `{text}`: {error.msg}") from None
+
+
+def _assignments(node: ast.stmt) -> list[Assignment]:
+    """`a, b = f(x)`, with an opaque `f`, is `a = f_0(x); b = f_1(x)`."""
+    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple):
+        kind, name, *arguments = _term(node.value)
+        if kind == "opaque":
+            places = enumerate(map(_term, node.targets[0].elts))
+            return [Assignment(place, (kind, f"{name}_{n}", *arguments)) for n, place in places]
+    return [_assignment(node)]
 
 
 def _assignment(node: ast.stmt) -> Assignment:

@@ -1,5 +1,8 @@
 """Compiling what rows mean: the `Row` structs of target.pxd."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pysched.errors import ModelError
 from pysched.isa import Immediate, Op, Register, SchedRead, SchedWrite
 from pysched.isa.expression import subterms
@@ -26,7 +29,7 @@ def compile_rows(
     catalog: Catalog,
     terms: TermTable,
     forms: FormTable,
-    timing_of: dict[SchedWrite, int],
+    timing_of: Mapping[Any, int],
 ) -> list[Struct]:
     """Return the unknown row, and then one for each Op."""
     rows = [_UNKNOWN]
@@ -36,7 +39,7 @@ def compile_rows(
             row = _row(op, meaning_of(op.effect), catalog, terms)
         except ValueError as error:
             raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
-        row.update(hazards[op.write], form=form, timing=timing_of.get(op.write, 0))
+        row.update(hazards[op.write], form=form, timing=timing_of[op])
         row["flags"] |= forms.forms[form]["flags"]
         row["first_short"] = forms.first_short.get(form + 1, NONE)
         rows.append(row)

@@ -20,6 +20,11 @@ def macros() -> Iterator[Macro]:
         yield from access_macros(name, "rt")
     yield from pair_macros("ld", "lw", "rt")
     yield from pair_macros("sd", "sw", "rt")
+    for unit, data in enumerate(("ct", "ft", "ct")):
+        yield from access_macros(f"lwc{unit}", data)
+        yield from access_macros(f"swc{unit}", data)
+    yield from pair_macros("l.d", "lwc1", "pair", by_order=True)
+    yield from pair_macros("s.d", "swc1", "pair", by_order=True)
     yield from _unaligned()
 
 
