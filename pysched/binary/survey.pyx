@@ -193,8 +193,9 @@ cdef int follow_line(Survey survey, int32_t offset) except -1 nogil:
             # A call may never return, and then data may come next.
             if is_return_site and is_odd(survey, offset, &instruction):
                 break
-            if instruction.row == UNKNOWN_ROW and has_unknown_soon(survey, offset + instruction.size):
-                break
+            if instruction.row == UNKNOWN_ROW:
+                if has_unknown_soon(survey, offset + instruction.size):
+                    break
         if not claim(survey, offset, instruction.size):
             break
         # A slot is followed afresh if something jumps to it.
@@ -273,7 +274,7 @@ cdef Run measure(Survey survey, int32_t start, bint is_tolerant) noexcept nogil:
             ending = BOUNDARY
             if leaves(&instruction) and furthest <= offset:
                 ending = RETURN if instruction.flags & RETURNS else JUMP
-            elif is_direct(&instruction) and instruction.flags & (CONDITIONAL | CALLS) == CONDITIONAL:
+            elif is_direct(&instruction) and not instruction.flags & CALLS:
                 furthest = max(furthest, survey.goal_of(offset, &instruction))
         if slots == 0 and ending != BOUNDARY:
             run.ending = ending

@@ -86,7 +86,7 @@ class WithGte(Mips1, abstract=True):
         """The GTE does not have the new value yet, and this command may read it."""
 
     @Hazard(*COP2_WRITES, gap=2, before=list(W.GTE.values()), relation="any", assembler_gap=0,
-            feature="gte")
+            precaution=True, feature="gte")
     class UnrelatedCommand:
-        """The GTE is still taking the new value."""
+        """The console's libraries wait before every command, whichever register they wrote."""
 # fmt: on

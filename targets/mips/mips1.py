@@ -1,6 +1,6 @@
 """A plain MIPS I processor: the hazards that the architecture defines, and the R3000's timings."""
 
-from pysched.model import Feature, Hazard, Processor, ProcResource, WriteRes
+from pysched.model import Feature, Hazard, Processor, ProcResource, ReadAdvance, WriteRes
 from pysched.targets.mips import reads as R
 from pysched.targets.mips import writes as W
 from pysched.targets.mips.isa import MIPS1
@@ -33,6 +33,10 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
 
     @WriteRes(W.Load, W.FromCop0, W.FromCop2, latency=2)
     class Load: ...
+
+    @ReadAdvance(R.Merge, cycles=1, after=[W.Load])
+    class MergeBypass:
+        """lwl and lwr merge into a value that is still being loaded."""
 
     # These two are GCC's figures for the R3000.
     @WriteRes(W.Mult, W.MultU, latency=12)
