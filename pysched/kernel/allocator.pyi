@@ -1,0 +1,3 @@
+from pysched.kernel.code import Code
+
+def allocate(code: Code) -> int | None: ...

@@ -1,0 +1,216 @@
+"""`Kernel`: one function, built from Python."""
+
+import re
+from typing import Any
+
+import pysched
+from pysched.errors import Location, PyschedError
+from pysched.kernel import opcodes as G
+from pysched.kernel.convention import protocol_of
+from pysched.kernel.frame import write_function
+from pysched.kernel.function import Function, Transfer
+from pysched.kernel.instructions import Instructions
+from pysched.kernel.machine import machine_of
+from pysched.kernel.operations import Operand
+from pysched.kernel.provenance import Fact, trace
+from pysched.kernel.types import Type, ptr
+from pysched.kernel.values import Label, Line, Node, Value, error, user_line
+from pysched.tables.lookup import TargetLike, load_target
+
+_SYMBOL = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
+_SLOT_ALIGNMENT = 8
+_LARGEST_FRAME = 1 << 28
+
+
+class Kernel(Instructions):
+    """A function called `name`, which C can call. docs/kernels.md is the manual.
+
+    `returns` is the type of its result; by default, that of the first value given to `ret`. `abi`
+    names a calling convention; by default, the first that the processor has the registers for.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        target: TargetLike,
+        *,
+        returns: Type | None = None,
+        features: str = "",
+        abi: str | None = None,
+    ) -> None:
+        self._line = user_line()
+        try:
+            self.target = load_target(target, features)
+            machine = machine_of(self.target)
+        except PyschedError as problem:
+            raise _moved(problem, problem.diagnostic.location or Location(*self._line)) from None
+        super().__init__(protocol_of(machine, abi, Location(*self._line)))
+        self.name = self._symbol(name)
+        self._arguments: list[Value] = []
+        self._result = None if returns is None else self.var(returns)
+        self._exit = self.label()
+        self._roots: dict[int, Fact] = {}
+        self._outgoing_bytes = self._slot_bytes = 0
+
+    def arg(self, type: Type, *, restrict: bool = False, volatile: bool = False) -> Value:
+        """Declare the next argument, and return it as a variable. The options are for pointers."""
+        argument = self.var(self._register_type(type))
+        if type is ptr:
+            self._root(argument, restrict, volatile)
+        elif restrict or volatile:
+            raise error(f"only a pointer can be restrict or volatile, not {type}")
+        self._arguments.append(argument)
+        return argument
+
+    def args(self, *types: Type, restrict: bool = False) -> list[Value]:
+        """Declare several arguments. `restrict` applies to each pointer among them."""
+        return [self.arg(type, restrict=restrict and type is ptr) for type in types]
+
+    def slot(self, size: int) -> Value:
+        """Return a pointer to `size` bytes of the frame, aligned for any type."""
+        if type(size) is not int or not 0 < size <= _LARGEST_FRAME - self._slot_bytes:
+            raise error(f"a slot cannot have {size!r} bytes", f"a frame has 1 to {_LARGEST_FRAME}")
+        pointer = self._make(G.SLOT, ptr, detail=self._slot_bytes)
+        self._slot_bytes += size + -size % _SLOT_ALIGNMENT
+        return self._root(pointer, True, False)
+
+    def address(self, symbol: str, *, volatile: bool = False) -> Value:
+        """Return a pointer to a symbol that the linker supplies."""
+        return self._root(self._make(G.ADDRESS, ptr, detail=self._symbol(symbol)), False, volatile)
+
+    def pointer(self, address: Operand, *, volatile: bool = True) -> Value:
+        """Return an address as a pointer. It is taken to be a device's, unless `volatile` is off."""
+        value = (
+            self.convert(address, ptr) if isinstance(address, Value) else self.const(address, ptr)
+        )
+        pointer = self._make(G.COPY, ptr, value)
+        self._roots[pointer.number] = 0, volatile
+        return pointer
+
+    def call(self, callee: str | Value, *arguments: Operand, returns: Type | None = None) -> Any:
+        """Call a symbol or a pointer, which must not be variadic. Return its result, if any."""
+        values = [self._snapshot(self._value(each)) for each in arguments]
+        passings, stack = self._protocol.arguments((v.type.is_float, v.bits) for v in values)
+        self._outgoing_bytes = max(self._outgoing_bytes, stack)
+        banks = [passing.bank for passing in passings]
+        symbol = "" if isinstance(callee, Value) else self._symbol(callee)
+        if isinstance(callee, Value):
+            values.append(self._snapshot(self._value(callee, ptr)))
+            banks.append(self.machine.integers)
+        results = [] if returns is None else [self._fresh(self._register_type(returns))]
+        banks[:0] = [self._protocol.result(v.type.is_float, v.bits).bank for v in results]
+        self._record(G.CALL, len(results), (*results, *values), Transfer(tuple(banks), symbol))
+        self._time += 1
+        return results[0] if results else None
+
+    def ret(self, value: Operand | None = None) -> None:
+        """Return from the function. One with no result also returns at its end."""
+        if value is None and self._result is not None:
+            raise error(f"{self.name} returns {self._result.type}, so ret needs a value")
+        if value is not None:
+            if self._result is None:
+                self._result = self.var(self._value(value).type)
+            self.assign(self._result, value)
+        self.goto(self._exit)
+
+    def assembly(self, level: int | None = 2, *, comments: bool = True) -> str:
+        """Return GNU assembly, scheduled at `level`; with None, sequential and in the given order.
+
+        With `comments`, each instruction carries the line of Python that made it.
+        """
+        return self._assembly(level, comments)[0]
+
+    def object(self, level: int = 2) -> bytes:
+        """Return an ELF object file."""
+        return self._assembled(level, False)
+
+    def code(self, level: int = 2) -> bytes:
+        """Return the bare machine code of a kernel that names no symbol."""
+        return self._assembled(level, True)
+
+    def _assembled(self, level: int, is_bare: bool) -> bytes:
+        raise NotImplementedError
+
+    def _assembly(self, level: int | None, comments: bool) -> tuple[str, Function]:
+        function = self._function_so_far()
+        text, lines = write_function(function, bool(level), comments)
+        if level is None:
+            return text, function
+        is_volatile = any(flag for _, flag in self._roots.values()) or self._names_volatile
+        reserve = sorted(self._named_units & self.machine.bank_of_unit.keys())
+        name = f"<{self.name}>"
+        try:
+            schedule = pysched.schedule(
+                text,
+                target=self.target,
+                level=level,
+                abi=True,
+                reserve=" ".join(self.machine.names[unit] for unit in reserve),
+                memory="ordered" if is_volatile else "plain",
+                name=name,
+            )
+        except PyschedError as problem:
+            raise _traced(problem, name, lines) from None
+        return schedule.text, function
+
+    def _function_so_far(self) -> Function:
+        for line in self._unfinished.values():
+            raise error("this block is not finished", "enter it with `with`, and leave it", line)
+        for label in self._labels:
+            if label.used and not label.placed and label is not self._exit:
+                raise error("this jumps to a label that is never placed", line=label.used)
+        kinds = [(each.type.is_float, each.bits) for each in self._arguments]
+        banks = tuple(passing.bank for passing in self._protocol.arguments(kinds)[0])
+        nodes = [Node(G.ARGUMENT, len(banks), tuple(self._arguments), Transfer(banks), 0)]
+        nodes += self._nodes
+        if nodes[-1].opcode is G.JUMP and nodes[-1].detail == self._exit.number:
+            nodes.pop()
+        exit = Label(self, self._exit.number)
+        exit.used = next(
+            (n.line for n in nodes if n.opcode is G.JUMP and n.detail == exit.number), None
+        )
+        result = () if self._result is None else (self._result,)
+        banks = tuple(self._protocol.result(v.type.is_float, v.bits).bank for v in result)
+        nodes += Node(G.LABEL, 0, (), exit, 0), Node(G.ARGUMENT, 0, result, Transfer(banks), 0)
+        nodes[-2].line = nodes[-1].line = self._nodes[-1].line if self._nodes else self._line
+        nodes[0].line = self._line
+        outgoing = max(self._outgoing_bytes, self._protocol.home_bytes * bool(self._slot_bytes))
+        return Function(
+            name=self.name,
+            protocol=self._protocol,
+            line=self._line,
+            nodes=nodes,
+            arguments=self._arguments,
+            result=self._result,
+            labels=len(self._labels),
+            facts=trace(nodes, self._roots),
+            outgoing_bytes=outgoing + -outgoing % _SLOT_ALIGNMENT,
+            slot_bytes=self._slot_bytes,
+            named_units=self._named_units,
+        )
+
+    def _symbol(self, name: Any) -> str:
+        if not (isinstance(name, str) and _SYMBOL.fullmatch(name)):
+            raise error(f"{name!r} is not a symbol", "use letters, digits, `_` and `.`")
+        return name
+
+    def _root(self, pointer: Value, is_exclusive: bool, is_volatile: bool) -> Value:
+        origin = len(self._roots) + 1
+        self._roots[pointer.number] = origin if is_exclusive else -origin, is_volatile
+        return pointer
+
+    def _snapshot(self, value: Value) -> Value:
+        """Setting up a call may overwrite a physical register before it is read."""
+        return value if value.unit is None else self._retyped(value, value.type)
+
+
+def _moved(problem: PyschedError, location: Location) -> PyschedError:
+    return type(problem)(problem.diagnostic.message, location, help=problem.diagnostic.help)
+
+
+def _traced(problem: PyschedError, name: str, lines: list[Line]) -> PyschedError:
+    """Point an error in generated assembly at the Python that made it."""
+    place = problem.diagnostic.location
+    if place and place.file == name and 0 < place.line <= len(lines):
+        return _moved(problem, Location(*lines[place.line - 1]))
+    return problem

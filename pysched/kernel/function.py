@@ -1,0 +1,46 @@
+"""A finished kernel, as the back end receives it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pysched.kernel.banks import RegBank
+from pysched.kernel.code import Form
+from pysched.kernel.convention import Protocol
+from pysched.kernel.provenance import Fact
+from pysched.kernel.values import Line, Node, Value
+
+
+class Transfer(NamedTuple):
+    """The detail of an argument or a call. A call with no `symbol` has its address last."""
+
+    banks: tuple[RegBank, ...]
+    symbol: str = ""
+
+
+class RowUse(NamedTuple):
+    """The detail of an instruction that the user named.
+
+    Each of `registers` is a unit, or the complement of a position among the node's operands.
+    """
+
+    banks: tuple[RegBank, ...]
+    form: Form
+    registers: list[int]
+    immediates: list[Any]
+    label: int | None
+    base: int | None  # the position of its address among the node's operands
+    offset: int | None
+
+
+class Function(NamedTuple):
+    name: str
+    protocol: Protocol
+    line: Line
+    nodes: list[Node]
+    arguments: Sequence[Value]
+    result: Value | None
+    labels: int
+    facts: dict[int, Fact]
+    outgoing_bytes: int  # at the bottom of the frame, for the arguments of calls
+    slot_bytes: int  # next above them
+    named_units: set[int]  # never allocated

@@ -1,0 +1,3 @@
+from pysched.kernel.code import Code
+
+def order(code: Code, issue_width: int) -> None: ...

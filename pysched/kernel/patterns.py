@@ -1,0 +1,138 @@
+"""Patterns, compiled against the rows of one target."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pysched.errors import ModelError
+from pysched.isa import Immediate, Operand, Register
+from pysched.isa.rows import split_operands
+from pysched.kernel.banks import RegBank
+from pysched.kernel.code import Form
+from pysched.kernel.lowering import Pattern
+from pysched.kernel.rows import Row, fits, literal
+from pysched.kernel.types import sext, zext
+
+if TYPE_CHECKING:
+    from pysched.kernel.machine import Machine
+
+VARIABLES = "dabctu"
+INPUTS = "abc"
+_NAMES = set(VARIABLES)
+_FUNCTIONS = {"sext": sext, "zext": zext, "fits": lambda value, bits: sext(value, bits) == value}
+_INPUT = re.compile(r"\b[abc]\b")
+Formula = Callable[..., Any]  # of the constants a, b and c, and the label
+
+
+class Step(NamedTuple):
+    form: Form
+    registers: list[int]  # units, or the complements of positions in `VARIABLES`
+    immediates: slice  # of the pattern's
+    offset: int | None  # which of them is the offset of its access
+
+
+class CompiledPattern:
+    """`banks` gives the bank of each variable that is a register; `constants` must be constant."""
+
+    def __init__(self, pattern: Pattern, machine: "Machine") -> None:
+        self.sizes = pattern.sizes
+        self.banks: list[RegBank | None] = [None] * len(VARIABLES)
+        self.constants: set[int] = set()
+        self.is_available = True
+        self.limits: list[tuple[int, Operand]] = []
+        self._machine = machine
+        self._pattern = pattern
+        self._formulas: list[str] = []
+        self.steps = [self._step(step) for step in pattern.steps]
+        self._note_constants(pattern.when)
+        values = "".join(f"{formula}, " for formula in self._formulas)
+        source = f"lambda a=0, b=0, c=0, label='': ({values}) if {pattern.when or True} else None"
+        try:
+            self.evaluate: Formula = eval(source, dict(_FUNCTIONS))
+        except SyntaxError:
+            raise self._error("cannot parse its immediates or its condition") from None
+        self.temporaries = [(n, bank) for n, bank in enumerate(self.banks) if n > 3 and bank]
+
+    def immediates(self, constants: Sequence[Any], label: str) -> tuple[Any, ...] | None:
+        """Return the immediates of all steps, or None if the inputs' `constants` do not fit."""
+        for index in self.constants:
+            if constants[index] is None:
+                return None
+        values: tuple[Any, ...] | None = self.evaluate(*constants, label=label)
+        if values is not None:
+            for index, operand in self.limits:
+                if not fits(operand, values[index]):
+                    return None
+        return values
+
+    def _error(self, message: str) -> ModelError:
+        return ModelError(f"pattern {self._pattern.opcode}: {message}", self._pattern.location)
+
+    def _note_constants(self, text: str) -> None:
+        self.constants |= {INPUTS.index(name) for name in _INPUT.findall(text)}
+
+    def _step(self, text: str) -> Step:
+        mnemonic, _, rest = text.partition(" ")
+        words = [word for word, _ in split_operands(rest)]
+        rows = self._machine.rows(mnemonic)
+        row = next((row for row in rows if self._suits(row, words)), None)
+        if row is None:
+            return self._macro_step(mnemonic, rest, words)
+        self.is_available &= row.is_available
+        spelt: dict[int, str] = {}
+        numbers: dict[int, int] = {}
+        start, offset = len(self._formulas), None
+        for position, (word, operand) in enumerate(zip(words, row.operands, strict=False)):
+            if isinstance(operand, Register):
+                number = self._register(word, self._machine.bank_of_file.get(operand.file))
+                if number in self._machine.zeros.values():
+                    spelt[position] = word
+                numbers[position] = number
+            elif isinstance(operand, Immediate) and (word == "label" or _INPUT.search(word)):
+                offset = len(self._formulas) if position == row.offset else offset
+                self._immediate(word, operand)
+            else:
+                spelt[position] = word
+        form, positions = row.form(len(words), spelt, "branches" * ("label" in words))
+        registers = [numbers[position] for position in positions]
+        written = sum(position not in spelt for position in row.written)
+        registers[written:written] = row.fixed_written
+        return Step(form, registers + row.fixed_read, slice(start, len(self._formulas)), offset)
+
+    def _suits(self, row: Row, words: list[str]) -> bool:
+        return row.required <= len(words) <= len(row.operands) and all(
+            word in _NAMES or word in operand.file.numbers
+            for word, operand in zip(words, row.operands, strict=False)
+            if isinstance(operand, Register)
+        )
+
+    def _register(self, word: str, bank: RegBank | None) -> int:
+        if word not in _NAMES:
+            return self._machine.target.catalog.units[word]
+        index = VARIABLES.index(word)
+        if bank is None or self.banks[index] not in (None, bank):
+            raise self._error(f"{word} must stand for a register of one bank")
+        self.banks[index] = bank
+        return ~index
+
+    def _immediate(self, word: str, operand: Operand | None) -> None:
+        self._note_constants(word)
+        if self._pattern.opcode == "address":
+            self._formulas.append(f"{_INPUT.sub('{0}', literal(word))!r}.format(a)")
+            return
+        if operand and word != "label":
+            self.limits.append((len(self._formulas), operand))
+        self._formulas.append(word)
+
+    def _macro_step(self, mnemonic: str, rest: str, words: list[str]) -> Step:
+        """A macro may only make the result from a constant, as in `li d, a`."""
+        if mnemonic not in self._machine.target.catalog.mnemonics:
+            raise self._error(f"there is no instruction {mnemonic}")
+        if len(words) != 2 or words[0] != "d" or not _INPUT.search(words[1]):
+            raise self._error(f"no row of {mnemonic} takes `{rest}`")
+        start = len(self._formulas)
+        self._immediate(words[1], None)
+        registers = [self._register("d", self._machine.integers)]
+        return Step(
+            Form(f"{literal(mnemonic)}\t{{1}}, {{0}}", 1), registers, slice(start, start + 1), None
+        )
