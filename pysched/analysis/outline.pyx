@@ -18,6 +18,7 @@ def outline(Words words, wanted):
     """Return the functions whose names are `wanted`, and add their instructions to `words`."""
     cdef Graph graph = build_graph(words.program)
     cdef const g.Function *function
+    close_self_jumps(graph)
     estimate_frequencies(graph)
     labels = labels_of(graph)
     found = []
@@ -36,6 +37,16 @@ def outline(Words words, wanted):
         if any([block.words for block in blocks]):
             found.append(shapes.Function(name, blocks, loops_of(graph, function)))
     return found
+
+
+cdef void close_self_jumps(Graph graph) noexcept:
+    """A scheduler must allow that a jump to the function's own name leaves it. Here it loops."""
+    cdef g.Block *block
+    for index in range(graph.block_count):
+        block = &graph.blocks[index]
+        if block.flags & g.TAIL_EXIT and block.callee == block.function:
+            block.flags &= ~g.TAIL_EXIT
+            graph.link(index, g.TAKEN, graph.functions[block.function].first_block)
 
 
 cdef dict labels_of(Graph graph):

@@ -13,6 +13,7 @@ Pair = tuple[Region, Region | None]
 
 TIMELINE_WIDTH = 32
 WIDEST_INSTRUCTION = 32
+DEEPEST_INDENT = 6
 SHOWN_STEPS = 400  # without `everything`, timelines stop after about this many lines
 LEGEND = "x stall   # issue   = result on its way   * on the critical path or recurrence"
 
@@ -56,8 +57,9 @@ def _summary(pairs: list[Pair]) -> RenderableType:
     listing = table("", ">line", ">size", ">cycles", ">IPC", ">nops", ">stalls", "main cause")
     for pair in pairs:
         region, figures = pair[0], [_figures(each) for each in pair if each]
+        indent = "  " * min(region.depth, DEEPEST_INDENT)
         listing.add_row(
-            plain(f"{'  ' * region.depth}{'loop ' if region.depth else ''}{region.name}"),
+            plain(f"{indent}loop {region.name}" if region.depth else region.name),
             plain(position(region.steps[0])),
             *(" -> ".join(dict.fromkeys(column)) for column in zip(*figures, strict=True)),
             next(iter(region.causes), ""),

@@ -8,6 +8,7 @@ const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
 const HINT = "Point at an instruction to see what it needs. Arcs are dependences; dashed ones come from the iteration before.";
 const ROW = 19, CHARACTER = 7.25, GUTTER = 46, LONGEST_TEXT = 30;
 const NARROWEST_CELL = 6, WIDEST_CELL = 18, FEWEST_COLUMNS = 16;
+const DEEPEST_INDENT = 4;
 let chosen = 0;
 
 function filled(element, attributes, children) {
@@ -151,7 +152,7 @@ function listRegions() {
   regions.forEach((pair, index) => {
     const { name, depth } = pair[0];
     if (!depth) owner = name.toLowerCase();
-    const label = html("span", { class: "name", style: `padding-left:${12 * depth}px` }, depth ? `loop ${name}` : name);
+    const label = html("span", { class: "name", style: `padding-left:${10 * Math.min(depth, DEEPEST_INDENT)}px` }, depth ? `loop ${name}` : name);
     const button = html("button", { title: name, "data-function": owner }, label, change(pair));
     button.addEventListener("click", () => show(index));
     byId("regions").append(button);

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import corpus
+from support.executables import executable
 from support.tools import TARGETS, call
 
 import pysched
@@ -44,6 +45,19 @@ def test_a_straight_line_has_llvm_mcas_timeline(body, target):
     assert [step.cycle for step in analysis.functions[0].steps] == [
         row["CycleIssued"] for row in expected["TimelineView"]["TimelineInfo"]
     ]
+
+
+@settings(max_examples=20)
+@given(body=BODIES, target=st.sampled_from(["rocket-rv64", "sifive-u74"]))
+def test_an_iteration_takes_what_it_takes_in_a_run(tmp_path, body, target):
+    text = f"1: {body}\n addi t0, t0, -1\n bnez t0, 1b"
+    short, long = (
+        pysched.run(executable(tmp_path, "rocket-rv64", f"li t0, {count}\n{text}"), target)
+        for count in (30, 90)
+    )
+    (loop,) = function(text, target).loops
+    assert loop.cycles == pytest.approx((long.cycles - short.cycles) / 60)
+    assert loop.stalls == pytest.approx((long.stalls - short.stalls) / 60)
 
 
 @given(BODIES)
@@ -135,3 +149,8 @@ def test_assembly_and_its_executable_have_the_same_loops(tmp_path, target):
 
 def test_a_table_among_the_code_takes_no_time():
     assert function("la a0, .Ltable\n ret\n.Ltable: .word 1, 2\n .word 3").instructions == 3
+
+
+def test_a_jump_to_the_functions_own_name_is_a_loop():
+    (loop,) = function("lw a0, 0(a0)\n bnez a0, f\n ret").loops
+    assert (loop.name, loop.cycles, loop.recurrence.cycles) == ("f", 3, 2)

@@ -1,0 +1,111 @@
+"""From a tracer's counts for each instruction to totals by function and by cause."""
+
+from bisect import bisect_right
+from collections import Counter
+from typing import Any
+
+from pysched.analysis.causes import describe_stall
+from pysched.binary.spelling import text_at
+from pysched.profiling.image import Function, Image
+from pysched.profiling.results import Counts, FunctionProfile, HazardMet, Place, StallSite
+from pysched.profiling.tracer import Tracer, branch_addresses
+from pysched.tables.catalog import NONE
+from pysched.tables.target import Target
+
+LISTED_STALLS = 100
+LONGEST_INSTRUCTION = 8
+STACK_HAZARD = "access below the stack pointer"
+NAMELESS = Function(0, 0, ("(no symbol)",))
+
+
+class Places:
+    """Names addresses."""
+
+    def __init__(self, target: Target, image: Image) -> None:
+        self.target, self.image = target, image
+        self.starts = [function.address for function in image.functions]
+
+    def function(self, address: int) -> Function:
+        index = bisect_right(self.starts, address) - 1
+        inside = index >= 0 and address < self.image.functions[index].end
+        return self.image.functions[index] if inside else NAMELESS
+
+    def place(self, address: int) -> Place:
+        function = self.function(address)
+        label = f"{function.names[0]}+{address - function.address:#x}"
+        code = self.image.code(address, address + LONGEST_INSTRUCTION)
+        text = " ".join(text_at(self.target, code, address).split()) if code else "?"
+        return Place(address, f"{address:#x}" if function is NAMELESS else label, text)
+
+
+class Tally:
+    def __init__(self, places: Places, tracer: Tracer) -> None:
+        self.places, self.target, self.tracer = places, places.target, tracer
+        self.sites = tracer.counts()
+        self.total = Counts()
+        self.functions: dict[Function, FunctionProfile] = {}
+
+    def fields(self) -> dict[str, Any]:
+        """Return what a `ProfileData` takes, apart from the names and the exit status."""
+        for address, _, is_nop, count, cycles, _ in self.sites:
+            for counts in self._totals_of(address):
+                counts.cycles += cycles
+                counts.instructions += count
+                counts.nops += count * is_nop
+        stall_sites, hazards = self._stalls(), self._hazards()
+        return {
+            **vars(self.total),
+            "hazard_count": sum(hazard.times for hazard in hazards),
+            "hazards": hazards,
+            "functions": sorted(self.functions.values(), key=lambda function: -function.cycles),
+            "stall_sites": stall_sites,
+            "branches": self._branches(),
+        }
+
+    def _totals_of(self, address: int) -> tuple[Counts, Counts]:
+        key = self.places.function(address)
+        if key not in self.functions:
+            self.functions[key] = FunctionProfile(name=key.names[0], address=key.address)
+        return self.total, self.functions[key]
+
+    def _places(self, site: int, culprit: int) -> tuple[Place, Place | None]:
+        blamed = None if culprit == NONE else self.places.place(self.sites[culprit][0])
+        return self.places.place(self.sites[site][0]), blamed
+
+    def _stalls(self) -> list[StallSite]:
+        listed: list[StallSite] = []
+        stalls = sorted(self.tracer.stalls(), key=lambda stall: -stall[-1])
+        for site, culprit, reason, subject, cycles in stalls:
+            row = None if culprit == NONE else self.sites[culprit][1]
+            kind, name, cause = describe_stall(self.target, reason, subject, row)
+            for counts in self._totals_of(self.sites[site][0]):
+                counts.stalls += cycles
+                counts.causes[cause] = counts.causes.get(cause, 0) + cycles
+            if len(listed) < LISTED_STALLS:
+                listed.append(StallSite(*self._places(site, culprit), kind, name, cause, cycles))
+        for counts in (self.total, *self.functions.values()):
+            counts.causes = dict(Counter(counts.causes).most_common())
+        return listed
+
+    def _hazards(self) -> list[HazardMet]:
+        rules = self.target.model.hazards
+        met = [
+            HazardMet(*self._places(site, culprit), rules[rule].name, times)
+            for site, culprit, _, rule, times in self.tracer.hazards()
+        ] + [
+            HazardMet(*self._places(site, culprit), STACK_HAZARD, times)
+            for site, culprit, _, _, times in self.tracer.stack_hazards()
+        ]
+        return sorted(met, key=lambda hazard: -hazard.times)
+
+    def _branches(self) -> dict[str, list[list[int]]]:
+        """A name that several files define is left out: nobody could tell whose counts they are."""
+        image = self.places.image
+        seen = {address: [taken, count - taken] for address, _, _, count, _, taken in self.sites}
+        uses = Counter(name for function in image.functions for name in function.names)
+        branches: dict[str, list[list[int]]] = {}
+        for start, end, names in self.functions.keys() - {NAMELESS}:
+            addresses = branch_addresses(self.target, image.code(start, end), start)
+            pairs = [seen.get(address, [0, 0]) for address in addresses]
+            branches |= {name: pairs for name in names if uses[name] == 1}
+        return dict(sorted(branches.items()))

@@ -1,0 +1,29 @@
+from collections.abc import Callable
+
+from pysched.profiling.machine import Machine
+from pysched.tables.target import Target
+
+class Tracer:
+    instructions: int
+    failure: BaseException | None
+    met_limit: bool
+    met_stranger: bool
+    def __init__(
+        self,
+        target: Target,
+        machine: Machine,
+        limit: int,
+        report: Callable[[int, int], object] | None,
+    ) -> None: ...
+    @property
+    def hook(self) -> int: ...
+    @property
+    def address(self) -> int: ...
+    @property
+    def last_address(self) -> int | None: ...
+    def counts(self) -> list[tuple[int, int, bool, int, int, int]]: ...
+    def stalls(self) -> list[tuple[int, int, int, int, int]]: ...
+    def hazards(self) -> list[tuple[int, int, int, int, int]]: ...
+    def stack_hazards(self) -> list[tuple[int, int, int, int, int]]: ...
+
+def branch_addresses(target: Target, code: bytes, address: int) -> list[int]: ...

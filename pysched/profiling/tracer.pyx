@@ -1,0 +1,306 @@
+"""Timing each instruction that the emulator executes, in a C hook.
+
+An instruction is decoded when it is first met, into a Site, which also holds its counts. Memory
+grows with the code that runs, and not with how long it runs.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from pysched._pipeline cimport NO_WAIT, has_variants, register_read, timing_for
+from pysched.analysis.witness cimport Issued, Witness, observe, start_witness
+from pysched.binary.decoder cimport LONGEST_WORD, Decoder, decoder_for
+from pysched.program.program cimport IS_NOP, Instruction
+from pysched.tables.registers cimport MAX_UNITS, NONE
+from pysched.tables.storage cimport Arena, NameTable, Text, append
+from pysched.tables.target cimport (
+    CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, Row, Target,
+)
+from pysched.tables.terms cimport sign_extend
+
+
+cdef enum:
+    STEPS_BETWEEN_REPORTS = 1 << 20
+
+cdef enum EventKind:
+    STALL, HAZARD, STACK_HAZARD
+
+cdef struct Event:  # one thing that went wrong at a site, however often
+    EventKind kind
+    int32_t cause, subject, culprit
+    int64_t amount  # cycles for a stall, and otherwise times
+    Event *next
+
+cdef struct Site:
+    Instruction instruction
+    uint64_t address
+    const uint8_t *code  # in the emulator's memory
+    uint32_t word        # what was there when it was decoded
+    int32_t index
+    int32_t base         # the register that holds its address, if it loads or stores
+    bint varies          # its timing depends on its operands
+    int64_t count, cycles, taken
+    Event *events
+    Site *successor      # the last time round
+
+ctypedef int (*ReadRegister)(void *engine, int register, void *value) noexcept nogil
+ctypedef int (*Stop)(void *engine) noexcept nogil
+
+
+@cython.final
+cdef class Tracer:
+    """Give the emulator `hook` for every instruction, with `address` as its user data.
+
+    `locate` turns a program's address into the host's, and `report` is told of progress.
+    """
+
+    cdef Target target
+    cdef Decoder decoder
+    cdef Witness witness
+    cdef Arena arena
+    cdef NameTable by_address
+    cdef Site **sites
+    cdef int32_t site_count, site_room
+    cdef Site *current
+    cdef Site *branch       # a conditional one whose direction is not known yet
+    cdef int64_t decided    # the count of instructions at which it will be
+    cdef uint64_t fall_through
+    cdef void *engine
+    cdef ReadRegister read_register
+    cdef Stop stop
+    cdef int registers[MAX_UNITS]
+    cdef uint64_t stack_start, stack_end, address_mask
+    cdef int64_t limit, checkpoint
+    cdef object locate, report
+    cdef readonly int64_t instructions
+    cdef readonly object failure  # the exception that stopped the emulator
+    cdef readonly bint met_limit, met_stranger
+    cdef bint is_stopped
+
+    def __init__(self, Target target, machine, int64_t limit, report):
+        self.target, self.limit, self.report = target, limit, report
+        self.arena, self.by_address = Arena(), NameTable()
+        self.decoder = decoder_for(target)
+        self.locate = machine.locate
+        self.engine = <void *><uintptr_t>machine.handle
+        self.read_register = <ReadRegister><uintptr_t>machine.c_function("uc_reg_read")
+        self.stop = <Stop><uintptr_t>machine.c_function("uc_emu_stop")
+        for unit, register in enumerate(machine.register_ids):
+            self.registers[unit] = register
+        self.stack_start, self.stack_end = machine.stack
+        self.address_mask = ~<uint64_t>0 >> (64 - target.bits)
+        self.checkpoint = min(limit, STEPS_BETWEEN_REPORTS)
+        start_witness(target, &self.witness)
+
+    def __dealloc__(self):
+        free(self.sites)
+
+    @property
+    def hook(self):
+        return <uintptr_t>on_instruction
+
+    @property
+    def address(self):
+        return <uintptr_t><void *>self
+
+    @property
+    def last_address(self):
+        """Where the latest instruction lies, or None before the first."""
+        return self.current.address if self.current else None
+
+    def counts(self):
+        """Return (address, row, is a nop, executions, cycles, times taken) for each site."""
+        return [
+            (site.address, site.instruction.row, bool(site.instruction.flags & IS_NOP),
+             site.count, site.cycles, site.taken)
+            for site in self.sites[:self.site_count]
+        ]
+
+    def stalls(self):
+        """Return each (site, culprit, cause, subject, cycles)."""
+        return self.events(STALL)
+
+    def hazards(self):
+        """Return each (site, culprit, 0, rule, times)."""
+        return self.events(HAZARD)
+
+    def stack_hazards(self):
+        """Return each (site, NONE, 0, 0, times) that touched memory below the stack pointer."""
+        return self.events(STACK_HAZARD)
+
+    cdef list events(self, EventKind kind):
+        cdef const Event *event
+        found = []
+        for index in range(self.site_count):
+            event = self.sites[index].events
+            while event:
+                if event.kind == kind:
+                    found.append((index, event.culprit, event.cause, event.subject, event.amount))
+                event = event.next
+        return found
+
+    cdef void step(self, uint64_t address) noexcept nogil:
+        cdef Site *site = self.current.successor if self.current else NULL
+        cdef Issued issued
+        if site == NULL or site.address != address or site.word != word_at(site.code):
+            site = self.find(address)
+            if site == NULL:
+                return
+            if self.current:
+                self.current.successor = site
+        self.current = site
+        if site.instruction.row == UNKNOWN_ROW or site.instruction.flags & LACKED:
+            self.met_stranger = True
+            self.halt()
+        elif self.instructions == self.checkpoint:
+            self.pause()
+        if self.is_stopped:
+            return
+        if self.branch and self.instructions == self.decided:
+            self.branch.taken += address != self.fall_through
+            self.branch = NULL
+        if site.varies:
+            site.instruction.timing = timing_for(
+                self.target, site.instruction.row, self.operand(site, 0), self.operand(site, 1)
+            )
+        observe(self.target, &self.witness, &site.instruction, site.index, &issued)
+        self.instructions += 1
+        site.count += 1
+        site.cycles += issued.elapsed
+        if issued.stall:
+            self.note(site, STALL, issued.cause, issued.subject, issued.culprit, issued.stall)
+        if issued.hazard != NONE:
+            self.note(site, HAZARD, NO_WAIT, issued.hazard, issued.hazard_culprit, 1)
+        if site.base != NONE and self.is_below_stack_pointer(site):
+            self.note(site, STACK_HAZARD, NO_WAIT, 0, NONE, 1)
+        if is_branch(&site.instruction):
+            self.branch, self.decided = site, self.instructions + self.target.delay_slots
+            self.fall_through = address + site.instruction.size * (1 + self.target.delay_slots)
+
+    cdef void halt(self) noexcept nogil:
+        self.is_stopped = True
+        self.stop(self.engine)
+
+    cdef void fail(self, error) noexcept:
+        """No exception can pass through the emulator, so it is kept for the caller."""
+        self.failure = error
+        self.halt()
+
+    cdef void pause(self) noexcept with gil:
+        """Let Python see signals and progress, and stop at the limit."""
+        try:
+            PyErr_CheckSignals()
+            if self.report is not None:
+                self.report(self.instructions, self.witness.pipeline.cycle + 1)
+        except BaseException as error:
+            self.fail(error)
+        self.checkpoint = min(self.limit, self.instructions + STEPS_BETWEEN_REPORTS)
+        if self.instructions == self.limit:
+            self.met_limit = True
+            self.halt()
+
+    cdef Site *find(self, uint64_t address) noexcept nogil:
+        cdef int32_t index = self.by_address.find(key_of(&address))
+        if index != NONE and self.sites[index].word == word_at(self.sites[index].code):
+            return self.sites[index]
+        with gil:
+            try:
+                return self.add_site(address)
+            except BaseException as error:
+                self.fail(error)
+        return NULL
+
+    cdef Site *add_site(self, uint64_t address) except NULL:
+        """Code that has been overwritten gets a new site too."""
+        cdef Site *site = <Site *>self.arena.take(sizeof(Site))
+        site.address = address
+        site.code = <const uint8_t *><uintptr_t>self.locate(address)
+        site.word = word_at(site.code)
+        self.decoder.decode(site.code, LONGEST_WORD, &site.instruction)
+        cdef const Row *row = &self.target.rows[site.instruction.row]
+        site.varies = has_variants(self.target, site.instruction.row)
+        site.base = NONE
+        if row.flags & (LOADS | STORES) and row.base != NONE:
+            site.base = site.instruction.operand[row.base]
+        site.index = append(&self.sites, &self.site_count, &self.site_room, &site, sizeof(site))
+        self.by_address.put(key_of(&site.address), site.index)
+        return site
+
+    cdef inline int64_t value_of(self, int unit) noexcept nogil:
+        cdef uint64_t value = 0
+        if unit != NONE and self.registers[unit] != NONE:
+            self.read_register(self.engine, self.registers[unit], &value)
+        return sign_extend(value, self.target.bits)
+
+    cdef inline int64_t operand(self, const Site *site, int nth) noexcept nogil:
+        return self.value_of(register_read(self.target, &site.instruction, nth))
+
+    cdef bint is_below_stack_pointer(self, const Site *site) noexcept nogil:
+        """An interrupt may overwrite such memory at any time."""
+        cdef int position = self.target.rows[site.instruction.row].offset
+        cdef int64_t offset = 0 if position == NONE else site.instruction.operand[position]
+        if site.base == self.target.abi.stack_pointer and offset >= 0:
+            return False
+        cdef uint64_t address = (self.value_of(site.base) + offset) & self.address_mask
+        if not self.stack_start <= address < self.stack_end:
+            return False
+        cdef uint64_t pointer = self.value_of(self.target.abi.stack_pointer) & self.address_mask
+        return address < pointer <= self.stack_end
+
+    cdef void note(
+        self, Site *site, EventKind kind, int cause, int subject, int culprit, int64_t amount
+    ) noexcept nogil:
+        cdef Event *event = site.events
+        while event and not (
+            event.culprit == culprit and event.subject == subject
+            and event.cause == cause and event.kind == kind
+        ):
+            event = event.next
+        if event == NULL:
+            with gil:
+                try:
+                    event = <Event *>self.arena.take(sizeof(Event))
+                except MemoryError as error:
+                    self.fail(error)
+                    return
+            event[0] = Event(kind, cause, subject, culprit, 0, site.events)
+            site.events = event
+        event.amount += amount
+
+
+def branch_addresses(Target target, bytes code, uint64_t address):
+    """Return where the conditional branches lie in `code`, which starts at `address`."""
+    cdef Instruction instruction
+    cdef const uint8_t *start = code
+    cdef Py_ssize_t offset = 0
+    cdef Decoder decoder = decoder_for(target)
+    found = []
+    while offset < len(code):
+        size = decoder.decode(start + offset, len(code) - offset, &instruction)
+        if is_branch(&instruction):
+            found.append(address + offset)
+        offset += max(size, decoder.shortest)
+    return found
+
+
+cdef void on_instruction(void *engine, uint64_t address, uint32_t size, void *data) noexcept nogil:
+    # The emulator finishes a delay slot after it is told to stop.
+    if not (<Tracer>data).is_stopped:
+        (<Tracer>data).step(address)
+
+
+cdef inline bint is_branch(const Instruction *instruction) noexcept nogil:
+    return instruction.flags & (JUMPS | CONDITIONAL) == JUMPS | CONDITIONAL
+
+
+cdef inline uint32_t word_at(const uint8_t *code) noexcept nogil:
+    cdef uint32_t word
+    memcpy(&word, code, sizeof(word))
+    return word
+
+
+cdef inline Text key_of(const uint64_t *address) noexcept nogil:
+    return Text(<const char *>address, sizeof(uint64_t))

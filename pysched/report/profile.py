@@ -1,0 +1,117 @@
+"""A run in the terminal: its progress, and then its profile."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Self, TypeVar
+
+from rich.console import Console, Group, RenderableType
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from pysched.profiling.results import Place, ProfileData
+from pysched.report.console import plain, share, table
+
+T = TypeVar("T")
+LISTED = 10
+LONG_RUN = 0.5  # seconds
+
+
+class RunProgress:
+    """A bar that appears on a terminal once a run turns out to be long. Its end is unknown."""
+
+    def __init__(self, console: Console, name: str, hidden: bool = False) -> None:
+        self.bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            TextColumn("{task.completed:,.0f} instructions, {task.fields[cycles]:,} cycles"),
+            TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self.task = self.bar.add_task(plain(name).plain, total=None, cycles=0)
+        self.hidden = hidden or not console.is_interactive
+        self.due = time.monotonic() + LONG_RUN
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.step_aside(b"")
+
+    def update(self, instructions: int, cycles: int) -> None:
+        self.bar.update(self.task, completed=instructions, cycles=cycles)
+        if not self.hidden and time.monotonic() >= self.due:
+            self.bar.start()
+
+    def step_aside(self, output: bytes) -> None:
+        """Make way for the program's `output`, and stay away while its line is unfinished."""
+        if self.bar.live.is_started:
+            self.bar.stop()
+        self.due = time.monotonic() + LONG_RUN if output.endswith(b"\n") else float("inf")
+
+
+def profile_report(profile: ProfileData, top: int = LISTED) -> RenderableType:
+    parts = [
+        plain(f"{profile.program} on {profile.target}: exit status {profile.exit_status}", "bold"),
+        Text(
+            f"{profile.cycles:,} cycles, {profile.instructions:,} instructions, "
+            f"IPC {profile.ipc:.2f}; {profile.nops:,} nops and {profile.stalls:,} stall cycles "
+            f"({share(profile.wasted, profile.cycles)} wasted); "
+            f"{profile.hazard_count:,} hazards met"
+        ),
+    ]
+    tables = [_functions(profile, top), _causes(profile), _stalls(profile, top)]
+    tables.append(_hazards(profile, top))
+    return Group(*parts, *(Group("", each) for each in tables if each.row_count))
+
+
+def _listed(items: Sequence[T], top: int, listing: Table) -> Iterator[T]:
+    if 0 < top < len(items):
+        listing.caption, listing.caption_justify = f"and {len(items) - top} more (--top)", "left"
+    return iter(items[:top] if top > 0 else items)
+
+
+def _functions(profile: ProfileData, top: int) -> Table:
+    listing = table("function", ">cycles", ">share", ">IPC", ">nops", ">stalls", "main cause")
+    for function in _listed(profile.functions, top, listing):
+        listing.add_row(
+            plain(function.name),
+            f"{function.cycles:,}",
+            share(function.cycles, profile.cycles),
+            f"{function.ipc:.2f}",
+            f"{function.nops:,}",
+            f"{function.stalls:,}",
+            next(iter(function.causes), ""),
+        )
+    return listing
+
+
+def _causes(profile: ProfileData) -> Table:
+    listing = table("wasted on", ">cycles", ">share")
+    causes = [("nops", profile.nops), *profile.causes.items()]
+    for cause, cycles in sorted(causes, key=lambda pair: -pair[1]):
+        if cycles:
+            listing.add_row(cause, f"{cycles:,}", share(cycles, profile.cycles))
+    return listing
+
+
+def _stalls(profile: ProfileData, top: int) -> Table:
+    listing = table("stall at", ">cycles", "waits for", "from")
+    for stall in _listed(profile.stall_sites, top, listing):
+        listing.add_row(_place(stall.at), f"{stall.cycles:,}", stall.subject, _place(stall.culprit))
+    return listing
+
+
+def _hazards(profile: ProfileData, top: int) -> Table:
+    listing = table("hazard at", ">times", "hazard", "after")
+    for hazard in _listed(profile.hazards, top, listing):
+        name = plain(hazard.name, "bold red")
+        listing.add_row(_place(hazard.at), f"{hazard.times:,}", name, _place(hazard.culprit))
+    return listing
+
+
+def _place(place: Place | None) -> Text:
+    return Text.assemble(plain(place.label, "dim"), " ", plain(place.text)) if place else Text()
