@@ -1,0 +1,29 @@
+"""The options that `schedule -O3` and `loops` share."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from pysched.looping.options import Unrolling
+
+
+def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:
+    usual = Unrolling()
+    group = parser.add_argument_group("unrolling")
+    group.add_argument(
+        "--unroll-threshold", type=int, default=usual.threshold, metavar="TRIPS",
+        help="unroll fully up to this constant trip count (default: %(default)s)",
+    )  # fmt: skip
+    group.add_argument(
+        "--unroll-factor", type=int, default=usual.factor, metavar="COPIES",
+        help="of other loops (default: %(default)s)",
+    )  # fmt: skip
+    if growth:
+        group.add_argument(
+            "--growth", type=float, default=usual.growth, metavar="SHARE",
+            help="by which -O3 may enlarge the file's code (default: %(default)s)",
+        )  # fmt: skip
+
+
+def unroll_options(arguments: Namespace) -> dict[str, Any]:
+    names = ("unroll_threshold", "unroll_factor", "growth")
+    return {name: getattr(arguments, name) for name in names if name in arguments}

@@ -1,0 +1,1 @@
+"""What is known about loops, and the changes to them that make code larger."""
