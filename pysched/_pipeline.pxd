@@ -88,6 +88,9 @@ cdef void issue_at(
 cdef int64_t issue(
     Program program, Pipeline *pipeline, const Instruction *instruction
 ) noexcept nogil
+cdef int64_t issue_line(
+    Target target, Pipeline *pipeline, const Instruction *line, int count, int64_t times
+) noexcept nogil
 
 
 cdef inline bint has_variants(Target target, int row) noexcept nogil:

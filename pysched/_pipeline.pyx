@@ -1,16 +1,16 @@
-"""The pipeline step; see _pipeline.pxd."""
+# distutils: extra_compile_args = -finline-limit=4000
+"""The pipeline step; see _pipeline.pxd. The flag above makes each entry point one flat function."""
 
 from libc.string cimport memset
 
+from pysched._booking cimport hold, occupy_under_rules, replay_in, soonest_free
 from pysched.program.instructions cimport operand_units
 from pysched.program.program cimport parts_of, word_count
-from pysched.tables.registers cimport (
-    common, count_leading_zeros, has, is_empty, overlap, pop_unit, unite,
-)
+from pysched.tables.registers cimport common, overlap, unite
 from pysched.tables.target cimport UNKNOWN_ROW, Row
 from pysched.tables.terms cimport evaluate
 from pysched.tables.timing cimport (
-    ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, ReplayRule, Timing, WriteRules,
+    ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, ReplayRule, Timing,
 )
 
 
@@ -196,9 +196,9 @@ cdef inline void constrain(
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
     cdef int index, unit, positions = 0
     cdef uint64_t taken = 0
-    cdef RegisterSet others = instruction.uses
+    cdef const RegisterSet *others = &instruction.uses
     if target.costs.has_advances and not instruction.part_count:
-        positions, others = row.inputs, row.fixed_uses
+        positions, others = row.inputs, &row.fixed_uses
     while positions:
         index = count_trailing_zeros(positions)
         positions &= positions - 1
@@ -206,9 +206,7 @@ cdef inline void constrain(
         not_before(answer, pipeline.ready[unit] - target.costs.advances[
             row.read[index] * target.costs.write_count + pipeline.write[unit]
         ], OPERAND_WAIT, unit)
-    while not is_empty(others):
-        unit = pop_unit(&others)
-        not_before(answer, pipeline.ready[unit], OPERAND_WAIT, unit)
+    wait_for(pipeline, others, OPERAND_WAIT, answer)
     for index in range(timing.hold_count):
         unit = soonest_free(pipeline, timing.instances[index], taken)
         taken |= <uint64_t>1 << unit
@@ -219,46 +217,55 @@ cdef inline void constrain(
         obey_rules(target, pipeline, instruction, answer)
 
 
-cdef inline int soonest_free(
-    const Pipeline *pipeline, uint64_t choices, uint64_t taken
+cdef inline void wait_for(
+    const Pipeline *pipeline, const RegisterSet *registers, Cause cause, Answer *answer
 ) noexcept nogil:
-    """Holds that draw on the same units each need one of their own, so `taken` ones are out."""
-    choices = choices & ~taken or choices
-    cdef int unit, best = count_trailing_zeros(choices)
-    choices &= choices - 1
-    while choices:
-        unit = count_trailing_zeros(choices)
-        choices &= choices - 1
-        if pipeline.free[unit] < pipeline.free[best]:
-            best = unit
-    return best
+    cdef int word, unit
+    cdef uint64_t bits
+    for word in range(words_used(registers)):
+        bits = registers.word[word]
+        while bits:
+            unit = 64 * word + count_trailing_zeros(bits)
+            bits &= bits - 1
+            not_before(answer, pipeline.ready[unit], cause, unit)
+
+
+cdef inline int words_used(const RegisterSet *registers) noexcept nogil:
+    return 3 if registers.word[1] | registers.word[2] else 1
 
 
 cdef void occupy(
     Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil:
     """Book the results and units of an instruction that issues, or issued, in `cycle`."""
+    book(target, pipeline, instruction, cycle)
+
+
+cdef inline void book(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
-    cdef RegisterSet results = instruction.defs
-    cdef uint64_t taken = 0
+    cdef int64_t finish = cycle + timing.latency
+    cdef uint64_t bits, taken = 0
     cdef int index, unit
-    while not is_empty(results):
-        unit = pop_unit(&results)
-        pipeline.ready[unit] = cycle + timing.latency
-        pipeline.write[unit] = target.rows[instruction.row].write
+    for index in range(words_used(&instruction.defs)):
+        bits = instruction.defs.word[index]
+        while bits:
+            unit = 64 * index + count_trailing_zeros(bits)
+            bits &= bits - 1
+            pipeline.ready[unit] = finish
+            pipeline.write[unit] = target.rows[instruction.row].write
     pipeline.horizon = max(pipeline.horizon, cycle + timing.duration)
     if target.costs.has_rules:
-        occupy_under_rules(target, pipeline, instruction, cycle)
-        return
+        if not timing.retires_out_of_order and finish > pipeline.rules.last_writeback:
+            pipeline.rules.last_writeback = finish
+        if target.costs.rules.keeps_history:
+            occupy_under_rules(target, pipeline, instruction, cycle)
+            return
     for index in range(timing.hold_count):
         unit = soonest_free(pipeline, timing.instances[index], taken)
         taken |= <uint64_t>1 << unit
         hold(pipeline, unit, cycle, timing.release[index])
-
-
-cdef inline void hold(Pipeline *pipeline, int unit, int64_t cycle, int release) noexcept nogil:
-    if release:
-        pipeline.free[unit] = max(pipeline.free[unit], cycle + release)
 
 
 cdef void issue_nops(Target target, Pipeline *pipeline, int count) noexcept nogil:
@@ -274,8 +281,14 @@ cdef void issue_at(
     Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil:
     """Issue one machine instruction in `cycle`, which `earliest` allows."""
+    advance(target, pipeline, instruction, cycle)
+
+
+cdef inline void advance(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
-    occupy(target, pipeline, instruction, cycle)
+    book(target, pipeline, instruction, cycle)
     pipeline.slots_used = timing.micro_ops + (pipeline.slots_used if cycle == pipeline.cycle else 0)
     pipeline.cycle = cycle
     while pipeline.slots_used > target.costs.issue_width:  # its micro-ops spill into later cycles
@@ -318,22 +331,38 @@ cdef int64_t issue(
     return cycle
 
 
-# The rules of `pysched.model.rules`. Nothing below runs for a model that has none.
+cdef int64_t issue_line(
+    Target target, Pipeline *pipeline, const Instruction *line, int count, int64_t times
+) noexcept nogil:
+    """Issue `count` machine instructions `times` over, with the nops that their hazards need.
 
-cdef void obey_rules(
+    Return the latest cycle in which one of their results is ready.
+    """
+    cdef int64_t cycle, finish = LONG_AGO
+    cdef int index
+    for _ in range(times):
+        for index in range(count):
+            if pipeline.open_count:
+                issue_nops(target, pipeline, nops_needed(target, pipeline, &line[index]))
+            cycle = pipeline.cycle
+            constrain(target, pipeline, &line[index], &cycle)
+            advance(target, pipeline, &line[index], cycle)
+            finish = max(finish, cycle + target.costs.timings[line[index].timing].latency)
+    return finish
+
+
+cdef inline void obey_rules(
     Target target, const Pipeline *pipeline, const Instruction *instruction, Answer *answer
 ) noexcept nogil:
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
-    cdef RegisterSet results = instruction.defs
-    cdef int unit, order = target.costs.rules.writeback_order
-    while target.costs.rules.overwrites_wait and not is_empty(results):
-        unit = pop_unit(&results)
-        not_before(answer, pipeline.ready[unit], OVERWRITE_WAIT, unit)
+    cdef int order = target.costs.rules.writeback_order
+    if target.costs.rules.overwrites_wait:
+        wait_for(pipeline, &instruction.defs, OVERWRITE_WAIT, answer)
     if order != NONE and not timing.retires_out_of_order:
         not_before(answer, pipeline.rules.last_writeback - timing.latency, RULE_WAIT, order)
     cdef const ReplayRule *rule
     cdef int64_t cycle
-    while target.costs.write_rules[target.rows[instruction.row].write].suffers:
+    while target.costs.rules.replay_count:
         if Answer is int64_t:
             cycle = answer[0]
         else:
@@ -342,142 +371,3 @@ cdef void obey_rules(
         if rule == NULL:
             break
         not_before(answer, cycle + rule.penalty, RULE_WAIT, rule.name)
-
-
-cdef const ReplayRule *replay_in(
-    Target target, const Pipeline *pipeline, const Instruction *instruction, int64_t cycle
-) noexcept nogil:
-    """Return a rule that refuses `instruction` in `cycle`, or NULL."""
-    cdef int index, age, rules = target.costs.write_rules[target.rows[instruction.row].write].suffers
-    cdef Cue own = cue_of(target, instruction, cycle)
-    cdef const ReplayRule *rule
-    cdef const Cue *cue
-    while rules:
-        index = count_trailing_zeros(rules)
-        rules &= rules - 1
-        rule = &target.costs.rules.replays[index]
-        for age in range(REPLAY_MEMORY):
-            cue = &pipeline.rules.cues[index][age]
-            if rule.nearest <= cycle - cue.cycle <= rule.furthest and (
-                not rule.same_address
-                or cue.size and own.size and cue.base == own.base
-                and -own.size < own.offset - cue.offset < cue.size
-            ):
-                return rule
-    return NULL
-
-
-cdef inline Cue cue_of(Target target, const Instruction *instruction, int64_t cycle) noexcept nogil:
-    cdef const Row *row = &target.rows[instruction.row]
-    if row.base == NONE or instruction.part_count:
-        return Cue(cycle, 0, NONE, 0)
-    cdef int32_t offset = 0 if row.offset == NONE else instruction.operand[row.offset]
-    return Cue(cycle, offset, instruction.operand[row.base], row.access_bytes)
-
-
-cdef void occupy_under_rules(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
-) noexcept nogil:
-    cdef const Timing *timing = &target.costs.timings[instruction.timing]
-    cdef const WriteRules *part = &target.costs.write_rules[target.rows[instruction.row].write]
-    cdef RuleState *state = &pipeline.rules
-    cdef uint64_t taken = 0, held_to_the_end = 0
-    cdef int index, unit
-    for index in range(timing.hold_count):
-        unit = take_turn(
-            target, pipeline, timing.instances[index], taken, cycle + timing.acquire[index]
-        )
-        taken |= <uint64_t>1 << unit
-        hold(pipeline, unit, cycle, timing.release[index])
-        held_to_the_end |= <uint64_t>(timing.release[index] >= timing.latency) << unit
-    if not timing.retires_out_of_order:
-        state.last_writeback = max(state.last_writeback, cycle + timing.latency)
-    if part.takes_port:
-        take_port(target, pipeline, cycle)
-    if part.awaits_port:
-        state.port_wanted = cycle + timing.latency
-        state.port_registers, state.port_units = instruction.defs, held_to_the_end
-    if target.costs.rules.replay_count:
-        remember_cues(target, pipeline, instruction, cycle, part.causes)
-
-
-cdef inline int take_turn(
-    Target target, Pipeline *pipeline, uint64_t choices, uint64_t taken, int64_t cycle
-) noexcept nogil:
-    """Choose a unit, and let every round robin that it is part of move on."""
-    cdef int index, unit = soonest_free(pipeline, choices, taken)
-    cdef uint64_t members, bit
-    cdef Rotation *rotation
-    for index in range(target.costs.rules.rotation_count):
-        if target.costs.rules.rotations[index] == choices and pipeline.free[unit] <= cycle:
-            unit = next_in_round(pipeline, &pipeline.rules.rotations[index], choices, taken, cycle)
-    bit = <uint64_t>1 << unit
-    for index in range(target.costs.rules.rotation_count):
-        members, rotation = target.costs.rules.rotations[index], &pipeline.rules.rotations[index]
-        if members & bit:
-            rotation.due = rotation.due or members
-            if bit > rotation.due:
-                rotation.skipped |= bit
-            else:
-                rotation.due &= ~bit
-                if not rotation.due:
-                    rotation[0] = Rotation(members & ~rotation.skipped, 0)
-    return unit
-
-
-cdef int next_in_round(
-    const Pipeline *pipeline, Rotation *rotation, uint64_t members, uint64_t taken, int64_t cycle
-) noexcept nogil:
-    cdef uint64_t idle = 0, rest = members & ~taken or members
-    cdef int unit
-    while rest:
-        unit = count_trailing_zeros(rest)
-        rest &= rest - 1
-        idle |= <uint64_t>(pipeline.free[unit] <= cycle) << unit
-    if not idle & rotation.due:
-        rotation[0] = Rotation(members & ~rotation.skipped, 0)
-    if not idle & rotation.due:
-        rotation.due = members
-    unit = 63 - count_leading_zeros(idle & rotation.due)
-    rotation.due &= (<uint64_t>2 << unit) - 1
-    return unit
-
-
-cdef inline void take_port(Target target, Pipeline *pipeline, int64_t cycle) noexcept nogil:
-    """Put off the waiting result by a cycle, if what issues in `cycle` has the port just then."""
-    cdef RuleState *state = &pipeline.rules
-    if cycle + target.costs.rules.port_stage != state.port_wanted:
-        return
-    cdef RegisterSet registers = state.port_registers
-    cdef uint64_t units = state.port_units
-    cdef int unit
-    while not is_empty(registers):
-        unit = pop_unit(&registers)
-        pipeline.ready[unit] += pipeline.ready[unit] == state.port_wanted
-    state.port_wanted += 1
-    while units:
-        hold(pipeline, count_trailing_zeros(units), state.port_wanted - 1, 1)
-        units &= units - 1
-    pipeline.horizon = max(pipeline.horizon, state.port_wanted)
-
-
-cdef void remember_cues(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle, int causes
-) noexcept nogil:
-    cdef const Row *row = &target.rows[instruction.row]
-    cdef Cue *cues
-    cdef int index, age
-    for index in range(target.costs.rules.replay_count):
-        cues = pipeline.rules.cues[index]
-        if causes >> index & 1:
-            for age in range(REPLAY_MEMORY - 1, 0, -1):
-                cues[age] = cues[age - 1]
-            cues[0] = cue_of(target, instruction, cycle)
-        if not target.costs.rules.replays[index].same_address:
-            continue
-        for age in range(REPLAY_MEMORY):
-            if cues[age].size and has(&instruction.defs, cues[age].base):
-                if row.addend != NONE and instruction.operand[row.augend] == cues[age].base:
-                    cues[age].offset -= instruction.operand[row.addend]
-                else:
-                    cues[age].size = 0

@@ -4,12 +4,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
-from pysched._pipeline cimport (
-    Pipeline, earliest, issue_at, issue_nops, nops_needed, start_pipeline, usual_timing,
-)
+from pysched._pipeline cimport Pipeline, issue_line, start_pipeline, usual_timing
 from pysched.asm.reorder cimport follow_assembler
 from pysched.program.program cimport SWAPPED, Instruction, Program, parts_of, word_count
-from pysched.tables.target cimport JUMPS, REORDER_MODE, Target
+from pysched.tables.target cimport JUMPS, REORDER_MODE
 
 from pysched.asm.reader import read
 
@@ -43,7 +41,7 @@ def total_cycles(Program program, int64_t iterations):
         while count and iterations > 0:
             batch = min(iterations, STEPS_BETWEEN_SIGNALS // count + 1)
             with nogil:
-                finish = repeat(program.target, &pipeline, line, count, batch, finish)
+                finish = max(finish, issue_line(program.target, &pipeline, line, count, batch))
             iterations -= batch
             PyErr_CheckSignals()
     finally:
@@ -65,19 +63,3 @@ cdef int flatten(Program program, const Instruction *nop, Instruction *line) noe
                 line[count] = nop[0]
                 count += 1
     return count
-
-
-cdef int64_t repeat(
-    Target target, Pipeline *pipeline, const Instruction *line, int count, int64_t times,
-    int64_t finish,
-) noexcept nogil:
-    cdef int64_t cycle
-    cdef int index
-    for _ in range(times):
-        for index in range(count):
-            if pipeline.open_count:
-                issue_nops(target, pipeline, nops_needed(target, pipeline, &line[index]))
-            cycle = earliest(target, pipeline, &line[index])
-            issue_at(target, pipeline, &line[index], cycle)
-            finish = max(finish, cycle + target.costs.timings[line[index].timing].latency)
-    return finish

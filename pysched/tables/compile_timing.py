@@ -64,6 +64,7 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
         "rules": {
             "writeback_order": orders[0] if orders else NONE,
             "overwrites_wait": any(isinstance(rule, OverwriteInterlock) for rule in model.rules),
+            "keeps_history": bool(ports or replays or rotations),
             "port_stage": ports[0].stage if ports else 0,
             "replay_count": len(replays),
             "rotation_count": len(rotations),

@@ -46,6 +46,7 @@ cdef struct WriteRules:             # the part that one SchedWrite has in the ru
 cdef struct Rules:
     int32_t writeback_order         # its name, or NONE
     bint overwrites_wait
+    bint keeps_history              # it has any of the three below
     int32_t port_stage
     int32_t replay_count, rotation_count
     ReplayRule replays[MAX_REPLAYS]
