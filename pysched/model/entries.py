@@ -179,7 +179,7 @@ class Hazard(Entry):
     exempt. Any of `ended_by` waits for the first to finish. `assembler_gap` is what GNU as pads in
     reorder mode, if less. Without `at_exits`, unknown code is trusted to keep the distance.
     A `precaution` is kept by the scheduler, but its lack is not known to be a fault, so `check`
-    does not report it.
+    does not report it. With `gap=0`, it is only padding that the assembler adds.
     """
 
     def __init__(
@@ -200,7 +200,7 @@ class Hazard(Entry):
         if relation not in RELATIONS:
             raise ModelError(f"relation must be one of: {', '.join(RELATIONS)}", self.location)
         self.writes: tuple[SchedWrite, ...] = self._some(SchedWrite, writes)
-        self.gap = self._whole("gap", gap, 1, MAX_GAP)
+        self.gap = self._whole("gap", gap, 0 if assembler_gap else 1, MAX_GAP)
         self.before: tuple[SchedWrite, ...] = self._all(SchedWrite, before)
         self.relation = relation
         self.registers = self._text("registers", registers)

@@ -18,7 +18,7 @@ MAX_TIMINGS = 1 << 14  # an Instruction names its timing in 16 bits
 
 def compile_timings(
     model: Model, catalog: Catalog, terms: TermTable
-) -> tuple[list[Struct], dict[Op | SchedWrite, int]]:
+) -> tuple[list[Struct], dict[Op, int]]:
     """Return the timings, and the first to try for each row. Timing 0 is one plain cycle."""
     for resource in model.resources.values():
         catalog.instances += [] if resource.group else [resource.name] * resource.units
@@ -27,7 +27,7 @@ def compile_timings(
     plain = _timing(model, units, terms, WriteRes(SchedWrite("unknown")))
     timings = [plain | {"otherwise": NONE, "usual": 0}]
     first: dict[tuple[WriteRes, ...], int] = {(): 0}
-    timing_of: dict[Op | SchedWrite, int] = {}
+    timing_of: dict[Op, int] = {}
     for op in model.isa.ops:
         entries = tuple(model.timings_of(op))
         if entries not in first:
@@ -39,7 +39,6 @@ def compile_timings(
             if len(timings) > MAX_TIMINGS:
                 raise ModelError(f"more than {MAX_TIMINGS} timings", entries[0].location)
         timing_of[op] = first[entries]
-        timing_of.setdefault(op.write, first[entries])
     return timings, timing_of
 
 
