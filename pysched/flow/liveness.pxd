@@ -36,3 +36,10 @@ cdef inline RegisterSet live_at(Graph graph, const Block *block, int index) noex
     for position in range(block.count - 1, index - 1, -1):
         live = live_before(graph, instruction_in(graph, block, position), live)
     return live
+
+
+cdef inline RegisterSet live_aside(Graph graph, const Block *block, int way) noexcept nogil:
+    """Return what is live when the block is not left by `way`."""
+    if block.successor[1 - way] == NONE:
+        return block.exit_reads
+    return unite(block.exit_reads, graph.blocks[block.successor[1 - way]].live_in)

@@ -7,13 +7,13 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport (
     NEXT, TAKEN, Block, Graph, following_edge, instruction_in, is_sealed, jump_index,
 )
-from pysched.flow.liveness cimport live_at, live_out
+from pysched.flow.liveness cimport live_aside, live_at, live_out
 from pysched.passes.editor cimport Editor, Mark, gained, mark_of
 from pysched.passes.region cimport (
     MOST_MEMBERS, Crossing, Region, crossing_to, find_region, is_harmless, may_cross,
     may_cross_call, may_leave_block,
 )
-from pysched.passes.rename cimport free_registers, rename_value
+from pysched.passes.rename cimport Web, rename_web, web_of
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
@@ -29,7 +29,9 @@ cdef enum:
     MOST_COPIES = 6
 
 cdef struct Obstacles:  # to writing a register at the new place
-    RegisterSet forbidden, crowded
+    RegisterSet forbidden
+    RegisterSet crowded  # allowed, but it would tie the instruction down
+    RegisterSet live     # there, perhaps only for the instruction's own sake
 
 
 cdef int hoist_into(BlockScheduler local, int32_t head) except -1 nogil:
@@ -74,7 +76,9 @@ cdef int try_hoist(
     cdef const Block *head = &local.graph.blocks[region.head]
     cdef int32_t number = local.graph.blocks[source].entries[index].instruction
     cdef const Instruction *instruction = &local.graph.program.instructions[number]
-    cdef Obstacles obstacles = Obstacles(unite(crossing.uses, crossing.defs), no_registers())
+    cdef Obstacles obstacles = Obstacles(
+        unite(crossing.live_aside, unite(crossing.uses, crossing.defs)), no_registers(), no_registers()
+    )
     if not reaches_top(local.graph, &local.graph.blocks[source], index, &obstacles):
         return -1
     if not may_cross(local.graph, region, member, crossing, instruction):
@@ -123,7 +127,7 @@ cdef bint reaches_top(Graph graph, const Block *block, int index, Obstacles *obs
 cdef void note_destination(Graph graph, const Block *block, Obstacles *obstacles) noexcept nogil:
     cdef const Instruction *instruction
     cdef int index
-    obstacles.forbidden = unite(obstacles.forbidden, live_out(graph, block))
+    obstacles.live = unite(obstacles.live, live_out(graph, block))
     for index in range(max(block.count - TAIL, 0), block.count):
         instruction = instruction_in(graph, block, index)
         obstacles.crowded = unite(obstacles.crowded, unite(instruction.uses, instruction.defs))
@@ -138,13 +142,18 @@ cdef int clear_the_way(
     cdef bint is_free = not overlap(defs, obstacles.forbidden)
     if keeps_name or (is_free and not overlap(defs, obstacles.crowded)):
         return is_free
-    cdef RegisterSet choices = without(editor.graph.functions[block.function].spare, obstacles.forbidden)
-    if not free_registers(editor.graph, source, index, live_at(editor.graph, block, index + 1), &choices):
+    cdef RegisterSet choices = without(editor.graph.functions[block.function].spare, unite(obstacles.forbidden, obstacles.live))
+    cdef Web web
+    if not web_of(editor.graph, &web, source, index, live_at(editor.graph, block, index + 1), choices):
         return is_free
+    # If the value comes round a loop to this block, the obstacles would be renamed with it.
+    if comes_back(&web, source):
+        return is_free
+    choices = web.choices
     if is_free or not is_empty(without(choices, obstacles.crowded)):
         choices = without(choices, obstacles.crowded)
     for _ in range(3):  # a short encoding may not reach every register
-        if not is_empty(choices) and rename_value(editor, source, index, pop_unit(&choices)):
+        if not is_empty(choices) and rename_web(editor, &web, pop_unit(&choices)):
             return True
     return is_free
 
@@ -215,7 +224,7 @@ cdef bint is_worth_copies(BlockScheduler local, const Block *join) noexcept nogi
 cdef int try_copies(BlockScheduler local, int32_t join, int index) except -3 nogil:
     cdef const Block *block = &local.graph.blocks[join]
     cdef const Block *source
-    cdef Obstacles obstacles = Obstacles(no_registers(), no_registers())
+    cdef Obstacles obstacles = Obstacles(no_registers(), no_registers(), no_registers())
     local.editor.make_room(MOST_COPIES)
     cdef int32_t number = block.entries[index].instruction, edge = block.first_edge
     cdef const Instruction *instruction = &local.graph.program.instructions[number]
@@ -232,6 +241,7 @@ cdef int try_copies(BlockScheduler local, int32_t join, int index) except -3 nog
         elif branches(local.graph, source) and not is_harmless(local.graph, source, instruction):
             return -1
         note_destination(local.graph, source, &obstacles)
+        obstacles.forbidden = unite(obstacles.forbidden, live_aside(local.graph, source, edge & 1))
         edge = following_edge(local.graph, edge)
     cdef Mark mark = mark_of(local.editor)
     if not clear_the_way(local.editor, join, index, &obstacles, crosses_call):

@@ -7,6 +7,7 @@ passes expect.
 from pysched._pipeline cimport hazard_gap
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, has_empty_slot, instruction_in
+from pysched.flow.liveness cimport live_aside
 from pysched.passes.editor cimport Mark, mark_of
 from pysched.passes.labels cimport aim, is_plain_jump, new_label
 from pysched.passes.region cimport is_harmless
@@ -49,6 +50,6 @@ cdef bint may_run_early(BlockScheduler local, const Block *block, const Instruct
         return False
     if block.successor[NEXT] == NONE and not block.flags & g.FALLS_OFF:
         return True
-    if first.flags & p.SAVES or overlap(first.defs, block.exit_reads) or not is_harmless(local.graph, block, first):
+    if first.flags & p.SAVES or overlap(first.defs, live_aside(local.graph, block, TAKEN)):
         return False
-    return block.successor[NEXT] == NONE or not overlap(first.defs, local.graph.blocks[block.successor[NEXT]].live_in)
+    return is_harmless(local.graph, block, first)

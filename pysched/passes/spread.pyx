@@ -1,9 +1,9 @@
 """Breaking a block's false dependences, by spreading its values over the spare registers."""
 
 from pysched.flow.graph cimport Block, Graph, instruction_in
-from pysched.flow.liveness cimport live_before, live_out
+from pysched.flow.liveness cimport live_at, live_before, live_out
 from pysched.passes.editor cimport Editor, Mark, gained, mark_of
-from pysched.passes.rename cimport free_registers, output_of, rename_value
+from pysched.passes.rename cimport Web, output_of, rename_web, web_of
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport (
     MAX_UNITS, NONE, RegisterSet, add_unit, drop_unit, has, is_empty, no_registers, pop_unit, unite,
@@ -31,29 +31,40 @@ cdef int spread_registers(BlockScheduler local, int32_t index, int variants) exc
 cdef int rename_apart(Editor editor, int32_t number) except -1 nogil:
     """Going backwards, give each value the free register that is mentioned furthest from it."""
     cdef const Block *block = &editor.graph.blocks[number]
-    cdef RegisterSet units, choices, live = live_out(editor.graph, block)
+    cdef RegisterSet units, live = live_out(editor.graph, block)
     cdef RegisterSet spare = editor.graph.functions[block.function].spare
     cdef int32_t next_write[MAX_UNITS]
     cdef Instruction *instruction
+    cdef Web web
     cdef int32_t index, old, new, renamed = 0
     for index in range(MAX_UNITS):
         next_write[index] = block.count + FAR
     for index in range(block.count - 1, -1, -1):
         instruction = instruction_in(editor.graph, block, index)
-        old, choices = output_of(editor.graph, instruction), spare
+        old = output_of(editor.graph, instruction)
         if old != NONE:
             instruction.former_output = old
             units = recently_mentioned(editor.graph, block, index)
-            if (next_write[old] - index < FAR or has(&units, old)) and free_registers(editor.graph, number, index, live, &choices):
-                new = least_crowded(choices, old, index, next_write, units)
-                if new != old and rename_value(editor, number, index, new):
-                    drop_unit(&live, old)
+            if (next_write[old] - index < FAR or has(&units, old)) and web_of(editor.graph, &web, number, index, live, spare):
+                new = least_crowded(web.choices, old, index, next_write, units)
+                if new != old and rename_web(editor, &web, new):
+                    live = relive(editor.graph, block, index, &web, live)
                     renamed += 1
         live = live_before(editor.graph, instruction, live)
         units = instruction.defs
         while not is_empty(units):
             next_write[pop_unit(&units)] = index
     return renamed
+
+
+cdef inline RegisterSet relive(
+    Graph graph, const Block *block, int32_t index, const Web *web, RegisterSet live
+) noexcept nogil:
+    """Return what is live after `index`, now that its web has a new name."""
+    if web.count > 1:
+        return live_at(graph, block, index + 1)
+    drop_unit(&live, web.unit)
+    return live
 
 
 cdef RegisterSet recently_mentioned(Graph graph, const Block *block, int32_t index) noexcept nogil:
@@ -84,14 +95,15 @@ cdef int restore_names(Editor editor, int32_t number) except -1 nogil:
     cdef const Block *block = &editor.graph.blocks[number]
     cdef RegisterSet choices, live = live_out(editor.graph, block)
     cdef const Instruction *instruction
+    cdef Web web
     cdef int32_t index, unit
     for index in range(block.count - 1, -1, -1):
         instruction = instruction_in(editor.graph, block, index)
         unit, choices = output_of(editor.graph, instruction), no_registers()
         if unit != NONE and unit != instruction.former_output:
             add_unit(&choices, instruction.former_output)
-            if free_registers(editor.graph, number, index, live, &choices):
-                if rename_value(editor, number, index, instruction.former_output):
-                    drop_unit(&live, unit)
+            if web_of(editor.graph, &web, number, index, live, choices):
+                if rename_web(editor, &web, instruction.former_output):
+                    live = relive(editor.graph, block, index, &web, live)
         live = live_before(editor.graph, instruction, live)
     return 0
