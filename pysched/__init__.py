@@ -13,13 +13,15 @@ _HOMES = {
     "api.check": "check",
     "api.disassemble": "disassemble",
     "api.loops": "loops",
-    "api.pipeline": "Pipeline",
+    "api.model": "model_banks model_json model_tablegen model_tables",
+    "api.pipeline": "Issued Pipeline",
     "api.run": "run",
     "api.schedule": "schedule",
     "api.verify": "verify",
     "kernel": "Kernel",
     "errors": "AssemblyError Diagnostic Location ModelError PyschedError",
-    "model": "Feature Hazard ProcResource Processor ReadAdvance WriteRes",
+    "model": "Feature Hazard InOrderWriteback OverwriteInterlock ProcResource Processor "
+    "ReadAdvance Replay WritePort WriteRes",
     "tables.lookup": "list_targets load_target",
     "tables.target": "Target",
 }

@@ -1,13 +1,15 @@
 """`pysched.check`: finding hazards."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from pysched.api.source import Source, read_program
+from pysched.api.source import Source, load, read_program
+from pysched.binary import is_binary
 from pysched.flow.build import build_graph
 from pysched.flow.findings import Finding, Line, all_findings
 from pysched.tables.lookup import TargetLike, load_target
+from pysched.tables.target import Target
 
 
 class CheckResult(NamedTuple):
@@ -44,9 +46,28 @@ def check(
     include_paths: Iterable[str | os.PathLike[str]] = (),
     symbols: Mapping[str, int] | None = None,
 ) -> CheckResult:
-    """Report every hazard along control flow, and each instruction that the processor lacks."""
-    program = read_program(source, load_target(target, features), name, include_paths, symbols)
+    """Report every hazard along control flow, and each instruction that the processor lacks.
+
+    `source` may also be an object, an archive or an executable.
+    """
+    processor = load_target(target, features)
+    data, name = load(source, name)
+    if is_binary(data):
+        return CheckResult(list(_check_binary(processor, data, name)))
+    program = read_program(data, processor, name, include_paths, symbols)
     return CheckResult(all_findings(build_graph(program)))
+
+
+def _check_binary(target: Target, data: bytes, name: str) -> Iterator[Finding]:
+    from pysched.binary.listing import listings
+
+    for listing in listings(target, data, name):
+        for finding in all_findings(build_graph(read_program(listing.text, target, listing.name))):
+            first, second = finding.first, finding.second
+            yield finding._replace(
+                first=Line(listing.place(first.location.line), first.text),
+                second=second and Line(listing.place(second.location.line), second.text),
+            )
 
 
 def _place(line: Line) -> dict[str, Any]:

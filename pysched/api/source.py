@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from pysched.asm.reader import read
+from pysched.binary import is_binary
 from pysched.errors import Location, PyschedError
 from pysched.program.program import Program
 from pysched.tables.target import Target
@@ -37,4 +38,8 @@ def read_program(
     include_paths: Iterable[str | os.PathLike[str]] = (),
     symbols: Mapping[str, int] | None = None,
 ) -> Program:
-    return read(target, *load(source, name), map(os.fspath, include_paths), symbols)
+    data, name = load(source, name)
+    if is_binary(data):
+        hint = "`pysched disassemble` turns it into assembly"
+        raise PyschedError("this is machine code, not assembly", Location(name), help=hint)
+    return read(target, data, name, map(os.fspath, include_paths), symbols)

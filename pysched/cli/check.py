@@ -13,7 +13,7 @@ from pysched.tables.lookup import load_target
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="assembly; - is standard input")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="assembly, objects, archives or executables")
     add_target_options(parser)
     add_reader_options(parser)
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")

@@ -23,7 +23,7 @@ def add_target_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         required=True,
-        help="a name from `pysched targets`, or path/to/file.py:ClassName",
+        help="a name from `pysched targets`, path/to/file.py:ClassName, or model.json",
     )
     parser.add_argument("--features", default="", metavar="+A,-B", help="switch features")
 

@@ -1,7 +1,7 @@
 """Cutting a Program into functions and blocks."""
 
 cimport cython
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pysched.asm.reorder cimport follow_assembler
@@ -48,13 +48,18 @@ cdef class Builder:
     cdef bint is_closed           # the block takes no more instructions
     cdef bint awaits_slot, shares_slot, is_inline, has_code
     cdef uint32_t next_flags      # for the next instruction
-    cdef int shadow
+    cdef int shadow, long_shadow, longest_gap
+    cdef uint64_t long_hazards    # those that outlast UNKNOWN_SHADOW
     cdef const char *interruption  # why nothing may cross the current place, if code follows
     cdef g.Freedom interrupted_freedom
 
     def __init__(self, Graph graph):
         self.graph = graph
         self.program = graph.program
+        for index, hazard in enumerate(graph.target.model.hazards):
+            if hazard.gap > UNKNOWN_SHADOW:
+                self.long_hazards |= <uint64_t>1 << <int>index
+                self.longest_gap = max(self.longest_gap, <int>hazard.gap)
 
     cdef int cut_sections(self) except -1 nogil:
         """Walk each section's statements in turn, so that a function's blocks are consecutive."""
@@ -218,7 +223,7 @@ cdef class Builder:
             if self.awaits_slot:
                 self.graph.confine(self.function, g.VERBATIM, "its last jump has no delay slot")
         self.has_code = False
-        self.shadow = 0
+        self.shadow = self.long_shadow = 0
         self.interruption = NULL
 
     cdef int start_block(self) except -1 nogil:
@@ -278,8 +283,12 @@ cdef class Builder:
         if self.shadow:
             flags |= t.PINNED
             self.shadow -= 1
+        if self.long_shadow:  # keep the distance to whatever could close a long hazard
+            self.long_shadow -= 1
+            if instruction.closes & self.long_hazards or instruction.flags & p.IS_NOP:
+                flags |= t.PINNED
         if instruction.row == t.UNKNOWN_ROW and self.program.target.costs.hazard_count:
-            self.shadow = UNKNOWN_SHADOW
+            self.shadow, self.long_shadow = UNKNOWN_SHADOW, self.longest_gap
         instruction.flags |= flags
         self.next_flags = 0
         if instruction.flags & p.NEEDS_LAYOUT:

@@ -45,6 +45,8 @@ def hazard_findings(graph: Graph) -> list[Finding]:
     findings = []
     for first, second, index, distance, leaves in find_hazards(graph):
         rule = program.target.model.hazards[index]
+        if rule.precaution:
+            continue
         one, other = _line(graph, first), _line(graph, second)
         needed = f"{rule.gap} instruction{'s' * (rule.gap > 1)}"
         if leaves:

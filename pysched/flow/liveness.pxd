@@ -5,7 +5,7 @@
 
 from pysched.flow.graph cimport Block, Graph, instruction_in
 from pysched.program.program cimport Instruction
-from pysched.tables.registers cimport NONE, RegisterSet, no_registers, unite, without
+from pysched.tables.registers cimport NONE, RegisterSet, common, no_registers, unite, without
 from pysched.tables.target cimport BARRIER
 
 
@@ -43,3 +43,10 @@ cdef inline RegisterSet live_aside(Graph graph, const Block *block, int way) noe
     if block.successor[1 - way] == NONE:
         return block.exit_reads
     return unite(block.exit_reads, graph.blocks[block.successor[1 - way]].live_in)
+
+
+cdef inline RegisterSet stable_across(Graph graph, const Block *call) noexcept nogil:
+    """Return the registers that the block's callee neither sees nor changes: those it has saved."""
+    if not graph.functions[call.function].follows_abi:
+        return no_registers()
+    return without(common(call.saved, graph.target.abi.preserved), call.exit_reads)

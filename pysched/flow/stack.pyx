@@ -172,6 +172,7 @@ cdef class FrameFinder:
         if reads:
             result = self.follow_pointer(instruction, state)
         if has(&instruction.defs, stack):
+            instruction.keeps_stack = result == state.stack != UNKNOWN_OFFSET and self.is_recording
             state.stack = UNKNOWN_OFFSET if result == NOT_IN_FRAME else result
         elif has(&instruction.defs, frame):
             state.frame = result

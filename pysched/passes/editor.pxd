@@ -36,6 +36,7 @@ cdef class Editor:
     cdef int32_t copy(self, int32_t instruction) except -2 nogil
     cdef int make_room(self, int32_t copies) except -1 nogil
     cdef int link(self, int32_t block, int way, int32_t successor) except -1 nogil
+    cdef int delete(self, Block *block, int index) except -1 nogil
     cdef int keep_alive(self, int32_t block, RegisterSet units) except -1 nogil
     cdef void undo(self, Mark mark) noexcept nogil
 

@@ -77,6 +77,13 @@ cdef class Editor:
         self.graph.link(block, way, successor)
         return 0
 
+    cdef int delete(self, Block *block, int index) except -1 nogil:
+        """Take an instruction out for good. The caller has saved the block."""
+        cdef Instruction *instruction = self.instruction(block.entries[index].instruction)
+        instruction.flags |= DROPPED
+        self.graph.remove(block, index)
+        return 0
+
     cdef int keep_alive(self, int32_t block, RegisterSet units) except -1 nogil:
         cdef RegisterSet *live = &self.graph.blocks[block].live_in
         self.save(live, sizeof(RegisterSet))

@@ -5,3 +5,4 @@ from pysched.passes.local cimport BlockScheduler
 
 cdef int hoist_into(BlockScheduler local, int32_t head) except -1 nogil
 cdef int hoist_from_join(BlockScheduler local, int32_t join) except -1 nogil
+cdef int deposit(BlockScheduler local, int32_t destination, int32_t number) except -1 nogil

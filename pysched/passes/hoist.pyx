@@ -32,6 +32,8 @@ cdef struct Obstacles:  # to writing a register at the new place
     RegisterSet forbidden
     RegisterSet crowded  # allowed, but it would tie the instruction down
     RegisterSet live     # there, perhaps only for the instruction's own sake
+    int32_t block_count
+    int32_t blocks[MOST_MEMBERS + 1]  # that it passes or joins
 
 
 cdef int hoist_into(BlockScheduler local, int32_t head) except -1 nogil:
@@ -76,23 +78,25 @@ cdef int try_hoist(
     cdef const Block *head = &local.graph.blocks[region.head]
     cdef int32_t number = local.graph.blocks[source].entries[index].instruction
     cdef const Instruction *instruction = &local.graph.program.instructions[number]
-    cdef Obstacles obstacles = Obstacles(
-        unite(crossing.live_aside, unite(crossing.uses, crossing.defs)), no_registers(), no_registers()
-    )
+    cdef Obstacles obstacles = only(unite(crossing.live_aside, unite(crossing.uses, crossing.defs)))
     if not reaches_top(local.graph, &local.graph.blocks[source], index, &obstacles):
         return -1
     if not may_cross(local.graph, region, member, crossing, instruction):
         return -1
-    note_destination(local.graph, head, &obstacles)
+    note_destination(local.graph, region.head, &obstacles)
+    cdef uint32_t rest = region.members[member].between
+    while rest:
+        obstacles.blocks[obstacles.block_count] = region.members[count_trailing_zeros(rest)].block
+        obstacles.block_count += 1
+        rest &= rest - 1
     local.editor.make_room(0)
     cdef Mark mark = mark_of(local.editor)
     cdef float before = slowest_exit(head)
     if not clear_the_way(local.editor, source, index, &obstacles, head.flags & g.CALL_EXIT):
         return -1
-    cdef uint32_t rest = region.members[member].between
-    while rest:
-        local.editor.keep_alive(region.members[count_trailing_zeros(rest)].block, instruction.defs)
-        rest &= rest - 1
+    cdef int passed
+    for passed in range(1, obstacles.block_count):
+        local.editor.keep_alive(obstacles.blocks[passed], instruction.defs)
     withdraw(local, source, index)
     if deposit(local, region.head, number) and (crossing.is_certain or slowest_exit(head) <= before):
         local.improve(source, 0)
@@ -124,7 +128,17 @@ cdef bint reaches_top(Graph graph, const Block *block, int index, Obstacles *obs
     return True
 
 
-cdef void note_destination(Graph graph, const Block *block, Obstacles *obstacles) noexcept nogil:
+cdef inline Obstacles only(RegisterSet forbidden) noexcept nogil:
+    cdef Obstacles obstacles
+    obstacles.forbidden, obstacles.block_count = forbidden, 0
+    obstacles.crowded = obstacles.live = no_registers()
+    return obstacles
+
+
+cdef void note_destination(Graph graph, int32_t number, Obstacles *obstacles) noexcept nogil:
+    cdef const Block *block = &graph.blocks[number]
+    obstacles.blocks[obstacles.block_count] = number
+    obstacles.block_count += 1
     cdef const Instruction *instruction
     cdef int index
     obstacles.live = unite(obstacles.live, live_out(graph, block))
@@ -146,8 +160,7 @@ cdef int clear_the_way(
     cdef Web web
     if not web_of(editor.graph, &web, source, index, live_at(editor.graph, block, index + 1), choices):
         return is_free
-    # If the value comes round a loop to this block, the obstacles would be renamed with it.
-    if comes_back(&web, source):
+    if meets_obstacles(&web, obstacles):
         return is_free
     choices = web.choices
     if is_free or not is_empty(without(choices, obstacles.crowded)):
@@ -156,6 +169,18 @@ cdef int clear_the_way(
         if not is_empty(choices) and rename_web(editor, &web, pop_unit(&choices)):
             return True
     return is_free
+
+
+cdef bint meets_obstacles(const Web *web, const Obstacles *obstacles) noexcept nogil:
+    """Whether the web also lives where its writer is going, so that a new name would not help."""
+    cdef int span, index
+    for span in range(web.count):
+        if span and web.spans[span].block == web.spans[0].block:
+            return True
+        for index in range(obstacles.block_count if web.count > 1 else 0):
+            if web.spans[span].block == obstacles.blocks[index]:
+                return True
+    return False
 
 
 cdef int withdraw(BlockScheduler local, int32_t source, int index) except -1 nogil:
@@ -224,7 +249,7 @@ cdef bint is_worth_copies(BlockScheduler local, const Block *join) noexcept nogi
 cdef int try_copies(BlockScheduler local, int32_t join, int index) except -3 nogil:
     cdef const Block *block = &local.graph.blocks[join]
     cdef const Block *source
-    cdef Obstacles obstacles = Obstacles(no_registers(), no_registers(), no_registers())
+    cdef Obstacles obstacles = only(no_registers())
     local.editor.make_room(MOST_COPIES)
     cdef int32_t number = block.entries[index].instruction, edge = block.first_edge
     cdef const Instruction *instruction = &local.graph.program.instructions[number]
@@ -240,7 +265,7 @@ cdef int try_copies(BlockScheduler local, int32_t join, int index) except -3 nog
                 return -1
         elif branches(local.graph, source) and not is_harmless(local.graph, source, instruction):
             return -1
-        note_destination(local.graph, source, &obstacles)
+        note_destination(local.graph, edge >> 1, &obstacles)
         obstacles.forbidden = unite(obstacles.forbidden, live_aside(local.graph, source, edge & 1))
         edge = following_edge(local.graph, edge)
     cdef Mark mark = mark_of(local.editor)

@@ -115,7 +115,7 @@ cdef int absorb(BlockScheduler local, int32_t index) except -1 nogil:
         return False
     cdef Mark mark = mark_of(local.editor)
     local.cost.take_out(index)
-    delete(local, block, place)
+    local.editor.delete(block, place)
     for position in range(other.count):
         local.graph.insert(block, block.count, local.editor.copy(other.entries[position].instruction))
     block.jump = block.entries[block.count - other.count].instruction
@@ -138,13 +138,6 @@ cdef int absorb(BlockScheduler local, int32_t index) except -1 nogil:
     return settle(local, mark, middle)
 
 
-cdef int delete(BlockScheduler local, Block *block, int index) except -1 nogil:
-    cdef Instruction *instruction = local.editor.instruction(block.entries[index].instruction)
-    instruction.flags |= p.DROPPED
-    local.graph.remove(block, index)
-    return 0
-
-
 cdef int settle(BlockScheduler local, Mark mark, int32_t bypassed) except -1 nogil:
     """Empty a block that nothing reaches any more, and keep the change if it fits."""
     cdef Block *block = &local.graph.blocks[bypassed]
@@ -153,7 +146,7 @@ cdef int settle(BlockScheduler local, Mark mark, int32_t bypassed) except -1 nog
     ):
         local.cost.take_out(bypassed)
         while block.count:
-            delete(local, block, 0)
+            local.editor.delete(block, 0)
         block.jump = NONE
         block.flags &= ~g.UNKNOWN_EXIT
         local.editor.link(bypassed, TAKEN, NONE)

@@ -8,11 +8,13 @@ from pysched.flow.origins cimport find_origins
 from pysched.flow.stack cimport find_frames
 from pysched.flow.values cimport resolve_timings
 from pysched.passes.close cimport close_hazards
+from pysched.passes.copies cimport remove_copies
 from pysched.passes.cost cimport CostModel
 from pysched.passes.editor cimport Editor, Totals
 from pysched.passes.figures cimport estimated_cycles, size_of
 from pysched.passes.fillers cimport drop_fillers, find_fillers
 from pysched.passes.hoist cimport hoist_from_join, hoist_into
+from pysched.passes.invariants cimport hoist_invariants
 from pysched.passes.jumps cimport shorten_jumps
 from pysched.passes.operands cimport order_operands
 from pysched.passes.sink cimport sink_from
@@ -26,10 +28,11 @@ cdef enum:
 ctypedef int (*Pass)(BlockScheduler local, int32_t block) except -1 nogil
 
 
-def run_passes(Graph graph, int level, further=()):
+def run_passes(Graph graph, int level, further=(), first=()):
     """Schedule `graph`, which has its frequencies. Return (cycles, nops, bytes) before and after.
 
-    Each of `further` is called with the BlockScheduler, while the graph can still take any change.
+    Each of `first` and `further` is called with the BlockScheduler: the former before any pass, and
+    the latter as late as the graph can take any change.
     """
     cdef BlockScheduler local = BlockScheduler(CostModel(Editor(graph)), level >= 2)
     cdef int32_t index
@@ -45,8 +48,12 @@ def run_passes(Graph graph, int level, further=()):
         for index in range(graph.function_count):
             time_function(local, &graph.functions[index])
             cycles += estimated_cycles(graph, &graph.functions[index])
-            improve_function(local, &graph.functions[index], level)
     before = cycles, nops, size
+    for step in first:
+        step(local)
+    with nogil:
+        for index in range(graph.function_count):
+            improve_function(local, &graph.functions[index], level)
     for step in further:
         step(local)
     cycles = 0
@@ -84,11 +91,13 @@ cdef int improve_function(BlockScheduler local, const Function *function, int le
 
 cdef int schedule_function(BlockScheduler local, const Function *function) except -1 nogil:
     each_block(local, function, shorten_jumps)  # first, while slots are still empty
+    each_block(local, function, remove_copies)
     each_block(local, function, order_operands)  # before anything is placed by their timings
     each_block(local, function, schedule_and_rename)
     for _ in range(ROUNDS):
         if not (
             each_block(local, function, sink_from)
+            + each_block(local, function, hoist_invariants)
             + each_block(local, function, hoist_into)
             + each_block(local, function, hoist_from_join)
         ):

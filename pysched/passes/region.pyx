@@ -3,10 +3,11 @@
 from pysched._core cimport INDEPENDENT, effect_order
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport following_edge, instruction_in, is_sealed, share_of
+from pysched.flow.liveness cimport stable_across
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
-    NONE, add_unit, common, count_trailing_zeros, no_registers, overlap, unite, within,
+    NONE, add_unit, count_trailing_zeros, is_empty, no_registers, overlap, unite, within,
 )
 
 
@@ -143,12 +144,10 @@ cdef bint is_harmless(Graph graph, const Block *block, const Instruction *instru
 
 
 cdef bint may_cross_call(Graph graph, const Block *call, const Instruction *instruction) noexcept nogil:
-    """The callee neither sees nor changes a register that this function has saved."""
-    cdef RegisterSet stable = common(call.saved, graph.target.abi.preserved)
-    cdef const g.Function *function = &graph.functions[call.function]
-    if not function.follows_abi or instruction.flags & (t.LOADS | t.STORES | t.TRAPS | t.RAISES_FLAGS):
+    cdef RegisterSet stable = stable_across(graph, call)
+    if is_empty(instruction.defs) or instruction.flags & (t.LOADS | t.STORES | t.TRAPS | t.RAISES_FLAGS):
         return False
-    if not within(instruction.defs, stable) or overlap(instruction.defs, call.exit_reads):
+    if not within(instruction.defs, stable):
         return False
     add_unit(&stable, graph.target.abi.stack_pointer)
     return within(instruction.uses, stable)

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, following_edge, instruction_in
-from pysched.flow.liveness cimport live_at
+from pysched.flow.liveness cimport live_at, stable_across
 from pysched.passes.editor cimport Mark, mark_of
 from pysched.program cimport program as p
 from pysched.program.instructions cimport (
@@ -156,11 +156,10 @@ cdef bint follow(Graph graph, Web *web, Span span) noexcept nogil:
             survivors = without(survivors, instruction.defs)
     if has(&block.exit_reads, web.unit):
         return False
-    if block.flags & g.CALL_EXIT:
-        survivors = common(survivors, block.saved)
-        survivors = common(survivors, graph.target.abi.preserved)
-        if not graph.functions[block.function].follows_abi:
-            survivors = no_registers()
+    cdef RegisterSet stable
+    if block.flags & g.CALL_EXIT:  # in any other register, the value may be the callee's
+        stable = stable_across(graph, block)
+        survivors = common(survivors, stable) if has(&stable, web.unit) else no_registers()
     for way in range(2):
         if block.successor[way] == NONE or has(&block.exit_kills, web.unit):
             continue
