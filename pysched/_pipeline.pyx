@@ -96,13 +96,19 @@ cdef int hazard_gap(
     if second.row == UNKNOWN_ROW:
         return exit_gap(target, first, rule)
     cdef uint64_t rules = first.opens & second.closes
+    cdef const HazardRule *hazard
     cdef int index, gap = 0
     while rules:
         index = count_trailing_zeros(rules)
         rules &= rules - 1
-        if target.costs.hazards[index].gap > gap and related(target, &target.costs.hazards[index], first, second):
-            gap, rule[0] = target.costs.hazards[index].gap, index
+        hazard = &target.costs.hazards[index]
+        if hazard.gap > gap and related(target, hazard, first, second):
+            gap, rule[0] = hazard.gap, index
     return gap
+
+
+cdef inline RegisterSet at_stake(const HazardRule *rule, const Instruction *first) noexcept nogil:
+    return first.uses if rule.relation == WRITE_AFTER_READ else first.defs
 
 
 cdef inline bint related(
@@ -111,8 +117,7 @@ cdef inline bint related(
     if rule.relation == ANY_RELATION:
         return True
     cdef RegisterSet shared = common(
-        first.uses if rule.relation == WRITE_AFTER_READ else first.defs,
-        second.uses if rule.relation == READ_AFTER_WRITE else second.defs,
+        at_stake(rule, first), second.uses if rule.relation == READ_AFTER_WRITE else second.defs,
     )
     if not overlap(shared, rule.registers):
         return False
@@ -137,7 +142,7 @@ cdef int exit_gap(Target target, const Instruction *first, int *rule) noexcept n
         hazard = &target.costs.hazards[index]
         if hazard.at_exits and hazard.gap > gap and (
             hazard.relation == ANY_RELATION
-            or overlap(first.uses if hazard.relation == WRITE_AFTER_READ else first.defs, hazard.registers)
+            or overlap(at_stake(hazard, first), hazard.registers)
         ):
             gap, rule[0] = hazard.gap, index
     return gap

@@ -102,7 +102,10 @@ def main():
     if ratios:
         print("\nRTL cycles after scheduling, as a share of those before")
         show(names, ratios)
-        print(f"{'geometric mean':24}" + "".join(f"{geometric_mean(r):18.3f}" for r in ratios.values()))
+        print(
+            f"{'geometric mean':24}"
+            + "".join(f"{geometric_mean(r):18.3f}" for r in ratios.values())
+        )
 
 
 if __name__ == "__main__":

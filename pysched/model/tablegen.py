@@ -6,8 +6,9 @@ from itertools import combinations
 from textwrap import wrap
 from typing import NamedTuple
 
-from pysched.isa import Op, Register, SchedRead, SchedWrite
+from pysched.isa import Op, Register, SchedRead
 from pysched.isa.meaning import meaning_of
+from pysched.isa.rows import SchedClass
 from pysched.model.entries import WriteRes
 from pysched.model.resolve import Model
 from pysched.model.rules import InOrderWriteback
@@ -98,7 +99,7 @@ class _Writer:
     def unit(self, name: str) -> str:
         return self.own(f"Unit{name}")
 
-    def sched(self, each: SchedWrite | SchedRead) -> str:
+    def sched(self, each: SchedClass) -> str:
         """Return a name with LLVM's usual prefix, which keeps it clear of keywords."""
         prefix = "Read" if isinstance(each, SchedRead) else "Write"
         return self.name(each, prefix + each.name.removeprefix(prefix))

@@ -21,7 +21,7 @@ TargetLike = str | os.PathLike[str] | type[Processor] | Target
 
 
 def load_target(target: TargetLike, features: str = "") -> Target:
-    """Compile a target: a name, `path/to/file.py:ClassName`, `model.json` or a `Processor` subclass.
+    """Compile a target: a name, `path/to/file.py:ClassName`, `model.json` or a `Processor`.
 
     `features` switches features on and off, as in `"+a,-b"`.
     """

@@ -29,7 +29,7 @@ def test_the_comparison_notices_a_missing_rule(processor):
 @pytest.mark.parametrize("processor", ["rocket-rv32", "rocket-rv64"])
 def test_the_table_for_every_instruction(processor):
     model, ops = load_target(processor).model, timed_ops(processor)
-    block = "".join(f"{written(op, lambda _: 0)}\n" for op in ops)
+    block = "".join(f"{written(op, iter(range(4)))}\n" for op in ops)
     whole = report(processor, [block], "--instruction-tables=normal")
     region, units = whole["CodeRegions"][0], whole["TargetInfo"]["Resources"]
     holds = [{} for _ in ops]
@@ -47,7 +47,7 @@ def test_the_table_for_every_instruction(processor):
 def test_every_operand_of_every_instruction_after_each_kind_of_producer(processor):
     producers = ["add a{},s0,s0", "lb a{},0(s0)", "feq.s a{},fs0,fs0", "fadd.d fa{},fs0,fs0"]
     blocks = [
-        f"{producer.format(position)}\n{written(op, lambda _, n=iter(range(4)): next(n))}\n"
+        f"{producer.format(position)}\n{written(op, iter(range(4)))}\n"
         for op in timed_ops(processor)
         for producer in producers
         for position in range(min(4, len(op.format.operands)))

@@ -31,7 +31,10 @@ def refusal(tmp_path, source):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("WriteRes(W.IMul, holds={'IMull': 1})", "Mine has no unit IMull\nhelp: did you mean IMul?"),
+        (
+            "WriteRes(W.IMul, holds={'IMull': 1})",
+            "Mine has no unit IMull\nhelp: did you mean IMul?",
+        ),
         ("WriteRes(W.IMul, holds={int: 1})", "int is not a unit\nhelp: declare it @ProcResource"),
         ("WriteRes(W.IMul, holds=['IMul'])", "holds must map units to cycles"),
         ("WriteRes(W.IMul, holds={'IMul': (3, 2)})", "release cycle must be a whole number from 3"),
@@ -43,7 +46,10 @@ def refusal(tmp_path, source):
         ("WriteRes()", "WriteRes needs at least one SchedWrite"),
         ("WriteRes(R.IMul)", "expected a SchedWrite, not ReadIMul"),
         ("WriteRes(SchedWrite('WriteIMul'))", "this WriteIMul is not the one that RV32 uses"),
-        ("WriteRes(W.IMul, when='frist > 0')", "name frist in a predicate\nhelp: did you mean first"),
+        (
+            "WriteRes(W.IMul, when='frist > 0')",
+            "name frist in a predicate\nhelp: did you mean first",
+        ),
         ("WriteRes(W.IMul, when='fit(first, 8)')", "did you mean fits?"),
         ("WriteRes(W.IMul, when='first >')", "cannot parse `first >`"),
         ("WriteRes(W.IMul, when='mem8[first]')", "a predicate sees only first and second"),

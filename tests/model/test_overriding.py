@@ -26,9 +26,9 @@ def test_an_entry_replaces_what_it_times_whatever_its_name():
 
 def test_a_name_used_twice_in_a_class_loses_no_entry():
     class Twice(RocketRV64):
-        for write, cycles in ((W.IMul, 2), (W.IDiv, 5)):
+        for write, count in ((W.IMul, 2), (W.IDiv, 5)):
 
-            @WriteRes(write, latency=cycles)
+            @WriteRes(write, latency=count)
             class Faster: ...
 
     assert [latency(Twice, op) for op in ("mul", "div")] == [2, 5]

@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.models import code, cycles, processor, processors, steps
+from support.tools import compile_c
 
-from pysched import PyschedError, list_targets, load_target
+from pysched import PyschedError, list_targets, load_target, schedule
 from pysched.api.model import model_json, model_tables
 from pysched.cli.main import main
 from pysched.isa import Op, SchedWrite
@@ -49,6 +50,17 @@ def test_any_model_survives(toy, text):
     assert steps(again, text, "-c") == steps(toy, text, "-c")
 
 
+@pytest.mark.parametrize("target", ["r3000a", "rocket-litex", "sifive-u74"])
+def test_schedules_are_identical(target, tmp_path):
+    kernels = Path(__file__).parents[2] / "bench/rtl/kernels.c"
+    text = compile_c(
+        "r3000a" if target == "r3000a" else "rocket-rv64", "gcc", kernels, "-O2 -D__int128=long"
+    )
+    (tmp_path / "model.json").write_text(model_json(target))
+    expected = schedule(text, target=target).text
+    assert schedule(text, target=tmp_path / "model.json").text == expected != text
+
+
 def test_features_are_saved_as_defaults():
     again = loaded(model_json("rocket-rv64", "+in-order-writeback,-d"))
     assert again.model().features == {"in-order-writeback", *"mafc"}
@@ -73,7 +85,11 @@ def test_added_instructions_are_saved():
 @pytest.mark.parametrize("target", ["r3000a", "rocket-rv64"])
 def test_a_whole_instruction_set_is_saved_when_no_target_has_it(target):
     model = load_target(target).model
-    again = loaded(to_json(model, installed=[]))
+    with pytest.raises(PyschedError, match="JSON cannot hold the instruction set's function"):
+        to_json(model, installed=[])
+    isa = model.isa.extend(model.isa.name)
+    isa.syntax = isa.syntax._replace(interpret=None)
+    again = loaded(to_json(model._replace(isa=isa), installed=[]))
     assert model_tables(again) == model_tables(target)
     assert encode(again.isa.rows) == encode(model.isa.rows)
     for ours, theirs in zip(again.isa.ops, model.isa.ops, strict=True):
@@ -148,7 +164,16 @@ def test_a_bad_file_is_refused_near_the_fault(old, new, message):
 
 @pytest.mark.parametrize(
     "data",
-    [b"", b"[]", b"{}", b"\xff\x00\xfe", b"[" * 100_000, b"9" * 9999, b'"\\ud800"', b" " * (5 << 20)],
+    [
+        b"",
+        b"[]",
+        b"{}",
+        b"\xff\x00\xfe",
+        b"[" * 100_000,
+        b"9" * 9999,
+        b'"\\ud800"',
+        b" " * (5 << 20),
+    ],
     ids=range(8),
 )
 def test_what_is_no_model(data):

@@ -67,13 +67,17 @@ def test_release_is_an_end_time_and_acquire_a_start():
 
 
 def test_release_zero_needs_the_unit_without_taking_it():
-    toy = processor(A, WriteRes(W.IDiv, holds={A: 4}), WriteRes(W.IMul, holds={A: 0}), issue_width=3)
+    toy = processor(
+        A, WriteRes(W.IDiv, holds={A: 4}), WriteRes(W.IMul, holds={A: 0}), issue_width=3
+    )
     assert cycles(toy, line(DIV, MUL, MUL, DIV)) == [0, 4, 4, 4]
 
 
 def test_a_group_takes_any_member_and_a_member_counts_against_it():
     either = named("Either", ProcResource(group=[A, B]))
-    toy = processor(A, B, either, WriteRes(W.IMul, holds={either: 4}), WriteRes(W.IDiv, holds={A: 9}))
+    toy = processor(
+        A, B, either, WriteRes(W.IMul, holds={either: 4}), WriteRes(W.IDiv, holds={A: 9})
+    )
     assert cycles(toy, line(MUL, MUL, MUL)) == [0, 1, 4]
     assert cycles(toy, line(DIV, MUL, MUL)) == [0, 1, 5]
 
@@ -85,8 +89,13 @@ def test_a_group_and_its_member_take_two_units():
 
 
 def test_a_super_resource_is_taken_too_transitively():
-    middle, leaf = named("Middle", ProcResource(2, super=A)), named("Leaf", ProcResource(2, super="Middle"))
-    toy = processor(A, middle, leaf, WriteRes(W.IMul, holds={leaf: 3}), WriteRes(W.IDiv, holds={A: 1}))
+    middle, leaf = (
+        named("Middle", ProcResource(2, super=A)),
+        named("Leaf", ProcResource(2, super="Middle")),
+    )
+    toy = processor(
+        A, middle, leaf, WriteRes(W.IMul, holds={leaf: 3}), WriteRes(W.IDiv, holds={A: 1})
+    )
     assert cycles(toy, line(MUL, DIV)) == [0, 3]
 
 
@@ -148,7 +157,9 @@ def test_the_first_variant_that_holds_is_taken():
 
 
 def test_unknown_values_get_the_usual_variant():
-    toy = processor(WriteRes(W.IMul, latency=4, when="first > 0", usual=True), WriteRes(W.IMul, latency=9))
+    toy = processor(
+        WriteRes(W.IMul, latency=4, when="first > 0", usual=True), WriteRes(W.IMul, latency=9)
+    )
     assert [Pipeline(toy).issue(MUL, values).ready for values in ((), (-1,))] == [4, 9]
 
 

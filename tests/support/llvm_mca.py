@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from itertools import repeat
 
 import pysched
 from pysched._straight_line import total_cycles
@@ -24,13 +25,13 @@ def timed_ops(processor):
     return list({op.mnemonic: op for op in ops if op.write is not W.System}.values())
 
 
-def written(op, choose, registers=5):
-    """Return `op` as text. It never names x0, whose dependences llvm-mca 22 gets wrong."""
+def written(op, numbers):
+    """Return `op` as text, with registers from 10 up: llvm-mca 22 gets dependences on x0 wrong."""
 
     def operand(match):
         each = next(operand for operand in op.format.operands if operand.name == match[0])
         if isinstance(each, Register):
-            return each.file.spellings[0][10 + choose(registers)]
+            return each.file.spellings[0][10 + next(numbers)]
         if isinstance(each, Immediate):
             return "." if each.relative else "8"
         return next(iter(each.words))
@@ -49,9 +50,9 @@ def random_blocks(processor, count, seed):
     for _ in range(count):
         mix = draw.choices(common, k=draw.randint(1, 6))
         mix += draw.choices(list(kinds.values()), k=draw.randint(0, 5))
-        registers = draw.choice([2, 4, 8, 16])
+        numbers = map(draw.randrange, repeat(draw.choice([2, 4, 8, 16])))
         ops = [draw.choice(draw.choice(mix)) for _ in range(draw.randint(1, 24))]
-        yield "".join(f"{written(op, draw.randrange, registers)}\n" for op in ops)
+        yield "".join(f"{written(op, numbers)}\n" for op in ops)
 
 
 def report(processor, blocks, *options):

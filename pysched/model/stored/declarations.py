@@ -34,11 +34,13 @@ def encode(value: Any, files: tuple[RegisterFile, ...] = ()) -> Any:
         return {key: encode(item, files) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [encode(item, files) for item in value]
-    raise ModelError(f"JSON cannot hold the instruction set's {type(value).__name__}")
+    what = f"{type(value).__name__} {getattr(value, '__name__', '')}".strip()
+    hint = "offer a target with that instruction set through an entry point, and it goes by name"
+    raise ModelError(f"JSON cannot hold the instruction set's {what}", help=hint)
 
 
 @cache
-def _parameters(kind: type) -> Mapping[str, Parameter]:
+def _parameters(kind: Any) -> Mapping[str, Parameter]:
     """Those typed `object` hold Python code, or name a module to import, and are never stored."""
     parameters = signature(kind, eval_str=True).parameters
     return {key: each for key, each in parameters.items() if each.annotation is not object}
@@ -61,7 +63,7 @@ def _arguments(value: Any) -> dict[str, Any]:
         derived["syntax"] = f"{value.mnemonic} {value.syntax}".strip()
     if isinstance(value, Op | Short):
         derived["fields"] = _fields(value.format, value.bits)
-    parameters = _parameters(type(value))
+    parameters = _parameters(value.__class__)
     every = {key: derived[key] if key in derived else getattr(value, key) for key in parameters}
     return {key: item for key, item in every.items() if item != parameters[key].default}
 
@@ -122,7 +124,7 @@ def _bind(kind: type, given: dict[str, Any], call: Object) -> tuple[list[Any], d
     positional: list[Any] = []
     keywords: dict[str, Any] = {}
     for key, parameter in parameters.items():
-        hint: Any = parameter.annotation
+        hint: Any = int | bool if type(parameter.default) is bool else parameter.annotation
         value = given.get(key, parameter.default)
         if parameter.kind is Parameter.VAR_POSITIONAL:
             check(tuple[hint, ...], given.get(key, ()), key, call.location)

@@ -45,7 +45,10 @@ def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) ->
             name=document.name,
             complete_model=document.complete_model,
             features=document.features,
-            **{each.name: getattr(document.settings, each.name) for each in fields(records.Settings)},
+            **{
+                each.name: getattr(document.settings, each.name)
+                for each in fields(records.Settings)
+            },
         )
     except PyschedError as error:
         raise _moved(error, name, _place(document)) from None
@@ -80,7 +83,9 @@ def _place(record: object) -> Location:
 def _moved(error: PyschedError, name: str, place: Location) -> ModelError:
     """Return `error` at `place`, unless it points into the file already."""
     _, message, location, notes, hint = error.diagnostic
-    return ModelError(message, location if location and location.file == name else place, notes, hint)
+    return ModelError(
+        message, location if location and location.file == name else place, notes, hint
+    )
 
 
 def _instruction_set(
@@ -101,7 +106,7 @@ def _instruction_set(
     isa = copy(isa)
     known = set(stored.writes)
     isa.rows = tuple(_lacked_unless(known, row) for row in isa.rows)
-    classes = {
+    classes: dict[type, dict[str, Any]] = {
         kind: {name: decoder.named.get((kind.__name__, name)) or kind(name) for name in names}
         for kind, names in ((SchedWrite, stored.writes), (SchedRead, stored.reads))
     }

@@ -15,28 +15,26 @@ from pysched.model.entries import Entry
 FORMAT = "pysched-model"
 VERSION = 1
 
-record = dataclass(kw_only=True, repr=False, eq=False, match_args=False)
 
-
-@record
+@dataclass(kw_only=True)
 class Named:
     name: str
     doc: str = ""
 
 
-@record
+@dataclass(kw_only=True)
 class Feature(Named):
     flag: str
     implies: tuple[str, ...] = ()
     default: bool = False
 
 
-@record
+@dataclass(kw_only=True)
 class Switched(Named):
     feature: str = ""
 
 
-@record
+@dataclass(kw_only=True)
 class ProcResource(Switched):
     units: int
     group: tuple[str, ...] = ()
@@ -45,7 +43,7 @@ class ProcResource(Switched):
     round_robin: bool = False
 
 
-@record
+@dataclass(kw_only=True)
 class WriteRes(Switched):
     writes: tuple[str, ...]
     latency: int
@@ -59,14 +57,14 @@ class WriteRes(Switched):
     only: tuple[str, ...] = ()
 
 
-@record
+@dataclass(kw_only=True)
 class ReadAdvance(Switched):
     reads: tuple[str, ...]
     cycles: int
     after: tuple[str, ...] = ()
 
 
-@record
+@dataclass(kw_only=True)
 class Hazard(Switched):
     writes: tuple[str, ...]
     gap: int
@@ -80,14 +78,14 @@ class Hazard(Switched):
     precaution: bool = False
 
 
-@record
+@dataclass(kw_only=True)
 class WritePort(Switched):
     writes: tuple[str, ...]
     taken_by: tuple[str, ...]
     stage: int
 
 
-@record
+@dataclass(kw_only=True)
 class Replay(Switched):
     writes: tuple[str, ...]
     after: tuple[str, ...]
@@ -96,7 +94,7 @@ class Replay(Switched):
     same_address: bool = False
 
 
-@record
+@dataclass(kw_only=True)
 class Layer:
     """The entries of one class. A later layer overrides an earlier one, as a subclass does."""
 
@@ -111,7 +109,7 @@ class Layer:
     replays: tuple[Replay, ...] = ()
 
 
-@record
+@dataclass(kw_only=True)
 class InstructionSet:
     name: str
     target: str  # the installed target whose instruction set this is or extends, if any
@@ -121,7 +119,7 @@ class InstructionSet:
     definition: Any = None  # the rest of it, if there is no `target`
 
 
-@record
+@dataclass(kw_only=True)
 class Settings:
     issue_width: int
     micro_op_buffer_size: int
@@ -130,7 +128,7 @@ class Settings:
     delay_slots: int
 
 
-@record
+@dataclass(kw_only=True)
 class Document:
     format: str
     version: int

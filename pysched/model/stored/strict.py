@@ -103,7 +103,7 @@ def _conforms(kind: Any, value: Any) -> bool:
             return False
         kinds = inner if origin is tuple and inner[-1] is not ... else inner[:1] * len(value)
         return len(kinds) == len(value) and all(map(_conforms, kinds, value))
-    return kind is Any or (type(value) is int if kind is int else isinstance(value, kind))
+    return kind is Any or (type(value) is int if kind is int else isinstance(value, origin or kind))
 
 
 def _described(kind: Any) -> str:
