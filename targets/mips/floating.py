@@ -66,7 +66,7 @@ def _transfers() -> Iterator[Op]:
         Op("sdc1", double, "mem64[rs + imm] = ft", W.FStore, feature=LATER_FPU, opcode=61),
         Op("mfc1", move,   "rt = fs", W.FromFloat, feature=FPU, word=0x44000000),
         Op("mtc1", move,   "fs = rt", W.ToFloat,   feature=FPU, word=0x44800000),
-        Op("cfc1", control, "rt = status(cs, fcc0)", W.FromFloat, traits="barrier",
+        Op("cfc1", control, "rt = status(cs, fcc0)", W.FromFloatControl, traits="barrier",
            feature=FPU, word=0x44400000),
         Op("ctc1", control, "fcc0 = condition(cs, rt, fcc0)", W.ToFloatControl, traits="barrier",
            feature=FPU, word=0x44C00000),
@@ -112,7 +112,7 @@ def _computing(
 def _macros() -> Iterator[Macro]:
     """Their steps say whether the processor has them."""
     for short, name in {"l.s": "lwc1", "s.s": "swc1"}.items():
-        for place in ("imm(rs)", "address(rs)", "address"):
+        for place in ("imm(rs)", "imm", "address(rs)", "address"):
             yield Macro(f"{short} ft, {place}", f"{name} ft, {place}")
     for kind in "sd":
         for name in ("add", "sub", "mul", "div"):
@@ -123,5 +123,5 @@ def _macros() -> Iterator[Macro]:
         yield Macro(
             f"trunc.w.{kind} fd, fs, rt", "cfc1 rt, $31", "cfc1 rt, $31", "nop", "ori $at, rt, 3",
             "xori $at, $at, 2", "ctc1 $at, $31", "nop", f"cvt.w.{kind} fd, fs",
-            "ctc1 rt, $31", "nop",
+            "ctc1 rt, $31", "nop", exact=10,
         )  # fmt: skip

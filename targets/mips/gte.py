@@ -124,7 +124,7 @@ def _moves() -> Iterator[Op]:
         yield _move("mfc2", moved, f"rt = {value.format('cs')}", W.FromCop2)
         yield _move("swc2", stored, f"mem32[rs + imm] = {value.format('ct')}", W.StoreCop2)
     control = Register("cs", CONTROL, "4:0@11")
-    yield _move("ctc2", control, "cs = gte_write(rt)", W.ToCop2)
+    yield _move("ctc2", control, "cs = gte_write(rt)", W.ToCop2Control)
     yield _move("cfc2", control, "rt = gte_read(cs)", W.FromCop2)
 
 
@@ -147,8 +147,7 @@ def _matrix_products(reads: str, writes: str) -> Iterator[Op]:
 
 def _command(name: str, reads: str, writes: str, when: str) -> Op:
     inputs = ", ".join(["command", *_registers(reads)])
-    outputs = _registers(f"{writes} flag")
-    effect = "; ".join(f"{output} = {name}_{output}({inputs})" for output in outputs)
+    effect = f"{', '.join(_registers(writes))}, c2_flag = {name}({inputs})"
     # An interrupt makes a command in a delay slot run twice.
     return Op(
         "cop2", COMMAND, effect, W.GTE[name], traits="raises_flags no_slot", feature="gte",

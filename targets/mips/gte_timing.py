@@ -64,7 +64,7 @@ class WithGte(Mips1, abstract=True):
 
     vars().update(_command_entries())
 
-    @Hazard(W.ToCop2, gap=2, before=COP2_READS, assembler_gap=1, feature="gte")
+    @Hazard(W.ToCop2, W.ToCop2Control, gap=2, before=COP2_READS, assembler_gap=1, feature="gte")
     class CoprocessorWrite:
         """The GTE does not have the new value yet."""
 

@@ -5,8 +5,9 @@ from pysched.targets.mips import reads as R
 from pysched.targets.mips import writes as W
 from pysched.targets.mips.isa import MIPS1
 
-COP2_WRITES = (W.ToCop2, W.LoadCop2, W.ToColour, W.LoadColour)
+COP2_WRITES = (W.ToCop2, W.ToCop2Control, W.LoadCop2, W.ToColour, W.LoadColour)
 COP2_READS = (W.FromCop2, W.StoreCop2, W.Cop2, *W.GTE.values())
+MOVES_IN = (W.ToCop0, W.ToCop0Control, W.ToCop2, W.ToCop2Control, W.ToColour, W.ToFloatControl)
 FLOAT_WORK = (W.FMove, W.FAdd, W.FCompare, W.FConvert, W.FMul32, W.FMul64, W.FDiv32, W.FDiv64)
 
 
@@ -27,7 +28,8 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
     class LaterFloatingPoint:
         """What clang emits and the R3010 lacks: ldc1, sdc1, sqrt, trunc, and odd registers."""
 
-    @WriteRes(W.ALU, W.Branch, W.Store, W.FromHiLo, W.ToHiLo, W.System, W.ToCop0, W.ToCop2,
+    @WriteRes(W.ALU, W.Branch, W.Store, W.FromHiLo, W.ToHiLo, W.System, W.CopBranch,
+              W.ToCop0, W.ToCop0Control, W.LoadCop0, W.Cop0, W.ToCop2, W.ToCop2Control,
               W.LoadCop2, W.StoreCop2, W.Cop2, latency=1)
     class Simple: ...
 
@@ -54,7 +56,8 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
 
     @WriteRes(W.FStore, W.FBranch, W.FMove, latency=1, feature="fpu")
     class SimpleFloat: ...
-    @WriteRes(W.FLoad, W.ToFloat, W.FromFloat, W.ToFloatControl, latency=2, feature="fpu")
+    @WriteRes(W.FLoad, W.ToFloat, W.FromFloat, W.ToFloatControl, W.FromFloatControl, latency=2,
+              feature="fpu")
     class FloatTransfer: ...
     @WriteRes(W.FAdd, W.FCompare, W.FConvert, latency=2, holds={FloatAdder: 2}, feature="fpu")
     class FloatAdd: ...
@@ -67,7 +70,7 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
     @WriteRes(W.FDiv64, latency=19, holds={FloatDivider: 19}, feature="fpu")
     class DoubleDivide: ...
 
-    @Hazard(W.Load, W.FromCop0, W.FromCop2, W.FromFloat, gap=1, unless=R.Merge)
+    @Hazard(W.Load, W.FromCop0, W.FromCop2, W.FromFloat, W.FromFloatControl, gap=1, unless=R.Merge)
     class LoadDelay:
         """The next instruction still sees the register's old value."""
 
@@ -80,8 +83,8 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
     class StatusChange:
         """Isolating the cache or enabling a coprocessor takes two instructions to work."""
 
-    @Hazard(W.ToCop2, gap=2, before=[W.Cop2, W.FromCop2, W.StoreCop2], relation="any",
-            assembler_gap=1)
+    @Hazard(W.ToCop2, W.ToCop2Control, gap=2, before=[W.Cop2, W.FromCop2, W.StoreCop2],
+            relation="any", assembler_gap=1)
     class CoprocessorWrite:
         """The coprocessor does not have the new value yet."""
 
@@ -107,11 +110,21 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
     class ConditionWrite:
         """The branch still sees the old condition."""
 
-    @Hazard(W.ToFloatControl, gap=1, before=[W.FromFloat], relation="any")
+    @Hazard(W.ToFloatControl, gap=1, before=[W.FromFloatControl], relation="any")
     class FloatControlRead:
         """The control register does not have the new value yet."""
 
     @Hazard(W.ToFloatControl, gap=1, before=FLOAT_WORK, relation="any", assembler_gap=0)
     class RoundingChange:
         """The operation still uses the old rounding mode."""
+
+    @Hazard(*MOVES_IN, gap=0, assembler_gap=1, relation="any",
+            before=[W.FromCop0, W.ToCop0, W.Cop0, W.ToCop2, W.ToColour, W.FromFloatControl,
+                    *COP2_READS])
+    class AssemblerCoprocessorWait:
+        """GNU as does not tell coprocessors or their registers apart."""
+
+    @Hazard(*MOVES_IN, gap=0, assembler_gap=2, before=[W.CopBranch, W.FBranch], relation="any")
+    class AssemblerConditionWait:
+        """GNU as takes any move to a coprocessor to change the condition."""
 # fmt: on

@@ -26,10 +26,10 @@ EXACT = ("fcvt.d.w", "fcvt.d.wu", "fcvt.d.s")
 REFUSED = r"fcvt\.d\.(wu?|s)\t|ldc1|sdc1|sqrt|trunc"
 # It lengthens a RISC-V branch whose label is at the very end of its reach.
 LENGTHENED = r"(c\.[bj]\w*|b\w+\t[^$]).*\.L"
-SYSTEM_COMMANDS = {"tlbr": 1, "tlbwi": 2, "tlbwr": 6, "tlbp": 8, "rfe": 16}
 PREDICATE_NAMES = {
     "sext": lambda value, bits: (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1),
     "fits": lambda value, bits: -(1 << bits - 1) <= value < 1 << bits - 1,
+    "zero": 0,
     "sp": 2,
     "pic": False,
 }
@@ -61,7 +61,7 @@ def draw_operands(row, picks):
         if not is_zero and eval(when, PREDICATE_NAMES, values):
             return values
         random = random or Random(str(picks))
-        picks = [random.getrandbits(26) for _ in operands]
+        picks = [random.choice([random.getrandbits(26), random.randint(-32, 32)]) for _ in operands]
     raise AssertionError(f"no operands fit {row.mnemonic}")
 
 
@@ -79,25 +79,29 @@ def written(row, values, slot):
     return f"{row.mnemonic} " + re.sub(r"\w+", lambda name: texts[name[0]], syntax)
 
 
-def read_back(row, text, address, slot):
-    """Return the mnemonic and the operands that `text` names."""
-    mnemonic, _, rest = text.partition(" ")
-    words = [word for word, _ in split_operands(rest)]
+def source_line(text, size, slot):
+    mode = ".set noreorder; .set noat" if slot else f".option {'rvc' if size == 2 else 'norvc'}"
+    return f"{mode}; {text}\n"
+
+
+def operands_in(row, text, origin):
+    words = [word for word, _ in split_operands(text.partition(" ")[2])]
     values = {operand.name: operand.default for operand in row.format.operands}
     for operand, word in zip(row.format.operands, words, strict=False):
         names = getattr(getattr(operand, "file", None), "numbers", getattr(operand, "words", {}))
         values[operand.name] = names[word] if word in names else int(word, 0)
         if isinstance(operand, Immediate) and operand.relative:
-            values[operand.name] -= address + slot
-    return mnemonic, values
+            values[operand.name] -= origin
+    return values
 
 
 def rows_of(model):
     for row in model.isa.rows:
         is_encoded = isinstance(row, Op) or (isinstance(row, Short) and row.meanings)
-        if is_encoded and row.feature in ("", *model.features):
-            if all(map(values_of, row.format.operands)):  # the rest only take a relocation
-                yield row
+        is_there = row.feature in ("", *model.features)
+        # An operand with no values only takes a relocation.
+        if is_encoded and is_there and all(map(values_of, row.format.operands)):
+            yield row
 
 
 @pytest.mark.parametrize(("name", "features", "order"), MACHINES)
@@ -107,21 +111,22 @@ def test_every_row_decodes_back(tmp_path_factory, name, features, order, picks):
     target = pysched.load_target(name, features)
     slot = 4 * target.delay_slots
     drawn = [(row, draw_operands(row, picks)) for row in rows_of(target.model)]
-    lines = [".set noreorder", ".set noat"] if slot else []
+    lines = [source_line(written(row, each, slot), row.format.size, slot) for row, each in drawn]
+    folder = tmp_path_factory.getbasetemp()
+    path = gnu_object(folder, name, "".join(lines), order)
+    code, offset, special_cases = code_of(path)[".text"], 0, {}
     for row, values in drawn:
-        lines += [] if slot else [".option rvc" if row.format.size == 2 else ".option norvc"]
-        lines.append(written(row, values, slot))
-    path = gnu_object(tmp_path_factory.getbasetemp(), name, "\n".join(lines) + "\n", order)
-    code, offset = code_of(path)[".text"], 0
-    for row, values in drawn:
-        text = text_at(target, code[offset:], BASE + offset, order == "-EB")
-        if text == "nop":
-            assert not any(values.values())
-        elif row.mnemonic == "cop0" and text in SYSTEM_COMMANDS:
-            assert values == {"command": SYSTEM_COMMANDS[text]}
-        else:
-            assert read_back(row, text, BASE + offset, slot) == (row.mnemonic, values), text
-        offset += row.format.size
+        word = code[offset : offset + row.format.size]
+        text = text_at(target, word, BASE + offset, order == "-EB")
+        if text.split()[0] == row.mnemonic:
+            assert operands_in(row, text, BASE + offset + slot) == values, text
+        else:  # such as `nop`, or `rfe` for `cop0 16`
+            special_cases[text] = word
+        offset += len(word)
+    assert len(special_cases) <= 8 and not any(text.startswith(".") for text in special_cases)
+    lines = [source_line(text, len(word), slot) for text, word in special_cases.items()]
+    path = gnu_object(folder, name, "".join(lines) + "nop\n", order)
+    assert code_of(path)[".text"].startswith(b"".join(special_cases.values()))
 
 
 @pytest.mark.parametrize(("name", "features", "order"), MACHINES)
