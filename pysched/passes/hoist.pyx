@@ -14,6 +14,7 @@ from pysched.passes.region cimport (
     may_cross_call, may_leave_block,
 )
 from pysched.passes.rename cimport Web, rename_web, web_of
+from pysched.passes.slots cimport can_fill_from_target
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
@@ -49,6 +50,10 @@ cdef int hoist_into(BlockScheduler local, int32_t head) except -1 nogil:
     for _ in range(region.count):
         member = likeliest(&region, visited)
         visited |= 1 << member
+        # The slot is kept for a copy from the likelier path.
+        if block.nops == 1 and region.members[member].share < block.taken_share - 0.25:
+            if block.cycles == block.issued + 1 and can_fill_from_target(local, block):
+                break
         crossing = crossing_to(local.graph, &region, member)
         index = 0
         while index < min(local.graph.blocks[region.members[member].block].count, <int>SEARCHED):
