@@ -36,3 +36,7 @@ cdef class Parser:
     cdef void mark(self, const Value *value, uint32_t flags) noexcept nogil
     cdef int fail(self, const char *at, const char *message, Text subject) except -1 nogil
     cdef error(self, const char *at, str message, str hint=*)
+
+
+cdef const char *string_end(Parser parser) except NULL nogil
+cdef int next_letter(Parser parser, const char *end) noexcept nogil

@@ -329,3 +329,35 @@ cdef int character(Parser parser, Value *value) except -1 nogil:
             value.constant = letters[index + 1]
     parser.at += parser.at < parser.end and parser.at[0] == c"'"
     return 0
+
+
+cdef const char *string_end(Parser parser) except NULL nogil:
+    """Step inside the next string, and return where its closing quote is."""
+    if parser.peek() != c'"':
+        parser.fail(parser.at, "expected a string, not `{}`", text_between(parser.at, parser.end))
+    parser.at += 1
+    return skip_string(parser.at - 1, parser.end) - 1
+
+
+cdef int next_letter(Parser parser, const char *end) noexcept nogil:
+    cdef const char *at = parser.at + 1
+    cdef const char *named = "b\bf\fn\nr\rt\tv\v"
+    cdef int index, letter = <unsigned char>at[-1]
+    if letter == c"\\":
+        letter, at = <unsigned char>at[0], at + 1
+        if is_digit(letter):
+            letter -= c"0"
+            for index in range(2):
+                if at < end and is_digit(at[0]):
+                    letter, at = letter * 8 + at[0] - c"0", at + 1
+        elif (letter | 32) == c"x":
+            letter = 0
+            while at < end and (is_digit(at[0]) or c"a" <= (at[0] | 32) <= c"f"):
+                letter = (letter & 15) * 16 + (at[0] & 15) + (0 if is_digit(at[0]) else 9)
+                at += 1
+        else:
+            for index in range(0, 12, 2):
+                if at[-1] == named[index]:
+                    letter = named[index + 1]
+    parser.at = at
+    return letter & 255

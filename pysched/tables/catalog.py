@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pysched.errors import Location, ModelError, PyschedError
 from pysched.isa import InstructionSet, Macro, Op, RegisterFile, SchedRead, SchedWrite, Short
 from pysched.isa.instruction_set import MODES
+from pysched.isa.operands import Operand
 from pysched.tables.target import LIMITS
 
 K = TypeVar("K", bound=Hashable)
@@ -37,6 +38,7 @@ class Catalog:
         self.files = isa.registers
         self.ops: list[Op | None] = [None, *isa.ops]  # by row
         self.forms: list[Op | Short | Macro] = []
+        self.rules: dict[Operand, int] = {}
         self.mnemonics: Numbering[str] = Numbering()
         self.words: Numbering[str] = Numbering()
         self.writes: Numbering[SchedWrite | None] = Numbering({None: 0})

@@ -26,7 +26,7 @@ class FormTable:
         self.patterns: list[Struct] = []
         self.vocabularies: list[dict[int, int]] = []
         self.first_short: dict[int, int] = {}  # by row
-        self._rule_of: dict[Operand, int] = {}
+        self._rule_of = catalog.rules
         self._vocabulary_of: dict[int, int] = {}
         self._macro_operands = {operand.name: operand for operand in model.isa.operands}
         self._rows_named: dict[str, list[tuple[int, Op]]] = {}

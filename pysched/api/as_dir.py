@@ -1,0 +1,54 @@
+"""A folder with an `as` that compiler drivers can use."""
+
+import hashlib
+import os
+import shlex
+import sys
+import tempfile
+from typing import Any
+
+from pysched.api.assemble import assemble
+from pysched.errors import Location, PyschedError
+
+_LAUNCHER = "import sys\n\nfrom pysched.cli.gnu_as import main\n\nsys.exit(main(sys.argv[1:]))\n"
+
+
+def as_dir(
+    target: str, *, features: str = "", level: int = 2, folder: str | None = None, **scheduling: Any
+) -> str:
+    """Write the `as` for these options, and return its folder with a slash, for `cc -B`."""
+    assemble("", target, features=features, level=level, **scheduling)  # refuse bad options now
+    path, colon, name = target.rpartition(":")
+    options = {
+        "target": os.path.abspath(path) + colon + name if colon else target,
+        "features": features,
+        "schedule": str(level),
+        **scheduling,
+    }
+    words = [
+        f"--{key}" if value is True else f"--{key}={value}"
+        for key, value in options.items()
+        if value
+    ]
+    if folder is None:
+        cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        digest = hashlib.sha256(repr((sys.executable, words)).encode()).hexdigest()
+        folder = os.path.join(cache, "pysched", f"as-{digest[:16]}")
+    folder = os.path.abspath(folder)
+    command = shlex.join([sys.executable, os.path.join(folder, "launch.py"), *words])
+    _write(folder, "launch.py", _LAUNCHER)
+    _write(folder, "as", f'#!/bin/sh\nexec {command} "$@"\n')
+    return os.path.join(folder, "")
+
+
+def _write(folder: str, name: str, text: str) -> None:
+    """A parallel build may be running the file, or writing it too, so it is replaced at once."""
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
+            draft.write(os.fsencode(text))
+        os.chmod(draft.name, 0o755)
+        os.replace(draft.name, os.path.join(folder, name))
+    except OSError as error:
+        message = f"cannot write here: {error.strerror}"
+        raise PyschedError(message, Location(folder), help="choose another with --folder") from None

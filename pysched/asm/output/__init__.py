@@ -1,0 +1,1 @@
+"""From a Program to machine code: layout, relocations, debug tables and file formats."""

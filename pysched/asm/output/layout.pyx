@@ -1,0 +1,219 @@
+"""Sizing the gaps, and then joining strands and gaps into the bytes of sections."""
+
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
+
+from pysched.asm.output cimport unit as u
+from pysched.asm.output.unit cimport (
+    Entry, Fixup, Gap, Section, Strand, Sum, address_of, field_of, store, write_leb,
+)
+from pysched.asm.output.values cimport constant_of, evaluate, fold, locate
+from pysched.asm.output.words cimport Encoding, encode, shorten
+from pysched.program.instructions cimport accepts
+from pysched.program.program cimport WEAK, Instruction
+from pysched.tables.registers cimport NONE
+from pysched.tables.target cimport COMPRESS_MODE, CONDITIONAL
+
+
+cdef enum:
+    FREE_PASSES = 32  # after these, branches and numbers only grow, so that sizes settle
+    MOST_PASSES = 2000
+
+
+cdef int lay_out(Unit unit, bint is_first) except -1 nogil:
+    """Size every gap. Passes go as in GNU as, so that the same branches come out long."""
+    cdef int32_t section, number = 0 if is_first else 1
+    cdef int changed = True
+    while changed:
+        changed = number == 0
+        for section in range(unit.section_count):
+            changed |= measure(unit, section, number)
+        number += 1
+        if number == MOST_PASSES:
+            unit.fail_with("the sizes in this file depend on each other, and never settle", 0)
+    return 0
+
+
+cdef int measure(Unit unit, int32_t section, int number) except -1 nogil:
+    """Make pass `number` over a section, and return whether any size changed."""
+    cdef int32_t index, strand = unit.sections[section].first_strand
+    cdef int64_t size, total, base = 0
+    cdef bint changed = False
+    cdef Gap *gap
+    while strand != NONE:
+        changed |= unit.strands[strand].base != base
+        unit.strands[strand].base = base
+        index, total = unit.strands[strand].first_gap, 0
+        while index != NONE:
+            gap = &unit.gaps[index]
+            unit.statement = gap.statement
+            size = max(0, size_of(unit, gap, base + gap.place.offset + total, number))
+            if number > FREE_PASSES and gap.kind == u.BRANCH:
+                size = max(size, gap.size)
+            if size > <int64_t>1 << 40:
+                unit.fail_with("{} bytes are more than a section can hold", size)
+            changed |= size != gap.size
+            gap.size = size
+            gap.total = total = total + size
+            index = gap.next
+        base += unit.strands[strand].length + total
+        strand = unit.strands[strand].next
+    unit.sections[section].size = base
+    return changed
+
+
+cdef int64_t size_of(Unit unit, const Gap *gap, int64_t address, int number) except? -1 nogil:
+    cdef char scratch[10]
+    cdef int64_t value = 0
+    cdef Sum total
+    if gap.kind == u.BRANCH:
+        return branch_size(unit, gap, address, number == 0)
+    if gap.kind == u.ALIGN_DATA or gap.kind == u.ALIGN_CODE:
+        value = -address & (gap.value.constant - 1)
+        return 0 if gap.limit and value > gap.limit else value
+    if gap.kind == u.ORIGIN:
+        evaluate(unit, &gap.value, &total)
+        fold(unit, &total)
+        if total.minus != NONE or (
+            total.plus != NONE
+            and locate(unit, total.plus, &value) != unit.strands[gap.place.strand].section
+        ):
+            unit.fail_with("`.org` needs an address in this section", 0)
+        return value + total.constant - address
+    constant_of(unit, &gap.value, &value)
+    if gap.kind == u.SPACE:
+        return min(value, <int64_t>1 << 41) * gap.fill_width
+    return write_leb(scratch, value, gap.kind == u.SIGNED_LEB)
+
+
+cdef int branch_size(Unit unit, const Gap *gap, int64_t address, bint is_first) except -1 nogil:
+    """A branch is short, plain, or else its opposite over a jump."""
+    cdef Encoding brief, plain = encode(unit.target, gap.branch, gap.limit)
+    cdef bint has_short = shorten(unit.target, gap.branch, gap.limit, &brief)
+    cdef int longest = plain.size + (unit.nop_size if can_reverse(unit, gap.branch) else 0)
+    cdef int64_t distance
+    cdef const Entry *entry
+    cdef Sum total
+    evaluate(unit, &gap.value, &total)
+    if total.plus == NONE or unit.program.symbols[total.plus].flags & WEAK:
+        return longest
+    if locate(unit, total.plus, &distance) != unit.strands[gap.place.strand].section:
+        return longest
+    entry = &unit.entries[total.plus]
+    if is_first and entry.place.strand == gap.place.strand and entry.place.gap > gap.place.gap:
+        distance = entry.run_offset  # what lies ahead has no address yet
+    distance = (distance + total.constant - address) & ~1
+    if has_short and accepts(brief.rule, distance):
+        return brief.size
+    if accepts(plain.rule, distance) or longest == plain.size:
+        return plain.size
+    return brief.size + unit.nop_size if has_short else longest
+
+
+cdef inline bint can_reverse(Unit unit, const Instruction *branch) noexcept nogil:
+    cdef bint is_conditional = unit.target.rows[branch.row].flags & CONDITIONAL
+    return is_conditional and unit.target.rows[branch.row].opposite != NONE
+
+
+cdef list render(Unit unit):
+    """Return the bytes of each section, which fixups then change in place."""
+    cdef Section *section
+    cdef int32_t index
+    cdef int64_t rounding
+    cdef char *out
+    contents = []
+    for index in range(unit.section_count):
+        section = &unit.sections[index]
+        rounding = min(section.alignment, <int64_t>unit.format.largest_rounding)
+        rounding = section.alignment if section.flags & u.EXECUTABLE else rounding
+        section.padded_size = (section.size + rounding - 1) & -rounding
+        unit.statement = NONE
+        if section.type == u.NO_BITS:
+            contents.append(b"")
+            fill_section(unit, section, NULL)
+            continue
+        if section.padded_size > u.LARGEST_SECTION:
+            unit.fail_with("a section of {} bytes is over the limit of 1 GiB", section.size)
+        contents.append(PyBytes_FromStringAndSize(NULL, section.padded_size))
+        out = PyBytes_AS_STRING(contents[-1])
+        with nogil:
+            fill_section(unit, section, out)
+            memset(out + section.size, 0, section.padded_size - section.size)
+            if section.flags & u.EXECUTABLE and not unit.final_modes & unit.relax_mode:
+                unit.write_nops(out + section.size, section.padded_size - section.size)
+    return contents
+
+
+cdef int fill_section(Unit unit, const Section *section, char *out) except -1 nogil:
+    """With no `out`, only check that there is nothing to store."""
+    cdef int32_t index, done, strand = section.first_strand
+    cdef const Strand *source
+    cdef Gap *gap
+    while strand != NONE:
+        source = &unit.strands[strand]
+        index, done = source.first_gap, 0
+        while index != NONE:
+            gap = &unit.gaps[index]
+            unit.statement = gap.statement
+            if gap.kind in (u.SPACE, u.ORIGIN):
+                if size_of(unit, gap, address_of(unit, gap.place), 1) < 0:
+                    unit.fail_with("this would move backwards", 0)
+            if out != NULL:
+                out = copy(out, source, done, gap.place.offset)
+                fill_gap(unit, gap, out)
+                out += gap.size
+            index, done = gap.next, gap.place.offset
+        if out != NULL:
+            out = copy(out, source, done, source.length)
+        strand = source.next
+    return 0
+
+
+cdef inline char *copy(char *out, const Strand *source, int32_t start, int32_t end) noexcept nogil:
+    if end > start:
+        memcpy(out, source.data + start, end - start)
+    return out + (end - start)
+
+
+cdef int fill_gap(Unit unit, const Gap *gap, char *out) except -1 nogil:
+    cdef int64_t value, offset
+    if gap.kind == u.BRANCH:
+        fill_branch(unit, gap, out)
+    elif gap.kind == u.ALIGN_CODE:
+        unit.write_nops(out, gap.size)
+    elif gap.kind == u.UNSIGNED_LEB or gap.kind == u.SIGNED_LEB:
+        constant_of(unit, &gap.value, &value)
+        write_leb(out, value, gap.kind == u.SIGNED_LEB)
+    elif gap.fill_width == 1 or gap.fill == 0:
+        memset(out, gap.fill, gap.size)
+    else:
+        offset = gap.size % gap.fill_width
+        memset(out, 0, offset)
+        while offset < gap.size:
+            store(out + offset, gap.fill, gap.fill_width, unit.is_big_endian)
+            offset += gap.fill_width
+    return 0
+
+
+cdef void fill_branch(Unit unit, const Gap *gap, char *out) noexcept nogil:
+    cdef Fixup *fixup = &unit.fixups[gap.fixup]
+    cdef Instruction word = gap.branch[0]
+    cdef Encoding encoding = encode(unit.target, &word, gap.limit)
+    cdef int size = gap.size
+    if size > encoding.size:
+        word.row = unit.target.rows[word.row].opposite
+        word.form = unit.target.rows[word.row].form
+        word.modes |= COMPRESS_MODE
+        encoding = encode(unit.target, &word, gap.limit)
+        size -= unit.nop_size
+    if size < encoding.size:
+        shorten(unit.target, &word, gap.limit, &encoding)
+    fixup.rule, fixup.width = encoding.rule, size
+    if size < gap.size:
+        encoding.bits |= field_of(encoding.rule, gap.size)
+        store(out + size, unit.far_jump, unit.nop_size, unit.is_big_endian)
+        fixup.rule, fixup.width = &unit.target.rules[unit.far_rule], unit.nop_size
+        fixup.place.offset += size
+    fixup.kind = unit.kind_for(fixup.rule, 0)
+    store(out, encoding.bits, size, unit.is_big_endian)

@@ -1,0 +1,12 @@
+# The values of symbols and expressions, as the layout stands.
+
+from libc.stdint cimport int32_t, int64_t
+
+from pysched.asm.output.unit cimport Sum, Unit
+from pysched.program.program cimport Value
+
+
+cdef int evaluate(Unit unit, const Value *value, Sum *total) except -1 nogil
+cdef int32_t locate(Unit unit, int32_t symbol, int64_t *address) except -9 nogil
+cdef int fold(Unit unit, Sum *total) except -1 nogil
+cdef int constant_of(Unit unit, const Value *value, int64_t *number) except -1 nogil

@@ -1,0 +1,136 @@
+"""The values of symbols and expressions, as the layout stands."""
+
+from pysched.asm.output.unit cimport ABSOLUTE, Entry, address_of
+from pysched.program.program cimport ASSIGNED, NUMBERED, Node
+from pysched.tables.registers cimport NONE
+from pysched.tables.terms cimport ADD, DIV, EQ, GE, LT, NE, REM, SUB, apply
+
+
+cdef enum:
+    DEEPEST_DEFINITION = 2000
+    MOST_STEPS = 100_000
+
+
+cdef int evaluate(Unit unit, const Value *value, Sum *total) except -1 nogil:
+    """Reduce `value` as far as symbols allow, but leave the distance between two labels."""
+    unit.steps = MOST_STEPS
+    return reduce(unit, value, total, 0)
+
+
+cdef int32_t locate(Unit unit, int32_t symbol, int64_t *address) except -9 nogil:
+    """Return the section of a symbol that `evaluate` gave, and set its offset there."""
+    cdef const Entry *entry = unit.entry(symbol)
+    cdef int32_t section
+    cdef Sum total
+    if entry.place.strand != NONE:
+        address[0] = address_of(unit, entry.place)
+        return unit.strands[entry.place.strand].section
+    address[0] = entry.value
+    if not unit.program.symbols[symbol].flags & ASSIGNED:
+        return entry.section
+    reduce(unit, &unit.program.symbols[symbol].value, &total, 0)
+    fold(unit, &total)
+    section = ABSOLUTE if total.plus == NONE else locate(unit, total.plus, address)
+    address[0] += total.constant
+    return section
+
+
+cdef int fold(Unit unit, Sum *total) except -1 nogil:
+    """Replace two symbols of one section by their distance."""
+    cdef int64_t first, second
+    cdef int32_t section
+    if total.plus != NONE and total.minus != NONE:
+        section = locate(unit, total.plus, &first)
+        if section == locate(unit, total.minus, &second):
+            if section >= 0 or total.plus == total.minus:
+                total[0] = Sum(total.constant + first - second, NONE, NONE)
+    return 0
+
+
+cdef int constant_of(Unit unit, const Value *value, int64_t *number) except -1 nogil:
+    cdef Sum total
+    evaluate(unit, value, &total)
+    require_constant(unit, &total)
+    number[0] = total.constant
+    return 0
+
+
+cdef int require_constant(Unit unit, Sum *total) except -1 nogil:
+    fold(unit, total)
+    if total.plus != NONE or total.minus != NONE:
+        unit.fail(
+            "this needs a constant, but the address of `{}` is not known yet",
+            unit.program.symbols[max(total.plus, total.minus)].name,
+        )
+    return 0
+
+
+cdef int reduce(Unit unit, const Value *value, Sum *total, int depth) except -1 nogil:
+    total[0] = Sum(0, NONE, NONE)
+    if value.symbol >= 0:
+        reduce_symbol(unit, value.symbol, total, depth)
+    elif value.node != NONE:
+        reduce_node(unit, &unit.program.nodes[value.node], total, depth + 1)
+    total.constant += value.constant
+    return 0
+
+
+cdef int reduce_symbol(Unit unit, int32_t symbol, Sum *total, int depth) except -1 nogil:
+    cdef const Entry *entry = unit.entry(symbol)
+    cdef int64_t address
+    total.plus = symbol
+    if entry.section == ABSOLUTE:
+        total[0] = Sum(entry.value, NONE, NONE)
+    elif unit.program.symbols[symbol].flags & ASSIGNED:
+        unit.steps -= 1
+        if depth > DEEPEST_DEFINITION or unit.steps < 0:
+            unit.fail(
+                "`{}` is defined by itself, or through too many other symbols",
+                unit.program.symbols[symbol].name,
+            )
+        reduce(unit, &unit.program.symbols[symbol].value, total, depth + 1)
+        fold(unit, total)
+        if total.plus != NONE and total.minus == NONE:
+            if locate(unit, total.plus, &address) >= 0 and not unit.entries[symbol].is_weak_alias:
+                total[0] = Sum(0, symbol, NONE)  # it is a label in its own right
+    elif unit.program.symbols[symbol].flags & NUMBERED and entry.place.strand == NONE:
+        unit.fail("no label `{}:` follows this", unit.program.symbols[symbol].name)
+    return 0
+
+
+cdef int reduce_node(Unit unit, const Node *node, Sum *total, int depth) except -1 nogil:
+    cdef Sum right
+    reduce(unit, &node.left, total, depth)
+    reduce(unit, &node.right, &right, depth)
+    if node.operator == ADD:
+        return add(unit, total, right)
+    if node.operator == SUB:
+        return add(unit, total, Sum(-right.constant, right.minus, right.plus))
+    if node.operator in (EQ, NE, LT, GE) and total.plus != NONE and right.plus != NONE:
+        add(unit, total, Sum(-right.constant, right.minus, right.plus))
+        right = Sum(0, NONE, NONE)
+    require_constant(unit, total)
+    require_constant(unit, &right)
+    if node.operator in (DIV, REM) and right.constant == 0:
+        unit.fail_with("division by zero", 0)
+    total.constant = apply(node.operator, total.constant, right.constant, 64)
+    return 0
+
+
+cdef int add(Unit unit, Sum *total, Sum other) except -1 nogil:
+    if collide(total, &other):
+        fold(unit, total)
+        fold(unit, &other)
+    if collide(total, &other):  # `(a - b) + (c - d)` may still be `(a - d) + (c - b)`
+        total.minus, other.minus = other.minus, total.minus
+        fold(unit, total)
+        fold(unit, &other)
+    if collide(total, &other):
+        require_constant(unit, &other)
+    total.constant += other.constant
+    total.plus, total.minus = max(total.plus, other.plus), max(total.minus, other.minus)
+    return 0
+
+
+cdef inline bint collide(const Sum *first, const Sum *second) noexcept nogil:
+    return min(first.plus, second.plus) != NONE or min(first.minus, second.minus) != NONE

@@ -1,0 +1,325 @@
+"""One pass over the statements, and the steps from there to the bytes of sections."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from pysched.asm cimport dialect as d
+from pysched.asm.dialect cimport Dialect, Directive, dialect_of
+from pysched.asm.output cimport unit as u
+from pysched.asm.output.data cimport align, put_bytes, put_values, read_alignment, set_origin
+from pysched.asm.output.layout cimport lay_out, render
+from pysched.asm.output.lines cimport Lines
+from pysched.asm.output.relocate cimport Relocator
+from pysched.asm.output.symbols cimport NO_DECLARATION, declaration_named, declare, symbol_table
+from pysched.asm.output.unit cimport Unit, current_section, extend, fetch, store
+from pysched.asm.output.words cimport put_word
+from pysched.asm.reorder cimport Manner, arrange, gets_slot
+from pysched.asm.scanner cimport after, end_of, equals, first_word, starts_with
+from pysched.program cimport program as p
+from pysched.program.program cimport Instruction, Program, Statement, Value, parts_of, word_count
+from pysched.tables.registers cimport NONE, unite
+from pysched.tables.storage cimport NameTable, Text, append, decoded, text_of
+from pysched.tables.target cimport JUMPS, LACKED, MACROS_MODE, UNKNOWN_ROW
+
+from pysched.errors import suggestion
+
+
+@cython.final
+cdef class Walker:
+    """Whatever is rare goes to `listener`, a `pysched.asm.output.directives.Listener`."""
+
+    cdef Unit unit
+    cdef Program program
+    cdef Dialect dialect
+    cdef readonly Lines lines
+    cdef object listener
+    cdef NameTable wanted, self_aligning, instances
+    cdef list names
+    cdef uint8_t *nops
+    cdef int32_t *strands       # of each of the program's sections
+    cdef uint32_t *entered      # the actions that each has been entered with, one bit each
+    cdef bint aligns_data
+    cdef const Instruction *last_word
+
+    def __init__(self, Unit unit):
+        self.unit, self.program, self.dialect = unit, unit.program, dialect_of(unit.target)
+        self.lines = Lines(unit)
+        self.names = []
+        self.wanted = self.table_of(unit.format.directives)
+        self.self_aligning = self.table_of(unit.format.aligned_data)
+        self.instances = NameTable()
+        self.aligns_data = True
+        self.nops = <uint8_t *>self.program.arena.take(self.program.statement_count + 1)
+        self.strands = <int32_t *>self.program.arena.take(8 * self.program.section_count)
+        self.entered = <uint32_t *>self.strands + self.program.section_count
+
+    cdef NameTable table_of(self, names):
+        cdef NameTable table = NameTable()
+        for name in names:
+            self.names.append(name.encode())
+            table.put(text_of(self.names[-1]), 0)
+        return table
+
+    def read(self, listener):
+        """Go through the statements, and lay out what they give."""
+        cdef Manner manner = Manner(self.unit.format.effort, True, self.nops)
+        cdef int32_t index
+        self.listener = listener
+        with nogil:
+            arrange(self.program, manner)
+            for index in range(self.program.statement_count):
+                self.visit(index)
+            self.pad(self.nops[self.program.statement_count])
+            lay_out(self.unit, True)
+            if self.lines.count:
+                self.lines.number_views()
+                lay_out(self.unit, False)
+        self.listener = None
+        self.unit.statement = NONE
+
+    def settle(self):
+        """Return the bytes of each section, and their Relocator."""
+        cdef int32_t section
+        with nogil:
+            for section in range(self.unit.section_count):
+                self.unit.strand = self.unit.sections[section].first_strand
+                if self.unit.strands[self.unit.strand].next == NONE:
+                    self.unit.mark(True, True)
+            lay_out(self.unit, False)
+        contents = render(self.unit)
+        return contents, Relocator(self.unit, contents)
+
+    def tables(self, Relocator relocator, list files, list numbers):
+        """Return the parts of `symbol_table`, and then the relocations of each section."""
+        return *symbol_table(self.unit, files, numbers), relocator.tables()
+
+    def symbol_index(self, int symbol):
+        return self.unit.entries[symbol].index
+
+    cdef int visit(self, int32_t index) except -1 nogil:
+        cdef const Statement *statement = &self.program.statements[index]
+        self.unit.statement = index
+        note_modes(self.unit, statement.modes)
+        if statement.kind == p.INSTRUCTION:
+            self.put_instruction(&self.program.instructions[statement.subject])
+        elif statement.kind == p.LABEL:
+            self.put_label(statement)
+        elif statement.kind not in (p.COMMENT, p.DEFINITION):
+            self.pad(self.nops[index])
+            self.obey(statement)
+        return 0
+
+    cdef inline int pad(self, int nops) except -1 nogil:
+        if nops:
+            self.unit.write_nops(extend(self.unit, nops * self.unit.nop_size), nops * self.unit.nop_size)
+            self.unit.move_labels()
+        return 0
+
+    cdef int put_label(self, const Statement *statement) except -1 nogil:
+        cdef int32_t symbol = statement.subject, waiting
+        cdef Text name = self.program.symbols[symbol].name
+        self.unit.bind(symbol)
+        if end_of(statement.text)[-1] == c":":  # `name = .` stays where it is
+            append(
+                &self.unit.pending, &self.unit.pending_count, &self.unit.pending_room,
+                &symbol, sizeof(int32_t),
+            )
+        if self.program.symbols[symbol].flags & p.NUMBERED:
+            # Directives are parsed only now, and must find the same `1b` and `1f`.
+            self.unit.entries[symbol].instance = max(self.instances.find(name), 0) + 1
+            self.instances.put(name, self.unit.entries[symbol].instance)
+            self.unit.parser.latest.put(name, symbol)
+            waiting = self.unit.parser.upcoming.find(name)
+            if waiting != NONE:
+                self.unit.bind(waiting)
+                self.unit.parser.upcoming.put(name, NONE)
+        return 0
+
+    cdef inline int put_instruction(self, const Instruction *whole) except -1 nogil:
+        cdef const Instruction *parts = parts_of(self.program, whole)
+        cdef int part = 0
+        if whole.flags & LACKED or current_section(self.unit).type == u.NO_BITS:
+            with gil:
+                raise self.refusal(whole)
+        if whole.part_count:
+            self.check_macro(whole)
+        while part < word_count(whole):
+            self.pad(parts[part].padding)
+            if self.unit.marks_code:
+                self.unit.mark(True, False)
+            if self.lines.is_waiting:
+                self.lines.add_row()
+            self.unit.pending_count = 0
+            self.unit.touched = unite(self.unit.touched, unite(parts[part].uses, parts[part].defs))
+            if gets_slot(self.unit.target, &parts[part]):
+                self.put_jump(&parts[part])
+                part += 1
+            else:
+                put_word(self.unit, &parts[part])
+                self.last_word = &parts[part]
+            self.lines.settled = self.lines.count
+            part += 1
+        return 0
+
+    cdef int put_jump(self, const Instruction *jump) except -1 nogil:
+        """Add a jump and its slot, which is a nop or the word before it."""
+        cdef int size = self.unit.nop_size
+        cdef const Instruction *moved = self.last_word
+        self.last_word = NULL
+        if moved == NULL or not moved.flags & p.SWAPPED:
+            put_word(self.unit, jump)
+            return self.pad(self.unit.target.delay_slots)
+        self.lines.move_back(size)
+        cdef u.Strand *strand = &self.unit.strands[self.unit.strand]
+        strand.length -= size
+        cdef u.Place place = u.here(self.unit)
+        cdef int64_t bits = fetch(strand.data + place.offset, size, False)
+        cdef u.Fixup *fixup
+        cdef int32_t index
+        for index in range(self.unit.fixup_count - 1, -1, -1):
+            fixup = &self.unit.fixups[index]
+            if fixup.statement < moved.statement:
+                break
+            if fixup.width and fixup.place.offset == place.offset:
+                fixup.place.offset += size
+        put_word(self.unit, jump)
+        store(extend(self.unit, size), bits, size, False)
+        return 0
+
+    cdef int check_macro(self, const Instruction *macro) except -1 nogil:
+        cdef Text text = self.program.statements[macro.statement].text
+        cdef const Instruction *last = self.last_word
+        if self.unit.target.delay_slots and last != NULL and last.flags & JUMPS:
+            self.unit.warn("only the first instruction of `{}` is in the delay slot", text)
+        elif not macro.modes & MACROS_MODE and not starts_with(text, "."):
+            self.unit.warn("`{}` is several instructions, though macros are switched off", text)
+        return 0
+
+    cdef refusal(self, const Instruction *whole):
+        name = decoded(first_word(self.program.statements[whole.statement].text))
+        catalog = self.unit.target.catalog
+        if not whole.flags & LACKED:
+            return self.unit.error("this section can hold only zeros")
+        rows = [parts_of(self.program, whole)[part].row for part in range(word_count(whole))]
+        if rows == [UNKNOWN_ROW] and name.lower() not in catalog.mnemonics:
+            hint = suggestion(name, [each for each in catalog.mnemonics if each[0] != "@"])
+            hint = hint if hint.endswith("?") else "is the file for another target?"
+            return self.unit.error(f"{self.unit.target.name} has no instruction `{name}`", hint)
+        entries = [catalog.forms[whole.form], *[catalog.ops[row] for row in rows if row]]
+        lacked = {each.feature for each in entries} - {"", *self.unit.target.model.features}
+        feature = min(lacked)
+        return self.unit.error(
+            f"`{name}` needs the feature {feature}", f"switch it on with --features +{feature}"
+        )
+
+    cdef int obey(self, const Statement *statement) except -1 nogil:
+        cdef Text name = first_word(statement.text)
+        cdef Text operands = after(statement.text, name)
+        if statement.kind == p.MODE_CHANGE:
+            if self.wanted.find_any_case(name) != NONE:
+                self.tell(name, operands)
+            return 0
+        self.unit.parser.statement = statement[0]
+        self.unit.parser.in_macro = statement.passage != NONE
+        self.unit.parser.start(operands)
+        if statement.kind == p.ASSIGNMENT:
+            self.program.symbol_names.put(
+                self.program.symbols[statement.subject].name, statement.subject
+            )
+            self.unit.entry(statement.subject).is_weak_alias = equals(name, ".weakref")
+            return self.unit.bind_dots(&self.program.symbols[statement.subject].value)
+        if statement.kind == p.SOURCE_LINE:
+            return self.lines.read()
+        if statement.kind == p.RELOCATION:
+            return self.put_relocation()
+        if statement.kind == p.NOTE and declaration_named(name) != NO_DECLARATION:
+            return declare(self.unit, declaration_named(name))
+        if statement.kind in (p.NOTE, p.CALL_FRAME, p.OTHER_DIRECTIVE):
+            return self.tell(name, operands)
+        if statement.kind == p.SECTION_CHANGE:
+            self.change_section(statement, name, operands)
+        else:
+            self.put_data(statement, name)
+        self.unit.pending_count = 0
+        self.last_word = NULL
+        return 0
+
+    cdef int tell(self, Text name, Text operands) except -1 with gil:
+        self.listener.obey(decoded(name).lower(), exact_text(operands))
+        return 0
+
+    cdef int change_section(self, const Statement *statement, Text name, Text operands) except -1 nogil:
+        cdef d.Action action = self.dialect.find(name).action
+        cdef uint32_t bit = 1 << (action - d.ENTER_SECTION)
+        self.aligns_data |= action == d.ENTER_SECTION
+        if action in (d.POP_SECTION, d.PREVIOUS_SECTION) or self.entered[statement.section] & bit:
+            self.unit.strand = self.strands[statement.section]
+            return 0
+        with gil:
+            self.listener.sections.change(decoded(name).lower(), exact_text(operands))
+        self.entered[statement.section] |= bit
+        self.strands[statement.section] = self.unit.strand
+        return 0
+
+    cdef int put_data(self, const Statement *statement, Text name) except -1 nogil:
+        cdef const Directive *directive = self.dialect.find(name)
+        cdef bint is_self_aligning = self.self_aligning.find_any_case(name) != NONE
+        cdef int64_t width = directive.width or (8 if equals(name, ".double") else 4)
+        if statement.kind == p.ALIGNMENT:
+            width = read_alignment(self.unit, name)
+            if is_self_aligning:
+                self.aligns_data = width > 1
+                self.unit.move_labels()
+            return 0
+        if is_self_aligning and self.aligns_data:
+            self.align_value(width)
+        self.unit.mark(False, False)
+        if statement.kind == p.VALUES:
+            return put_values(self.unit, statement, name, directive.width)
+        if statement.kind == p.BYTES:
+            return put_bytes(self.unit, name)
+        if not equals(name, ".org"):  # `. = x`, or `.set ., x`
+            while self.unit.parser.peek() and not (self.unit.parser.take(c"=") or self.unit.parser.take(c",")):
+                self.unit.parser.at += 1
+        return set_origin(self.unit)
+
+    cdef int align_value(self, int64_t width) except -1 nogil:
+        cdef const u.Strand *strand = &self.unit.strands[self.unit.strand]
+        cdef const u.Gap *gap = NULL if strand.last_gap == NONE else &self.unit.gaps[strand.last_gap]
+        # In a table, only the first value needs a gap.
+        if (
+            gap == NULL or gap.kind > u.ALIGN_CODE or gap.limit or gap.value.constant < width
+            or (strand.length - gap.place.offset) & (width - 1)
+        ):
+            align(self.unit, width)
+        return self.unit.move_labels()
+
+    cdef int put_relocation(self) except -1 nogil:
+        cdef Value spot, value = p.constant_value(0)
+        self.unit.parser.expression(&spot)
+        self.unit.bind_dots(&spot)
+        if p.is_constant(&spot):
+            spot.symbol = current_section(self.unit).symbol
+        self.unit.parser.take(c",")
+        cdef Text name = self.unit.parser.name()
+        cdef int32_t kind = self.unit.kind_names.find(name)
+        if kind == NONE:
+            self.unit.fail("unknown relocation `{}`", name)
+        if self.unit.parser.take(c","):
+            self.unit.parser.expression(&value)
+            self.unit.bind_dots(&value)
+        self.unit.parser.finish()
+        if value.constant and not self.unit.has_addends:
+            self.unit.fail("`.reloc` cannot give `{}` an addend", name)
+        self.unit.add_fixup(value, kind, 0).spot = spot
+        return 0
+
+
+cdef inline void note_modes(Unit unit, uint32_t modes) noexcept nogil:
+    unit.final_modes = modes
+    unit.modes_seen |= modes
+    unit.modes_missed |= ~modes
+
+
+cdef inline str exact_text(Text text):
+    return text.start[:text.length].decode("utf-8", "surrogateescape")

@@ -1,0 +1,88 @@
+"""The `as` of `pysched as-dir`: the command line of GNU as, as compiler drivers write it."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from pysched import __version__
+from pysched.api.assemble import assemble
+from pysched.cli.common import read_input, write_output
+from pysched.errors import PyschedError
+
+_TAKE_A_WORD = ("-o", "-I", "-G", "-march", "-mabi", "-mtune", "--defsym", "--debug-prefix-map")
+_WITH_VALUES = ("target", "features", "scratch", "reserve", "memory")
+_SWITCHES = ("abi", "repair")
+_WITHOUT_EFFECT = ("-g", "-g0", "-g1", "-g2", "-g3", "-Qy", "-Qn", "--traditional-format", "--warn",
+                   "--nocompress-debug-sections", "--compress-debug-sections=none")  # fmt: skip
+
+
+class Request:
+    """What the words ask for. Those that are not known here go to the target."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.inputs: list[str] = []
+        self.output = "a.out"
+        self.seen: set[str] = set()
+        self.options: dict[str, Any] = {"flags": [], "include_paths": [], "symbols": {}}
+        pending = list(reversed(words))
+        while pending:
+            word = pending.pop()
+            if word in _TAKE_A_WORD:
+                if not pending:
+                    raise PyschedError(f"{word} needs a value")
+                word += ("=" if len(word) > 2 else "") + pending.pop()
+            self._take(word)
+
+    def _take(self, word: str) -> None:
+        key, equals, value = word.removeprefix("--").partition("=")
+        if word in ("-", "--") or not word.startswith("-"):
+            self.inputs.append("-" if word == "--" else word)
+        elif word.startswith("-o"):
+            self.output = word[2:]
+        elif word.startswith("-I"):
+            self.options["include_paths"].append(word[2:])
+        elif key in _WITH_VALUES and equals or key in _SWITCHES and not equals:
+            self.options[key] = value if equals else True
+        elif key == "schedule" and value in ("0", "1", "2", "3"):
+            self.options["level"] = int(value)
+        elif key == "defsym":
+            name, _, number = value.partition("=")
+            try:
+                self.options["symbols"][name] = int(number, 0)
+            except ValueError:
+                raise PyschedError(f"--defsym needs NAME=NUMBER, not {value}") from None
+        elif word in ("-v", "-version", "--version", "-W", "--no-warn", "--fatal-warnings"):
+            self.seen.add(word)
+        elif word not in _WITHOUT_EFFECT and key != "debug-prefix-map":
+            self.options["flags"].append(word)
+
+
+def main(words: Sequence[str]) -> int:
+    try:
+        return _run(Request(words))
+    except PyschedError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(request: Request) -> int:
+    version = f"pysched {__version__} for {request.options['target']}, in place of GNU as"
+    if "--version" in request.seen:
+        print(version)
+        return 0
+    if request.seen & {"-v", "-version"}:
+        print(version, file=sys.stderr)
+    texts, names = zip(*map(read_input, request.inputs or ["-"]), strict=True)
+    if any(os.path.realpath(each) == os.path.realpath(request.output) for each in names):
+        raise PyschedError(f"{request.output} is both an input and the output")
+    result = assemble(b"\n".join(texts), name="+".join(names), **request.options)
+    warnings = [] if request.seen & {"-W", "--no-warn"} else result.warnings
+    for warning in warnings:
+        print(warning, file=sys.stderr)
+    if warnings and "--fatal-warnings" in request.seen:
+        raise PyschedError("--fatal-warnings makes these warnings errors")
+    write_output(request.output, result.data)
+    return 0

@@ -1,0 +1,94 @@
+"""How an instruction set appears in ELF files."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from pysched.errors import PyschedError
+from pysched.isa.operands import Immediate, Operand
+
+if TYPE_CHECKING:
+    from pysched.asm.output.sections import Sections
+
+
+class Relocation(NamedTuple):
+    """One type of relocation.
+
+    `use` says what asks for it: a modifier, or "" for a bare symbol, in an operand with the bits of
+    `operand`; a data directive; or one of `data`, `distance`, `add`, `sub` and `set` for `width`
+    bytes (0 is the low six bits), `relax` and `align`. With None, only `.reloc` does.
+    """
+
+    name: str
+    number: int
+    use: str | None = None
+    operand: Operand | None = None
+    width: int = 4
+    part: str = ""  # "high" or "low": it takes that part of an address. "both" covers two words
+    base: str = ""  # it is measured from the "pc", "gp", "got", "thread", or its "anchor"'s pc
+    mode: str = ""  # without this mode, its directive stores plain data
+    relaxable: bool = False  # the linker may shorten the code
+    stored: bool = False  # its value also goes into the word, though relocations have addends
+    keeps_symbol: bool = False  # it never names the section in place of a local symbol
+    paired: bool = False  # it must be followed by the low part of the same address
+    second: Immediate | None = None  # takes the low part, in the next word
+
+
+class ObjectFormat:
+    """The ELF facts of an instruction set. One is made for each file that is assembled.
+
+    A subclass sets the attributes, and overrides the methods for its own flags and directives.
+    """
+
+    machine = 0
+    has_addends = True  # RELA, not REL
+    relocations: Sequence[Relocation] = ()
+    low_bits = 0  # in the low part of an address, which is signed
+    branch_bias = 0  # from a branch to the address that it counts from
+    linker_relaxes = False  # so every symbol is kept, and distances in code are left to it
+    far_jump: tuple[int, str] | None = None  # the word and relocation that extend a branch
+    nops: Mapping[int, int] = {4: 0}  # by size
+    data_marker = ""  # names of the symbols that tell data from code in a section
+    code_marker = ""
+    aligned_data: Sequence[str] = ()  # directives that align themselves and the labels before them
+    largest_rounding = 1  # a section's size is a multiple of its alignment, up to this
+    directive_alignments: Mapping[str, int] = {}  # of the section that the directive enters
+    section_kinds: Mapping[str, tuple[int, int]] = {}  # type and flags, by a name's start
+    debug_section_type = 1
+    small_bss = ""  # the section for small local common symbols
+    global_pointer = ""  # the symbol for it, which an image defines
+    global_bias = 0  # from the start of small data
+    names_first_file = False  # the first numbered `.file` also gives a symbol
+    image_formats: Sequence[str] = ()  # beyond "bin"
+    directives: Sequence[str] = ()  # those that `read` wants, beyond the unknown ones
+    frame_registers: Mapping[str, int] = {}  # DWARF numbers
+    stack_register = return_register = 0
+    frame_version = 1
+
+    def __init__(self, bits: int, features: Iterable[str]) -> None:
+        self.bits = bits
+        self.features = set(features)
+        self.is_big_endian = False
+        self.modes: list[str] = []  # changes at the top of the file, as in "+compress"
+        self.preamble: list[str] = []  # directives that tell the scheduler the same
+        self.small_data = 0  # objects up to this size are near the global pointer
+        self.dwarf_version = 3
+        self.stack_flags: int | None = None  # of .note.GNU-stack, if a flag asks for it
+        self.effort = 2  # see `Manner` in reorder.pxd
+        self.elf_flags = 0
+
+    def take_flag(self, flag: str) -> bool:
+        """Obey a flag of GNU as and return True, or return False if it is unknown."""
+        return False
+
+    def refuse_flag(self, flag: str, reason: str) -> PyschedError:
+        return PyschedError(f"cannot honour {flag}: {reason}")
+
+    def start(self, sections: "Sections") -> None:
+        """Prepare, once `.text`, `.data` and `.bss` exist."""
+
+    def read(self, sections: "Sections", directive: str, operands: str) -> None:
+        """Obey a directive. Raises ValueError to refuse it."""
+        raise ValueError(f"unknown directive `{directive}`")
+
+    def finish(self, sections: "Sections") -> None:
+        """Add the format's own sections, and set `elf_flags`."""

@@ -1,0 +1,170 @@
+"""RISC-V in ELF files."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from pysched.asm.output.attributes import attribute_bytes
+from pysched.asm.output.sections import Sections
+from pysched.isa import Immediate
+from pysched.isa.objects import ObjectFormat, Relocation
+from pysched.targets.riscv import architecture
+from pysched.targets.riscv import operands as o
+from pysched.targets.riscv.compressed import BRANCH_BITS, JUMP_BITS
+
+_TAGS = {
+    "stack_align": 4, "arch": 5, "unaligned_access": 6, "priv_spec": 8, "priv_spec_minor": 10,
+    "priv_spec_revision": 12,
+}  # fmt: skip
+_FLOAT_ABIS = {"": 0, "f": 2, "d": 4, "q": 6, "e": 8}
+_HARMLESS_FLAGS = ("-mlittle-endian", "-mno-csr-check", "-march-attr")
+
+
+def _jump(name: str, number: int, operand: Immediate, width: int = 4) -> Relocation:
+    return Relocation(f"R_RISCV_{name}", number, "", operand, width, base="pc", stored=True)
+
+
+def _high(name: str, number: int, use: str, base: str, relaxable: bool = True) -> Relocation:
+    return Relocation(
+        f"R_RISCV_{name}", number, use, o.UPPER, part="high", base=base, relaxable=relaxable,
+        stored=not base,
+    )  # fmt: skip
+
+
+def _lows(name: str, number: int, use: str, base: str) -> Iterable[Relocation]:
+    for letter, operand in (("I", o.IMM), ("S", o.STORE_IMM)):
+        yield Relocation(
+            f"R_RISCV_{name}_{letter}", number + (letter == "S"), use, operand, part="low",
+            base=base, relaxable=True, stored=not base,
+        )  # fmt: skip
+
+
+def _family(use: str, number: int, widths: Iterable[int]) -> Iterable[Relocation]:
+    for offset, width in enumerate(widths):
+        yield Relocation(f"R_RISCV_{use.upper()}{8 * width or 6}", number + offset, use, width=width)
+
+
+class RiscVElf(ObjectFormat):
+    machine = 243
+    relocations = (
+        _jump("BRANCH", 16, o.NEAR),
+        _jump("JAL", 17, o.FAR),
+        _jump("RVC_BRANCH", 44, Immediate("target", BRANCH_BITS, signed=True), 2),
+        _jump("RVC_JUMP", 45, Immediate("target", JUMP_BITS, signed=True), 2),
+        _high("CALL_PLT", 19, "%call", "pc")._replace(part="both", second=o.IMM),
+        _high("HI20", 26, "%hi", ""),
+        *_lows("LO12", 27, "%lo", ""),
+        Relocation("R_RISCV_RELAX", 51, "relax"),
+        Relocation("R_RISCV_32", 1, "data"),
+        Relocation("R_RISCV_64", 2, "data", width=8),
+        _high("PCREL_HI20", 23, "%pcrel_hi", "pc"),
+        *_lows("PCREL_LO12", 24, "%pcrel_lo", "anchor"),
+        *_family("add", 33, (1, 2, 4, 8)),
+        *_family("sub", 37, (1, 2, 4, 8)),
+        *_family("sub", 52, (0,)),
+        *_family("set", 53, (0, 1, 2, 4)),
+        Relocation("R_RISCV_ALIGN", 43, "align"),
+        Relocation("R_RISCV_32_PCREL", 57, "distance", base="pc"),
+        _high("GOT_HI20", 20, "%got_pcrel_hi", "got", relaxable=False),
+        _high("TLS_GOT_HI20", 21, "%tls_ie_pcrel_hi", "thread", relaxable=False),
+        _high("TLS_GD_HI20", 22, "%tls_gd_pcrel_hi", "thread", relaxable=False),
+        _high("TPREL_HI20", 29, "%tprel_hi", "thread"),
+        *_lows("TPREL_LO12", 30, "%tprel_lo", "thread"),
+        Relocation("R_RISCV_TPREL_ADD", 32, "%tprel_add", base="thread", relaxable=True),
+        Relocation("R_RISCV_TLS_DTPREL32", 8, ".dtprelword", base="thread"),
+        Relocation("R_RISCV_TLS_DTPREL64", 9, ".dtpreldword", width=8, base="thread"),
+        Relocation("R_RISCV_NONE", 0),
+        Relocation("R_RISCV_CALL", 18),
+    )
+    low_bits = 12
+    linker_relaxes = True
+    far_jump = 0x6F, "R_RISCV_JAL"
+    nops: ClassVar = {2: 0x0001, 4: 0x00000013}
+    data_marker, code_marker = "$d", "$x"
+    global_pointer, global_bias = "__global_pointer$", 0x800
+    directives = (".option", ".attribute")
+    frame_registers: ClassVar = (
+        o.X.numbers
+        | {name: 32 + number for name, number in o.F.numbers.items()}
+        | {name: 4096 + number for name, number in o.CSRS.items()}
+    )
+    stack_register, return_register = 2, 1
+    frame_version = 3
+
+    def __init__(self, bits: int, features: Iterable[str]) -> None:
+        super().__init__(bits, features)
+        letters = "".join(letter for letter in "mafd" if letter in self.features)
+        self.extensions = architecture.parse(f"rv{bits}i{letters}_zicsr_zifencei")[1]
+        self.is_architecture_given = False
+        self.saved: list[architecture.Extensions] = []
+        self.abi: str | None = None
+        self.attributes: dict[int, int | str] = {}
+        self.text_alignment = 4
+
+    def take_flag(self, flag: str) -> bool:
+        name, _, value = flag.partition("=")
+        if name == "-march":
+            try:
+                compresses = architecture.compresses(f".option arch, {value}", self.bits)
+                self.extensions = architecture.parse(value)[1]
+            except ValueError as error:
+                raise self.refuse_flag(flag, str(error).replace("this file", "it")) from None
+            self.is_architecture_given = True
+            self.text_alignment = 2 if compresses else 4
+            self.modes.append("+compress" if compresses else "-compress")
+            self.preamble.append(".option rvc" if compresses else ".option norvc")
+        elif name == "-mabi":
+            self.abi = value.removeprefix("ilp32" if self.bits == 32 else "lp64")
+            if self.abi not in _FLOAT_ABIS:
+                raise self.refuse_flag(flag, f"it is not an ABI of RV{self.bits}")
+        elif flag in ("-mrelax", "-mno-relax"):
+            self.modes.append("+relax" if flag == "-mrelax" else "-relax")
+        elif flag in ("-fpic", "-fPIC", "-fno-pic"):
+            self.modes.append("-pic" if flag == "-fno-pic" else "+pic")
+            self.preamble.append(".option nopic" if flag == "-fno-pic" else ".option pic")
+        else:
+            return name in ("-misa-spec", "-mpriv-spec") or flag in _HARMLESS_FLAGS
+        return True
+
+    def start(self, sections: Sections) -> None:
+        self.first_extensions = self.extensions
+        self._announce(sections)
+
+    def read(self, sections: Sections, directive: str, operands: str) -> None:
+        key, _, value = (word.strip() for word in operands.partition(","))
+        if directive == ".attribute":
+            self._take_attribute(sections, key, value)
+        elif directive == ".variant_cc":
+            sections.unit.add_other(sections.unit.symbol(operands), 0x80)
+        elif directive != ".option":
+            super().read(sections, directive, operands)
+        elif key == "push":
+            self.saved.append(self.extensions)
+        elif key == "pop":
+            self.extensions = self.saved.pop()
+        elif key in ("arch", "rvc", "norvc"):
+            changes = {"rvc": "+c", "norvc": "-c"}.get(key, value)
+            self.extensions = architecture.changed(self.extensions, changes)
+        elif key.removeprefix("no").lstrip("-") not in ("pic", "relax", "csr-check"):
+            raise ValueError(f"unknown option `{key}`")
+        self._announce(sections)
+
+    def _take_attribute(self, sections: Sections, key: str, value: str) -> None:
+        tag = _TAGS.get(key.removeprefix("Tag_RISCV_")) or sections.unit.number(key)
+        self.attributes[tag] = value.strip('"') if tag % 2 else sections.unit.number(value)
+        if tag == _TAGS["arch"]:
+            self.extensions = self.first_extensions = architecture.parse(value.strip('"'))[1]
+            if not self.is_architecture_given and architecture.has_short_forms(self.extensions):
+                self.text_alignment = 2
+
+    def _announce(self, sections: Sections) -> None:
+        sections.unit.set_dialect(self.code_marker + architecture.spell(self.bits, self.extensions))
+
+    def finish(self, sections: Sections) -> None:
+        sections.named(".text", alignment=self.text_alignment)
+        self.attributes[_TAGS["arch"]] = architecture.spell(self.bits, self.extensions)
+        data = attribute_bytes("riscv", self.attributes, False)
+        sections.add(sections.named(".riscv.attributes", 0x70000003), data)
+        implied = next((letter for letter in "qde" if letter in self.first_extensions), "")
+        compress = 1 << sections.unit.program.target.catalog.modes["compress"]
+        self.elf_flags = _FLOAT_ABIS[implied if self.abi is None else self.abi]
+        self.elf_flags |= sections.unit.modes_seen & compress > 0
