@@ -1,0 +1,78 @@
+"""Assemble the MIPS and RISC-V inputs of GNU as's own test suite, and compare with GNU as.
+
+    python bench/gnu_suite.py [-v] [NAME...]
+
+It needs Debian's binutils-source. An input counts if GNU as accepts it for the target, and it
+does not switch to an instruction set that the target lacks.
+"""
+
+import re
+import sys
+import tarfile
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+
+from support.gnu_objects import differences, gnu_object  # noqa: E402
+
+import pysched  # noqa: E402
+
+ARCHIVE = Path("/usr/src/binutils/binutils-2.40.tar.xz")
+CACHE = ROOT / "build" / "gnu-suite"
+SUITES = (
+    ("mips", "r3000a", "-march=r3000 -32", "+fpu"),
+    ("riscv", "rocket-rv32", "-march=rv32gc", ""),
+    ("riscv", "rocket-rv64", "-march=rv64gc", ""),
+)
+OTHER_SETS = re.compile(
+    r"^\s*\.(set|module)\s+(mips([2-9]|16|64|32)|micromips|arch=(?!r?[23]000|mips1|default)"
+    r"|msa|dsp|mt|eva|virt|smartmips|mcu|xpa|crc|ginv|fp=(64|xx)|gp=64)"
+    r"|^\s*\.(option\s+arch|attribute\s+arch).*(\+|_)(q|v|h|x\w+|z(?!icsr|ifencei|mmul)\w+)",
+    re.MULTILINE,
+)
+
+
+def inputs(folder):
+    inner = f"binutils-2.40/gas/testsuite/gas/{folder}"
+    if not (CACHE / inner).exists():
+        with tarfile.open(ARCHIVE) as archive:
+            archive.extractall(CACHE, (each for each in archive if each.name.startswith(inner)))
+    return sorted((CACHE / inner).glob("*.s"))
+
+
+def judge(path, target, flags, features):
+    """Return a verdict, and the reasons for it."""
+    theirs = gnu_object(target, path, flags, path.parent)
+    if theirs is None:
+        return "refused by GNU as", []
+    try:
+        ours = pysched.assemble(path, target, flags=flags, features=features).data
+    except pysched.PyschedError as error:
+        is_other = OTHER_SETS.search(path.read_text(errors="replace")) or "but the target" in str(error)
+        return ("for another instruction set" if is_other else "clear error"), [str(error)]
+    if lines := differences(ours, theirs, ("bytes",)):
+        return "other bytes", lines
+    lines = differences(ours, theirs)
+    return ("same bytes" if lines else "same object"), lines
+
+
+def main(words):
+    names = [word for word in words if word != "-v"]
+    for folder, target, flags, features in SUITES:
+        verdicts = Counter()
+        for path in inputs(folder):
+            if names and path.stem not in names:
+                continue
+            verdict, lines = judge(path, target, flags, features)
+            verdicts[verdict] += 1
+            if lines and verdict != "for another instruction set" and (
+                "-v" in words or verdict == "other bytes"
+            ):
+                print(f"{path.name}: {verdict}", *(each[-330:] for each in lines[:2]), sep="\n    ")
+        print(target, dict(verdicts))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
