@@ -179,7 +179,7 @@ class Kernel(Instructions):
             name=self.name,
             protocol=self._protocol,
             line=self._line,
-            nodes=nodes,
+            nodes=_without_absorbed(nodes),
             arguments=self._arguments,
             result=self._result,
             labels=len(self._labels),
@@ -202,6 +202,17 @@ class Kernel(Instructions):
     def _snapshot(self, value: Value) -> Value:
         """Setting up a call may overwrite a physical register before it is read."""
         return value if value.unit is None else self._retyped(value, value.type)
+
+
+def _without_absorbed(nodes: list[Node]) -> list[Node]:
+    """Drop the comparisons and sums that only branches and accesses needed, which absorbed them."""
+    kept = []
+    read: set[int] = set()
+    for node in reversed(nodes):
+        if not (node.results and node.operands[0].recipe) or node.operands[0].number in read:
+            kept.append(node)
+            read.update([each.number for each in node.operands])
+    return kept[::-1]
 
 
 def _moved(problem: PyschedError, location: Location) -> PyschedError:
