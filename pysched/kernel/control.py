@@ -63,6 +63,7 @@ class Control(Operations):
             raise error("this label is already placed")
         for loop in self._loops:
             loop.start.detail = False
+        self._scope = label
         return self._place(label)
 
     def goto(self, label: Label, when: Operand | None = None) -> None:

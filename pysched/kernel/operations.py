@@ -36,7 +36,7 @@ class Operations:
         self._nodes: list[Node] = []
         self._count = 0  # of values
         self._depth = 0  # of loops
-        self._scope: object = None  # the innermost `with` block
+        self._scope: object = None  # the innermost `with` block, or a label placed in it
         self._time = 0  # advances whenever a variable may have changed
         self._names_volatile = False  # in a load or a store
         self._counters: set[int] = set()  # variables that their loops own
@@ -246,7 +246,7 @@ class Operations:
             self.assign(old, new)
             return old
         if old.scope is not self._scope:
-            message = "this value was made outside the block, and is not a variable"
+            message = "this value was made in another block, and is not a variable"
             raise error(message, "make it one with kernel.var, so that the change lasts")
         return new
 

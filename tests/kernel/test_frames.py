@@ -1,0 +1,69 @@
+import re
+
+import pytest
+
+from pysched.kernel import Kernel, i32, ptr
+from support.kernel_runs import SETUPS, packed, run
+from support.tools import TARGETS
+
+
+@pytest.mark.parametrize(
+    ("target", "features", "is_first"),
+    [
+        ("r3000a", "", True),
+        ("r3000a", "-ra-restore-first", False),
+        ("mips1", "", False),
+        ("mips1", "+ra-restore-first", True),
+    ],
+)
+def test_the_feature_sets_when_the_return_address_is_restored(target, features, is_first):
+    k = Kernel("f", target, features=features)
+    a, b = k.args(i32, i32)
+    k.ret(k.call("g", returns=i32) + a + b)
+    for level in (None, 0):
+        restored = re.findall(r"lw\s+(\$\d+)", k.assembly(level, comments=False))
+        assert sorted(restored) == ["$16", "$17", "$31"]
+        assert restored[0 if is_first else -1] == "$31"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_leaf_needs_no_frame(target):
+    k = Kernel("f", target)
+    k.ret(k.arg(i32) + k.arg(i32))
+    assert len(re.findall(r"^\t\w", k.assembly(None), re.MULTILINE)) == 2
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_slots_and_named_registers_survive_a_call(target):
+    setup = SETUPS[target]
+    k = setup.kernel()
+    kept, slot = k.reg("s3", i32), k.slot(40000)
+    k.assign(kept, k.arg(i32))
+    k.store(5, slot, 39996, type=i32)
+    k.call("double_it", slot + 39996)
+    k.ret(kept + k.load(i32, slot, 39996))
+    source = """
+        void double_it(int *p) { *p *= 2; scramble(); }
+        void test(void) { int result = guarded(32); put(&result, 4); }
+    """
+    assert run(setup, k.assembly(), source) == packed(i32, 42)
+
+
+def test_scheduling_lowers_pressure_to_avoid_spills():
+    k = Kernel("f", "rocket-rv32")
+    data = k.arg(ptr)
+    k.ret(sum([k.load(i32, data, 4 * n) for n in range(100)]))
+    assert "(sp)" in k.assembly(None)
+    assert "(sp)" not in k.assembly()
+
+
+def test_spills_that_do_not_meet_share_slots():
+    def frame_bytes(rounds):
+        k = Kernel("f", "rocket-rv32")
+        data = k.arg(ptr, volatile=True)
+        for _ in range(rounds):
+            for value in [k.load(i32, data) for _ in range(50)]:
+                k.store(value, data)
+        return int(re.search(r"sp, sp, -(\d+)", k.assembly())[1])
+
+    assert frame_bytes(20) == frame_bytes(1)
