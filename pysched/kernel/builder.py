@@ -1,6 +1,8 @@
 """`Kernel`: one function, built from Python."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pysched
@@ -18,6 +20,7 @@ from pysched.kernel.values import Label, Line, Node, Value, error, user_line
 from pysched.tables.lookup import TargetLike, load_target
 
 _SYMBOL = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
+_FILE = "<kernel>"
 _SLOT_ALIGNMENT = 8
 _LARGEST_FRAME = 1 << 28
 
@@ -118,40 +121,55 @@ class Kernel(Instructions):
 
         With `comments`, each instruction carries the line of Python that made it.
         """
-        return self._assembly(level, comments)[0]
+        text, lines = write_function(self._function_so_far(), bool(level), comments)
+        return text if level is None else self._scheduled(text, lines, level)
 
-    def object(self, level: int = 2) -> bytes:
-        """Return an ELF object file."""
-        return self._assembled(level, False)
+    def object(self, level: int = 2, *, flags: str = "") -> bytes:
+        """Return an ELF object file. `flags` are those of GNU as."""
+        return self._assembled(level, flags, "elf")
 
-    def code(self, level: int = 2) -> bytes:
+    def code(self, level: int = 2, *, flags: str = "") -> bytes:
         """Return the bare machine code of a kernel that names no symbol."""
-        return self._assembled(level, True)
+        return self._assembled(level, flags, "bin")
 
-    def _assembled(self, level: int, is_bare: bool) -> bytes:
-        raise NotImplementedError
+    def _assembled(self, level: int, flags: str, format: str) -> bytes:
+        def assemble(text: str) -> bytes:
+            words = f"{self._protocol.convention.assembler_flags} {flags}"
+            return pysched.assemble(text, self.target, format=format, flags=words, name=_FILE).data
 
-    def _assembly(self, level: int | None, comments: bool) -> tuple[str, Function]:
-        function = self._function_so_far()
-        text, lines = write_function(function, bool(level), comments)
-        if level is None:
-            return text, function
-        is_volatile = any(flag for _, flag in self._roots.values()) or self._names_volatile
-        reserve = sorted(self._named_units & self.machine.bank_of_unit.keys())
-        name = f"<{self.name}>"
+        text, lines = write_function(self._function_so_far(), bool(level), False)
+        scheduled = self._scheduled(text, lines, level)
         try:
-            schedule = pysched.schedule(
+            return assemble(scheduled)
+        except PyschedError as problem:
+            with self._blamed(lines):
+                assemble(text)  # the same fault, at a line whose Python is known
+            raise _moved(problem, Location(*self._line)) from None
+
+    def _scheduled(self, text: str, lines: list[Line], level: int) -> str:
+        is_volatile = self._names_volatile or any(flag for _, flag in self._roots.values())
+        reserve = sorted(self._named_units & self.machine.bank_of_unit.keys())
+        with self._blamed(lines):
+            return pysched.schedule(
                 text,
                 target=self.target,
                 level=level,
                 abi=True,
                 reserve=" ".join(self.machine.names[unit] for unit in reserve),
                 memory="ordered" if is_volatile else "plain",
-                name=name,
-            )
+                name=_FILE,
+            ).text
+
+    @contextmanager
+    def _blamed(self, lines: list[Line]) -> Iterator[None]:
+        """Point an error in generated assembly at the Python that made it."""
+        try:
+            yield
         except PyschedError as problem:
-            raise _traced(problem, name, lines) from None
-        return schedule.text, function
+            place = problem.diagnostic.location
+            is_known = place and place.file == _FILE and 0 < place.line <= len(lines)
+            line = lines[place.line - 1] if place and is_known else user_line()
+            raise _moved(problem, Location(*line)) from None
 
     def _function_so_far(self) -> Function:
         for line in self._unfinished.values():
@@ -217,11 +235,3 @@ def _without_absorbed(nodes: list[Node]) -> list[Node]:
 
 def _moved(problem: PyschedError, location: Location) -> PyschedError:
     return type(problem)(problem.diagnostic.message, location, help=problem.diagnostic.help)
-
-
-def _traced(problem: PyschedError, name: str, lines: list[Line]) -> PyschedError:
-    """Point an error in generated assembly at the Python that made it."""
-    place = problem.diagnostic.location
-    if place and place.file == name and 0 < place.line <= len(lines):
-        return _moved(problem, Location(*lines[place.line - 1]))
-    return problem

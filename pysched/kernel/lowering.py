@@ -47,6 +47,7 @@ class Convention(NamedTuple):
     float_bits: int = 0
     even_pairs: bool = False
     home_area: bool = False
+    assembler_flags: str = ""  # that mark an object as following this convention
 
 
 class Lowering:

@@ -82,8 +82,8 @@ def _float_patterns(xlen: int) -> Iterator[Pattern]:
 
 def _conventions(base: str) -> list[Convention]:
     return [
-        Convention(base + suffix, "a0-a7", "a0 a1", 16, "fa0-fa7", "fa0", float_bits=bits)
-        for suffix, bits in (("d", 64), ("f", 32), ("", 0))
+        Convention(name, "a0-a7", "a0 a1", 16, "fa0-fa7", "fa0", bits, assembler_flags=f"-mabi={name}")
+        for name, bits in ((f"{base}d", 64), (f"{base}f", 32), (base, 0))
     ]
 
 
@@ -101,12 +101,17 @@ class _RiscV(Lowering):
     class FloatAndInteger: ...
     @RegBankMappingRule([RegBankTypeMapping(GPR, 0), RegBankTypeMapping(FPR, 1)])
     class IntegerAndFloat: ...
+    @RegBankMappingRule([RegBankTypeMapping(FPR, 0), RegBankTypeMapping(GPR, 1)], cost=2)
+    class MoveIn: ...
+    @RegBankMappingRule([RegBankTypeMapping(GPR, 0), RegBankTypeMapping(FPR, 1)], cost=2)
+    class MoveOut: ...
 
     float_rules = (
         RegBankInstrMapping([*G.FLOAT_ARITHMETIC, G.FMIN, G.FMAX], [Float]),
         RegBankInstrMapping([G.FNEG, G.FABS, G.FSQRT, G.COPY], [Float]),
         RegBankInstrMapping([G.FMA], [Float]),
-        RegBankInstrMapping([*G.FLOAT_RESIZES, G.BITCAST], [FloatMixed]),
+        RegBankInstrMapping(G.FLOAT_RESIZES, [FloatMixed]),
+        RegBankInstrMapping([G.BITCAST], [FloatMixed, MoveIn, MoveOut]),
         RegBankInstrMapping([*G.TO_FLOAT, G.LOAD], [FloatAndInteger]),
         RegBankInstrMapping([G.STORE], [FloatAndInteger]),
         RegBankInstrMapping([G.SELECT], [FloatAndInteger]),

@@ -2,6 +2,7 @@ import math
 import re
 import struct
 import sys
+from functools import partial
 
 import pytest
 
@@ -169,7 +170,8 @@ def test_every_row_is_a_method(target):
                 operands.append(f"{each.accepts[0]}(far)" if each.accepts[0] else "far")
             else:
                 operands.append(each.multiple)
-        getattr(k, op.mnemonic.replace(".", "_") + "_")(*operands)
+        name = op.mnemonic.replace(".", "_") + "_"
+        (partial(k.emit, op.mnemonic) if hasattr(Kernel, name) else getattr(k, name))(*operands)
         assert f"\t{op.mnemonic}" in k.assembly(None)
         assert not pysched.check(k.assembly(), target=loaded).findings
         tried += 1
