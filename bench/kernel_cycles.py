@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 HERE = Path(__file__).parent
 sys.path[:0] = [str(HERE.parent / "tests"), str(HERE.parent / "examples")]
 
-import pysched  # noqa: E402
 from support.tools import COMPILERS, TARGETS, call, compile_c  # noqa: E402
+
+import pysched  # noqa: E402
 
 CALLS = {
     "dot_product": "result[0][0] = dot(samples, samples + 1024, 1003)",

@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from pysched.kernel import Kernel, ptr, u32
 from support.tools import COMPILERS, TARGETS, call
+
+from pysched.kernel import Kernel, ptr, u32
 
 STEPS = 32  # of six instructions each
 
@@ -69,7 +70,7 @@ def against_clang(target, source):
     command = COMPILERS[target]["clang"], "-O2", "-c", source, "-o", os.devnull
     theirs = best(lambda: call(*command), 10, children_time)
     size = instructions(mixer(target, STEPS))
-    print(f"{target}: {size} instructions in {ours:.2f} ms; clang {theirs:.1f} ms, {theirs / ours:.1f}x")
+    print(f"{target}: {size} words, {ours:.2f} ms; clang {theirs:.1f} ms, {theirs / ours:.0f}x")
 
 
 def growth(target, title, **shape):

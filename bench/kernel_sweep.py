@@ -1,4 +1,4 @@
-"""Run many random kernels under QEMU against Python: `python bench/kernel_sweep.py [COUNT [LEVEL]]`.
+"""Run random kernels under QEMU against Python: `python bench/kernel_sweep.py [COUNT [LEVEL]]`.
 
 COUNT kernels are drawn for each target and calling convention, at LEVEL (`none`: unscheduled).
 """

@@ -15,7 +15,7 @@ def build(target, unroll=8):
         # Whole groups first, then one sample at a time. `unroll` is a power of two.
         for group, samples in ((unroll, count & -unroll), (1, count & unroll - 1)):
             end = a + samples * 2
-            with k.while_(lambda end=end: a != end):
+            with k.while_(lambda: a != end):  # noqa: B023
                 for j in range(group):
                     total += k.load(i16, a, 2 * j) * k.load(i16, b, 2 * j)
                 a += 2 * group

@@ -16,7 +16,7 @@ def build(target, unroll=4):
         taps = [k.load(i16, coefficients, 2 * j) for j in range(TAPS)]
         for group, outputs in ((unroll, count & -unroll), (1, count & unroll - 1)):
             end = output + outputs * 2
-            with k.while_(lambda end=end: output != end):
+            with k.while_(lambda: output != end):  # noqa: B023
                 # Neighbouring outputs share most of their samples, so each is loaded once.
                 window = [k.load(i16, samples, 2 * j) for j in range(TAPS + group - 1)]
                 for n in range(group):

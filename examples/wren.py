@@ -135,5 +135,6 @@ if __name__ == "__main__":
     scheduled = pysched.schedule(SOURCE, target=Wren, repair=True)
     print(scheduled.text)
     print("hazards left:", len(pysched.check(scheduled.text, target=Wren).findings))
+    print(pysched.assemble(scheduled.text, Wren, format="bin").data.hex(" ", 4))
     print(build().assembly())
     print(build().code().hex(" ", 4))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pysched.errors import ModelError, caller
 from pysched.isa import RegisterFile
@@ -130,10 +130,11 @@ class RegBankMappingRule:
 class RegBankInstrMapping:
     """Applies `rules` to `opcodes`, which share a shape. It may decorate an empty class."""
 
-    def __init__(self, opcodes: Sequence[Opcode], rules: Sequence[RegBankMappingRule]) -> None:
+    def __init__(self, opcodes: Sequence[Opcode], rules: Sequence[Any]) -> None:
         self.location = caller()
         self.opcodes = tuple(opcodes)
-        self.rules = tuple(rules)
+        # Type checkers take a decorated rule for its class, so `rules` is checked here.
+        self.rules: tuple[RegBankMappingRule, ...] = tuple(rules)
         for what, items in (("opcode", self.opcodes), ("rule", self.rules)):
             if not items:
                 raise ModelError(f"RegBankInstrMapping needs at least one {what}", self.location)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import pysched
+from pysched.api.schedule import schedule
 from pysched.errors import Location, PyschedError
 from pysched.kernel import opcodes as G
 from pysched.kernel.convention import protocol_of
@@ -82,7 +82,7 @@ class Kernel(Instructions):
         return self._root(self._make(G.ADDRESS, ptr, detail=self._symbol(symbol)), False, volatile)
 
     def pointer(self, address: Operand, *, volatile: bool = True) -> Value:
-        """Return an address as a pointer. It is taken to be a device's, unless `volatile` is off."""
+        """Return an address as a pointer. It is taken for a device's, unless `volatile` is off."""
         value = (
             self.convert(address, ptr) if isinstance(address, Value) else self.const(address, ptr)
         )
@@ -133,24 +133,26 @@ class Kernel(Instructions):
         return self._assembled(level, flags, "bin")
 
     def _assembled(self, level: int, flags: str, format: str) -> bytes:
-        def assemble(text: str) -> bytes:
+        from pysched.api.assemble import assemble
+
+        def encode(text: str) -> bytes:
             words = f"{self._protocol.convention.assembler_flags} {flags}"
-            return pysched.assemble(text, self.target, format=format, flags=words, name=_FILE).data
+            return assemble(text, self.target, format=format, flags=words, name=_FILE).data
 
         text, lines = write_function(self._function_so_far(), bool(level), False)
         scheduled = self._scheduled(text, lines, level)
         try:
-            return assemble(scheduled)
+            return encode(scheduled)
         except PyschedError as problem:
             with self._blamed(lines):
-                assemble(text)  # the same fault, at a line whose Python is known
+                encode(text)  # the same fault, at a line whose Python is known
             raise _moved(problem, Location(*self._line)) from None
 
     def _scheduled(self, text: str, lines: list[Line], level: int) -> str:
         is_volatile = self._names_volatile or any(flag for _, flag in self._roots.values())
         reserve = sorted(self._named_units & self.machine.bank_of_unit.keys())
         with self._blamed(lines):
-            return pysched.schedule(
+            return schedule(
                 text,
                 target=self.target,
                 level=level,

@@ -8,7 +8,7 @@ from pysched.kernel.banks import RegBank
 from pysched.kernel.code import Form
 from pysched.kernel.lowering import Convention
 from pysched.kernel.machine import Machine
-from pysched.kernel.values import KernelError
+from pysched.kernel.values import KernelError, error
 
 
 class Place(NamedTuple):
@@ -69,11 +69,14 @@ class Protocol:
         self.ret = Form(_tabbed(lowering.ret), 0, "stops")
 
     def arguments(self, kinds: Iterable[tuple[bool, int]]) -> tuple[list[Passing], int]:
-        """Place values given as (is a float, bits). Also return the bytes of stack that they need."""
+        """Place values given as (is a float, bits). Also return the bytes of stack needed."""
         return self._place(kinds, self._arguments, self._float_arguments)
 
     def result(self, is_float: bool, bits: int) -> Passing:
-        return self._place([(is_float, bits)], self._results, self._float_results)[0][0]
+        [passing], stack = self._place([(is_float, bits)], self._results, self._float_results)
+        if stack > self.home_bytes:
+            raise error(f"{self.convention.name} has no registers for a result of {bits} bits")
+        return passing
 
     def _place(
         self, kinds: Iterable[tuple[bool, int]], integers: list[int], floats: list[int]

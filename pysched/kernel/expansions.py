@@ -1,4 +1,4 @@
-"""Operations that a target has no pattern for, in terms of simpler ones or of libgcc's functions."""
+"""Operations that a target has no pattern for, in terms of simpler ones or libgcc's functions."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from pysched.kernel.emitter import Held, Unsupported
 if TYPE_CHECKING:
     from pysched.kernel.selection import Selector
 
-# A function's name, in terms of the modes of its result and its input, and which of those are floats.
+# A function's name, from the modes of its result and its input, and which of those are floats.
 _LIBRARY = {
     "mul": ("__mul{0}3", "ii"), "div": ("__div{0}3", "ii"), "divu": ("__udiv{0}3", "ii"),
     "rem": ("__mod{0}3", "ii"), "remu": ("__umod{0}3", "ii"),

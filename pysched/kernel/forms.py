@@ -53,9 +53,9 @@ def _is_only_made(result: Unnamed, uses: list[Use]) -> bool:
 
 def _rows(machine: Machine, mnemonic: str, operands: list[Any], depth: int) -> Iterator[list[Use]]:
     for row in machine.rows(mnemonic):
-        if row.is_available and row.required <= len(operands) <= len(row.operands):
-            if _suit(machine, row.operands, operands, row.op.when):
-                yield [(row, operands)]
+        may_fit = row.is_available and row.required <= len(operands) <= len(row.operands)
+        if may_fit and _suit(machine, row.operands, operands, row.op.when):
+            yield [(row, operands)]
 
 
 def _macros(
@@ -67,9 +67,10 @@ def _macros(
         names = [name for name, _ in split_operands(macro.syntax)]
         if len(names) != len(operands) or macro.feature not in ("", *model.features):
             continue
-        if _suit(machine, [known[name] for name in names], operands, macro.when):
-            if uses := _expand(machine, macro, dict(zip(names, operands, strict=True)), depth):
-                yield uses
+        if not _suit(machine, [known[name] for name in names], operands, macro.when):
+            continue
+        if uses := _expand(machine, macro, dict(zip(names, operands, strict=True)), depth):
+            yield uses
 
 
 def _expand(machine: Machine, macro: Macro, given: dict[str, Any], depth: int) -> list[Use]:

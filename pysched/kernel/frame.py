@@ -92,7 +92,7 @@ class Frame(Emitter):
             banks.append(([unit for unit in units if unit not in saved], saved))
         code = Code(selector.out, selector.bank_of, len(machine.names), selector.label_count, banks)
         if (culprit := tidy(code)) is not None:
-            form, *_, line = selector.out[culprit]
+            line = selector.out[culprit][4]
             hint = "set it on every path: a loop or an if_ block may not run"
             if all(later[4] == line for later in selector.out[culprit:]) and (
                 selector.function.result is not None

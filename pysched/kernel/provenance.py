@@ -17,7 +17,7 @@ _READ_MEMORY = (G.LOAD, *G.NARROW_LOADS)
 
 
 def trace(nodes: Sequence[Node], roots: Mapping[int, Fact]) -> dict[int, Fact]:
-    """Return the facts by value number, given those of `roots`. A variable joins all it is set to."""
+    """Return the facts by value number, given those of `roots`. A variable joins its sources."""
     if not any(origin > 0 or is_volatile for origin, is_volatile in roots.values()):
         return {}
     facts = dict(roots)

@@ -21,7 +21,7 @@ Banks = tuple[RegBank, ...]
 
 
 class Selector(Emitter):
-    """After construction, `out` holds the function and `local_bytes` the stack that it addresses."""
+    """After construction, `out` holds the function and `local_bytes` the stack it addresses."""
 
     def __init__(self, function: Function) -> None:
         prefixes = function.protocol.machine.target.model.isa.syntax.local_prefixes
@@ -85,7 +85,9 @@ class Selector(Emitter):
     ) -> Held | None:
         """Each argument, and the result, comes with whether it is a float."""
         protocol = self.protocol
-        passings, _ = protocol.arguments((is_float, each.size) for is_float, each in arguments)
+        passings, stack = protocol.arguments((is_float, each.size) for is_float, each in arguments)
+        if stack > max(self.function.outgoing_bytes, protocol.home_bytes):
+            raise Unsupported(f"it, and too few argument registers to call {callee}")
         address = [] if isinstance(callee, str) else [self.register(callee)]
         units = self._send([each for _, each in arguments], passings)
         form, texts = (protocol.call_indirect, ()) if address else (protocol.call, (callee,))

@@ -1,4 +1,4 @@
-"""What a script holds while it builds a kernel: values and labels; and the nodes that it records."""
+"""What a script holds while it builds a kernel, values and labels, and the nodes recorded."""
 
 import sys
 from collections.abc import Callable

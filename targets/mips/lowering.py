@@ -52,5 +52,15 @@ class MIPS1(Lowering):
     banks = (GPR,)
     rules = single_bank_rules(GPR)
     patterns = (*_arithmetic(), *_memory_and_branches())
-    conventions = (Convention("o32", "$a0-$a3", "$v0 $v1", 8, even_pairs=True, home_area=True, assembler_flags="-msoft-float -G0"),)
+    conventions = (
+        Convention(
+            "o32",
+            "$a0-$a3",
+            "$v0 $v1",
+            8,
+            even_pairs=True,
+            home_area=True,
+            assembler_flags="-msoft-float -G0",
+        ),
+    )
     jump, call, call_indirect, ret = "b {}", "jal {}", "jalr {}", "jr $31"

@@ -82,7 +82,9 @@ def _float_patterns(xlen: int) -> Iterator[Pattern]:
 
 def _conventions(base: str) -> list[Convention]:
     return [
-        Convention(name, "a0-a7", "a0 a1", 16, "fa0-fa7", "fa0", bits, assembler_flags=f"-mabi={name}")
+        Convention(
+            name, "a0-a7", "a0 a1", 16, "fa0-fa7", "fa0", bits, assembler_flags=f"-mabi={name}"
+        )
         for name, bits in ((f"{base}d", 64), (f"{base}f", 32), (base, 0))
     ]
 

@@ -5,12 +5,12 @@ import sys
 from functools import partial
 
 import pytest
+from support.kernel_runs import SETUPS, packed, run
+from support.tools import TARGETS
 
 import pysched
 from pysched.isa import Keyword, Register
 from pysched.kernel import Kernel, KernelError, f32, f64, i8, i32, i64, ptr, u32
-from support.kernel_runs import SETUPS, packed, run
-from support.tools import TARGETS
 
 
 def accesses(kernel):
@@ -251,7 +251,9 @@ def test_ranges_count_as_pythons_do(target):
 def test_a_frame_with_too_few_registers_is_an_error():
     k = Kernel("f", "rocket-rv32")
     data = k.arg(ptr)
-    for name in [f"{kind}{n}" for kind, count in (("t", 7), ("s", 12), ("a", 7)) for n in range(count)]:
+    for name in [
+        f"{kind}{n}" for kind, count in (("t", 7), ("s", 12), ("a", 7)) for n in range(count)
+    ]:
         k.reg(name)
     k.store(k.load(i32, data) + k.load(i32, data, 4), data)
     with pytest.raises(KernelError, match="no register is left"):

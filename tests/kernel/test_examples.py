@@ -1,12 +1,13 @@
+import re
 import runpy
 import sys
 from pathlib import Path
 
 import pytest
-
-import pysched
 from support.kernel_runs import SETUPS, run
 from support.tools import TARGETS, call
+
+import pysched
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -100,3 +101,10 @@ def test_the_new_instruction_set_assembles_to_code_that_works(count):
     values = [3, -4, 5, 6, 7]
     code = example("wren")["build"]().code()
     assert run_wren(code, registers, values) == sum(value**2 for value in values[:count])
+
+
+@pytest.mark.parametrize("page", ["kernels.md", "adding-a-target.md"])
+def test_the_manuals_python_runs(page, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    (tmp_path / "page.py").write_text("\n".join(blocks))
+    assert "sum_of_squares:" in call(sys.executable, "page.py", cwd=tmp_path).stdout

@@ -1,10 +1,10 @@
 import re
 
 import pytest
-
-from pysched.kernel import Kernel, i32, ptr
 from support.kernel_runs import SETUPS, packed, run
 from support.tools import TARGETS
+
+from pysched.kernel import Kernel, i32, ptr
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import pytest
 from hypothesis import given, settings
-
 from support.kernel_programs import check, programs
 from support.kernel_runs import SETUPS
 from support.tools import TARGETS

@@ -1,7 +1,7 @@
 """Random programs, with two readings that share no logic: as a kernel, and as plain Python.
 
 Operands are converted to the type of the result. After each step a float is replaced by 1.5 unless
-it is below `LIMIT`, so that NaNs and conversions out of range, which targets differ on, never arise.
+it is below `LIMIT`, so NaNs and conversions out of range, which targets differ on, never arise.
 """
 
 import math
@@ -73,14 +73,27 @@ def _statements(chance, variables, length, depth):
         )
 
     makers = {
-        "set": lambda: (variable(), chance.choice([*PLAIN, *SPECIAL]), variable(), operand(), condition()),
+        "set": lambda: (
+            variable(),
+            chance.choice([*PLAIN, *SPECIAL]),
+            variable(),
+            operand(),
+            condition(),
+        ),
         "load": lambda: (variable(), *place()),
         "store": lambda: (variable(), *place()),
         "call": lambda: (variable(), variable(), chance.random() < 0.3),
         "if": lambda: (condition(), block(), block() if chance.random() < 0.5 else None),
-        "loop": lambda: (chance.randrange(4), variable(), block(), condition(), chance.randrange(3), block()),
+        "loop": lambda: (
+            chance.randrange(4),
+            variable(),
+            block(),
+            condition(),
+            chance.randrange(3),
+            block(),
+        ),
         "return": lambda: (condition(), variable()),
-    }  # fmt: skip
+    }
     weights = [14, 3, 3, 1, 2 * (depth < 3), 2 * (depth < 2), 0.1]
     return [(kind, *makers[kind]()) for kind in chance.choices(list(makers), weights, k=length)]
 

@@ -40,6 +40,9 @@ SETUPS = {
     "rocket-rv32": Setup("rocket-rv32", "-march=rv32imafdc -mabi=ilp32d"),
     "rocket-rv64": Setup("rocket-rv64", "-march=rv64imafdc -mabi=lp64d"),
     "rv32-single": Setup("rocket-rv32", "-march=rv32imafc -mabi=ilp32f", "-d"),
+    "rv32-single-abi": Setup(
+        "rocket-rv32", "-march=rv32imafc -Wa,-march=rv32imafdc -mabi=ilp32f", abi="ilp32f"
+    ),
     "rv32-soft-abi": Setup(
         "rocket-rv32", "-march=rv32imac -Wa,-march=rv32imafdc -mabi=ilp32", abi="ilp32"
     ),
@@ -62,7 +65,8 @@ _SOFT_FLOAT = """
     I __floatsi##m(int a) { return m##_bits(a); } \\
     I __floatunsi##m(unsigned a) { return m##_bits(a); } \\
     I __floatdi##m(long long a) { return m##_bits((int)(a >> 32) * 0x1p32 + (unsigned)a); } \\
-    I __floatundi##m(unsigned long long a) { return m##_bits((unsigned)(a >> 32) * 0x1p32 + (unsigned)a); } \\
+    I __floatundi##m(unsigned long long a) { \\
+        return m##_bits((unsigned)(a >> 32) * 0x1p32 + (unsigned)a); } \\
     int __fix##m##si(I a) { return m##_of(a); } \\
     unsigned __fixuns##m##si(I a) { return m##_of(a); } \\
     long long __fix##m##di(I a) { return (int)m##_of(a); } \\
