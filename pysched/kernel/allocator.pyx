@@ -90,8 +90,9 @@ cdef int survey(Code code, Arena arena, Scan *scan) except -1 nogil:
                         index if writes[register] == 1 and is_constant(item) else NOTHING
                     )
             elif operand < item.written:
-                other = max(read_until[register], 2 * index + 1)
-                scan.reservations[count] = Reservation(2 * index + 1, other, scan.upcoming[register])
+                scan.reservations[count] = Reservation(
+                    2 * index + 1, max(read_until[register], 2 * index + 1), scan.upcoming[register]
+                )
                 scan.upcoming[register], read_until[register] = count, NOTHING
                 count += 1
             elif read_until[register] == NOTHING:

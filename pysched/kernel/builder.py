@@ -139,6 +139,8 @@ class Kernel(Instructions):
             words = f"{self._protocol.convention.assembler_flags} {flags}"
             return assemble(text, self.target, format=format, flags=words, name=_FILE).data
 
+        if "-EB" in flags.split():
+            raise error("kernels are little-endian: the halves of a wide value would change places")
         text, lines = write_function(self._function_so_far(), bool(level), False)
         scheduled = self._scheduled(text, lines, level)
         try:
