@@ -126,18 +126,18 @@ class Kernel(Instructions):
 
     def object(self, level: int = 2, *, flags: str = "") -> bytes:
         """Return an ELF object file. `flags` are those of GNU as."""
-        return self._assembled(level, flags, "elf")
+        return self._assembled(level, flags)
 
-    def code(self, level: int = 2, *, flags: str = "") -> bytes:
-        """Return the bare machine code of a kernel that names no symbol."""
-        return self._assembled(level, flags, "bin")
+    def code(self, level: int = 2, *, base: int = 0, flags: str = "") -> bytes:
+        """Return bare machine code, to run at `base`, of a kernel that names no other symbol."""
+        return self._assembled(level, flags, format="bin", base=base)
 
-    def _assembled(self, level: int, flags: str, format: str) -> bytes:
+    def _assembled(self, level: int, flags: str, **image: Any) -> bytes:
         from pysched.api.assemble import assemble
 
         def encode(text: str) -> bytes:
             words = f"{self._protocol.convention.assembler_flags} {flags}"
-            return assemble(text, self.target, format=format, flags=words, name=_FILE).data
+            return assemble(text, self.target, flags=words, name=_FILE, **image).data
 
         if "-EB" in flags.split():
             raise error("kernels are little-endian: the halves of a wide value would change places")

@@ -54,6 +54,7 @@ cdef struct Bank:
 cdef class Form:
     cdef Item item
     cdef readonly str text
+    cdef readonly bint branches
 
 
 cdef class Code:

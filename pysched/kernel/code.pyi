@@ -5,6 +5,7 @@ LIMITS: dict[str, int]
 
 class Form:
     text: str
+    branches: bool
     def __init__(
         self,
         text: str,

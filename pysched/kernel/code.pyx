@@ -28,6 +28,7 @@ cdef class Form:
         self.item.bytes = bytes
         for flag in flags.split():
             self.item.flags |= FLAGS[flag]
+        self.branches = self.item.flags & BRANCHES
 
 
 @cython.final

@@ -20,6 +20,7 @@ from pysched.kernel.selection import EXIT, STACK_ARGUMENT, Selector
 from pysched.kernel.values import Line, error
 
 RETURN_ADDRESS_FIRST = "ra-restore-first"
+_GROWTH = 4  # at most so many words for each instruction, with its nops or as a far branch
 
 
 def write_function(function: Function, schedules: bool, comments: bool) -> tuple[str, list[Line]]:
@@ -58,30 +59,55 @@ class Frame(Emitter):
             self._write(f"\t{directive}", False)
         self._write(f"{name}:", False)
         self._prologue()
+        places: dict[int, int] = {}  # of labels, in `text`
+        branches: list[tuple[int, int]] = []
         for source, spelt in listing:
             self.uses_scratch = False
             if source is None:
                 stores, unit, slot = spelt
                 self._transfer(stores, unit, self.spill_base + slot * self.spill_bytes)
             else:
-                form, _, texts, _, self.line = selector.out[source]
+                form, _, texts, label, self.line = selector.out[source]
                 if form is EXIT:
                     self._epilogue()
                     continue
                 if form is STACK_ARGUMENT:
                     self._transfer(False, machine.names.index(spelt[0]), self.size + texts[0])
                 elif form is LABEL:
+                    places[label] = len(self.text)
                     self._write(f"{texts[0]}:", False)
                 else:
+                    if form.branches:
+                        branches.append((len(self.text), label))
                     self._write("\t" + form.text.format(*texts, *spelt))
             self.body_needs_scratch |= self.uses_scratch
         self._write(f"\t.size\t{name}, .-{name}", False)
+        self._extend(branches, places)
 
     def new_register(self, bank: RegBank) -> int:
         if not self.spare:
             raise error("the frame is too large to address: no register is spare", line=self.line)
         self.uses_scratch = True
         return self.spare[-1]
+
+    def _extend(self, branches: list[tuple[int, int]], places: dict[int, int]) -> None:
+        """Send each branch that may be out of reach to a far jump just after it."""
+        lowering, prefix = self.machine.lowering, self.selector.prefix
+        detours = {}
+        for index, label in branches if lowering.far_jump else ():
+            if abs(places[label] - index) * _GROWTH > lowering.reach:
+                goal, near, onward = f"{prefix}{label}", f"{prefix}far{index}", f"{prefix}on{index}"
+                detours[index] = [
+                    self.text[index].replace(goal, near, 1),
+                    f"\t{lowering.jump.format(onward)}",
+                    f"{near}:",
+                    f"\t{lowering.far_jump.format(goal)}",
+                    f"{onward}:",
+                ]
+        if detours:
+            groups = [detours.get(index, [text]) for index, text in enumerate(self.text)]
+            self.text = [text for group in groups for text in group]
+            self.lines = [at for at, group in zip(self.lines, groups, strict=True) for _ in group]
 
     def _allocated(self, reserved: set[int], schedules: bool) -> Code:
         machine, selector = self.machine, self.selector

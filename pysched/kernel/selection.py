@@ -14,7 +14,7 @@ from pysched.kernel.provenance import UNKNOWN
 from pysched.kernel.values import Node, Value, error
 
 # The frame builder completes these two. An argument's immediate is its offset above the frame.
-STACK_ARGUMENT = Form("", 1, "fixed")
+STACK_ARGUMENT = Form("", 1)
 EXIT = Form("", 0, "stops")
 _AT_EDGE = "copy fixed"  # keeps the registers that a call passes busy as briefly as can be
 Banks = tuple[RegBank, ...]

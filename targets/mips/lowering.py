@@ -64,3 +64,4 @@ class MIPS1(Lowering):
         ),
     )
     jump, call, call_indirect, ret = "b {}", "jal {}", "jalr {}", "jr $31"
+    far_jump, reach = "j {}", 32_767

@@ -67,3 +67,19 @@ def test_spills_that_do_not_meet_share_slots():
         return int(re.search(r"sp, sp, -(\d+)", k.assembly())[1])
 
     assert frame_bytes(20) == frame_bytes(1)
+
+
+@pytest.mark.parametrize("target", TARGETS[:2])
+def test_a_loop_may_be_longer_than_a_branch_reaches(target):
+    setup = SETUPS[target]
+    k = setup.kernel()
+    count, total = k.arg(i32), k.var(0)
+    with k.range(count):
+        for _ in range(17_000):
+            k.assign(total, (total ^ 5) + 3)
+    k.ret(total)
+    expected = 0
+    for _ in range(2 * 17_000):
+        expected = (expected ^ 5) + 3
+    source = "void test(void) { int result = guarded(2) + guarded(0); put(&result, 4); }"
+    assert run(setup, k.assembly(), source) == packed(i32, expected)
