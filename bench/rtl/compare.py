@@ -26,6 +26,13 @@ SHORT, LONG = 32, 128  # a kernel's cycles an element come from the difference b
 MODELS = ("rocket-rv64", "rocket-litex")
 
 
+def simulate(simulator, folder, sources, defines="", options=""):
+    """Link `sources` for the RTL, run them, and return the finished process."""
+    parts = HERE / "link.ld", HERE / "crt0.S", *sources
+    call(f"{GCC} {defines} -T", *parts, "-o", folder / "rtl.elf")
+    return call(f"{simulator} {options}", folder / "rtl.elf")
+
+
 def loop_bodies(assembly):
     """Return each kernel's loop: from a label to the branch back to it."""
     bodies = {}
@@ -39,9 +46,8 @@ def on_rtl(simulator, assembly, names, folder):
     """Return each kernel's cycles an element, and the checksums of their results."""
     (folder / "rtl.s").write_text(assembly)
     defines = f"-DKERNELS={','.join(names)} -DSHORT={SHORT} -DLONG={LONG}"
-    sources = HERE / "crt0.S", HERE / "driver.c", folder / "rtl.s"
-    call(f"{GCC} {defines} -T", HERE / "link.ld", *sources, "-o", folder / "rtl.elf")
-    lines = call(simulator, folder / "rtl.elf").stdout.splitlines()
+    sources = HERE / "driver.c", folder / "rtl.s"
+    lines = simulate(simulator, folder, sources, defines).stdout.splitlines()
     rows = [[int(word, 16) for word in line.split()] for line in lines]
     return [(long - short) / (LONG - SHORT) for short, long, _ in rows], [row[2] for row in rows]
 

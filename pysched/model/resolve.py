@@ -164,8 +164,8 @@ def _check_features(
     processor: "type[Processor]", layers: Layers, declared: dict[str, Feature]
 ) -> None:
     for entry in (entry for layer in layers for entry in layer):
-        for flag in entry.implies if isinstance(entry, Feature) else [entry.feature]:
-            if flag and flag not in declared:
+        for flag in entry.implies if isinstance(entry, Feature) else filter(None, [entry.feature]):
+            if flag not in declared:
                 message = f"{processor.name} has no feature {flag}"
                 raise ModelError(message, entry.location, help="declare it with @Feature")
 

@@ -72,7 +72,7 @@ class RocketLitex(RiscV, isa=RV64, name="rocket-litex", load_latency=2, mispredi
     # A division takes a cycle for each bit of the quotient, unless the dividend is the shorter.
     for width, writes, mnemonics, magnitude in DIVISIONS:
         a, b = magnitude.format("first"), magnitude.format("second")
-        @WriteRes(*writes, only=mnemonics, when=f"ltu({a}, {b}) and ltu({a}, {a} ^ {b})",
+        @WriteRes(*writes, only=mnemonics, when=f"ltu({a} | 1, {b} & ~({a} | 1))",
                   latency=67, holds={MulDiv: 67})
         class ShortDividend: ...
         for bits, cycles in QUOTIENTS.items():

@@ -71,6 +71,7 @@ def refusal(tmp_path, source):
         ("Hazard(W.LDW, gap=1, relation='raw')", "relation must be one of: read after write,"),
         ("Hazard(W.LDW, gap=1, registers='q7')", "unknown register q7"),
         ("Feature('x', implies=['y'])", "Mine has no feature y"),
+        ("Feature('x', implies=[''])", "Mine has no feature"),
         ("Feature('a,b')", "'a,b' cannot be written after --features"),
         ("Replay(W.LDW, after=[], distance=1, penalty=1)", "Replay needs at least one"),
         ("Replay(W.LDW, after=[W.STW], distance=(3, 2), penalty=1)", "distance must be"),

@@ -98,6 +98,18 @@ def test_a_whole_instruction_set_is_saved_when_no_target_has_it(target):
             assert {**vars(a), "file": None} == {**vars(b), "file": None}
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"comment": "@"', '"comment": "//"'), ('".half": 2', '".half": 99'),
+     ('"bits": 32', '"bits": 0'), ('"zero": 0', '"zero": 8589934592'),
+     ('"2:0@0"', '"99999999999:0@0"'), ('"@": "Op"', '"@": "eval"'), ('"d = s + t"', '"d = s +"')],
+)  # fmt: skip
+def test_a_bad_instruction_set_is_refused(old, new):
+    text = (STORED / "v1-own-isa.json").read_text()
+    with pytest.raises(PyschedError, match=r"^m\.json:\d+"):
+        load_target(loaded(text.replace(old, new, 1)))
+
+
 def test_a_file_cannot_name_code_to_import():
     document = json.loads((STORED / "v1-own-isa.json").read_text())
     document["instruction_set"]["definition"]["lowering"] = "this:s"

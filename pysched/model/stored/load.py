@@ -8,7 +8,7 @@ from typing import Any
 from pysched.errors import Location, ModelError, PyschedError, suggestion
 from pysched.isa import InstructionSet, Macro, Op, SchedRead, SchedWrite, Short
 from pysched.model import Processor
-from pysched.model.entries import Entry
+from pysched.model.entries import Entry, whole_number
 from pysched.model.stored import records, strict
 from pysched.model.stored.declarations import Decoder
 from pysched.model.stored.save import sched_classes
@@ -101,6 +101,10 @@ def _instruction_set(
         decoder = Decoder([])
         isa = decoder.decode(stored.definition)
         strict.check(InstructionSet, isa, "definition", _place(stored))
+        for what, value in (("bits", isa.bits), *isa.syntax.data.items()):
+            whole_number(what, value, 1, 64, _place(stored))
+        if len(isa.syntax.comment) != 1:
+            raise ModelError(f"a comment starts with one character, not {isa.syntax.comment!r}")
     rows = decoder.decode(stored.rows)
     strict.check(tuple[Op | Short | Macro, ...], rows, "rows", _place(stored))
     isa = copy(isa)
