@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from pysched.binary import ARCHIVE, ELF, PS_EXE, THIN_ARCHIVE
-from pysched.binary.image import Image, Section
+from pysched.binary.image import Image, Section, format_of
 from pysched.errors import Location, PyschedError
 from pysched.tables.target import Target
 
 LARGEST_FILE = 1 << 28
 _MEMBER_HEADER = 60
 _INDEX_NAMES = (b"/", b"/SYM64/", b"__.SYMDEF", b"__.SYMDEF SORTED")
-_EXE_HEADER = 0x800
+_EXE_HEADER, _EXE_MACHINE = 0x800, 8  # the format implies this ELF machine number
 
 
 def images(target: Target, data: bytes, name: str) -> Iterator[Image]:
@@ -68,6 +68,8 @@ def _members(data: bytes, name: str) -> Iterator[tuple[str, bytes]]:
 
 
 def _playstation_image(target: Target, data: bytes, name: str) -> Image:
+    if format_of(target).machine not in (0, _EXE_MACHINE):
+        raise PyschedError(f"a PlayStation executable is not for {target.name}", Location(name))
     entry, base, size = (int.from_bytes(data[at : at + 4], "little") for at in (0x10, 0x18, 0x1C))
     if len(data) < _EXE_HEADER + size:
         raise PyschedError("the file is shorter than its header says", Location(name))

@@ -9,7 +9,7 @@ from elftools.construct import ConstructError
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from pysched.binary.image import Image, Relocation, Section, Symbol
+from pysched.binary.image import Image, Relocation, Section, Symbol, format_of
 from pysched.errors import Location, PyschedError
 from pysched.tables.target import Target
 
@@ -25,7 +25,7 @@ _DAMAGE = (
 def read_elf(target: Target, data: bytes, name: str) -> Image:
     try:
         file: Any = ELFFile(BytesIO(data))
-        check_machine(target, file, data, name)
+        _check_machine(target, file, data, name)
         is_linked = file["e_type"] != "ET_REL"
         if is_linked and not file.num_sections():
             return Image(name, not file.little_endian, True, _segments(file, data), True)
@@ -34,8 +34,11 @@ def read_elf(target: Target, data: bytes, name: str) -> Image:
         raise PyschedError(f"the ELF file is damaged: {error}", Location(name)) from None
 
 
-def check_machine(target: Target, file: Any, data: bytes, name: str) -> None:
-    pass
+def _check_machine(target: Target, file: Any, data: bytes, name: str) -> None:
+    machine = int.from_bytes(data[18:20], "little" if file.little_endian else "big")
+    if format_of(target).machine not in (0, machine) or file.elfclass != max(target.bits, 32):
+        message = f"it is for {file['e_machine']} with {file.elfclass} bits, not for {target.name}"
+        raise PyschedError(message, Location(name))
 
 
 def _contents(data: bytes, offset: int, size: int) -> bytes:
@@ -128,5 +131,6 @@ def _relocation(entry: Any, symbol: Any, headers: list[Any], numbers: dict[int, 
         section=numbers.get(symbol["st_shndx"]),
         value=symbol["st_value"],
         addend=entry["r_addend"] if entry.is_RELA() else None,
+        is_section=is_section,
         is_global=symbol["st_info"]["bind"] != "STB_LOCAL",
     )

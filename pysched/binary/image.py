@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pysched.asm.output.assembler import object_format
+from pysched.isa.objects import ObjectFormat
+from pysched.tables.target import Target
+
 
 class Symbol(NamedTuple):
     name: str
@@ -21,6 +25,7 @@ class Relocation(NamedTuple):
     section: int | None
     value: int
     addend: int | None  # None if it is in the instruction
+    is_section: bool
     is_global: bool
 
 
@@ -40,3 +45,10 @@ class Image(NamedTuple):
     is_linked: bool  # then its sections have addresses
     sections: Sequence[Section]
     mixes_data: bool = False  # nothing in the format tells code from data
+
+
+def format_of(target: Target) -> ObjectFormat:
+    """An instruction set that declares none has no relocations, and fits any machine number."""
+    return (
+        object_format(target) if target.model.isa.object_format else ObjectFormat(target.bits, ())
+    )

@@ -11,7 +11,7 @@ _UNSAFE = re.compile(r"[^\w.$]|^(?=[\d$]|$)|^\.$", re.ASCII)
 
 def symbol_text(name: str) -> str:
     """Return `name`, changed as little as it takes for an assembler to read it as a symbol."""
-    return _UNSAFE.sub("_", name)
+    return _UNSAFE.sub("_", f".{name[1:]}" if name.startswith("$L") else name)
 
 
 class Labels:

@@ -41,7 +41,8 @@ class Listing:
         compress = _switch(target, "-compress"), _switch(target, "+compress")
         writer = Writer(decoder, compress, _remarks(target), for_reader)
         modes = "-reorder", "-temporary", "-compress"
-        chunks = ["".join(_switch(target, mode) for mode in modes).encode()]
+        header = [_switch(target, mode) for mode in modes] + _data_sections(image)
+        chunks = ["".join(header).encode()]
         self._first_lines = [1 + chunks[0].count(b"\n")]
         for number, section in enumerate(image.sections):
             name = symbol_text(section.name or ".text")
@@ -131,6 +132,13 @@ def _switch(target: Target, change: str) -> str:
     """Return the line that makes one change of mode, or nothing if the target has no such mode."""
     switches = target.model.isa.syntax.switches
     return next((f"\t{text}\n" for text, each in switches.items() if each == change), "")
+
+
+def _data_sections(image: Image) -> list[str]:
+    """Return lines that declare the sections which operands name, so that they stay local."""
+    relocations = (each for section in image.sections for each in section.relocations)
+    names = {each.name for each in relocations if each.is_section and each.section is None}
+    return [f"\t.section {symbol_text(name)}\n" for name in sorted(names)]
 
 
 def _remarks(target: Target) -> list[str]:

@@ -212,7 +212,7 @@ cdef int follow_line(Survey survey, int32_t offset) except -1 nogil:
                 )
         if slots == 0 and ends:
             break
-        is_return_site = slots == 0 and calls
+        is_return_site = calls if slots == 0 else is_return_site and instruction.flags & IS_NOP
         offset += instruction.size
     return 0
 
@@ -236,10 +236,12 @@ cdef bint is_odd(Survey survey, int32_t offset, const Instruction *instruction) 
     cdef int position
     if instruction.flags & LACKED:
         return True
+    if instruction.flags & INDIRECT:
+        return row.inputs and is_empty(instruction.uses)
     if instruction.flags & JUMPS:
         return (
-            is_direct(instruction) and not instruction.flags & CALLS
-            and not survey.marks[offset] & RELOCATED and survey.goal_of(offset, instruction) == NONE
+            not instruction.flags & CALLS and not survey.marks[offset] & RELOCATED
+            and survey.goal_of(offset, instruction) == NONE
         )
     if row.base != NONE and has(&survey.decoder.target.abi.zeros, instruction.operand[row.base]):
         return True

@@ -43,8 +43,9 @@ def _barriers(number: int) -> Iterator[Op | Macro]:
     ):
         yield Op(f"{name}{number}", format, effect, kind, traits="barrier", word=word)
     for sense, letter in enumerate("ft"):
+        effect = f"if condition{number}{letter}(): pc = target"
         yield Op(
-            f"bc{number}{letter}", BRANCH, f"if condition{number}{letter}(): pc = target", W.CopBranch,
+            f"bc{number}{letter}", BRANCH, effect, W.CopBranch,
             traits="barrier", opcode=opcode, word=0x01000000 | sense << 16,
         )  # fmt: skip
     # An interrupt makes a command in a delay slot run twice.

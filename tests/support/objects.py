@@ -22,3 +22,10 @@ def code_of(path):
     with open(path, "rb") as file:
         sections = ELFFile(file).iter_sections()
         return {each.name: each.data() for each in sections if each["sh_flags"] & 4 and each.data()}
+
+
+def playstation_executable(image, entry=0x80010000):
+    """Return a PS-EXE that loads `image` at 0x80010000."""
+    fields = [entry, 0, 0x80010000, len(image)]
+    header = b"PS-X EXE" + bytes(8) + b"".join(each.to_bytes(4, "little") for each in fields)
+    return header.ljust(0x800, b"\0") + image
