@@ -1,11 +1,14 @@
 """From needs that were not met to messages, and to whether the files are known to differ."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from pysched.errors import Diagnostic, Location
+from pysched.verifier.arithmetic import signed
 from pysched.verifier.code import Word
-from pysched.verifier.product import Node, Product
+from pysched.verifier.nodes import Node
+from pysched.verifier.product import Product
 from pysched.verifier.prover import Failure, Need
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.samples import Sample, path_to
@@ -23,6 +26,7 @@ _SUBJECTS = {
     "stored": "the value stored by `{}`",
     "operand": "an operand of `{}`",
     "effects": "memory at `{}`",
+    "counter": "the loop counter at `{}`",
     "floor": "the stack pointer at `{}`",
 }
 
@@ -45,18 +49,30 @@ class Reporter:
             )
         ]
 
-    def structure(self, product: Product) -> Iterator[Finding]:
+    def clearest(self, product: Product, failures: list[Failure]) -> Finding | None:
+        """Return the one thing to say about a routine: if possible, its first real difference."""
+        failures = sorted(failures, key=lambda each: (each.need.claim.what == "exit", _line(each)))
+        doubts = []
+        for finding in chain(map(self._failure, failures), self._structure(product)):
+            if finding.differs:
+                return finding
+            doubts.append(finding)
+        return doubts[0] if doubts else None
+
+    def _structure(self, product: Product) -> Iterator[Finding]:
         """Report decisions that do not pair off, and accesses that only AFTER can fault on."""
         title = product.routine.title
         if not product.is_complete:
             place = self.codes[AFTER].location(product.routine.entries[AFTER])
             message = f"in {title}, the two sets of branches do not correspond"
             yield Finding(False, Diagnostic("error", message, place))
+        # With as many branches as before, no loop has been unrolled: they just lead elsewhere.
+        differs = product.routine.has_same_branches
         for node in product.nodes:
             if node.is_mismatched:
                 ours, theirs = (stretch.word for stretch in node.stretches)
                 message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
-                yield Finding(False, self._pointing(message, ours, theirs))
+                yield Finding(differs, self._pointing(message, ours, theirs))
         yield from self._stray_accesses(product)
 
     def _stray_accesses(self, product: Product) -> Iterator[Finding]:
@@ -81,9 +97,9 @@ class Reporter:
                 message = f"in {product.routine.title}, `{word.text}` {fault}"
                 yield Finding(True, Diagnostic("error", message, self.codes[AFTER].location(word)))
 
-    def failure(self, failure: Failure) -> Finding:
+    def _failure(self, failure: Failure) -> Finding:
         need = failure.need
-        claim, title = need.claim, need.node.product.routine.title
+        claim, title = need.claim, need.node.setting.routine.title
         ours, theirs = need.sources
         if need.before.op in _EFFECTS or need.after.op in _EFFECTS:
             if ours and theirs:
@@ -95,6 +111,7 @@ class Reporter:
             words = ours or claim.words[BEFORE], theirs or claim.words[AFTER]
             return Finding(True, self._pointing(f"in {title}, {message}", *words))
         differs = failure.is_certain or claim.what == "effects" or _has_witness(need)
+        differs &= claim.what != "counter"  # that was only a guess
         register = "" if claim.unit is None else self.register_names[claim.unit]
         subject = _SUBJECTS[claim.what].format(claim.words[AFTER].text, register)
         verdict = "differs" if differs else "could not be shown to be the same"
@@ -119,6 +136,10 @@ class Reporter:
         return Diagnostic("error", message, self.codes[AFTER].location(theirs), (original, *notes))
 
 
+def _line(failure: Failure) -> int:
+    return failure.need.claim.words[AFTER].number
+
+
 def _digits(names: tuple[str, ...]) -> set[str]:
     return {name[:2] for name in names if name[1:2].isdigit()}
 
@@ -136,9 +157,17 @@ def _has_witness(need: Need) -> bool:
     pools.append(sorted({*pools[0], *_numbers(before), *_numbers(after)}))
     for seed in range(TRIALS):
         sample = Sample(path[0], None, seed, pools[seed & 1] if seed > 1 else ()).along(path[1:])
-        if sample.value(BEFORE, before) != sample.value(AFTER, after):
+        if _observed(sample, BEFORE, before, need) != _observed(sample, AFTER, after, need):
             return True
     return False
+
+
+def _observed(sample: Sample, side: int, value: Term, need: Need) -> tuple[int, int]:
+    """Made-up inputs seldom make two values equal, so a test for that counts by how far it is off."""
+    if need.claim.what != "condition" or any(each.op != "eq" for each in need.claim.values):
+        return sample.value(side, value), 0
+    left, right = (sample.value(side, each) for each in value.args)
+    return sample.value(side, value), abs(signed(left - right, sample.terms.bits))
 
 
 def _numbers(term: Term) -> set[int]:

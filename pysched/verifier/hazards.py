@@ -18,6 +18,8 @@ class HazardFinder:
         target = code.program.target
         self.rules: dict[object, list[tuple[Hazard, Units | None]]] = {}
         for hazard in target.model.hazards:
+            if hazard.precaution:
+                continue
             units = units_named(target, hazard.registers) if hazard.registers else None
             for write in hazard.writes:
                 self.rules.setdefault(write, []).append((hazard, units))

@@ -79,7 +79,8 @@ cdef line_of(Program program, const Statement *statement):
         remark = raw
     return Line(
         KINDS.get(statement.kind, ""), statement.section, text, remark, statement.subject,
-        tuple(parts), tuple(values), bool(statement.modes & REORDER_MODE), bool(statement.is_inline),
+        tuple(parts), tuple(values), bool(statement.modes & REORDER_MODE),
+        bool(statement.is_inline),
     )
 
 

@@ -8,6 +8,7 @@ A history is a chain of terms, each with the one before it as its first argument
     NOTED    `note`, for what must happen on the same paths but in any order
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pysched.verifier.code import Code
@@ -15,6 +16,10 @@ from pysched.verifier.terms import Term, Terms, subterms
 
 ORDER, PRIVATE, SHARED, NOTED = HISTORIES = range(4)
 MOVABLE = frozenset({"put", "write", "note"})
+
+# A set of base pointers has a bit for each register on entry, and one for all constant addresses.
+ANY_BASE, CONSTANT_BASE = -1, 1
+Bases = Callable[[Term], int]
 
 
 class Place(NamedTuple):
@@ -32,11 +37,10 @@ class Memory:
     def __init__(self, code: Code, model: str) -> None:
         self.terms: Terms = code.terms
         self.section_kind = code.section_kind
-        self.traits = code.traits
         self.is_ordered = model == "ordered"
         self.is_noalias = model == "noalias"
         # A programmer may step from one label into the next; C may not.
-        self.symbols_are_apart = self.is_noalias or code.program.is_compiler_output
+        self.symbols_are_apart = code.program.is_compiler_output
         self._places: dict[tuple[Term, int], Place] = {}
 
     def place(self, address: Term, size: int) -> Place:
@@ -69,31 +73,29 @@ class Memory:
             return False
         return all(each.args or each.op in ("number", "pc") or each is symbol for each in inside)
 
-    def is_static(self, place: Place) -> bool:
-        return place.base is None
-
     def is_constant(self, place: Place) -> bool:
         if place.base is not None or place.symbol is None or place.start < 0:
             return False
         return self.section_kind.get(place.symbol.detail) == "constant"
 
-    def are_apart(self, one: Place, other: Place) -> bool:
+    def are_apart(self, one: Place, other: Place, bases_of: Bases) -> bool:
         if one[:2] == other[:2]:
             distance = other.start - one.start
             return abs(distance) < 1 << 30 and (one.end <= other.start or other.end <= one.start)
         if one.symbol is not None and one.symbol is other.symbol:
             return False
-        if self.is_noalias:
+        if self.is_noalias and not _bases(one, bases_of) & _bases(other, bases_of):
             return True
         bases = {one.base, other.base}
         return bases == {None, self.terms.stack} or (bases == {None} and self.symbols_are_apart)
 
-    def commute(self, one: Term, other: Term) -> bool:
+    def commute(self, one: Term, other: Term, bases_of: Bases) -> bool:
         """Whether two MOVABLE effects of one history may change places."""
         if one.op == "put":
             return not _overlap(one.detail, other.detail)
         if one.op == "write":
-            return self.are_apart(*[self.place(t.args[1], t.detail) for t in (one, other)])
+            first, second = (self.place(each.args[1], each.detail) for each in (one, other))
+            return self.are_apart(first, second, bases_of)
         return True
 
     def frame_view(self, history: Term, offset: int, size: int) -> Term:
@@ -110,12 +112,12 @@ class Memory:
             history = self.terms.make("cell", (history.detail, offset, size))
         return self.stacked(history, stores)
 
-    def plain_read(self, history: Term, address: Term, size: int) -> Term:
+    def plain_read(self, history: Term, address: Term, size: int, bases_of: Bases) -> Term:
         """Return the value of a load from plain memory."""
         place = self.place(address, size)
         stores = []
         while history.op == "write":
-            if not self.are_apart(place, self.place(history.args[1], history.detail)):
+            if not self.are_apart(place, self.place(history.args[1], history.detail), bases_of):
                 stores.append(history)
             history = history.args[0]
         return self.terms.make("read", size, (self.stacked(history, stores), address))
@@ -134,6 +136,11 @@ def unstacked(history: Term) -> tuple[Term, list[Term]]:
         effects.append(history)
         history = history.args[0]
     return history, effects
+
+
+def _bases(place: Place, bases_of: Bases) -> int:
+    bases = 0 if place.base is None else bases_of(place.base)
+    return bases | CONSTANT_BASE if place.symbol or not bases else bases
 
 
 def _overlap(one: tuple[int, int], other: tuple[int, int]) -> bool:

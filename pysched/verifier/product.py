@@ -1,91 +1,118 @@
 """Both versions of one routine, run in step from each decision to the next."""
 
+from collections.abc import Hashable, Iterator
 from heapq import heappop, heappush
 from itertools import count
 
 from pysched.verifier.code import Word
-from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routine, Routines
-from pysched.verifier.stretch import Facts, Leave, Position, Setting, Stretch
+from pysched.verifier.nodes import Counters, Node, Pair
+from pysched.verifier.routines import AFTER, BEFORE, SIDES
+from pysched.verifier.stretch import Facts, Leave, Setting, Stretch
 from pysched.verifier.terms import Term, subterms
+from pysched.verifier.unrolling import Unroller
 
 MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
-
-Pair = tuple[Position, Position]
-
-
-class Node:
-    """A pair of places that both versions reach after the same decisions."""
-
-    def __init__(self, product: "Product", starts: Pair, facts: tuple[Facts, ...]) -> None:
-        self.product = product
-        self.starts = starts
-        self.facts = facts
-        self.stretches: tuple[Stretch, ...] = ()
-        self.successors: list[Node] = []
-        self.predecessors: list[Node] = []  # the first is on a shortest path from the entry
-        self.is_exit = False
-        self.is_mismatched = False  # the two end in different kinds of decision
-        self.is_queued = False
+MOST_UNROLLED_PAIRS = 30_000
 
 
 class Product:
     """The graph of Nodes for one routine. Its `root` is empty, and stands for the entry."""
 
-    def __init__(self, routines: Routines, routine: Routine) -> None:
-        self.routines = routines
-        self.routine = routine
-        self.setting = Setting(routines, routine)
-        self.terms = self.setting.terms
-        self.is_complete = True
-        facts = self._entry_facts()
-        self.root = Node(self, (None, None), (facts, facts))
-        self.root.stretches = tuple(Stretch(self.setting, side, facts) for side in SIDES)
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.routines = setting.routines
+        self.routine = setting.routine
+        self.terms = setting.terms
+        self.unroller = Unroller(setting) if setting.is_reshaped else None
+        self.nodes: list[Node] = []
         self._explore()
         if any(node.stretches[BEFORE].has_leaked for node in self.nodes):
             self.setting.saves = self._saves()
             self._explore()
+
+    @property
+    def is_bounded(self) -> bool:
+        return any(node.is_bounded for node in self.nodes)
+
+    @property
+    def is_unrolled(self) -> bool:
+        """Whether loops were run through, and AFTER has other branches than BEFORE."""
+        return bool(self.unroller and self.unroller.loops) and not self.routine.has_same_branches
+
+    def guesses(self) -> Iterator[tuple[Node, tuple[Term, Term]]]:
+        """Yield the equalities on the strength of which branches were followed."""
+        for node, key in dict.fromkeys(each for user in self.nodes for each in user.relies_on):
+            if key in node.guesses and node.predecessors:
+                yield node, node.guesses[key]
 
     def _entry_facts(self) -> Facts:
         convention, rules = self.routines.convention, self.routine.rules
         saved = (convention.preserved | {convention.return_address}) - rules.scratch
         constants = {unit: self.terms.make("entry", unit) for unit in saved}
         constants[convention.stack_pointer] = self.terms.stack
-        return Facts(constants, frozenset(), False)
+        units = max(convention.everything) + 1 if self.setting.memory.is_noalias else 0
+        return Facts(constants, frozenset(), False, tuple(2 << unit for unit in range(units)))
 
     def _explore(self) -> None:
-        """Find the nodes, and run each until the facts at its start hold on every path."""
-        self._by_starts: dict[Pair, Node] = {}
+        while not self._try_exploring():
+            pass
+
+    def _try_exploring(self) -> bool:
+        """Run each node until the facts at its start hold on every path.
+
+        Return False if the Unroller has learnt something that calls for a new start.
+        """
+        facts = self._entry_facts()
+        self.root = Node(self.setting, (None, None), (facts, facts), None, None)
+        self.root.stretches = tuple(Stretch(self.setting, side, facts) for side in SIDES)
+        self.is_complete = True
+        self._known: dict[Hashable, Node] = {}
         self._queue: list[tuple[int, int, Node]] = []
         self._tickets = count()
         limit = MOST_PAIRS_PER_WORD * sum(map(len, self.routine.reached)) + 100
-        self.root.successors = [self._reach(self.routine.entries, self.root.facts)]
+        limit += MOST_UNROLLED_PAIRS if self.unroller and self.unroller.loops else 0
+        self.root.successors = [self._reach(self.root, self.routine.entries, self.root.facts, None)]
         while self._queue:
             node = heappop(self._queue)[2]
             node.is_queued = False
             node.stretches = tuple(Stretch(self.setting, s, node.facts[s]) for s in SIDES)
-            for stretch, start in zip(node.stretches, node.starts, strict=True):
-                stretch.run(start)
-            pairs = self._follow(node)
-            if len(self._by_starts) > limit:
+            cases: list[Counters | None] = [None]
+            if self.unroller:
+                cases = self.unroller.run(node)
+            else:
+                for stretch, start in zip(node.stretches, node.starts, strict=True):
+                    stretch.run(start)
+            pairs = list(dict.fromkeys(self._follow(node)))
+            if self.unroller and self.unroller.learns_from(node):
+                return False
+            if len(self._known) > limit or not cases:
                 self.is_complete, pairs = False, []
-            facts = tuple(stretch.facts() for stretch in node.stretches)
-            node.successors = [self._reach(pair, facts) for pair in dict.fromkeys(pairs)]
+            outcome = tuple(stretch.facts() for stretch in node.stretches)
+            node.successors = [self._reach(node, p, outcome, case) for p in pairs for case in cases]
         self.nodes = [self.root]
         for node in self.nodes:
             for successor in node.successors:
                 if not successor.predecessors:
+                    successor.parent = node
                     self.nodes.append(successor)
                 successor.predecessors.append(node)
+        return not (self.unroller and self.unroller.retracts(self.nodes))
 
-    def _reach(self, starts: Pair, facts: tuple[Facts, ...]) -> Node:
-        node = self._by_starts.get(starts)
+    def _reach(
+        self, parent: Node, starts: Pair, facts: tuple[Facts, ...], counters: Counters | None
+    ) -> Node:
+        if counters and starts[BEFORE] not in counters.body:
+            counters = None
+        key = starts, counters and counters.key
+        node = self._known.get(key)
         if node is None:
-            node = self._by_starts[starts] = Node(self, starts, facts)
+            node = self._known[key] = Node(self.setting, starts, facts, counters, parent)
         else:
             facts = tuple(node.facts[side].meet(facts[side], self.setting) for side in SIDES)
-            if facts == node.facts:
+            counters = counters and node.counters and node.counters.meet(counters)
+            if (facts, counters) == (node.facts, node.counters):
                 return node
-            node.facts = facts
+            node.facts, node.counters = facts, counters
         if not node.is_queued:
             node.is_queued = True
             first = starts[BEFORE]

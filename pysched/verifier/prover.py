@@ -7,12 +7,14 @@ the length of the path. Needs that reach a routine's entry become needs at each 
 a caller needs of a register after a call becomes a need at the callee's exits.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from typing import NamedTuple
 
+from pysched.verifier.algebra import Algebra
 from pysched.verifier.code import Word
 from pysched.verifier.memory import HISTORIES, MOVABLE, ORDER, unstacked
-from pysched.verifier.product import Node, Product
+from pysched.verifier.nodes import Node
+from pysched.verifier.product import Product
 from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.samples import Samples
 from pysched.verifier.stretch import Call
@@ -25,7 +27,7 @@ OFFERED = -2  # unknown code may look at it, unless the convention leaves it und
 DEEPEST_NEED = 200
 MOST_OFFSETS = 3  # between the same two values; a correct program needs one
 MOST_FAILURES = 12  # for each routine
-MOST_NEEDS = 20_000  # at one node
+MOST_NEEDS = 1000  # on computed values, at one node
 MOST_SAMPLES = 8
 
 Trail = tuple[Node, "Trail"] | None  # the nodes from the next one up to the claim's
@@ -61,10 +63,12 @@ class Prover:
         self.products = products
         self.terms = routines.codes[BEFORE].terms
         self.samples = Samples()
+        self._algebra = Algebra(self.terms, self.samples)
         self.failures: dict[Routine, list[Failure]] = defaultdict(list)
-        self._pending: list[Need] = []
+        self._pending: deque[Need] = deque()
         self._seen: dict[Node, dict[tuple[Term, Term, int], None]] = defaultdict(dict)
         self._offsets: dict[tuple[Node, Term, Term], set[int]] = defaultdict(set)
+        self._computed: Counter[Node] = Counter()
         self._reads: dict[Routine, dict[int, int]] = defaultdict(dict)
         self._sites: dict[Routine, list[tuple[Node, Call, Call]]] = defaultdict(list)
         self._exits: set[tuple[Routine, int]] = set()
@@ -77,7 +81,7 @@ class Prover:
             for unit in sorted(self.routines.live_at_exit(routine.rules)):
                 self._require_at_exits(routine, unit)
             while self._pending:
-                self._settle(self._pending.pop())
+                self._settle(self._pending.popleft())
 
     def _claim(
         self,
@@ -98,7 +102,10 @@ class Prover:
             fresh = [each for each in node.predecessors if each not in reaches_exit]
             reaches_exit.update(fresh)
             ending += fresh
-        for node in reversed(product.nodes[1:]):
+        for node, values in product.guesses():
+            words = node.stretches[BEFORE].word, node.stretches[AFTER].word
+            self._claim(node, "counter", words, values)
+        for node in product.nodes[1:]:
             before, after = node.stretches
             words = before.word, after.word
             if not node.is_mismatched:
@@ -143,7 +150,7 @@ class Prover:
         if (before, after, strength) in seen:
             return
         seen[before, after, strength] = None
-        if len(self.failures.get(node.product.routine, ())) >= MOST_FAILURES:
+        if len(self.failures.get(node.setting.routine, ())) >= MOST_FAILURES:
             return
         op = before.op
         if op in LEAVES:
@@ -154,6 +161,10 @@ class Prover:
             self._settle_result(need)
         elif op in MOVABLE or after.op in MOVABLE:
             self._settle_unordered(need)
+        elif (
+            node.setting.is_reshaped and (simpler := self._algebra.simplify(*need[:3])) is not None
+        ):
+            self._settle_simpler(need, simpler)
         elif op != after.op:
             self._defer(need)
         elif op == "call":
@@ -183,7 +194,14 @@ class Prover:
 
     def _fail(self, need: Need, is_certain: bool = False) -> None:
         failure = Failure(need._replace(sources=self._sources(need)), is_certain)
-        self.failures[need.node.product.routine].append(failure)
+        self.failures[need.node.setting.routine].append(failure)
+
+    def _settle_simpler(self, need: Need, pairs: list[tuple[Term, Term]]) -> None:
+        if pairs == [(need.before, need.after)]:
+            self._defer(need)
+        else:
+            for pair in pairs:
+                self._also(need, *pair)
 
     def _settle_arguments(self, need: Need) -> None:
         before, after = need.before, need.after
@@ -235,15 +253,16 @@ class Prover:
 
     def _settle_unordered(self, need: Need) -> None:
         """Pair off effects that may have changed places, and go on with what is left."""
-        memory = need.node.product.setting.memory
+        memory = need.node.setting.memory
         (our_rest, ours), (their_rest, theirs) = unstacked(need.before), unstacked(need.after)
+        our_bases, their_bases = (stretch.bases_of for stretch in need.node.stretches)
         unpaired: list[Term] = []
         for effect in ours:
             twin = self._twin(need.node, effect, theirs)
             if (
                 twin is not None
-                and all(memory.commute(effect, later) for later in unpaired)
-                and all(memory.commute(theirs[twin], later) for later in theirs[:twin])
+                and all(memory.commute(effect, later, our_bases) for later in unpaired)
+                and all(memory.commute(theirs[twin], later, their_bases) for later in theirs[:twin])
             ):
                 self._settle_effects(need, effect, theirs.pop(twin))
             else:
@@ -345,28 +364,29 @@ class Prover:
             self._fail(need)
         else:
             trail, sources = (node, need.trail), self._sources(need)
-            for earlier in reversed(node.predecessors):
+            for earlier in node.predecessors:
                 ours, theirs = earlier.stretches
                 values = ours.substitute(before), theirs.substitute(after)
                 self._pending.append(Need(earlier, *values, strength, need.claim, trail, sources))
 
     def _is_hopeless(self, need: Need, before: Term, after: Term) -> bool:
         """Keep needs from growing without end as they go round loops."""
-        if max(before.depth, after.depth) > DEEPEST_NEED or len(self._seen[need.node]) > MOST_NEEDS:
+        self._computed[need.node] += 1
+        if max(before.depth, after.depth) > DEEPEST_NEED or self._computed[need.node] > MOST_NEEDS:
             return True
         (our_base, ours), (their_base, theirs) = self.terms.split(before), self.terms.split(after)
         offsets = self._offsets[need.node, our_base, their_base]
         offsets.add(ours - theirs)
         if len(offsets) > MOST_OFFSETS:
             return True
-        if need.strength != USED and before.op in LEAVES:
+        if need.strength != USED and before.op in LEAVES and after.depth < 4:
             return False
         sample = self.samples.nearest(need.node)
         return sample.value(BEFORE, before) != sample.value(AFTER, after)
 
     def _enter(self, need: Need) -> None:
         """At an entry the two states are the same, as far as the callers make them so."""
-        routine, convention = need.node.product.routine, self.routines.convention
+        routine, convention = need.node.setting.routine, self.routines.convention
         before, unit, strength = need.before, need.before.detail, need.strength
         is_passed = unit in convention.arguments | convention.reserved | routine.rules.reserve
         is_undefined = before.op == "register" and routine.rules.abi and not is_passed

@@ -31,6 +31,11 @@ class Routine:
         self.writes: tuple[set[int], set[int]] = set(), set()  # with its callees
         self.callees: tuple[set[Routine], set[Routine]] = set(), set()
 
+    @property
+    def has_same_branches(self) -> bool:
+        """Whether both versions have as many conditional branches."""
+        return len({sum(word.is_conditional for word in words) for words in self.reached}) == 1
+
 
 class Contract(NamedTuple):
     """What one call or barrier does to each register."""

@@ -5,8 +5,12 @@ from zlib import crc32
 
 from pysched.verifier.arithmetic import signed
 from pysched.verifier.memory import ORDER
-from pysched.verifier.product import Node
+from pysched.verifier.nodes import Node
 from pysched.verifier.terms import LEAVES, Term
+
+# With this seed, a number that reaches a join on some paths only is replaced by an arbitrary one.
+# Then values that are close are related, and do not just both happen to be small.
+SCATTERED = -1
 
 _EVENTS = frozenset({"access", "call"})
 
@@ -25,7 +29,7 @@ class Sample:
         self.previous = previous
         self.seed: int = previous.seed if previous else seed
         self.pool: Sequence[int] = previous.pool if previous else pool
-        self.terms = node.product.terms
+        self.terms = node.setting.terms
         self.values: tuple[dict[Term, int], ...] = {}, {}
 
     def along(self, nodes: Iterable[Node]) -> "Sample":
@@ -55,14 +59,29 @@ class Sample:
             if missing:
                 pending += missing
             elif source is not sample:
+                is_scattered = self.seed == SCATTERED and inputs[0].op == "number"
                 values[top] = known[inputs[0]]
+                if is_scattered and top.detail not in sample.node.facts[side].constants:
+                    values[top] = signed(sample._arbitrary(inputs[0], []), 31)
             else:
                 values[top] = sample._combine(top, [known[each] for each in inputs])
         return self.values[side][term]
 
+    def definition(self, side: int, term: Term) -> tuple["Sample", Term]:
+        """Follow a register back to the term that was put in it."""
+        sample = self
+        while term.op == "register" and sample.previous:
+            sample = sample.previous
+            term = sample.node.stretches[side].substitute(term)
+        return sample, term
+
     def _combine(self, term: Term, inputs: list[int]) -> int:
         op, bits = term.op, self.terms.bits
         operator = self.terms.operators.get(op)
+        if op == "add" and not term.flags:
+            place = self.node.setting.memory.place(term, 1)
+            if place.base is None and place.symbol:
+                return signed(self._arbitrary(place.symbol, []), 31) + place.start
         if operator:
             return signed(operator(*inputs), bits)
         if op == "number":
@@ -96,15 +115,16 @@ class Sample:
 class Samples:
     """One Sample for each node, on a shortest path to it, and others on demand."""
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
         self._nearest: dict[Node, Sample] = {}
 
     def nearest(self, node: Node) -> Sample:
         path = []
-        while node not in self._nearest and node.predecessors:
+        while node not in self._nearest and node.parent:
             path.append(node)
-            node = node.predecessors[0]
-        sample = self._nearest.setdefault(node, Sample(node, None))
+            node = node.parent
+        sample = self._nearest.setdefault(node, Sample(node, None, self.seed))
         for step in reversed(path):
             sample = self._nearest[step] = Sample(step, sample)
         return sample
@@ -126,6 +146,6 @@ class Samples:
 def path_to(node: Node) -> list[Node]:
     """Return a shortest path from the root to `node`."""
     path = [node]
-    while path[-1].predecessors:
-        path.append(path[-1].predecessors[0])
+    while path[-1].parent:
+        path.append(path[-1].parent)
     return path[::-1]

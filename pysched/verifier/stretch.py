@@ -1,13 +1,26 @@
 """Symbolic execution of one side, from a place in the code up to the next decision."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from pysched.verifier.code import Word
 from pysched.verifier.effects import Effect
-from pysched.verifier.memory import HISTORIES, NOTED, ORDER, PRIVATE, SHARED, Memory
+from pysched.verifier.memory import (
+    ANY_BASE,
+    CONSTANT_BASE,
+    HISTORIES,
+    NOTED,
+    ORDER,
+    PRIVATE,
+    SHARED,
+    Memory,
+)
 from pysched.verifier.routines import AFTER, Contract, Routine, Routines
-from pysched.verifier.terms import OPEN, Term
+from pysched.verifier.rules import Units
+from pysched.verifier.terms import OPEN, Term, subterms
+
+
+_UNTRACED = frozenset({"loaded", "fetch", "read", "constant", "after", "junk"})
 
 
 class Leave(NamedTuple):
@@ -26,6 +39,7 @@ class Facts(NamedTuple):
     constants: Mapping[int, Term]  # registers whose values have no leaves
     strays: frozenset[int]  # registers that point into the frame on some paths
     has_leaked: bool  # a pointer into the frame may be anywhere by now
+    bases: tuple[int, ...]  # under "noalias", the base pointers that each register may come from
 
     def meet(self, other: "Facts", setting: "Setting") -> "Facts":
         shared = {unit: t for unit, t in self.constants.items() if other.constants.get(unit) is t}
@@ -36,13 +50,20 @@ class Facts(NamedTuple):
             if unit not in shared and setting.terms.frame_offset(term) is not None
         ]
         strays = self.strays.union(other.strays, lost)
-        return Facts(shared, strays, self.has_leaked or other.has_leaked)
+        bases = tuple(ours | theirs for ours, theirs in zip(self.bases, other.bases, strict=True))
+        return Facts(shared, strays, self.has_leaked or other.has_leaked, bases)
 
 
 class Setting:
-    """What all the stretches of one routine share."""
+    """What all the stretches of one routine share.
 
-    def __init__(self, routines: Routines, routine: Routine) -> None:
+    An access is known to be in the frame only through one of the `anchors`. Any choice of them is
+    sound, but the proof needs one under which both files agree on what is known.
+    """
+
+    def __init__(self, routines: Routines, routine: Routine, anchors: Units) -> None:
+        self.anchors = anchors
+        self.is_reshaped = False  # loops may have been unrolled, and their arithmetic merged
         self.routines = routines
         self.routine = routine
         self.convention = routines.convention
@@ -83,11 +104,19 @@ class FrameAccess(NamedTuple):
     stored: Term | None
 
 
+class Guide(Protocol):
+    """Takes a Stretch through decisions whose outcome is known."""
+
+    def pauses_before(self, stretch: "Stretch", word: Word) -> bool: ...
+    def way(self, stretch: "Stretch") -> int | None:
+        """Return the index of the successor to go on with, if the stretch need not end here."""
+
+
 class Stretch:
     """The state at the next decision, in terms of the state at `start`.
 
-    `ending` is "branch", "jump" (to a pointer), "exit", "end" (of the code), or "cycle", for a
-    loop with no decision in it.
+    `ending` is "branch", "jump" (to a pointer), "exit", "end" (of the code), "cycle", for a
+    loop with no decision in it, or "pause", at the request of a Guide.
     """
 
     def __init__(self, setting: Setting, side: int, facts: Facts) -> None:
@@ -100,6 +129,8 @@ class Stretch:
         self.latest: Call | None = None
         self.strays = set(facts.strays)
         self.has_leaked = facts.has_leaked
+        self._bases = facts.bases
+        self._bases_of: dict[Term, int] = {}
         self.origins: dict[Term, Word] = {}
         self.frame_accesses: list[FrameAccess] = []
         self.constant_loads: list[tuple[Word, Term, int]] = []
@@ -112,15 +143,38 @@ class Stretch:
 
     def facts(self) -> Facts:
         constants = {unit: term for unit, term in self.registers.items() if not term.flags}
-        return Facts(constants, frozenset(self.strays), self.has_leaked)
+        bases = tuple(self.bases_of(self.read(unit)) for unit in range(len(self._bases)))
+        return Facts(constants, frozenset(self.strays), self.has_leaked, bases)
 
-    def run(self, position: Position) -> None:
+    def bases_of(self, term: Term) -> int:
+        """Return the base pointers that `term` may be computed from."""
+        if term not in self._bases_of:
+            bases = 0
+            for each in subterms(term):
+                if each.op == "register":
+                    bases |= self._bases[each.detail]
+                elif each.op == "entry":
+                    bases |= 2 << each.detail
+                elif each.op == "stack":
+                    bases |= 2 << self.setting.convention.stack_pointer
+                elif each.op == "symbol":
+                    bases |= CONSTANT_BASE
+                elif each.op in _UNTRACED:
+                    bases = ANY_BASE
+                    break
+            self._bases_of[term] = bases
+        return self._bases_of[term]
+
+    def run(self, position: Position, guide: "Guide | None" = None) -> None:
         entry, routines = self.setting.routine.entries[self.side], self.setting.routines
         jumps: set[Word] = set()
         while isinstance(position, Word):
             word = position
             if word.routine and word is not entry:
                 position = Leave(self.word, self.terms.make("symbol", word.routine))
+            elif guide and guide.pauses_before(self, word):
+                self.word, self.ending, self.successors = word, "pause", [word]
+                return
             elif not word.is_jump:
                 self._execute(word)
                 position = routines.fall_through(word.next)
@@ -131,6 +185,11 @@ class Stretch:
                 if word.link is None:
                     jumps.add(word)
                 position = self._jump(word)
+                way = guide.way(self) if guide and self.ending == "branch" else None
+                if way is not None:
+                    position, self.ending = self.successors[way], "start"
+                    self.subject, self.successors = self.terms.nothing, []
+                    jumps.clear()
                 if self.ending != "start":
                     return
         self.ending = "end" if position is None else "exit"
@@ -171,7 +230,9 @@ class Stretch:
                 kind, offset, size = term.detail
                 result = self.setting.memory.frame_view(self.histories[kind], offset, size)
             elif term.op == "read":
-                result = self.setting.memory.plain_read(args[0], args[1], term.detail)
+                result = self.setting.memory.plain_read(
+                    args[0], args[1], term.detail, self.bases_of
+                )
             else:
                 result = self.terms.apply(term.op, term.detail, args)
             self._substituted[term] = result
@@ -187,31 +248,44 @@ class Stretch:
 
     def _load(self, address: Term, size: int) -> Term:
         terms, memory = self.terms, self.setting.memory
-        offset = terms.frame_offset(address)
+        offset = self._frame_offset(address)
         if offset is not None:
             kind = self._frame_history(offset, size, None)
             if kind == ORDER:
-                return memory.plain_read(self.histories[ORDER], address, size)
+                return memory.plain_read(self.histories[ORDER], address, size, self.bases_of)
             view = memory.frame_view(self.histories[kind], offset, size)
             return terms.make("fetch", (offset, size), (view,))
-        if not address.flags and memory.is_constant(memory.place(address, size)):
+        if (
+            self.word.symbol
+            and not address.flags
+            and memory.is_constant(memory.place(address, size))
+        ):
             self.constant_loads.append((self.word, address, size))
             return terms.make("constant", size, (address,))
         if memory.is_ordered:
             return terms.make("loaded", None, (self._access("load", size, address, terms.nothing),))
-        self._note(("load", size), address, self._floor(address, size))
-        return memory.plain_read(self.histories[ORDER], address, size)
+        self._note(("load", size), address, self._floor())
+        return memory.plain_read(self.histories[ORDER], address, size, self.bases_of)
 
     def _store(self, address: Term, size: int, value: Term) -> None:
-        offset = self.terms.frame_offset(address)
+        offset = self._frame_offset(address)
         kind = ORDER if offset is None else self._frame_history(offset, size, value)
         if kind != ORDER:
             self._record(kind, "put", (offset, size), value)
         elif self.setting.memory.is_ordered:
             self._access("store", size, address, value)
         else:
-            floor = self._floor(address, size) if offset is None else self.terms.nothing
+            floor = self._floor() if offset is None else self.terms.nothing
             self._record(ORDER, "write", size, address, value, floor)
+
+    def _frame_offset(self, address: Term) -> int | None:
+        offset, effect = self.terms.frame_offset(address), self.word.effect
+        if offset is None or effect is None or effect.base is None:
+            return None
+        if self.word.operands[effect.base] in self.setting.anchors:
+            return offset
+        self.has_leaked = True
+        return None
 
     def _frame_history(self, offset: int, size: int, stored: Term | None) -> int:
         floor = self.terms.frame_offset(self.read(self.setting.convention.stack_pointer))
@@ -223,23 +297,21 @@ class Stretch:
     def _access(self, kind: str, size: int, address: Term, value: Term) -> Term:
         setting = self.setting
         is_exposed = setting.saves is not None or not setting.routine.rules.abi
-        may_alias = is_exposed and not self._is_static(address, size)
+        may_alias = is_exposed and not self._is_static()
         shared = self.histories[SHARED] if may_alias else self.terms.nothing
-        floor = self._floor(address, size)
+        floor = self._floor()
         access = self._record(ORDER, "access", (kind, size), address, value, shared, floor)
         if may_alias and kind == "store":
             self.histories[SHARED] = access
         return access
 
-    def _is_static(self, address: Term, size: int) -> bool:
+    def _is_static(self) -> bool:
         symbol = self.word.symbol
-        if symbol and self.terms.split(symbol)[0].op == "symbol":
-            return True
-        return not address.flags and self.setting.memory.place(address, size).base is None
+        return symbol is not None and self.terms.split(symbol)[0].op == "symbol"
 
-    def _floor(self, address: Term, size: int) -> Term:
+    def _floor(self) -> Term:
         """Return the stack pointer, if an access through a pointer could fall below it."""
-        if self.setting.saves is None or self._is_static(address, size):
+        if self.setting.saves is None or self._is_static():
             return self.terms.nothing
         pointer = self.read(self.setting.convention.stack_pointer)
         return self.terms.make("floor", self.has_leaked, (pointer,))

@@ -1,18 +1,21 @@
 """The whole check of two Programs."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pysched.errors import Diagnostic
 from pysched.program.program import Program
 from pysched.verifier.code import Code
+from pysched.verifier.counting import MOST_TRIPS
 from pysched.verifier.effects import Effects
 from pysched.verifier.findings import Finding, Reporter
 from pysched.verifier.hazards import HazardFinder
 from pysched.verifier.product import Product
 from pysched.verifier.prover import Prover
-from pysched.verifier.routines import AFTER, BEFORE, Routines
+from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.rules import Rules
 from pysched.verifier.statics import data_differences, unmodelled_changes
+from pysched.verifier.stretch import Setting
 
 PROVED, DIFFERS, NOT_PROVED = "proved", "differs", "not proved"
 
@@ -41,17 +44,63 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
         message = f"the code at `{name}` is missing" if name else "a section's code is missing"
         findings.append(Finding(True, Diagnostic("error", message, codes[AFTER].file, (note,))))
 
-    products = {routine: Product(routines, routine) for routine in routines.by_entry.values()}
-    prover, reporter = Prover(routines, products), Reporter(routines)
-    prover.prove()
-    for routine, product in products.items():
-        found = [*reporter.structure(product), *map(reporter.failure, prover.failures[routine])]
-        findings += sorted(found, key=_rank)[:1]
-
+    products, unmet = _prove(routines)
+    findings += unmet
     findings.sort(key=_rank)
     status = PROVED if not findings else DIFFERS if findings[0].differs else NOT_PROVED
+    bounded = status == PROVED and any(product.is_bounded for product in products)
     diagnostics = tuple(dict.fromkeys(finding.diagnostic for finding in findings))
-    return Verdict(status, False, diagnostics, len(products))
+    if bounded:
+        diagnostics = tuple(_bound(each) for each in products if each.is_bounded)
+    return Verdict(status, bounded, diagnostics, len(products))
+
+
+def _settings(routines: Routines, routine: Routine) -> Iterator[Setting]:
+    """Yield the ways of looking at a routine, the likeliest to succeed first. Each is sound."""
+    convention = routines.convention
+    both = convention.stack | {convention.frame_pointer}
+    yield Setting(routines, routine, both)
+    for anchors in (both, convention.stack, convention.everything):
+        setting = Setting(routines, routine, anchors)
+        setting.is_reshaped = True
+        yield setting
+
+
+def _prove(routines: Routines) -> tuple[list[Product], list[Finding]]:
+    """Try each routine in one Setting after another. Callers depend on callees, so all go again."""
+    reporter = Reporter(routines)
+    settings = {routine: _settings(routines, routine) for routine in routines.by_entry.values()}
+    products = {routine: Product(next(settings[routine])) for routine in settings}
+    reports: dict[Routine, Finding] = {}
+    unrolled: set[Routine] = set()
+    while True:
+        prover = Prover(routines, products)
+        prover.prove()
+        unmet, retries = [], {}
+        for routine, product in products.items():
+            finding = reporter.clearest(product, prover.failures[routine])
+            if finding is None:
+                continue
+            # What a plain comparison says of an unrolled loop is beside the point.
+            if routine not in reports or (product.is_unrolled and routine not in unrolled):
+                reports[routine] = finding
+            if product.is_unrolled:
+                unrolled.add(routine)
+            unmet.append(reports[routine])
+            if setting := next(settings[routine], None):
+                retries[routine] = Product(setting)
+        if not retries:
+            return list(products.values()), unmet
+        products.update(retries)
+
+
+def _bound(product: Product) -> Diagnostic:
+    place = product.routines.codes[AFTER].location(product.routine.entries[AFTER])
+    message = (
+        f"the proof of {product.routine.title} is bounded: its unrolled loops were followed from a "
+        f"few starting values, for constant counts or up to {MOST_TRIPS} iterations"
+    )
+    return Diagnostic("note", message, place)
 
 
 def _rank(finding: Finding) -> tuple[bool, int]:

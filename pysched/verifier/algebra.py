@@ -1,0 +1,97 @@
+"""Equalities between sums, for code in which constant additions have been merged or moved."""
+
+from collections import Counter
+
+from pysched.verifier.arithmetic import signed
+from pysched.verifier.nodes import Node
+from pysched.verifier.routines import AFTER, BEFORE
+from pysched.verifier.samples import Samples
+from pysched.verifier.terms import LEAVES, Term, Terms
+
+Pairs = list[tuple[Term, Term]]
+
+LARGEST_STEP = 1 << 20
+PATHS = 3  # on which a constant distance must be seen before it is believed
+
+
+class Algebra:
+    def __init__(self, terms: Terms, samples: Samples) -> None:
+        self.terms = terms
+        self.samples = samples
+
+    def simplify(self, node: Node, before: Term, after: Term) -> Pairs | None:
+        """Return equalities that together imply this one, or None if there is no rule for it.
+
+        The equality itself is returned if it is best left until more is known of its leaves.
+        """
+        base, offset = self.terms.split(after)
+        if before.op not in ("add", "sub", "sext"):
+            return None
+        if before.op == "sext":
+            is_alike = after.op == "sext" and before.args[1] is after.args[1]
+            return self._low_bits(node, before, after) if is_alike else None
+        if base is self.terms.zero:
+            return self._constant(node, before, offset)
+        return self._sums(node, before, base, offset) if base.op == before.op else None
+
+    def _sums(self, node: Node, before: Term, after: Term, offset: int) -> Pairs | None:
+        """Share `offset` out between the operands, as the samples suggest."""
+        (first, second), plus = before.args, self.terms.plus
+        for others in (after.args, after.args[::-1])[: 2 if before.op == "add" else 1]:
+            distance = self._distance(node, first, others[0])
+            if distance is not None:
+                rest = offset - distance if before.op == "add" else distance - offset
+                return [(first, plus(others[0], distance)), (second, plus(others[1], rest))]
+        return None
+
+    def _distance(self, node: Node, before: Term, after: Term) -> int | None:
+        distances = set()
+        for seed in range(PATHS):
+            sample = self.samples.wander(node, seed) if seed else self.samples.nearest(node)
+            ours, theirs = sample.value(BEFORE, before), sample.value(AFTER, after)
+            distances.add(signed(ours - theirs, self.terms.bits))
+            if len(distances) > 1 or abs(min(distances)) > LARGEST_STEP:
+                return None
+            if abs(ours) > LARGEST_STEP:  # no coincidence, then
+                break
+        return min(distances)
+
+    def _low_bits(self, node: Node, before: Term, after: Term) -> Pairs | None:
+        """Extensions inside another one of the same width make no difference to a sum."""
+        terms, width = self.terms, before.args[1]
+        (ours, our_offset), (theirs, their_offset) = map(self._peeled, (before, after))
+        shifted = terms.plus(theirs, their_offset - our_offset)
+        if node.parent and (ours.op in LEAVES or theirs.op in LEAVES):
+            return [(terms.binary("sext", ours, width), terms.binary("sext", shifted, width))]
+        return [(ours, shifted)] if ours is not terms.zero else None
+
+    def _peeled(self, extension: Term) -> tuple[Term, int]:
+        term, total = extension, 0
+        while term.op == "sext" and term.args[1] is extension.args[1]:
+            term, offset = self.terms.split(term.args[0])
+            total += offset
+        return term, total
+
+    def _constant(self, node: Node, term: Term, wanted: int) -> Pairs | None:
+        """Cancel what can be cancelled in a sum that is to be a constant."""
+        atoms: Counter[Term] = Counter()
+        pending = [(term, 1)]
+        while pending and len(atoms) < 16:
+            top, sign = pending.pop()
+            place = node.setting.memory.place(top, 1)
+            if place.base is None and place.symbol:
+                base, offset = place.symbol, place.start
+            else:
+                base, offset = self.terms.split(top)
+            wanted -= sign * offset
+            if base.op in ("add", "sub") and base.depth < 16:
+                pending += (base.args[1], sign if base.op == "add" else -sign), (base.args[0], sign)
+            elif base is not self.terms.zero:
+                atoms[base] += sign
+        if pending:
+            return None
+        total = self.terms.zero
+        for atom, times in sorted(atoms.items(), key=lambda item: item[1] < 0):
+            for _ in range(abs(times)):
+                total = self.terms.binary("add" if times > 0 else "sub", total, atom)
+        return [(total, self.terms.number(wanted))]
