@@ -12,6 +12,7 @@ cdef class BlockScheduler:
     cdef Graph graph
     cdef Dag dag
     cdef bint rewrites_offsets
+    cdef int unit_count  # of the target's registers
     cdef Entry *original
     cdef int32_t *kept  # the best order so far, as node numbers
     cdef int32_t original_room, kept_room

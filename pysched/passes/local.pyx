@@ -31,6 +31,7 @@ cdef class BlockScheduler:
         self.graph = cost.graph
         self.dag = Dag(cost.program)
         self.rewrites_offsets = rewrites_offsets
+        self.unit_count = len(cost.target.catalog.unit_names)
 
     def __dealloc__(self):
         free(self.original)

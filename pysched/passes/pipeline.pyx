@@ -17,6 +17,7 @@ from pysched.passes.hoist cimport hoist_from_join, hoist_into
 from pysched.passes.invariants cimport hoist_invariants
 from pysched.passes.jumps cimport shorten_jumps
 from pysched.passes.operands cimport order_operands
+from pysched.passes.reallocate cimport reallocate
 from pysched.passes.sink cimport sink_from
 from pysched.passes.slots cimport fill_from_target
 from pysched.passes.spread cimport spread_registers
@@ -116,7 +117,7 @@ cdef int each_block(BlockScheduler local, const Function *function, Pass step) e
 
 
 cdef inline int effort(const Block *block) noexcept nogil:
-    return 6 if block.depth else 1
+    return 6 if block.depth or block.count > 64 else 1
 
 
 cdef int schedule_block(BlockScheduler local, int32_t index) except -1 nogil:
@@ -125,4 +126,5 @@ cdef int schedule_block(BlockScheduler local, int32_t index) except -1 nogil:
 
 cdef int schedule_and_rename(BlockScheduler local, int32_t index) except -1 nogil:
     schedule_block(local, index)
-    return spread_registers(local, index, effort(&local.graph.blocks[index]))
+    spread_registers(local, index, effort(&local.graph.blocks[index]))
+    return reallocate(local, index, effort(&local.graph.blocks[index]))
