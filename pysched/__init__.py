@@ -19,7 +19,7 @@ _HOMES = {
     "api.schedule": "schedule",
     "api.verify": "verify",
     "kernel": "Kernel",
-    "errors": "AssemblyError Diagnostic Location ModelError PyschedError",
+    "errors": "AssemblyError Diagnostic Location ModelError PyschedError VerificationError",
     "model": "Feature Hazard InOrderWriteback OverwriteInterlock ProcResource Processor "
     "ReadAdvance Replay WritePort WriteRes",
     "tables.lookup": "list_targets load_target",

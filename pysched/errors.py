@@ -35,6 +35,8 @@ class Diagnostic(NamedTuple):
 class PyschedError(Exception):
     """Something that the user can put right: bad input, a bad option or a bad model."""
 
+    exit_status = 2
+
     def __init__(
         self,
         message: str,
@@ -55,6 +57,16 @@ class AssemblyError(PyschedError):
 
 class ModelError(PyschedError):
     """A processor or an instruction set is declared wrongly."""
+
+
+class VerificationError(PyschedError):
+    """A schedule was not proved to compute what its input does. `status` is the verifier's."""
+
+    def __init__(self, status: str, finding: Diagnostic) -> None:
+        _, message, location, notes, hint = finding
+        super().__init__(f"the schedule is withheld ({status}): {message}", location, notes, hint)
+        self.status = status
+        self.exit_status = 1 if status == "differs" else 3
 
 
 def caller(depth: int = 1) -> Location:

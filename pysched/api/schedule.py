@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pysched.api.source import Source, read_program
 from pysched.emit.printer import print_graph
-from pysched.errors import AssemblyError, Diagnostic, Location, PyschedError
+from pysched.errors import AssemblyError, Diagnostic, Location, PyschedError, VerificationError
 from pysched.flow.build import build_graph
 from pysched.flow.findings import Finding, hazard_findings, lacked_findings, slot_findings
 from pysched.flow.frequency import estimate_frequencies
@@ -14,6 +14,10 @@ from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises
 from pysched.passes.pipeline import run_passes
 from pysched.tables.lookup import TargetLike, load_target
+
+if TYPE_CHECKING:
+    from pysched.passes.local import BlockScheduler
+    from pysched.report.explanations import Explanation
 
 LEVELS = (0, 1, 2, 3)
 
@@ -33,6 +37,7 @@ class Schedule(NamedTuple):
     before: Figures
     after: Figures
     warnings: list[Diagnostic]
+    explanations: "list[Explanation]"  # with `explain`
 
     @property
     def text(self) -> str:
@@ -55,6 +60,8 @@ def schedule(
     reserve: str = "",
     memory: str = "ordered",
     repair: bool = False,
+    verify: bool = False,
+    explain: bool = False,
     profile: Mapping[str, Any] | None = None,
     name: str = "",
     include_paths: Iterable[str | os.PathLike[str]] = (),
@@ -63,17 +70,66 @@ def schedule(
     """Schedule assembly, given as text, bytes or a path. docs/scheduling.md explains the options."""
     if level not in LEVELS:
         raise PyschedError(f"the level must be 0, 1, 2 or 3, not {level!r}")
+    include_paths = list(include_paths)
     program = read_program(source, load_target(target, features), name, include_paths, symbols)
     graph = build_graph(program)
     warnings = _vet(graph, repair)
-    apply_promises(graph, Promises(abi, scratch, reserve, memory))
-    for function in estimate_frequencies(graph, profile and profile.get("branches")):
+    promises = Promises(abi, scratch, reserve, memory)
+    apply_promises(graph, promises)
+    for function in estimate_frequencies(graph, _branch_counts(profile)):
         message = f"the profile of {function} does not fit its branches, and is not used"
         warnings.append(Diagnostic("warning", message, Location(program.files[0])))
-    before, after = (Figures(round(cycles), *rest) for cycles, *rest in run_passes(graph, level))
+    schedulers: list[BlockScheduler] = []
+    figures = run_passes(graph, level, [schedulers.append])
+    before, after = (Figures(round(cycles), nops, size) for cycles, nops, size in figures)
     for finding in hazard_findings(graph):
         raise _refusal(finding, "no nop can go between them here; change the source")
-    return Schedule(print_graph(graph), before, after, warnings)
+    data = print_graph(graph)
+    if verify:
+        warnings += _prove(graph, data, promises, include_paths, symbols)
+    explanations = []
+    if explain:
+        from pysched.report.explanations import explain as explain_waste
+
+        explanations = explain_waste(graph, schedulers[0], level)
+    return Schedule(data, before, after, warnings, explanations)
+
+
+def _prove(
+    graph: Graph,
+    output: bytes,
+    promises: Promises,
+    include_paths: list[str | os.PathLike[str]],
+    symbols: Mapping[str, int] | None,
+) -> list[Diagnostic]:
+    from pysched.api.verify import verify
+
+    program = graph.program
+    verdict = verify(
+        program.source,
+        output,
+        target=program.target,
+        include_paths=[*include_paths, os.path.dirname(program.files[0])],
+        symbols=symbols,
+        names=(program.files[0], "<scheduled>"),
+        **promises._asdict(),
+    )
+    if not verdict:
+        raise VerificationError(verdict.status, verdict.diagnostics[0])
+    message = "some loops are proved only up to a number of iterations"
+    return [Diagnostic("warning", message, Location(program.files[0]))] * verdict.bounded
+
+
+def _branch_counts(profile: Mapping[str, Any] | None) -> dict[str, list[list[int]]]:
+    if profile is None:
+        return {}
+    try:
+        counts = {name: list(map(list, pairs)) for name, pairs in profile["branches"].items()}
+        if all(min(taken, other) >= 0 for pairs in counts.values() for taken, other in pairs):
+            return counts
+    except (AttributeError, KeyError, TypeError, ValueError):
+        pass
+    raise PyschedError("this is not a profile", help="`pysched run --json FILE` writes one")
 
 
 def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:

@@ -48,6 +48,17 @@ def read_input(path: str) -> tuple[bytes, str]:
     return (sys.stdin.buffer.read(), "<stdin>") if path == "-" else load(_Path(path))
 
 
+def read_json(path: str) -> Any:
+    import json
+
+    data, name = read_input(path)
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        place = Location(name, getattr(error, "lineno", 0), getattr(error, "colno", 0))
+        raise PyschedError(f"this is not JSON: {getattr(error, 'msg', error)}", place) from None
+
+
 def write_output(path: str, data: bytes) -> None:
     """Replace the file at `path` in one step, so that no failure leaves half of it."""
     if path == "-":

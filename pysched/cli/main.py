@@ -33,7 +33,7 @@ def main(words: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except PyschedError as error:
         print(error, file=sys.stderr)
-        return BAD_INPUT
+        return error.exit_status
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:

@@ -24,6 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     )  # fmt: skip
     add_scheduling_options(parser)
     common.add_reader_options(parser)
+    parser.add_argument("--explain", action="store_true", help="list each nop and stall left")
     parser.add_argument("-q", "--quiet", action="store_true", help="print no summary")
 
 
@@ -47,10 +48,17 @@ def add_scheduling_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--repair", action="store_true", help="also repair hazards in hand-written noreorder code"
     )
+    parser.add_argument("--verify", action="store_true", help="fail unless the result is proved")
+    parser.add_argument("--profile", metavar="FILE", help="branch counts from `pysched run --json`")
 
 
 def scheduling_options(arguments: Namespace) -> dict[str, Any]:
-    return {**promise_options(arguments), "repair": arguments.repair}
+    return {
+        **promise_options(arguments),
+        "repair": arguments.repair,
+        "verify": arguments.verify,
+        "profile": arguments.profile and common.read_json(arguments.profile),
+    }
 
 
 def run(arguments: Namespace) -> int:
@@ -61,11 +69,12 @@ def run(arguments: Namespace) -> int:
         target=arguments.target,
         features=arguments.features,
         level=arguments.level,
+        explain=arguments.explain,
         **scheduling_options(arguments),
         **common.reader_options(arguments),
     )
-    for warning in result.warnings:
-        print(warning, file=sys.stderr)
+    for remark in (*result.warnings, *result.explanations):
+        print(remark, file=sys.stderr)
     common.write_output(arguments.output, result.data)
     if not arguments.quiet:
         print(f"{name}: {result.summary()}", file=sys.stderr)

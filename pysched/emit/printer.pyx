@@ -241,6 +241,11 @@ cdef bint is_changed(Graph graph, const Block *block) noexcept nogil:
     cdef const Instruction *instruction
     if block.flags & (g.NEEDS_LABEL | g.SKIPPED_INTO) or (block.flags & g.ADDED and block.count):
         return True
+    if block.count > 1 and has_empty_slot(graph, block):
+        # GNU as would move it into the slot, where it must not be.
+        instruction = instruction_in(graph, block, block.count - 2)
+        if instruction.flags & t.NO_SLOT and instruction.modes & t.REORDER_MODE and not instruction.part_count:
+            return True
     for index in range(block.written_count):
         instruction = &graph.program.instructions[block.written[index].instruction]
         if instruction.flags & p.DROPPED:

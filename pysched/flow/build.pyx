@@ -10,11 +10,12 @@ from pysched.asm.unwind cimport UNMODELLED_RULE, rule_kind
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport connect
 from pysched.flow.graph cimport Block, Entry, Function, Graph
+from pysched.flow.layout cimport protect_layout
 from pysched.program cimport program as p
 from pysched.program.instructions cimport start_instruction
 from pysched.program.program cimport Instruction, Program, Statement
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE
+from pysched.tables.registers cimport NONE, RegisterSet, common, drop_unit, overlap, set_from_mask
 from pysched.tables.storage cimport append
 
 
@@ -25,6 +26,8 @@ cdef enum:
     TAKEN = p.TAKEN_BY_CODE | p.TAKEN_BY_DATA
     SLOT_MODES = t.REORDER_MODE | t.MACROS_MODE  # the printer puts these right by itself
 
+cdef const char *REDEFINES = "a directive inside it may change what text means"
+
 
 def build_graph(Program program):
     """Return the blocks of `program`, as its assembler would lay them out. Call it once."""
@@ -34,6 +37,7 @@ def build_graph(Program program):
         follow_assembler(program)
         builder.cut_sections()
     connect(graph)
+    protect_layout(graph)
     return graph
 
 
@@ -48,6 +52,7 @@ cdef class Builder:
     cdef bint is_closed           # the block takes no more instructions
     cdef bint awaits_slot, shares_slot, is_inline, has_code
     cdef uint32_t next_flags      # for the next instruction
+    cdef RegisterSet pointers     # reserved registers of the first file, but the stack pointer
     cdef int shadow, long_shadow, longest_gap
     cdef uint64_t long_hazards    # those that outlast UNKNOWN_SHADOW
     cdef const char *interruption  # why nothing may cross the current place, if code follows
@@ -56,6 +61,9 @@ cdef class Builder:
     def __init__(self, Graph graph):
         self.graph = graph
         self.program = graph.program
+        cdef RegisterSet general = set_from_mask((1 << len(graph.target.model.isa.registers[0])) - 1)
+        self.pointers = common(graph.target.abi.reserved, general)
+        drop_unit(&self.pointers, graph.target.abi.stack_pointer)
         for index, hazard in enumerate(graph.target.model.hazards):
             if hazard.gap > UNKNOWN_SHADOW:
                 self.long_hazards |= <uint64_t>1 << <int>index
@@ -74,6 +82,10 @@ cdef class Builder:
             section = self.program.statements[index].section
             following[index], first[section] = first[section], index
             has_code[section] |= self.program.statements[index].kind == p.INSTRUCTION
+        # How many statements before each may change what text means. They act in every section.
+        cdef int32_t *redefinitions = <int32_t *>self.graph.arena.take((count + 1) * sizeof(int32_t))
+        for index in range(count):
+            redefinitions[index + 1] = redefinitions[index] + self.redefines(&self.program.statements[index])
         self.free_entries = <Entry *>self.graph.arena.take(2 * (count + 1) * sizeof(Entry))
         for section in range(self.program.section_count):
             index = first[section] if has_code[section] else NONE
@@ -81,6 +93,8 @@ cdef class Builder:
             self.is_closed, self.awaits_slot, self.is_inline = True, False, False
             while index != NONE:
                 self.take(index)
+                if following[index] != NONE and redefinitions[following[index]] > redefinitions[index + 1]:
+                    self.fence(following[index] - 1, g.BLOCKS_ONLY, REDEFINES)
                 index = following[index]
             self.end_function()
             if self.block != NONE:
@@ -88,6 +102,13 @@ cdef class Builder:
         for index in range(self.graph.block_count):
             self.keep_as_written(&self.graph.blocks[index])
         return 0
+
+    cdef inline bint redefines(self, const Statement *statement) noexcept nogil:
+        if statement.kind == p.ASSIGNMENT:
+            return self.program.symbols[statement.subject].flags & p.REASSIGNED != 0 or p.is_constant(
+                &self.program.symbols[statement.subject].value
+            )
+        return statement.kind == p.DEFINITION or statement.kind == p.MODE_CHANGE
 
     cdef int keep_as_written(self, Block *block) except -1 nogil:
         block.written, block.written_count = block.entries, block.count
@@ -117,7 +138,7 @@ cdef class Builder:
         elif kind == p.MODE_CHANGE and statement.subject & ~SLOT_MODES:
             self.fence(index, g.FREE if self.is_inline else g.BLOCKS_ONLY, "its modes change")
         elif kind == p.ASSIGNMENT or kind == p.DEFINITION or kind == p.OTHER_DIRECTIVE:
-            self.fence(index, g.BLOCKS_ONLY, "a directive inside it may change what text means")
+            self.fence(index, g.BLOCKS_ONLY, REDEFINES)
             if kind == p.ASSIGNMENT and self.names_here(&self.program.symbols[statement.subject].value):
                 self.block_flags |= g.ENTRY_POINT
                 self.interruption = "a symbol is assigned an address inside it"
@@ -279,6 +300,9 @@ cdef class Builder:
             flags |= t.BARRIER | t.PINNED
         # `1b` would find another label if two such instructions changed places.
         if flags & p.FIXED_OPERANDS and not instruction.flags & t.JUMPS:
+            flags |= t.PINNED
+        # The linker may make any access by symbol one through the global or thread pointer.
+        if overlap(instruction.defs, self.pointers) and (self.program.producer == p.BY_HAND):
             flags |= t.PINNED
         if self.shadow:
             flags |= t.PINNED

@@ -94,6 +94,7 @@ cdef void fall_through(Graph graph, int32_t index) noexcept nogil:
             block.flags &= ~g.FALLS_OFF
             return
     if block.flags & g.FALLS_OFF:
+        pin_ending(graph, block)
         return
     if block.count and graph.blocks[goal].count:
         if block.entries[block.count - 1].instruction == graph.blocks[goal].entries[0].instruction:
@@ -107,6 +108,18 @@ cdef void fall_through(Graph graph, int32_t index) noexcept nogil:
             block.flags |= g.FALLS_OFF
             return
     join(graph, index, NEXT, goal)
+
+
+cdef void pin_ending(Graph graph, const Block *block) noexcept nogil:
+    """Other code may be joined to a section that just ends, so no new hazard may reach it."""
+    cdef Instruction *instruction
+    cdef int index, gap = 0
+    for index in range(graph.target.costs.hazard_count if block.jump == NONE else 0):
+        if graph.target.costs.hazards[index].at_exits:
+            gap = max(gap, graph.target.costs.hazards[index].gap)
+    for index in range(max(block.count - gap, 0), block.count):
+        instruction = instruction_in(graph, block, index)
+        instruction.flags |= t.PINNED
 
 
 cdef bint holds_only_data(Graph graph, const Block *block) noexcept nogil:

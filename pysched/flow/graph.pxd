@@ -105,6 +105,7 @@ cdef struct Function:
     bint is_entangled           # other functions jump or fall into its body, or it into theirs
     bint has_tables             # some of its blocks are TABLE_TARGETs
     bint uses_frame_pointer
+    bint lends_temporary        # the assembler's macros may overwrite their register in it
     bint is_changed             # set by the printer
     bint follows_abi, promises_abi  # the latter by the user, so no register is secretly fixed
     MemoryModel memory

@@ -92,6 +92,7 @@ cdef class Solver:
                 instruction = instruction_in(self.graph, block, position)
                 summary.uses = unite(summary.uses, without(instruction.uses, summary.defs))
                 summary.defs = unite(summary.defs, instruction.defs)
+                function.lends_temporary |= instruction.modes & t.TEMPORARY_MODE != 0
                 self.has_hidden_calls |= instruction.flags & (p.HIDES_CALL | t.LACKED) != 0
                 if not instruction.flags & t.BARRIER:  # inline assembly may restore what it writes
                     function.writes = unite(function.writes, instruction.defs)
@@ -293,6 +294,8 @@ cdef class Solver:
         spare = without(spare, without(function.reads, own))
         spare = without(unite(spare, function.scratch), unite(self.abi.reserved, function.reserved))
         drop_unit(&spare, self.abi.return_address)
+        if function.lends_temporary:
+            drop_unit(&spare, self.abi.temporary)
         if function.uses_frame_pointer:
             drop_unit(&spare, self.abi.frame_pointer)
         function.spare = spare

@@ -7,7 +7,7 @@ from pysched.passes.rename cimport (
     Web, add_reaching, add_writer, complete_web, moved_register, output_of, rename_web, start_web,
 )
 from pysched.program.program cimport Instruction
-from pysched.tables.registers cimport NONE, RegisterSet, add_unit, has, no_registers, overlap
+from pysched.tables.registers cimport NONE, RegisterSet, add_unit, has, no_registers
 from pysched.tables.target cimport PINNED
 
 
@@ -63,6 +63,8 @@ cdef bint find_web(Graph graph, Web *web, int32_t index, int32_t position, bint 
     if result == NONE or not has(&spare, result) or has(&graph.target.abi.reserved, source):
         return False
     if source == graph.target.abi.frame_pointer and graph.functions[block.function].uses_frame_pointer:
+        return False
+    if source == graph.target.abi.temporary and graph.functions[block.function].lends_temporary:
         return False
     add_unit(&only, result if of_source else source)
     if of_source:

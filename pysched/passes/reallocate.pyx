@@ -13,14 +13,14 @@ from pysched._pipeline cimport earliest, forget, issue, issue_nops, next_cycle, 
 from pysched.flow.graph cimport Block, Entry, instruction_in, jump_index
 from pysched.flow.liveness cimport live_before, live_out
 from pysched.passes.editor cimport Mark, gained, mark_of
-from pysched.passes.rename cimport Web, output_of, web_of
+from pysched.passes.rename cimport has_fixed_reads, output_of
 from pysched.program.instructions cimport accepts, commit_operands, derive, rule_of
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport (
     MAX_UNITS, NONE, RegisterSet, add_unit, common, count_ones, count_trailing_zeros, drop_unit,
-    has, is_empty, no_registers, pop_unit, without,
+    has, is_empty, no_registers, pop_unit, unite, without,
 )
-from pysched.tables.target cimport Target
+from pysched.tables.target cimport BARRIER, Target
 from pysched.tables.terms cimport MAX_OPERANDS
 
 
@@ -76,8 +76,8 @@ cdef bint find_values(BlockScheduler local, int32_t number, Plan *plan) noexcept
     cdef const Block *block = &local.graph.blocks[number]
     cdef RegisterSet live = live_out(local.graph, block), spare = no_registers()
     cdef const Instruction *instruction
-    cdef int32_t index
-    cdef Web web
+    cdef RegisterSet fixed = live  # values that must keep their register
+    cdef int32_t index, unit
     for index in range(block.count // 2, block.count):
         instruction = instruction_in(local.graph, block, index)
         if output_of(local.graph, instruction) != NONE:
@@ -88,14 +88,19 @@ cdef bint find_values(BlockScheduler local, int32_t number, Plan *plan) noexcept
     plan.pool = without(spare, live)
     for index in range(block.count - 1, -1, -1):
         instruction = instruction_in(local.graph, block, index)
-        plan.usage[index].writes = (
-            web_of(local.graph, &web, number, index, live, local.graph.target.abi.everything)
-            and web.count == 1 and has(&spare, web.unit)
-        )
-        plan.name[index], plan.readers[index] = web.unit, 0
+        if instruction.flags & BARRIER:
+            return False
+        unit = output_of(local.graph, instruction)
+        plan.usage[index].writes = has(&live, unit) and not has(&fixed, unit)
+        plan.name[index], plan.readers[index] = unit, 0
         if not plan.usage[index].writes:
             plan.pool = without(plan.pool, instruction.defs)
         live = live_before(local.graph, instruction, live)
+        fixed = without(fixed, instruction.defs)
+        if has_fixed_reads(local.graph, block, instruction):
+            fixed = unite(fixed, instruction.uses)
+    for index in range(block.count):
+        plan.usage[index].writes &= has(&plan.pool, plan.name[index])
     plan.free = without(plan.pool, live)
     return not is_empty(plan.pool)
 

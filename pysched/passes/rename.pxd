@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int32_t
 
-from pysched.flow.graph cimport Graph
+from pysched.flow.graph cimport Block, Graph
 from pysched.passes.editor cimport Editor
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport RegisterSet
@@ -25,6 +25,9 @@ cdef struct Web:
 
 cdef int output_of(Graph graph, const Instruction *instruction) noexcept nogil
 cdef int moved_register(Graph graph, const Instruction *instruction) noexcept nogil
+cdef bint has_fixed_reads(
+    Graph graph, const Block *block, const Instruction *instruction
+) noexcept nogil
 cdef void start_web(Web *web, int unit, RegisterSet choices, int twin) noexcept nogil
 cdef bint add_writer(
     Graph graph, Web *web, int32_t block, int32_t index, RegisterSet live_after

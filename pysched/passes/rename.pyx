@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport Block, following_edge, instruction_in
+from pysched.flow.graph cimport following_edge, instruction_in
 from pysched.flow.liveness cimport live_at, stable_across
 from pysched.passes.editor cimport Mark, mark_of
 from pysched.program cimport program as p
@@ -43,6 +43,17 @@ cdef int moved_register(Graph graph, const Instruction *instruction) noexcept no
         return NONE
     cdef int source = copied_register(graph.target, instruction, &constant)
     return source if source != NONE and constant == 0 and has(&instruction.uses, source) else NONE
+
+
+cdef bint has_fixed_reads(
+    Graph graph, const Block *block, const Instruction *instruction
+) noexcept nogil:
+    """Whether it cannot read its inputs from other registers."""
+    cdef const t.Row *row = &graph.target.rows[instruction.row]
+    if instruction.flags & UNCHANGEABLE or not is_empty(row.fixed_uses) or row.inputs & row.outputs:
+        return True
+    # Callees and return predictors care which register a jump goes through.
+    return instruction.flags & t.INDIRECT and block.flags & (g.CALL_EXIT | g.RETURN_EXIT) != 0
 
 
 cdef void start_web(Web *web, int unit, RegisterSet choices, int twin) noexcept nogil:
@@ -135,7 +146,6 @@ cdef bint follow(Graph graph, Web *web, Span span) noexcept nogil:
     cdef const Block *block = &graph.blocks[span.block]
     cdef RegisterSet survivors = web.choices
     cdef const Instruction *instruction
-    cdef const t.Row *row
     cdef int32_t index, way
     for index in range(span.start + 1, block.count):
         instruction = instruction_in(graph, block, index)
@@ -143,11 +153,7 @@ cdef bint follow(Graph graph, Web *web, Span span) noexcept nogil:
         if web.budget < 0 or instruction.flags & t.BARRIER:
             return False
         if has(&instruction.uses, web.unit):
-            row = &graph.target.rows[instruction.row]
-            if instruction.flags & UNCHANGEABLE or has(&row.fixed_uses, web.unit) or row.inputs & row.outputs:
-                return False
-            # Callees and return predictors care which register a jump goes through.
-            if instruction.flags & t.INDIRECT and block.flags & (g.CALL_EXIT | g.RETURN_EXIT):
+            if has_fixed_reads(graph, block, instruction):
                 return False
             web.choices = survivors
         if has(&instruction.defs, web.unit):
