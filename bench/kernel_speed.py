@@ -70,7 +70,7 @@ def against_clang(target, source):
     command = COMPILERS[target]["clang"], "-O2", "-c", source, "-o", os.devnull
     theirs = best(lambda: call(*command), 10, children_time)
     size = instructions(mixer(target, STEPS))
-    print(f"{target}: {size} words, {ours:.2f} ms; clang {theirs:.1f} ms, {theirs / ours:.0f}x")
+    print(f"{target}: {size} instructions, {ours:.2f} ms; clang {theirs:.1f} ms")
 
 
 def growth(target, title, **shape):

@@ -1,6 +1,7 @@
 """Run random kernels under QEMU against Python: `python bench/kernel_sweep.py [COUNT [LEVEL]]`.
 
 COUNT kernels are drawn for each target and calling convention, at LEVEL (`none`: unscheduled).
+pysched and GNU as take turns to assemble them.
 """
 
 import sys
@@ -26,7 +27,7 @@ def sweep(setup, count, level):
     )
     @given(programs())
     def agrees(program):
-        sizes.append(check(program, setup, level).count("\n"))
+        sizes.append(check(program, setup, level, bool(level and len(sizes) % 2)).count("\n"))
 
     agrees()
     return sizes

@@ -16,6 +16,7 @@ from pysched.isa import (
     RegisterFile,
     SchedWrite,
 )
+from pysched.isa.objects import ObjectFormat, Relocation
 from pysched.kernel import Convention, Lowering, Pattern, RegBank, i32, ptr, single_bank_rules
 
 R = RegisterFile("r", [f"r{n}" for n in range(16)], zero=0, aliases={"lr": 14, "sp": 15})
@@ -76,6 +77,12 @@ class WrenLowering(Lowering):
     )
 
 
+class WrenObjects(ObjectFormat):
+    """How an operand that names a symbol is filled in."""
+
+    relocations = (Relocation("R_WREN_BRANCH", 1, "", TARGET, base="pc"),)
+
+
 WREN = InstructionSet(
     "Wren",
     bits=32,
@@ -83,6 +90,7 @@ WREN = InstructionSet(
     rows=ROWS,
     abi=Abi("sp", return_address="lr", arguments="r1-r4", results="r1 r2", preserved="r10-r13"),
     lowering=WrenLowering,
+    object_format=WrenObjects,
 )
 
 

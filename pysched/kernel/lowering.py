@@ -56,8 +56,8 @@ class Lowering:
     The first of `banks` holds integers and addresses. The first of `conventions` that the processor
     has the registers for is the default. Every `RegBankInstrMapping` in the body applies, whether
     it stands alone or in a tuple. The four templates are assembly text, in which `{}` stands for a
-    label, a symbol or a register. If the assembler does not extend branches, `far_jump` is one more,
-    for those that span over `reach` instructions.
+    label, a symbol or a register. If the assembler does not extend branches, `far_jump` is one
+    more, for those that span over `reach` instructions.
     """
 
     banks: ClassVar[Sequence[RegBank]]

@@ -82,6 +82,8 @@ def stray_else(k, x, p):
         (lambda k, x, p: Kernel("g", "rocket"), "unknown target rocket"),
         (lambda k, x, p: Kernel("g", "r3000a", abi="n32"), "no calling convention n32"),
         (lambda k, x, p: Kernel("g", "rocket-rv32", features="-m").mul(1), "needs the feature m"),
+        (lambda k, x, p: (k.call("g"), k.code()), "`g`"),
+        (lambda k, x, p: k.object(flags="-EB"), "kernels are little-endian"),
         (unset_on_one_path, "may be read before it is set"),
         (changed_in_a_loop, "is not a variable"),
         (changed_counter, "counter cannot be changed"),

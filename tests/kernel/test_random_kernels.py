@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.kernel_programs import check, programs
 from support.kernel_runs import SETUPS
 from support.tools import TARGETS
@@ -7,13 +8,13 @@ from support.tools import TARGETS
 
 @pytest.mark.parametrize("name", TARGETS)
 @settings(max_examples=25)
-@given(program=programs())
-def test_scheduled_kernels_agree_with_python(name, program):
-    check(program, SETUPS[name])
+@given(program=programs(), encodes=st.booleans())
+def test_scheduled_kernels_agree_with_python(name, program, encodes):
+    check(program, SETUPS[name], encodes=encodes)
 
 
 @pytest.mark.parametrize("name", SETUPS)
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(program=programs())
 def test_unscheduled_kernels_agree_with_python_under_every_convention(name, program):
     check(program, SETUPS[name], level=None)

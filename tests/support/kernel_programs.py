@@ -363,11 +363,12 @@ def caller(program):
     """
 
 
-def check(program, setup, level=2):
+def check(program, setup, level=2, encodes=False):
     """Assert that the kernel agrees with Python, and meets no hazard, which QEMU would not show."""
     kernel = Builder(program, setup).kernel
     text = kernel.assembly(level)
-    assert run(setup, text, caller(program)) == Evaluator(program).output
+    code = kernel.object(level) if encodes else text
+    assert run(setup, code, caller(program)) == Evaluator(program).output
     if level is not None:
         assert not pysched.check(text, target=kernel.target).findings
     return text
