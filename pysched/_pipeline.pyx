@@ -82,7 +82,8 @@ cdef void forget(Target target, Pipeline *pipeline) noexcept nogil:
     pipeline.cycle = max(pipeline.cycle, pipeline.horizon) + SETTLED
     close_cycle(target, pipeline)
     pipeline.open_count = 0
-    if target.costs.rules.rotation_count:
+    if target.costs.rival_units:  # which of them is chosen next must not depend on the past
+        memset(pipeline.free, 0, target.costs.rival_units * sizeof(int64_t))
         memset(pipeline.rules.rotations, 0, sizeof(pipeline.rules.rotations))
 
 

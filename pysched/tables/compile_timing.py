@@ -44,8 +44,14 @@ def compile_timings(
 
 def compile_costs(model: Model, catalog: Catalog, timings: list[Struct]) -> Struct:
     """Return what `load_costs` takes. The rows must have numbered their writes by now."""
-    advances, hazards = _advances(model, catalog), _hazards(model, catalog)
-    return {"timings": timings, "advances": advances, "hazards": hazards, **_rules(model, catalog)}
+    choices = [mask for mask in _units(model, catalog).values() if mask.bit_count() > 1]
+    return {
+        "timings": timings,
+        "advances": _advances(model, catalog),
+        "hazards": _hazards(model, catalog),
+        "rival_units": max(choices, default=0).bit_length(),
+        **_rules(model, catalog),
+    }
 
 
 def _rules(model: Model, catalog: Catalog) -> Struct:

@@ -60,6 +60,7 @@ cdef struct Costs:
     int8_t *advances                # [read * write_count + write]
     int32_t write_count
     bint has_advances
+    int32_t rival_units             # the units up to the last that any hold can choose among
     bint has_rules                  # if not, the pipeline looks at nothing below
     Rules rules
     WriteRules *write_rules

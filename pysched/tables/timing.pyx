@@ -18,6 +18,7 @@ cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) exce
     costs.advances = <int8_t *>arena.take(len(catalog.reads) * costs.write_count)
     for (read, write), cycles in tables["advances"].items():
         costs.advances[<int>read * costs.write_count + <int>write] = cycles
+    costs.rival_units = tables["rival_units"]
     costs.has_rules = tables["has_rules"]
     costs.rules = tables["rules"]
     costs.write_rules = <WriteRules *>arena.take(costs.write_count * sizeof(WriteRules))

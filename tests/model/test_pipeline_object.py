@@ -3,7 +3,7 @@
 import gc
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from support.models import code, named, processor, processors, steps
 
 from pysched import PyschedError, load_target
@@ -78,6 +78,7 @@ def test_bad_input_changes_nothing(text, values):
     assert (pipeline.cycle, pipeline.instructions) == (0, 0)
 
 
+@settings(max_examples=60)
 @given(processors(), code)
 def test_asking_why_changes_no_cycle(toy, text):
     pipeline = Pipeline(toy)

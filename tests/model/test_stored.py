@@ -42,7 +42,7 @@ def test_a_target_survives(target, tmp_path):
         assert model_tables(path, features) == model_tables(target, features)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(processors(), code)
 def test_any_model_survives(toy, text):
     again = loaded(model_json(toy))

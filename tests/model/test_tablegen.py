@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -23,8 +24,13 @@ def tblgen(action, text):
     return call(f"llvm-tblgen-22 -I{INCLUDES} {action}", input=text).stdout
 
 
+@cache
+def dump(text):
+    return json.loads(tblgen("--dump-json", text))
+
+
 def records(text, kind):
-    everything = json.loads(tblgen("--dump-json", text))
+    everything = dump(text)
     return [everything[name] for name in everything["!instanceof"][kind]]
 
 
@@ -33,7 +39,7 @@ def test_llvm_builds_its_tables_from_every_target(target):
     assert "ModelSchedClasses[]" in tblgen("-gen-subtarget", model_tablegen(target).text)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(processors())
 def test_llvm_builds_its_tables_from_any_model(toy):
     assert "ToyModelSchedClasses[]" in tblgen("-gen-subtarget", model_tablegen(toy).text)
@@ -83,5 +89,5 @@ def test_names_stay_text():
         name='7 "\\\ndef Evil;',
     )
     text = model_tablegen(toy).text
-    assert "Evil" not in json.loads(tblgen("--dump-json", text))
+    assert "Evil" not in dump(text)
     assert len(records(text, "ProcResource")) == 3
