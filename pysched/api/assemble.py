@@ -51,7 +51,8 @@ def assemble(
 
     def build(text: bytes) -> ElfFile:
         fresh = object_format(loaded, words)
-        program = read(loaded, text, name, folders, symbols, " ".join(fresh.modes), fresh.small_data)
+        modes = " ".join(fresh.modes)
+        program = read(loaded, text, name, folders, symbols, modes, fresh.small_data, fresh.expand)
         return build_object(program, fresh, folders, is_final=format != "elf")
 
     warnings: list[Diagnostic] = []

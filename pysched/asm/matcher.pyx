@@ -11,7 +11,7 @@ from pysched.program.program cimport (
     PINS, RETURNS, STAYS_IN_BLOCK, TAKEN_BY_CODE, UNRESOLVED, Reference, constant_value,
     is_constant,
 )
-from pysched.tables.registers cimport NONE, add_unit, count_trailing_zeros, is_empty, unite, without
+from pysched.tables.registers cimport NONE, add_unit, count_trailing_zeros, has, is_empty, unite, without
 from pysched.tables.target cimport (
     BARRIER, CALLS, CONDITIONAL, IMMEDIATE_OPERAND, INDIRECT, JUMPS, LACKED, NO_SLOT, PINNED,
     READS_PC, REGISTER_OPERAND, TEMPORARY_MODE, UNKNOWN_ROW, Form, OperandRule, Step, Template,
@@ -65,7 +65,7 @@ cdef class Matcher:
         if self.part_count == 0:
             return NONE
         if self.is_undecided:
-            self.parts[self.part_count - 1].flags |= NO_SLOT
+            allow_for_shrinking(self)
         cdef Instruction instruction = self.parts[self.part_count - 1]
         if self.part_count > 1:
             join_parts(self, &instruction, arguments, count)
@@ -94,6 +94,7 @@ cdef class Matcher:
         cdef int part_count = self.part_count
         cdef uint32_t flags = self.flags
         cdef const Form *form
+        cdef Instruction *last
         cdef Binding binding
         while index != NONE and depth < DEEPEST_EXPANSION:
             form = &self.target.forms[index]
@@ -108,7 +109,9 @@ cdef class Matcher:
                     if form.keeps != NONE:
                         self.kept[form.keeps] = binding.values[0]
                     if self.part_count > part_count:
-                        self.parts[self.part_count - 1].flags |= form.flags & NO_SLOT
+                        last = &self.parts[self.part_count - 1]
+                        last.flags |= form.flags & NO_SLOT
+                        last.opens |= self.parts[part_count].opens if form.ends_as_first else 0
                     return index
             self.part_count, self.flags = part_count, flags | self.flags & MAY_SHRINK
             index = form.next
@@ -215,7 +218,9 @@ cdef inline int fit(
     number = argument.value.constant
     if matcher.target.bits == 32 and number >> 32 == 0 and rule.high >> 31 == 0:
         number = sign_extend(number, 32)
-    if argument.is_folded and rule.high > 0:
+    if argument.folded_by and rule.modifiers > 1 and not rule.modifiers >> argument.folded_by & 1:
+        return False
+    if argument.folded_by and rule.high > 0:
         number = rule.low + ((number - rule.low) & (rule.high - rule.low))
     binding.values[position] = number
     if is_constant(&argument.value):
@@ -323,6 +328,8 @@ cdef int instantiate(
         argument.value, argument.modifier = source.value, source.modifier
         if template.term == NONE and template.modifier == 0:
             argument.text = source.text
+    if source != NULL and template.term == NONE:
+        argument.folded_by = source.folded_by
     argument.value.constant = number
     if template.is_here:
         argument.value.symbol = HERE
@@ -334,6 +341,16 @@ cdef int instantiate(
         argument.modifier = template.modifier
         fold_modifier(matcher.target, argument)
     return 0
+
+
+cdef void allow_for_shrinking(Matcher matcher) noexcept nogil:
+    """GNU as places the macro before it knows whether the first word will be left out."""
+    cdef Instruction *parts = matcher.parts
+    if parts[matcher.part_count - 1].reference != NONE:
+        parts[matcher.part_count - 1].flags |= NO_SLOT
+    if matcher.part_count > 1 and not has(&parts[0].uses, matcher.target.abi.global_pointer):
+        parts[0].uses = unite(parts[0].uses, without(parts[1].uses, parts[0].defs))
+        add_unit(&parts[0].uses, matcher.target.abi.global_pointer)
 
 
 cdef int join_parts(

@@ -19,11 +19,11 @@ cdef struct Argument:
     int32_t unit       # a register that a macro passes on
     int32_t modifier
     bint is_base       # in parentheses
-    bint is_folded     # a modifier was applied to a constant, so only its bits count
+    int32_t folded_by  # a modifier that was applied to a constant, so only its bits count
 
 
 cdef inline Argument plain_argument() noexcept nogil:
-    return Argument(constant_value(0), text_between(NULL, NULL), NONE, NONE, 0, False, False)
+    return Argument(constant_value(0), text_between(NULL, NULL), NONE, NONE, 0, False, 0)
 
 
 cdef int parse_arguments(Parser parser, Text operands, Argument *arguments) except -1 nogil

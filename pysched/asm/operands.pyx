@@ -56,13 +56,17 @@ cdef inline int read_argument(Parser parser, Argument *argument) except -1 nogil
         if argument.word != NONE:
             parser.at = following
             return 0
-    cdef bint is_wrapped = parser.peek() == c"(" and parser.at[1] == c"%"
-    parser.at += is_wrapped
+    cdef int wrappers = 0  # parentheses around a modifier
+    while parser.take(c"("):
+        wrappers += 1
     if parser.peek() == c"%":
         argument.modifier = read_modifier(parser)
+    else:
+        parser.at, wrappers = start, 0
     parser.expression(&argument.value)
-    if is_wrapped and not parser.take(c")"):
-        parser.fail(start, "this `(` is never closed", argument.text)
+    for _ in range(wrappers):
+        if not parser.take(c")"):
+            parser.fail(start, "this `(` is never closed", argument.text)
     stop = parser.at
     while stop > start and stop[-1] == c" ":
         stop -= 1
@@ -88,8 +92,7 @@ cdef void fold_modifier(Target target, Argument *argument) noexcept nogil:
     if is_constant(&argument.value) and formula != NONE:
         variables[0] = argument.value.constant
         argument.value.constant = evaluate(target.terms, formula, variables, 64)
-        argument.modifier = 0
-        argument.is_folded = True
+        argument.modifier, argument.folded_by = 0, argument.modifier
 
 
 cdef int32_t mark_names(Parser parser, Text operands, uint32_t flags) except -2 nogil:

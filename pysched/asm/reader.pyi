@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from pysched.program.program import Program
 from pysched.tables.target import Target
@@ -11,4 +11,5 @@ def read(
     symbols: Mapping[str, int] | None = None,
     modes: str = "",
     small_data: int = 0,
+    expander: Callable[[str, str, int, int], str] | None = None,
 ) -> Program: ...

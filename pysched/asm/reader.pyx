@@ -49,23 +49,24 @@ cdef struct Source:
 
 def read(
     Target target, bytes source, str name, include_paths=(), symbols=None, str modes="",
-    int small_data=0,
+    int small_data=0, expander=None,
 ):
     """Return the Program in `source`. `symbols` maps names to values, like `--defsym`.
 
     `modes` changes those at the top of the file, as in `"+compress"`. Objects of up to
-    `small_data` bytes are reached through the global pointer.
+    `small_data` bytes are reached through the global pointer. `expander` may give the text that an
+    unknown instruction stands for; see `ObjectFormat.expand`.
     """
     if len(source) > LARGEST_FILE:
         raise AssemblyError("the file is larger than 1 GiB", Location(name))
     settings = target, source.removeprefix(BYTE_ORDER_MARK), name, list(include_paths), symbols
-    cdef Reader reader = Reader(*settings, modes, small_data)
+    cdef Reader reader = Reader(*settings, modes, small_data, expander)
     cdef Program draft = reader.run()
     if not reader.matcher.wants_facts:
         return draft
     # Some macro depends on what its symbol is, which the file may tell only later.
     from pysched.asm.symbol_facts import symbol_facts
-    reader = Reader(*settings, modes, small_data)
+    reader = Reader(*settings, modes, small_data, expander)
     reader.matcher.facts = symbol_facts(draft, small_data)
     return reader.run()
 
@@ -87,6 +88,7 @@ cdef class Reader:
     cdef Directives directives
     cdef NameTable macro_names
     cdef Buffer key
+    cdef object expander
     cdef list macros, include_paths
     cdef Branch branches[DEEPEST_CONDITION]
     cdef Statement openings[DEEPEST_CONDITION]
@@ -94,7 +96,10 @@ cdef class Reader:
     cdef int64_t expanded_bytes, expanded_statements, macro_calls
     cdef bint is_plain  # the current line of the main file is just one statement
 
-    def __init__(self, Target target, source, name, include_paths, symbols, modes, small_data):
+    def __init__(
+        self, Target target, source, name, include_paths, symbols, modes, small_data, expander
+    ):
+        self.expander = expander
         self.program = Program(target, source, name)
         for symbol in target.model.isa.abi.pinned_symbols:
             predefine(self.program, symbol, p.PINS, 0)
@@ -214,10 +219,12 @@ cdef class Reader:
         elif self.macro_names.find_any_case(name) != NONE:
             return self.call_macro(source, self.macro_names.find_any_case(name), operands)
         else:
-            self.read_instruction(name, operands, is_dotted)
+            return self.read_instruction(source, name, operands, is_dotted)
         return self.add(self.parser.statement.kind)
 
-    cdef int read_instruction(self, Text name, Text operands, bint is_dotted) except -1 nogil:
+    cdef int read_instruction(
+        self, const Source *source, Text name, Text operands, bint is_dotted
+    ) except -1 nogil:
         cdef Statement *statement = &self.parser.statement
         cdef int32_t mnemonic = self.program.target.mnemonics.find_any_case(name)
         cdef Text second
@@ -234,11 +241,21 @@ cdef class Reader:
         if mnemonic != NONE:
             statement.subject = self.matcher.read(mnemonic, operands)
         elif is_dotted:
-            return self.directives.read(&self.dialect.unlisted, operands)
+            self.directives.read(&self.dialect.unlisted, operands)
+            return self.add(statement.kind)
+        elif self.expander is not None and self.expand_unknown(source, name, operands):
+            return GO_ON
         else:
             statement.subject = self.matcher.read_unknown(operands)
         statement.kind = p.NOTE if statement.subject == NONE else p.INSTRUCTION
-        return 0
+        return self.add(statement.kind)
+
+    cdef int expand_unknown(self, const Source *source, Text name, Text operands) except -1 with gil:
+        place = self.program.statement_count, self.parser.statement.modes
+        text = self.attempt(self.expander, (decoded(name).lower(), decoded(operands), *place))
+        if text:
+            self.read_body(source, self.keep(text.encode()))
+        return bool(text)
 
     cdef int read_comment(self, Text raw) except -1 nogil:
         cdef Text comment = text_between(skip_blanks(raw.start, end_of(raw)), end_of(raw))
@@ -356,7 +373,6 @@ cdef class Reader:
 
     cdef int call_macro(self, const Source *source, int32_t macro, Text operands) except -1 nogil:
         cdef Text body
-        self.is_plain = False
         if self.macro_calls == MOST_MACRO_CALLS:
             self.fail("macros are called over 250,000 times", operands)
         with gil:
@@ -365,6 +381,10 @@ cdef class Reader:
             )
             self.program.counts_expansions |= self.macros[macro].counts_expansions
         self.macro_calls += 1
+        return self.read_body(source, body)
+
+    cdef int read_body(self, const Source *source, Text body) except -1 nogil:
+        self.is_plain = False
         cdef Source inner = self.source_of(body, source.file, 1, source.depth + 1)
         inner.in_macro = True
         inner.line, inner.column = self.parser.statement.line, self.parser.statement.column

@@ -13,7 +13,7 @@ from pysched.errors import PyschedError
 _TAKE_A_WORD = ("-o", "-I", "-G", "-march", "-mabi", "-mtune", "--defsym", "--debug-prefix-map")
 _WITH_VALUES = ("target", "features", "scratch", "reserve", "memory")
 _SWITCHES = ("abi", "repair")
-_WITHOUT_EFFECT = ("-g", "-g0", "-g1", "-g2", "-g3", "-Qy", "-Qn", "--traditional-format", "--warn",
+_WITHOUT_EFFECT = ("-Qy", "-Qn", "--traditional-format", "--warn",
                    "--nocompress-debug-sections", "--compress-debug-sections=none")  # fmt: skip
 
 

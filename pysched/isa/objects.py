@@ -1,6 +1,6 @@
 """How an instruction set appears in ELF files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pysched.errors import PyschedError
@@ -8,6 +8,7 @@ from pysched.isa.operands import Immediate, Operand
 
 if TYPE_CHECKING:
     from pysched.asm.output.sections import Sections
+    from pysched.tables.target import Target
 
 
 class Relocation(NamedTuple):
@@ -63,18 +64,25 @@ class ObjectFormat:
     frame_registers: Mapping[str, int] = {}  # DWARF numbers
     stack_register = return_register = 0
     frame_version = 1
+    frame_encoding = 0x1B  # of a function's address in .eh_frame: four bytes, from there
 
-    def __init__(self, bits: int, features: Iterable[str]) -> None:
-        self.bits = bits
-        self.features = set(features)
+    def __init__(self, target: "Target") -> None:
+        self.target = target
+        self.bits = target.bits
         self.is_big_endian = False
         self.modes: list[str] = []  # changes at the top of the file, as in "+compress"
         self.preamble: list[str] = []  # directives that tell the scheduler the same
         self.small_data = 0  # objects up to this size are near the global pointer
         self.dwarf_version = 3
+        self.lists_source_lines = False  # of the assembly itself, if it has no `.loc`
         self.stack_flags: int | None = None  # of .note.GNU-stack, if a flag asks for it
         self.effort = 2  # see `Manner` in reorder.pxd
         self.elf_flags = 0
+
+    def mode(self, name: str) -> int:
+        """Return the bit of a mode."""
+        bit: int = self.target.catalog.modes[name]
+        return 1 << bit
 
     def take_flag(self, flag: str) -> bool:
         """Obey a flag of GNU as and return True, or return False if it is unknown."""
@@ -82,6 +90,13 @@ class ObjectFormat:
 
     def refuse_flag(self, flag: str, reason: str) -> PyschedError:
         return PyschedError(f"cannot honour {flag}: {reason}")
+
+    def expand(self, mnemonic: str, operands: str, serial: int, modes: int) -> str:
+        """Return the text that a statement stands for, if no row or macro can say it.
+
+        `serial` is its number in the file. Raises ValueError to refuse it.
+        """
+        return ""
 
     def start(self, sections: "Sections") -> None:
         """Prepare, once `.text`, `.data` and `.bss` exist."""

@@ -136,7 +136,7 @@ class Macro:
     `when` may also test modes, `constant(x)`, and whether a symbol is `local(x)` to the file or
     `small(x)` data. `sets` names a mode that the macro switches on, and `keeps` a variable of the
     `Syntax` that takes its first operand. The first `exact` steps are never padded, swapped or
-    shortened.
+    shortened. With `ends_as_first`, what follows is padded as if it followed the first step.
     """
 
     def __init__(
@@ -149,6 +149,7 @@ class Macro:
         sets: str = "",
         keeps: str = "",
         exact: int = 0,
+        ends_as_first: bool = False,
     ) -> None:
         self.location = caller()
         self.mnemonic, _, self.syntax = syntax.partition(" ")
@@ -159,6 +160,7 @@ class Macro:
         self.sets = sets
         self.keeps = keeps
         self.exact = exact
+        self.ends_as_first = ends_as_first
 
 
 def split_operands(syntax: str) -> list[tuple[str, bool]]:

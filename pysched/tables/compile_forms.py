@@ -75,6 +75,7 @@ class FormTable:
             "sets_modes": 1 << self.catalog.modes[sets] if sets else 0,
             "keeps": self.catalog.variables.index(keeps) if keeps else NONE,
             "exact": 0 if isinstance(entry, Short) else entry.exact,
+            "ends_as_first": isinstance(entry, Macro) and entry.ends_as_first,
             "asks_symbols": asks_symbols,
             "size": 0 if isinstance(entry, Macro) else entry.format.size,
             "bits": 0 if isinstance(entry, Macro) else entry.bits,

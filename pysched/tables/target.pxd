@@ -69,6 +69,7 @@ cdef struct Form:  # one way of writing an instruction: an Op, a Short or a Macr
     uint32_t flags, sets_modes
     int32_t keeps           # the variable that takes its first operand
     int32_t exact           # how many of its steps are taken as written
+    bint ends_as_first      # its last step opens the hazards of its first
     bint asks_symbols       # `when` tests whether a symbol is local or small
     int32_t size            # bytes; 0 for a Macro
     uint64_t bits           # the fixed part of the word

@@ -9,6 +9,7 @@ _PIC = "pic and not constant(address)"
 _GOT = "lw rd, %got(address & 0)($gp)"
 # GNU as picks among such expansions at the end of the file, too late to fill a delay slot.
 _VARIES = "no_slot"
+SPARED = "spared_temporary"  # a mode: a macro would have used $at, had its data not been small
 
 
 def macros() -> Iterator[Macro]:
@@ -21,8 +22,9 @@ def macros() -> Iterator[Macro]:
     yield from pair_macros("ld", "lw", "rt")
     yield from pair_macros("sd", "sw", "rt")
     for unit, data in enumerate(("ct", "ft", "ct")):
-        yield from access_macros(f"lwc{unit}", data)
-        yield from access_macros(f"swc{unit}", data)
+        for macro in (*access_macros(f"lwc{unit}", data), *access_macros(f"swc{unit}", data)):
+            macro.feature = "fpu" if unit == 1 else ""  # or it would win over the row that is lacked
+            yield macro
     yield from pair_macros("l.d", "lwc1", "pair", by_order=True)
     yield from pair_macros("s.d", "swc1", "pair", by_order=True)
     yield from _unaligned()
@@ -36,7 +38,7 @@ def access_macros(name: str, data: str, overwrites: bool = False) -> Iterator[Ma
     if overwrites:
         yield Macro(based, f"@{name} rt, rt, address, rs", when="rt != 0 and rt != rs")
     near = f"{name} {data}, %gp_rel(address)"
-    yield Macro(based, f"{near}($gp)", when=f"{_SMALL} and rs == 0", traits=_VARIES)
+    yield Macro(based, f"{near}($gp)", when=f"{_SMALL} and rs == 0", traits=_VARIES, sets=SPARED)
     yield Macro(based, f"@{name} {data}, $at, address, rs")
     yield Macro(through, f"{near}($gp)", when=f"{_SMALL} and rs == 0", traits=_VARIES)
     yield Macro(through, "addu rd, rs, $gp", f"{near}(rd)", when=_SMALL, traits=_VARIES)
@@ -62,7 +64,8 @@ def pair_macros(name: str, word: str, data: str, by_order: bool = False) -> Iter
     yield Macro(f"{name} {data}, imm(rs)", "addiu $at, rs, imm", *both("{}", "$at", "0"))
     yield Macro(f"{name} {data}, imm", f"{name} {data}, imm($0)")
     yield Macro(f"{name} {data}, address", f"{name} {data}, address($0)")
-    yield Macro(based, *both("%gp_rel({})", "$gp"), when=f"{_SMALL} and rs == 0", traits=_VARIES)
+    yield Macro(based, *both("%gp_rel({})", "$gp"), when=f"{_SMALL} and rs == 0", traits=_VARIES,
+                sets=SPARED)  # fmt: skip
     yield Macro(based, "addu $at, rs, $gp", *both("%gp_rel({})", "$at"), when=_SMALL,
                 traits=_VARIES)  # fmt: skip
     reach = f"{_PIC} and fits(address, 16) and fits(address + 4, 16)"
@@ -100,6 +103,7 @@ def _addresses() -> Iterator[Macro]:
         Macro(plain, "addiu rd, $gp, %gp_rel(address)", when=_SMALL, traits=_VARIES),
         Macro(plain, "lui rd, %hi(address)", "addiu rd, rd, %lo(address)", when="not pic"),
         Macro(plain, _GOT, when=shared, traits=_VARIES),
+        Macro(plain, "@local rd, address", when="address == 0", traits=_VARIES, ends_as_first=True),
         Macro(plain, "@local rd, address", when="fits(address, 16) and local(address)",
               traits=_VARIES),
         Macro(plain, _GOT, "nop", "addiu rd, rd, #address", when="fits(address, 16)",

@@ -11,7 +11,7 @@ MACRO_OPERANDS = (
     Immediate("value", limits=o.WORD_LIMITS),
     Immediate("address", limits=o.WORD_LIMITS, accepts=[""]),
     Immediate("target", limits=o.WORD_LIMITS, accepts=[""]),
-    Immediate("near", limits=(-0x8000, 0x7FFF), accepts=["%gp_rel", "%gprel"]),
+    Immediate("near", limits=(-0x8000, 0x7FFF), accepts=["%gp_rel", "%gprel", "%literal"]),
 )  # fmt: skip
 
 

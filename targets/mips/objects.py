@@ -1,24 +1,31 @@
 """MIPS I in ELF files, under the o32 ABI."""
 
 import struct
-from collections.abc import Iterable
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pysched.asm.output.attributes import attribute_bytes
 from pysched.asm.output.sections import Sections
 from pysched.isa.objects import ObjectFormat, Relocation
-from pysched.targets.mips.floating import FPR
+from pysched.tables.target import Target
+from pysched.targets.mips.addresses import SPARED
+from pysched.targets.mips.floating import FPR, FPU
 from pysched.targets.mips.operands import FAR, GPR, IMM, NEAR
+
+if TYPE_CHECKING:
+    from pysched.targets.mips.literals import Pool
 
 _SMALL = 0x10000000  # the section flag for data near $gp
 _PROCESSORS = ("mips1", "r2000", "r3000", "r2k", "r3k", "2000", "3000", "from-abi")
-_FLOAT_ABIS = {"hard": 1, "double": 1, "single": 2, "soft": 3}
+_FLOATS = {"soft": "soft", "hard": "soft", "single": "single", "double": "single"}
+_TAGS = {"Tag_GNU_MIPS_ABI_FP": 4, "Tag_GNU_MIPS_ABI_MSA": 8}
 _HARMLESS_FLAGS = """-32 -mabi=32 -mabi=o32 -mips1 -mfp32 -mgp32 -mno-mips16 -no-mips16 -mnan=legacy
     -mno-micromips -mno-odd-spreg -mno-mdebug -no-mdebug -msym32 -mno-sym32 --break --no-trap
     -mno-relax-branch --no-relax-branch -mno-branch-likely"""
 _HARMLESS_OPTIONS = """mips0 mips1 nomips16 nomicromips nooddspreg oddspreg fp=32 gp=32 fp=default
     gp=default arch=default softfloat hardfloat singlefloat doublefloat bopt nobopt sym32 nosym32
     move novolatile autoextend noautoextend insn32 noinsn32 nodsp nodspr2 nomt nomsa nomips3d"""
+# These mean nothing under o32, or give no code where the reader found none.
+_SILENT = (".insn", ".cpload", ".cprestore", ".cpadd", ".cpsetup", ".cpreturn", ".cplocal")
 
 
 def _half(name: str, number: int, use: str, part: str = "", base: str = "") -> Relocation:
@@ -38,6 +45,7 @@ class O32(ObjectFormat):
         _half("LO16", 6, "%lo", "low"),
         _half("GPREL16", 7, "%gp_rel", base="gp"),
         _half("GPREL16", 7, "%gprel", base="gp"),
+        _half("LITERAL", 8, "%literal", base="gp"),
         _half("GOT16", 9, "%got", base="got"),
         Relocation("R_MIPS_PC16", 10, "", NEAR, base="pc", keeps_symbol=True),
         _half("CALL16", 11, "%call16", base="got"),
@@ -78,14 +86,16 @@ class O32(ObjectFormat):
     global_pointer, global_bias = "_gp", 0x7FF0
     names_first_file = True
     image_formats = ("psexe",)
-    directives = (".option", ".abicalls")
+    directives = (".option", ".abicalls", ".cpload")
+    frame_encoding = 0x0B
     frame_registers: ClassVar = {name: 32 + n for name, n in FPR.numbers.items()} | GPR.numbers
     stack_register, return_register = 29, 31
 
-    def __init__(self, bits: int, features: Iterable[str]) -> None:
-        super().__init__(bits, features)
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.pool: Pool | None = None
+        self.floats = {"soft": False, "single": False}
         self.small_data = 8
-        self.float_abi = _FLOAT_ABIS["hard"]
         self.follows_abi = self.is_nan_2008 = False
         self.has_descriptors = True
         self.attributes: dict[int, int | str] = {}
@@ -108,7 +118,7 @@ class O32(ObjectFormat):
         elif flag in ("-mshared", "-mno-shared"):
             self.modes.append("+shared" if flag == "-mshared" else "-shared")
         elif flag in ("-msoft-float", "-mhard-float", "-msingle-float", "-mdouble-float"):
-            self.float_abi = _FLOAT_ABIS[flag[2:].removesuffix("-float")]
+            self._take_floats(flag[2:].removesuffix("-float"))
         elif flag in ("-mpdr", "-mno-pdr"):
             self.has_descriptors = flag == "-mpdr"
         elif name == "-march" and value not in _PROCESSORS or flag.startswith("-mips") and flag != "-mips1":
@@ -117,6 +127,15 @@ class O32(ObjectFormat):
             is_fix = flag.startswith(("-mno-fix-", "--no-fix-"))
             return name in ("-march", "-mtune") or is_fix or flag in _HARMLESS_FLAGS.split()
         return True
+
+    def expand(self, mnemonic: str, operands: str, serial: int, modes: int) -> str:
+        if mnemonic not in ("li.s", "li.d"):
+            return ""
+        from pysched.targets.mips.literals import Pool
+
+        self.pool = self.pool or Pool(self.is_big_endian)
+        width, is_pic = 4 if mnemonic == "li.s" else 8, modes & self.mode("pic") > 0
+        return self.pool.expand(width, operands, serial, self.small_data, is_pic)
 
     def start(self, sections: Sections) -> None:
         for name in (".text", ".data", ".bss"):
@@ -145,13 +164,14 @@ class O32(ObjectFormat):
         elif directive in (".set", ".module"):
             self._take_option(directive, "".join(operands.split()))
         elif directive == ".gnu_attribute" and len(words) == 2:
-            self.attributes[unit.number(words[0])] = unit.number(words[1])
+            self.attributes[_TAGS.get(words[0].strip()) or unit.number(words[0])] = unit.number(words[1])
         elif directive == ".nan" and operands in ("legacy", "2008"):
             self.is_nan_2008 = operands == "2008"
         elif directive == ".abicalls" or (directive, operands) == (".option", "pic2"):
             self.follows_abi, self.small_data = True, 0
-        elif directive == ".cpload" and unit.final_modes & _mode(sections, "pic"):
-            unit.set_type(unit.symbol("_gp_disp"), 1)
+        elif directive == ".cpload" and unit.final_modes & self.mode("pic"):
+            is_shared = unit.final_modes & self.mode("shared")
+            unit.set_type(unit.symbol("_gp_disp" if is_shared else "__gnu_local_gp"), 1)
         elif directive not in _SILENT and (directive, operands) != (".option", "pic0"):
             super().read(sections, directive, operands)
 
@@ -171,27 +191,34 @@ class O32(ObjectFormat):
         if option not in _HARMLESS_OPTIONS.split() and option.removeprefix("arch=") not in _PROCESSORS:
             raise ValueError(f"`{directive} {option}` is not supported: the target is a MIPS I")
         if directive == ".module" and option.endswith("float"):
-            self.float_abi = _FLOAT_ABIS[option.removesuffix("float")]
+            self._take_floats(option.removesuffix("float"))
+
+    def _take_floats(self, word: str) -> None:
+        self.floats[_FLOATS[word]] = word == _FLOATS[word]
 
     def finish(self, sections: Sections) -> None:
         unit = sections.unit
-        first = unit.program.target.catalog.first_unit
-        masks = [unit.registers_touched(first[file], 32) for file in (GPR, FPR)]
-        sections.add(self.registers, struct.pack(self.order + "I4xI12x", *masks))
-        float_abi = self.attributes.setdefault(4, self.float_abi)
-        has_floats = self.float_abi != _FLOAT_ABIS["soft"]
+        if self.pool:
+            self.pool.write(sections)
+        sections.add(self.registers, struct.pack(self.order + "I4xI12x", *self._masks(sections)))
+        has_floats = not self.floats["soft"]
+        float_abi = self.attributes.setdefault(4, 1 + self.floats["single"] if has_floats else 3)
         sections.add(self.abi_flags, struct.pack("2xBxB?xB16x", 1, 1, has_floats, float_abi))
         if data := attribute_bytes("gnu", self.attributes, self.is_big_endian):
             sections.add(sections.named(".gnu.attributes", 0x6FFFFFF5), data)
-        is_pic = unit.final_modes & _mode(sections, "pic") > 0
+        is_pic = unit.final_modes & self.mode("pic") > 0
         self.elf_flags = 0x1000 | 0x400 * self.is_nan_2008 | 6 * is_pic | 4 * self.follows_abi
-        self.elf_flags |= unit.modes_missed & _mode(sections, "reorder") > 0
+        self.elf_flags |= 0x200 * (float_abi == 4)  # the old 64-bit registers
+        self.elf_flags |= unit.modes_missed & self.mode("reorder") > 0
 
-
-# These mean nothing under o32, or give no code where the reader found none.
-_SILENT = (".insn", ".cpload", ".cprestore", ".cpadd", ".cpsetup", ".cpreturn", ".cplocal")
-
-
-def _mode(sections: Sections, name: str) -> int:
-    bit: int = sections.unit.program.target.catalog.modes[name]
-    return 1 << bit
+    def _masks(self, sections: Sections) -> tuple[int, int]:
+        """Return the integer and floating-point registers that the code names."""
+        integers = 2 * (sections.unit.modes_seen & self.mode(SPARED) > 0)
+        floats = 0
+        for op, units in sections.unit.registers_touched().items():
+            integers |= units >> self.target.catalog.first_unit[GPR]
+            named = units >> self.target.catalog.first_unit[FPR] & 0xFFFFFFFF
+            if "." in op.mnemonic and op.feature == FPU:  # a single result only spoils its pair
+                named = (named & 0x55555555) * (3 if ".d" in op.mnemonic else 1)
+            floats |= named
+        return integers & 0xFFFFFFFF, floats

@@ -58,13 +58,15 @@ def _constants(xlen: int) -> Iterator[Macro]:
     low, high = "sext(value, 12)", "lui rd, %hi(value)"
     add = "addiw" if xlen == 64 else "addi"
     yield Macro("li rd, imm", "addi rd, zero, imm")
-    yield Macro("li rd, value", high, when=f"fits(value, 32) and {low} == 0")
-    yield Macro("li rd, value", high, f"{add} rd, rd, {low}", when="fits(value, 32)")
-    if xlen == 64:
-        shift = f"trailing_zeros(value - {low})"
-        steps = f"li rd, (value - {low}) >> {shift}", f"slli rd, rd, {shift}"
-        yield Macro("li rd, value", *steps, when=f"{low} == 0")
-        yield Macro("li rd, value", *steps, f"addi rd, rd, {low}")
+    yield Macro("@li rd, imm", f"{add} rd, zero, imm")
+    for syntax in ("li rd, value", "@li rd, value"):
+        yield Macro(syntax, high, when=f"fits(value, 32) and {low} == 0")
+        yield Macro(syntax, high, f"{add} rd, rd, {low}", when="fits(value, 32)")
+        if xlen == 64:
+            shift = f"trailing_zeros(value - {low})"
+            steps = f"@li rd, (value - {low}) >> {shift}", f"slli rd, rd, {shift}"
+            yield Macro(syntax, *steps, when=f"{low} == 0")
+            yield Macro(syntax, *steps, f"addi rd, rd, {low}")
 
 
 def _control() -> Iterator[Macro]:
@@ -104,7 +106,7 @@ def _addresses(xlen: int) -> Iterator[Macro]:
     low, load = "%pcrel_lo(here - 4)", "ld" if xlen == 64 else "lw"
     add, fetch = f"addi rd, rd, {low}", f"{load} rd, {low}(rd)"
     for name in ("la", "lla"):
-        yield Macro(f"{name} rd, symbol", "li rd, symbol", when="constant(symbol)")
+        yield Macro(f"{name} rd, symbol", "@li rd, symbol", when="constant(symbol)")
     yield Macro("lla rd, symbol", "auipc rd, %pcrel_hi(symbol)", add)
     yield Macro("la rd, symbol", "auipc rd, %got_pcrel_hi(symbol)", fetch, when="pic")
     yield Macro("la rd, symbol", "lla rd, symbol")

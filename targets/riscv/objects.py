@@ -7,15 +7,18 @@ from pysched.asm.output.attributes import attribute_bytes
 from pysched.asm.output.sections import Sections
 from pysched.isa import Immediate
 from pysched.isa.objects import ObjectFormat, Relocation
+from pysched.tables.target import Target
 from pysched.targets.riscv import architecture
 from pysched.targets.riscv import operands as o
 from pysched.targets.riscv.compressed import BRANCH_BITS, JUMP_BITS
+from pysched.targets.riscv.csrs import CSRS
 
 _TAGS = {
     "stack_align": 4, "arch": 5, "unaligned_access": 6, "priv_spec": 8, "priv_spec_minor": 10,
     "priv_spec_revision": 12,
 }  # fmt: skip
 _FLOAT_ABIS = {"": 0, "f": 2, "d": 4, "q": 6, "e": 8}
+_PRIVILEGED = ("csr", "mret", "sret", "dret", "wfi", "sfence")
 _HARMLESS_FLAGS = ("-mlittle-endian", "-mno-csr-check", "-march-attr")
 
 
@@ -85,20 +88,22 @@ class RiscVElf(ObjectFormat):
     frame_registers: ClassVar = (
         o.X.numbers
         | {name: 32 + number for name, number in o.F.numbers.items()}
-        | {name: 4096 + number for name, number in o.CSRS.items()}
+        | {f"v{number}": 96 + number for number in range(32)}
+        | {name: 4096 + number for name, number in CSRS.items()}
     )
     stack_register, return_register = 2, 1
     frame_version = 3
 
-    def __init__(self, bits: int, features: Iterable[str]) -> None:
-        super().__init__(bits, features)
-        letters = "".join(letter for letter in "mafd" if letter in self.features)
-        self.extensions = architecture.parse(f"rv{bits}i{letters}_zicsr_zifencei")[1]
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        letters = "".join(letter for letter in "mafd" if letter in target.model.features)
+        self.extensions = architecture.parse(f"rv{self.bits}i{letters}_zicsr_zifencei")[1]
         self.is_architecture_given = False
         self.saved: list[architecture.Extensions] = []
         self.abi: str | None = None
         self.attributes: dict[int, int | str] = {}
         self.text_alignment = 4
+        self.privileged_version = [1, 11]
 
     def take_flag(self, flag: str) -> bool:
         name, _, value = flag.partition("=")
@@ -121,8 +126,10 @@ class RiscVElf(ObjectFormat):
         elif flag in ("-fpic", "-fPIC", "-fno-pic"):
             self.modes.append("-pic" if flag == "-fno-pic" else "+pic")
             self.preamble.append(".option nopic" if flag == "-fno-pic" else ".option pic")
+        elif name == "-mpriv-spec" and value in ("1.9.1", "1.10", "1.11", "1.12"):
+            self.privileged_version = [int(number) for number in value.split(".")]
         else:
-            return name in ("-misa-spec", "-mpriv-spec") or flag in _HARMLESS_FLAGS
+            return name == "-misa-spec" or flag in _HARMLESS_FLAGS
         return True
 
     def start(self, sections: Sections) -> None:
@@ -162,9 +169,11 @@ class RiscVElf(ObjectFormat):
     def finish(self, sections: Sections) -> None:
         sections.named(".text", alignment=self.text_alignment)
         self.attributes[_TAGS["arch"]] = architecture.spell(self.bits, self.extensions)
+        if any(each.startswith(_PRIVILEGED) for each in sections.unit.mnemonics_used()):
+            if not self.attributes.keys() & {8, 10, 12}:
+                self.attributes.update(zip((8, 10, 12), self.privileged_version, strict=False))
         data = attribute_bytes("riscv", self.attributes, False)
         sections.add(sections.named(".riscv.attributes", 0x70000003), data)
         implied = next((letter for letter in "qde" if letter in self.first_extensions), "")
-        compress = 1 << sections.unit.program.target.catalog.modes["compress"]
         self.elf_flags = _FLOAT_ABIS[implied if self.abi is None else self.abi]
-        self.elf_flags |= sections.unit.modes_seen & compress > 0
+        self.elf_flags |= sections.unit.modes_seen & self.mode("compress") > 0 or self.text_alignment == 2

@@ -1,6 +1,7 @@
 """RISC-V registers, relocation operators and operands."""
 
 from pysched.isa import Immediate, Keyword, Modifier, Register, RegisterFile
+from pysched.targets.riscv.csrs import CSRS
 
 _X_NAMES = """zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7
     s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"""
@@ -26,30 +27,6 @@ MODIFIERS = (
 LOW_PARTS = ("%lo", "%pcrel_lo", "%tprel_lo")
 PC_HIGH_PARTS = ("%pcrel_hi", "%got_pcrel_hi", "%tls_ie_pcrel_hi", "%tls_gd_pcrel_hi", "%call")
 
-CSRS = {
-    "fflags": 0x001, "frm": 0x002, "fcsr": 0x003,
-    "cycle": 0xC00, "time": 0xC01, "instret": 0xC02,
-    "cycleh": 0xC80, "timeh": 0xC81, "instreth": 0xC82,
-    "sstatus": 0x100, "sie": 0x104, "stvec": 0x105, "scounteren": 0x106, "senvcfg": 0x10A,
-    "sscratch": 0x140, "sepc": 0x141, "scause": 0x142, "stval": 0x143, "sip": 0x144, "satp": 0x180,
-    "mstatus": 0x300, "misa": 0x301, "medeleg": 0x302, "mideleg": 0x303, "mie": 0x304,
-    "mtvec": 0x305, "mcounteren": 0x306, "menvcfg": 0x30A, "mstatush": 0x310,
-    "mcountinhibit": 0x320, "mscratch": 0x340, "mepc": 0x341, "mcause": 0x342, "mtval": 0x343,
-    "mip": 0x344, "tselect": 0x7A0, "tdata1": 0x7A1, "tdata2": 0x7A2, "tdata3": 0x7A3,
-    "dcsr": 0x7B0, "dpc": 0x7B1, "dscratch0": 0x7B2, "dscratch1": 0x7B3,
-    "mcycle": 0xB00, "minstret": 0xB02, "mcycleh": 0xB80, "minstreth": 0xB82,
-    "mvendorid": 0xF11, "marchid": 0xF12, "mimpid": 0xF13, "mhartid": 0xF14,
-    "mconfigptr": 0xF15, "mtinst": 0x34A, "mtval2": 0x34B, "menvcfgh": 0x31A, "mseccfg": 0x747,
-    "mseccfgh": 0x757, "tinfo": 0x7A4, "tcontrol": 0x7A5, "mcontext": 0x7A8, "scontext": 0x5A8,
-    "sptbr": 0x180, "sbadaddr": 0x143, "mbadaddr": 0x343, "dscratch": 0x7B2,
-    **{f"mhpmcounter{n}h": 0xB80 + n for n in range(3, 32)},
-    **{f"hpmcounter{n}h": 0xC80 + n for n in range(3, 32)},
-    **{f"pmpcfg{n}": 0x3A0 + n for n in range(16)},
-    **{f"pmpaddr{n}": 0x3B0 + n for n in range(64)},
-    **{f"mhpmevent{n}": 0x320 + n for n in range(3, 32)},
-    **{f"mhpmcounter{n}": 0xB00 + n for n in range(3, 32)},
-    **{f"hpmcounter{n}": 0xC00 + n for n in range(3, 32)},
-}  # fmt: skip
 ROUNDING_MODES = {"rne": 0, "rtz": 1, "rdn": 2, "rup": 3, "rmm": 4, "dyn": 7}
 ACCESS_SETS = {
     "".join(letter for bit, letter in enumerate("iorw") if mask & 8 >> bit): mask

@@ -1,5 +1,6 @@
 """The steps from a Program to an object file."""
 
+import os
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 
@@ -23,10 +24,12 @@ def object_format(target: Target, flags: Iterable[str] = ()) -> ObjectFormat:
     if isinstance(declared, str):
         module, _, name = declared.partition(":")
         declared = getattr(import_module(module), name)
-    format: ObjectFormat = declared(target.bits, target.model.features)
+    format: ObjectFormat = declared(target)
     for flag in flags:
         if flag.removeprefix("-").startswith(("-gdwarf-", "gdwarf-")) and flag[-1] in "2345":
-            format.dwarf_version = max(int(flag[-1]), 3)
+            format.dwarf_version, format.lists_source_lines = max(int(flag[-1]), 3), True
+        elif flag in ("-g", "-g0", "-g1", "-g2", "-g3", "--gdwarf2", "--gen-debug"):
+            format.lists_source_lines = flag != "-g0"
         elif flag in ("--noexecstack", "--execstack"):
             format.stack_flags = 4 * (flag == "--execstack")
         elif not format.take_flag(flag) and not flag.startswith("-O"):
@@ -46,9 +49,17 @@ def build_object(
     format.start(sections)
     unit.enter(0)
     walker = Walker(unit)
+    # As in GNU as, a numbered `.file` shows that the source brings its own lines.
+    walker.lists_source = format.lists_source_lines and not walker.numbers_files()
     walker.read(listener)
+    for number, name in enumerate(program.files if walker.lists_source else (), 1):
+        listener.files.add(number, [os.fsencode(name)], "")
     if walker.lines.count or _is_empty(sections, ".debug_line"):
         write_line_table(sections, listener.files, walker.lines)
+    if walker.lines.count and (".debug_info" not in sections or _is_empty(sections, ".debug_info")):
+        from pysched.asm.output.compile_unit import write_compile_unit
+
+        write_compile_unit(sections, listener.files, walker.lines.ranges())
     if listener.frames:
         listener.frames.write()
     if format.stack_flags is not None:

@@ -4,7 +4,7 @@ from pysched.asm.output.attributes import leb
 from pysched.asm.output.sections import ALLOCATED, Sections
 
 _FACTOR = -4  # of offsets
-_OMITTED, _FROM_HERE, _NEAR = 0xFF, 0x10, 0x1B  # encodings of addresses
+_OMITTED, _FROM_HERE = 0xFF, 0x10  # encodings of addresses
 _ON_REGISTERS = {"undefined": 7, "same_value": 8}
 
 Address = tuple[int, int, int]  # encoding, symbol, addend
@@ -143,6 +143,7 @@ class _TableWriter:
     def __init__(self, sections: Sections, is_loaded: bool) -> None:
         self.unit, self.is_loaded = sections.unit, is_loaded
         self.word = self.unit.format.bits // 8
+        self.encoding = self.unit.format.frame_encoding if is_loaded else 0
         self.common: dict[object, int] = {}  # the label of each common entry
 
     def write(self, frames: list[Frame]) -> None:
@@ -169,7 +170,7 @@ class _TableWriter:
             unit.write(leb(len(letters) - 1 + self._size(personality)))
             unit.write(bytes((personality,)) * (personality != _OMITTED))
             self._put(frame.personality)
-            unit.write(bytes((handlers,)) * (handlers != _OMITTED) + bytes((_NEAR,)))
+            unit.write(bytes((handlers,)) * (handlers != _OMITTED) + leb(self.encoding))
         self._finish(start, frame.start, steps, 4 if self.is_loaded else self.word)
         return label
 
@@ -179,7 +180,7 @@ class _TableWriter:
         start = unit.label(4)
         width = 4 if self.is_loaded else self.word
         unit.refer(4, 4, *((start, common) if self.is_loaded else (common,)))
-        self._put((_NEAR if self.is_loaded else 0, frame.start, 0))
+        self._put((self.encoding, frame.start, 0))
         unit.write(bytes(width))
         unit.refer(width, width, frame.end, frame.start)
         if self.is_loaded:

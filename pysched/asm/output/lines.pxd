@@ -23,6 +23,7 @@ cdef class Lines:
     cdef int32_t *order       # by section and address
 
     cdef int read(self) except -1 nogil
+    cdef void expect(self, int32_t file, int32_t line) noexcept nogil
     cdef int add_row(self) except -1 nogil
     cdef void move_back(self, int distance) noexcept nogil
     cdef int number_views(self) except -1 nogil

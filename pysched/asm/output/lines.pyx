@@ -53,6 +53,14 @@ cdef class Lines:
                     write_sequence(self, start, end)
                     start = end
 
+    def ranges(self):
+        """Return labels for the start and the end of each section with rows."""
+        sections = dict.fromkeys([section_of(self, index) for index in range(self.count)])
+        return [
+            (self.unit.start_of(each), self.unit.label_at(end_of_section(self.unit, each)))
+            for each in sections
+        ]
+
     cdef int read(self) except -1 nogil:
         """Obey a `.loc`, whose operands the parser is at."""
         cdef Row *row = &self.current
@@ -84,6 +92,11 @@ cdef class Lines:
                 self.unit.fail("`.loc` has no option `{}`", word)
         self.is_waiting = True
         return self.add_row() if row.view != NONE else 0
+
+    cdef void expect(self, int32_t file, int32_t line) noexcept nogil:
+        """Give the next instruction a row, unless it is on the same line as the last."""
+        self.is_waiting = file != self.current.file or line != self.current.line
+        self.current.file, self.current.line = file, line
 
     cdef int add_row(self) except -1 nogil:
         self.current.place = here(self.unit)
@@ -257,7 +270,8 @@ cdef int advance_by_linker(Unit unit, int32_t label, int32_t previous) except -1
 
 cdef int advance(Unit unit, int64_t lines, int64_t span) except -1 nogil:
     """Add a row that far on, with the shortest opcodes."""
-    if not 0 <= lines - LINE_BASE < LINE_RANGE:
+    cdef bint is_far = not 0 <= lines - LINE_BASE < LINE_RANGE
+    if is_far:
         put(unit, ADVANCE_LINE, 1)
         put_leb(unit, lines, True)
         lines = 0
@@ -267,7 +281,7 @@ cdef int advance(Unit unit, int64_t lines, int64_t span) except -1 nogil:
     if special + span * LINE_RANGE > 255:
         if special + (span - LONGEST_SPECIAL) * LINE_RANGE > 255:
             with_operand(unit, ADVANCE_PC, span)
-            return advance(unit, lines, 0)
+            return put(unit, COPY if is_far else special, 1)
         put(unit, CONSTANT_ADVANCE, 1)
         span -= LONGEST_SPECIAL
     return put(unit, special + span * LINE_RANGE, 1)

@@ -13,6 +13,7 @@ cdef struct Record:  # a relocation
     int32_t width               # 0 if nothing goes into the bytes
     int32_t serial              # its place in the order so far
     int32_t before, after       # its neighbours, while pairs are being made
+    bint is_apart               # a fixup that needed no relocation lies before it
     bint needs_low              # the linker looks for the low part of its address after it
 
 

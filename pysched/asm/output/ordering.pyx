@@ -31,12 +31,10 @@ cdef inline int compare(int64_t first, int64_t second) noexcept nogil:
     return (first > second) - (first < second)
 
 
-cdef int by_serial(const void *first, const void *second) noexcept nogil:
-    return compare((<Record *>first).serial, (<Record *>second).serial)
-
-
 cdef int by_offset(const void *first, const void *second) noexcept nogil:
-    return compare((<Record *>first).offset, (<Record *>second).offset) or by_serial(first, second)
+    cdef const Record *a = <Record *>first
+    cdef const Record *b = <Record *>second
+    return compare(a.offset, b.offset) or compare(a.serial, b.serial)
 
 
 cdef int by_address(const void *first, const void *second) noexcept nogil:
@@ -53,32 +51,48 @@ cdef void sort_by_offset(Record *records, int32_t count) noexcept nogil:
             return
 
 
-cdef int pair_halves(Unit unit, Record *records, int32_t count) except -1 nogil:
-    """Put each high part directly before a low part, whose bytes hold the rest of its addend."""
-    cdef Low *lows = <Low *>unit.program.arena.take(count * sizeof(Low))
-    cdef int32_t index, low, low_count = 0, first = 0
-    for index in range(count):
-        records[index].before, records[index].after = index - 1, index + 1
-        if is_low(unit, &records[index]):
-            lows[low_count] = Low(records[index].addend, records[index].symbol, index)
+cdef int pair_halves(Unit unit, Record *records, int32_t total) except -1 nogil:
+    """Put each high part directly before a low part, whose bytes hold the rest of its addend.
+
+    The choices are those of GNU as. Those that `.reloc` made go in afterwards, by their offsets.
+    """
+    cdef Low *lows = <Low *>unit.program.arena.take(total * sizeof(Low))
+    cdef Record *copy = <Record *>unit.program.arena.take(total * sizeof(Record))
+    cdef int32_t index, low, count = 0, low_count = 0, first = 0, named = total
+    for index in range(total):
+        if records[index].width == 0:
+            named -= 1
+            copy[named] = records[index]
+            continue
+        copy[count] = records[index]
+        copy[count].before, copy[count].after = count - 1, count + 1
+        if is_low(unit, &copy[count]):
+            lows[low_count] = Low(copy[count].addend, copy[count].symbol, count)
             low_count += 1
+        copy[count].serial = False  # from here on: it was written next to its low part
+        if count:
+            copy[count - 1].serial = pairs(unit, copy, count - 1, count)
+        count += 1
     qsort(lows, low_count, sizeof(Low), by_address)
     for index in range(count - 1, -1, -1):
-        if not records[index].needs_low or (index + 1 < count and (
-            pairs(unit, records, index, index + 1)
-            or records[index].after < count and pairs(unit, records, index, records[index].after)
-        )):
+        if not copy[index].needs_low or copy[index].serial:
             continue
-        low = choose_low(unit, records, lows, low_count, &records[index])
+        if copy[index].after < count and pairs(unit, copy, index, copy[index].after):
+            continue
+        low = choose_low(unit, copy, lows, low_count, &copy[index])
         if low != NONE:
-            records[index].addend = records[low].addend
-            first = records[index].after if first == index else first
-            move_before(records, count, index, low)
+            copy[index].addend = copy[low].addend
+            first = copy[index].after if first == index else first
+            move_before(copy, count, index, low)
             first = index if first == low else first
-    for index in range(count):
-        records[first].serial = index
-        first = records[first].after
-    qsort(records, count, sizeof(Record), by_serial)
+    named = total - 1
+    for index in range(total):
+        if named >= count and (first == count or copy[named].offset < copy[first].offset):
+            records[index] = copy[named]
+            named -= 1
+        else:
+            records[index] = copy[first]
+            first = copy[first].after
     return 0
 
 
@@ -88,7 +102,8 @@ cdef inline bint is_low(Unit unit, const Record *record) noexcept nogil:
 
 cdef inline bint pairs(Unit unit, const Record *records, int32_t high, int32_t low) noexcept nogil:
     return (
-        high != NONE and records[high].needs_low and is_low(unit, &records[low])
+        high != NONE and records[high].needs_low
+        and is_low(unit, &records[low]) and not records[low].is_apart
         and records[high].symbol == records[low].symbol
         and records[high].addend == records[low].addend
     )
@@ -125,6 +140,8 @@ cdef void move_before(Record *records, int32_t count, int32_t moved, int32_t oth
         records[records[moved].before].after = records[moved].after
     if records[moved].after != count:
         records[records[moved].after].before = records[moved].before
+        records[records[moved].after].is_apart |= records[moved].is_apart
+    records[moved].is_apart, records[other].is_apart = records[other].is_apart, False
     records[moved].before, records[moved].after = records[other].before, other
     if records[other].before != NONE:
         records[records[other].before].after = moved

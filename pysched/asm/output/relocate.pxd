@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from pysched.asm.output.ordering cimport Record
 from pysched.asm.output.unit cimport Unit
@@ -10,6 +10,7 @@ cdef class Relocator:
     cdef Record *found          # in the order of their fixups
     cdef Record *records        # by section
     cdef int32_t *starts        # of each section's records, and then their end
+    cdef uint8_t *is_apart      # for the next record of each section
     cdef int32_t count, room
 
     cdef list tables(self)

@@ -11,7 +11,7 @@ from pysched.asm.output.symbols cimport is_global
 from pysched.asm.output.unit cimport Fixup, Kind, Sum, address_of, fetch, field_of, store
 from pysched.asm.output.values cimport evaluate, fold, locate
 from pysched.program.instructions cimport accepts
-from pysched.program.program cimport WEAK
+from pysched.program.program cimport TEMPORARY, WEAK
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport append
 from pysched.tables.target cimport OperandRule
@@ -26,6 +26,7 @@ cdef class Relocator:
         self.unit = unit
         self.contents = <char **>unit.program.arena.take(len(contents) * sizeof(char *))
         self.starts = <int32_t *>unit.program.arena.take((len(contents) + 1) * sizeof(int32_t))
+        self.is_apart = <uint8_t *>unit.program.arena.take(len(contents))
         for index in range(len(contents)):
             self.contents[index] = PyBytes_AS_STRING(contents[index])
         with nogil:
@@ -84,18 +85,23 @@ cdef class Relocator:
 
 
 cdef int settle(Relocator self, const Fixup *fixup) except -1 nogil:
+    cdef int32_t section = self.unit.strands[fixup.place.strand].section
     cdef Record record = Record(
         address_of(self.unit, fixup.place), 0, fixup.rule,
-        self.unit.strands[fixup.place.strand].section, NONE, fixup.kind, fixup.statement,
-        fixup.width, 0, NONE, NONE, False,
+        section, NONE, fixup.kind, fixup.statement,
+        fixup.width, 0, NONE, NONE, self.is_apart[section], False,
     )
     cdef Sum total
+    cdef uint8_t *is_apart = self.is_apart
+    is_apart[section] |= fixup.width > 0
     self.unit.statement = fixup.statement
     evaluate(self.unit, &fixup.value, &total)
     cdef u.Entry *entries = self.unit.entries
     if fixup.value.symbol >= 0 and total.plus != NONE:
         entries[total.plus].is_weakly_used |= entries[fixup.value.symbol].is_weak_alias
         entries[total.plus].is_declared |= total.plus == fixup.value.symbol
+    if fixup.rule != NULL and fixup.rule.relative and total.plus == NONE and fixup.value.symbol >= 0:
+        total = Sum(fixup.value.constant, fixup.value.symbol, NONE)  # the linker needs a symbol
     if fixup.rule != NULL:
         return settle_operand(self, &record, total, fixup.is_relaxable)
     if fixup.width:
@@ -206,10 +212,12 @@ cdef int add(Relocator self, Record record, int32_t symbol, int64_t addend) exce
     cdef int64_t address = 0
     cdef int32_t section = u.ABSOLUTE if symbol == NONE else locate(self.unit, symbol, &address)
     cdef uint64_t flags
+    cdef bint is_temporary = symbol != NONE and self.unit.program.symbols[symbol].flags & TEMPORARY
     if section >= 0 and not kind.keeps_symbol and not is_global(self.unit, symbol):
         flags = self.unit.sections[section].flags
         if not (
             flags & u.THREAD_LOCAL
+            or flags & u.GROUPED and section != record.section and not is_temporary
             or flags & u.MERGED and (addend or kind.paired or kind.part == u.LOW)
             or self.unit.entries[symbol].type == u.INDIRECT_FUNCTION
         ):
@@ -223,6 +231,8 @@ cdef int add(Relocator self, Record record, int32_t symbol, int64_t addend) exce
     record.needs_low = kind.paired and not (
         kind.from_got and (section < 0 or is_global(self.unit, symbol))
     )
+    if record.width:
+        self.is_apart[record.section] = False
     append(&self.found, &self.count, &self.room, &record, sizeof(Record))
     return 0
 

@@ -22,6 +22,7 @@ cdef enum:  # as in ELF
     NO_BITS = 8
     EXECUTABLE = 4
     MERGED = 0x10
+    GROUPED = 0x200
     THREAD_LOCAL = 0x400
 
 cdef enum SymbolType:  # as in ELF
@@ -127,7 +128,8 @@ cdef class Unit:
     cdef Text data_marker, code_marker
     cdef Text *dialect_names
     cdef int32_t dialect, dialect_count, dialect_room
-    cdef RegisterSet touched      # by any instruction
+    cdef RegisterSet *touched     # by the instructions of each row
+    cdef uint8_t *forms_used
     cdef readonly uint32_t modes_seen, modes_missed, final_modes
     cdef int64_t steps            # left to the current evaluation
 

@@ -7,7 +7,6 @@ from libc.string cimport memcpy, memset
 from pysched.asm.expressions cimport next_letter, string_end
 from pysched.asm.scanner cimport equals
 from pysched.program.program cimport GLOBAL, NUMBERED, TEMPORARY, Node, constant_value
-from pysched.tables.registers cimport has
 from pysched.tables.storage cimport append, decoded, text_between, text_of
 from pysched.tables.terms cimport SUB as SUBTRACT
 
@@ -43,6 +42,8 @@ cdef class Unit:
         self.data_marker = keep(self, format.data_marker)
         self.code_marker = keep(self, format.code_marker)
         self.dialects = NameTable()
+        self.touched = <RegisterSet *>program.arena.take(self.target.row_count * sizeof(RegisterSet))
+        self.forms_used = <uint8_t *>program.arena.take(self.target.form_count)
         load_kinds(self)
 
     def __dealloc__(self):
@@ -194,9 +195,28 @@ cdef class Unit:
         self.parser.finish()
         return number
 
-    def registers_touched(self, int first, int count):
-        """Return one bit for each of `count` register units that an instruction names."""
-        return sum([(<object>1) << unit for unit in range(count) if has(&self.touched, first + unit)])
+    def registers_touched(self):
+        """Return each Op that touches registers here, with a mask of their units."""
+        cdef const uint64_t *words
+        found = {}
+        for row in range(1, self.target.row_count):
+            words = self.touched[row].word
+            if words[0] | words[1] | words[2]:
+                mask = <object>words[0] | <object>words[1] << 64 | <object>words[2] << 128
+                found[self.target.catalog.ops[row]] = mask
+        return found
+
+    def mnemonics_used(self):
+        forms = self.target.catalog.forms
+        return {forms[form].mnemonic for form in range(len(forms)) if self.forms_used[form]}
+
+    def start_of(self, int section):
+        return self.sections[section].symbol
+
+    def define(self, int symbol, int alignment):
+        """Pad the current section with zeros, and put a label there."""
+        self.add_gap(ALIGN_DATA, constant_value(alignment))
+        self.bind(symbol)
 
     def set_dialect(self, str marker):
         """Name the symbol that marks code from here on."""

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from pysched.asm cimport dialect as d
 from pysched.asm.dialect cimport Dialect, Directive, dialect_of
+from pysched.asm.matcher cimport AS_WRITTEN
 from pysched.asm.output cimport unit as u
 from pysched.asm.output.data cimport align, put_bytes, put_values, read_alignment, set_origin
 from pysched.asm.output.layout cimport lay_out, render
@@ -16,10 +17,11 @@ from pysched.asm.output.words cimport put_word
 from pysched.asm.reorder cimport Manner, arrange, gets_slot
 from pysched.asm.scanner cimport after, end_of, equals, first_word, starts_with
 from pysched.program cimport program as p
+from pysched.program.instructions cimport derive
 from pysched.program.program cimport Instruction, Program, Statement, Value, parts_of, word_count
 from pysched.tables.registers cimport NONE, unite
 from pysched.tables.storage cimport NameTable, Text, append, decoded, text_of
-from pysched.tables.target cimport JUMPS, LACKED, MACROS_MODE, UNKNOWN_ROW
+from pysched.tables.target cimport JUMPS, LACKED, MACROS_MODE, REORDER_MODE, UNKNOWN_ROW
 
 from pysched.errors import suggestion
 
@@ -39,6 +41,7 @@ cdef class Walker:
     cdef int32_t *strands       # of each of the program's sections
     cdef uint32_t *entered      # the actions that each has been entered with, one bit each
     cdef bint aligns_data
+    cdef public bint lists_source  # in the line table
     cdef const Instruction *last_word
 
     def __init__(self, Unit unit):
@@ -59,6 +62,15 @@ cdef class Walker:
             self.names.append(name.encode())
             table.put(text_of(self.names[-1]), 0)
         return table
+
+    def numbers_files(self):
+        cdef Text text
+        for index in range(self.program.statement_count):
+            text = self.program.statements[index].text
+            if self.program.statements[index].kind == p.NOTE and starts_with(text, ".file"):
+                if not starts_with(after(text, first_word(text)), '"'):
+                    return True
+        return False
 
     def read(self, listener):
         """Go through the statements, and lay out what they give."""
@@ -101,6 +113,10 @@ cdef class Walker:
         self.unit.statement = index
         note_modes(self.unit, statement.modes)
         if statement.kind == p.INSTRUCTION:
+            if self.lists_source:
+                self.lines.expect(statement.file + 1, statement.line)
+            if statement.text.start[0] == c"." and self.wanted.find(first_word(statement.text)) != NONE:
+                self.tell(first_word(statement.text), after(statement.text, first_word(statement.text)))
             self.put_instruction(&self.program.instructions[statement.subject])
         elif statement.kind == p.LABEL:
             self.put_label(statement)
@@ -143,6 +159,7 @@ cdef class Walker:
                 raise self.refusal(whole)
         if whole.part_count:
             self.check_macro(whole)
+        self.unit.forms_used[whole.form] = True
         while part < word_count(whole):
             self.pad(parts[part].padding)
             if self.unit.marks_code:
@@ -150,7 +167,7 @@ cdef class Walker:
             if self.lines.is_waiting:
                 self.lines.add_row()
             self.unit.pending_count = 0
-            self.unit.touched = unite(self.unit.touched, unite(parts[part].uses, parts[part].defs))
+            note_registers(self.unit, &parts[part])
             if gets_slot(self.unit.target, &parts[part]):
                 self.put_jump(&parts[part])
                 part += 1
@@ -189,6 +206,8 @@ cdef class Walker:
     cdef int check_macro(self, const Instruction *macro) except -1 nogil:
         cdef Text text = self.program.statements[macro.statement].text
         cdef const Instruction *last = self.last_word
+        if macro.flags & AS_WRITTEN:
+            note_modes(self.unit, macro.modes & ~REORDER_MODE)
         if self.unit.target.delay_slots and last != NULL and last.flags & JUMPS:
             self.unit.warn("only the first instruction of `{}` is in the delay slot", text)
         elif not macro.modes & MACROS_MODE and not starts_with(text, "."):
@@ -313,6 +332,14 @@ cdef class Walker:
             self.unit.fail("`.reloc` cannot give `{}` an addend", name)
         self.unit.add_fixup(value, kind, 0).spot = spot
         return 0
+
+
+cdef inline void note_registers(Unit unit, const Instruction *word) noexcept nogil:
+    cdef Instruction exact
+    if word.flags & p.UNRESOLVED and word.row != UNKNOWN_ROW:  # it claims more than it has
+        exact, word = word[0], &exact
+        derive(unit.target, &exact)
+    unit.touched[word.row] = unite(unit.touched[word.row], unite(word.uses, word.defs))
 
 
 cdef inline void note_modes(Unit unit, uint32_t modes) noexcept nogil:
