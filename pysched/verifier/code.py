@@ -238,6 +238,10 @@ class Code:
         name = word.symbol.detail if word.symbol and word.symbol.op == "symbol" else None
         if name and "weak" not in self.traits[name]:
             word.destination = self.word_at.get(name)
+        if word.link is not None and word.destination:  # a call to the next word asks where it is
+            word.is_fragile |= word.destination is self.slots_of(word)[1] and not any(
+                "function" in self.traits[label] for label in word.destination.labels
+            )
 
     def _read_data(self) -> None:
         """Find the tables that point to code, and the relocations that are applied to it."""

@@ -13,6 +13,7 @@ from pysched.verifier.prover import Failure, Need
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.samples import Sample, path_to
 from pysched.verifier.terms import Term, subterms
+from pysched.verifier.trials import outcomes_differ
 
 TRIALS = 48
 
@@ -70,9 +71,11 @@ class Reporter:
         differs = product.routine.has_same_branches
         for node in product.nodes:
             if node.is_mismatched:
+                differs = differs or outcomes_differ(product)
                 ours, theirs = (stretch.word for stretch in node.stretches)
                 message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
                 yield Finding(differs, self._pointing(message, ours, theirs))
+                break
         yield from self._stray_accesses(product)
 
     def _stray_accesses(self, product: Product) -> Iterator[Finding]:
@@ -163,7 +166,7 @@ def _has_witness(need: Need) -> bool:
 
 
 def _observed(sample: Sample, side: int, value: Term, need: Need) -> tuple[int, int]:
-    """Made-up inputs seldom make two values equal, so a test for that counts by how far it is off."""
+    """Made-up values are seldom equal, so a test for that also counts by how far it is off."""
     if need.claim.what != "condition" or any(each.op != "eq" for each in need.claim.values):
         return sample.value(side, value), 0
     left, right = (sample.value(side, each) for each in value.args)

@@ -75,8 +75,9 @@ cdef line_of(Program program, const Statement *statement):
         for index in range(statement.subject, statement.subject + statement.count):
             values.append(value_of(program, &program.values[index]))
     text, raw = decoded(statement.text), decoded(statement.raw)
-    if "pysched:" in raw and "pysched:" not in text:
-        remark = raw
+    if "pysched:" in raw:
+        mark, _, words = raw.replace(text, "", 1).partition("pysched:")
+        remark = words.strip().removesuffix("*/") if len(mark.split()) == 1 else ""
     return Line(
         KINDS.get(statement.kind, ""), statement.section, text, remark, statement.subject,
         tuple(parts), tuple(values), bool(statement.modes & REORDER_MODE),

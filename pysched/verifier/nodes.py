@@ -19,7 +19,7 @@ class Known(NamedTuple):
 
 
 class Counters(NamedTuple):
-    """One case of a loop that is being run through: the numbers in the registers that control it."""
+    """One case of a loop that is being run through: the numbers in its controlling registers."""
 
     header: Word
     body: Set[Word]

@@ -23,7 +23,8 @@ class Product:
         self.routines = setting.routines
         self.routine = setting.routine
         self.terms = setting.terms
-        self.unroller = Unroller(setting) if setting.is_reshaped else None
+        is_open = setting.is_reshaped and self.routine.may_be_unrolled
+        self.unroller = Unroller(setting) if is_open else None
         self.nodes: list[Node] = []
         self._explore()
         if any(node.stretches[BEFORE].has_leaked for node in self.nodes):
@@ -86,7 +87,7 @@ class Product:
             if self.unroller and self.unroller.learns_from(node):
                 return False
             if len(self._known) > limit or not cases:
-                self.is_complete, pairs = False, []
+                self.is_complete, node.is_mismatched, pairs = False, True, []
             outcome = tuple(stretch.facts() for stretch in node.stretches)
             node.successors = [self._reach(node, p, outcome, case) for p in pairs for case in cases]
         self.nodes = [self.root]

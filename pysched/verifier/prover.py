@@ -15,14 +15,15 @@ from pysched.verifier.code import Word
 from pysched.verifier.memory import HISTORIES, MOVABLE, ORDER, unstacked
 from pysched.verifier.nodes import Node
 from pysched.verifier.product import Product
-from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
-from pysched.verifier.samples import Samples
+from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routine, Routines
+from pysched.verifier.samples import MOST_EVENTS, Samples, path_to
 from pysched.verifier.stretch import Call
 from pysched.verifier.terms import CALLED, LEAVES, OPEN, UNORDERED, Term
 
 # How firmly a value is needed. A register's own number says that it is live at an exit.
 USED = -1  # it is computed with
 OFFERED = -2  # unknown code may look at it, unless the convention leaves it undefined
+MERGED = -3  # a partial load keeps some of it, which matters only if it is defined
 
 DEEPEST_NEED = 200
 MOST_OFFSETS = 3  # between the same two values; a correct program needs one
@@ -71,7 +72,7 @@ class Prover:
         self._computed: Counter[Node] = Counter()
         self._reads: dict[Routine, dict[int, int]] = defaultdict(dict)
         self._sites: dict[Routine, list[tuple[Node, Call, Call]]] = defaultdict(list)
-        self._exits: set[tuple[Routine, int]] = set()
+        self._exits: set[tuple[Routine, int, bool]] = set()
         self._passes: set[tuple[Routine, int]] = set()
         self._waiting: dict[tuple[Routine, int], list[Need]] = defaultdict(list)
 
@@ -122,30 +123,45 @@ class Prover:
         """Code that never ends must still have the same effects, though one side may run ahead."""
         histories = [stretch.histories[ORDER] for stretch in node.stretches]
         sample = self.samples.nearest(node)
-        lead = sample.value(BEFORE, histories[BEFORE]) - sample.value(AFTER, histories[AFTER])
+        ours, theirs = (sample.value(side, histories[side]) % MOST_EVENTS for side in SIDES)
+        lead = ours - theirs
+        if not lead:  # stores to plain memory are not counted
+            ours, theirs = (self._plain_stores(node, side) for side in SIDES)
+            lead = ours - theirs
         ahead = BEFORE if lead > 0 else AFTER
         for _ in range(abs(lead) if abs(lead) < DEEPEST_NEED else 0):
             top = histories[ahead]
-            if top.op in ("access", "call"):
+            if top.op in ("access", "call", "write"):
                 histories[ahead] = top.args[0] if top.args else top.detail.histories[ORDER]
         before, after = node.stretches
         self._claim(node, "effects", (before.word, after.word), (histories[0], histories[1]))
 
-    def _require_at_exits(self, routine: Routine, unit: int) -> None:
-        if (routine, unit) in self._exits:
+    def _plain_stores(self, node: Node, side: int) -> int:
+        if node.setting.memory.is_ordered:
+            return 0
+        histories = (each.stretches[side].histories[ORDER] for each in path_to(node))
+        return sum(len(unstacked(history)[1]) for history in histories)
+
+    def _require_at_exits(self, routine: Routine, unit: int, is_used: bool = False) -> None:
+        """With `is_used`, a caller relies on a register that the convention says it may not."""
+        if (routine, unit, is_used) in self._exits:
             return
-        self._exits.add((routine, unit))
+        self._exits.add((routine, unit, is_used))
+        strength = USED if is_used else unit
         for node in self.products[routine].nodes:
             if node.is_exit and not node.is_mismatched:
                 before, after = node.stretches
                 if before.ending != "end" or not self.routines.is_compiled:
                     values = before.read(unit), after.read(unit)
-                    self._claim(node, "exit", (before.word, after.word), values, unit, unit)
+                    self._claim(node, "exit", (before.word, after.word), values, strength, unit)
 
     def _settle(self, need: Need) -> None:
         node, before, after, strength = need[:4]
         if before is after and not before.flags:
             return
+        if strength not in (USED, MERGED) and before.detail != need.claim.unit:
+            strength = USED  # the original has put it there
+            need = need._replace(strength=USED)
         seen = self._seen[node]
         if (before, after, strength) in seen:
             return
@@ -171,7 +187,11 @@ class Prover:
             self._settle_calls(need)
         elif op == "floor":
             self._settle_floor(need)
-        elif before.detail != after.detail or len(before.args) != len(after.args):
+        elif (
+            before.detail != after.detail
+            or len(before.args) != len(after.args)
+            or (op == "read" and self._awaits_stores(need))
+        ):
             self._defer(need)
         elif op == "access":
             self._settle_effects(need, before, after)
@@ -210,7 +230,15 @@ class Prover:
             others = others[::-1]
         for index, pair in enumerate(zip(before.args, others, strict=True)):
             is_kept = before.op == "merge" and index == before.detail[1]
-            self._also(need, *pair, OFFERED if is_kept else USED)
+            self._also(need, *pair, MERGED if is_kept else USED)
+
+    def _awaits_stores(self, need: Need) -> bool:
+        """Whether a store, which two plain loads may not care about, has run on one side only."""
+        ours, theirs = (unstacked(read.args[0])[0] for read in (need.before, need.after))
+        if ours.op != "history" or theirs.op != "history":
+            return False
+        sample = self.samples.nearest(need.node)
+        return sample.value(BEFORE, ours) != sample.value(AFTER, theirs)
 
     def _are_swapped(self, need: Need) -> bool:
         ours, theirs = need.before.args, need.after.args
@@ -342,7 +370,7 @@ class Prover:
         if unit in contract.untouched:
             self._also(need, earlier, other, strength)
         elif callee:
-            self._require_at_exits(callee, unit)
+            self._require_at_exits(callee, unit, strength == USED and unit in contract.undefined)
             if (callee, unit) in self._passes:
                 self._also(need, earlier, other, strength)
             else:
@@ -389,10 +417,7 @@ class Prover:
         routine, convention = need.node.setting.routine, self.routines.convention
         before, unit, strength = need.before, need.before.detail, need.strength
         is_passed = unit in convention.arguments | convention.reserved | routine.rules.reserve
-        is_undefined = before.op == "register" and routine.rules.abi and not is_passed
-        if is_undefined and (
-            strength != USED or (before is need.after and self.routines.is_compiled)
-        ):
+        if before.op == "register" and routine.rules.abi and not is_passed and strength != USED:
             return
         if before is not need.after:
             self._fail(need)
@@ -401,7 +426,7 @@ class Prover:
         elif strength == unit:
             self._passes.add((routine, unit))
             self._pending += self._waiting.pop((routine, unit), ())
-        elif self._reads[routine].get(unit) not in (USED, strength):
+        elif self._reads[routine].get(unit) not in (USED, USED if strength == USED else OFFERED):
             strength = self._reads[routine][unit] = USED if strength == USED else OFFERED
             for site in self._sites[routine]:
                 self._require_argument(*site, unit, strength)

@@ -1,6 +1,5 @@
 """The places where code can be entered, and what a call to each may do to registers."""
 
-from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -35,6 +34,11 @@ class Routine:
     def has_same_branches(self) -> bool:
         """Whether both versions have as many conditional branches."""
         return len({sum(word.is_conditional for word in words) for words in self.reached}) == 1
+
+    @property
+    def may_be_unrolled(self) -> bool:
+        before, after = (sum(not word.is_nop for word in words) for words in self.reached)
+        return after > before or not self.has_same_branches
 
 
 class Contract(NamedTuple):
@@ -164,8 +168,9 @@ class Routines:
                 self.head[word] = head
 
     def _read_pragmas(self, given: Rules) -> dict[Word, Rules]:
-        """A comment belongs to the function of the next word, or else of the last."""
+        """A comment belongs to the function of the next instruction."""
         before = self.codes[BEFORE]
+        target = before.program.target
         rules = {}
         for head, words in self.regions.items():
             is_compiled = self.is_compiled and not head.line.is_inline
@@ -173,26 +178,15 @@ class Routines:
             resumes = any(word.effect and "resumes" in word.effect.op.traits for word in words)
             if resumes or head.routine.startswith(self.convention.irregular_calls):
                 rules[head] = Rules(False, NO_UNITS, NO_UNITS, given.memory)
-        remarks = [number for number, line in enumerate(before.lines) if line.remark]
-        words = sorted(before.words(), key=lambda word: word.number) if remarks else []
-        for number in remarks if words else ():
-            head = self.head[self._owner(words, number)]
-            place = before.program.statement_location(number)
-            remark = before.lines[number].remark
-            rules[head] = rules[head].amended(remark, before.program.target, place)
+        remark_lines = []
+        words = {word.number: word for word in before.words() if word.line.parts}
+        for number, line in enumerate(before.lines):
+            remark_lines += [number] if line.remark else []
+            while remark_lines and number in words:
+                head, at = self.head[words[number]], remark_lines.pop(0)
+                place = before.program.statement_location(at)
+                rules[head] = rules[head].amended(before.lines[at].remark, target, place)
         return rules
-
-    def _owner(self, words: list[Word], number: int) -> Word:
-        index = bisect_left(words, number, key=lambda word: word.number)
-        if index == len(words):
-            return words[-1]
-        if index and words[index].routine:
-            # What comes before the directive that gives a function's size is still inside it.
-            last = self.head[words[index - 1]].routine
-            for line in self.codes[BEFORE].lines[number : words[index].number]:
-                if line.kind == "note" and line.text.replace(",", " ").split()[1:2] == [last]:
-                    return words[index - 1]
-        return words[index]
 
     def _add(self, name: str, word: Word) -> Routine | None:
         twin = self.codes[AFTER].word_at.get(name) if name else self._first_word_like(word)

@@ -21,9 +21,9 @@ class Convention:
     def __init__(self, target: Target, zeros: Units) -> None:
         abi = target.model.isa.abi
         self.stack_pointer = min(units_named(target, abi.stack_pointer), default=-1)
-        self.frame_pointer = min(units_named(target, abi.frame_pointer), default=-1)
         self.return_address = min(units_named(target, abi.return_address), default=-1)
         self.stack = units_named(target, abi.stack_pointer)
+        self.frame_pointers = self.stack | units_named(target, abi.frame_pointer)
         self.everything = frozenset(range(len(target.catalog.unit_names))) - zeros
         self.arguments = units_named(target, abi.arguments)
         self.results = units_named(target, abi.results)
@@ -40,15 +40,16 @@ class Rules(NamedTuple):
     scratch: Units
     reserve: Units
     memory: str
+    is_abi_promised: bool = False  # by the user, so no register is kept aside by a compiler flag
 
     def amended(self, remark: str, target: Target, place: Location) -> "Rules":
-        """Apply a `# pysched:` comment. Its other words do not bear on what the code computes."""
+        """Apply the words of a `# pysched:` comment. Others do not bear on what code computes."""
         rules = self
-        for setting in remark.partition("pysched:")[2].removesuffix("*/").lower().split():
+        for setting in remark.split():
             name, _, value = setting.partition("=")
             try:
                 if name == "abi":
-                    rules = rules._replace(abi=True)
+                    rules = rules._replace(abi=True, is_abi_promised=True)
                 elif name == "scratch":
                     rules = rules._replace(scratch=rules.scratch | units_named(target, value))
                 elif name == "reserve":

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence
 from zlib import crc32
 
 from pysched.verifier.arithmetic import signed
-from pysched.verifier.memory import ORDER
+from pysched.verifier.memory import MOVABLE, ORDER
 from pysched.verifier.nodes import Node
 from pysched.verifier.terms import LEAVES, Term
 
 # With this seed, a number that reaches a join on some paths only is replaced by an arbitrary one.
 # Then values that are close are related, and do not just both happen to be small.
 SCATTERED = -1
+
+MOST_EVENTS = 1 << 32
 
 _EVENTS = frozenset({"access", "call"})
 
@@ -94,8 +96,10 @@ class Sample:
             return inputs[0] + 1
         if op == "history":
             return 0
-        if op in ("put", "write", "note"):
-            return inputs[0] + self._arbitrary(term, inputs[1 : 3 if op == "write" else 2])
+        if op in MOVABLE:
+            return inputs[0] + self._arbitrary(term, inputs[1:2]) * MOST_EVENTS
+        if op == "read":  # which of the stores before it are in sight depends on where it is
+            inputs[0] %= MOST_EVENTS
         if op == "operands":
             inputs.sort()
         if op == "merge":
@@ -109,7 +113,9 @@ class Sample:
         detail = None if term.op == "junk" else term.detail
         name = "register" if term.op == "entry" else term.op
         mixed = hash((self.seed, crc32(f"{name}{detail}".encode()), *[2 * n for n in inputs]))
-        return mixed * 0x9E3779B97F4A7C15 >> 32 & (1 << 64) - 1
+        for _ in range(2):  # the hash of a tuple is too close to linear
+            mixed = (mixed ^ mixed >> 29) * 0x9E3779B97F4A7C15 & (1 << 64) - 1
+        return mixed ^ mixed >> 32
 
 
 class Samples:

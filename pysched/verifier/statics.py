@@ -23,6 +23,10 @@ def data_differences(codes: tuple[Code, Code]) -> Iterator[Diagnostic]:
             if one is None or other is None or one[0] != other[0]:
                 yield _mismatch(codes, one and one[1], other and other[1])
                 break
+    for number, run in after.runs.items():
+        name = after.sections[number][0]
+        if not any(before.sections[each][0] == name for each in before.runs):
+            yield _mismatch(codes, None, run[0].number)
     for name in {**before.traits, **after.traits}:
         linkages = [code.traits.get(name, frozenset()) & _LINKAGE for code in codes]
         if linkages[BEFORE] != linkages[AFTER]:
@@ -125,6 +129,28 @@ def unmodelled_changes(routines: Routines) -> Iterator[Diagnostic]:
                 message = f"{routine.title} {reason}, and has changed"
                 yield Diagnostic("error", message, place)
                 break
+
+
+def borrowed_registers(routines: Routines) -> Iterator[Diagnostic]:
+    """Report writes to registers that may have been set aside for someone else."""
+    before, after = routines.codes
+    in_use = {unit for word in before.words() for unit in word.defs}
+    for routine in routines.by_entry.values():
+        rules, (ours, theirs) = routine.rules, routine.reached
+        barred = set(rules.reserve)
+        if rules.abi and not rules.is_abi_promised:  # `-ffixed-REG` leaves no trace
+            barred |= routines.convention.everything - in_use - rules.scratch
+        for word in ours:
+            for each in (word, *before.slots_of(word)[0]):
+                barred.difference_update(each.defs)
+        words = [each for word in theirs for each in (word, *after.slots_of(word)[0])]
+        if found := [word for word in words if not barred.isdisjoint(word.defs)]:
+            word = min(found, key=lambda each: each.number)
+            is_reserved = not rules.reserve.isdisjoint(word.defs)
+            kind = "is reserved" if is_reserved else "the original never writes"
+            message = f"in {routine.title}, `{word.text}` writes a register that {kind}"
+            hint = "" if is_reserved else "if no compiler flag sets it aside, pass --abi"
+            yield Diagnostic("error", message, after.location(word), help=hint)
 
 
 def _labels_with_offsets(code: Code) -> Iterator[str]:

@@ -19,7 +19,6 @@ from pysched.verifier.routines import AFTER, Contract, Routine, Routines
 from pysched.verifier.rules import Units
 from pysched.verifier.terms import OPEN, Term, subterms
 
-
 _UNTRACED = frozenset({"loaded", "fetch", "read", "constant", "after", "junk"})
 
 
@@ -61,9 +60,11 @@ class Setting:
     sound, but the proof needs one under which both files agree on what is known.
     """
 
-    def __init__(self, routines: Routines, routine: Routine, anchors: Units) -> None:
+    def __init__(
+        self, routines: Routines, routine: Routine, anchors: Units, is_reshaped: bool = False
+    ) -> None:
         self.anchors = anchors
-        self.is_reshaped = False  # loops may have been unrolled, and their arithmetic merged
+        self.is_reshaped = is_reshaped  # loops may have been unrolled, and their arithmetic merged
         self.routines = routines
         self.routine = routine
         self.convention = routines.convention
@@ -353,7 +354,7 @@ class Stretch:
             self.strays.difference_update(word.defs)
 
     def _watch_frame(self, word: Word, effect: Effect, results: list[Term]) -> None:
-        """Notice when a pointer into the frame is used other than at a known offset."""
+        """Notice when a pointer into the frame is used other than as a base or to make a frame."""
         if self.has_leaked:
             return
         offset_of = self.terms.frame_offset
@@ -362,6 +363,7 @@ class Stretch:
             value = self.registers.get(unit)
             if value is not None and not value.flags and offset_of(value) is not None:
                 is_copied = len(results) == 1 and offset_of(results[0]) is not None
+                is_copied &= self.setting.convention.frame_pointers.issuperset(word.defs)
                 self.has_leaked |= not (is_copied or position == effect.base)
             elif unit in self.strays:
                 self.has_leaked = True
@@ -424,9 +426,7 @@ class Stretch:
             inputs = (
                 [self.read(convention.return_address)] if convention.return_address >= 0 else []
             )
-        callee = contract.callee
-        visible = contract.reads | (convention.arguments if callee else frozenset())
-        return self._cross(Call(self, word, (*key, word.hint), inputs, contract), visible)
+        return self._cross(Call(self, word, (*key, word.hint), inputs, contract), contract.reads)
 
     def _barrier(self, word: Word) -> None:
         effect, convention = word.effect, self.setting.convention
@@ -437,10 +437,9 @@ class Stretch:
             key = word.line.text.split()[0].lower(), *map(self.code.value, word.line.values)
         inputs = [self.read(unit) for unit in word.uses] if word.is_barrier else []
         call = Call(self, word, ("barrier", key), inputs, self.setting.routines.barrier())
-        anchors = {convention.stack_pointer, convention.frame_pointer}
         call.kept = frozenset(
             unit
-            for unit in anchors.difference(word.defs)
+            for unit in convention.frame_pointers.difference(word.defs)
             if self.terms.frame_offset(self.read(unit)) is not None
         )
         self._cross(call, convention.everything - call.kept)

@@ -35,9 +35,11 @@ class Unroller:
     def run(self, node: Node) -> list[Counters | None]:
         """Run both sides of `node`, and return the cases in which its successors are entered."""
         walk = _Walk(self, node)
-        for stretch, start in zip(node.stretches, node.starts, strict=True):
-            walk.words = 0
-            stretch.run(start, walk)
+        before, after = node.stretches
+        before.run(node.starts[BEFORE], walk)
+        size = len(self.setting.routine.reached[AFTER])
+        walk.words_left = 2 * (MOST_WORDS - walk.words_left) + 2 * size
+        after.run(node.starts[AFTER], walk)
         return walk.cases()
 
     def learns_from(self, node: Node) -> bool:
@@ -70,7 +72,7 @@ class _Walk:
         self.unroller = unroller
         self.node = node
         self.terms = node.setting.terms
-        self.words = 0
+        self.words_left = MOST_WORDS
         self.known: tuple[dict[Term, Known | None], ...] = {}, {}
         self.seeds: list[Term] = []  # the values of BEFORE that were given numbers in this node
         self.loop: CountedLoop | None = None  # the one that BEFORE is in
@@ -87,8 +89,8 @@ class _Walk:
                     self._give(side, value, known, is_seed=node.counters.is_fresh)
 
     def pauses_before(self, stretch: Stretch, word: Word) -> bool:
-        self.words += 1
-        self.is_exhausted |= self.words > MOST_WORDS
+        self.words_left -= 1
+        self.is_exhausted |= self.words_left < 0
         if self.is_exhausted:
             return True
         if stretch.side == AFTER:
@@ -248,7 +250,7 @@ class _Walk:
             near: Term | None = self.terms.plus(seed, distances[seed])
         else:
             near = None
-        if not depth or (near and not distances[seed]):
+        if not depth:
             return near
         sample, term = sample.definition(AFTER, term)
         if term.op == "number":

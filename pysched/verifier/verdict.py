@@ -14,7 +14,7 @@ from pysched.verifier.product import Product
 from pysched.verifier.prover import Prover
 from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.rules import Rules
-from pysched.verifier.statics import data_differences, unmodelled_changes
+from pysched.verifier.statics import borrowed_registers, data_differences, unmodelled_changes
 from pysched.verifier.stretch import Setting
 
 PROVED, DIFFERS, NOT_PROVED = "proved", "differs", "not proved"
@@ -39,6 +39,7 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
     findings = [Finding(True, each) for each in data_differences(codes)]
     findings += [Finding(True, each) for each in HazardFinder(codes[AFTER]).find()]
     findings += [Finding(False, each) for each in unmodelled_changes(routines)]
+    findings += [Finding(False, each) for each in borrowed_registers(routines)]
     for name, word in routines.missing:
         note = codes[BEFORE].location(word), "it starts here"
         message = f"the code at `{name}` is missing" if name else "a section's code is missing"
@@ -58,12 +59,11 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
 def _settings(routines: Routines, routine: Routine) -> Iterator[Setting]:
     """Yield the ways of looking at a routine, the likeliest to succeed first. Each is sound."""
     convention = routines.convention
-    both = convention.stack | {convention.frame_pointer}
-    yield Setting(routines, routine, both)
-    for anchors in (both, convention.stack, convention.everything):
-        setting = Setting(routines, routine, anchors)
-        setting.is_reshaped = True
-        yield setting
+    first = Setting(routines, routine, convention.frame_pointers)
+    yield first
+    others = () if first.saves is None else (convention.stack, convention.everything)
+    for anchors in (convention.frame_pointers, *others):
+        yield Setting(routines, routine, anchors, is_reshaped=True)
 
 
 def _prove(routines: Routines) -> tuple[list[Product], list[Finding]]:

@@ -40,7 +40,9 @@ def _replace(pattern, choose):
             match = random.choice(found)
             near = [line.split("#")[0].rstrip() for line in lines[max(at - 30, 0) : at + 30]]
             others = [each for line in near for each in pattern.findall(line)]
-            lines[at] = code[: match.start()] + choose(match[0], others, random) + code[match.end() :]
+            lines[at] = (
+                code[: match.start()] + choose(match[0], others, random) + code[match.end() :]
+            )
 
     return change
 

@@ -1,0 +1,67 @@
+"""Running each version on its own, to tell whether different branches lead to different results."""
+
+from pysched.verifier.code import Word
+from pysched.verifier.memory import ORDER
+from pysched.verifier.product import Product
+from pysched.verifier.routines import BEFORE, SIDES
+from pysched.verifier.samples import Sample
+from pysched.verifier.stretch import Stretch
+
+TRIALS = 24
+MOST_WORDS = 1000
+SMALL_NUMBERS = (0, 0, 0, 1, -1, 2, 3, 4, 8)
+
+
+class _Trial:
+    """Takes each branch the way that made-up inputs say."""
+
+    def __init__(self, product: Product, sample: Sample, side: int) -> None:
+        self.sample = sample
+        self.words = 0
+        self.stretch = Stretch(product.setting, side, product.root.facts[side])
+        self.stretch.run(product.routine.entries[side], self)
+
+    def pauses_before(self, stretch: Stretch, word: Word) -> bool:
+        self.words += 1
+        return self.words > MOST_WORDS
+
+    def way(self, stretch: Stretch) -> int | None:
+        return 0 if self.sample.value(stretch.side, stretch.subject) else 1
+
+    def has_left(self) -> bool:
+        link = self.stretch.setting.convention.return_address
+        ending = self.stretch.ending
+        return ending in ("exit", "end") or (ending == "jump" and link in self.stretch.word.uses)
+
+    def outcome(self, units: list[int]) -> list[object]:
+        stretch, history = self.stretch, self.stretch.histories[ORDER]
+        seen: list[object] = [self.sample.value(stretch.side, stretch.read(u)) for u in units]
+        while history.op in ("access", "call"):
+            if history.op == "call":
+                seen.append(history.detail.key)
+                history = history.detail.histories[ORDER]
+            else:
+                seen += [self.sample.value(stretch.side, arg) for arg in history.args[1:3]]
+                history = history.args[0]
+        return seen
+
+
+def outcomes_differ(product: Product) -> bool:
+    """Whether some inputs give different results, accesses or calls."""
+    live = sorted(product.routines.live_at_exit(product.routine.rules))
+    for seed in range(TRIALS):
+        sample = Sample(product.root, None, seed, SMALL_NUMBERS)
+        trials = [_Trial(product, sample, side) for side in SIDES]
+        if all(trial.has_left() for trial in trials):
+            # Under the convention, what the original leaves alone may be undefined.
+            ours, is_strict = trials[BEFORE].stretch, not product.routine.rules.abi
+            passed = product.routines.convention.arguments
+            units = [
+                unit
+                for unit in live
+                if ours.read(unit).op != "after"
+                and (is_strict or unit in passed or unit in ours.registers)
+            ]
+            if trials[0].outcome(units) != trials[1].outcome(units):
+                return True
+    return False

@@ -1,0 +1,84 @@
+"""Delay slots, reorder mode, and hazards in AFTER."""
+
+import pytest
+from support.verifying import function, mips
+
+import pysched
+
+RETURN = "jr $ra | nop"
+HAZARDS = {
+    "load and use": ("lw $v0,0($a0) | {} addu $v0,$v0,$a1 | " + RETURN, "LoadDelay"),
+    "at the target": (
+        "beqz $a1,1f | lw $v0,0($a0) | nop | 1: {} addu $v0,$v0,$a1 | " + RETURN,
+        "LoadDelay",
+    ),
+    "round a loop": (
+        "1: {} addu $v0,$v0,$t0 | bnez $a1,1b | lw $t0,0($a0) | " + RETURN,
+        "LoadDelay",
+    ),
+    "result overwritten": ("mflo $v0 | nop | {} mult $a0,$a1 | " + RETURN, "HiLoOverwrite"),
+    "into a callee": (
+        f"jal g | lw $a0,0($a0) | {RETURN} | g: {{}} move $v0,$a0 | {RETURN}",
+        "LoadDelay",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HAZARDS)
+def test_before_is_read_as_if_interlocked_and_after_is_not(case):
+    body, name = HAZARDS[case]
+    unsafe, padded = body.format(""), body.format("nop |")
+    assert mips(unsafe, padded)
+    verdict = mips(padded, unsafe)
+    assert verdict.status == "differs"
+    assert name in verdict.diagnostics[0].message
+
+
+def test_a_load_may_not_be_open_when_unknown_code_runs():
+    assert mips("lw $v0,0($a0) | " + RETURN, "jr $ra | lw $v0,0($a0)").status == "differs"
+
+
+def test_the_halves_of_an_unaligned_load_may_be_neighbours():
+    body = "lwl $v0,3($a0) | {} lwr $v0,0($a0) | " + RETURN
+    assert mips(body.format("nop |"), body.format(""))
+
+
+def test_a_slot_runs_after_its_branch_has_decided():
+    before = "addiu $a0,$a0,-1 | bnez $a0,1f | nop | li $v0,1 | 1: " + RETURN
+    after = "bnez $a0,1f | addiu $a0,$a0,-1 | li $v0,1 | 1: " + RETURN
+    assert mips(before, after).status == "differs"
+
+
+@pytest.mark.parametrize(("register", "status"), [("$t0", "proved"), ("$v0", "differs")])
+def test_a_slot_filled_from_the_target_runs_on_both_paths(register, status):
+    rest = f"sw {register},0($a2) | li $v0,0 | {RETURN}"
+    before = f"beqz $a0,1f | nop | {RETURN} | 1: li {register},1 | {rest}"
+    after = f"beqz $a0,1f | li {register},1 | {RETURN} | 1: {rest}"
+    assert mips(before, after, scratch="t0").status == status
+
+
+def test_reorder_mode_has_no_slots_and_pads_loads():
+    before = function("lw $v0,0($a0) | addiu $v0,$v0,1 | jr $ra | li $v1,9")
+    explicit = ".set noreorder\n" + function("lw $v0,0($a0) | nop | jr $ra | addiu $v0,$v0,1")
+    assert pysched.verify(before, before, target="r3000a")
+    assert pysched.verify(before, explicit, target="r3000a")
+    assert pysched.verify(before, ".set noreorder\n" + before, target="r3000a").status == "differs"
+
+
+def test_reorder_mode_does_not_pad_what_the_assembler_does_not_know():
+    body = "lwc2 $0,0($a0) | {} cop2 0x180001 | jr $ra"
+    assert mips(body.format(""), body.format("nop | nop |"), mode="reorder")
+    assert mips(body.format(""), body.format(""), mode="reorder").status == "differs"
+
+
+def test_macros_with_branches_of_their_own_are_followed():
+    body = "div $v0,$a0,$a1 | abs $v1,{} | jr $ra"
+    assert mips(body.format("$a2"), body.format("$a2"), mode="reorder")
+    assert mips(body.format("$a2"), body.format("$a3"), mode="reorder").status == "differs"
+
+
+def test_code_that_depends_on_its_layout_must_be_unchanged():
+    body = "beqz $a0,.+12 | nop | {} | {} | " + RETURN
+    before = body.format("li $v0,1", "li $v1,2")
+    assert mips(before, before)
+    assert mips(before, body.format("li $v1,2", "li $v0,1")).status == "not proved"

@@ -1,0 +1,97 @@
+"""Which accesses may change places, under each memory model."""
+
+import pytest
+from support.verifying import riscv
+
+MODELS = ("ordered", "plain", "noalias")
+RODATA = ".section .rodata\nlimit: .word 5\n.data\ncount: .word 5\n"
+
+
+def framed(body):
+    return f"addi sp,sp,-16 | {body} | addi sp,sp,16 | ret"
+
+
+def swapped(first, second, prefix="nop"):
+    return framed(f"{prefix} | {first} | {second}"), framed(f"{prefix} | {second} | {first}")
+
+
+# Each case, with the weakest promise under which it is right.
+CASES = {
+    "two loads": (swapped("lw a0,0(a2)", "lw a1,0(a3)"), "plain"),
+    "neighbouring stores": (swapped("sw a0,0(a2)", "sw a1,4(a2)"), "plain"),
+    "overlapping stores": (swapped("sw a0,0(a2)", "sb a1,3(a2)"), None),
+    "two pointers": (swapped("sw a0,0(a2)", "lw a1,0(a3)"), "noalias"),
+    "a pointer and its copy": (
+        swapped("sw a0,0(a2)", "lw a1,0(a3)", "add a3,a2,a4 | bltz a0,1f | 1: nop"),
+        None,
+    ),
+    "a loaded pointer": (swapped("sw a0,0(a2)", "lw a1,0(a3)", "lw a3,0(a4)"), None),
+    "frame slots": (swapped("sw a0,0(sp)", "lw a1,4(sp)"), "ordered"),
+    "one frame slot": (swapped("sh a0,6(sp)", "lw a1,4(sp)"), None),
+    "private frame and pointer": (swapped("sw a0,0(a2)", "lw a1,4(sp)"), "ordered"),
+    "escaped frame and pointer": (
+        swapped("sw a0,0(a2)", "lw a1,4(sp)", "sw sp,0(a4) | lw a2,0(a5)"),
+        None,
+    ),
+    "a save and a pointer": (
+        swapped("sw a0,0(a2)", "lw s1,12(sp)", "sw s1,12(sp) | sw sp,0(a4)"),
+        "ordered",
+    ),
+    "an outgoing argument": (swapped("sw a0,0(sp)", "call g"), None),
+    "a constant": (swapped("sw a0,0(a2)", "lw a1,%lo(limit)(t0)", "lui t0,%hi(limit)"), "ordered"),
+    "a variable": (swapped("sw a0,0(a2)", "lw a1,%lo(count)(t0)", "lui t0,%hi(count)"), "noalias"),
+    "a speculated load": (
+        ("beqz a2,1f | lw a0,0(a2) | 1: ret", "lw t0,0(a2) | beqz a2,1f | mv a0,t0 | 1: ret"),
+        None,
+    ),
+    "a speculated frame load": (
+        (
+            framed("beqz a2,1f | lw a0,0(sp) | 1: nop"),
+            framed("lw t0,0(sp) | beqz a2,1f | mv a0,t0 | 1: nop"),
+        ),
+        "ordered",
+    ),
+    "a store sunk into both paths": (
+        (
+            "sw a0,0(a2) | lw a1,4(a2) | beqz a3,1f | ret | 1: li a0,0 | ret",
+            "lw a1,4(a2) | beqz a3,1f | sw a0,0(a2) | ret | 1: sw a0,0(a2) | li a0,0 | ret",
+        ),
+        "plain",
+    ),
+    "a store sunk into one path": (
+        ("sw a0,0(a2) | beqz a3,1f | ret | 1: ret", "beqz a3,1f | sw a0,0(a2) | ret | 1: ret"),
+        None,
+    ),
+    "a narrower load": (("lw a0,0(a2) | ret", "lh a0,0(a2) | ret"), None),
+    "below the stack pointer": (
+        (framed("lw a0,0(sp)"), "addi sp,sp,-16 | addi sp,sp,16 | lw a0,-16(sp) | ret"),
+        None,
+    ),
+    "below it, through a pointer": (
+        (
+            framed("add t0,sp,a2 | lw a0,0(t0)"),
+            "addi sp,sp,-16 | add t0,sp,a2 | addi sp,sp,16 | lw a0,0(t0) | ret",
+        ),
+        None,
+    ),
+    "an endless loop, rotated": (
+        (
+            "1: sw a0,0(a2) | sw a1,0(a3) | j 1b",
+            "sw a0,0(a2) | 1: sw a1,0(a3) | sw a0,0(a2) | j 1b",
+        ),
+        "ordered",
+    ),
+    "an endless loop, changed": (
+        ("1: sw a0,0(a2) | addi a0,a0,1 | j 1b", "1: sw a0,0(a2) | addi a0,a0,2 | j 1b"),
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize("memory", MODELS)
+@pytest.mark.parametrize("case", CASES)
+def test_accesses_move_only_as_far_as_the_model_allows(case, memory):
+    bodies, weakest = CASES[case]
+    is_right = weakest is not None and MODELS.index(memory) >= MODELS.index(weakest)
+    verdict = riscv(*bodies, RODATA, abi=True, memory=memory)
+    assert verdict.status == ("proved" if is_right else "differs")
