@@ -1,0 +1,39 @@
+# Trying the ways to change one innermost loop, and asking the model about each.
+
+from libc.stdint cimport int32_t
+
+from pysched.looping.counts cimport Trips
+from pysched.looping.draft cimport Draft
+from pysched.looping.finish cimport Outcome
+from pysched.looping.shape cimport Loop
+from pysched.looping.unroll cimport Counter
+
+
+cdef enum Method:
+    AS_IT_IS, COUNTED, WITH_REMAINDER, WITH_TESTS, IN_STAGES
+
+cdef struct Plan:
+    Method method
+    int32_t factor  # copies of the body; IN_STAGES: the position of the cut
+    Outcome outcome
+    double merit
+
+
+cdef class Chooser:
+    cdef Draft draft
+    cdef Loop loop
+    cdef int32_t threshold, factor
+    cdef Trips trips
+    cdef Counter counter
+    cdef bint has_counter
+    cdef double cycles  # that the loop takes as it is, for each entry to its function
+    cdef Plan best
+
+    cdef const char *obstacle(self) noexcept nogil
+    cdef int prepare(self, bint may_simulate) except -1 nogil
+    cdef Method method_for(self, int32_t factor) noexcept nogil
+    cdef Outcome build(self, Method method, int32_t factor) except * nogil
+    cdef int consider(self, Method method, int32_t factor) except -1 nogil
+    cdef int consider_unrolling(self) except -1 nogil
+    cdef int consider_stages(self) except -1 nogil
+    cdef int adopt_best(self) except -1 nogil

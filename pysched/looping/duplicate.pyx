@@ -1,0 +1,54 @@
+"""Replacing a jump by a copy of what it leads to. Where that is a loop's test, this rotates the loop."""
+
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph
+from pysched.flow.loops cimport is_inside
+from pysched.looping.draft cimport block_in, has_plain_exits, jump_of, may_copy
+from pysched.tables.registers cimport NONE
+from pysched.tables.target cimport CONDITIONAL
+
+
+cdef enum:
+    LONGEST_CHAIN = 4
+
+
+cdef inline bint branches(Graph graph, const Block *block) noexcept nogil:
+    return block.jump != NONE and jump_of(graph, block).flags & CONDITIONAL != 0
+
+
+cdef inline int32_t only_successor(const Block *block) noexcept nogil:
+    return block.successor[NEXT if block.jump == NONE else TAKEN]
+
+
+cdef int duplicate_goal(Draft draft, int32_t number, int32_t longest) except -1 nogil:
+    """Begin a draft that copies up to the next branch, if that is at most `longest` away."""
+    cdef int32_t chain[LONGEST_CHAIN]
+    cdef const Block *block = block_in(draft, number)
+    cdef Block *other
+    if block.jump == NONE or not has_plain_exits(draft.graph, block) or branches(draft.graph, block):
+        return False
+    cdef int32_t index, count = 0, size = 0, goal = block.successor[TAKEN]
+    while True:
+        other = block_in(draft, goal)
+        size += other.count
+        if goal == number or size > longest or count == LONGEST_CHAIN or not may_copy(draft.graph, other):
+            return False
+        # A copy of a header from outside would enter its loop in the middle.
+        if other.flags & g.LOOP_HEADER and not is_inside(draft.graph, number, goal):
+            return False
+        chain[count], count = goal, count + 1
+        if other.jump != NONE:
+            break
+        goal = only_successor(other)
+    draft.begin(block.function, count, size)
+    block = draft.open(number)
+    for index in range(count):
+        draft.append_copies(number, chain[index])
+        other = block_in(draft, chain[index])
+        if other.predecessor_count == 0 and not other.flags & (g.ENTRY_POINT | g.NAMED):
+            draft.empty(chain[index])
+        else:
+            draft.local.cost.take_out(chain[index])
+            other.frequency = max(other.frequency - block.frequency, other.frequency / 16)
+            draft.local.cost.count(other, 1)
+    return True

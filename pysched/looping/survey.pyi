@@ -1,0 +1,6 @@
+from pysched.flow.graph import Graph
+from pysched.looping.facts import LoopFacts
+from pysched.passes.local import BlockScheduler
+
+def survey_loops(local: BlockScheduler, threshold: int, factor: int) -> list[LoopFacts]: ...
+def header_statement(graph: Graph, statement: int) -> int: ...

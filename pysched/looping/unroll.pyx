@@ -1,0 +1,261 @@
+"""Unrolling: for a constant count, for one that is known on entry, and for any other."""
+
+from libc.stdint cimport int64_t
+
+from pysched.flow.graph cimport NEXT, TAKEN, Block, instruction_in, jump_index
+from pysched.looping.counts cimport Side, read_test
+from pysched.looping.draft cimport SETTLED, block_in, unused_registers
+from pysched.looping.finish cimport join_blocks
+from pysched.looping.increments cimport simplify_copies
+from pysched.looping.sums cimport registers_in
+from pysched.looping.tracing cimport is_extended
+from pysched.program.instructions cimport rule_of
+from pysched.tables cimport terms as e
+from pysched.tables.registers cimport (
+    NONE, RegisterSet, common, count_trailing_zeros, has, is_empty, overlap, pop_unit,
+)
+
+
+cdef enum:
+    GUARD_SIZE = 12  # instructions
+    LONGEST_STEP = 1 << 12
+
+cdef struct Body:
+    int32_t count
+    int32_t hot                    # those up to the latch; the others are laid out after all copies
+    int32_t members[MOST_MEMBERS]  # in the order of their layout, from the header round
+    int32_t first_copy             # of the header. The others follow, member by member
+
+
+cdef Body body_of(Draft draft, Loop loop, int32_t header) noexcept nogil:
+    """`header` is the block that holds the header's instructions now."""
+    cdef Body body
+    cdef int32_t index, other, rank, total = draft.graph.block_count
+    body.count = body.hot = loop.count
+    for index in range(loop.count):
+        rank = 0
+        for other in range(loop.count):
+            rank += (loop.members[other] - loop.header + total) % total < (loop.members[index] - loop.header + total) % total
+        body.members[rank] = loop.members[index] if index else header
+        if loop.members[index] == loop.latch:
+            body.hot = rank + 1
+    return body
+
+
+cdef inline int32_t copy_of(const Body *body, int32_t trip, int32_t member) noexcept nogil:
+    cdef int32_t index
+    for index in range(body.count):
+        if body.members[index] == member:
+            return body.first_copy + trip * body.count + index
+    return NONE
+
+
+cdef int32_t copy_body(Draft draft, Body *body, int32_t anchor, int32_t copies, int32_t peeled, float rounds) except -1 nogil:
+    """Lay copies after `anchor`, each going on to the next, and return the last that is hot.
+
+    The last copy goes back to the first that is not `peeled`, and these run `rounds` times.
+    """
+    cdef int32_t trip, index, way, member, number, goal, cold = NONE
+    cdef float scale, once = block_in(draft, anchor).frequency
+    body.first_copy = draft.graph.block_count
+    for trip in range(copies):
+        scale = (once if trip < peeled else rounds) / block_in(draft, body.members[0]).frequency
+        for index in range(body.count):
+            member = body.members[index]
+            number = draft.add_after(
+                anchor if index < body.hot or cold == NONE else cold, member,
+                block_in(draft, member).frequency * scale,
+            )
+            anchor, cold = (number, cold) if index < body.hot else (anchor, number)
+    for trip in range(copies):
+        for index in range(body.count):
+            number = body.first_copy + trip * body.count + index
+            draft.append_copies(number, body.members[index])
+            for way in range(2):
+                member = block_in(draft, number).successor[way]
+                if member == body.members[0]:
+                    goal = copy_of(body, trip + 1 if trip + 1 < copies else min(peeled, copies - 1), member)
+                else:
+                    goal = copy_of(body, trip, member)
+                if goal != NONE:
+                    draft.editor.link(number, way, goal)
+    return anchor
+
+
+cdef int decide(Draft draft, int32_t number, bint leaves) except -1 nogil:
+    """Replace a copy of an exit test by its known outcome."""
+    cdef const Block *block = block_in(draft, number)
+    cdef bint taken_leaves = block.successor[TAKEN] < draft.first_new
+    return draft.go_only(number, block.successor[TAKEN if taken_leaves == leaves else NEXT])
+
+
+cdef int32_t open_loop(Draft draft, Loop loop, int32_t copies, Body *body) except -2 nogil:
+    """Begin the draft, and return the preheader, or NONE."""
+    draft.begin(
+        block_in(draft, loop.header).function, (copies + 2) * loop.count,
+        copies * loop.size + GUARD_SIZE,
+    )
+    cdef int32_t preheader = draft.make_preheader(loop)
+    if preheader == NONE:
+        draft.has_failed = True
+    else:
+        body[0] = body_of(draft, loop, block_in(draft, preheader).successor[NEXT])
+    return preheader
+
+
+cdef int replace_body(Draft draft, const Body *body, int32_t preheader) except -1 nogil:
+    cdef int32_t index
+    draft.go_only(preheader, body.first_copy)
+    for index in range(body.count):
+        draft.empty(body.members[index])
+    simplify_copies(draft)
+    return join_blocks(draft)
+
+
+cdef int unroll_counted(Draft draft, Loop loop, Trips trips, int32_t factor) except -1 nogil:
+    """What the factor does not divide is peeled off first. A factor of the whole count ends the loop."""
+    cdef Body body
+    cdef bint is_full = factor >= trips.most
+    cdef int32_t trip, peeled = trips.most if is_full else trips.most % factor
+    cdef int32_t copies = peeled if is_full else peeled + factor
+    cdef int32_t preheader = open_loop(draft, loop, copies, &body)
+    if preheader == NONE:
+        return 0
+    cdef int32_t tester = body.members[0] if trips.block == loop.header else trips.block
+    cdef float total = block_in(draft, body.members[0]).frequency
+    cdef float once = min(loop.entries, total / copies), before = block_in(draft, preheader).frequency
+    block_in(draft, preheader).frequency = once
+    copy_body(draft, &body, preheader, copies, peeled, (total - peeled * once) / factor)
+    block_in(draft, preheader).frequency = before
+    for trip in range(copies if is_full else copies - 1):
+        decide(draft, copy_of(&body, trip, tester), trip == copies - 1)
+    return replace_body(draft, &body, preheader)
+
+
+cdef int unroll_with_tests(Draft draft, Loop loop, int32_t factor) except -1 nogil:
+    cdef Body body
+    cdef int32_t preheader = open_loop(draft, loop, factor, &body)
+    if preheader == NONE:
+        return 0
+    copy_body(draft, &body, preheader, factor, 0, block_in(draft, body.members[0]).frequency / factor)
+    return replace_body(draft, &body, preheader)
+
+
+cdef bint find_counter(Draft draft, Loop loop, Counter *counter) noexcept nogil:
+    cdef ExitTest *test = &counter.test
+    if loop.latch == NONE or not read_test(loop, loop.latch, test) or test.relation == e.EQ:
+        return False
+    cdef bint left_moves = test.left.step != 0
+    cdef const Side *moving = &test.left if left_moves else &test.right
+    cdef const Side *fixed = &test.right if left_moves else &test.left
+    cdef const Block *latch = block_in(draft, loop.latch)
+    cdef RegisterSet units = registers_in(&moving.value)
+    cdef int64_t stride = max(moving.step, -moving.step), lead = moving.value.constant - moving.step
+    cdef int32_t index
+    if not 0 < stride <= LONGEST_STEP or stride & (stride - 1) or not -LONGEST_STEP <= lead <= LONGEST_STEP:
+        return False
+    if moving.value.count != 1 or moving.value.weight[0] != 1 or is_empty(units):
+        return False
+    if has(&loop.defs, fixed.unit) or (fixed.unit == NONE and fixed.value.constant):
+        return False
+    for index in range(test.index, jump_index(latch)):
+        if has(&instruction_in(draft.graph, latch, index).defs, moving.unit):
+            return False
+    counter.unit, counter.compared = pop_unit(&units), moving.unit
+    counter.limit = draft.kit.zero if fixed.unit == NONE else fixed.unit
+    counter.step, counter.lead = moving.step, lead
+    counter.is_narrow = test.bits < draft.graph.target.bits
+    if test.relation == e.NE:
+        return not counter.is_narrow or (test.bits == 32 and is_extended(draft.graph, moving.unit, test.block, test.index))
+    # The same test must show on entry that the counter has not passed its limit already.
+    if counter.is_narrow or lead or counter.unit != counter.compared:
+        return False
+    if overlap(instruction_in(draft.graph, latch, test.index).defs, block_in(draft, loop.header).live_in):
+        return False
+    return (left_moves == is_strict(test)) == (moving.step > 0)
+
+
+cdef inline bint is_strict(const ExitTest *test) noexcept nogil:
+    return test.relation != e.GE and test.relation != e.GEU
+
+
+cdef int unroll_with_remainder(Draft draft, Loop loop, const Counter *counter, int32_t factor) except -1 nogil:
+    """Run whole rounds of `factor` trips, a power of two, and then the loop as it was.
+
+    With `distance` from the counter to its limit, and `rest` its low bits, the rounds end when the
+    counter is `rest` short of the limit. No earlier trip can reach the limit, wrapping or not.
+    """
+    cdef Body body
+    cdef RegisterSet unused = unused_registers(loop)
+    cdef int32_t preheader = open_loop(draft, loop, factor, &body)
+    if preheader == NONE or draft.kit.if_equal == NONE:
+        draft.has_failed = True
+        return 0
+    cdef const Block *latch = block_in(draft, body.members[0] if loop.latch == loop.header else loop.latch)
+    cdef int32_t model = latch.jump, header = body.members[0], index, guard = preheader
+    cdef int32_t way_out = counter.test.way_out, after = latch.successor[way_out]
+    unused = common(unused, rule_of(draft.graph.target, draft.kit.if_equal, count_trailing_zeros(draft.graph.target.rows[draft.kit.if_equal].inputs)).allowed)
+    cdef int end = pop_unit(&unused), rest = pop_unit(&unused)
+    if rest == NONE:
+        draft.has_failed = True
+        return 0
+    cdef float entries = block_in(draft, preheader).frequency, total = block_in(draft, header).frequency
+    cdef float left_over = min(entries * (factor - 1) / 2, total)
+    if counter.test.relation != e.NE:
+        guard = draft.add_after(preheader, header, entries)
+        if counter.test.index != jump_index(latch):
+            draft.append(preheader, draft.editor.copy(latch.entries[counter.test.index].instruction))
+        draft.append(preheader, draft.editor.copy(model))
+        draft.branch(preheader, header if way_out == TAKEN else guard, guard if way_out == TAKEN else header, way_out)
+    measure_distance(draft, guard, model, counter, end, rest, factor)
+    cdef int32_t start = draft.add_after(guard, header, entries)
+    draft.branch(guard, header, start, min(entries * factor / total / 2, 1))
+    draft.append_made(
+        start, model, draft.kit.subtract[counter.is_narrow] if counter.step > 0 else draft.kit.add[counter.is_narrow],
+        end, counter.limit, rest,
+    )
+    cdef int32_t last = copy_body(draft, &body, start, factor, 0, (total - left_over) / factor)
+    cdef int32_t resume = draft.add_after(last, header, entries)
+    draft.go_only(start, body.first_copy)
+    for index in range(factor - 1):
+        decide(draft, last - (factor - 1 - index) * body.count, False)
+    end_round(draft, last, model, counter.compared, end)
+    draft.branch(last, body.first_copy, resume, max(1 - entries * factor / total, 0.5))
+    if is_strict(&counter.test):
+        draft.append_made(resume, model, draft.kit.if_equal, NONE, end, counter.limit)
+        draft.branch(resume, after, header, 1.0 / factor)
+    else:
+        draft.go_only(resume, header)
+    for index in range(body.count):
+        draft.open(body.members[index]).frequency *= left_over / total
+    block_in(draft, header).flags |= SETTLED
+    if not draft.has_failed:
+        simplify_copies(draft)
+        join_blocks(draft)
+    return 0
+
+
+cdef int measure_distance(
+    Draft draft, int32_t guard, int32_t model, const Counter *counter, int distance, int rest, int32_t factor
+) except -1 nogil:
+    """End the block with a jump that is taken if no whole round fits."""
+    cdef int sign = 1 if counter.step > 0 else -1
+    draft.append_made(
+        guard, model, draft.kit.subtract[counter.is_narrow], distance,
+        counter.limit if sign > 0 else counter.unit, counter.unit if sign > 0 else counter.limit,
+    )
+    if counter.lead:
+        draft.append_made(guard, model, draft.kit.add_number[counter.is_narrow], distance, distance, -sign * counter.lead)
+    draft.append_made(guard, model, draft.kit.mask, rest, distance, factor * sign * counter.step - 1)
+    return draft.append_made(guard, model, draft.kit.if_equal, NONE, distance, rest)
+
+
+cdef int end_round(Draft draft, int32_t number, int32_t model, int compared, int end) except -1 nogil:
+    """Put the new test in the old one's place, since a delay slot may change the counter."""
+    cdef Block *block = block_in(draft, number)
+    cdef int32_t place = jump_index(block)
+    draft.delete(number, place)
+    draft.append_made(number, model, draft.kit.if_unequal, NONE, compared, end)
+    if not draft.has_failed:
+        block.entries[place], block.entries[block.count - 1] = block.entries[block.count - 1], block.entries[place]
+    return 0
