@@ -1,0 +1,60 @@
+"""Random functions do the same after -O2 and -O3 as before, on Unicorn."""
+
+from random import Random
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from support.drawn_functions import CLOBBERED, SCRATCH, draw_file, outside
+from support.tools import TARGETS
+from support.traced_runs import OTHERS, PRESERVED, runs
+
+import pysched
+
+GCC, CLANG = "GCC: (GNU) 12.2.0", "clang version 22"
+# The file's `.ident`, and the user's promises.
+STYLES = {
+    "by hand": ("", {}),
+    "by hand, scratch": ("", {"scratch": ",".join(SCRATCH), "memory": "plain"}),
+    "by hand, abi": ("", {"abi": True, "reserve": "t6"}),
+    "gcc": (GCC, {}),
+    "gcc, promises": (GCC, {"abi": True, "memory": "plain"}),
+    "clang": (CLANG, {}),
+}
+
+
+def differences(target, style, seed, level=2, tamper=str):
+    random = Random(seed)
+    producer, promises = STYLES[style]
+    follows_abi = bool(producer or promises.get("abi"))
+    source = draw_file(random, target, follows_abi, producer)
+    result = pysched.schedule(source, target=target, level=level, repair=True, **promises)
+    assert pysched.check(result.text, target=target).is_clean
+
+    lost = CLOBBERED if follows_abi else SCRATCH * ("scratch" in promises)
+    lost = [name for name in lost if name not in ("a0", "a1", promises.get("reserve"))]
+    numbers = [0, 1, 4, 0x80000000, *(random.getrandbits(32) for _ in range(4))]
+    inputs = [{name: random.choice(numbers) for name in PRESERVED + OTHERS} for _ in range(4)]
+    before, after = (
+        runs(target, text + outside(target, lost), inputs) for text in (source, tamper(result.text))
+    )
+    found = set()
+    for old, new in zip(before, after, strict=True):
+        found |= {name for name, value in old.registers.items() if new.registers[name] != value}
+        found |= {"data"} if old.data != new.data else set()
+        found |= {"below the stack"} if new.strays else set()
+        found |= {"accesses"} if old.accesses != new.accesses and "memory" not in promises else set()
+    return found - set(lost)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("style", STYLES)
+@settings(max_examples=8, phases=[Phase.generate])  # a smaller seed is no simpler
+@given(seed=st.integers(0, 1 << 32), level=st.sampled_from([2, 2, 3]))
+def test_it_does_the_same(target, style, seed, level):
+    assert not differences(target, style, seed, level)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_changed_instruction_is_noticed(target):
+    assert differences(target, "gcc", 1, tamper=lambda text: text.replace("\tsw", "\tsh"))

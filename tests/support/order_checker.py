@@ -1,0 +1,147 @@
+"""A judge of block schedules that shares nothing with the scheduler.
+
+It knows instructions only as the generator made them, and a processor only as a `Machine`. Each
+instruction ends in a comment with its number, by which it is recognised in the output.
+"""
+
+from collections import Counter
+from itertools import combinations
+from typing import NamedTuple
+
+
+class Step(NamedTuple):
+    text: str
+    kind: str
+    reads: tuple = ()  # (register, role)
+    writes: tuple = ()
+    access: tuple | None = None  # (pointer, its first byte, size)
+
+    @property
+    def read_registers(self):
+        return {register for register, _ in self.reads}
+
+
+class Cost(NamedTuple):
+    latency: int = 1
+    holds: tuple = ()  # (the units of which any one will do, acquire, release)
+    micro_ops: int = 1
+    begins_group: bool = False
+    ends_group: bool = False
+
+
+class Gap(NamedTuple):
+    first: tuple
+    size: int
+    second: tuple = ()  # any kind, if empty
+    relation: str = "read after write"
+
+
+class Machine(NamedTuple):
+    costs: dict
+    width: int = 1
+    delay_slots: int = 0
+    advances: tuple = ()  # (role, the kinds of producer or none for all, cycles)
+    gaps: tuple = ()
+
+
+NOP = Step("nop", "nop")
+
+
+def read_back(text, steps):
+    """Return the steps in the order of `text`. An instruction that has changed is a new one."""
+    known = {step.text: step for step in (*steps, NOP)}
+    lines = [line.strip() for line in text.splitlines()]
+    return [
+        known.get(line, Step(line, "stranger"))
+        for line in lines
+        if line and line[0] != "." and line[-1] != ":"
+    ]
+
+
+def complaints(machine, steps, order, ordered_memory=True):
+    """Return what is wrong with `order` as a schedule of `steps`, whose jump, if any, is last."""
+    if Counter(step for step in order if step != NOP) != Counter(steps):
+        return {"permutation"}
+    found = {
+        reason
+        for first, second in combinations(steps, 2)
+        if order.index(first) > order.index(second)
+        for reason in _dependences(first, second, ordered_memory)
+    }
+    returns = steps[-1].kind == "jump"
+    if returns and order.index(steps[-1]) != len(order) - 1 - machine.delay_slots:
+        found.add("jump")
+    for (here, first), gap in ((place, gap) for place in enumerate(order) for gap in machine.gaps):
+        if first.kind in gap.first:
+            following = order[here + 1 : here + 1 + gap.size]
+            if any(_too_close(gap, first, second) for second in following):
+                found.add("hazard")
+            if returns and len(following) < gap.size and _too_close(gap, first, None):
+                found.add("hazard")
+    return found
+
+
+def _dependences(first, second, ordered_memory):
+    if set(first.writes) & second.read_registers:
+        yield "read after write"
+    if first.read_registers & set(second.writes):
+        yield "write after read"
+    if set(first.writes) & set(second.writes):
+        yield "write after write"
+    if first.access and second.access:
+        (one, here, size), (other, there, other_size) = first.access, second.access
+        apart = one == other and (here + size <= there or there + other_size <= here)
+        if ordered_memory or ("store" in (first.kind, second.kind) and not apart):
+            yield "memory"
+
+
+def _too_close(gap, first, second):
+    """`second` is None for the caller's code, which may be anything."""
+    mine = first.read_registers if gap.relation == "write after read" else set(first.writes)
+    if second is None:
+        return gap.relation == "any" or bool(mine)
+    if second == NOP or (gap.second and second.kind not in gap.second):
+        return False
+    theirs = second.read_registers if gap.relation == "read after write" else set(second.writes)
+    return gap.relation == "any" or bool(mine & theirs)
+
+
+def cycles_taken(machine, order):
+    """Step a clock through `order`, and return the cycles up to the last issue."""
+    now, used = 0, 0
+    written, busy_until = {}, Counter()
+
+    def can_issue(step, cost):
+        for register, role in step.reads:
+            if register in written:
+                ready, producer = written[register]
+                if now < ready - _advance(machine, role, producer):
+                    return False
+        if used and (cost.begins_group or used + cost.micro_ops > machine.width):
+            return False
+        return all(
+            any(busy_until[unit] <= now + acquire for unit in units)
+            for units, acquire, _ in cost.holds
+        )
+
+    for step in order:
+        cost = machine.costs.get(step.kind, Cost())
+        while not can_issue(step, cost):
+            now, used = now + 1, 0
+        for register in step.writes:
+            written[register] = now + cost.latency, step.kind
+        for units, _, release in cost.holds:
+            busy_until[min(units, key=busy_until.__getitem__)] = now + release
+        used += cost.micro_ops
+        while used > machine.width:
+            now, used = now + 1, used - machine.width
+        if cost.ends_group:
+            used = machine.width
+    return now + 1
+
+
+def _advance(machine, role, producer):
+    for their_role, producers, cycles in machine.advances:
+        if role == their_role and (not producers or producer in producers):
+            return cycles
+    return 0
