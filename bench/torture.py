@@ -70,7 +70,8 @@ class Trial:
 
     def verdict(self, source):
         before, after = self.folder / "before.s", self.folder / "after.s"
-        if not succeeds(*self.driver, *shlex.split(f"{C_FLAGS} {OLD_C}"), source, "-o", before):
+        flags = shlex.split(f"{C_FLAGS} {OLD_C} {self.options.cflags}")
+        if not succeeds(*self.driver, *flags, source, "-o", before):
             return "not compiled"
         processor = pysched.load_target(self.target, self.options.features)
         try:
