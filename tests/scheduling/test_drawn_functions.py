@@ -43,7 +43,9 @@ def differences(target, style, seed, level=2, tamper=str):
         found |= {name for name, value in old.registers.items() if new.registers[name] != value}
         found |= {"data"} if old.data != new.data else set()
         found |= {"below the stack"} if new.strays else set()
-        found |= {"accesses"} if old.accesses != new.accesses and "memory" not in promises else set()
+        found |= (
+            {"accesses"} if old.accesses != new.accesses and "memory" not in promises else set()
+        )
     return found - set(lost)
 
 
@@ -57,4 +59,4 @@ def test_it_does_the_same(target, style, seed, level):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_changed_instruction_is_noticed(target):
-    assert differences(target, "gcc", 1, tamper=lambda text: text.replace("\tsw", "\tsh"))
+    assert differences(target, "gcc", 1, tamper=lambda text: text.replace("\txor", "\tor"))

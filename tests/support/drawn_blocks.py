@@ -99,7 +99,7 @@ def source_of(family, machine, steps):
 
 
 @st.composite
-def processors(draw, family):
+def processors(draw, family, most_gaps=2):
     """Draw one description of a processor, and return it as a Machine and as a model."""
     kinds = st.sampled_from(list(WRITES[family]))
     some_kinds = st.lists(kinds, max_size=2, unique=True).map(tuple)
@@ -146,7 +146,7 @@ def processors(draw, family):
         draw(st.integers(1, 3)),
         draw(st.integers(0, 1)),
         tuple(advances),
-        tuple(draw(st.lists(gaps, max_size=2))),
+        tuple(draw(st.lists(gaps, max_size=most_gaps))),
     )
     for number, gap in enumerate(machine.gaps):
         body[f"gap {number}"] = Hazard(

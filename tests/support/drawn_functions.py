@@ -38,7 +38,14 @@ FRAME, SLOTS = 80, (16, 20, 24, 28)
 
 def outside(target, clobbers):
     """It reads its arguments and memory, and leaves rubbish in `clobbers`."""
-    lines = [".text", "outside:", "xor $a0,$a0,$a1", "la $a1,data", "sw $a0,8($a1)", "lw $a1,4($a1)"]
+    lines = [
+        ".text",
+        "outside:",
+        "xor $a0,$a0,$a1",
+        "la $a1,data",
+        "sw $a0,8($a1)",
+        "lw $a1,4($a1)",
+    ]
     lines += [f"li ${name},77" for name in clobbers if name not in ("a0", "a1")]
     return "\n".join([*lines, "jr $ra", ""]).replace("$", DIALECTS[target].mark)
 
@@ -171,7 +178,12 @@ class _Function:
         self.emit(f"lui {{d}},%hi({table});{add} {{d}},{{d}},{{a}}", d=address, a=index)
         self.emit(f"lw {{d}},%lo({table})({{d}})", d=address)
         self.jump("jr {a}", may_fill=False, a=address)
-        self.lines += [".section .rodata", ".balign 4", f"{table}: .word {','.join(cases)}", ".text"]
+        self.lines += [
+            ".section .rodata",
+            ".balign 4",
+            f"{table}: .word {','.join(cases)}",
+            ".text",
+        ]
         self.arms(cases, join, depth, counters, address)
 
     def arms(self, labels, join, depth, counters, code_address=None):

@@ -1,6 +1,7 @@
 """Running assembly on Unicorn, as GNU as and ld build it, and recording what can be observed."""
 
 import tempfile
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ CODE, DATA, STACK, EXIT, SPAN = 0x100000, 0x300000, 0x500000, 0x700000, 0x10000
 _SCRIPT = f"""SECTIONS {{
     . = {CODE}; .text : {{ *(.text*) }}
     . = {CODE + SPAN}; .rodata : {{ *(.*rodata*) }}
-    . = {DATA}; .data : {{ *(.*data*) *(.*bss*) }}
+    . = {DATA}; .data : {{ *(.*data*) *(.*bss*) *(COMMON) }}
+    . = {DATA + SPAN // 2}; .got : {{ *(.got*) }}
     /DISCARD/ : {{ *(.MIPS.abiflags .reginfo) }}
 }}"""
 _MACHINES = {
@@ -43,23 +45,39 @@ def register_id(target, name):
     return getattr(riscv_const, f"UC_RISCV_REG_{name.upper()}")
 
 
-def runs(target, text, inputs):
-    """Call `main` once for each of `inputs`, which give registers their values."""
-    linker, architecture, mode = _MACHINES[target]
+def linked(target, text, assembler=None):
+    """Return the ELF file that starts at `main`."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "script").write_text(_SCRIPT)
-        call(ASSEMBLERS[target], "-o", folder / "code.o", input=text)
-        call(linker, "-e", "main", "-T", "script", "code.o", "-o", "code", cwd=folder)
-        with open(folder / "code", "rb") as file:
-            elf = ELFFile(file)
-            entry = elf["e_entry"]
-            image = {each["sh_addr"]: each.data() for each in elf.iter_sections() if each["sh_addr"]}
+        call(assembler or ASSEMBLERS[target], "-o", folder / "code.o", input=text)
+        call(_MACHINES[target][0], "-e", "main", "-T", "script", "code.o", "-o", "code", cwd=folder)
+        return ELFFile(BytesIO((folder / "code").read_bytes()))
 
-    machine = unicorn.Uc(architecture, mode)
+
+def new_machine(target):
+    machine = unicorn.Uc(*_MACHINES[target][1:])
     machine.ctl_set_tcg_buffer_size(1 << 21)
     for start in (CODE, CODE + SPAN, DATA, STACK, EXIT):
         machine.mem_map(start, SPAN)
+    if target != "r3000a":
+        machine.reg_write(riscv_const.UC_RISCV_REG_MSTATUS, 1 << 13)  # floating point on
+    return machine
+
+
+def call_main(target, machine, elf, values):
+    for section in elf.iter_sections():
+        if section["sh_addr"]:
+            machine.mem_write(section["sh_addr"], section.data())
+    for name, value in {**values, "sp": STACK + SPAN - 256, "ra": EXIT}.items():
+        machine.reg_write(register_id(target, name), value)
+    machine.emu_start(elf["e_entry"], EXIT, timeout=20_000_000)
+    assert not machine.query(unicorn.UC_QUERY_TIMEOUT), "it did not return"
+
+
+def runs(target, text, inputs, assembler=None):
+    """Call `main` once for each of `inputs`, which give registers their values."""
+    elf, machine = linked(target, text, assembler), new_machine(target)
     stack_pointer = register_id(target, "sp")
     accesses, strays = [], []
 
@@ -81,13 +99,9 @@ def runs(target, text, inputs):
         machine.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, record)
     results = []
     for values in inputs:
-        for address, contents in image.items():
-            machine.mem_write(address, contents)
-        for name, value in {**values, "sp": STACK + SPAN - 256, "ra": EXIT}.items():
-            machine.reg_write(register_id(target, name), value)
-        machine.emu_start(entry, EXIT, timeout=5_000_000)
-        assert machine.reg_read(register_id(target, "pc")) in (EXIT, entry), "it did not return"
-        registers = {name: machine.reg_read(register_id(target, name)) for name in PRESERVED + OTHERS}
+        call_main(target, machine, elf, values)
+        names = PRESERVED + OTHERS + ["v0"] * (target == "r3000a")
+        registers = {name: machine.reg_read(register_id(target, name)) for name in names}
         results.append(Run(registers, bytes(machine.mem_read(DATA, SPAN)), accesses[:], strays[:]))
         accesses.clear()
     return results
