@@ -1,9 +1,9 @@
 """The best order of one block, by CP-SAT.
 
-The constraints are a relaxation: every legal order satisfies them, with the cycles that the pipeline
-gives it. So the solver's bound is a true one. Each order that it proposes is timed by the pipeline,
-and one that is slower than promised is ruled out before the next try. That way the rules that have
-no constraint here, such as replays, cost search time and never a wrong answer.
+The constraints are a relaxation: every legal order satisfies them, with the cycles that the
+pipeline gives it. So the solver's bound is a true one. Each order that it proposes is timed by the
+pipeline, and then ruled out before the next try. That way the rules that have no constraint here,
+such as replays, cost search time and never a wrong answer.
 """
 
 from collections import defaultdict

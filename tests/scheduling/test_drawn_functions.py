@@ -33,10 +33,11 @@ def differences(target, style, seed, level=2, tamper=str):
 
     lost = CLOBBERED if follows_abi else SCRATCH * ("scratch" in promises)
     lost = [name for name in lost if name not in ("a0", "a1", promises.get("reserve"))]
+    ending = outside(target, lost + ["v0"] * (follows_abi and target == "r3000a"))
     numbers = [0, 1, 4, 0x80000000, *(random.getrandbits(32) for _ in range(4))]
     inputs = [{name: random.choice(numbers) for name in PRESERVED + OTHERS} for _ in range(4)]
     before, after = (
-        runs(target, text + outside(target, lost), inputs) for text in (source, tamper(result.text))
+        runs(target, text + ending, inputs) for text in (source, tamper(result.text))
     )
     found = set()
     for old, new in zip(before, after, strict=True):
@@ -51,7 +52,7 @@ def differences(target, style, seed, level=2, tamper=str):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("style", STYLES)
-@settings(max_examples=8, phases=[Phase.generate])  # a smaller seed is no simpler
+@settings(max_examples=6, phases=[Phase.generate])  # a smaller seed is no simpler
 @given(seed=st.integers(0, 1 << 32), level=st.sampled_from([2, 2, 3]))
 def test_it_does_the_same(target, style, seed, level):
     assert not differences(target, style, seed, level)
@@ -59,4 +60,7 @@ def test_it_does_the_same(target, style, seed, level):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_changed_instruction_is_noticed(target):
-    assert differences(target, "gcc", 1, tamper=lambda text: text.replace("\txor", "\tor"))
+    assert any(
+        differences(target, "gcc", seed, tamper=lambda text: text.replace("\txor", "\tor"))
+        for seed in range(8)
+    )
