@@ -1,7 +1,7 @@
 """`pysched.schedule`: assembly in, faster and hazard-free assembly out."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pysched.api.source import Source, read_program
@@ -12,10 +12,13 @@ from pysched.flow.findings import Finding, hazard_findings, lacked_findings, slo
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises
+from pysched.looping.options import Unrolling
+from pysched.looping.step import loop_steps
 from pysched.passes.pipeline import run_passes
 from pysched.tables.lookup import TargetLike, load_target
 
 if TYPE_CHECKING:
+    from pysched.passes.exact import ExactBlock, Progress
     from pysched.passes.local import BlockScheduler
     from pysched.report.explanations import Explanation
 
@@ -38,6 +41,7 @@ class Schedule(NamedTuple):
     after: Figures
     warnings: list[Diagnostic]
     explanations: "list[Explanation]"  # with `explain`
+    exact: "Sequence[ExactBlock]"  # with `exact`: each block's cycles and lower bound
 
     @property
     def text(self) -> str:
@@ -62,6 +66,11 @@ def schedule(
     repair: bool = False,
     verify: bool = False,
     explain: bool = False,
+    exact: float | None = None,
+    progress: "Progress | None" = None,
+    unroll_threshold: int = Unrolling().threshold,
+    unroll_factor: int = Unrolling().factor,
+    growth: float = Unrolling().growth,
     profile: Mapping[str, Any] | None = None,
     name: str = "",
     include_paths: Iterable[str | os.PathLike[str]] = (),
@@ -70,17 +79,26 @@ def schedule(
     """Schedule assembly, given as text, bytes or a path. docs/scheduling.md explains the options."""
     if level not in LEVELS:
         raise PyschedError(f"the level must be 0, 1, 2 or 3, not {level!r}")
+    schedulers: list[BlockScheduler] = []
+    further: list[Callable[[BlockScheduler], object]] = [schedulers.append]
+    searched: Sequence[ExactBlock] = ()
+    if exact is not None:
+        from pysched.passes.exact import ExactSearch
+
+        search = ExactSearch(exact, progress)
+        further.append(search)
+        searched = search.blocks
     include_paths = list(include_paths)
     program = read_program(source, load_target(target, features), name, include_paths, symbols)
     graph = build_graph(program)
     warnings = _vet(graph, repair)
     promises = Promises(abi, scratch, reserve, memory)
-    apply_promises(graph, promises)
+    unrolls = apply_promises(graph, promises)
     for function in estimate_frequencies(graph, _branch_counts(profile)):
         message = f"the profile of {function} does not fit its branches, and is not used"
         warnings.append(Diagnostic("warning", message, Location(program.files[0])))
-    schedulers: list[BlockScheduler] = []
-    figures = run_passes(graph, level, [schedulers.append])
+    first = loop_steps(graph, level, unrolls, Unrolling(unroll_threshold, unroll_factor, growth), warnings)
+    figures = run_passes(graph, level, further, first)
     before, after = (Figures(round(cycles), nops, size) for cycles, nops, size in figures)
     for finding in hazard_findings(graph):
         raise _refusal(finding, "no nop can go between them here; change the source")
@@ -92,7 +110,7 @@ def schedule(
         from pysched.report.explanations import explain as explain_waste
 
         explanations = explain_waste(graph, schedulers[0], level)
-    return Schedule(data, before, after, warnings, explanations)
+    return Schedule(data, before, after, warnings, explanations, searched)
 
 
 def _prove(

@@ -60,13 +60,13 @@ def _dispatch(words: Sequence[str]) -> int:
 
 
 def _joined(words: Sequence[str]) -> list[str]:
-    """argparse would take the `-m` of `--features -m` for an option."""
+    """argparse would take the `-m` of `--features -m` for an option, and a file for seconds."""
     joined: list[str] = []
     for word in words:
         if joined and joined[-1] == "--features":
             joined[-1] += f"={word}"
         else:
-            joined.append(word)
+            joined.append("--exact=10" if word == "--exact" else word)
     return joined
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from pysched.api.schedule import LEVELS, schedule
 from pysched.cli import common
+from pysched.cli.unrolling import add_unroll_options, unroll_options
 from pysched.flow.pragmas import MEMORY_MODELS
 
 
@@ -25,6 +26,10 @@ def configure(parser: ArgumentParser) -> None:
     add_scheduling_options(parser)
     common.add_reader_options(parser)
     parser.add_argument("--explain", action="store_true", help="list each nop and stall left")
+    parser.add_argument(
+        "--exact", type=float, nargs="?", metavar="SECONDS",
+        help="search for optimal orders with CP-SAT, for 10 seconds or --exact=SECONDS",
+    )  # fmt: skip
     parser.add_argument("-q", "--quiet", action="store_true", help="print no summary")
 
 
@@ -45,6 +50,7 @@ def promise_options(arguments: Namespace) -> dict[str, Any]:
 
 def add_scheduling_options(parser: ArgumentParser) -> None:
     add_promise_options(parser)
+    add_unroll_options(parser)
     parser.add_argument(
         "--repair", action="store_true", help="also repair hazards in hand-written noreorder code"
     )
@@ -55,6 +61,7 @@ def add_scheduling_options(parser: ArgumentParser) -> None:
 def scheduling_options(arguments: Namespace) -> dict[str, Any]:
     return {
         **promise_options(arguments),
+        **unroll_options(arguments),
         "repair": arguments.repair,
         "verify": arguments.verify,
         "profile": arguments.profile and common.read_json(arguments.profile),
@@ -70,6 +77,8 @@ def run(arguments: Namespace) -> int:
         features=arguments.features,
         level=arguments.level,
         explain=arguments.explain,
+        exact=arguments.exact,
+        progress=None if arguments.quiet else _show_progress,
         **scheduling_options(arguments),
         **common.reader_options(arguments),
     )
@@ -78,4 +87,12 @@ def run(arguments: Namespace) -> int:
     common.write_output(arguments.output, result.data)
     if not arguments.quiet:
         print(f"{name}: {result.summary()}", file=sys.stderr)
+        if arguments.exact is not None:
+            from pysched.passes.exact import summary
+
+            print(f"{name}: {summary(result.exact)}", file=sys.stderr)
     return 0
+
+
+def _show_progress(block: object, done: int, total: int) -> None:
+    print(f"[{done}/{total}] {block}", file=sys.stderr)

@@ -248,6 +248,8 @@ cdef bint is_changed(Graph graph, const Block *block) noexcept nogil:
             return True
     for index in range(block.written_count):
         instruction = &graph.program.instructions[block.written[index].instruction]
+        if block.written[index].padding:
+            return True
         if instruction.flags & p.DROPPED:
             if not instruction.flags & p.IS_NOP:
                 return True

@@ -81,6 +81,7 @@ cdef struct Block:
     int32_t edge_nops[2]
     bint is_illegal, pads_others
     int32_t address             # in its function, before any pass
+    int32_t growth              # of its jump, by the encoding that its distance needs
 
 cdef enum:
     UNKNOWN_OFFSET = -0x7FFFFFFF

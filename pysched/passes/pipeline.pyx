@@ -17,6 +17,7 @@ from pysched.passes.hoist cimport hoist_from_join, hoist_into
 from pysched.passes.invariants cimport hoist_invariants
 from pysched.passes.jumps cimport shorten_jumps
 from pysched.passes.operands cimport order_operands
+from pysched.passes.reach cimport Snapshot
 from pysched.passes.reallocate cimport reallocate
 from pysched.passes.sink cimport sink_from
 from pysched.passes.slots cimport fill_from_target
@@ -36,6 +37,7 @@ def run_passes(Graph graph, int level, further=(), first=()):
     the latter as late as the graph can take any change.
     """
     cdef BlockScheduler local = BlockScheduler(CostModel(Editor(graph)), level >= 2)
+    cdef Snapshot snapshot = Snapshot(graph)
     cdef int32_t index
     cdef double cycles = 0
     find_frames(graph)
@@ -54,7 +56,7 @@ def run_passes(Graph graph, int level, further=(), first=()):
         step(local)
     with nogil:
         for index in range(graph.function_count):
-            improve_function(local, &graph.functions[index], level)
+            improve_function(local, snapshot, &graph.functions[index], level)
     for step in further:
         step(local)
     cycles = 0
@@ -80,11 +82,14 @@ cdef int time_function(BlockScheduler local, const Function *function) except -1
     return 0
 
 
-cdef int improve_function(BlockScheduler local, const Function *function, int level) except -1 nogil:
+cdef int improve_function(BlockScheduler local, Snapshot snapshot, const Function *function, int level) except -1 nogil:
     local.editor.totals = Totals(0, 0, 0)  # so it may grow by what it has shrunk, and no more
     drop_fillers(local.cost, function)
     if level >= 2 and function.freedom == FREE:
-        return schedule_function(local, function)
+        snapshot.take(function)
+        schedule_function(local, function)
+        if not snapshot.restore_if_grown(function):
+            return 0
     if level and function.freedom >= BLOCKS_ONLY:
         each_block(local, function, schedule_block)
     return 0

@@ -53,6 +53,11 @@ cdef void derive(Target target, Instruction *instruction) noexcept nogil:
         instruction.size = target.forms[shorter].size
     if not row.flags & JUMPS:
         return
+    cdef int32_t pattern = row.first_short if instruction.modes & COMPRESS_MODE else NONE
+    instruction.is_short_if_near = False
+    while pattern != NONE and not row.flags & INDIRECT:
+        instruction.is_short_if_near |= match_pattern(target, pattern, instruction, row.destination, values)
+        pattern = target.patterns[pattern].next
     if row.flags & CALLS and is_empty(instruction.defs):
         instruction.flags &= ~CALLS
     if row.flags & CONDITIONAL and is_empty(instruction.uses):
@@ -115,7 +120,7 @@ cdef int32_t short_form(
 cdef bint commit_operands(Target target, Instruction *instruction) noexcept nogil:
     """Finish a change to a copy's operands. Return False if it is illegal now, or larger."""
     cdef int64_t values[VARIABLE_SLOTS]
-    cdef int position, size = instruction.size
+    cdef int position, size = instruction.size, was_short = instruction.is_short_if_near
     cdef int when = target.forms[target.rows[instruction.row].form].when
     if instruction.flags & FIXED_OPERANDS:
         return False
@@ -128,7 +133,7 @@ cdef bint commit_operands(Target target, Instruction *instruction) noexcept nogi
             return False
     instruction.flags |= REWRITTEN
     derive(target, instruction)
-    return instruction.size <= size
+    return instruction.size <= size and instruction.is_short_if_near >= was_short
 
 
 cdef bint replace_register(

@@ -99,6 +99,7 @@ cdef struct Instruction:
     uint8_t spelling                # of its registers
     uint8_t padding                 # nops that go before it
     uint8_t region                  # a Region
+    uint8_t is_short_if_near        # a jump whose registers fit a short encoding
     uint8_t keeps_stack             # it sets the stack pointer to the value that it has
     uint8_t former_output           # while a pass renames it: the register that it wrote before
 

@@ -1,0 +1,170 @@
+"""Each thing that -O2 does, on the smallest code that shows it, and each promise that allows more."""
+
+from pathlib import Path
+
+import pytest
+from support.listings import scheduled
+
+import pysched
+
+RV = "rocket-rv32"
+GCC = '|.ident "GCC: 12"'
+FRAGMENTS = Path(__file__).parents[2] / "bench" / "fragments"
+
+
+def test_an_instruction_is_hoisted_into_a_stall():
+    code = "f:|lw a1,0(a0)|beqz a1,1f|addi a2,a2,1|sw a2,0(a3)|1: ret"
+    assert scheduled(code, RV, abi=True).startswith("lw a1,0(a0)|addi a2,a2,1|beqz")
+    assert scheduled(code, RV).startswith("lw a1,0(a0)|beqz")  # a2 is live at the return
+    assert scheduled(code, RV, abi=True, level=1).startswith("lw a1,0(a0)|beqz")
+
+
+@pytest.mark.parametrize("risky", ["lw a2,0(a3)", "sw a2,0(a3)", "fadd.s ft0,ft1,ft2"])
+def test_nothing_with_an_effect_is_speculated(risky):
+    code = f"f:|lw a1,0(a0)|beqz a1,1f|{risky}|fsw ft0,4(a2)|1: ret"
+    assert scheduled(code, RV, abi=True, memory="plain").startswith("lw a1,0(a0)|beqz")
+
+
+def test_an_instruction_sinks_to_the_path_that_needs_it():
+    code = "f:|slli a2,a3,2|beqz a0,1f|lw a1,0(a0)|add a0,a1,a2|1: ret"
+    assert scheduled(code, RV, abi=True).startswith("beqz a0,1f|lw a1,0(a0)|slli a2,a3,2|add")
+
+
+def test_a_load_passes_the_increment_of_its_base():
+    code = "f:|addi a0,a0,8|lw a1,4(a0)|add a1,a1,a1|ret"
+    assert scheduled(code, RV) == "lw a1,12(a0)|addi a0,a0,8|add a1,a1,a1|ret"
+
+
+def test_renaming_uses_only_what_it_is_given():
+    code = "f:|lw a2,0(a0)|add a3,a3,a2|lw a2,4(a0)|add a3,a3,a2|li a2,0|ret"
+    assert "t3" in scheduled(code, RV, scratch="t3")
+    assert "t3" not in scheduled(code, RV, scratch="t3,t4", reserve="t3")
+    assert "t" not in scheduled(code, RV).removesuffix("ret")
+    assert "t5" in scheduled("# pysched: scratch=t5|" + code, RV)
+
+
+def test_a_pragma_holds_for_one_function():
+    body = "|lw a2,0(a0)|add a3,a3,a2|lw a2,4(a0)|add a3,a3,a2|li a2,0|ret"
+    code = f".globl f,g|f:|# pysched: scratch=t5{body}|g:{body}"
+    first, second, _ = scheduled(code, RV).split("ret")
+    assert "t5" in first
+    assert "t5" not in second
+
+
+def test_a_pinned_region_stays():
+    code = "lw a1,0(a0)|add a1,a1,a1|li a2,1"
+    assert scheduled(f"f:|{code}|ret", RV) != f"{code}|ret"
+    assert scheduled(f"f:|# pysched: pin|{code}|# pysched: unpin|ret", RV) == f"{code}|ret"
+
+
+@pytest.mark.parametrize(
+    ("pragma", "message"),
+    [("scrach=t0", "did you mean scratch"), ("scratch=q9", "unknown register q9"),
+     ("memory=fast", "unknown memory model"), ("abi=1", "takes no value")],
+)  # fmt: skip
+def test_a_bad_pragma_is_an_error_on_its_line(pragma, message):
+    with pytest.raises(pysched.AssemblyError, match=f"(?s)<input>:2:1: error.*{message}"):
+        scheduled(f"f:|# pysched: {pragma}|ret", RV)
+
+
+@pytest.mark.parametrize(
+    ("memory", "same_base", "other_base"),
+    [("ordered", False, False), ("plain", True, False), ("noalias", True, True)],
+)
+def test_memory_promises(memory, same_base, other_base):
+    def passes(load):
+        return scheduled(f"f:|sw a2,0(a0)|{load}|add a3,a3,a3|ret", RV, memory=memory)[:2] == "lw"
+
+    assert passes("lw a3,4(a0)") == same_base
+    assert passes("lw a3,0(a1)") == other_base
+    assert not passes("lw a3,0(a0)")
+
+
+def test_a_pointer_made_from_a_base_may_overlap_it():
+    code = "f:|add a1,a0,a4|sw a2,0(a1)|lw a3,0(a0)|add a3,a3,a3|ret"
+    lines = scheduled(code, RV, memory="noalias").split("|")
+    assert lines.index("sw a2,0(a1)") < lines.index("lw a3,0(a0)")
+
+
+def test_overlapping_frame_accesses_keep_their_order():
+    code = "f:|addi sp,sp,-16|mul a1,a1,a1|sw a1,4(sp)|lbu a0,5(sp)|addi sp,sp,16|ret" + GCC
+    lines = scheduled(code, RV).split("|")
+    assert lines.index("sw a1,4(sp)") < lines.index("lbu a0,5(sp)")
+    lines = scheduled(code.replace("5(sp)", "8(sp)"), RV).split("|")
+    assert lines.index("sw a1,4(sp)") > lines.index("lbu a0,8(sp)")
+
+
+def test_a_slot_is_filled_from_the_target():
+    code = "f:|$L1: addiu $4,$4,1|lb $2,0($4)|bnez $2,$L1|jr $31"
+    result = pysched.schedule(code.replace("|", "\n"), target="r3000a", abi=True, reserve="$5")
+    assert result.after.cycles < result.before.cycles
+    assert result.after.size <= result.before.size
+
+
+def test_a_load_sits_in_a_slot_if_every_successor_allows_it():
+    code = "f:|lw $2,0($4)|beq $5,$6,1f|sw $5,0($7)|sw $2,4($7)|1: sw $6,8($7)|jr $31"
+    assert scheduled(code).startswith("beq $5,$6,1f|lw $2,0($4)|sw $5")
+    assert "nop" in scheduled(code.replace("sw $6,8", "sw $2,8").replace("sw $5,0", "sw $2,0"))
+
+
+def test_the_small_operand_of_a_multiply_goes_first():
+    assert "mult $2,$5" in scheduled("f:|lbu $2,0($4)|mult $5,$2|mflo $2|jr $31")
+    assert "mult $5,$2" in scheduled("f:|lw $2,0($4)|mult $5,$2|mflo $2|jr $31")
+
+
+def test_a_jump_to_a_jump_goes_straight_there():
+    code = "f:|beqz a0,.L1|li a0,1|ret|.L1: j .L2|.L3: li a0,2|.L2: addi a0,a0,1|bnez a1,.L3|ret"
+    assert scheduled(code, RV).startswith("beqz a0,.L2")
+
+
+def test_a_copy_goes_only_in_code_that_follows_the_abi():
+    code = "f:|add a2,a0,a1|mv a3,a2|sw a3,0(a0)|ret"
+    assert "mv" not in scheduled(code + GCC, RV)
+    assert "mv" in scheduled(code, RV, scratch="a2,a3")
+
+
+def test_a_result_is_not_renamed_across_the_call_that_makes_it():
+    code = (
+        ".type g,@function|g:|li a0,1|ret|.globl f|f:|addi sp,sp,-16|sw ra,12(sp)|sw s1,8(sp)"
+        "|lw a0,0(a0)|call g|mv s1,a0|call h|mv a0,s1|lw s1,8(sp)|lw ra,12(sp)|addi sp,sp,16|ret"
+        '|.ident "clang version 22"'
+    )
+    assert "call g|mv s1,a0" in scheduled(code, RV, verify=True)
+
+
+def test_a_nop_that_is_no_filler_stays():
+    code = "f:|.set noreorder|lw $2,0($4)|nop|nop|nop|addu $2,$2,$2|li $3,1|jr $31|nop"
+    assert scheduled(code).startswith("lw $2,0($4)|nop|nop|nop|")
+    assert "nop" not in scheduled(code.replace("nop|nop|nop", "nop"))
+
+
+@pytest.mark.parametrize(
+    ("name", "cycles"), [("dot8", 33), ("fir8x3", 83), ("ntt8", 107), ("bigmul4", 120), ("matmul4", 162)]
+)
+def test_naive_fragments_lose_their_stalls(name, cycles):
+    promises = {"memory": "noalias", "scratch": "x5-x31"}
+    result = pysched.schedule(FRAGMENTS / f"{name}.s", target=RV, verify=True, **promises)
+    assert result.after.cycles <= cycles
+
+
+def test_explanations_name_the_producer_and_the_obstacle():
+    code = "f:\nlw a1,0(a0)\nbeqz a1,1f\nsw a2,0(a3)\n1: ret\n"
+    (stall,) = pysched.schedule(code, target=RV, explain=True).explanations
+    assert str(stall).startswith("<input>:3:1: `beqz a1,1f` waits 1 cycle for a1, from `lw a1,0(a0)`")
+    assert "`sw a2,0(a3)` (line 4) may not run on the other path" in stall.obstacles
+
+
+def test_every_nop_that_is_left_is_explained():
+    code = "f:\nlw $2,0($4)\nlw $2,0($2)\nmflo $3\nmult $2,$3\nnop\njr $31\n"
+    result = pysched.schedule(code, target="r3000a", explain=True)
+    nops = sum(each.cycles for each in result.explanations if each.kind != "stall")
+    assert nops == result.after.nops == result.text.count("nop") > 0
+
+
+def test_a_profile_decides_which_path_is_helped():
+    code = "f:|lw a1,0(a0)|beqz a1,.L1|addi a2,a2,1|sw a2,0(a0)|ret|.L1: addi a3,a3,1|sw a3,0(a0)|ret"
+    for counts, hoisted in (([99, 1], "addi a3,a3,1"), ([1, 99], "addi a2,a2,1")):
+        lines = scheduled(code, RV, abi=True, profile={"branches": {"f": [counts]}})
+        assert lines.split("|")[1] == hoisted
+    with pytest.raises(pysched.PyschedError, match="not a profile"):
+        scheduled(code, RV, profile={"branches": {"f": [[1]]}})
