@@ -86,7 +86,8 @@ cdef int32_t growth_of(Graph graph, const Block *block, int32_t total, bint *is_
     cdef int32_t own = block.address + block.bytes - jump.size
     cdef int64_t distance = graph.blocks[block.successor[TAKEN]].address - own
     cdef int32_t shorter = short_size(graph.target, jump, position, distance)
-    is_at_risk[0] |= jump.modes & COMPRESS_MODE or total > rule.high
+    if jump.modes & COMPRESS_MODE or total > rule.high:
+        is_at_risk[0] = True
     if not rule.low <= distance <= rule.high:
         return HOPELESS if graph.target.delay_slots else jump.size
     return shorter - jump.size if shorter else 0
