@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from pysched.verifier.arithmetic import signed
 from pysched.verifier.code import Word
 from pysched.verifier.routines import BEFORE
-from pysched.verifier.stretch import Facts, Setting, Stretch
+from pysched.verifier.setting import Facts, Setting
+from pysched.verifier.stretch import Stretch
 from pysched.verifier.terms import Term, Terms, subterms
 
 MOST_TRIPS = 20

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Mapping, Set
 from typing import NamedTuple
 
 from pysched.verifier.code import Word
-from pysched.verifier.stretch import Facts, Position, Setting, Stretch
+from pysched.verifier.setting import Facts, Setting
+from pysched.verifier.stretch import Position, Stretch
 from pysched.verifier.terms import Term
 
 Pair = tuple[Position, Position]

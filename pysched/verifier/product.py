@@ -7,7 +7,8 @@ from itertools import count
 from pysched.verifier.code import Word
 from pysched.verifier.nodes import Counters, Node, Pair
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
-from pysched.verifier.stretch import Facts, Leave, Setting, Stretch
+from pysched.verifier.setting import Facts, Setting
+from pysched.verifier.stretch import Leave, Stretch
 from pysched.verifier.terms import Term, subterms
 from pysched.verifier.unrolling import Unroller
 

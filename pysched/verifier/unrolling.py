@@ -13,7 +13,8 @@ from pysched.verifier.counting import ORDINARY_START, CountedLoop, LoopFinder
 from pysched.verifier.nodes import Counters, Known, Node
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import SCATTERED, Sample, Samples
-from pysched.verifier.stretch import Setting, Stretch
+from pysched.verifier.setting import Setting
+from pysched.verifier.stretch import Stretch
 from pysched.verifier.terms import Term
 
 MOST_WORDS = 200_000  # that one stretch may run

@@ -14,8 +14,8 @@ from pysched.verifier.product import Product
 from pysched.verifier.prover import Prover
 from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.rules import Rules
+from pysched.verifier.setting import Setting
 from pysched.verifier.statics import borrowed_registers, data_differences, unmodelled_changes
-from pysched.verifier.stretch import Setting
 
 PROVED, DIFFERS, NOT_PROVED = "proved", "differs", "not proved"
 

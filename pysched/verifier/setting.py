@@ -1,0 +1,56 @@
+"""What is known about a routine as a whole, and at the start of each stretch of it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pysched.verifier.memory import Memory
+from pysched.verifier.routines import Routine, Routines
+from pysched.verifier.rules import Units
+from pysched.verifier.terms import Term
+
+
+class Facts(NamedTuple):
+    """What holds on every path to a place."""
+
+    constants: Mapping[int, Term]  # registers whose values have no leaves
+    strays: frozenset[int]  # registers that point into the frame on some paths
+    has_leaked: bool  # a pointer into the frame may be anywhere by now
+    bases: tuple[int, ...]  # under "noalias", the base pointers that each register may come from
+
+    def meet(self, other: "Facts", setting: "Setting") -> "Facts":
+        shared = {unit: t for unit, t in self.constants.items() if other.constants.get(unit) is t}
+        lost = [
+            unit
+            for facts in (self, other)
+            for unit, term in facts.constants.items()
+            if unit not in shared and setting.terms.frame_offset(term) is not None
+        ]
+        strays = self.strays.union(other.strays, lost)
+        bases = tuple(ours | theirs for ours, theirs in zip(self.bases, other.bases, strict=True))
+        return Facts(shared, strays, self.has_leaked or other.has_leaked, bases)
+
+
+class Setting:
+    """What all the stretches of one routine share.
+
+    An access is known to be in the frame only through one of the `anchors`. Any choice of them is
+    sound, but the proof needs one under which both files agree on what is known.
+    """
+
+    def __init__(
+        self, routines: Routines, routine: Routine, anchors: Units, is_reshaped: bool = False
+    ) -> None:
+        self.anchors = anchors
+        self.is_reshaped = is_reshaped  # loops may have been unrolled, and their arithmetic merged
+        self.routines = routines
+        self.routine = routine
+        self.convention = routines.convention
+        self.terms = routines.codes[0].terms
+        self.zeros = routines.codes[0].effects.zeros
+        self.memory = Memory(routines.codes[0], routine.rules.memory)
+        self.saves: set[int] | None = None  # once the frame has leaked, the bytes that stay private
+
+    def is_private(self, offset: int, size: int) -> bool:
+        if self.saves is not None:
+            return offset in self.saves and offset + size - 1 in self.saves
+        return offset < 0 or self.routine.rules.abi
