@@ -34,7 +34,7 @@ def written(op, numbers):
             return each.file.spellings[0][10 + next(numbers)]
         if isinstance(each, Immediate):
             return "." if each.relative else "8"
-        return next(iter(each.words))
+        return "mscratch" if "mscratch" in each.words else next(iter(each.words))
 
     return f"{op.mnemonic} {re.sub(r'[a-z0-9]+', operand, op.format.syntax)}"
 
