@@ -16,7 +16,7 @@ from pysched.kernel.machine import machine_of
 from pysched.kernel.operations import Operand
 from pysched.kernel.provenance import Fact, trace
 from pysched.kernel.types import Type, ptr
-from pysched.kernel.values import Label, Line, Node, Value, error, user_line
+from pysched.kernel.values import Line, Node, Value, error, user_line
 from pysched.tables.lookup import TargetLike, load_target
 
 _SYMBOL = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
@@ -50,7 +50,8 @@ class Kernel(Instructions):
         super().__init__(protocol_of(machine, abi, Location(*self._line)))
         self.name = self._symbol(name)
         self._arguments: list[Value] = []
-        self._result = None if returns is None else self.var(returns)
+        self._returns = None if returns is None else self._register_type(returns)
+        self._returns_nothing = False
         self._exit = self.label()
         self._roots: dict[int, Fact] = {}
         self._outgoing_bytes = self._slot_bytes = 0
@@ -108,13 +109,20 @@ class Kernel(Instructions):
 
     def ret(self, value: Operand | None = None) -> None:
         """Return from the function. One with no result also returns at its end."""
-        if value is None and self._result is not None:
-            raise error(f"{self.name} returns {self._result.type}, so ret needs a value")
-        if value is not None:
-            if self._result is None:
-                self._result = self.var(self._value(value).type)
-            self.assign(self._result, value)
-        self.goto(self._exit)
+        if value is None and self._returns is not None:
+            raise error(f"{self.name} returns {self._returns}, so ret needs a value")
+        result = None if value is None else self._snapshot(self._value(value, self._returns))
+        if result is not None and self._returns is None:
+            if self._returns_nothing:
+                raise error(f"an earlier ret of {self.name} has no value")
+            self._returns = result.type
+        self._returns_nothing = result is None
+        self._nodes.append(self._return(result))
+
+    def _return(self, result: Value | None) -> Node:
+        values = () if result is None else (result,)
+        banks = tuple(self._protocol.result(v.type.is_float, v.bits).bank for v in values)
+        return Node(G.RETURN, 0, values, Transfer(banks), 0)
 
     def assembly(self, level: int | None = 2, *, comments: bool = True) -> str:
         """Return GNU assembly, scheduled at `level`; with None, sequential and in the given order.
@@ -152,14 +160,15 @@ class Kernel(Instructions):
 
     def _scheduled(self, text: str, lines: list[Line], level: int) -> str:
         is_volatile = self._names_volatile or any(flag for _, flag in self._roots.values())
-        reserve = sorted(self._named_units & self.machine.bank_of_unit.keys())
+        names, units = self.machine.names, self.target.catalog.units
+        reserve = [names[unit] for unit in sorted(self._named_units) if units[names[unit]] == unit]
         with self._blamed(lines):
             return schedule(
                 text,
                 target=self.target,
                 level=level,
                 abi=True,
-                reserve=" ".join(self.machine.names[unit] for unit in reserve),
+                reserve=" ".join(reserve),
                 memory="ordered" if is_volatile else "plain",
                 name=_FILE,
             ).text
@@ -179,23 +188,18 @@ class Kernel(Instructions):
         for line in self._unfinished.values():
             raise error("this block is not finished", "enter it with `with`, and leave it", line)
         for label in self._labels:
-            if label.used and not label.placed and label is not self._exit:
+            if label.used and not label.placed:
                 raise error("this jumps to a label that is never placed", line=label.used)
         kinds = [(each.type.is_float, each.bits) for each in self._arguments]
         banks = tuple(passing.bank for passing in self._protocol.arguments(kinds)[0])
         nodes = [Node(G.ARGUMENT, len(banks), tuple(self._arguments), Transfer(banks), 0)]
         nodes += self._nodes
-        if nodes[-1].opcode is G.JUMP and nodes[-1].detail == self._exit.number:
-            nodes.pop()
-        exit = Label(self, self._exit.number)
-        exit.used = next(
-            (n.line for n in nodes if n.opcode is G.JUMP and n.detail == exit.number), None
-        )
-        result = () if self._result is None else (self._result,)
-        banks = tuple(self._protocol.result(v.type.is_float, v.bits).bank for v in result)
-        nodes += Node(G.LABEL, 0, (), exit, 0), Node(G.ARGUMENT, 0, result, Transfer(banks), 0)
-        nodes[-2].line = nodes[-1].line = self._nodes[-1].line if self._nodes else self._line
         nodes[0].line = self._line
+        if nodes[-1].opcode is not G.RETURN:
+            # If the end can be reached with a result due, this reads a value that is never set.
+            unset = Value(self, self._returns, self._count) if self._returns else None
+            nodes.append(self._return(unset))
+            nodes[-1].line = nodes[-2].line
         outgoing = max(self._outgoing_bytes, self._protocol.home_bytes * bool(self._slot_bytes))
         return Function(
             name=self.name,
@@ -203,7 +207,8 @@ class Kernel(Instructions):
             line=self._line,
             nodes=_without_absorbed(nodes),
             arguments=self._arguments,
-            result=self._result,
+            has_result=self._returns is not None,
+            exit=self._exit.number,
             labels=len(self._labels),
             facts=trace(nodes, self._roots),
             outgoing_bytes=outgoing + -outgoing % _SLOT_ALIGNMENT,

@@ -121,7 +121,7 @@ class Frame(Emitter):
             line = selector.out[culprit][4]
             hint = "set it on every path: a loop or an if_ block may not run"
             if all(later[4] == line for later in selector.out[culprit:]) and (
-                selector.function.result is not None
+                selector.function.has_result
             ):
                 hint += ", and every path must end in `ret`"
             raise error("a value may be read before it is set", hint, line)

@@ -11,7 +11,7 @@ from pysched.kernel.values import Line, Node, Value
 
 
 class Transfer(NamedTuple):
-    """The detail of an argument or a call. A call with no `symbol` has its address last."""
+    """The detail of an argument, a return or a call. With no `symbol`, the address is last."""
 
     banks: tuple[RegBank, ...]
     symbol: str = ""
@@ -38,8 +38,9 @@ class Function(NamedTuple):
     line: Line
     nodes: list[Node]
     arguments: Sequence[Value]
-    result: Value | None
+    has_result: bool
     labels: int
+    exit: int  # the label before the epilogue
     facts: dict[int, Fact]
     outgoing_bytes: int  # at the bottom of the frame, for the arguments of calls
     slot_bytes: int  # next above them

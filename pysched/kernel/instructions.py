@@ -160,9 +160,12 @@ class Instructions(Control):
         numbers = operand.file.numbers
         number = numbers[word if word in numbers else f"${word}"]
         unit = self.machine.target.catalog.first_unit[operand.file] + number
-        if operand.span > 1:
-            raise error(f"{row.op.mnemonic} takes a pair of registers, which kernels cannot track")
-        return self.reg(self.machine.names[unit]) if unit in self.machine.bank_of_unit else unit
+        if unit in self.machine.bank_of_unit:
+            return self.reg(self.machine.names[unit])
+        if position in row.written and unit in self.machine.preserved:
+            raise error(f"{word} must be preserved, and frames save only the registers of banks")
+        self._named_units.update(range(unit, unit + operand.span))
+        return unit
 
     def _flow(self, row: Row, words: list[Any], has_label: bool) -> tuple[str, list[int]]:
         """Return the flags for how `row` leaves its block, and the units that it may clobber."""

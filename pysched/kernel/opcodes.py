@@ -66,5 +66,5 @@ STORE = Opcode("store", Shape((), (0, 1)))
 NARROW_STORES = _family("store_8 store_16", Shape((), (0, 1)))
 
 ARGUMENT, CALL, ROW = Opcode("argument"), Opcode("call"), Opcode("row")
-LABEL, JUMP = Opcode("label"), Opcode("jump")
+LABEL, JUMP, RETURN = Opcode("label"), Opcode("jump"), Opcode("return")
 LOOP_START, LOOP_END = Opcode("loop_start"), Opcode("loop_end")

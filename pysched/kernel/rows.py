@@ -69,7 +69,8 @@ class Row:
         self.flags |= {"stores"} if meaning.stores else set()
         if "traps" in op.traits:
             self.flags |= {"volatile", "stores"}
-        if meaning.reads_pc or {"barrier", "pinned"} & set(op.traits):
+        has_pair = any(getattr(each, "span", 1) > 1 for each in self.operands)  # not tracked
+        if has_pair or meaning.reads_pc or {"barrier", "pinned"} & set(op.traits):
             self.flags.add("fixed")
         self.accesses = bool(self.flags & _ACCESSES)
         hazards = [hazard for hazard in model.hazards if op.write in hazard.writes]

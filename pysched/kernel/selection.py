@@ -29,7 +29,7 @@ class Selector(Emitter):
         self.function = function
         self.label_count = function.labels
         self.local_bytes = function.outgoing_bytes + function.slot_bytes
-        self.makes_calls = False
+        self.makes_calls = self._returns_early = False
         self._transfer_slot: int | None = None
         self._held: dict[int, Held] = {}
         self._slots: dict[int, int] = {}  # offsets from the stack pointer, by value number
@@ -46,10 +46,8 @@ class Selector(Emitter):
                 self.line = node.line
                 handler = _HANDLERS.get(node.opcode, Selector._compute)
                 handler(self, node, mapping.banks if mapping else ())
-            node = None
-            self._leave()
         except Unsupported as missing:
-            what = describe(node) if node else "a function's entry and exit"
+            what = describe(node) if node else "a function's entry"
             message = f"{self.machine.target.name} cannot do {what}"
             raise error(message, f"it has no pattern for {missing}", self.line) from None
 
@@ -135,12 +133,18 @@ class Selector(Emitter):
         for value, held in zip(self.function.arguments, received, strict=True):
             self._define(value, held)
 
-    def _leave(self) -> None:
-        result, units = self.function.result, []
-        if result is not None:
-            passing = self.protocol.result(result.type.is_float, result.bits)
-            units = self._send([self._home(result)], [passing])
-        self.out.append((EXIT, units, (), None, self.line))
+    def _return(self, node: Node, banks: Banks) -> None:
+        """Each return fills the result registers itself, so that no value spans them all."""
+        units = []
+        for value, held in zip(node.operands, self._inputs(node, banks), strict=True):
+            units += self._send([held], [self.protocol.result(value.type.is_float, value.bits)])
+        if node is self.function.nodes[-1]:
+            if self._returns_early:
+                self.place(self.function.exit)
+            self.out.append((EXIT, units, (), None, self.line))
+        else:
+            self._returns_early = True
+            self._goto(self.function.exit, units)
 
     def _home(self, value: Value) -> Held:
         held = self._held.get(value.number)
@@ -257,8 +261,10 @@ class Selector(Emitter):
         expansions.branch(self, node.opcode.name, a, b, node.detail)
 
     def _jump(self, node: Node, banks: Banks) -> None:
-        texts = [f"{self.prefix}{node.detail}"]
-        self.out.append((self.protocol.jump, (), texts, node.detail, self.line))
+        self._goto(node.detail, [])
+
+    def _goto(self, label: int, units: list[int]) -> None:
+        self.out.append((self.protocol.jump, units, [f"{self.prefix}{label}"], label, self.line))
 
     def _label(self, node: Node, banks: Banks) -> None:
         if node.detail.used:
@@ -288,6 +294,7 @@ _HANDLERS = {
     G.ADDRESS: Selector._symbol,
     G.CALL: Selector._call,
     G.ROW: Selector._row,
+    G.RETURN: Selector._return,
     G.JUMP: Selector._jump,
     G.LABEL: Selector._label,
     G.LOOP_START: Selector._loop_start,

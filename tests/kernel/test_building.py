@@ -84,6 +84,7 @@ def stray_else(k, x, p):
         (lambda k, x, p: Kernel("g", "rocket-rv32", features="-m").mul(1), "needs the feature m"),
         (lambda k, x, p: (k.call("g"), k.code()), "`g`"),
         (lambda k, x, p: k.object(flags="-EB"), "kernels are little-endian"),
+        (lambda k, x, p: (k.ret(), k.ret(x)), "an earlier ret of f has no value"),
         (unset_on_one_path, "may be read before it is set"),
         (changed_in_a_loop, "is not a variable"),
         (changed_counter, "counter cannot be changed"),
@@ -154,9 +155,15 @@ def test_volatile_loads_are_all_kept_in_order(device):
     assert accesses(k) == [("lw", "0"), ("lw", "4"), ("lw", "8")]
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_every_row_is_a_method(target):
-    loaded = pysched.load_target(target)
+def test_a_preserved_register_that_no_frame_saves_is_refused():
+    k = Kernel("f", "mips1", features="+fpu")
+    with pytest.raises(KernelError, match="f20 must be preserved"):
+        k.mtc1(k.arg(i32), "$f20")
+
+
+@pytest.mark.parametrize(("target", "features"), [*((t, "") for t in TARGETS), ("mips1", "+fpu")])
+def test_every_row_is_a_method(target, features):
+    loaded = pysched.load_target(target, features)
     tried = 0
     for op in loaded.model.isa.ops:
         if op.feature not in ("", *loaded.model.features) or op.when:

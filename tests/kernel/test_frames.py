@@ -83,3 +83,17 @@ def test_a_loop_may_be_longer_than_a_branch_reaches(target):
         expected = (expected ^ 5) + 3
     source = "void test(void) { int result = guarded(2) + guarded(0); put(&result, 4); }"
     assert run(setup, k.assembly(), source) == packed(i32, expected)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_returns_on_both_sides_of_a_call_save_no_register_for_the_result(target):
+    setup = SETUPS[target]
+    k = setup.kernel()
+    n = k.arg(i32)
+    with k.if_(n <= 1):
+        k.ret(1)
+    with k.else_():
+        k.ret(n * k.call("kernel", n - 1, returns=i32))
+    assert len(re.findall(r"^\ts[wd]\t", k.assembly(), re.MULTILINE)) == 2
+    source = "void test(void) { int result = guarded(6); put(&result, 4); }"
+    assert run(setup, k.object(), source) == packed(i32, 720)

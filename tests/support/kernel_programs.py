@@ -94,7 +94,8 @@ def _statements(chance, variables, length, depth):
         ),
         "return": lambda: (condition(), variable()),
     }
-    weights = [14, 3, 3, 1, 2 * (depth < 3), 2 * (depth < 2), 0.1]
+    accesses = chance.choice([3, 3, 30])
+    weights = [14, accesses, accesses, 1, 2 * (depth < 3), 2 * (depth < 2), 0.3]
     return [(kind, *makers[kind]()) for kind in chance.choices(list(makers), weights, k=length)]
 
 
