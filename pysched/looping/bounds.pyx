@@ -86,21 +86,31 @@ cdef class Path:
         return bound
 
     cdef list dependences(self):
-        """Return (writer, reader, register, cycles, trips between) for each value that is read."""
+        """Return (writer, reader, register, cycles, trips between) for each value that is read.
+
+        A register that no operand names cannot be renamed, so its next write waits for its readers.
+        """
         cdef int32_t writers[MAX_UNITS]
+        cdef int32_t readers[MAX_UNITS]
         cdef int32_t index, unit, turn
         cdef RegisterSet units
         cdef const Block *block
         found = []
         for unit in range(MAX_UNITS):
-            writers[unit] = NONE
+            writers[unit] = readers[unit] = NONE
         for turn in range(2):
             for index in range(self.count):
                 units = at(self, index).uses
+                while not is_empty(units):
+                    unit = pop_unit(&units)
+                    readers[unit] = index
+                    if turn and writers[unit] != NONE:
+                        found.append(link(self, writers[unit], index, unit))
+                units = self.loop.graph.target.rows[at(self, index).row].fixed_defs
                 while turn and not is_empty(units):
                     unit = pop_unit(&units)
-                    if writers[unit] != NONE:
-                        found.append((writers[unit], index, unit, delay(self, writers[unit], index), int(writers[unit] >= index)))
+                    if readers[unit] not in (NONE, index) and not at(self, index).flags & t.JUMPS:
+                        found.append(link(self, readers[unit], index, unit))
                 units, block = at(self, index).defs, &self.loop.graph.blocks[self.stops[index].block]
                 if self.stops[index].index + 1 == block.count:
                     units = unite(units, lost_in_call(self.loop.graph, block))
@@ -149,6 +159,10 @@ cdef inline const Instruction *at(Path path, int32_t index) noexcept nogil:
 cdef inline void pad(Path path, int nops) noexcept nogil:
     if nops:
         issue_nops(path.loop.graph.target, &path.pipeline, nops)
+
+
+cdef tuple link(Path path, int32_t first, int32_t second, int unit):
+    return first, second, unit, delay(path, first, second), int(first >= second)
 
 
 cdef int delay(Path path, int32_t writer, int32_t reader) noexcept nogil:

@@ -21,7 +21,7 @@ cdef enum:
     MOST_CUTS = 4
     LONGEST_UNROLLED = 400  # instructions
 
-cdef float USUAL_TRIPS = 12
+cdef float USUAL_TRIPS = 12      # of a loop with one way out; searches end sooner
 cdef float MOST_TRIPS = 1024     # that count towards a frequency
 cdef double LEAST_GAIN = 0.02    # of the loop's cycles
 cdef double BYTE_CHARGE = 0.012  # cycles that a byte must save each time the loop is entered
@@ -63,13 +63,15 @@ cdef class Chooser:
         self.loop.collect(self.loop.header)
         self.trips = count_trips(self.loop, may_simulate)
         self.has_counter = find_counter(self.draft, self.loop, &self.counter)
-        cdef float scale = self.loop.entries * expected_trips(self) / self.draft.graph.blocks[self.loop.header].frequency
+        block = &self.draft.graph.blocks[self.loop.header]
+        block.frequency = max(block.frequency, self.loop.entries / MOST_TRIPS)
+        cdef float scale = self.loop.entries * expected_trips(self) / block.frequency
         self.cycles = 0
         for index in range(self.loop.count):
             block = &self.draft.graph.blocks[self.loop.members[index]]
             block.frequency *= scale
             self.cycles += block.frequency * expected_cycles(block)
-        self.best = Plan(AS_IT_IS, 1, Outcome(0, 0, 0, True), 0)
+        self.best = Plan(AS_IT_IS, 1, Outcome(0, 0, True), 0)
         return 0
 
     cdef Method method_for(self, int32_t factor) noexcept nogil:
@@ -91,9 +93,9 @@ cdef class Chooser:
 
     cdef int consider(self, Method method, int32_t factor) except -1 nogil:
         cdef Outcome outcome = self.build(method, factor)
-        cdef double merit = outcome.gain - BYTE_CHARGE * self.loop.entries * outcome.growth
+        cdef double merit = outcome.saved - BYTE_CHARGE * self.loop.entries * outcome.growth
         self.draft.abandon()
-        if outcome.is_valid and outcome.growth <= self.draft.budget and outcome.gain > LEAST_GAIN * self.cycles:
+        if outcome.is_valid and outcome.growth <= self.draft.budget and outcome.saved > LEAST_GAIN * self.cycles:
             if merit > self.best.merit:
                 self.best = Plan(method, factor, outcome, merit)
         return 0
@@ -147,13 +149,13 @@ cdef class Chooser:
 
 cdef float expected_trips(Chooser chooser) noexcept nogil:
     cdef const Block *block
-    cdef float leaves = 0, trips = USUAL_TRIPS
-    cdef int32_t index, way
+    cdef float leaves = 0
+    cdef int32_t index, way, exits = 0
     if chooser.trips.is_exact:
         return min(<float>chooser.trips.most, MOST_TRIPS)
     for index in range(chooser.loop.count):
         block, way = &chooser.draft.graph.blocks[chooser.loop.members[index]], chooser.loop.way_out(chooser.loop.members[index])
-        if way != NONE and block.flags & g.MEASURED:
-            leaves += share_of(block, way)
-            trips = 1 / min(max(leaves, 1 / MOST_TRIPS), 1)
+        exits += way != NONE
+        leaves += share_of(block, way) if way != NONE and block.flags & g.MEASURED else 0
+    cdef float trips = 1 / min(max(leaves, 1 / MOST_TRIPS), 1) if leaves else USUAL_TRIPS / min(max(exits, 1), 3)
     return min(trips, <float>chooser.trips.most) if chooser.trips.most else trips

@@ -4,12 +4,14 @@ from libc.stdint cimport INT64_MAX, uint64_t
 
 from pysched.flow.graph cimport TAKEN, Block, Graph, instruction_in, jump_index
 from pysched.looping.sums cimport (
-    combine, compute, is_computable, operand_sum, register_sum, registers_in,
+    combine, compute, constant_sum, have_same_terms, is_computable, operand_sum, register_sum,
+    registers_in,
 )
 from pysched.looping.tracing cimport (
-    is_extended, lost_in_call, number_at, number_on_entry, sum_after_trip, sum_at_header,
+    address_on_entry, is_extended, lost_in_call, number_at, number_on_entry, sum_after_trip,
+    sum_at_header, written_by,
 )
-from pysched.program.program cimport Instruction
+from pysched.program.program cimport BY_HAND, Instruction
 from pysched.tables cimport target as t
 from pysched.tables cimport terms as e
 from pysched.tables.registers cimport (
@@ -143,6 +145,19 @@ cdef int64_t trips_to_limit(const ExitTest *test, int64_t left, int64_t right, i
     return passed + 2
 
 
+cdef void place_in_object(Loop loop, const ExitTest *test, Sum *left, Sum *right) noexcept nogil:
+    """Addresses near one symbol compare as their offsets do, since no object wraps round."""
+    cdef Sum first = address_on_entry(loop.graph, test.left.value, loop.header)
+    cdef Sum second = address_on_entry(loop.graph, test.right.value, loop.header)
+    cdef int bits = loop.graph.target.bits
+    if first.count != 1 or first.weight[0] != 1 or first.bits != bits or not have_same_terms(&first, &second):
+        return
+    # Only a compiler's pointers are known to stay with their object.
+    if loop.graph.program.producer != BY_HAND and min(first.constant, second.constant) >= 0:
+        left[0] = constant_sum(first.constant + (<int64_t>1 << bits - 2), bits)
+        right[0] = constant_sum(second.constant + (<int64_t>1 << bits - 2), bits)
+
+
 cdef int64_t trips_by(Loop loop, const ExitTest *test) noexcept nogil:
     """Return the trip in which the test leaves the loop, or 0."""
     cdef Sum left, right
@@ -153,6 +168,8 @@ cdef int64_t trips_by(Loop loop, const ExitTest *test) noexcept nogil:
     else:
         left = number_on_entry(loop.graph, test.left.value, loop.header)
         right = number_on_entry(loop.graph, test.right.value, loop.header) if left.bits else left
+        if not right.bits and test.relation >= e.LTU:
+            place_in_object(loop, test, &left, &right)
     cdef int bits = min(test.bits, left.bits, right.bits)
     if bits == 0 or (bits < loop.graph.target.bits and not (bits == 32 and has_full_width(loop, test))):
         return 0
@@ -221,10 +238,6 @@ cdef Trips simulate(Loop loop) noexcept nogil:
                 trips.block = spine[index]
                 return trips
     return Trips(0, False, NONE)
-
-
-cdef inline RegisterSet written_by(Graph graph, const Instruction *instruction) noexcept nogil:
-    return graph.target.abi.everything if instruction.flags & t.BARRIER else instruction.defs
 
 
 cdef int run_block(Graph graph, const Block *block, int64_t *registers, RegisterSet *known) noexcept nogil:

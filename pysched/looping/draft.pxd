@@ -35,6 +35,7 @@ cdef class Draft:
     cdef Mark mark
     cdef double former_cycles  # of the blocks that were opened
     cdef bint has_failed
+    cdef bint is_changed     # since the array was in order
     cdef int64_t budget      # bytes
 
     cdef int reset_layout(self) except -1 nogil

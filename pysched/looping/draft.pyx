@@ -78,6 +78,7 @@ cdef class Draft:
             self.following[index] = index + 1
         for index in range(self.graph.function_count):
             self.following[self.graph.functions[index].end_block - 1] = NONE
+        self.is_changed = False
         return 0
 
     cdef int begin(self, int32_t function, int32_t blocks, int32_t instructions) except -1 nogil:

@@ -4,6 +4,9 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph
 from pysched.flow.loops cimport is_inside
 from pysched.looping.draft cimport block_in, has_plain_exits, jump_of, may_copy
+from pysched.looping.finish cimport tidy
+from pysched.passes.cost cimport expected_cycles
+from pysched.passes.editor cimport mark_of
 from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport CONDITIONAL
 
@@ -41,6 +44,7 @@ cdef int duplicate_goal(Draft draft, int32_t number, int32_t longest) except -1 
             break
         goal = only_successor(other)
     draft.begin(block.function, count, size)
+    tidy_before(draft, number, chain, count)
     block = draft.open(number)
     for index in range(count):
         draft.append_copies(number, chain[index])
@@ -49,6 +53,16 @@ cdef int duplicate_goal(Draft draft, int32_t number, int32_t longest) except -1 
             draft.empty(chain[index])
         else:
             draft.local.cost.take_out(chain[index])
+            draft.former_cycles += block.frequency * expected_cycles(other)
             other.frequency = max(other.frequency - block.frequency, other.frequency / 16)
             draft.local.cost.count(other, 1)
     return True
+
+
+cdef int tidy_before(Draft draft, int32_t number, const int32_t *chain, int32_t count) except -1 nogil:
+    """Schedule the blocks as they are, so that the copy gets no credit for that."""
+    cdef int32_t index
+    for index in range(count + 1):
+        tidy(draft.local, chain[index] if index < count else number)
+    draft.mark = mark_of(draft.editor)
+    return 0

@@ -5,8 +5,7 @@ from pysched.passes.local cimport BlockScheduler
 
 
 cdef struct Outcome:
-    double gain     # in the editor's cost
-    double saved    # cycles alone, for each entry to the function
+    double saved    # cycles, for each entry to the function
     int32_t growth  # bytes
     bint is_valid
 

@@ -116,12 +116,13 @@ cdef int tidy(BlockScheduler local, int32_t block) except -1 nogil:
 
 cdef Outcome finish(Draft draft) except * nogil:
     """Close and schedule the blocks. The caller then keeps or abandons the draft."""
+    cdef const Block *block
     cdef int32_t index = 0, number
     while index < draft.open_count and not draft.has_failed:
         add_jumps(draft, draft.opened[index])
         index += 1
     if draft.has_failed:
-        return Outcome(0, 0, 0, False)
+        return Outcome(0, 0, False)
     update_liveness(draft)
     for index in range(draft.open_count):
         block_in(draft, draft.opened[index]).flags &= ~OPEN
@@ -138,10 +139,12 @@ cdef Outcome finish(Draft draft) except * nogil:
         tidy(draft.local, draft.opened[index])
     cdef double saved = draft.former_cycles
     for index in range(draft.open_count):
-        saved -= block_in(draft, draft.opened[index]).frequency * expected_cycles(block_in(draft, draft.opened[index]))
+        block = block_in(draft, draft.opened[index])
+        saved -= block.frequency * expected_cycles(block)
+        if block.count == 1 and block.successor[NEXT] == NONE and block.flags & g.ADDED:  # its slot is filled from its goal
+            saved += block.frequency * (block.cycles - 1)
     return Outcome(
-        draft.mark.totals.cost - draft.editor.totals.cost, saved,
-        draft.editor.totals.bytes - draft.mark.totals.bytes,
+        saved, draft.editor.totals.bytes - draft.mark.totals.bytes,
         draft.editor.totals.faults <= draft.mark.totals.faults,
     )
 
@@ -169,6 +172,7 @@ cdef int keep(Draft draft) except -1 nogil:
             goal = block_in(draft, block.successor[TAKEN])
             if goal.label == NONE or draft.graph.program.symbol_of(jump_of(draft.graph, block)) != goal.label:
                 retarget(draft.editor, draft.opened[index], block.successor[TAKEN])
+    draft.is_changed = True
     draft.budget -= draft.editor.totals.bytes - draft.mark.totals.bytes
     return True
 

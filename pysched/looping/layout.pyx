@@ -12,6 +12,8 @@ from pysched.tables.storage cimport reserve
 
 cdef int put_in_order(Draft draft) except -1 nogil:
     """Leave out the added blocks that have become empty, and find the loops afresh."""
+    if not draft.is_changed:
+        return 0
     cdef int32_t *numbers = <int32_t *>draft.graph.arena.take(draft.graph.block_count * sizeof(int32_t))
     cdef Block *old = draft.graph.blocks
     cdef Block *new = NULL

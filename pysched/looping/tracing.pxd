@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from pysched.flow.graph cimport Block, Graph
 from pysched.looping.sums cimport Sum
+from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport RegisterSet
 
 
@@ -14,5 +15,7 @@ cdef Sum sum_at_header(Graph graph, Sum total, int32_t block, int32_t index, int
 cdef Sum sum_after_trip(Graph graph, Sum total, int32_t header) noexcept nogil
 cdef Sum number_at(Graph graph, Sum total, int32_t block, int32_t index) noexcept nogil
 cdef Sum number_on_entry(Graph graph, Sum total, int32_t header) noexcept nogil
+cdef Sum address_on_entry(Graph graph, Sum total, int32_t header) noexcept nogil
 cdef bint is_extended(Graph graph, int unit, int32_t block, int32_t index) noexcept nogil
 cdef RegisterSet lost_in_call(Graph graph, const Block *block) noexcept nogil
+cdef RegisterSet written_by(Graph graph, const Instruction *instruction) noexcept nogil

@@ -7,7 +7,7 @@ from pysched.looping.sums cimport (
     combine, compute, constant_sum, have_same_terms, is_computable, is_number, operand_sum,
     register_sum, registers_in, result_sum, substitute, unknown_sum,
 )
-from pysched.program.program cimport Instruction
+from pysched.program.program cimport BY_HAND
 from pysched.tables cimport target as t
 from pysched.tables cimport terms as e
 from pysched.tables.registers cimport (
@@ -29,6 +29,7 @@ cdef struct Trace:
     int32_t stop  # the block at whose start it ends; NONE to go on until a number is left
     int32_t depth, count
     int32_t *steps
+    bint takes_addresses  # as a result, besides numbers
     bint uses_branches  # which tell that two registers are equal
     Sum result          # on which all paths so far agree
     int32_t block[MOST_VISITS]
@@ -37,7 +38,7 @@ cdef struct Trace:
 
 cdef inline void start(Trace *trace, int32_t stop, int32_t *steps, int32_t depth) noexcept nogil:
     trace.stop, trace.steps, trace.depth, trace.count = stop, steps, depth, 0
-    trace.uses_branches = False
+    trace.uses_branches = trace.takes_addresses = False
     trace.result = unknown_sum()
 
 
@@ -77,6 +78,17 @@ cdef Sum number_on_entry(Graph graph, Sum total, int32_t header) noexcept nogil:
     return unknown_sum()
 
 
+cdef Sum address_on_entry(Graph graph, Sum total, int32_t header) noexcept nogil:
+    """Like `number_on_entry`, but the result may hold the addresses of symbols."""
+    cdef Trace trace
+    cdef int32_t steps = STEPS
+    start(&trace, NONE, &steps, 0)
+    trace.takes_addresses = True
+    if graph.blocks[header].flags & g.ENTRY_POINT or not walk_edges(graph, &trace, total, header, ENTRIES):
+        return unknown_sum()
+    return trace.result
+
+
 cdef Sum find_number(
     Graph graph, Sum total, int32_t block, int32_t index, int32_t *steps, int32_t depth
 ) noexcept nogil:
@@ -106,6 +118,16 @@ cdef RegisterSet lost_in_call(Graph graph, const Block *block) noexcept nogil:
     return lost
 
 
+cdef RegisterSet written_by(Graph graph, const Instruction *instruction) noexcept nogil:
+    """A barrier may write anything, unless a compiler chose it, as for a failed division."""
+    if instruction.flags & t.BARRIER and (
+        graph.program.producer == BY_HAND or instruction.row == t.UNKNOWN_ROW
+        or graph.program.statements[instruction.statement].is_inline
+    ):
+        return graph.target.abi.everything
+    return instruction.defs
+
+
 cdef inline bint walk_from_end(Graph graph, Trace *trace, Sum total, int32_t edge) noexcept nogil:
     cdef const Block *block = &graph.blocks[edge >> 1]
     if overlap(registers_in(&total), lost_in_call(graph, block)):
@@ -123,9 +145,9 @@ cdef bint walk(Graph graph, Trace *trace, Sum total, int32_t number, int32_t ind
             break
         instruction = instruction_in(graph, block, position)
         trace.steps[0] -= 1
-        if trace.steps[0] < 0 or instruction.flags & t.BARRIER:
+        if trace.steps[0] < 0 or total.bits == 0:
             return False
-        written = common(instruction.defs, units)
+        written = common(written_by(graph, instruction), units)
         if not is_empty(written):
             total = substitute(total, pop_unit(&written), value_of(graph, trace, number, position))
             units = registers_in(&total)
@@ -135,7 +157,7 @@ cdef bint walk(Graph graph, Trace *trace, Sum total, int32_t number, int32_t ind
     if not total.bits:
         return False
     if number == trace.stop or is_empty(units):
-        return (trace.stop != NONE or total.count == 0) and agree(&trace.result, total)
+        return (trace.stop != NONE or total.count == 0 or trace.takes_addresses) and agree(&trace.result, total)
     for position in range(trace.count):
         if trace.block[position] == number and have_same_terms(&trace.seen[position], &total):
             return trace.seen[position].constant == total.constant
@@ -218,7 +240,8 @@ cdef bint writers_extend(Graph graph, int unit, int32_t number, int32_t index, i
     cdef int32_t position, edge = block.first_edge
     for position in range(index - 1, -1, -1):
         instruction = instruction_in(graph, block, position)
-        if instruction.flags & t.BARRIER or has(&instruction.defs, unit):
+        lost = written_by(graph, instruction)
+        if has(&lost, unit):
             return extends(graph, instruction)
     for position in range(visited[0]):
         if visited[1 + position] == number:

@@ -20,10 +20,11 @@ from pysched.looping.options import FULL, MOST_COPIES
 
 cdef enum:
     LONGEST_TEST = 16  # instructions that rotation copies
-    LONGEST_TAIL = 16  # and any other jump
+    LONGEST_TAIL = 20  # and any other jump
+    TAIL_ROUNDS = 2
 
 cdef double LEAST_SAVING = 0.25  # cycles, each time that a jump would have run
-cdef double BYTE_CHARGE = 0.008
+cdef double BYTE_CHARGE = 0.006
 
 
 def transform_loops(BlockScheduler local, dict wishes, int threshold, int factor, double growth, int least_budget):
@@ -42,9 +43,10 @@ def transform_loops(BlockScheduler local, dict wishes, int threshold, int factor
     for block in hottest(local.graph, is_header):  # kernels, unrolled loops, and newly innermost ones
         improve_loop(chooser, block, False)
     put_in_order(draft)
-    for block in hottest(local.graph, ends_in_jump):
-        replace_jump(draft, block, LONGEST_TAIL)
-    put_in_order(draft)
+    for _ in range(TAIL_ROUNDS):
+        for block in hottest(local.graph, ends_in_jump):
+            replace_jump(draft, block, LONGEST_TAIL)
+        put_in_order(draft)
     return refusals
 
 
@@ -101,7 +103,7 @@ cdef int replace_jump(Draft draft, int32_t block, int32_t longest) except -1:
         if not duplicate_goal(draft, block, longest):
             return 0
         outcome = finish(draft)
-        if outcome.is_valid and outcome.growth <= draft.budget and outcome.gain > (
+        if outcome.is_valid and outcome.growth <= draft.budget and outcome.saved > (
             draft.graph.blocks[block].frequency * (LEAST_SAVING + BYTE_CHARGE * outcome.growth)
         ):
             keep(draft)

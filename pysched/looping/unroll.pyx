@@ -7,6 +7,7 @@ from pysched.looping.counts cimport Side, read_test
 from pysched.looping.draft cimport SETTLED, block_in, unused_registers
 from pysched.looping.finish cimport join_blocks
 from pysched.looping.increments cimport simplify_copies
+from pysched.looping.repeats cimport share_repeats
 from pysched.looping.sums cimport registers_in
 from pysched.looping.tracing cimport is_extended
 from pysched.program.instructions cimport rule_of
@@ -108,8 +109,15 @@ cdef int replace_body(Draft draft, const Body *body, int32_t preheader) except -
     draft.go_only(preheader, body.first_copy)
     for index in range(body.count):
         draft.empty(body.members[index])
-    simplify_copies(draft)
-    return join_blocks(draft)
+    return clean_up(draft)
+
+
+cdef int clean_up(Draft draft) except -1 nogil:
+    if not draft.has_failed:
+        simplify_copies(draft)
+        join_blocks(draft)
+        share_repeats(draft)
+    return 0
 
 
 cdef int unroll_counted(Draft draft, Loop loop, Trips trips, int32_t factor) except -1 nogil:
@@ -229,10 +237,7 @@ cdef int unroll_with_remainder(Draft draft, Loop loop, const Counter *counter, i
     for index in range(body.count):
         draft.open(body.members[index]).frequency *= left_over / total
     block_in(draft, header).flags |= SETTLED
-    if not draft.has_failed:
-        simplify_copies(draft)
-        join_blocks(draft)
-    return 0
+    return clean_up(draft)
 
 
 cdef int measure_distance(
