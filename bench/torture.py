@@ -62,6 +62,8 @@ class Trial:
         code, executable = self.folder / "program.o", self.folder / "program"
         linker = [*LINKERS[self.target].split(), "-z", "muldefs", "-z", "execstack"]
         script = corpus.CORPUS / "link.ld"
+        if self.target == "r3000a" and "-fPIC" in self.driver:
+            linker.append("--defsym=_gp=ADDR(.got)+0x7ff0")
         return (
             succeeds(*self.driver, "-c", assembly, "-o", code)
             and succeeds(*linker, "-T", script, code, *self.libraries, "-o", executable)

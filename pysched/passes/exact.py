@@ -57,7 +57,7 @@ class ExactSearch:
 
     def __call__(self, local: BlockScheduler) -> None:
         surveyed = [(block, survey(block)) for block in movable_blocks(local)]
-        self.blocks = [result for _, result in surveyed if result.is_optimal]
+        self.blocks += [result for _, result in surveyed if result.is_optimal]
         waiting = [(block, result) for block, result in surveyed if not result.is_optimal]
         waiting.sort(key=lambda pair: pair[0].frequency * (pair[1].bound - pair[1].cycles))
         deadline = monotonic() + self.seconds

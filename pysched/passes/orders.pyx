@@ -43,6 +43,7 @@ cdef class BlockOrders:
     cdef Graph graph
     cdef t.Target target
     cdef int32_t index, follower
+    cdef bint leaves  # for unknown code
     cdef list entries
     cdef readonly int32_t count, word_count, issue_width, delay_slots
     cdef readonly float frequency
@@ -58,7 +59,8 @@ cdef class BlockOrders:
         self.entries = [block.entries[place].instruction for place in range(block.count)]
         self.jump = None if block.jump == NONE else g.jump_index(block)
         self.follower = block.successor[TAKEN if block.taken_share > 0.5 else NEXT]
-        if block.flags & g.UNKNOWN_EXIT:
+        self.leaves = block.flags & g.UNKNOWN_EXIT != 0
+        if self.leaves:
             self.follower = NONE
         self.is_loop = self.follower == index
 
@@ -92,7 +94,8 @@ cdef class BlockOrders:
                 (timing.instances[hold], timing.acquire[hold], timing.release[hold])
                 for hold in range(timing.hold_count)
             ]
-            found.append((place[0], timing.micro_ops, timing.begins_group, timing.ends_group, holds))
+            groups = timing.begins_group, timing.ends_group
+            found.append((place[0], timing.micro_ops, *groups, holds))
         return found
 
     def precedences(self):
@@ -118,19 +121,21 @@ cdef class BlockOrders:
         return not (
             slot.flags & (t.NO_SLOT | t.JUMPS)
             or hazard_gap(self.target, self.at(self.jump), slot, &rule)
-            or (self.graph.blocks[self.index].flags & g.UNKNOWN_EXIT and exit_gap(self.target, slot, &rule))
+            or (self.leaves and exit_gap(self.target, slot, &rule))
         )
 
     def latencies(self):
         """Return (writer, reader, cycles, turns) by word. `turns` is 1 round a loop, or else 0."""
         cdef list places = self.places()
+        cdef const Instruction *source
         writers, found = {}, []
         for turn in range(1 + self.is_loop):
             for number, place in enumerate(places):
                 for unit in units_of(self.word(place).uses):
                     writer, written_in = writers.get(unit, (None, None))
                     if written_in == 0:
-                        cycles = delay(self.target, self.word(places[writer]), self.word(place), unit)
+                        source = self.word(places[writer])
+                        cycles = delay(self.target, source, self.word(place), unit)
                         found.append((writer, number, cycles, turn))
                 for unit in units_of(self.word(place).defs):
                     writers[unit] = number, turn
@@ -144,7 +149,8 @@ cdef class BlockOrders:
         cdef const Instruction *reader
         cdef list places = self.places()
         writers = {
-            unit: number for number, place in enumerate(places) for unit in units_of(self.word(place).defs)
+            unit: number
+            for number, place in enumerate(places) for unit in units_of(self.word(place).defs)
         }
         found = []
         for position in range(block.count):
@@ -172,12 +178,13 @@ cdef class BlockOrders:
             first = self.word(place)
             if not first.opens or first.opens & ended:
                 continue
-            if self.graph.blocks[self.index].flags & g.UNKNOWN_EXIT:
+            if self.leaves:
                 found.append((number, None, exit_gap(self.target, first, &rule)))
             for other, (instruction, part) in enumerate(places):
                 if part == 0 and instruction != place[0]:
-                    found.append((number, other, hazard_gap(self.target, first, self.at(instruction), &rule)))
-        return [gap for gap in found if gap[2]]
+                    gap = hazard_gap(self.target, first, self.at(instruction), &rule)
+                    found.append((number, other, gap))
+        return [each for each in found if each[2]]
 
     def cycles_of(self, order):
         """Return what the search minimises, by the pipeline itself; None for an illegal slot."""
@@ -241,10 +248,11 @@ cdef int delay(t.Target target, const Instruction *writer, const Instruction *re
     """Return the cycles that must pass from the one's issue until the other can read `unit`."""
     cdef const t.Row *row = &target.rows[reader.row]
     cdef int position, latency = target.costs.timings[writer.timing].latency
+    cdef int write = target.rows[writer.row].write
     if not target.costs.has_advances or reader.part_count or has(&row.fixed_uses, unit):
         return latency
     return latency - min([
-        target.costs.advances[row.read[position] * target.costs.write_count + target.rows[writer.row].write]
+        target.costs.advances[row.read[position] * target.costs.write_count + write]
         for position in range(target.forms[row.form].operand_count)
         if row.inputs >> position & 1 and reader.operand[position] == unit
     ], default=latency)

@@ -154,7 +154,7 @@ class _Function:
         if not self.is_leaf:
             accesses += [f"lw {{d}},{slot}({{sp}})", f"sw {{a}},{slot}({{sp}})"] * 2
             accesses += [f"{add} {{d}},{{sp}},{slot};lw {{d}},0({{d}})"] * self.escapes
-        for _ in range(self.random.randint(1, 5)):
+        for _ in range(self.random.choice([1, 2, 3, 4, 5, 16])):
             choices = self.random.choice([accesses, self.dialect.operations])
             self.emit(self.random.choice(choices), **self.operands())
 
