@@ -161,7 +161,7 @@ class Kernel(Instructions):
     def _scheduled(self, text: str, lines: list[Line], level: int) -> str:
         is_volatile = self._names_volatile or any(flag for _, flag in self._roots.values())
         names, units = self.machine.names, self.target.catalog.units
-        reserve = [names[unit] for unit in sorted(self._named_units) if units[names[unit]] == unit]
+        reserve = [names[unit] for unit in sorted(self._reserved) if units[names[unit]] == unit]
         with self._blamed(lines):
             return schedule(
                 text,
@@ -213,7 +213,7 @@ class Kernel(Instructions):
             facts=trace(nodes, self._roots),
             outgoing_bytes=outgoing + -outgoing % _SLOT_ALIGNMENT,
             slot_bytes=self._slot_bytes,
-            named_units=self._named_units,
+            reserved=self._reserved,
         )
 
     def _symbol(self, name: Any) -> str:

@@ -52,14 +52,17 @@ class Protocol:
         self._float_results = machine.units(convention.float_results)
         self.passing_units = {*self._arguments, *self._results}
         self.home_bytes = len(self._arguments) * self.word * convention.home_area
-        # A callee keeps no more of a float register than the convention passes in one.
-        self.clobbered = [machine.return_address] + [
+        # A callee keeps no more of a float register than the convention passes in one. The passes
+        # take it to keep all, so neither they nor the allocator may use such a register.
+        self.unusable = {
             unit
-            for bank, units in machine.allocatable.items()
-            for unit in units
-            if unit not in machine.preserved
-            or (bank is not machine.integers and convention.float_bits < machine.widths[bank])
-        ]
+            for bank in machine.banks[1:]
+            if convention.float_bits < machine.widths[bank]
+            for unit in machine.preserved.intersection(machine.allocatable[bank])
+        }
+        allocatable = [unit for units in machine.allocatable.values() for unit in units]
+        self.clobbered = [machine.return_address]
+        self.clobbered += [unit for unit in allocatable if unit not in machine.preserved]
         count, lowering = len(self.clobbered), machine.lowering
         self.call = Form(_tabbed(lowering.call.format("{0}")), count, "fixed")
         self.call_indirect = Form(

@@ -48,10 +48,10 @@ class Frame(Emitter):
         self.lines: list[Line] = []
         self.line = function.line
         self.comment = _commenter(machine.target.model.isa.syntax.comment if comments else "")
-        unfit = machine.preserved | function.named_units | self.protocol.passing_units
+        unfit = machine.preserved | function.reserved | self.protocol.passing_units
         self.spare = [unit for unit in machine.allocatable[machine.integers] if unit not in unfit]
         self.uses_scratch = self.body_needs_scratch = False
-        code = self._allocated(function.named_units | set(self.spare[-1:] * reserves), schedules)
+        code = self._allocated(function.reserved | set(self.spare[-1:] * reserves), schedules)
         listing = code.listing(machine.names)
         self._lay_out(code, [spelt[1] for source, spelt in listing if source is None])
         name = function.name

@@ -44,4 +44,4 @@ class Function(NamedTuple):
     facts: dict[int, Fact]
     outgoing_bytes: int  # at the bottom of the frame, for the arguments of calls
     slot_bytes: int  # next above them
-    named_units: set[int]  # never allocated
+    reserved: set[int]  # units that are never allocated

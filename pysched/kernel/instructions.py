@@ -25,7 +25,7 @@ class Instructions(Control):
     def __init__(self, protocol: Protocol) -> None:
         super().__init__(protocol.machine)
         self._protocol = protocol
-        self._named_units: set[int] = set()
+        self._reserved = set(protocol.unusable)
 
     def reg(self, name: str, type: Type | None = None) -> Value:
         """Return a physical register as a variable. The allocator then leaves it alone."""
@@ -41,7 +41,7 @@ class Instructions(Control):
         if value.bits > machine.widths[bank]:
             raise error(f"{name} cannot hold {type}")
         value.unit = unit
-        self._named_units.add(unit)
+        self._reserved.add(unit)
         return value
 
     def emit(self, mnemonic: str, *operands: Any, type: Type | None = None) -> Any:
@@ -147,7 +147,7 @@ class Instructions(Control):
             offset if isinstance(offset, int) and abs(offset) < 1 << 30 else None,
         )
         if any(unit in machine.bank_of_unit for unit in row.fixed_written + row.fixed_read):
-            self._named_units.update(row.fixed_written, row.fixed_read)
+            self._reserved.update(row.fixed_written, row.fixed_read)
         self._record(G.ROW, results, tuple(operands), use)
         self._time += 1
 
@@ -164,7 +164,7 @@ class Instructions(Control):
             return self.reg(self.machine.names[unit])
         if position in row.written and unit in self.machine.preserved:
             raise error(f"{word} must be preserved, and frames save only the registers of banks")
-        self._named_units.update(range(unit, unit + operand.span))
+        self._reserved.update(range(unit, unit + operand.span))
         return unit
 
     def _flow(self, row: Row, words: list[Any], has_label: bool) -> tuple[str, list[int]]:

@@ -4,7 +4,7 @@ import pytest
 from support.kernel_runs import SETUPS, packed, run
 from support.tools import TARGETS
 
-from pysched.kernel import Kernel, i32, ptr
+from pysched.kernel import Kernel, f64, i32, ptr
 
 
 @pytest.mark.parametrize(
@@ -97,3 +97,15 @@ def test_returns_on_both_sides_of_a_call_save_no_register_for_the_result(target)
     assert len(re.findall(r"^\ts[wd]\t", k.assembly(), re.MULTILINE)) == 2
     source = "void test(void) { int result = guarded(6); put(&result, 4); }"
     assert run(setup, k.object(), source) == packed(i32, 720)
+
+
+@pytest.mark.parametrize("abi", ["ilp32", "ilp32f"])
+def test_no_float_stays_across_a_call_in_a_register_that_the_abi_does_not_keep(abi):
+    k = Kernel("f", "rocket-rv32", abi=abi)
+    data, count = k.args(ptr, i32)
+    top = k.place(k.label())
+    k.call("g")
+    k.store(k.load(f64, data) + 0.0, data)
+    count -= 1
+    k.goto(top, when=count)
+    assert not re.search(r"\bfs\d", k.assembly())
