@@ -1,6 +1,6 @@
 """Compare whole objects with those of GNU as, for GCC's output of the corpus and of Duktape.
 
-    python bench/equal_objects.py [--no-duktape] [CONFIGURATION...]
+python bench/equal_objects.py [--no-duktape] [CONFIGURATION...]
 """
 
 import sys
@@ -35,7 +35,9 @@ def main(words):
     failures = 0
     for name in [word for word in words if word in CONFIGURATIONS] or CONFIGURATIONS:
         target, c_flags, flags = CONFIGURATIONS[name]
-        paths = [corpus.assembly(target, "gcc-O2", each, c_flags) for each in corpus.programs(target)]
+        paths = [
+            corpus.assembly(target, "gcc-O2", each, c_flags) for each in corpus.programs(target)
+        ]
         if "--no-duktape" not in words:
             paths.append(duktape(target, "gcc", f"-O2 {c_flags}".strip()))
         equal = 0

@@ -50,7 +50,9 @@ def judge(path, target, flags, features):
     try:
         ours = pysched.assemble(path, target, flags=flags, features=features).data
     except pysched.PyschedError as error:
-        is_other = OTHER_SETS.search(path.read_text(errors="replace")) or "but the target" in str(error)
+        is_other = OTHER_SETS.search(path.read_text(errors="replace")) or "but the target" in str(
+            error
+        )
         return ("for another instruction set" if is_other else "clear error"), [str(error)]
     if lines := differences(ours, theirs, ("bytes",)):
         return "other bytes", lines
@@ -67,8 +69,10 @@ def main(words):
                 continue
             verdict, lines = judge(path, target, flags, features)
             verdicts[verdict] += 1
-            if lines and verdict != "for another instruction set" and (
-                "-v" in words or verdict == "other bytes"
+            if (
+                lines
+                and verdict != "for another instruction set"
+                and ("-v" in words or verdict == "other bytes")
             ):
                 print(f"{path.name}: {verdict}", *(each[-330:] for each in lines[:2]), sep="\n    ")
         print(target, dict(verdicts))

@@ -262,8 +262,8 @@ cdef int enter(Directives self, Text name, Text details, int64_t subsection) exc
     self.key.add(name)
     self.key.add_byte(0)
     self.key.add_number(subsection)
-    if contains(letters, "G") or contains(letters, "o") or contains(details, "unique"):  # these share names
-        self.key.add(details)
+    if contains(letters, "G") or contains(letters, "o") or contains(details, "unique"):
+        self.key.add(details)  # these share names
     key = text_between(self.key.data, self.key.data + self.key.length)
     cdef int32_t section = self.section_keys.find(key)
     if section == NONE:

@@ -195,7 +195,9 @@ cdef Infix next_infix(Parser parser) noexcept nogil:
     if first == c"&":
         return Infix(BOTH, 2, 2, False, False) if second == c"&" else Infix(AND, 5, 1, False, False)
     if first == c"|":
-        return Infix(EITHER, 1, 2, False, False) if second == c"|" else Infix(OR, 5, 1, False, False)
+        if second == c"|":
+            return Infix(EITHER, 1, 2, False, False)
+        return Infix(OR, 5, 1, False, False)
     if first == c"^":
         return Infix(XOR, 5, 1, False, False)
     if first == c"!":
@@ -347,7 +349,7 @@ cdef int next_letter(Parser parser, const char *end) noexcept nogil:
         letter, at = <unsigned char>at[0], at + 1
         if is_digit(letter):
             letter -= c"0"
-            for index in range(2):
+            for _ in range(2):
                 if at < end and is_digit(at[0]):
                     letter, at = letter * 8 + at[0] - c"0", at + 1
         elif (letter | 32) == c"x":

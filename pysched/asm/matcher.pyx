@@ -11,7 +11,9 @@ from pysched.program.program cimport (
     PINS, RETURNS, STAYS_IN_BLOCK, TAKEN_BY_CODE, UNRESOLVED, Reference, constant_value,
     is_constant,
 )
-from pysched.tables.registers cimport NONE, add_unit, count_trailing_zeros, has, is_empty, unite, without
+from pysched.tables.registers cimport (
+    NONE, add_unit, count_trailing_zeros, has, is_empty, unite, without,
+)
 from pysched.tables.target cimport (
     BARRIER, CALLS, CONDITIONAL, IMMEDIATE_OPERAND, INDIRECT, JUMPS, LACKED, NO_SLOT, PINNED,
     READS_PC, REGISTER_OPERAND, TEMPORARY_MODE, UNKNOWN_ROW, Form, OperandRule, Step, Template,

@@ -50,7 +50,8 @@ cdef inline int read_argument(Parser parser, Argument *argument) except -1 nogil
     cdef const char *stop = skip_name(start, parser.end)
     cdef const char *following = skip_blanks(stop, parser.end)
     argument[0] = plain_argument()
-    if stop > start and not is_digit(start[0]) and (following == parser.end or following[0] == c","):
+    cdef bint is_alone = following == parser.end or following[0] == c","
+    if stop > start and not is_digit(start[0]) and is_alone:
         argument.text = text_between(start, stop)
         argument.word = parser.register_word(argument.text)
         if argument.word != NONE:

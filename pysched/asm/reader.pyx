@@ -15,7 +15,9 @@ from pysched.asm.scanner cimport (
 from pysched.program cimport program as p
 from pysched.program.program cimport Passage, Program, Statement
 from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport Buffer, NameTable, Text, decoded, text_between, text_of
+from pysched.tables.storage cimport (
+    Buffer, NameTable, Text, decoded, reserve, text_between, text_of,
+)
 from pysched.tables.target cimport Target
 
 import os
@@ -120,6 +122,7 @@ cdef class Reader:
     cdef Program run(self):
         cdef Source main = self.source_of(text_of(self.program.source), 0, 1, 0)
         with nogil:
+            make_room(self.program, main.scanner.end - main.scanner.cursor)
             self.read_all(&main)
             check_symbols(self.program)
         return self.program
@@ -250,7 +253,9 @@ cdef class Reader:
         statement.kind = p.NOTE if statement.subject == NONE else p.INSTRUCTION
         return self.add(statement.kind)
 
-    cdef int expand_unknown(self, const Source *source, Text name, Text operands) except -1 with gil:
+    cdef int expand_unknown(
+        self, const Source *source, Text name, Text operands
+    ) except -1 with gil:
         place = self.program.statement_count, self.parser.statement.modes
         text = self.attempt(self.expander, (decoded(name).lower(), decoded(operands), *place))
         if text:
@@ -269,7 +274,7 @@ cdef class Reader:
             self.parser.statement.is_inline = False
         elif needs_preprocessor(word, after(comment, word)) and not self.parser.statement.is_inline:
             self.parser.fail(
-                comment.start, "`#{}` needs the C preprocessor; run `cc -E` on this file first", word
+                comment.start, "`#{}` needs the C preprocessor; run `cc -E` on it first", word
             )
         return self.add(p.COMMENT)
 
@@ -356,7 +361,8 @@ cdef class Reader:
                 depth += (d.REPEAT <= action <= d.REPEAT_LETTERS) - (action == d.END_REPEAT)
             if depth == 0:
                 body[0] = text_between(start, found.raw.start)
-                self.parser.statement.raw.length = end_of(found.raw) - self.parser.statement.raw.start
+                start = self.parser.statement.raw.start
+                self.parser.statement.raw = text_between(start, end_of(found.raw))
                 return 0
         return self.fail("this `{}` is never closed", first_word(self.parser.statement.text))
 
@@ -456,6 +462,13 @@ cdef class Reader:
             return function(*arguments)
         except ValueError as error:
             raise self.parser.error(self.parser.statement.text.start, str(error)) from None
+
+
+cdef int make_room(Program program, Py_ssize_t size) except -1 nogil:
+    """Spare the large arrays their moves. Pages that stay unused cost nothing."""
+    cdef Py_ssize_t lines = min(size // 12, 1_000_000)
+    reserve(&program.statements, &program.statement_room, lines, sizeof(Statement))
+    return reserve(&program.instructions, &program.instruction_room, lines, sizeof(p.Instruction))
 
 
 cdef text_tools():

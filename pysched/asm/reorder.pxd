@@ -8,8 +8,7 @@ from pysched.tables.target cimport JUMPS, REORDER_MODE, Target
 cdef struct Manner:  # of an assembler
     int effort          # 0: pad every hazard in full; 1: only where needed; 2: also fill slots
     bint closes_all     # it also pads the hazards that GNU as leaves open
-    uint8_t *nops       # if not NULL, gets those before each statement that is no instruction,
-                        #   and then those at the end of the file
+    uint8_t *nops       # if not NULL: before each statement that is no instruction, and the end
 
 
 cdef inline bint is_reordered(const Instruction *word) noexcept nogil:

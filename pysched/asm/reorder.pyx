@@ -148,7 +148,7 @@ cdef bint applies(
 
 cdef void remember(Target target, History *history, const Instruction *word) noexcept nogil:
     """Add a word, and forget the hazards that it ends or outlasts."""
-    cdef int index, rule, kept = 0
+    cdef int index, rule, gap, kept = 0
     cdef uint64_t hazards
     cdef Opened opened
     for index in range(history.count):
@@ -158,7 +158,8 @@ cdef void remember(Target target, History *history, const Instruction *word) noe
             rule = count_trailing_zeros(hazards)
             hazards &= hazards - 1
             # One more than needed, since a swap may bring the next word closer.
-            if wanted_gap(history, &target.costs.hazards[rule]) < history.position - opened.position:
+            gap = wanted_gap(history, &target.costs.hazards[rule])
+            if gap < history.position - opened.position:
                 opened.hazards &= ~(<uint64_t>1 << rule)
         history.opened[kept] = opened
         kept += opened.hazards != 0

@@ -3,7 +3,7 @@
 examples:
   pysched assemble --target r3000a game.s -o game.o
   pysched assemble --target r3000a -O2 --format psexe demo.s -o demo.exe
-  pysched assemble --target rocket-rv32 -march=rv32imc --format bin --base 0x80000000 boot.s -o boot.bin
+  pysched assemble --target rocket-rv32 -march=rv32imc --format bin --base 0x1000 rom.s -o rom
 """
 
 import sys
@@ -16,7 +16,9 @@ from pysched.cli.schedule import add_scheduling_options, scheduling_options
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("input", metavar="IN.s", help="assembly; - is standard input")
-    parser.add_argument("-o", dest="output", required=True, metavar="OUT", help="- is standard output")
+    parser.add_argument(
+        "-o", dest="output", required=True, metavar="OUT", help="- is standard output"
+    )
     common.add_target_options(parser)
     parser.add_argument("--format", choices=FORMATS, default="elf")
     parser.add_argument("--base", type=_address, metavar="ADDRESS", help="of a bin or a psexe")

@@ -1,5 +1,6 @@
 """The `as` of `pysched as-dir`: the command line of GNU as, as compiler drivers write it."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -42,7 +43,7 @@ class Request:
             self.output = word[2:]
         elif word.startswith("-I"):
             self.options["include_paths"].append(word[2:])
-        elif key in _WITH_VALUES and equals or key in _SWITCHES and not equals:
+        elif (key in _WITH_VALUES and equals) or (key in _SWITCHES and not equals):
             self.options[key] = value if equals else True
         elif key == "schedule" and value in ("0", "1", "2", "3"):
             self.options["level"] = int(value)
@@ -59,6 +60,7 @@ class Request:
 
 
 def main(words: Sequence[str]) -> int:
+    gc.disable()  # the process is short, and collecting would take a tenth of it
     try:
         return _run(Request(words))
     except PyschedError as error:

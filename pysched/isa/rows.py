@@ -1,6 +1,7 @@
 """Instructions, one row each, and the other ways of writing them."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from pysched.errors import ModelError, caller
 from pysched.isa.operands import Operand
@@ -163,18 +164,22 @@ class Macro:
         self.ends_as_first = ends_as_first
 
 
-def split_operands(syntax: str) -> list[tuple[str, bool]]:
+@cache
+def split_operands(syntax: str) -> tuple[tuple[str, bool], ...]:
     """Split `"a, b(c)"` into operands, each with whether it is a base register in parentheses."""
-    operands = []
-    depth = start = 0
-    for index, character in enumerate(syntax + ","):
-        depth += (character == "(") - (character == ")")
-        if character == "," and not depth:
-            operands += _split_address(syntax[start:index].strip())
-            start = index + 1
-    return operands
+    operands: list[tuple[str, bool]] = []
+    open_part = ""
+    for part in syntax.split(","):
+        open_part += part
+        if open_part.count("(") > open_part.count(")"):
+            open_part += ","
+        else:
+            operands += _split_address(open_part.strip())
+            open_part = ""
+    return tuple(operands)
 
 
+@cache
 def _split_address(text: str) -> list[tuple[str, bool]]:
     offset, _, base = text.rpartition("(")
     is_modifier = offset.startswith("%") and "(" not in offset

@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from pysched.errors import ModelError
-from pysched.isa import Immediate, Keyword, Macro, Op, Operand, Register, Short
+from pysched.isa import Format, Immediate, Keyword, Macro, Op, Operand, Register, Short
 from pysched.isa.expression import parse_term, subterms
 from pysched.isa.rows import TRAITS, split_operands
 from pysched.model import Model
-from pysched.tables.catalog import NONE, Catalog, Struct, mask_of, padded, register_set
+from pysched.tables.catalog import NONE, Catalog, Struct, check_limit, mask_of, padded, register_set
 from pysched.tables.compile_terms import TermTable
 from pysched.tables.target import FLAGS
 
 REGISTER, IMMEDIATE, KEYWORD = range(3)
+Shape = tuple[dict[str, int], list[int], int]  # positions by name, rules, and bases
 
 
 class FormTable:
@@ -27,6 +28,8 @@ class FormTable:
         self.vocabularies: list[dict[int, int]] = []
         self.first_short: dict[int, int] = {}  # by row
         self._rule_of = catalog.rules
+        self._first_template: dict[tuple[str, ...], int] = {}
+        self._shapes: dict[Format | str, Shape] = {}
         self._vocabulary_of: dict[int, int] = {}
         self._macro_operands = {operand.name: operand for operand in model.isa.operands}
         self._rows_named: dict[str, list[tuple[int, Op]]] = {}
@@ -46,14 +49,10 @@ class FormTable:
     def _form(self, entry: Op | Short | Macro) -> Struct:
         index = len(self.forms)
         is_macro = isinstance(entry, Macro)
-        written = split_operands(entry.syntax if isinstance(entry, Macro) else entry.format.syntax)
-        if isinstance(entry, Macro):
-            operands = [self._macro_operand(name) for name, _ in written]
-            steps = entry.steps
-        else:
-            operands = list(entry.format.operands)
-            steps = entry.meanings if isinstance(entry, Short) else ()
-        variables = {operand.name: position for position, operand in enumerate(operands)}
+        steps = entry.steps if isinstance(entry, Macro) else getattr(entry, "meanings", ())
+        variables, rules, bases = self._shape(
+            entry.syntax if isinstance(entry, Macro) else entry.format
+        )
         asks_symbols = "local(" in entry.when or "small(" in entry.when
         is_alias = len(steps) == 1 and entry.mnemonic[0] != "@" and not asks_symbols
         patterns = [self._pattern(index, s, variables) for s in steps if is_alias or not is_macro]
@@ -63,9 +62,9 @@ class FormTable:
         return {
             "mnemonic": self.catalog.mnemonics[entry.mnemonic],
             "next": NONE,
-            "operand_count": len(operands),
-            "rule": padded([self._rule(operand) for operand in operands], "operands"),
-            "bases": mask_of(position for position, (_, base) in enumerate(written) if base),
+            "operand_count": len(variables),
+            "rule": rules,
+            "bases": bases,
             "when": self.terms.formula(entry.when, variables),
             "row": index + 1 if isinstance(entry, Op) else NONE,
             "first_step": first_step,
@@ -80,6 +79,21 @@ class FormTable:
             "size": 0 if isinstance(entry, Macro) else entry.format.size,
             "bits": 0 if isinstance(entry, Macro) else entry.bits,
         }
+
+    def _shape(self, source: Format | str) -> Shape:
+        """Describe the operands of a format, or of a macro's syntax."""
+        if source not in self._shapes:
+            written = split_operands(source if isinstance(source, str) else source.syntax)
+            if isinstance(source, str):
+                operands = tuple(self._macro_operand(name) for name, _ in written)
+            else:
+                operands = source.operands
+            self._shapes[source] = (
+                {operand.name: position for position, operand in enumerate(operands)},
+                padded([self._rule(operand) for operand in operands], "operands"),
+                mask_of(position for position, (_, base) in enumerate(written) if base),
+            )
+        return self._shapes[source]
 
     def _flags(self, entry: Op | Short | Macro) -> int:
         flags = FLAGS["lacked"] if entry.feature and entry.feature not in self.model.features else 0
@@ -143,13 +157,17 @@ class FormTable:
         mnemonic, _, syntax = text.partition(" ")
         if mnemonic not in self._known:
             raise ValueError(f"the step `{text}` names no instruction")
-        templates = [self._template(*each, variables) for each in split_operands(syntax)]
-        padded([0] * len(templates), "operands")
-        self.templates += templates
+        operands = split_operands(syntax)
+        # Macros come in families, whose steps differ only in their mnemonics.
+        key = syntax, *variables
+        if key not in self._first_template:
+            check_limit("operands", operands)
+            self._first_template[key] = len(self.templates)
+            self.templates += [self._template(*each, variables) for each in operands]
         return {
             "mnemonic": self.catalog.mnemonics[mnemonic],
-            "count": len(templates),
-            "first_template": len(self.templates) - len(templates),
+            "count": len(operands),
+            "first_template": self._first_template[key],
         }
 
     def _template(self, text: str, is_base: bool, variables: Mapping[str, int]) -> Struct:
@@ -213,7 +231,7 @@ class FormTable:
         """Link the forms of each mnemonic. Those that the processor lacks are the last resort."""
         first = [NONE] * len(self.catalog.mnemonics)
         lacked = [form["flags"] & FLAGS["lacked"] == FLAGS["lacked"] for form in self.forms]
-        for index in reversed(sorted(range(len(self.forms)), key=lacked.__getitem__)):
+        for index in sorted(range(len(self.forms)), key=lacked.__getitem__)[::-1]:
             form = self.forms[index]
             form["next"], first[form["mnemonic"]] = first[form["mnemonic"]], index
         return first

@@ -12,11 +12,17 @@ class TermTable:
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
+        self._formulas: dict[tuple[object, ...], int] = {}
         self.indices: Numbering[tuple[str, int, int, int]] = Numbering()
 
     def formula(self, text: str, variables: Mapping[str, int]) -> int:
         """Add an expression that is evaluated while reading, where a register is its unit."""
-        return self.add(parse_term(text), variables, registers="number") if text else NONE
+        if not text:
+            return NONE
+        key = text, *variables.items()
+        if key not in self._formulas:
+            self._formulas[key] = self.add(parse_term(text), variables, registers="number")
+        return self._formulas[key]
 
     def add(self, term: Term, variables: Mapping[str, int], registers: str = "fixed") -> int:
         operator = term[0]

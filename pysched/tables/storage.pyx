@@ -8,6 +8,20 @@ from libc.string cimport memcmp, memcpy, strlen
 from pysched.tables.registers cimport NONE
 
 
+cdef extern from *:
+    """
+    #include <sys/mman.h>
+    /* Faults on small pages take a third of the time that a large file needs. */
+    static void prefer_large_pages(void *start, size_t size) {
+    #ifdef MADV_HUGEPAGE
+        size_t skew = (size_t)start & 4095;
+        if (size >= 2 << 20) madvise((char *)start - skew, size + skew, MADV_HUGEPAGE);
+    #endif
+    }
+    """
+    void prefer_large_pages(void *start, size_t size) noexcept nogil
+
+
 cdef enum:
     LONGEST_KEYWORD = 48
     SLAB_BYTES = 1 << 16
@@ -22,6 +36,7 @@ cdef int grow(void *array, int32_t *capacity, Py_ssize_t needed, size_t size) ex
     cdef void *moved = realloc((<void **>array)[0], wanted * size) if needed <= wanted else NULL
     if moved == NULL:
         out_of_memory()
+    prefer_large_pages(moved, wanted * size)
     (<void **>array)[0] = moved
     capacity[0] = <int32_t>wanted
     return 0
@@ -69,6 +84,14 @@ cdef inline uint32_t hash_of(Text name) noexcept nogil:
     return value ^ value >> 15
 
 
+cdef inline bint same_bytes(const char *first, const char *second, int length) noexcept nogil:
+    if length > 4:  # for a register's name, the call costs more than the work
+        return memcmp(first, second, length) == 0
+    while length and first[length - 1] == second[length - 1]:
+        length -= 1
+    return length == 0
+
+
 cdef inline NameSlot *probe(
     NameSlot *slots, uint32_t mask, Text name, uint32_t hashed
 ) noexcept nogil:
@@ -77,7 +100,7 @@ cdef inline NameSlot *probe(
     while slots[index].name.start != NULL and not (
         slots[index].hash == hashed
         and slots[index].name.length == name.length
-        and memcmp(slots[index].name.start, name.start, name.length) == 0
+        and same_bytes(slots[index].name.start, name.start, name.length)
     ):
         index = (index + 1) & mask
     return &slots[index]

@@ -23,7 +23,9 @@ def macros() -> Iterator[Macro]:
     yield from pair_macros("sd", "sw", "rt")
     for unit, data in enumerate(("ct", "ft", "ct")):
         for macro in (*access_macros(f"lwc{unit}", data), *access_macros(f"swc{unit}", data)):
-            macro.feature = "fpu" if unit == 1 else ""  # or it would win over the row that is lacked
+            macro.feature = (
+                "fpu" if unit == 1 else ""
+            )  # or it would win over the row that is lacked
             yield macro
     yield from pair_macros("l.d", "lwc1", "pair", by_order=True)
     yield from pair_macros("s.d", "swc1", "pair", by_order=True)
@@ -131,7 +133,10 @@ def _addresses() -> Iterator[Macro]:
 
 def _unaligned() -> Iterator[Macro]:
     def word(left: str, right: str, data: str, at: str, base: str) -> tuple[str, ...]:
-        return f"{left} {data}, {at} + 3 - 3 * big({base})", f"{right} {data}, {at} + 3 * big({base})"
+        return (
+            f"{left} {data}, {at} + 3 - 3 * big({base})",
+            f"{right} {data}, {at} + 3 * big({base})",
+        )
 
     merge = "sll rt, rt, 8", "or rt, rt, $at"
     high, low = "{} + 1 - big({})", "{} + big({})"

@@ -9,6 +9,7 @@ from pysched.targets.mips.operands import GPR
 class Pool:
     def __init__(self, is_big_endian: bool) -> None:
         self.is_big_endian = is_big_endian
+        self.built = 0  # one bit for each floating-point register that gets a constant by a move
         self.labels: dict[tuple[int, str], tuple[str, str, bytes]] = {}
 
     def expand(self, width: int, operands: str, serial: int, small_data: int, is_pic: bool) -> str:
@@ -16,7 +17,7 @@ class Pool:
         name, _, text = (word.strip() for word in operands.partition(","))
         is_float = name not in GPR.numbers
         number = (FPR if is_float else GPR).numbers.get(name)
-        if number is None or width == 8 and (number == 31 or is_float and number % 2):
+        if number is None or (width == 8 and (number == 31 or (is_float and number % 2))):
             raise ValueError(f"`{name}` cannot take this constant")
         try:
             bits = float_bits(text, width)
@@ -25,6 +26,8 @@ class Pool:
         high, low = bits >> 32, bits & 0xFFFFFFFF
         is_simple = all(not word >> 16 or not word & 0xFFFF for word in (high, low))
         small_data *= is_float and not is_pic
+        if is_float and (is_simple or (width == 4 and small_data < 4)):
+            self.built |= (1 if width == 4 else 3) << number
         if width == 4 and (is_simple or small_data < 4):
             return f"li $at, {low}; mtc1 $at, {name}" if is_float else f"li {name}, {low}"
         if is_simple and is_float:
@@ -35,7 +38,9 @@ class Pool:
             )
         if is_simple:
             first, second = (number, number + 1)[:: 1 if self.is_big_endian else -1]
-            return f"li ${first}, {high}; " + (f"li ${second}, {low}" if low else f"move ${second}, $0")
+            return f"li ${first}, {high}; " + (
+                f"li ${second}, {low}" if low else f"move ${second}, $0"
+            )
         label = f"$L.literal.{serial}"
         data = bits.to_bytes(width, "big" if self.is_big_endian else "little")
         section = f".lit{width}" if small_data >= width else ".rodata"

@@ -73,8 +73,8 @@ class O32(ObjectFormat):
     )  # fmt: skip
     low_bits = 16
     branch_bias = 4
-    aligned_data = """.align .half .hword .short .word .int .long .dword .quad .gpword .float .single
-        .double""".split()
+    aligned_data = """.align .half .hword .short .word .int .long .dword .quad .gpword .float
+        .single .double""".split()
     largest_rounding = 16
     directive_alignments: ClassVar = {".rdata": 16, ".sdata": 16, ".sbss": 16}
     section_kinds: ClassVar = {
@@ -121,7 +121,12 @@ class O32(ObjectFormat):
             self._take_floats(flag[2:].removesuffix("-float"))
         elif flag in ("-mpdr", "-mno-pdr"):
             self.has_descriptors = flag == "-mpdr"
-        elif name == "-march" and value not in _PROCESSORS or flag.startswith("-mips") and flag != "-mips1":
+        elif (
+            (name == "-march"
+            and value not in _PROCESSORS)
+            or (flag.startswith("-mips")
+            and flag != "-mips1")
+        ):
             raise self.refuse_flag(flag, "the target is a MIPS I; compile with -march=r3000")
         else:
             is_fix = flag.startswith(("-mno-fix-", "--no-fix-"))
@@ -164,7 +169,9 @@ class O32(ObjectFormat):
         elif directive in (".set", ".module"):
             self._take_option(directive, "".join(operands.split()))
         elif directive == ".gnu_attribute" and len(words) == 2:
-            self.attributes[_TAGS.get(words[0].strip()) or unit.number(words[0])] = unit.number(words[1])
+            self.attributes[_TAGS.get(words[0].strip()) or unit.number(words[0])] = unit.number(
+                words[1]
+            )
         elif directive == ".nan" and operands in ("legacy", "2008"):
             self.is_nan_2008 = operands == "2008"
         elif directive == ".abicalls" or (directive, operands) == (".option", "pic2"):
@@ -188,7 +195,10 @@ class O32(ObjectFormat):
             unit.strand = previous
 
     def _take_option(self, directive: str, option: str) -> None:
-        if option not in _HARMLESS_OPTIONS.split() and option.removeprefix("arch=") not in _PROCESSORS:
+        if (
+            option not in _HARMLESS_OPTIONS.split()
+            and option.removeprefix("arch=") not in _PROCESSORS
+        ):
             raise ValueError(f"`{directive} {option}` is not supported: the target is a MIPS I")
         if directive == ".module" and option.endswith("float"):
             self._take_floats(option.removesuffix("float"))
@@ -220,5 +230,5 @@ class O32(ObjectFormat):
             named = units >> self.target.catalog.first_unit[FPR] & 0xFFFFFFFF
             if "." in op.mnemonic and op.feature == FPU:  # a single result only spoils its pair
                 named = (named & 0x55555555) * (3 if ".d" in op.mnemonic else 1)
-            floats |= named
+            floats |= named & ~self.pool.built if self.pool and op.mnemonic == "mtc1" else named
         return integers & 0xFFFFFFFF, floats

@@ -15,8 +15,9 @@ MODIFIERS = (
     Modifier("%lo", value="sext(x, 16)", completes="%hi"),
     *map(
         Modifier,
-        """%gp_rel %gprel %literal %got %call16 %got_disp %got_page %got_ofst %got_hi %got_lo %call_hi
-        %call_lo %tlsgd %tlsldm %dtprel_hi %dtprel_lo %gottprel %tprel_hi %tprel_lo""".split(),
+        """%gp_rel %gprel %literal %got %call16 %got_disp %got_page %got_ofst %got_hi %got_lo
+        %call_hi %call_lo %tlsgd %tlsldm %dtprel_hi %dtprel_lo %gottprel
+        %tprel_hi %tprel_lo""".split(),
     ),
 )
 HALVES = [modifier.name for modifier in MODIFIERS]

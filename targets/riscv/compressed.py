@@ -85,7 +85,11 @@ def compressed_rows(xlen: int) -> Iterator[Short]:
 def _hints(amount: Immediate, upper: Immediate) -> Iterator[Short]:
     """Encodings that change nothing, and so are used only where they are written."""
     rd = Register("rd", X, "4:0@7")
-    small, pair, high = _format("rd, imm", rd, SMALL), _format("rd, rs2", rd, RS2), _format("high", HIGH)
+    small, pair, high = (
+        _format("rd, imm", rd, SMALL),
+        _format("rd, rs2", rd, RS2),
+        _format("high", HIGH),
+    )
     for mnemonic, word, format, meaning, when in (
         ("c.addi", 0x0001, small, "addi rd, rd, imm", "rd == zero or imm == 0"),
         ("c.nop", 0x0001, _format("imm", SMALL), "addi zero, zero, imm", "imm != 0"),

@@ -43,7 +43,9 @@ def _lows(name: str, number: int, use: str, base: str) -> Iterable[Relocation]:
 
 def _family(use: str, number: int, widths: Iterable[int]) -> Iterable[Relocation]:
     for offset, width in enumerate(widths):
-        yield Relocation(f"R_RISCV_{use.upper()}{8 * width or 6}", number + offset, use, width=width)
+        yield Relocation(
+            f"R_RISCV_{use.upper()}{8 * width or 6}", number + offset, use, width=width
+        )
 
 
 class RiscVElf(ObjectFormat):
@@ -169,11 +171,13 @@ class RiscVElf(ObjectFormat):
     def finish(self, sections: Sections) -> None:
         sections.named(".text", alignment=self.text_alignment)
         self.attributes[_TAGS["arch"]] = architecture.spell(self.bits, self.extensions)
-        if any(each.startswith(_PRIVILEGED) for each in sections.unit.mnemonics_used()):
-            if not self.attributes.keys() & {8, 10, 12}:
-                self.attributes.update(zip((8, 10, 12), self.privileged_version, strict=False))
+        is_privileged = any(each.startswith(_PRIVILEGED) for each in sections.unit.mnemonics_used())
+        if is_privileged and not self.attributes.keys() & {8, 10, 12}:
+            self.attributes.update(zip((8, 10, 12), self.privileged_version, strict=False))
         data = attribute_bytes("riscv", self.attributes, False)
         sections.add(sections.named(".riscv.attributes", 0x70000003), data)
         implied = next((letter for letter in "qde" if letter in self.first_extensions), "")
         self.elf_flags = _FLOAT_ABIS[implied if self.abi is None else self.abi]
-        self.elf_flags |= sections.unit.modes_seen & self.mode("compress") > 0 or self.text_alignment == 2
+        self.elf_flags |= (
+            sections.unit.modes_seen & self.mode("compress") > 0 or self.text_alignment == 2
+        )

@@ -58,7 +58,10 @@ def raw_rows() -> Iterator[Short]:
         when = "quadrant != 3" if is_short else "opcode & 3 == 3"
         for kind in kinds.split():
             yield Short(f".insn {kind}", format, when=when)
-    for name, size, when in (("half", 2, "half & 3 != 3"), ("word", 4, "word & 3 == 3 and word & 28 != 28")):
+    for name, size, when in (
+        ("half", 2, "half & 3 != 3"),
+        ("word", 4, "word & 3 == 3 and word & 28 != 28"),
+    ):
         yield Short(".insn", _format(name, size), when=when)
         yield Short(".insn", _format(f"length, {name}", size), when=f"length == {size} and {when}")
 

@@ -51,7 +51,10 @@ def describe(data):
         for each in elf.get_section_by_name(".symtab").iter_symbols()
     ]
     facts = {("header", ""): [elf["e_flags"], elf["e_machine"], elf.little_endian]}
-    facts["symbols", ""] = sorted(symbols, key=repr)
+    # GNU as also gives each group a section symbol, which nothing uses.
+    facts["symbols", ""] = sorted(
+        (each for each in symbols if each[:2] != ("", ".group")), key=repr
+    )
     for section in sections:
         if section["sh_type"] in ("SHT_REL", "SHT_RELA"):
             facts.setdefault(("relocations", names[section["sh_info"]]), []).extend(
@@ -66,26 +69,28 @@ def describe(data):
             fields = "sh_type", "sh_flags", "sh_size", "sh_addralign", "sh_entsize"
             facts.setdefault(("section", section.name), []).extend(section[key] for key in fields)
             contents = b"" if section["sh_type"] == "SHT_NOBITS" else section.data()
-            facts.setdefault(("bytes", section.name), []).extend(
-                contents[at : at + 4].hex() for at in range(0, len(contents), 4)
-            )
+            facts["bytes", section.name] = facts.get(("bytes", section.name), b"") + contents
     return facts
 
 
-def differences(ours, theirs, topics=None):
+def differences(ours, theirs, topics=None, skipped=()):
     """Return a line for each topic on which two objects differ."""
     ours, theirs = describe(ours), describe(theirs)
     lines = []
     for key in sorted(ours.keys() | theirs.keys()):
         mine, other = ours.get(key, []), theirs.get(key, [])
-        if mine == other or (topics and key[0] not in topics):
+        if mine == other or (topics and key[0] not in topics) or key[1] in skipped:
             continue
+        if key[0] == "bytes":
+            mine, other = (bytes(each).hex(" ", -4).split() for each in (mine, other))
         if key[0] == "symbols":
             mine, other = Counter(mine), Counter(other)
             mine, other = list(mine - other), list(other - mine)
         pairs = enumerate(zip(mine, other, strict=False))
         at = next((n for n, (a, b) in pairs if a != b), min(len(mine), len(other)))
-        lines.append(f"{' '.join(key)} at {at}: ours {mine[at : at + 4]}, GNU's {other[at : at + 4]}")
+        lines.append(
+            f"{' '.join(key)} at {at}: ours {mine[at : at + 4]}, GNU's {other[at : at + 4]}"
+        )
     return lines
 
 
@@ -94,4 +99,5 @@ def assert_as_gnu(target, source, flags=None, features="", topics=None):
     theirs = gnu_object(target, source, flags)
     assert theirs is not None, "GNU as refuses this"
     ours = pysched.assemble(source, target, flags=flags, features=features).data
-    assert ours == theirs or differences(ours, theirs, topics) == []
+    lines = differences(ours, theirs, topics)
+    assert not lines, "\n".join(lines)

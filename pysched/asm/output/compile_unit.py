@@ -12,9 +12,7 @@ _ABBREVIATIONS = bytes.fromhex("011100 1006 5506 0308 1b08 2508 1305 0000 00")
 _ASSEMBLY = 0x8001
 
 
-def write_compile_unit(
-    sections: Sections, files: FileTable, ranges: list[tuple[int, int]]
-) -> None:
+def write_compile_unit(sections: Sections, files: FileTable, ranges: list[tuple[int, int]]) -> None:
     """`ranges` has the first and last label of each section with lines."""
     unit = sections.unit
     word, order = unit.format.bits // 8, ">" if unit.format.is_big_endian else "<"

@@ -52,10 +52,12 @@ cdef int require_fit(Unit unit, int64_t number, int width) except -1 nogil:
 
 cdef int put_bytes(Unit unit, Text name) except -1 nogil:
     cdef char last = end_of(name)[-1] | 32
+    cdef int width
     if (name.start[1] | 32) == c"a":
         return put_strings(unit, 1, last == c"z")
     if (name.start[2] | 32) == c"t":  # `.string`, or with a width in bits
-        return put_strings(unit, 2 if last == c"6" else 4 if last == c"2" else 8 if last == c"4" else 1, True)
+        width = 2 if last == c"6" else 4 if last == c"2" else 8 if last == c"4" else 1
+        return put_strings(unit, width, True)
     if equals(name, ".space") or equals(name, ".skip") or equals(name, ".zero"):
         return put_space(unit, False)
     if equals(name, ".fill"):

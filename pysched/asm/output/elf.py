@@ -14,9 +14,7 @@ _MOST_SECTIONS = 0xFF00
 class ElfFile:
     """Numbers the sections and symbols when it is made."""
 
-    def __init__(
-        self, sections: Sections, walker: Walker, source_names: list[bytes]
-    ) -> None:
+    def __init__(self, sections: Sections, walker: Walker, source_names: list[bytes]) -> None:
         self.sections, self.walker, self.format = sections.all, walker, sections.unit.format
         self.unit = unit = sections.unit
         self.groups: dict[str, list[Section]] = {}
@@ -40,7 +38,7 @@ class ElfFile:
 
     def __bytes__(self) -> bytes:
         word, letter = self.word, "Q" if self.word == 8 else "I"
-        layout = struct.Struct(self.order + "II4{0}II2{0}".format(letter))
+        layout = struct.Struct(self.order + f"II4{letter}II2{letter}")
         head = struct.Struct(self.order + f"16sHHI3{letter}I6H")
         listed = self._listed()
         names = b"".join([name.encode(errors="surrogateescape") + b"\0" for name, *_ in listed])
@@ -55,7 +53,9 @@ class ElfFile:
             pieces += bytes(padding), data
             size = size if type == NO_BITS else len(data)
             if size >> 8 * word:
-                raise self.unit.error(f"a section of {size} bytes does not fit in the address space")
+                raise self.unit.error(
+                    f"a section of {size} bytes does not fit in the address space"
+                )
             fields = type, flags, 0, offset, size, link, info, alignment, entry_size
             headers.append(layout.pack(name_at, *fields))
             offset += len(data)
@@ -86,15 +86,30 @@ class ElfFile:
             listed.append((section.name, section.type, section.flags, data, size, link, 0,
                            alignment, section.entry_size))  # fmt: skip
             if relocations:
-                flags, number = _NAMES_SECTION | section.flags & GROUPED, self.numbers[section.index]
+                flags, number = (
+                    _NAMES_SECTION | section.flags & GROUPED,
+                    self.numbers[section.index],
+                )
                 listed.append((prefix + section.name, kind, flags, relocations, 0, table, number,
                                word, entry * word))  # fmt: skip
         listed.append(
-            (".symtab", _SYMBOLS, 0, self.symbols, 0, table + 1, self.local_count, word, 8 + 2 * word)
+            (
+                ".symtab",
+                _SYMBOLS,
+                0,
+                self.symbols,
+                0,
+                table + 1,
+                self.local_count,
+                word,
+                8 + 2 * word,
+            )
         )
         listed.append((".strtab", _STRINGS, 0, self.names, 0, 0, 0, 1, 0))
         if self.large_numbers:
-            listed.append((".symtab_shndx", _LARGE_NUMBERS, 0, self.large_numbers, 0, table, 0, 4, 4))
+            listed.append(
+                (".symtab_shndx", _LARGE_NUMBERS, 0, self.large_numbers, 0, table, 0, 4, 4)
+            )
         return listed
 
     def _members(self, members: list[Section]) -> bytes:

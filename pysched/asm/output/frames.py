@@ -144,17 +144,20 @@ class _TableWriter:
         self.unit, self.is_loaded = sections.unit, is_loaded
         self.word = self.unit.format.bits // 8
         self.encoding = self.unit.format.frame_encoding if is_loaded else 0
-        self.common: dict[object, int] = {}  # the label of each common entry
+        self.common: dict[object, list[tuple[int, list[int | bytes]]]] = {}  # labels and steps
 
     def write(self, frames: list[Frame]) -> None:
         for frame in frames:
             shared = frame.steps[: frame.shared]
-            key = frame.return_column, frame.is_signal, *shared
+            key: tuple[object, ...] = frame.return_column, frame.is_signal
             key += (frame.personality, frame.handlers[0]) if self.is_loaded else ()
-            if key not in self.common:
-                self.common[key] = self._common_entry(frame, shared)
+            entries = self.common.setdefault(key, [])
+            fitting = [each for each in entries if each[1] == shared[: len(each[1])]]
+            if not fitting:
+                entries.append((self._common_entry(frame, shared), shared))
+            label, shared = (fitting or entries)[-1]
             is_padded = frame is frames[-1] or not self.is_loaded
-            self._entry(frame, self.common[key], len(shared), self.word if is_padded else 4)
+            self._entry(frame, label, len(shared), self.word if is_padded else 4)
 
     def _common_entry(self, frame: Frame, steps: list[int | bytes]) -> int:
         unit, version = self.unit, self.unit.format.frame_version
@@ -165,7 +168,9 @@ class _TableWriter:
         letters = b"z" + b"P" * (personality != _OMITTED) + b"L" * (handlers != _OMITTED) + b"R"
         unit.write((bytes(4) if self.is_loaded else b"\xff" * 4) + bytes((version,)))
         unit.write(letters * self.is_loaded + b"S" * frame.is_signal + b"\0\1" + leb(_FACTOR, True))
-        unit.write(bytes((frame.return_column & 255,)) if version == 1 else leb(frame.return_column))
+        unit.write(
+            bytes((frame.return_column & 255,)) if version == 1 else leb(frame.return_column)
+        )
         if self.is_loaded:
             unit.write(leb(len(letters) - 1 + self._size(personality)))
             unit.write(bytes((personality,)) * (personality != _OMITTED))
@@ -216,8 +221,8 @@ class _TableWriter:
         distance = unit.address(label) - unit.address(last)
         width = 0 if distance < 64 else 1 if distance < 256 else 2 if distance < 65536 else 4
         if width:
-            order = "big" if unit.format.is_big_endian else "little"
-            unit.write(bytes((2 + width // 2,)) + distance.to_bytes(width, order))  # type: ignore[arg-type]
+            field = distance.to_bytes(width, "big" if unit.format.is_big_endian else "little")
+            unit.write(bytes((2 + width // 2,)) + field)
         elif distance:
             unit.write(bytes((0x40 | distance,)))
         if distance and not unit.is_rigid(last, label):

@@ -58,8 +58,14 @@ class Image:
 
         for index, section in sorted(enumerate(self.sections), key=rank):
             if section.flags & ALLOCATED and section.type in _LOADED_TYPES:
-                if self.zeros_end == self.base and section.size and self.base % min(section.alignment, 4):
-                    raise PyschedError(f"the address {self.base:#x} is not aligned for {section.name}")
+                if (
+                    self.zeros_end == self.base
+                    and section.size
+                    and self.base % min(section.alignment, 4)
+                ):
+                    raise PyschedError(
+                        f"the address {self.base:#x} is not aligned for {section.name}"
+                    )
                 address = self._take(section.size, section.alignment if section.size else 1)
                 self.addresses[index] = address
                 self.end = self.zeros_end if section.data else self.end
@@ -74,7 +80,9 @@ class Image:
         self.symbols = []
         for symbol, index in list_symbols(self.elf):
             if symbol.section == COMMON:
-                symbol = symbol._replace(section=".bss", value=self._take(symbol.size, symbol.value))
+                symbol = symbol._replace(
+                    section=".bss", value=self._take(symbol.size, symbol.value)
+                )
             elif index is not None:
                 symbol = symbol._replace(value=self.addresses.get(index, 0) + symbol.value)
             elif symbol.name == self.format.global_pointer and not symbol.section:
@@ -126,12 +134,17 @@ class Image:
             raise ValueError(f"{value:#x} does not fit in {kind.width} bytes")
         self._write(place, kind.width or 1, old >> bits << bits | value & (1 << bits) - 1)
 
-    def _insert(self, kind: Relocation, operand: Immediate, part: str, place: int, value: int) -> None:
+    def _insert(
+        self, kind: Relocation, operand: Immediate, part: str, place: int, value: int
+    ) -> None:
         half, size = 1 << self.format.bits - 1, 1 << operand.width
         signed = (value + half) % (2 * half) - half
         if part in ("high", "both"):
             value = (signed + (1 << self.format.low_bits - 1)) >> self.format.low_bits
-            reaches = self.format.bits <= operand.width + self.format.low_bits or -size <= 2 * value < size
+            reaches = (
+                self.format.bits <= operand.width + self.format.low_bits
+                or -size <= 2 * value < size
+            )
         elif part == "low":
             reaches = True
         elif kind.base:
@@ -166,5 +179,7 @@ def psexe(image: Image, entry: str | None) -> bytes:
     end = image.base + len(body)
     zeros = max(image.zeros_end - end + 3, 0) & ~3
     fields = start or image.base, image.global_pointer or 0, image.base, len(body), 0, 0
-    header = struct.pack("<8s8x10I", b"PS-X EXE", *fields, end if zeros else 0, zeros, _STACK_TOP, 0)
+    header = struct.pack(
+        "<8s8x10I", b"PS-X EXE", *fields, end if zeros else 0, zeros, _STACK_TOP, 0
+    )
     return header.ljust(_SECTOR, b"\0") + body

@@ -13,7 +13,7 @@ from pysched.asm.output.words cimport Encoding, encode, shorten
 from pysched.program.instructions cimport accepts
 from pysched.program.program cimport WEAK, Instruction
 from pysched.tables.registers cimport NONE
-from pysched.tables.target cimport COMPRESS_MODE, CONDITIONAL
+from pysched.tables.target cimport COMPRESS_MODE
 
 
 cdef enum:
@@ -89,9 +89,7 @@ cdef int64_t size_of(Unit unit, const Gap *gap, int64_t address, int number) exc
 
 cdef int branch_size(Unit unit, const Gap *gap, int64_t address, bint is_first) except -1 nogil:
     """A branch is short, plain, or else its opposite over a jump."""
-    cdef Encoding brief, plain = encode(unit.target, gap.branch, gap.limit)
-    cdef bint has_short = shorten(unit.target, gap.branch, gap.limit, &brief)
-    cdef int longest = plain.size + (unit.nop_size if can_reverse(unit, gap.branch) else 0)
+    cdef int longest = gap.longest
     cdef int64_t distance
     cdef const Entry *entry
     cdef Sum total
@@ -104,16 +102,11 @@ cdef int branch_size(Unit unit, const Gap *gap, int64_t address, bint is_first) 
     if is_first and entry.place.strand == gap.place.strand and entry.place.gap > gap.place.gap:
         distance = entry.run_offset  # what lies ahead has no address yet
     distance = (distance + total.constant - address) & ~1
-    if has_short and accepts(brief.rule, distance):
-        return brief.size
-    if accepts(plain.rule, distance) or longest == plain.size:
-        return plain.size
-    return brief.size + unit.nop_size if has_short else longest
-
-
-cdef inline bint can_reverse(Unit unit, const Instruction *branch) noexcept nogil:
-    cdef bint is_conditional = unit.target.rows[branch.row].flags & CONDITIONAL
-    return is_conditional and unit.target.rows[branch.row].opposite != NONE
+    if gap.brief != NULL and accepts(gap.brief, distance):
+        return gap.brief_size
+    if accepts(gap.plain, distance) or longest == gap.plain_size:
+        return gap.plain_size
+    return longest if gap.brief == NULL else gap.brief_size + unit.nop_size
 
 
 cdef list render(Unit unit):

@@ -188,7 +188,7 @@ cdef int write_sequence(Lines self, int32_t start, int32_t end) except -1 nogil:
         row = &self.rows[self.order[index]]
         write_changes(self.unit, &state, row)
         label = self.unit.label_at(row.place)
-        if previous == NONE or row.flags & RESETS_VIEW and distance(self.unit, label, previous) == 0:
+        if previous == NONE or row.flags & RESETS_VIEW and not distance(self.unit, label, previous):
             set_address(self.unit, label)
             advance(self.unit, row.line - state.line, 0)
         elif self.unit.linker_relaxes:
@@ -218,7 +218,8 @@ cdef Place end_of_section(Unit unit, int32_t section) noexcept nogil:
 
 
 cdef inline int64_t distance(Unit unit, int32_t label, int32_t earlier) noexcept nogil:
-    return address_of(unit, unit.entries[label].place) - address_of(unit, unit.entries[earlier].place)
+    cdef const u.Entry *entries = unit.entries
+    return address_of(unit, entries[label].place) - address_of(unit, entries[earlier].place)
 
 
 cdef int write_changes(Unit unit, const Row *state, const Row *row) except -1 nogil:

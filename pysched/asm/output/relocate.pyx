@@ -55,9 +55,8 @@ cdef class Relocator:
         for index in range(self.count):
             record = &self.records[index]
             symbol = 0 if record.symbol == NONE else self.unit.entries[record.symbol].index
-            found.append(
-                (record.section, record.offset, record.kind, symbol, record.addend, record.statement)
-            )
+            place = record.section, record.offset
+            found.append((*place, record.kind, symbol, record.addend, record.statement))
         return found
 
     cdef list tables(self):
@@ -100,7 +99,8 @@ cdef int settle(Relocator self, const Fixup *fixup) except -1 nogil:
     if fixup.value.symbol >= 0 and total.plus != NONE:
         entries[total.plus].is_weakly_used |= entries[fixup.value.symbol].is_weak_alias
         entries[total.plus].is_declared |= total.plus == fixup.value.symbol
-    if fixup.rule != NULL and fixup.rule.relative and total.plus == NONE and fixup.value.symbol >= 0:
+    cdef bint is_branch = fixup.rule != NULL and fixup.rule.relative
+    if is_branch and total.plus == NONE and fixup.value.symbol >= 0:
         total = Sum(fixup.value.constant, fixup.value.symbol, NONE)  # the linker needs a symbol
     if fixup.rule != NULL:
         return settle_operand(self, &record, total, fixup.is_relaxable)

@@ -64,6 +64,9 @@ cdef struct Gap:
     int32_t fill_width
     int32_t fixup               # of a branch
     const Instruction *branch
+    const OperandRule *plain    # its reach, and that of its short form if it has one
+    const OperandRule *brief
+    uint8_t plain_size, brief_size, longest
 
 cdef enum Use:  # of a relocation; those from zero up are modifiers
     DATA = -1, DISTANCE = -2, ADD = -3, SUB = -4, SET = -5, RELAX = -6, ALIGN = -7, NAMED = -8
@@ -130,6 +133,7 @@ cdef class Unit:
     cdef int32_t dialect, dialect_count, dialect_room
     cdef RegisterSet *touched     # by the instructions of each row
     cdef uint8_t *forms_used
+    cdef uint8_t *ends_run        # by row: it can hold a high part, so GNU as takes it to shrink
     cdef readonly uint32_t modes_seen, modes_missed, final_modes
     cdef int64_t steps            # left to the current evaluation
 
@@ -204,7 +208,11 @@ cdef inline uint64_t fetch(const char *at, int width, bint is_big_endian) noexce
 
 
 cdef inline int put(Unit unit, uint64_t value, int width) except -1 nogil:
-    store(extend(unit, width), value, width, unit.is_big_endian)
+    cdef char *out = extend(unit, width)
+    if width == 4 and not unit.is_big_endian:  # with constants, the compiler makes one store of it
+        store(out, value, 4, False)
+    else:
+        store(out, value, width, unit.is_big_endian)
     return 0
 
 

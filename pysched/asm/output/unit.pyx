@@ -42,7 +42,8 @@ cdef class Unit:
         self.data_marker = keep(self, format.data_marker)
         self.code_marker = keep(self, format.code_marker)
         self.dialects = NameTable()
-        self.touched = <RegisterSet *>program.arena.take(self.target.row_count * sizeof(RegisterSet))
+        cdef size_t rows = self.target.row_count
+        self.touched = <RegisterSet *>program.arena.take(rows * sizeof(RegisterSet))
         self.forms_used = <uint8_t *>program.arena.take(self.target.form_count)
         load_kinds(self)
 
@@ -108,7 +109,7 @@ cdef class Unit:
     def refer(
         self, int back, int width, int plus, int minus=NONE, int64_t addend=0, str use=""
     ):
-        """Make `width` bytes, from `back` before the end of the section, `plus - minus + addend`."""
+        """Make `width` bytes, `back` before the section's end, `plus - minus + addend`."""
         cdef Value value = symbol_plus(plus, addend)
         if minus != NONE:
             value = Value(addend, NONE, difference(self, plus, minus))
@@ -295,7 +296,8 @@ cdef class Unit:
         cdef Text name = self.code_marker if is_code else self.data_marker
         if not self.marks_code or not section.flags & EXECUTABLE:
             return 0
-        if is_code and section.dialect != self.dialect and (section.dialect == NONE or not is_padding):
+        cdef bint may_change = section.dialect == NONE or not is_padding
+        if is_code and section.dialect != self.dialect and may_change:
             section.dialect = self.dialect
             name = self.dialect_names[self.dialect]
         elif section.last_marker != NONE and self.entries[section.last_marker].value == is_code:
@@ -306,7 +308,10 @@ cdef class Unit:
         return 0
 
     cdef Gap *add_gap(self, GapKind kind, Value value) except NULL nogil:
-        cdef Gap gap = Gap(kind, here(self), NONE, self.statement, 0, 0, value, 0, 0, 1, NONE, NULL)
+        cdef Gap gap = Gap(
+            kind, here(self), NONE, self.statement, 0, 0, value, 0, 0, 1, NONE,
+            NULL, NULL, NULL, 0, 0, 0,
+        )
         cdef int32_t index = append(&self.gaps, &self.gap_count, &self.gap_room, &gap, sizeof(Gap))
         cdef Strand *strand = &self.strands[self.strand]
         if strand.last_gap == NONE:
@@ -363,7 +368,9 @@ cdef class Unit:
         cdef Strand strand = Strand(
             NULL, 0, 0, section, subsection, after, NONE, NONE, self.run_count, 0, 0
         )
-        after = append(&self.strands, &self.strand_count, &self.strand_room, &strand, sizeof(Strand))
+        after = append(
+            &self.strands, &self.strand_count, &self.strand_room, &strand, sizeof(Strand)
+        )
         if before == NONE:
             self.sections[section].first_strand = after
         else:
@@ -403,6 +410,12 @@ cdef load_kinds(Unit unit):
         unit.kind_names.put(keep(unit, each.name), index)
         if each.use and each.use[0] == ".":
             unit.kind_names.put(keep(unit, each.use), index)
+    unit.ends_run = <uint8_t *>unit.program.arena.take(unit.target.row_count)
+    highs = {each.use for each in unit.format.relocations if each.relaxable and each.part == "high"}
+    for index, op in enumerate(catalog.ops[1:] if highs else (), 1):
+        unit.ends_run[index] = bool(op.format.operands) and not highs.isdisjoint(
+            getattr(op.format.operands[-1], "accepts", ())
+        )
     unit.far_kind = unit.far_rule = NONE
     if unit.format.far_jump:
         unit.far_jump, name = unit.format.far_jump

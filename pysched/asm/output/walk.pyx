@@ -115,8 +115,8 @@ cdef class Walker:
         if statement.kind == p.INSTRUCTION:
             if self.lists_source:
                 self.lines.expect(statement.file + 1, statement.line)
-            if statement.text.start[0] == c"." and self.wanted.find(first_word(statement.text)) != NONE:
-                self.tell(first_word(statement.text), after(statement.text, first_word(statement.text)))
+            if statement.text.start[0] == c".":
+                self.offer(statement.text)
             self.put_instruction(&self.program.instructions[statement.subject])
         elif statement.kind == p.LABEL:
             self.put_label(statement)
@@ -126,8 +126,9 @@ cdef class Walker:
         return 0
 
     cdef inline int pad(self, int nops) except -1 nogil:
+        cdef int size = nops * self.unit.nop_size
         if nops:
-            self.unit.write_nops(extend(self.unit, nops * self.unit.nop_size), nops * self.unit.nop_size)
+            self.unit.write_nops(extend(self.unit, size), size)
             self.unit.move_labels()
         return 0
 
@@ -235,9 +236,7 @@ cdef class Walker:
         cdef Text name = first_word(statement.text)
         cdef Text operands = after(statement.text, name)
         if statement.kind == p.MODE_CHANGE:
-            if self.wanted.find_any_case(name) != NONE:
-                self.tell(name, operands)
-            return 0
+            return self.offer(statement.text)
         self.unit.parser.statement = statement[0]
         self.unit.parser.in_macro = statement.passage != NONE
         self.unit.parser.start(operands)
@@ -263,11 +262,18 @@ cdef class Walker:
         self.last_word = NULL
         return 0
 
+    cdef int offer(self, Text text) except -1 nogil:
+        """Show the target a directive that the reader has obeyed, if it wants to know."""
+        cdef Text name = first_word(text)
+        return self.tell(name, after(text, name)) if self.wanted.find_any_case(name) != NONE else 0
+
     cdef int tell(self, Text name, Text operands) except -1 with gil:
         self.listener.obey(decoded(name).lower(), exact_text(operands))
         return 0
 
-    cdef int change_section(self, const Statement *statement, Text name, Text operands) except -1 nogil:
+    cdef int change_section(
+        self, const Statement *statement, Text name, Text operands
+    ) except -1 nogil:
         cdef d.Action action = self.dialect.find(name).action
         cdef uint32_t bit = 1 << (action - d.ENTER_SECTION)
         self.aligns_data |= action == d.ENTER_SECTION
@@ -298,13 +304,15 @@ cdef class Walker:
         if statement.kind == p.BYTES:
             return put_bytes(self.unit, name)
         if not equals(name, ".org"):  # `. = x`, or `.set ., x`
-            while self.unit.parser.peek() and not (self.unit.parser.take(c"=") or self.unit.parser.take(c",")):
-                self.unit.parser.at += 1
+            self.unit.parser.name()
+            self.unit.parser.take(c",")
+            self.unit.parser.take(c"=")
         return set_origin(self.unit)
 
     cdef int align_value(self, int64_t width) except -1 nogil:
         cdef const u.Strand *strand = &self.unit.strands[self.unit.strand]
-        cdef const u.Gap *gap = NULL if strand.last_gap == NONE else &self.unit.gaps[strand.last_gap]
+        cdef int32_t last = strand.last_gap
+        cdef const u.Gap *gap = NULL if last == NONE else &self.unit.gaps[last]
         # In a table, only the first value needs a gap.
         if (
             gap == NULL or gap.kind > u.ALIGN_CODE or gap.limit or gap.value.constant < width

@@ -4,12 +4,12 @@ from libc.stdint cimport int64_t
 
 from pysched.asm.matcher cimport AS_WRITTEN
 from pysched.asm.output.unit cimport (
-    BOTH, BRANCH, HIGH, Fixup, Gap, Place, field_of, here, put, symbol_plus,
+    BRANCH, LOW, Fixup, Gap, Place, field_of, here, put, symbol_plus,
 )
 from pysched.program.instructions cimport match_pattern
 from pysched.program.program cimport HERE, NEEDS_LAYOUT, Reference, constant_value
 from pysched.tables.registers cimport NONE
-from pysched.tables.target cimport COMPRESS_MODE, REGISTER_OPERAND, UNKNOWN_ROW, Form
+from pysched.tables.target cimport COMPRESS_MODE, CONDITIONAL, REGISTER_OPERAND, UNKNOWN_ROW, Form
 from pysched.tables.terms cimport SYMBOLIC_SLOT, VARIABLE_SLOTS
 
 
@@ -71,11 +71,19 @@ cdef int put_word(Unit unit, const Instruction *word) except -1 nogil:
         # Where branches can be extended, a number is an address and not a distance.
         reference.position = unit.target.rows[word.row].destination
         if reference.position != NONE:
-            reference.value, reference.modifier = constant_value(word.operand[reference.position]), 0
+            reference.value = constant_value(word.operand[reference.position])
+            reference.modifier = 0
             return put_reference(unit, word, reference)
     if word.size == unit.nop_size or not shorten(unit.target, word, NONE, &encoding):
         encoding = encode(unit.target, word, NONE)
-    return put(unit, encoding.bits, encoding.size)
+    put(unit, encoding.bits, encoding.size)
+    if unit.ends_run[word.row] and encoding.size == unit.nop_size:
+        unit.end_run()
+    return 0
+
+
+cdef inline bint can_reverse(Target target, const Instruction *branch) noexcept nogil:
+    return target.rows[branch.row].flags & CONDITIONAL and target.rows[branch.row].opposite != NONE
 
 
 cdef int put_reference(Unit unit, const Instruction *word, Reference reference) except -1 nogil:
@@ -96,11 +104,14 @@ cdef int put_reference(Unit unit, const Instruction *word, Reference reference) 
     if encoding.rule.relative and unit.far_kind != NONE and word.row != UNKNOWN_ROW:
         gap = unit.add_gap(BRANCH, reference.value)
         gap.branch, gap.fixup, gap.limit = word, unit.fixup_count - 1, reference.position
+        gap.plain, gap.plain_size = encoding.rule, encoding.size
+        gap.longest = encoding.size + (unit.nop_size if can_reverse(unit.target, word) else 0)
+        if shorten(unit.target, word, reference.position, &encoding):
+            gap.brief, gap.brief_size = encoding.rule, encoding.size
         return 0
     if word.size < encoding.size:
         unit.fail("`{}` must be a constant here", reference.text)
     put(unit, encoding.bits, encoding.size)
-    if kind != NONE and unit.kinds[kind].relaxable:
-        if unit.kinds[kind].part in (HIGH, BOTH) or not encoding.rule.piece_count:
-            unit.end_run()
+    if kind != NONE and unit.kinds[kind].relaxable and unit.kinds[kind].part != LOW:
+        unit.end_run()
     return 0

@@ -1,0 +1,3 @@
+from pysched.program.program import Program
+
+def symbol_facts(program: Program, small_data: int) -> object: ...
