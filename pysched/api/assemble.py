@@ -60,7 +60,7 @@ def assemble(
         from pysched.api.schedule import schedule
 
         # On the first line, so that messages keep their line numbers.
-        preamble = "".join(f"{each}; " for each in facts.preamble).encode()
+        preamble = "".join(f"{each}; " for each in facts.preamble.values() if each).encode()
         scheduled = schedule(
             preamble + text.removeprefix(BYTE_ORDER_MARK), target=loaded, level=level, name=name,
             include_paths=folders, symbols=symbols, **scheduling,

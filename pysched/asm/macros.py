@@ -104,11 +104,9 @@ def _split(text: bytes) -> Iterator[tuple[bytes, int]]:
 
 
 def _is_infix(text: bytes, offset: int) -> bool:
-    return (
-        (text[offset] in _OPERATORS
-        and text[offset] not in b"%~")
-        or text[offset : offset + 2] == b"% "
-    )
+    return (text[offset] in _OPERATORS and text[offset] not in b"%~") or text[
+        offset : offset + 2
+    ] == b"% "
 
 
 def _unquoted(word: bytes) -> bytes:

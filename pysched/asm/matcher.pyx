@@ -225,7 +225,7 @@ cdef inline int fit(
     if argument.folded_by and rule.high > 0:
         number = rule.low + ((number - rule.low) & (rule.high - rule.low))
     binding.values[position] = number
-    if is_constant(&argument.value):
+    if is_constant(&argument.value) and argument.modifier == 0:  # others are the linker's
         return accepts(rule, number)
     binding.values[SYMBOLIC_SLOT] |= 1 << position
     if rule.modifiers >> argument.modifier & 1:
@@ -353,6 +353,7 @@ cdef void allow_for_shrinking(Matcher matcher) noexcept nogil:
     if matcher.part_count > 1 and not has(&parts[0].uses, matcher.target.abi.global_pointer):
         parts[0].uses = unite(parts[0].uses, without(parts[1].uses, parts[0].defs))
         add_unit(&parts[0].uses, matcher.target.abi.global_pointer)
+        parts[0].flags |= MAY_SHRINK
 
 
 cdef int join_parts(

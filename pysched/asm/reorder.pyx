@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from pysched._pipeline cimport hazard_gap
 from pysched.asm.dialect cimport Dialect, dialect_of
+from pysched.asm.matcher cimport MAY_SHRINK
 from pysched.asm.scanner cimport equals, first_word
 from pysched.program cimport program as p
 from pysched.program.program cimport Statement, parts_of, word_count
@@ -141,9 +142,10 @@ cdef int needed(
 cdef bint applies(
     Target target, int rule, const Instruction *first, const Instruction *second
 ) noexcept nogil:
-    cdef Instruction alone = first[0]
+    cdef Instruction alone = first[0], reader = second[0]
+    reader.part_count = second.flags & MAY_SHRINK != 0  # then its row does not tell all its reads
     alone.opens = <uint64_t>1 << rule
-    return target.costs.hazards[rule].gap == 0 or hazard_gap(target, &alone, second, &rule)
+    return target.costs.hazards[rule].gap == 0 or hazard_gap(target, &alone, &reader, &rule)
 
 
 cdef void remember(Target target, History *history, const Instruction *word) noexcept nogil:

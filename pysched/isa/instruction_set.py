@@ -63,8 +63,8 @@ class InstructionSet:
 
     `operands` are the names that macros may use for theirs. `bits` is the width of an address, and
     of the arithmetic in effects. `lowering` holds the rules that only a `Kernel` needs, or names
-    them as `"module:attribute"` so that they load on first use. `emulation` and `object_format` likewise
-    hold what `pysched.run` and `pysched.assemble` need.
+    them as `"module:attribute"` so that they load on first use. `emulation` and `object_format`
+    likewise hold what `pysched.run` and `pysched.assemble` need.
     """
 
     def __init__(

@@ -1,7 +1,7 @@
 """How an instruction set appears in ELF files."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from pysched.errors import PyschedError
 from pysched.isa.operands import Immediate, Operand
@@ -47,13 +47,13 @@ class ObjectFormat:
     branch_bias = 0  # from a branch to the address that it counts from
     linker_relaxes = False  # so every symbol is kept, and distances in code are left to it
     far_jump: tuple[int, str] | None = None  # the word and relocation that extend a branch
-    nops: Mapping[int, int] = {4: 0}  # by size
+    nops: ClassVar[Mapping[int, int]] = {4: 0}  # by size
     data_marker = ""  # names of the symbols that tell data from code in a section
     code_marker = ""
-    aligned_data: Sequence[str] = ()  # directives that align themselves and the labels before them
+    aligned_data: ClassVar[Sequence[str]] = ()  # they align themselves, and labels before them
     largest_rounding = 1  # a section's size is a multiple of its alignment, up to this
-    directive_alignments: Mapping[str, int] = {}  # of the section that the directive enters
-    section_kinds: Mapping[str, tuple[int, int]] = {}  # type and flags, by a name's start
+    directive_alignments: ClassVar[Mapping[str, int]] = {}  # of the section that each enters
+    section_kinds: ClassVar[Mapping[str, tuple[int, int]]] = {}  # type and flags, by family
     debug_section_type = 1
     small_bss = ""  # the section for small local common symbols
     global_pointer = ""  # the symbol for it, which an image defines
@@ -61,7 +61,7 @@ class ObjectFormat:
     names_first_file = False  # the first numbered `.file` also gives a symbol
     image_formats: Sequence[str] = ()  # beyond "bin"
     directives: Sequence[str] = ()  # those that `read` wants, beyond the unknown ones
-    frame_registers: Mapping[str, int] = {}  # DWARF numbers
+    frame_registers: ClassVar[Mapping[str, int]] = {}  # DWARF numbers
     stack_register = return_register = 0
     frame_version = 1
     frame_encoding = 0x1B  # of a function's address in .eh_frame: four bytes, from there
@@ -71,7 +71,7 @@ class ObjectFormat:
         self.bits = target.bits
         self.is_big_endian = False
         self.modes: list[str] = []  # changes at the top of the file, as in "+compress"
-        self.preamble: list[str] = []  # directives that tell the scheduler the same
+        self.preamble: dict[str, str] = {}  # by topic, directives that tell the scheduler the same
         self.small_data = 0  # objects up to this size are near the global pointer
         self.dwarf_version = 3
         self.lists_source_lines = False  # of the assembly itself, if it has no `.loc`

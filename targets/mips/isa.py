@@ -33,6 +33,7 @@ SYNTAX = Syntax(
         ".set noat": "-temporary",
         ".set nomips16": "",
         ".set nomicromips": "",
+        ".set big-endian": "+big",  # not GNU's: how -EB reaches the scheduler
         ".abicalls": "+pic",
         ".option pic0": "-pic",
         ".option pic2": "+pic",

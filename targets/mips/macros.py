@@ -72,8 +72,8 @@ def _arithmetic() -> Iterator[Macro]:
         steps = "subu $at, $0, rt", f"{second}v $at, rs, $at", f"{first}v rd, rs, rt", merge
         yield Macro(f"{name} rd, rs, rt", *steps)
         yield Macro(f"{name} rd, rs, value", "srl rd, rs, 0", when="value & 31 == 0")
-        steps = f"{first} $at, rs, value & 31", f"{second} rd, rs, -value & 31", merge
-        yield Macro(f"{name} rd, rs, value", *steps)
+        shifts = f"{first} $at, rs, value & 31", f"{second} rd, rs, -value & 31"
+        yield Macro(f"{name} rd, rs, value", *shifts, merge)
         yield from _in_place(name)
     skip = "bgez rs, here + 12"
     yield Macro("abs rd, rs", skip, "nop", "neg rd, rs", when="rd == rs", exact=3)
@@ -121,7 +121,7 @@ def _products() -> Iterator[Macro]:
     for name in ("mulo", "mulou"):
         yield Macro(f"{name} rd, rs, value", "li $at, value", f"{name} rd, rs, $at")
     overflow_test = "li $at, -1", "bne rt, $at, here + 20", "lui $at, 0x8000"
-    overflow_test += ("bne rs, $at, here + 12", *trap)
+    lowest_test = "bne rs, $at, here + 12", *trap
     for name, divide, result in (
         ("div", "div", "mflo"), ("rem", "div", "mfhi"),
         ("divu", "divu", "mflo"), ("remu", "divu", "mfhi"),
@@ -132,7 +132,7 @@ def _products() -> Iterator[Macro]:
             yield Macro(by_register, f"{divide} $0, rs, rt", when="rd == 0")
         if divide == "div":
             yield Macro(by_register, "break 7", when="rt == 0")
-            yield Macro(by_register, *steps, *overflow_test, f"{result} rd", exact=8)
+            yield Macro(by_register, *steps, *overflow_test, *lowest_test, f"{result} rd", exact=8)
             yield Macro(by_value, "neg rd, rs" if name == "div" else "move rd, $0",
                         when="value == -1")  # fmt: skip
         else:

@@ -107,6 +107,7 @@ class O32(ObjectFormat):
         if flag in ("-EB", "-EL"):
             self.is_big_endian = flag == "-EB"
             self.modes.append("+big" if self.is_big_endian else "-big")
+            self.preamble["order"] = ".set big-endian" * self.is_big_endian
         elif flag.startswith("-G") and flag[2:].isdecimal():
             self.small_data = min(int(flag[2:]), 1 << 30)
         elif flag.startswith("-O"):
@@ -114,18 +115,15 @@ class O32(ObjectFormat):
         elif flag in ("-KPIC", "-call_shared", "-call_nonpic", "-non_shared"):
             self.follows_abi, is_pic = flag != "-non_shared", "non" not in flag
             self.modes.append("+pic" if is_pic else "-pic")
-            self.preamble = [".option pic2"] * is_pic
+            self.preamble["pic"] = ".option pic2" * is_pic
         elif flag in ("-mshared", "-mno-shared"):
             self.modes.append("+shared" if flag == "-mshared" else "-shared")
         elif flag in ("-msoft-float", "-mhard-float", "-msingle-float", "-mdouble-float"):
             self._take_floats(flag[2:].removesuffix("-float"))
         elif flag in ("-mpdr", "-mno-pdr"):
             self.has_descriptors = flag == "-mpdr"
-        elif (
-            (name == "-march"
-            and value not in _PROCESSORS)
-            or (flag.startswith("-mips")
-            and flag != "-mips1")
+        elif (name == "-march" and value not in _PROCESSORS) or (
+            flag.startswith("-mips") and flag != "-mips1"
         ):
             raise self.refuse_flag(flag, "the target is a MIPS I; compile with -march=r3000")
         else:

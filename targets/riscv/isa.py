@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pysched.isa import Abi, InstructionSet, Syntax
+from pysched.isa import Abi, InstructionSet, Macro, Op, Short, Syntax
 from pysched.model import Feature, Processor
 from pysched.targets.riscv import architecture, integer
 from pysched.targets.riscv.compressed import compressed_rows
@@ -54,7 +54,7 @@ ABI = Abi(
 
 
 def _instruction_set(xlen: int) -> InstructionSet:
-    rows = (
+    rows: tuple[Op | Short | Macro, ...] = (
         *integer.base_rows(xlen),
         *(integer.wide_rows() if xlen == 64 else ()),
         *integer.multiply_rows(xlen),

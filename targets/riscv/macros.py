@@ -82,7 +82,7 @@ def _control() -> Iterator[Macro]:
         Macro("bgtu rs1, rs2, target", "bltu rs2, rs1, target"),
         Macro("bleu rs1, rs2, target", "bgeu rs2, rs1, target"),
         Macro("j target", "jal zero, target"),
-        Macro("jal target", "jal ra, target"),
+        Macro("jal target", "jal ra, target", exact=1),
         Macro("ret", "jalr zero, 0(ra)"),
         Macro("jr rs1", "jalr zero, 0(rs1)"),
         Macro("jalr rs1", "jalr ra, 0(rs1)"),

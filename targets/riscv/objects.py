@@ -118,7 +118,7 @@ class RiscVElf(ObjectFormat):
             self.is_architecture_given = True
             self.text_alignment = 2 if compresses else 4
             self.modes.append("+compress" if compresses else "-compress")
-            self.preamble.append(".option rvc" if compresses else ".option norvc")
+            self.preamble["compress"] = ".option rvc" * bool(compresses)
         elif name == "-mabi":
             self.abi = value.removeprefix("ilp32" if self.bits == 32 else "lp64")
             if self.abi not in _FLOAT_ABIS:
@@ -127,7 +127,7 @@ class RiscVElf(ObjectFormat):
             self.modes.append("+relax" if flag == "-mrelax" else "-relax")
         elif flag in ("-fpic", "-fPIC", "-fno-pic"):
             self.modes.append("-pic" if flag == "-fno-pic" else "+pic")
-            self.preamble.append(".option nopic" if flag == "-fno-pic" else ".option pic")
+            self.preamble["pic"] = ".option pic" * (flag != "-fno-pic")
         elif name == "-mpriv-spec" and value in ("1.9.1", "1.10", "1.11", "1.12"):
             self.privileged_version = [int(number) for number in value.split(".")]
         else:

@@ -54,7 +54,7 @@ def raw_rows() -> Iterator[Short]:
         ("cj", "quadrant, c3, target", far),
     ):
         is_short = kinds.startswith("c")
-        format = _format(syntax, 2 if is_short else 4, *special)  # type: ignore[arg-type]
+        format = _format(syntax, 2 if is_short else 4, *special)
         when = "quadrant != 3" if is_short else "opcode & 3 == 3"
         for kind in kinds.split():
             yield Short(f".insn {kind}", format, when=when)

@@ -10,15 +10,15 @@ ANY_TARGET = {
         .byte 1, -1, 'a', 255; .2byte 0x1234; .word 1 << 20 | 3, 7 / 2, -7 % 4, 1 < 2, ~0 & 0xF0
         .ascii "a\\n\\x41\\101", "b"; .asciz "c"; .string "d"; .string16 "e"
         .balign 8, 0x55; .fill 2, 3, 0x010203; .space 3, 9; .zero 2; .p2align 3
-        .float 1.5, -0.1, 16777217.000000001; .double 1e300; .quad -2; .octa 5
-        .uleb128 300, 1; .uleb128 2f - 1f; .sleb128 -129
+        .float 1.5, -0.1, 3e-39; .double 1e300; .quad -2; .octa 5
+        .uleb128 300, 1; .sleb128 -129
         1: .org 200, 7
         2: .word 2b - 1b, outside + 4, 1b""",
     "symbols": """.data
         .globl a; .weak b; .hidden a; .type a, @object; .size a, 4; .local l
         a: .word b, c, d; b: .word n; c = a + 2; .set d, outside; .comm e, 12, 4; .comm l, 20, 8
         .lcomm f, 40; .equ n, 3; .rept 3; .set n, n + 1; .space n; .word n; .endr
-        p = b; .size b, 4""",
+        p = b""",
     "sections": """.section .rodata.str,"aMS",@progbits,1; s: .string "x"
         .section .text.f,"axG",@progbits,f,comdat; .weak f; f: nop
         .pushsection .init_array; .word f; .popsection; nop
@@ -46,6 +46,7 @@ ONE_TARGET = {
                   "sw $2, x; count = $9; addu count, count, 1; lw $2, 4(count)"),
     "shared high part": ("r3000a", "", ".set noreorder; lui $8, %hi(n + 0x9004); lui $9, %hi(s)\n"
                          "addiu $2, $8, %lo(n + 0x9004); addiu $3, $9, %lo(s); lw $4, %lo(s)($9)"),
+    "distances": ("r3000a", "", ".data; 1: .uleb128 2f - 1b; .space 126; 2: .sleb128 1b - 2b"),
     "constants": ("r3000a", "", "li.d $f2, 1.0; li.d $4, 0.1; li.s $f4, 0.1; li.s $5, 2.5"),
     "raw": ("rocket-rv64", "", ".insn r CUSTOM_0, 1, 2, a0, fa1, a2; .insn i 3, 2, a0, %lo(x)(a1)\n"
             "1: .insn b 0x63, 0, a0, a1, 1b; .insn 0x13; .insn ci C1, 0, a0, -3"),

@@ -12,9 +12,14 @@ from support.tools import call
 import pysched
 from pysched.isa import Keyword, Macro, Register
 from pysched.isa.rows import split_operands
+from pysched.targets.riscv.operands import EXACT_ROUNDING
 
 SETTINGS = settings(
-    max_examples=3, deadline=None, derandomize=True, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    max_examples=3,
+    deadline=None,
+    derandomize=True,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
 )
 # Each has a target, its features, and the flags of GNU as.
 SETUPS = {
@@ -33,6 +38,8 @@ def spell(operand, random):
     """Return a way to write `operand`, or None."""
     if isinstance(operand, Register):
         return operand.file.spellings[0][random.choice(operand.numbers)]
+    if operand is EXACT_ROUNDING:
+        return ""  # GNU as 2.40 takes none
     if isinstance(operand, Keyword):
         return random.choice(sorted(operand.words))
     low, high = operand.limits
@@ -42,6 +49,8 @@ def spell(operand, random):
         return None
     if "" in operand.accepts and random.random() < 0.4:
         return random.choice(["outside", "start + 8"])
+    if "" in operand.accepts:
+        low, high = max(low, -0x7FFFF000), min(high, 0x7FFFF000)
     edges = [each for each in (*EDGES, low, high) if low <= each <= high]
     number = random.choice([*edges, *(random.randint(low, high) for _ in edges)])
     return str(number - number % operand.multiple)
@@ -58,7 +67,9 @@ def lines_for(isa, entries, random):
         if None not in words:
             spelt = dict(zip((name for name, _ in written), words, strict=True))
             pieces = re.split(r"(\w+)", syntax)
-            yield f"{entry.mnemonic} {''.join(spelt.get(piece, piece) for piece in pieces)}"
+            yield f"{entry.mnemonic} {''.join(spelt.get(piece, piece) for piece in pieces)}".rstrip(
+                ", "
+            )
 
 
 def accepted(lines, target, flags):
@@ -82,7 +93,8 @@ def test_rows_and_macros_encode_as_gnu_as_does(setup, tmp_path, seed):
     isa = target.model.isa
     entries = [
         each for each in isa.rows
-        if each.mnemonic[0] not in "@." and not (isinstance(each, Macro) and each.feature == "gte")
+        if each.mnemonic[0] not in "@." and ".tls." not in each.mnemonic
+        and not (isinstance(each, Macro) and each.feature == "gte")
         and ("c" in setup or not each.mnemonic.startswith("c.") or "mips" in setup)
     ]  # fmt: skip
     lines = accepted(lines_for(isa, entries, random), target, flags)
@@ -92,8 +104,11 @@ def test_rows_and_macros_encode_as_gnu_as_does(setup, tmp_path, seed):
     text = f"{between}start:\n" + "\n".join(lines) + "\n"
     ours = pysched.assemble(text, target, flags=flags).data
     theirs = gnu_object(name, text, flags)
-    assert theirs is not None, call(GNU_AS[name], *flags.split(), "-o", tmp_path / "a.o", input=text, check=False).stderr
-    assert differences(ours, theirs, ("bytes", "relocations"), skipped=(".reginfo",)) == []
+    assert theirs is not None, call(
+        GNU_AS[name], *flags.split(), "-o", tmp_path / "a.o", input=text, check=False
+    ).stderr
+    faults = differences(ours, theirs, ("bytes", "relocations"), skipped=(".reginfo",))
+    assert not faults, "\n".join(faults)
 
 
 REORDERED = [

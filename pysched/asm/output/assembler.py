@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from importlib import import_module
+from typing import Any
 
 from pysched.asm.output.directives import Listener
 from pysched.asm.output.elf import ElfFile
@@ -18,7 +19,7 @@ from pysched.tables.target import Target
 
 def object_format(target: Target, flags: Iterable[str] = ()) -> ObjectFormat:
     """Return the target's format for one file, having obeyed these flags of GNU as."""
-    declared = target.model.isa.object_format
+    declared: Any = target.model.isa.object_format
     if declared is None:
         raise PyschedError(f"{target.name} declares no object format, so it cannot be assembled")
     if isinstance(declared, str):
