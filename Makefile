@@ -23,7 +23,7 @@ test: build
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $$(find pysched -name '*.pyx' -o -name '*.pxd')
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $$(find pysched -name '*.pyx' -o -name '*.pxd')
 	rm -rf build/typing && mkdir -p build/typing
 	cp -R pysched build/typing/ && cp -R targets build/typing/pysched/
 	cd build/typing && $(abspath $(BIN))/mypy --strict --cache-dir ../mypy --config-file ../../pyproject.toml -p pysched

@@ -1,6 +1,7 @@
 """The `pysched` command."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,7 @@ COMMANDS = {
 
 def main(words: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if words is None else words
+    gc.set_threshold(200_000)  # loading a target makes many objects, and no garbage
     try:
         status = _dispatch(words)
         sys.stdout.flush()
@@ -40,6 +42,7 @@ def main(words: Sequence[str] | None = None) -> int:
         # Python flushes stdout again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+    gc.freeze()  # so that Python does not search it all for garbage on its way out
     return status
 
 
@@ -52,7 +55,8 @@ def _dispatch(words: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog=f"pysched {words[0]}",
         description=command.__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        # Asking the terminal for its width would cost every run three milliseconds of imports.
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=100),
     )
     command.configure(parser)
     status: int = command.run(parser.parse_args(_joined(words[1:])))

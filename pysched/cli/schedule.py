@@ -9,7 +9,6 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from pysched.api.schedule import LEVELS, schedule
 from pysched.cli import common
 from pysched.cli.unrolling import add_unroll_options, unroll_options
 from pysched.flow.pragmas import MEMORY_MODELS
@@ -20,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("-o", dest="output", default="-", metavar="OUT.s", help="default: -")
     common.add_target_options(parser)
     parser.add_argument(
-        "-O", dest="level", type=int, choices=LEVELS, default=2,
+        "-O", dest="level", type=int, choices=range(4), default=2,
         help="0 closes hazards, 1 schedules blocks, 2 (the default) functions, 3 also unrolls",
     )  # fmt: skip
     add_scheduling_options(parser)
@@ -69,6 +68,8 @@ def scheduling_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def run(arguments: Namespace) -> int:
+    from pysched.api.schedule import schedule  # `assemble` shares the options, and may not need it
+
     source, name = common.read_input(arguments.input)
     result = schedule(
         source,

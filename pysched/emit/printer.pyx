@@ -170,7 +170,10 @@ cdef class Printer:
         cdef int32_t index = self.written[number]
         cdef const Instruction *instruction = instruction_in(self.graph, block, index)
         cdef unsigned modes = instruction.modes & t.MACROS_MODE
-        if self.is_explicit or not instruction.modes & t.REORDER_MODE:
+        if instruction.row == t.UNKNOWN_ROW and instruction.flags & t.LACKED:
+            # It may be a jump, whose slot the assembler must treat as the source meant.
+            self.lines.set_modes(instruction.modes, t.REORDER_MODE)
+        elif self.is_explicit or not instruction.modes & t.REORDER_MODE:
             self.lines.set_modes(0, t.REORDER_MODE)
         if instruction.flags & p.FIXED_OPERANDS and modes:
             self.lines.set_modes(modes, t.MACROS_MODE)

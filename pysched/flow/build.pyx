@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from pysched.asm.reorder cimport follow_assembler
 from pysched.asm.scanner cimport equals, first_word
-from pysched.asm.unwind cimport UNMODELLED_RULE, rule_kind
+from pysched.asm.unwind cimport POSITIONAL_RULE, UNMODELLED_RULE, rule_kind
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport connect
 from pysched.flow.graph cimport Block, Entry, Function, Graph
@@ -61,7 +61,7 @@ cdef class Builder:
     def __init__(self, Graph graph):
         self.graph = graph
         self.program = graph.program
-        cdef RegisterSet general = set_from_mask((1 << len(graph.target.model.isa.registers[0])) - 1)
+        cdef RegisterSet general = set_from_mask((<object>1 << len(graph.target.model.isa.registers[0])) - 1)
         self.pointers = common(graph.target.abi.reserved, general)
         drop_unit(&self.pointers, graph.target.abi.stack_pointer)
         for index, hazard in enumerate(graph.target.model.hazards):
@@ -154,7 +154,13 @@ cdef class Builder:
                 self.confine(g.LEFT_ALONE, "it has landing pads")
             elif rule_kind(self.program, statement) == UNMODELLED_RULE:
                 self.confine(g.LEFT_ALONE, "its unwind rules are not modelled")
+            elif rule_kind(self.program, statement) == POSITIONAL_RULE and self.is_inside_block():
+                self.fence(index, g.FREE, NULL)
         return 0
+
+    cdef bint is_inside_block(self) noexcept nogil:
+        """Compilers put rules that belong to a place only between blocks."""
+        return self.program.producer == p.BY_HAND and self.has_code and not self.awaits_slot
 
     cdef bint names_here(self, const p.Value *value) noexcept nogil:
         return value.symbol >= 0 and self.program.symbols[value.symbol].flags & p.NUMBERED
@@ -270,6 +276,10 @@ cdef class Builder:
         cdef Block *block = &self.graph.blocks[self.block]
         if self.interruption != NULL:
             self.confine(self.interrupted_freedom, self.interruption)
+        if self.program.statements[index].kind != p.INSTRUCTION or (
+            self.block_flags & g.PADDED and self.has_code and self.program.producer == p.BY_HAND
+        ):
+            self.graph.functions[self.function].has_unknown_size = True
         self.flag(instruction)
         if block.count == 0:
             block.flags |= self.block_flags

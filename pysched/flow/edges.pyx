@@ -150,10 +150,10 @@ cdef void inspect(Graph graph, int32_t index) noexcept nogil:
             )
     if graph.program.producer != p.BY_HAND and function.follows_abi:
         return
-    # Code that no label leads to is reached by a computed offset, as in a table of vectors.
+    # Code that nothing leads to is reached by a computed offset, as in a table of vectors.
     if block.count and block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT:
-        if block.jump != NONE and graph.program.statements[block.body - 1].kind != p.LABEL:
-            graph.confine(block.function, g.VERBATIM, "no label leads to some of its code")
+        if block.jump != NONE:
+            graph.confine(block.function, g.VERBATIM, "nothing leads to some of its code")
 
 
 cdef void inspect_value(

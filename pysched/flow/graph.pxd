@@ -105,6 +105,7 @@ cdef struct Function:
     bint is_replaceable         # the linker may put another in its place
     bint is_entangled           # other functions jump or fall into its body, or it into theirs
     bint has_tables             # some of its blocks are TABLE_TARGETs
+    bint has_unknown_size       # data or alignment lies among its code
     bint uses_frame_pointer
     bint lends_temporary        # the assembler's macros may overwrite their register in it
     bint is_changed             # set by the printer

@@ -5,11 +5,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from pysched.asm.scanner cimport after, first_word
 from pysched.binary.decoder cimport Decoder, decoder_for
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport Block, instruction_in
+from pysched.flow.graph cimport Block, Function, instruction_in, jump_index
 from pysched.program cimport program as p
+from pysched.program.instructions cimport copied_register
 from pysched.program.program cimport Instruction, Statement, Value, is_constant
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE
+from pysched.tables.registers cimport NONE, is_empty, overlap
 from pysched.tables.storage cimport Text
 
 
@@ -31,10 +32,50 @@ cdef int protect_layout(Graph graph) except -1:
                 follow_offset(graph, index, &graph.program.references[instruction.reference].value)
             elif instruction.flags & p.NEEDS_LAYOUT:
                 follow_distance(graph, index, instruction)
+        if block.jump != NONE and computes_destination(graph, block):
+            freeze_destinations(graph, &graph.functions[block.function])
     for index in range(graph.program.statement_count):
         if graph.program.statements[index].kind == p.DEFINITION:
             inspect_macro(graph, graph.program.statements[index].text)
     return 0
+
+
+cdef bint computes_destination(Graph graph, const Block *block) noexcept:
+    """Whether hand-written code jumps to an address plus an offset."""
+    cdef const Instruction *jump = &graph.program.instructions[block.jump]
+    cdef const Instruction *writer
+    cdef const t.Form *form = &graph.target.forms[graph.target.rows[jump.row].form]
+    cdef int position
+    cdef int64_t constant
+    if graph.functions[block.function].follows_abi or not jump.flags & t.INDIRECT:
+        return False
+    for position in range(form.operand_count):
+        if graph.target.rules[form.rule[position]].kind == t.IMMEDIATE_OPERAND and jump.operand[position]:
+            return True
+    for position in range(jump_index(block) - 1, -1, -1):
+        writer = instruction_in(graph, block, position)
+        if overlap(writer.defs, jump.uses):
+            return not writer.flags & t.LOADS and writer.reference == NONE and not is_empty(writer.uses) and (
+                copied_register(graph.target, writer, &constant) == NONE or constant != 0
+            )
+    return False
+
+
+cdef void freeze_destinations(Graph graph, const Function *function) noexcept:
+    """The address may be that of any function that it names, or the one that it returns to."""
+    cdef const char *reason = "a jump adds an offset to an address in it"
+    cdef int32_t index, position, label, call = function.first_call
+    while call != NONE:
+        graph.confine(graph.blocks[call].function, g.VERBATIM, reason)
+        call = graph.blocks[call].next_call
+    for index in range(function.first_block, function.end_block):
+        for position in range(graph.blocks[index].count):
+            if instruction_in(graph, &graph.blocks[index], position).flags & t.JUMPS:
+                continue
+            label = graph.program.label_behind(graph.program.symbol_of(instruction_in(graph, &graph.blocks[index], position)))
+            call = NONE if label == NONE else graph.block_at[graph.program.symbols[label].statement]
+            if call != NONE:
+                graph.confine(graph.blocks[call].function, g.VERBATIM, reason)
 
 
 cdef void follow_offset(Graph graph, int32_t index, const Value *value) noexcept:
@@ -72,7 +113,11 @@ cdef inspect_data(Graph graph, int32_t index, const Statement *statement):
     cdef Instruction decoded
     cdef uint8_t word[8]
     cdef int32_t number, byte
-    if block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT or statement.kind != p.VALUES:
+    if block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT:
+        return
+    if statement.kind == p.INSTRUCTION and may_jump(graph, &graph.program.instructions[statement.subject]):
+        graph.confine(block.function, g.LEFT_ALONE, "it has an instruction that is given by its bits")
+    if statement.kind != p.VALUES:
         return
     cdef Decoder decoder = decoder_for(graph.target, False)
     for number in range(statement.subject, statement.subject + statement.count):
@@ -83,6 +128,19 @@ cdef inspect_data(Graph graph, int32_t index, const Statement *statement):
             if decoded.flags & (t.JUMPS | t.READS_PC):
                 graph.confine(block.function, g.VERBATIM, "a raw word in it jumps, or reads its address")
                 graph.functions[block.function].is_entangled = True
+
+
+cdef bint may_jump(Graph graph, const Instruction *raw) noexcept:
+    """Whether an instruction that is given by its fields has a distance, or is one bare number."""
+    if raw.form == NONE:
+        return False
+    cdef const t.Form *form = &graph.target.forms[raw.form]
+    cdef int position, registers = 0
+    for position in range(form.operand_count):
+        if graph.target.rules[form.rule[position]].relative:
+            return True
+        registers += graph.target.rules[form.rule[position]].kind == t.REGISTER_OPERAND
+    return registers == 0
 
 
 cdef void inspect_macro(Graph graph, Text text) noexcept:

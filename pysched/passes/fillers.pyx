@@ -62,7 +62,7 @@ cdef int drop_fillers(CostModel cost, const Function *function) except -1 nogil:
 
 
 cdef bint strip(Graph graph, Block *block) noexcept nogil:
-    """Take the fillers out and pin the other nops. Return whether that can change its timing."""
+    """Take the fillers out and pin the other nops. Return whether any went."""
     cdef int32_t index, kept = 0, jump = jump_index(block)
     cdef Instruction *instruction
     cdef bint changed = False
@@ -72,7 +72,7 @@ cdef bint strip(Graph graph, Block *block) noexcept nogil:
         if freedom == VERBATIM or (freedom == LEFT_ALONE and index < jump):
             instruction.flags &= ~DROPPED
         if instruction.flags & DROPPED:
-            changed |= index < jump
+            changed = True
             continue
         instruction.flags |= PINNED if instruction.flags & IS_NOP else 0
         block.entries[kept] = block.entries[index]

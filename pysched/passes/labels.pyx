@@ -30,6 +30,8 @@ cdef bint can_reach(Graph graph, const Block *source, const Instruction *jump, c
     cdef int32_t distance = max(goal.address, source.address + source.bytes) - min(goal.address, source.address)
     if jump.modes & t.COMPRESS_MODE:  # a short form, which the assembler picks, reaches less far
         rule = shortest_reach(graph, jump, rule)
+    if rule.relative and graph.functions[source.function].has_unknown_size:
+        return False
     return g.has_place(goal) and (not rule.relative or distance < rule.high - rule.high // 4)
 
 
