@@ -1,5 +1,6 @@
 """`pysched.verify`."""
 
+import gc
 import os
 from collections.abc import Iterable, Mapping
 
@@ -36,7 +37,14 @@ def verify(
         read_program(source, loaded, name or _default_name(source, role), folders, symbols)
         for source, name, role in zip((before, after), names, ("before", "after"), strict=True)
     )
-    return compare(original, changed, rules)
+    # A proof makes millions of objects and frees none, so collecting would only cost time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return compare(original, changed, rules)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _default_name(source: Source, role: str) -> str:

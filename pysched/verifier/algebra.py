@@ -25,14 +25,15 @@ class Algebra:
         The equality itself is returned if it is best left until more is known of its leaves.
         """
         base, offset = self.terms.split(after)
-        if before.op not in ("add", "sub", "sext"):
+        if before.op not in ("add", "sub", "mul", "sext"):
             return None
         if before.op == "sext":
             is_alike = after.op == "sext" and before.args[1] is after.args[1]
             return self._low_bits(node, before, after) if is_alike else None
         if base is self.terms.zero:
             return self._constant(node, before, offset)
-        return self._sums(node, before, base, offset) if base.op == before.op else None
+        is_alike = base.op == before.op != "mul"
+        return self._sums(node, before, base, offset) if is_alike else None
 
     def _sums(self, node: Node, before: Term, after: Term, offset: int) -> Pairs | None:
         """Share `offset` out between the operands, as the samples suggest."""
@@ -77,21 +78,28 @@ class Algebra:
         atoms: Counter[Term] = Counter()
         pending = [(term, 1)]
         while pending and len(atoms) < 16:
-            top, sign = pending.pop()
+            top, times = pending.pop()
             place = node.setting.memory.place(top, 1)
             if place.base is None and place.symbol:
                 base, offset = place.symbol, place.start
             else:
                 base, offset = self.terms.split(top)
-            wanted -= sign * offset
+            wanted -= times * offset
             if base.op in ("add", "sub") and base.depth < 16:
-                pending += (base.args[1], sign if base.op == "add" else -sign), (base.args[0], sign)
+                pending += (
+                    (base.args[1], times if base.op == "add" else -times),
+                    (base.args[0], times),
+                )
+            elif base.op in ("sll", "mul") and base.args[1].op == "number":
+                factor = self.terms.operators[base.op](1, base.args[1].detail)
+                pending.append((base.args[0], times * factor))
             elif base is not self.terms.zero:
-                atoms[base] += sign
+                atoms[base] += times
         if pending:
             return None
-        total = self.terms.zero
-        for atom, times in sorted(atoms.items(), key=lambda item: item[1] < 0):
-            for _ in range(abs(times)):
-                total = self.terms.binary("add" if times > 0 else "sub", total, atom)
-        return [(total, self.terms.number(wanted))]
+        terms, total = self.terms, self.terms.zero
+        for atom in sorted(atoms, key=lambda each: (each.op, str(each.detail))):
+            if signed(atoms[atom], terms.bits):
+                scaled = terms.binary("mul", atom, terms.number(atoms[atom]))
+                total = terms.binary("add", total, scaled)
+        return [(total, terms.number(wanted))]

@@ -1,5 +1,6 @@
 """The places where code can be entered, and what a call to each may do to registers."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -37,8 +38,11 @@ class Routine:
 
     @property
     def may_be_unrolled(self) -> bool:
-        before, after = (sum(not word.is_nop for word in words) for words in self.reached)
-        return after > before or not self.has_same_branches
+        """Whether AFTER has other branches, or more instructions of some kind."""
+        before, after = (
+            Counter(word.effect for word in words if not word.is_nop) for words in self.reached
+        )
+        return bool(after - before) or not self.has_same_branches
 
 
 class Contract(NamedTuple):

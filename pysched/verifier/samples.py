@@ -41,6 +41,8 @@ class Sample:
         return sample
 
     def value(self, side: int, term: Term) -> int:
+        if term in self.values[side]:
+            return self.values[side][term]
         # Terms are as deep as paths are long, so this keeps its own stack.
         pending = [(self, term)]
         while pending:
@@ -124,6 +126,7 @@ class Samples:
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
         self._nearest: dict[Node, Sample] = {}
+        self._longer: dict[tuple[Node, int], Sample] = {}
 
     def nearest(self, node: Node) -> Sample:
         path = []
@@ -137,6 +140,11 @@ class Samples:
 
     def wander(self, node: Node, seed: int) -> Sample:
         """Return a sample on some longer path, which may go round loops."""
+        if (node, seed) not in self._longer:
+            self._longer[node, seed] = self._wander(node, seed)
+        return self._longer[node, seed]
+
+    def _wander(self, node: Node, seed: int) -> Sample:
         path = []
         state = seed
         for _ in range(4 + 6 * seed):

@@ -89,6 +89,7 @@ class Stretch:
         self.word = setting.routine.entries[side]  # the latest to run; in the end, the decision
         self.ending = "start"
         self.subject = self.terms.nothing  # the condition, or the pointer that is jumped to
+        self.compared: frozenset[Term] = frozenset()  # the registers' values in that condition
         self.successors: list[Position] = []  # of a branch: if `subject` holds, and if not
         self._loaded: dict[tuple[Term, int], Term] = {}
         self._substituted: dict[Term, Term] = {}
@@ -338,6 +339,7 @@ class Stretch:
         assert effect and effect.destination
         operands = word.operands
         condition = effect.condition(self, operands) if effect.condition else terms.nothing
+        self.compared = frozenset(map(self.read, word.uses))
         pointer = terms.nothing if word.symbol or word.destination else None
         pointer = pointer or effect.destination(self, operands)
         self._execute(word)

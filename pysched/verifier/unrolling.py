@@ -10,15 +10,17 @@ from pysched.verifier.algebra import LARGEST_STEP
 from pysched.verifier.arithmetic import signed
 from pysched.verifier.code import Word
 from pysched.verifier.counting import ORDINARY_START, CountedLoop, LoopFinder
+from pysched.verifier.memory import ORDER
 from pysched.verifier.nodes import Counters, Known, Node
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
-from pysched.verifier.samples import SCATTERED, Sample, Samples
+from pysched.verifier.samples import MOST_EVENTS, SCATTERED, Sample, Samples
 from pysched.verifier.setting import Setting
 from pysched.verifier.stretch import Stretch
 from pysched.verifier.terms import Term
 
 MOST_WORDS = 200_000  # that one stretch may run
 DEEPEST_GUESS = 8
+LARGEST_LAG = 1  # in ordered effects, between two versions of one decision
 
 _COMPARISONS = frozenset({"eq", "lt", "ltu"})
 
@@ -31,7 +33,7 @@ class Unroller:
         self.loops: dict[Word, CountedLoop] = {}  # by header
         self.assumed: dict[tuple[Node, CountedLoop], tuple[Term, int]] = {}  # constant distances
         self._finder = LoopFinder(setting)
-        self._samples = Samples()
+        self.samples = Samples()
 
     def run(self, node: Node) -> list[Counters | None]:
         """Run both sides of `node`, and return the cases in which its successors are entered."""
@@ -48,7 +50,7 @@ class Unroller:
         before, after = node.stretches
         if before.ending != "branch" or node.counters:
             return False
-        if not node.is_mismatched and _seem_alike(self._samples.nearest(node), after.subject):
+        if not node.is_mismatched and _seem_alike(self.samples.nearest(node), after.subject):
             return False
         loop = self._finder.counted_loop_around(before.word)
         if loop is None or any(not loop.body.isdisjoint(each.body) for each in self.loops.values()):
@@ -115,9 +117,7 @@ class _Walk:
         elif self.loop and stretch.word is self.loop.test:
             known = self._number(BEFORE, condition)
         else:
-            known = (
-                Known(condition.detail) if self.is_counting and condition.op == "number" else None
-            )
+            known = Known(condition.detail) if self.loop and condition.op == "number" else None
         if known is None:
             return None
         self.node.relies_on |= known.guesses
@@ -150,10 +150,16 @@ class _Walk:
     def _outcome(self, condition: Term) -> Known | None:
         """Settle a test of AFTER's, unless it is the decision at which BEFORE has stopped."""
         known = self._number(AFTER, condition) if self.is_counting else None
-        before = self.node.stretches[BEFORE]
-        if known is None or condition.op == "number" or before.ending != "branch":
+        before, after = self.node.stretches
+        if known is None or before.ending != "branch":
             return known
-        return None if _seem_alike(Samples().nearest(self.node), condition) else known
+        sample = self.unroller.samples.nearest(self.node)
+        if condition.op != "number":
+            return None if _seem_alike(sample, condition) else known
+        if condition is not before.subject or before.compared != after.compared:
+            return known
+        ours, theirs = (sample.value(each.side, each.histories[ORDER]) for each in (before, after))
+        return known if ours % MOST_EVENTS > theirs % MOST_EVENTS + LARGEST_LAG else None
 
     def _enter_constant(self, stretch: Stretch, loop: CountedLoop) -> bool:
         """Start on a loop if its counter is at a constant distance from its limit."""
