@@ -46,6 +46,7 @@ def assemble(
     _check_format(facts, format)
     text, name = load(source, name)
     folders = [os.fspath(folder) for folder in include_paths]
+    words = facts.implied_flags(text) + words
     if format != "elf" and facts.small_data:
         words.insert(0, "-G0")  # unless asked to, an image does not rely on the global pointer
 

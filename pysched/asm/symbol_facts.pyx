@@ -8,7 +8,7 @@ from pysched.asm.scanner cimport after, equals, first_word
 from pysched.program cimport program as p
 from pysched.program.program cimport Program, Statement, Value
 from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport NameTable, Text, decoded
+from pysched.tables.storage cimport NameTable, Text, decoded, text_of
 
 
 def symbol_facts(Program program, int small_data):
@@ -31,6 +31,11 @@ def symbol_facts(Program program, int small_data):
     for index in range(program.statement_count):
         if program.statements[index].kind == p.NOTE:
             read_declaration(parser, facts, index, small_data)
+    for name in program.target.model.isa.syntax.large_symbols:
+        symbol = program.symbol_names.find(text_of(name.encode()))
+        if symbol != NONE:
+            fact = max(facts.find(program.symbols[symbol].name), 0)
+            facts.put(program.symbols[symbol].name, fact & IS_LOCAL)
     return facts
 
 

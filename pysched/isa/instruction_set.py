@@ -37,6 +37,7 @@ class Syntax(NamedTuple):
     nop: str = "nop"
     variables: Mapping[str, int] = {}  # two at most, that macros keep; with their first values
     small_sections: Sequence[str] = ()  # names, and prefixes of names, of those with small data
+    large_symbols: Sequence[str] = ()  # the linker defines these, and never as small data
     settling: Sequence[str] = ()  # notes before which the assembler pads open hazards
 
 

@@ -88,6 +88,10 @@ class ObjectFormat:
         """Obey a flag of GNU as and return True, or return False if it is unknown."""
         return False
 
+    def implied_flags(self, source: bytes) -> list[str]:
+        """Return the flags that a compiler would have passed with `source`. Given ones win."""
+        return []
+
     def refuse_flag(self, flag: str, reason: str) -> PyschedError:
         return PyschedError(f"cannot honour {flag}: {reason}")
 

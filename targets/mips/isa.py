@@ -43,6 +43,17 @@ SYNTAX = Syntax(
     temporary="$at",
     variables={"gp_offset": 0, "frame_register": 29},
     small_sections=(".sdata", ".sbss", ".gnu.linkonce.s", ".gnu.linkonce.sb"),
+    large_symbols=(
+        "_gp",
+        "_gp_disp",
+        "_ftext",
+        "_fdata",
+        "_fbss",
+        "eprol",
+        "etext",
+        "edata",
+        "end",
+    ),
     settling=(".end",),
 )
 

@@ -131,6 +131,12 @@ class O32(ObjectFormat):
             return name in ("-march", "-mtune") or is_fix or flag in _HARMLESS_FLAGS.split()
         return True
 
+    def implied_flags(self, source: bytes) -> list[str]:
+        # Code that was compiled with -G0 may run without a $gp.
+        signs = b"%gp_rel", b".sdata", b".sbss", b".extern"
+        is_compiled = b"\t.ident\t" in source
+        return ["-G0"] if is_compiled and not any(sign in source for sign in signs) else []
+
     def expand(self, mnemonic: str, operands: str, serial: int, modes: int) -> str:
         if mnemonic not in ("li.s", "li.d"):
             return ""

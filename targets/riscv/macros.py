@@ -25,8 +25,9 @@ def macros(xlen: int) -> Iterator[Macro]:
 def _arithmetic(xlen: int) -> Iterator[Macro]:
     yield from (
         Macro("nop", "addi zero, zero, 0"),
-        Macro("mv rd, rs1", "addi rd, rs1, 0"),
-        Macro("move rd, rs1", "addi rd, rs1, 0"),
+        Macro("mv rd, rs1", "addi rd, rs1, 0", when="rs1 != zero or not compress"),
+        Macro("mv rd, rs1", "addi rd, rs1, 0", exact=1),
+        Macro("move rd, rs1", "mv rd, rs1"),
         Macro("not rd, rs1", "xori rd, rs1, -1"),
         Macro("neg rd, rs1", "sub rd, zero, rs1"),
         Macro("seqz rd, rs1", "sltiu rd, rs1, 1"),
@@ -50,6 +51,9 @@ def _arithmetic(xlen: int) -> Iterator[Macro]:
     for name, (shift, bits) in extensions.items():
         spare = xlen - bits
         yield Macro(f"{name} rd, rs1", f"slli rd, rs1, {spare}", f"{shift} rd, rd, {spare}")
+    # GNU as shortens by how an instruction is spelt, so these miss forms that `addi` would get.
+    misses = "compress and (rs1 == zero or imm == 0 and rd != rs1)"
+    yield Macro("add rd, rs1, imm", "addi rd, rs1, imm", when=misses, exact=1)
     for name, immediate in immediates.items():
         yield Macro(f"{name} rd, rs1, imm", f"{immediate} rd, rs1, imm")
 

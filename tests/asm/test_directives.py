@@ -11,7 +11,7 @@ ANY_TARGET = {
         .ascii "a\\n\\x41\\101", "b"; .asciz "c"; .string "d"; .string16 "e"
         .balign 8, 0x55; .fill 2, 3, 0x010203; .space 3, 9; .zero 2; .p2align 3
         .float 1.5, -0.1, 3e-39; .double 1e300; .quad -2; .octa 5
-        .uleb128 300, 1; .sleb128 -129
+        .uleb128 300; .sleb128 -129
         1: .org 200, 7
         2: .word 2b - 1b, outside + 4, 1b""",
     "symbols": """.data
@@ -73,6 +73,12 @@ def test_spelling_does_not_matter():
     plain = pysched.assemble("f: lw $t0, 4($sp)\n.word 1\n", "r3000a").data
     odd = b"\xef\xbb\xbff :\tLW  $T0 , 4 ( $SP )\r\n.WORD 1 /* one */\r\n"
     assert pysched.assemble(odd, "r3000a").data == plain
+
+
+def test_compiler_output_without_small_data_needs_no_global_pointer():
+    text = ".local x\n.comm x, 4\nlw $2, x\n"
+    assert pysched.assemble(text, "r3000a").symbols["x"].section == ".sbss"
+    assert pysched.assemble(text + '\t.ident\t"GCC: 12"\n', "r3000a").symbols["x"].section == ".bss"
 
 
 def test_incbin(tmp_path):

@@ -11,7 +11,7 @@ from pysched.asm.output.symbols cimport is_global
 from pysched.asm.output.unit cimport Fixup, Kind, Sum, address_of, fetch, field_of, store
 from pysched.asm.output.values cimport evaluate, fold, locate
 from pysched.program.instructions cimport accepts
-from pysched.program.program cimport TEMPORARY, WEAK
+from pysched.program.program cimport TEMPORARY
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport append
 from pysched.tables.target cimport OperandRule
@@ -183,7 +183,7 @@ cdef int settle_operand(
             address += total.constant - record.offset - self.unit.branch_bias
             if not self.unit.linker_relaxes and not is_global(self.unit, total.plus):
                 return insert(self, record, address, True)
-            if not is_relaxable and not self.unit.program.symbols[total.plus].flags & WEAK:
+            if not is_relaxable and not is_global(self.unit, total.plus):  # else the linker checks
                 require_fit(self.unit, record.rule, address)
         total.constant -= self.unit.branch_bias
     add(self, record[0], total.plus, total.constant)
