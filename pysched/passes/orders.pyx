@@ -188,6 +188,8 @@ cdef class BlockOrders:
 
     def cycles_of(self, order):
         """Return what the search minimises, by the pipeline itself; None for an illegal slot."""
+        if self.jump is not None and self.jump not in order[-1 - self.delay_slots:]:
+            return None
         cdef Mark mark = mark_of(self.local.editor)
         cdef const Block *block = self.arrange(order)
         cycles = None if block.is_illegal else self.turn_cycles() if self.is_loop else block.cycles

@@ -19,6 +19,7 @@ BUILDS = [
     ("r3000a", "gcc", "-Os -mno-explicit-relocs -mno-split-addresses"),
     ("r3000a", "gcc", "-O2 -mabicalls"),
     ("r3000a", "clang", "-O3"),
+    ("r3000a", "clang", "-O2 -mllvm -force-mips-long-branch"),
     ("rocket-rv32", "gcc", "-O1 -fno-omit-frame-pointer -mcmodel=medany -mexplicit-relocs -mrelax"),
     ("rocket-rv32", "clang", "-O2 -fPIC"),
     ("rocket-rv64", "gcc", "-Os -march=rv64gc -fPIC"),
@@ -47,6 +48,14 @@ def test_it_does_the_same(target, compiler, flags):
     assert pysched.check(output, target=target).is_clean
     assembler = assembler_for(target, compiler, flags)
     assert observed(target, output, assembler) == observed(target, source, assembler)
+
+
+@pytest.mark.parametrize("target", ["r3000a", "rocket-rv64"])
+def test_the_exact_search_keeps_its_meaning(target):
+    source = compile_c(target, "gcc", SOURCE, "-O2 -fno-schedule-insns -fno-schedule-insns2")
+    result = pysched.schedule(source, target=target, level=0, exact=5)
+    assert any(block.cycles < block.listed for block in result.exact)
+    assert observed(target, result.text, None) == observed(target, source, None)
 
 
 @pytest.mark.parametrize("target", TARGETS)

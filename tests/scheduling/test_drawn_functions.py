@@ -33,12 +33,11 @@ def differences(target, style, seed, level=2, tamper=str):
 
     lost = CLOBBERED if follows_abi else SCRATCH * ("scratch" in promises)
     lost = [name for name in lost if name not in ("a0", "a1", promises.get("reserve"))]
-    ending = outside(target, lost + ["v0"] * (follows_abi and target == "r3000a"))
+    lost += ["v0"] * (follows_abi and target == "r3000a")  # results are in a0 and a1 here
+    ending = outside(target, lost)
     numbers = [0, 1, 4, 0x80000000, *(random.getrandbits(32) for _ in range(4))]
     inputs = [{name: random.choice(numbers) for name in PRESERVED + OTHERS} for _ in range(4)]
-    before, after = (
-        runs(target, text + ending, inputs) for text in (source, tamper(result.text))
-    )
+    before, after = (runs(target, text + ending, inputs) for text in (source, tamper(result.text)))
     found = set()
     for old, new in zip(before, after, strict=True):
         found |= {name for name, value in old.registers.items() if new.registers[name] != value}
