@@ -10,7 +10,12 @@ from typing import Any
 from pysched.api.assemble import assemble
 from pysched.errors import Location, PyschedError
 
-_LAUNCHER = "import sys\n\nfrom pysched.cli.gnu_as import main\n\nsys.exit(main(sys.argv[1:]))\n"
+_LAUNCHER = """import sys
+
+from pysched.cli.gnu_as import main
+
+sys.exit(main(sys.argv[1:], {!a}))
+"""
 
 
 def as_dir(
@@ -22,21 +27,16 @@ def as_dir(
     options = {
         "target": os.path.abspath(path) + colon + name if colon else target,
         "features": features,
-        "schedule": str(level),
+        "level": level,
         **scheduling,
     }
-    words = [
-        f"--{key}" if value is True else f"--{key}={value}"
-        for key, value in options.items()
-        if value
-    ]
     if folder is None:
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        digest = hashlib.sha256(repr((sys.executable, words)).encode()).hexdigest()
+        digest = hashlib.sha256(repr((sys.executable, options)).encode()).hexdigest()
         folder = os.path.join(cache, "pysched", f"as-{digest[:16]}")
     folder = os.path.abspath(folder)
-    command = shlex.join([sys.executable, os.path.join(folder, "launch.py"), *words])
-    _write(folder, "launch.py", _LAUNCHER)
+    command = shlex.join([sys.executable, os.path.join(folder, "launch.py")])
+    _write(folder, "launch.py", _LAUNCHER.format(options))
     _write(folder, "as", f'#!/bin/sh\nexec {command} "$@"\n')
     return os.path.join(folder, "")
 

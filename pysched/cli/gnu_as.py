@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pysched import __version__
@@ -12,7 +12,7 @@ from pysched.cli.common import read_input, write_output
 from pysched.errors import PyschedError
 
 _TAKE_A_WORD = ("-o", "-I", "-G", "-march", "-mabi", "-mtune", "--defsym", "--debug-prefix-map")
-_WITH_VALUES = ("target", "features", "scratch", "reserve", "memory")
+_WITH_VALUES = ("features", "scratch", "reserve", "memory")
 _SWITCHES = ("abi", "repair")
 _WITHOUT_EFFECT = ("-Qy", "-Qn", "--traditional-format", "--warn",
                    "--nocompress-debug-sections", "--compress-debug-sections=none")  # fmt: skip
@@ -21,11 +21,11 @@ _WITHOUT_EFFECT = ("-Qy", "-Qn", "--traditional-format", "--warn",
 class Request:
     """What the words ask for. Those that are not known here go to the target."""
 
-    def __init__(self, words: Sequence[str]) -> None:
+    def __init__(self, words: Sequence[str], defaults: Mapping[str, Any]) -> None:
         self.inputs: list[str] = []
         self.output = "a.out"
         self.seen: set[str] = set()
-        self.options: dict[str, Any] = {"flags": [], "include_paths": [], "symbols": {}}
+        self.options: dict[str, Any] = {"flags": [], "include_paths": [], "symbols": {}, **defaults}
         pending = list(reversed(words))
         while pending:
             word = pending.pop()
@@ -47,6 +47,8 @@ class Request:
             self.options[key] = value if equals else True
         elif key == "schedule" and value in ("0", "1", "2", "3"):
             self.options["level"] = int(value)
+        elif key == "unroll-threshold" and value.isdecimal():
+            self.options["unroll_threshold"] = int(value)
         elif key == "defsym":
             name, _, number = value.partition("=")
             try:
@@ -59,10 +61,11 @@ class Request:
             self.options["flags"].append(word)
 
 
-def main(words: Sequence[str]) -> int:
+def main(words: Sequence[str], defaults: Mapping[str, Any]) -> int:
+    """`defaults` are keywords of `pysched.assemble`, which `words` may override."""
     gc.disable()  # the process is short, and collecting would take a tenth of it
     try:
-        return _run(Request(words))
+        return _run(Request(words, defaults))
     except PyschedError as error:
         print(error, file=sys.stderr)
         return 2

@@ -173,6 +173,8 @@ class O32(ObjectFormat):
         elif directive in (".set", ".module"):
             self._take_option(directive, "".join(operands.split()))
         elif directive == ".gnu_attribute" and len(words) == 2:
+            if not 0 <= unit.number(words[1]) < 256:
+                raise ValueError(f"the value {words[1].strip()} is out of range")
             self.attributes[_TAGS.get(words[0].strip()) or unit.number(words[0])] = unit.number(
                 words[1]
             )

@@ -105,6 +105,7 @@ def test_incbin(tmp_path):
         ("r3000a", ".bss; .word 1", "only zeros"),
         ("r3000a", ".word 1; .org 0", "backwards"),
         ("r3000a", "a = b; b = a; .word a", "defined by itself"),
+        ("r3000a", ".text 99999999999", "out of range"),
         ("r3000a", ".nonsense", "unknown directive"),
         ("rocket-rv32", '.attribute arch, "rv64i"', "for RV64"),
         ("rocket-rv32", "li a0, 0x100000000", "does not fit"),

@@ -84,11 +84,11 @@ class Sections:
         """Obey a directive that enters a section."""
         unit = self.unit
         if directive == ".subsection":
-            unit.enter(unit.section, unit.number(operands))
+            unit.enter(unit.section, self._small(operands))
         elif directive in self._entered:
             alignment = unit.format.directive_alignments.get(directive, 1)
             section = self.named(self._entered[directive], alignment=alignment)
-            unit.enter(section.index, unit.number(operands) if operands else 0)
+            unit.enter(section.index, self._small(operands) if operands else 0)
         else:
             unit.enter(self._described(operands).index)
 
@@ -106,7 +106,7 @@ class Sections:
         type = self._type(words.pop(0)[1:].rstrip('"')) if words and words[0][:1] in '@%"' else 0
         if len(words) < sum(letter in letters for letter in "MoG"):
             raise self.unit.error(f"the flags {letters} need more operands")
-        entry_size = self.unit.number(words.pop(0)) if flags & MERGED else 0
+        entry_size = self._small(words.pop(0)) if flags & MERGED else 0
         link = words.pop(0) if flags & LINK_ORDER else ""
         group = words.pop(0).strip('"') if flags & GROUPED else ""
         is_comdat = words[:1] == ["comdat"]
@@ -117,6 +117,12 @@ class Sections:
         section.is_comdat = is_comdat
         section.link = self.unit.symbol(link) if link and not link.isdigit() else None
         return section
+
+    def _small(self, text: str) -> int:
+        number = self.unit.number(text)
+        if not 0 <= number < 1 << 31:
+            raise self.unit.error(f"{number} is out of range")
+        return number
 
     def _type(self, word: str) -> int:
         if word[:1].isdigit():
