@@ -27,6 +27,7 @@ cdef class Chooser:
     cdef Counter counter
     cdef bint has_counter
     cdef double cycles  # that the loop takes as it is, for each entry to its function
+    cdef float scale    # by which `prepare` has multiplied the loop's frequencies
     cdef Plan best
 
     cdef const char *obstacle(self) noexcept nogil
@@ -36,4 +37,5 @@ cdef class Chooser:
     cdef int consider(self, Method method, int32_t factor) except -1 nogil
     cdef int consider_unrolling(self) except -1 nogil
     cdef int consider_stages(self) except -1 nogil
+    cdef void conclude(self, bint is_changed) noexcept nogil
     cdef int adopt_best(self) except -1 nogil

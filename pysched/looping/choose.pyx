@@ -65,11 +65,11 @@ cdef class Chooser:
         self.has_counter = find_counter(self.draft, self.loop, &self.counter)
         block = &self.draft.graph.blocks[self.loop.header]
         block.frequency = max(block.frequency, self.loop.entries / MOST_TRIPS)
-        cdef float scale = self.loop.entries * expected_trips(self) / block.frequency
+        self.scale = self.loop.entries * expected_trips(self) / block.frequency
         self.cycles = 0
         for index in range(self.loop.count):
             block = &self.draft.graph.blocks[self.loop.members[index]]
-            block.frequency *= scale
+            block.frequency *= self.scale
             self.cycles += block.frequency * expected_cycles(block)
         self.best = Plan(AS_IT_IS, 1, Outcome(0, 0, True), 0)
         return 0
@@ -141,10 +141,21 @@ cdef class Chooser:
         return 0
 
     cdef int adopt_best(self) except -1 nogil:
-        if self.best.method == AS_IT_IS:
-            return False
-        self.build(self.best.method, self.best.factor)
-        return keep(self.draft)
+        cdef bint is_changed = self.best.method != AS_IT_IS
+        if is_changed:
+            self.build(self.best.method, self.best.factor)
+            is_changed = keep(self.draft)
+        self.conclude(is_changed)
+        return is_changed
+
+    cdef void conclude(self, bint is_changed) noexcept nogil:
+        """Take the scale out again, so that the cycles before and after can be compared."""
+        cdef const int32_t *blocks = self.draft.opened if is_changed else self.loop.members
+        cdef Block *block
+        cdef int32_t index
+        for index in range(self.draft.open_count if is_changed else self.loop.count):
+            block = &self.draft.graph.blocks[blocks[index]]
+            block.frequency /= self.scale
 
 
 cdef float expected_trips(Chooser chooser) noexcept nogil:

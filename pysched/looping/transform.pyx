@@ -147,12 +147,18 @@ cdef list obey_pragmas(Chooser chooser, dict wishes):
 
 cdef str unroll_by(Chooser chooser, int32_t header, int32_t factor):
     """Return why that cannot be done, or the empty string."""
-    cdef Draft draft = chooser.draft
-    cdef int32_t index
     chooser.loop.collect(header)
     if chooser.obstacle() != NULL:
         return chooser.obstacle().decode()
     chooser.prepare(True)
+    reason = force(chooser, factor)
+    chooser.conclude(not reason)
+    return reason
+
+
+cdef str force(Chooser chooser, int32_t factor):
+    cdef Draft draft = chooser.draft
+    cdef int32_t index
     if factor == FULL:
         if not 0 < chooser.trips.most <= MOST_COPIES:
             return f"the trip count is not a constant of at most {MOST_COPIES}"
