@@ -23,7 +23,7 @@ cdef inline int32_t only_successor(const Block *block) noexcept nogil:
     return block.successor[NEXT if block.jump == NONE else TAKEN]
 
 
-cdef int duplicate_goal(Draft draft, int32_t number, int32_t longest) except -1 nogil:
+cdef int duplicate_goal(Draft draft, int32_t number, int32_t longest, bint may_enter) except -1 nogil:
     """Begin a draft that copies up to the next branch, if that is at most `longest` away."""
     cdef int32_t chain[LONGEST_CHAIN]
     cdef const Block *block = block_in(draft, number)
@@ -37,7 +37,7 @@ cdef int duplicate_goal(Draft draft, int32_t number, int32_t longest) except -1 
         if goal == number or size > longest or count == LONGEST_CHAIN or not may_copy(draft.graph, other):
             return False
         # A copy of a header from outside would enter its loop in the middle.
-        if other.flags & g.LOOP_HEADER and not is_inside(draft.graph, number, goal):
+        if other.flags & g.LOOP_HEADER and not may_enter and not is_inside(draft.graph, number, goal):
             return False
         chain[count], count = goal, count + 1
         if other.jump != NONE:

@@ -7,9 +7,11 @@ from pysched.flow.liveness cimport live_before, live_out
 from pysched.looping.draft cimport block_in
 from pysched.looping.finish cimport update_liveness
 from pysched.looping.sums cimport Sum, is_computable, registers_in, result_sum
-from pysched.looping.synthesis cimport add_to_constant
+from pysched.looping.synthesis cimport add_to_constant, synthesise
 from pysched.passes.editor cimport Mark, mark_of
-from pysched.program.program cimport Instruction
+from pysched.passes.rename cimport moved_register, output_of
+from pysched.program.instructions cimport copied_register
+from pysched.program.program cimport UNRESOLVED, Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
     NONE, RegisterSet, add_unit, common, drop_unit, has, is_empty, no_registers, overlap, pop_unit,
@@ -30,6 +32,9 @@ cdef struct Lag:  # a register that is behind, since an increment has been left 
 cdef int simplify_copies(Draft draft) except -1 nogil:
     """Call this before blocks are joined, while all copies are in new blocks."""
     cdef int32_t number, index
+    for number in range(draft.first_new, draft.graph.block_count):
+        for index in range(block_in(draft, number).count):
+            step_in_place(draft, block_in(draft, number), index)
     update_liveness(draft)
     for number in range(draft.first_new, draft.graph.block_count):
         delete_unread(draft, number)
@@ -38,6 +43,26 @@ cdef int simplify_copies(Draft draft) except -1 nogil:
         index = 0
         while index < block_in(draft, number).count:
             index += not merge_increment(draft, number, index)
+    return 0
+
+
+cdef int step_in_place(Draft draft, const Block *block, int32_t index) except -1 nogil:
+    """After `next = counter + step`, turn `counter = next` into an increment."""
+    cdef const Instruction *move = instruction_in(draft.graph, block, index)
+    cdef const Instruction *earlier
+    cdef Instruction made
+    cdef int64_t step
+    cdef int32_t position
+    cdef int counter = output_of(draft.graph, move), source = moved_register(draft.graph, move)
+    for position in range(index - 1 if counter != NONE and source != NONE else -1, -1, -1):
+        earlier = instruction_in(draft.graph, block, position)
+        if has(&earlier.defs, counter):
+            break
+        if has(&earlier.defs, source):
+            if not earlier.flags & (EFFECTS | UNRESOLVED) and copied_register(draft.graph.target, earlier, &step) == counter:
+                if synthesise(draft.graph.target, &made, move, draft.kit.add_number[0], counter, counter, step):
+                    draft.editor.instruction(block.entries[index].instruction)[0] = made
+            break
     return 0
 
 

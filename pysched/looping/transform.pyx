@@ -35,7 +35,7 @@ def transform_loops(BlockScheduler local, dict wishes, int threshold, int factor
     draft.budget = max(<long long>(growth * prepare_functions(local)), least_budget)
     refusals = obey_pragmas(chooser, wishes)
     for block in hottest(local.graph, is_only_latch):
-        replace_jump(draft, block, LONGEST_TEST)
+        replace_jump(draft, block, LONGEST_TEST, False)
     put_in_order(draft)
     for block in hottest(local.graph, is_header):
         improve_loop(chooser, block, True)
@@ -43,9 +43,9 @@ def transform_loops(BlockScheduler local, dict wishes, int threshold, int factor
     for block in hottest(local.graph, is_header):  # kernels, unrolled loops, and newly innermost ones
         improve_loop(chooser, block, False)
     put_in_order(draft)
-    for _ in range(TAIL_ROUNDS):
+    for turn in range(TAIL_ROUNDS):
         for block in hottest(local.graph, ends_in_jump):
-            replace_jump(draft, block, LONGEST_TAIL)
+            replace_jump(draft, block, LONGEST_TAIL, turn == TAIL_ROUNDS - 1)
         put_in_order(draft)
     return refusals
 
@@ -77,14 +77,22 @@ cdef list hottest(Graph graph, Filter is_wanted):
     found = []
     for index in range(graph.block_count):
         block = &graph.blocks[index]
-        if block.depth and block.flags & g.REACHED and graph.functions[block.function].freedom == g.FREE:
-            if not graph.blocks[block.loop].flags & SETTLED and is_wanted(graph, block):
+        if block.flags & g.REACHED and graph.functions[block.function].freedom == g.FREE:
+            if is_wanted(graph, block) and not is_settled(graph, block):
                 found.append((-block.frequency, index))
     return [index for _, index in sorted(found)]
 
 
+cdef inline bint is_settled(Graph graph, const Block *block) noexcept nogil:
+    return block.loop != NONE and graph.blocks[block.loop].flags & SETTLED != 0
+
+
 cdef bint ends_in_jump(Graph graph, const Block *block) noexcept nogil:
-    return block.successor[TAKEN] != NONE and block.successor[g.NEXT] == NONE
+    """Whether it does so in a loop, or to enter one."""
+    if block.successor[TAKEN] == NONE or block.successor[g.NEXT] != NONE:
+        return False
+    cdef const Block *goal = &graph.blocks[block.successor[TAKEN]]
+    return goal.function == block.function and (block.depth or goal.depth) and not is_settled(graph, goal)
 
 
 cdef bint is_only_latch(Graph graph, const Block *block) noexcept nogil:
@@ -97,10 +105,10 @@ cdef bint is_header(Graph graph, const Block *block) noexcept nogil:
     return block.flags & g.LOOP_HEADER != 0
 
 
-cdef int replace_jump(Draft draft, int32_t block, int32_t longest) except -1:
+cdef int replace_jump(Draft draft, int32_t block, int32_t longest, bint may_enter) except -1:
     cdef Outcome outcome
     with nogil:
-        if not duplicate_goal(draft, block, longest):
+        if not duplicate_goal(draft, block, longest, may_enter):
             return 0
         outcome = finish(draft)
         if outcome.is_valid and outcome.growth <= draft.budget and outcome.saved > (
