@@ -52,7 +52,9 @@ int main(void) {
 def on_rtl(simulator, text, mask):
     """Return the cycles of one iteration, and the sum."""
     with TemporaryDirectory() as scratch:
-        source, driver, program = (Path(scratch) / name for name in ("dot.s", "driver.c", "dot.elf"))
+        source, driver, program = (
+            Path(scratch) / name for name in ("dot.s", "driver.c", "dot.elf")
+        )
         source.write_text(text)
         driver.write_text(DRIVER)
         parts = HERE / "rtl" / "link.ld", HERE / "rtl" / "crt0.S", driver, source
@@ -68,7 +70,9 @@ def main():
     print(f"{'':20}", *(f"{name:>14}" for name in MASKS))
     sums = set()
     for name, text in versions.items():
-        cycles, totals = zip(*(on_rtl(sys.argv[1], text, mask) for mask in MASKS.values()), strict=True)
+        cycles, totals = zip(
+            *(on_rtl(sys.argv[1], text, mask) for mask in MASKS.values()), strict=True
+        )
         print(f"{name:20}", *(f"{each:14.2f}" for each in cycles), flush=True)
         sums.add(totals)
     return 0 if len(sums) == 1 else "the sums differ"

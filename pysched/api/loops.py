@@ -54,7 +54,9 @@ def loops(
     options = Unrolling(unroll_threshold, unroll_factor).checked()
     program = read_program(source, load_target(target, features), name, include_paths, symbols)
     graph = build_graph(program)
-    pragmas = requested_factors(graph, apply_promises(graph, Promises(abi, scratch, reserve, memory)))
+    pragmas = requested_factors(
+        graph, apply_promises(graph, Promises(abi, scratch, reserve, memory))
+    )
     estimate_frequencies(graph)
     found: list[LoopFacts] = []
 

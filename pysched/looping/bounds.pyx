@@ -41,11 +41,15 @@ cdef class Path:
                 break
             for index in range(block.count):
                 self.stops[self.count] = Stop(
-                    number, index, index + 1 == block.count and has_empty_slot(self.loop.graph, block)
+                    number, index,
+                    index + 1 == block.count and has_empty_slot(self.loop.graph, block)
                 )
                 self.count += 1
             for way in range(2):
-                if self.loop.holds(block.successor[way]) and (best == NONE or share_of(block, way) > share_of(block, best)):
+                if (
+                    self.loop.holds(block.successor[way])
+                    and (best == NONE or share_of(block, way) > share_of(block, best))
+                ):
                     best = way
             if best == NONE:
                 break
@@ -74,7 +78,9 @@ cdef class Path:
         held = {}
         for index in range(self.count):
             for part in range(0 if at(self, index).flags & IS_NOP else word_count(at(self, index))):
-                timing = &self.loop.graph.target.costs.timings[parts_of(self.loop.graph.program, at(self, index))[part].timing]
+                timing = &self.loop.graph.target.costs.timings[
+                    parts_of(self.loop.graph.program, at(self, index))[part].timing
+                ]
                 slots += timing.micro_ops
                 for hold in range(timing.hold_count):
                     units = timing.instances[hold]
@@ -82,7 +88,10 @@ cdef class Path:
         bound = slots / self.loop.graph.target.costs.issue_width, "issue"
         for units, cycles in held.items():
             if <double>cycles / count_ones(units) > bound[0]:
-                bound = <double>cycles / count_ones(units), self.loop.graph.target.catalog.instances[count_trailing_zeros(units)]
+                bound = (
+                    <double>cycles / count_ones(units),
+                    self.loop.graph.target.catalog.instances[count_trailing_zeros(units)]
+                )
         return bound
 
     cdef list dependences(self):
@@ -111,7 +120,9 @@ cdef class Path:
                     unit = pop_unit(&units)
                     if readers[unit] not in (NONE, index) and not at(self, index).flags & t.JUMPS:
                         found.append(link(self, readers[unit], index, unit))
-                units, block = at(self, index).defs, &self.loop.graph.blocks[self.stops[index].block]
+                units, block = at(self, index).defs, &self.loop.graph.blocks[
+                    self.stops[index].block
+                ]
                 if self.stops[index].index + 1 == block.count:
                     units = unite(units, lost_in_call(self.loop.graph, block))
                 while not is_empty(units):
@@ -120,7 +131,7 @@ cdef class Path:
         return found
 
     cdef list memory_dependences(self):
-        """Return (store, load, trips between, is certain) where a later trip may load what was stored."""
+        """Return (store, load, trips between, is certain) where a later trip may load the store."""
         cdef Sum addresses[MOST_ACCESSES]
         cdef Sum gap, step
         cdef int32_t first, second
@@ -138,7 +149,9 @@ cdef class Path:
             for second, load in enumerate(accesses):
                 if not at(self, load).flags & t.LOADS:
                     continue
-                if effect_order(self.loop.graph.target, memory, at(self, store), at(self, load)) != MEMORY_ORDER:
+                if effect_order(
+                    self.loop.graph.target, memory, at(self, store), at(self, load)
+                ) != MEMORY_ORDER:
                     continue
                 gap = combine(addresses[first], addresses[second], -1)
                 if gap.count and is_number(&step) and is_steady(self.loop, gap):
@@ -147,13 +160,18 @@ cdef class Path:
                     found.append((store, load, 1, False))
                 elif step.constant == 0 == gap.constant and load < store:
                     found.append((store, load, 1, True))
-                elif step.constant and gap.constant % step.constant == 0 and gap.constant // step.constant > 0:
+                elif (
+                    step.constant and gap.constant % step.constant == 0
+                    and gap.constant // step.constant > 0
+                ):
                     found.append((store, load, gap.constant // step.constant, True))
         return found
 
 
 cdef inline const Instruction *at(Path path, int32_t index) noexcept nogil:
-    return instruction_in(path.loop.graph, &path.loop.graph.blocks[path.stops[index].block], path.stops[index].index)
+    return instruction_in(
+        path.loop.graph, &path.loop.graph.blocks[path.stops[index].block], path.stops[index].index
+    )
 
 
 cdef inline void pad(Path path, int nops) noexcept nogil:
@@ -169,7 +187,10 @@ cdef int delay(Path path, int32_t writer, int32_t reader) noexcept nogil:
     forget(path.loop.graph.target, &path.pipeline)
     cdef int64_t start = issue(path.loop.graph.program, &path.pipeline, at(path, writer))
     cdef int nops = nops_needed(path.loop.graph.target, &path.pipeline, at(path, reader))
-    return max(earliest(path.loop.graph.target, &path.pipeline, at(path, reader)) - start, nops + 1 if nops else 0)
+    return max(
+        earliest(path.loop.graph.target, &path.pipeline, at(path, reader)) - start,
+        nops + 1 if nops else 0
+    )
 
 
 cdef bint is_steady(Loop loop, Sum value) noexcept nogil:
@@ -180,10 +201,16 @@ cdef bint is_steady(Loop loop, Sum value) noexcept nogil:
 cdef Sum address_of(Path path, int32_t index) noexcept nogil:
     cdef const Instruction *access = at(path, index)
     cdef const t.Row *row = &path.loop.graph.target.rows[access.row]
-    if row.base == NONE or access.part_count or access.reference != NONE or not path.loop.is_regular:
+    if (
+        row.base == NONE or access.part_count or access.reference != NONE
+        or not path.loop.is_regular
+    ):
         return unknown_sum()
-    cdef Sum offset = constant_sum(0 if row.offset == NONE else access.operand[row.offset], path.loop.graph.target.bits)
+    cdef Sum offset = constant_sum(
+        0 if row.offset == NONE else access.operand[row.offset], path.loop.graph.target.bits
+    )
     return sum_at_header(
-        path.loop.graph, combine(register_sum(path.loop.graph.program, access.operand[row.base]), offset, 1),
+        path.loop.graph,
+        combine(register_sum(path.loop.graph.program, access.operand[row.base]), offset, 1),
         path.stops[index].block, path.stops[index].index, path.loop.header,
     )

@@ -14,7 +14,8 @@ from pysched.looping.unroll cimport (
 from pysched.passes.cost cimport expected_cycles
 from pysched.passes.operands cimport order_operands
 from pysched.program.program cimport word_count
-from pysched.tables.registers cimport NONE
+from pysched.tables.registers cimport NONE, RegisterSet, common, is_empty, pop_unit
+from pysched.tables.target cimport LOADS, STORES
 
 
 cdef enum:
@@ -35,7 +36,9 @@ cdef class Chooser:
 
     cdef const char *obstacle(self) noexcept nogil:
         """Return why the loop cannot be copied, or NULL."""
-        cdef const g.Function *function = &self.draft.graph.functions[self.draft.graph.blocks[self.loop.header].function]
+        cdef const g.Function *function = &self.draft.graph.functions[
+            self.draft.graph.blocks[self.loop.header].function
+        ]
         cdef int32_t index
         if function.freedom != g.FREE:
             return function.reason
@@ -53,7 +56,7 @@ cdef class Chooser:
         return NULL
 
     cdef int prepare(self, bint may_simulate) except -1 nogil:
-        """Schedule the loop as it is, so that a change gets no credit for that, and count its trips."""
+        """Count the trips, and schedule the loop, so that a change gets no credit for that."""
         cdef Block *block
         cdef int32_t index
         for index in range(self.loop.count):
@@ -95,7 +98,10 @@ cdef class Chooser:
         cdef Outcome outcome = self.build(method, factor)
         cdef double merit = outcome.saved - BYTE_CHARGE * self.loop.entries * outcome.growth
         self.draft.abandon()
-        if outcome.is_valid and outcome.growth <= self.draft.budget and outcome.saved > LEAST_GAIN * self.cycles:
+        if (
+            outcome.is_valid and outcome.growth <= self.draft.budget
+            and outcome.saved > LEAST_GAIN * self.cycles
+        ):
             if merit > self.best.merit:
                 self.best = Plan(method, factor, outcome, merit)
         return 0
@@ -103,9 +109,12 @@ cdef class Chooser:
     cdef int consider_unrolling(self) except -1 nogil:
         cdef int32_t factor
         cdef Method method
-        if 0 < self.trips.most <= self.threshold and self.trips.most * self.loop.size <= LONGEST_UNROLLED:
+        cdef int32_t most_copies = LONGEST_UNROLLED // max(self.loop.size, 1)
+        if only_waits(self.loop):
+            return 0
+        if 0 < self.trips.most <= min(self.threshold, most_copies):
             self.consider(COUNTED, self.trips.most)
-        for factor in range(2, min(self.factor, LONGEST_UNROLLED // max(self.loop.size, 1)) + 1):
+        for factor in range(2, min(self.factor, most_copies) + 1):
             method = self.method_for(factor)
             if method == WITH_REMAINDER or (
                 method == COUNTED and self.trips.most >= 2 * factor
@@ -119,7 +128,10 @@ cdef class Chooser:
         cdef const Block *block = &self.draft.graph.blocks[self.loop.header]
         cdef int32_t waits[LONGEST_BODY]
         cdef int32_t index, cut, count = block.count
-        if self.loop.count != 1 or block.successor[g.NEXT] == NONE or block.successor[TAKEN] != self.loop.header:
+        if (
+            self.loop.count != 1 or block.successor[g.NEXT] == NONE
+            or block.successor[TAKEN] != self.loop.header
+        ):
             return 0
         if count < 3 or self.draft.local.cost.room(block) < 0.5:
             return 0
@@ -158,6 +170,18 @@ cdef class Chooser:
             block.frequency /= self.scale
 
 
+cdef bint only_waits(Loop loop) noexcept nogil:
+    """A loop that does nothing but count is there to take time."""
+    cdef const Block *block = &loop.graph.blocks[loop.header]
+    cdef RegisterSet carried = common(loop.defs, common(loop.uses, block.live_in))
+    cdef int32_t index
+    for index in range(block.count):
+        if instruction_in(loop.graph, block, index).flags & (LOADS | STORES):
+            return False
+    pop_unit(&carried)
+    return loop.count == 1 and is_empty(carried)
+
+
 cdef float expected_trips(Chooser chooser) noexcept nogil:
     cdef const Block *block
     cdef float leaves = 0
@@ -165,8 +189,11 @@ cdef float expected_trips(Chooser chooser) noexcept nogil:
     if chooser.trips.is_exact:
         return min(<float>chooser.trips.most, MOST_TRIPS)
     for index in range(chooser.loop.count):
-        block, way = &chooser.draft.graph.blocks[chooser.loop.members[index]], chooser.loop.way_out(chooser.loop.members[index])
+        block = &chooser.draft.graph.blocks[chooser.loop.members[index]]
+        way = chooser.loop.way_out(chooser.loop.members[index])
         exits += way != NONE
         leaves += share_of(block, way) if way != NONE and block.flags & g.MEASURED else 0
-    cdef float trips = 1 / min(max(leaves, 1 / MOST_TRIPS), 1) if leaves else USUAL_TRIPS / min(max(exits, 1), 3)
+    cdef float trips = (
+        1 / min(max(leaves, 1 / MOST_TRIPS), 1) if leaves else USUAL_TRIPS / min(max(exits, 1), 3)
+    )
     return min(trips, <float>chooser.trips.most) if chooser.trips.most else trips

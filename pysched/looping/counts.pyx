@@ -40,7 +40,8 @@ cdef bint compares(Graph graph, int32_t term) noexcept nogil:
     """Whether the term is a relation between two operands or numbers."""
     cdef const Term *terms = graph.target.terms
     return term != NONE and e.EQ <= terms[term].operator <= e.GEU and (
-        terms[terms[term].left].operator <= e.VARIABLE and terms[terms[term].right].operator <= e.VARIABLE
+        terms[terms[term].left].operator <= e.VARIABLE
+        and terms[terms[term].right].operator <= e.VARIABLE
     )
 
 
@@ -90,7 +91,10 @@ cdef int32_t look_through_flag(Graph graph, ExitTest *test, int32_t term) noexce
 
 
 cdef bint read_side(Loop loop, ExitTest *test, int32_t term, Side *side) noexcept nogil:
-    cdef Sum value = operand_sum(loop.graph.program, instruction_in(loop.graph, &loop.graph.blocks[test.block], test.index), term)
+    cdef Sum value = operand_sum(
+        loop.graph.program, instruction_in(loop.graph, &loop.graph.blocks[test.block], test.index),
+        term
+    )
     cdef RegisterSet units = registers_in(&value)
     side.unit = pop_unit(&units)
     side.value = sum_at_header(loop.graph, value, test.block, test.index, loop.header)
@@ -101,9 +105,12 @@ cdef bint read_side(Loop loop, ExitTest *test, int32_t term, Side *side) noexcep
 
 cdef bint has_full_width(Loop loop, const ExitTest *test) noexcept nogil:
     """Whether the low 32 bits of the two sides decide how they compare."""
-    return (test.left.unit == NONE or is_extended(loop.graph, test.left.unit, test.block, test.index)) and (
-        test.right.unit == NONE or is_extended(loop.graph, test.right.unit, test.block, test.index)
-    )
+    cdef int unit, side
+    for side in range(2):
+        unit = test.right.unit if side else test.left.unit
+        if unit != NONE and not is_extended(loop.graph, unit, test.block, test.index):
+            return False
+    return True
 
 
 cdef inline uint64_t all_ones(int bits) noexcept nogil:
@@ -125,7 +132,9 @@ cdef int64_t trips_to_equality(int64_t distance, int64_t step, int bits) noexcep
     return wanted + 1 if wanted < <uint64_t>INT64_MAX else 0
 
 
-cdef int64_t trips_to_limit(const ExitTest *test, int64_t left, int64_t right, int bits) noexcept nogil:
+cdef int64_t trips_to_limit(
+    const ExitTest *test, int64_t left, int64_t right, int bits
+) noexcept nogil:
     """Bring every case to an unsigned counter that rises, and give up if it would wrap."""
     cdef bint is_strict = test.relation == e.LT or test.relation == e.LTU
     cdef bint left_moves = test.left.step != 0
@@ -150,7 +159,10 @@ cdef void place_in_object(Loop loop, const ExitTest *test, Sum *left, Sum *right
     cdef Sum first = address_on_entry(loop.graph, test.left.value, loop.header)
     cdef Sum second = address_on_entry(loop.graph, test.right.value, loop.header)
     cdef int bits = loop.graph.target.bits
-    if first.count != 1 or first.weight[0] != 1 or first.bits != bits or not have_same_terms(&first, &second):
+    if (
+        first.count != 1 or first.weight[0] != 1 or first.bits != bits
+        or not have_same_terms(&first, &second)
+    ):
         return
     # Only a compiler's pointers are known to stay with their object.
     if loop.graph.program.producer != BY_HAND and min(first.constant, second.constant) >= 0:
@@ -164,14 +176,19 @@ cdef int64_t trips_by(Loop loop, const ExitTest *test) noexcept nogil:
     if test.relation == e.EQ:
         return 0
     if test.relation == e.NE:
-        left = right = number_on_entry(loop.graph, combine(test.left.value, test.right.value, -1), loop.header)
+        left = right = number_on_entry(
+            loop.graph, combine(test.left.value, test.right.value, -1), loop.header
+        )
     else:
         left = number_on_entry(loop.graph, test.left.value, loop.header)
         right = number_on_entry(loop.graph, test.right.value, loop.header) if left.bits else left
         if not right.bits and test.relation >= e.LTU:
             place_in_object(loop, test, &left, &right)
     cdef int bits = min(test.bits, left.bits, right.bits)
-    if bits == 0 or (bits < loop.graph.target.bits and not (bits == 32 and has_full_width(loop, test))):
+    if (
+        bits == 0
+        or (bits < loop.graph.target.bits and not (bits == 32 and has_full_width(loop, test)))
+    ):
         return 0
     if test.relation == e.NE:
         return trips_to_equality(left.constant, test.left.step - test.right.step, bits)
@@ -189,7 +206,10 @@ cdef Trips count_trips(Loop loop, bint may_simulate) noexcept nogil:
         block = loop.members[index]
         if loop.way_out(block) == NONE:
             continue
-        count = trips_by(loop, &test) if loop.runs_every_trip(block) and read_test(loop, block, &test) else 0
+        count = (
+            trips_by(loop, &test) if loop.runs_every_trip(block) and read_test(loop, block, &test)
+            else 0
+        )
         trips.is_exact &= count != 0
         if count and (trips.most == 0 or count < trips.most):
             trips.most, trips.block = count, block
@@ -218,7 +238,9 @@ cdef Trips simulate(Loop loop) noexcept nogil:
             continue
         trips.is_exact &= loop.way_out(loop.members[index]) == NONE
         for position in range(block.count):
-            unsteady = unite(unsteady, written_by(loop.graph, instruction_in(loop.graph, block, position)))
+            unsteady = unite(
+                unsteady, written_by(loop.graph, instruction_in(loop.graph, block, position))
+            )
     while not is_empty(units):
         unit = pop_unit(&units)
         value = number_on_entry(loop.graph, register_sum(loop.graph.program, unit), loop.header)
@@ -240,7 +262,9 @@ cdef Trips simulate(Loop loop) noexcept nogil:
     return Trips(0, False, NONE)
 
 
-cdef int run_block(Graph graph, const Block *block, int64_t *registers, RegisterSet *known) noexcept nogil:
+cdef int run_block(
+    Graph graph, const Block *block, int64_t *registers, RegisterSet *known
+) noexcept nogil:
     """Return the way that its jump takes, or NONE if that is not known."""
     cdef const Instruction *instruction
     cdef const t.Row *row
@@ -251,9 +275,14 @@ cdef int run_block(Graph graph, const Block *block, int64_t *registers, Register
         row, output = &graph.target.rows[instruction.row], written_by(graph, instruction)
         if within(instruction.uses, known[0]) and is_computable(graph.program, instruction):
             known[0] = unite(known[0], output)
-            registers[pop_unit(&output)] = compute(graph.program, instruction, row.result, registers)
+            registers[pop_unit(&output)] = compute(
+                graph.program, instruction, row.result, registers
+            )
             continue
-        if within(instruction.uses, known[0]) and compares(graph, row.condition) and not instruction.part_count:
+        if (
+            within(instruction.uses, known[0]) and compares(graph, row.condition)
+            and not instruction.part_count
+        ):
             way = not compute(graph.program, instruction, row.condition, registers)
         known[0] = without(known[0], output)
     return way

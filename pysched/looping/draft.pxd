@@ -49,7 +49,9 @@ cdef class Draft:
     ) except -1 nogil
     cdef int delete(self, int32_t block, int32_t index) except -1 nogil
     cdef int go_only(self, int32_t block, int32_t goal) except -1 nogil
-    cdef int branch(self, int32_t block, int32_t taken, int32_t otherwise, float share) except -1 nogil
+    cdef int branch(
+        self, int32_t block, int32_t taken, int32_t otherwise, float share
+    ) except -1 nogil
     cdef int empty(self, int32_t block) except -1 nogil
     cdef int32_t make_preheader(self, Loop loop) except -2 nogil
     cdef void abandon(self) noexcept nogil

@@ -12,7 +12,7 @@ from pysched.passes.labels cimport is_plain_jump
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, has, unite, without
-from pysched.tables.storage cimport append, reserve
+from pysched.tables.storage cimport append as append_item, reserve
 
 
 cdef enum:
@@ -24,7 +24,10 @@ cdef bint has_plain_exits(Graph graph, const Block *block) noexcept nogil:
     """Whether its ways out can be pointed elsewhere."""
     if block.flags & (g.UNKNOWN_EXIT | g.FALLS_OFF | g.FENCED) or not g.has_place(block):
         return False
-    if block.successor[NEXT] != NONE and graph.blocks[block.successor[NEXT]].function != block.function:
+    if (
+        block.successor[NEXT] != NONE
+        and graph.blocks[block.successor[NEXT]].function != block.function
+    ):
         return False
     if block.jump == NONE:
         return block.successor[NEXT] != NONE
@@ -39,10 +42,12 @@ cdef bint may_copy(Graph graph, const Block *block) noexcept nogil:
     cdef int32_t index
     for index in range(block.count):
         instruction = instruction_in(graph, block, index)
+        if block.entries[index].instruction == block.jump:  # a copy is given a label of its own
+            continue
         if instruction.flags & UNIQUE or has(&instruction.defs, graph.target.abi.stack_pointer):
             return False
         # A second copy of one half of an address would break the pairs that loaders need.
-        if instruction.reference != NONE and not instruction.flags & t.JUMPS:
+        if instruction.reference != NONE:
             return False
     return has_plain_exits(graph, block)
 
@@ -51,7 +56,8 @@ cdef RegisterSet unused_registers(Loop loop) noexcept nogil:
     """Return those that may hold a new value from before the loop to its end."""
     cdef const Block *header = &loop.graph.blocks[loop.header]
     return without(
-        loop.graph.functions[header.function].spare, unite(header.live_in, unite(loop.uses, loop.defs))
+        loop.graph.functions[header.function].spare,
+        unite(header.live_in, unite(loop.uses, loop.defs))
     )
 
 
@@ -100,7 +106,7 @@ cdef class Draft:
         self.local.cost.take_out(number)
         self.former_cycles += block.frequency * expected_cycles(block)
         block.flags |= OPEN
-        append(&self.opened, &self.open_count, &self.open_room, &number, sizeof(int32_t))
+        append_item(&self.opened, &self.open_count, &self.open_room, &number, sizeof(int32_t))
         self.has_failed |= not has_plain_exits(self.graph, block)
         if block.jump != NONE and not jump_of(self.graph, block).flags & t.CONDITIONAL:
             self.go_only(number, block.successor[TAKEN])
@@ -112,11 +118,12 @@ cdef class Draft:
         cdef Block *block = &self.graph.blocks[number]
         cdef const Block *like = &self.graph.blocks[model]
         block.flags = g.ADDED | g.REACHED | OPEN
-        block.exit_reads, block.saved, block.stack_offset = like.exit_reads, like.saved, like.stack_offset
+        block.exit_reads, block.saved = like.exit_reads, like.saved
+        block.stack_offset = like.stack_offset
         block.depth, block.frequency = like.depth, frequency
         self.editor.save(&self.following[anchor], sizeof(int32_t))
         self.following[number], self.following[anchor] = self.following[anchor], number
-        append(&self.opened, &self.open_count, &self.open_room, &number, sizeof(int32_t))
+        append_item(&self.opened, &self.open_count, &self.open_room, &number, sizeof(int32_t))
         return number
 
     cdef int append(self, int32_t number, int32_t instruction) except -1 nogil:
@@ -133,13 +140,18 @@ cdef class Draft:
             self.append(number, self.editor.copy(original.entries[index].instruction))
         if original.jump != NONE and not jump_of(self.graph, original).flags & t.CONDITIONAL:
             return self.go_only(number, original.successor[TAKEN])
-        return self.branch(number, original.successor[TAKEN], original.successor[NEXT], original.taken_share)
+        return self.branch(
+            number, original.successor[TAKEN], original.successor[NEXT], original.taken_share
+        )
 
     cdef int append_made(
         self, int32_t number, int32_t model, int row, int output, int64_t left, int64_t right
     ) except -1 nogil:
         cdef Instruction made
-        if synthesise(self.graph.target, &made, &self.graph.program.instructions[model], row, output, left, right):
+        if synthesise(
+            self.graph.target, &made, &self.graph.program.instructions[model], row, output, left,
+            right
+        ):
             return self.append(number, self.graph.program.add_instruction(made))
         self.has_failed = True
         return 0
@@ -155,7 +167,9 @@ cdef class Draft:
             self.delete(number, jump_index(&self.graph.blocks[number]))
         return self.branch(number, NONE, goal, 0)
 
-    cdef int branch(self, int32_t number, int32_t taken, int32_t otherwise, float share) except -1 nogil:
+    cdef int branch(
+        self, int32_t number, int32_t taken, int32_t otherwise, float share
+    ) except -1 nogil:
         self.graph.blocks[number].taken_share = share
         if self.graph.blocks[number].successor[TAKEN] != taken:
             self.editor.link(number, TAKEN, taken)
@@ -187,7 +201,10 @@ cdef class Draft:
             edge = following_edge(self.graph, edge)
         if not is_fallen_into:
             return split_header(self, loop)
-        if entries != 1 or header.flags & g.ENTRY_POINT or self.graph.blocks[entry].successor[NEXT] != NONE:
+        if (
+            entries != 1 or header.flags & g.ENTRY_POINT
+            or self.graph.blocks[entry].successor[NEXT] != NONE
+        ):
             return NONE
         self.open(entry)
         return entry
@@ -199,7 +216,9 @@ cdef class Draft:
 
 cdef int32_t split_header(Draft draft, Loop loop) except -2 nogil:
     cdef Block *header = draft.open(loop.header)
-    cdef int32_t index, way, member, body = draft.add_after(loop.header, loop.header, header.frequency)
+    cdef int32_t index, way, member, body = draft.add_after(
+        loop.header, loop.header, header.frequency
+    )
     for index in range(header.count):
         draft.append(body, header.entries[index].instruction)
     draft.branch(body, header.successor[TAKEN], header.successor[NEXT], header.taken_share)
@@ -209,7 +228,9 @@ cdef int32_t split_header(Draft draft, Loop loop) except -2 nogil:
     draft.branch(loop.header, NONE, body, 0)
     for index in range(loop.count):
         member = loop.members[index] if index else body
-        if loop.header in (block_in(draft, member).successor[TAKEN], block_in(draft, member).successor[NEXT]):
+        if loop.header in (
+            block_in(draft, member).successor[TAKEN], block_in(draft, member).successor[NEXT]
+        ):
             draft.open(member)
         for way in range(2):
             if block_in(draft, member).successor[way] == loop.header:

@@ -1,4 +1,4 @@
-"""Replacing a jump by a copy of what it leads to. Where that is a loop's test, this rotates the loop."""
+"""Replacing a jump by a copy of what it leads to. A copy of a loop's test rotates the loop."""
 
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph
@@ -23,21 +23,32 @@ cdef inline int32_t only_successor(const Block *block) noexcept nogil:
     return block.successor[NEXT if block.jump == NONE else TAKEN]
 
 
-cdef int duplicate_goal(Draft draft, int32_t number, int32_t longest, bint may_enter) except -1 nogil:
+cdef int duplicate_goal(
+    Draft draft, int32_t number, int32_t longest, bint may_enter
+) except -1 nogil:
     """Begin a draft that copies up to the next branch, if that is at most `longest` away."""
     cdef int32_t chain[LONGEST_CHAIN]
     cdef const Block *block = block_in(draft, number)
     cdef Block *other
-    if block.jump == NONE or not has_plain_exits(draft.graph, block) or branches(draft.graph, block):
+    if (
+        block.jump == NONE or not has_plain_exits(draft.graph, block)
+        or branches(draft.graph, block)
+    ):
         return False
     cdef int32_t index, count = 0, size = 0, goal = block.successor[TAKEN]
     while True:
         other = block_in(draft, goal)
         size += other.count
-        if goal == number or size > longest or count == LONGEST_CHAIN or not may_copy(draft.graph, other):
+        if (
+            goal == number or size > longest or count == LONGEST_CHAIN
+            or not may_copy(draft.graph, other)
+        ):
             return False
         # A copy of a header from outside would enter its loop in the middle.
-        if other.flags & g.LOOP_HEADER and not may_enter and not is_inside(draft.graph, number, goal):
+        if (
+            other.flags & g.LOOP_HEADER and not may_enter
+            and not is_inside(draft.graph, number, goal)
+        ):
             return False
         chain[count], count = goal, count + 1
         if other.jump != NONE:
@@ -59,7 +70,9 @@ cdef int duplicate_goal(Draft draft, int32_t number, int32_t longest, bint may_e
     return True
 
 
-cdef int tidy_before(Draft draft, int32_t number, const int32_t *chain, int32_t count) except -1 nogil:
+cdef int tidy_before(
+    Draft draft, int32_t number, const int32_t *chain, int32_t count
+) except -1 nogil:
     """Schedule the blocks as they are, so that the copy gets no credit for that."""
     cdef int32_t index
     for index in range(count + 1):

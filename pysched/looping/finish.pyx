@@ -85,11 +85,15 @@ cdef int add_jumps(Draft draft, int32_t number) except -1 nogil:
     if block.successor[NEXT] == NONE or block.successor[NEXT] == after:
         return 0
     if block.jump == NONE:
-        draft.append_made(number, model_for(draft), draft.kit.jump, draft.kit.zero, draft.kit.zero, draft.kit.zero)
+        draft.append_made(
+            number, model_for(draft), draft.kit.jump, draft.kit.zero, draft.kit.zero, draft.kit.zero
+        )
         return draft.branch(number, block.successor[NEXT], NONE, 1)
     if block.successor[TAKEN] == after or block.taken_share < 0.5:
         if invert(draft.graph.target, draft.editor.instruction(block.jump)):
-            draft.branch(number, block.successor[NEXT], block.successor[TAKEN], 1 - block.taken_share)
+            draft.branch(
+                number, block.successor[NEXT], block.successor[TAKEN], 1 - block.taken_share
+            )
     goal = block.successor[NEXT]
     if goal != after:
         extra = draft.add_after(number, number, block.frequency * share_of(block, NEXT))
@@ -141,7 +145,8 @@ cdef Outcome finish(Draft draft) except * nogil:
     for index in range(draft.open_count):
         block = block_in(draft, draft.opened[index])
         saved -= block.frequency * expected_cycles(block)
-        if block.count == 1 and block.successor[NEXT] == NONE and block.flags & g.ADDED:  # its slot is filled from its goal
+        # A lone jump's slot will be filled from its goal.
+        if block.count == 1 and block.successor[NEXT] == NONE and block.flags & g.ADDED:
             saved += block.frequency * (block.cycles - 1)
     return Outcome(
         saved, draft.editor.totals.bytes - draft.mark.totals.bytes,
@@ -150,7 +155,7 @@ cdef Outcome finish(Draft draft) except * nogil:
 
 
 cdef int keep(Draft draft) except -1 nogil:
-    """Point the jumps at their blocks, or abandon the draft and return False if one cannot reach."""
+    """Point the jumps at their blocks. If one cannot reach, abandon the draft and return False."""
     cdef const Block *block
     cdef const Block *goal
     cdef int32_t index, far_before = far_jumps(draft, True)
@@ -170,7 +175,10 @@ cdef int keep(Draft draft) except -1 nogil:
         block = block_in(draft, draft.opened[index])
         if block.jump != NONE:
             goal = block_in(draft, block.successor[TAKEN])
-            if goal.label == NONE or draft.graph.program.symbol_of(jump_of(draft.graph, block)) != goal.label:
+            if (
+                goal.label == NONE
+                or draft.graph.program.symbol_of(jump_of(draft.graph, block)) != goal.label
+            ):
                 retarget(draft.editor, draft.opened[index], block.successor[TAKEN])
     draft.is_changed = True
     draft.budget -= draft.editor.totals.bytes - draft.mark.totals.bytes
@@ -193,7 +201,10 @@ cdef int32_t far_jumps(Draft draft, bint as_before) noexcept nogil:
     for index in range(draft.open_count):
         block_in(draft, draft.opened[index]).flags |= OPEN
     while number != NONE:
-        count += not block_in(draft, number).flags & OPEN and not reaches(draft.graph, block_in(draft, number))
+        count += (
+            not block_in(draft, number).flags & OPEN
+            and not reaches(draft.graph, block_in(draft, number))
+        )
         number = draft.following[number]
     for index in range(draft.open_count):
         block_in(draft, draft.opened[index]).flags &= ~OPEN
@@ -206,5 +217,6 @@ cdef inline bint reaches(Graph graph, const Block *block) noexcept nogil:
         return True
     cdef int row = jump_of(graph, block).row
     cdef const OperandRule *rule = rule_of(graph.target, row, graph.target.rows[row].destination)
-    cdef int32_t distance = graph.blocks[block.successor[TAKEN]].address - block.address - block.bytes
+    cdef int32_t end = block.address + block.bytes
+    cdef int32_t distance = graph.blocks[block.successor[TAKEN]].address - end
     return not rule.relative or max(distance, -distance) < rule.high - rule.high // 16

@@ -59,8 +59,13 @@ cdef int step_in_place(Draft draft, const Block *block, int32_t index) except -1
         if has(&earlier.defs, counter):
             break
         if has(&earlier.defs, source):
-            if not earlier.flags & (EFFECTS | UNRESOLVED) and copied_register(draft.graph.target, earlier, &step) == counter:
-                if synthesise(draft.graph.target, &made, move, draft.kit.add_number[0], counter, counter, step):
+            if (
+                not earlier.flags & (EFFECTS | UNRESOLVED)
+                and copied_register(draft.graph.target, earlier, &step) == counter
+            ):
+                if synthesise(
+                    draft.graph.target, &made, move, draft.kit.add_number[0], counter, counter, step
+                ):
                     draft.editor.instruction(block.entries[index].instruction)[0] = made
             break
     return 0
@@ -73,7 +78,10 @@ cdef int delete_unread(Draft draft, int32_t number) except -1 nogil:
     cdef int32_t index
     for index in range(block.count - 1, -1, -1):
         instruction = instruction_in(draft.graph, block, index)
-        if instruction.flags & EFFECTS or overlap(instruction.defs, live) or not is_computable(draft.graph.program, instruction):
+        if (
+            instruction.flags & EFFECTS or overlap(instruction.defs, live)
+            or not is_computable(draft.graph.program, instruction)
+        ):
             live = live_before(draft.graph, instruction, live)
         else:
             draft.delete(number, index)
@@ -82,7 +90,9 @@ cdef int delete_unread(Draft draft, int32_t number) except -1 nogil:
 
 cdef int merge_increment(Draft draft, int32_t number, int32_t index) except -1 nogil:
     """Delete an increment if all that follows, up to the next one, can add its step itself."""
-    cdef const Instruction *instruction = instruction_in(draft.graph, block_in(draft, number), index)
+    cdef const Instruction *instruction = instruction_in(
+        draft.graph, block_in(draft, number), index
+    )
     cdef Sum value = result_sum(draft.graph.program, instruction)
     if instruction.flags & EFFECTS or value.bits < 32 or value.count != 1 or value.weight[0] != 1:
         return False

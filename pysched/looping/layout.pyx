@@ -14,7 +14,9 @@ cdef int put_in_order(Draft draft) except -1 nogil:
     """Leave out the added blocks that have become empty, and find the loops afresh."""
     if not draft.is_changed:
         return 0
-    cdef int32_t *numbers = <int32_t *>draft.graph.arena.take(draft.graph.block_count * sizeof(int32_t))
+    cdef int32_t *numbers = <int32_t *>draft.graph.arena.take(
+        draft.graph.block_count * sizeof(int32_t)
+    )
     cdef Block *old = draft.graph.blocks
     cdef Block *new = NULL
     cdef Function *function
@@ -24,7 +26,10 @@ cdef int put_in_order(Draft draft) except -1 nogil:
         function = &draft.graph.functions[index]
         number, function.first_block = function.first_block, count
         while number != NONE:
-            if not old[number].flags & g.ADDED or old[number].count or old[number].predecessor_count:
+            if (
+                not old[number].flags & g.ADDED or old[number].count
+                or old[number].predecessor_count
+            ):
                 new[count], numbers[number] = old[number], count
                 count += 1
             number = draft.following[number]

@@ -38,7 +38,10 @@ cdef int32_t find_twin(Draft draft, const Block *block, int32_t index) noexcept 
     cdef const Instruction *other
     cdef const t.Row *row = &draft.graph.target.rows[later.row]
     cdef int32_t earlier, position
-    if row.flags or not is_computable(draft.graph.program, later) or output_of(draft.graph, later) == NONE:
+    if (
+        row.flags or not is_computable(draft.graph.program, later)
+        or output_of(draft.graph, later) == NONE
+    ):
         return NONE
     for earlier in range(index - 1, max(index - FURTHEST, -1), -1):
         other = instruction_in(draft.graph, block, earlier)
@@ -47,7 +50,10 @@ cdef int32_t find_twin(Draft draft, const Block *block, int32_t index) noexcept 
         if other.row != later.row or not is_computable(draft.graph.program, other):
             continue
         for position in range(draft.graph.target.forms[row.form].operand_count):
-            if not row.outputs >> position & 1 and other.operand[position] != later.operand[position]:
+            if (
+                not row.outputs >> position & 1
+                and other.operand[position] != later.operand[position]
+            ):
                 break
         else:
             return earlier
@@ -62,13 +68,20 @@ cdef int share(Draft draft, int32_t number, int32_t earlier, int32_t later) exce
     cdef int unit = output_of(draft.graph, instruction_in(draft.graph, block, earlier))
     cdef Mark mark = mark_of(draft.editor)
     for index in range(block.count):
-        unused = without(unused, unite(instruction_in(draft.graph, block, index).defs, instruction_in(draft.graph, block, index).uses))
+        unused = without(
+            unused,
+            unite(
+                instruction_in(draft.graph, block, index).defs,
+                instruction_in(draft.graph, block, index).uses
+            )
+        )
         if earlier < index < later:
             written = unite(written, instruction_in(draft.graph, block, index).defs)
     if unit != NONE and has(&written, unit):
         unused = without(unused, block.live_in)
         unit = pop_unit(&unused)
-        if pop_unit(&unused) == NONE or not move_to(draft, number, earlier, unit):  # one is left to rename
+        # The scheduler is left at least one register to rename into.
+        if pop_unit(&unused) == NONE or not move_to(draft, number, earlier, unit):
             return False
     if unit == NONE or not move_to(draft, number, later, unit):
         draft.editor.undo(mark)
@@ -84,6 +97,8 @@ cdef int move_to(Draft draft, int32_t number, int32_t index, int unit) except -1
     if output_of(draft.graph, instruction_in(draft.graph, block, index)) == unit:
         return True
     add_unit(&choices, unit)
-    if not web_of(draft.graph, &web, number, index, live_at(draft.graph, block, index + 1), choices):
+    if not web_of(
+        draft.graph, &web, number, index, live_at(draft.graph, block, index + 1), choices
+    ):
         return False
     return web.writers == 1 and web.count == 1 and rename_web(draft.editor, &web, unit)

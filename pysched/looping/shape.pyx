@@ -51,7 +51,8 @@ cdef class Loop:
         if back_edges != 1:
             self.latch = NONE
         self.is_regular &= back_edges > 0
-        self.is_regular &= self.graph.functions[self.graph.blocks[header].function].freedom > g.LEFT_ALONE
+        if self.graph.functions[self.graph.blocks[header].function].freedom <= g.LEFT_ALONE:
+            self.is_regular = False
         return 0
 
     cdef bint holds(self, int32_t block) noexcept nogil:
@@ -95,7 +96,10 @@ cdef void note_member(Loop loop, int32_t number) noexcept nogil:
     loop.is_innermost &= block.loop == loop.header
     loop.has_calls |= block.flags & g.CALL_EXIT != 0
     loop.defs = unite(loop.defs, lost_in_call(loop.graph, block))
-    if block.flags & (g.INDIRECT_EXIT | g.TABLE_TARGET) or (edge != NONE and block.flags & g.ENTRY_POINT):
+    if (
+        block.flags & (g.INDIRECT_EXIT | g.TABLE_TARGET)
+        or (edge != NONE and block.flags & g.ENTRY_POINT)
+    ):
         loop.is_regular = False
     while edge != NONE:
         loop.is_regular &= loop.holds(edge >> 1)

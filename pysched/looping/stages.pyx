@@ -86,13 +86,16 @@ cdef int choose_late(Draft draft, const Block *block, int32_t cut, bint *is_late
     for index in range(block.count - 1, -1, -1):
         moved = instruction_in(draft.graph, block, index)[0]
         is_late[index] = index >= cut and index != jump_index(block) and (
-            increment_of(draft.graph.target, &moved, &step) == NONE or reads_late_value(draft, block, index)
+            increment_of(draft.graph.target, &moved, &step) == NONE
+            or reads_late_value(draft, block, index)
         )
         for later in range(index + 1, block.count):
             other = instruction_in(draft.graph, block, later)
             if not is_late[index] or is_late[later]:
                 continue
-            if dependence(draft.graph.target, draft.graph.functions[block.function].memory, &moved, other) != INDEPENDENT:
+            if dependence(
+                draft.graph.target, draft.graph.functions[block.function].memory, &moved, other
+            ) != INDEPENDENT:
                 unit = increment_of(draft.graph.target, other, &step)
                 is_late[index] = unit != NONE and not has(&moved.defs, unit) and (
                     add_to_constant(draft.graph.target, &moved, unit, -step, False)

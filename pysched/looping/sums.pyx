@@ -37,7 +37,9 @@ cdef Sum register_sum(Program program, int unit) noexcept nogil:
 
 cdef Sum combine(Sum first, Sum second, int64_t weight) noexcept nogil:
     """Return `first + weight * second`."""
-    cdef Sum total = constant_sum(first.constant + weight * second.constant, min(first.bits, second.bits))
+    cdef Sum total = constant_sum(
+        first.constant + weight * second.constant, min(first.bits, second.bits)
+    )
     cdef int a = 0, b = 0
     cdef int64_t atom, joint
     while total.bits and (a < first.count or b < second.count):
@@ -88,11 +90,15 @@ cdef bint have_same_terms(const Sum *first, const Sum *second) noexcept nogil:
     return True
 
 
-cdef Sum address_sum(Program program, const Instruction *instruction, AddressPart part) noexcept nogil:
+cdef Sum address_sum(
+    Program program, const Instruction *instruction, AddressPart part
+) noexcept nogil:
     """A low part depends on the constant in no simple way, so each is an atom of its own."""
     cdef int32_t symbol = program.symbol_of(instruction)
     cdef int64_t constant = program.references[instruction.reference].value.constant
-    cdef int64_t variant = constant if part == LOW_PART else instruction.form if part == MACRO_RESULT else 0
+    cdef int64_t variant = (
+        constant if part == LOW_PART else instruction.form if part == MACRO_RESULT else 0
+    )
     if not 0 <= symbol < 1 << 21 or constant != sign_extend(constant, 32):
         return unknown_sum()
     if program.symbols[symbol].flags & (p.REASSIGNED | p.NUMBERED):
@@ -146,7 +152,10 @@ cdef Sum operand_sum(Program program, const Instruction *instruction, int32_t te
     if by_number and node.operator == e.SEXT and right.constant >= 32:
         return combine(constant_sum(0, min(right.constant, bits)), left, 1)
     if node.operator == e.OR or node.operator == e.XOR:
-        if (by_number and right.constant == 0) or (is_number(&left) and left.bits == bits and left.constant == 0):
+        if (
+            (by_number and right.constant == 0)
+            or (is_number(&left) and left.bits == bits and left.constant == 0)
+        ):
             return combine(left, right, 1)
     return unknown_sum()
 
@@ -177,7 +186,8 @@ cdef Sum result_sum(Program program, const Instruction *instruction) noexcept no
         if not is_computable(program, part) or not within(part.defs, instruction.defs):
             return unknown_sum()
         total = constant_sum(
-            compute(program, part, program.target.rows[part.row].result, registers), program.target.bits
+            compute(program, part, program.target.rows[part.row].result, registers),
+            program.target.bits
         )
         output = part.defs
         registers[pop_unit(&output)] = total.constant
@@ -209,5 +219,8 @@ cdef int64_t compute(
     for position in range(e.MAX_OPERANDS):
         values[position] = instruction.operand[position]
         if program.target.rows[instruction.row].inputs >> position & 1:
-            values[position] = 0 if has(&program.target.abi.zeros, values[position]) else registers[values[position]]
+            values[position] = (
+                0 if has(&program.target.abi.zeros, values[position])
+                else registers[values[position]]
+            )
     return evaluate(program.target.terms, term, values, program.target.bits)

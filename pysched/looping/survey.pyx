@@ -1,4 +1,4 @@
-"""Gathering the facts about each loop that `pysched.loops` reports. The graph is spent afterwards."""
+"""Gathering what `pysched.loops` reports about each loop. This reorders the graph's blocks."""
 
 from libc.stdint cimport int32_t
 
@@ -76,7 +76,9 @@ cdef bint holds_header(Graph graph, int32_t header, bint is_regular) noexcept:
     """Behind a jump table there may be loops that following the edges does not find."""
     cdef const g.Function *function = &graph.functions[graph.blocks[header].function]
     cdef int32_t index
-    for index in range(function.first_block, function.first_block if is_regular else function.end_block):
+    for index in range(
+        function.first_block, function.first_block if is_regular else function.end_block
+    ):
         if graph.blocks[index].outer_loop == header:
             return True
     return False
@@ -99,11 +101,15 @@ cdef str name_of(Loop loop, int unit):
         block = &loop.graph.blocks[loop.members[index]]
         for position in range(block.count):
             spelling = max(spelling, instruction_in(loop.graph, block, position).spelling)
-    return decoded(loop.graph.target.word_names[loop.graph.target.unit_words[unit * MAX_SPELLINGS + spelling]])
+    return decoded(
+        loop.graph.target.word_names[loop.graph.target.unit_words[unit * MAX_SPELLINGS + spelling]]
+    )
 
 
 cdef list inductions_of(Loop loop):
-    cdef RegisterSet units = common(common(loop.defs, loop.uses), loop.graph.blocks[loop.header].live_in)
+    cdef RegisterSet units = common(
+        common(loop.defs, loop.uses), loop.graph.blocks[loop.header].live_in
+    )
     cdef Sum step, start
     cdef int unit
     found = []
@@ -112,7 +118,12 @@ cdef list inductions_of(Loop loop):
         step = step_of(loop, register_sum(loop.graph.program, unit))
         if is_number(&step) and step.constant:
             start = number_on_entry(loop.graph, register_sum(loop.graph.program, unit), loop.header)
-            found.append(Induction(name_of(loop, unit), step.constant, start.constant if start.bits >= step.bits else None))
+            found.append(
+                Induction(
+                    name_of(loop, unit), step.constant,
+                    start.constant if start.bits >= step.bits else None
+                )
+            )
     return found
 
 
@@ -120,31 +131,55 @@ cdef formula_of(Loop loop):
     """The count of a loop with one way out, by the registers on entry."""
     cdef ExitTest test
     cdef int32_t index
-    exits = [loop.members[index] for index in range(loop.count) if loop.way_out(loop.members[index]) != NONE]
-    if len(exits) != 1 or not loop.runs_every_trip(exits[0]) or not read_test(loop, exits[0], &test):
+    exits = [
+        loop.members[index] for index in range(loop.count)
+        if loop.way_out(loop.members[index]) != NONE
+    ]
+    if (
+        len(exits) != 1 or not loop.runs_every_trip(exits[0])
+        or not read_test(loop, exits[0], &test)
+    ):
         return None
     cdef bint is_strict = test.relation not in (e.GE, e.GEU)
     step = test.left.step - test.right.step
     sign = (1 if step > 0 else -1) if test.relation == e.NE else 1 if is_strict else -1
-    if test.relation == e.EQ or step * sign <= 0 or (test.left.step and test.right.step and test.relation != e.NE):
+    if (
+        test.relation == e.EQ or step * sign <= 0
+        or (test.left.step and test.right.step and test.relation != e.NE)
+    ):
         return None
     cdef Sum distance = combine(test.right.value, test.left.value, -1)
-    if not distance.bits or any([not 0 <= distance.atom[index] < FIRST_ADDRESS for index in range(distance.count)]):
+    if (
+        not distance.bits
+        or any([not 0 <= distance.atom[index] < FIRST_ADDRESS for index in range(distance.count)])
+    ):
         return None
-    terms = [(name_of(loop, distance.atom[index]), sign * distance.weight[index]) for index in range(distance.count)]
-    return Formula(terms, sign * distance.constant + abs(step) + (not is_strict), abs(step), test.relation == e.NE)
+    terms = [
+        (name_of(loop, distance.atom[index]), sign * distance.weight[index])
+        for index in range(distance.count)
+    ]
+    return Formula(
+        terms, sign * distance.constant + abs(step) + (not is_strict), abs(step),
+        test.relation == e.NE
+    )
 
 
 cdef trip_along(Path path):
     cdef Graph graph = path.loop.graph
     cdef int32_t index
     statements = [
-        instruction_in(graph, &graph.blocks[path.stops[index].block], path.stops[index].index).statement
+        instruction_in(
+            graph, &graph.blocks[path.stops[index].block], path.stops[index].index
+        ).statement
         for index in range(path.count)
     ]
     dependences = path.dependences()
-    names = {unit: name_of(path.loop, unit) for unit in {each[2] for each in dependences if each[4]}}
-    return Trip(statements, path.steady_cycles(), *path.resource_bound(), dependences, names, path.memory_dependences())
+    carried = {unit for _, _, unit, _, distance in dependences if distance}
+    names = {unit: name_of(path.loop, unit) for unit in carried}
+    return Trip(
+        statements, path.steady_cycles(), *path.resource_bound(), dependences, names,
+        path.memory_dependences()
+    )
 
 
 cdef choose(Chooser chooser, int32_t header):

@@ -18,7 +18,10 @@ cdef struct Toolkit:  # rows, or NONE. Of each pair, the second sign-extends fro
 cdef Toolkit find_toolkit(Target target) noexcept nogil
 cdef const Term *core_of(Target target, int row, bint *is_narrow) noexcept nogil
 cdef bint synthesise(
-    Target target, Instruction *made, const Instruction *model, int row, int output, int64_t left, int64_t right
+    Target target, Instruction *made, const Instruction *model, int row, int output, int64_t left,
+    int64_t right
 ) noexcept nogil
 cdef bint invert(Target target, Instruction *jump) noexcept nogil
-cdef bint add_to_constant(Target target, Instruction *user, int unit, int64_t change, bint only_narrow) noexcept nogil
+cdef bint add_to_constant(
+    Target target, Instruction *user, int unit, int64_t change, bint only_narrow
+) noexcept nogil

@@ -30,7 +30,10 @@ cdef const Term *core_of(Target target, int row, bint *is_narrow) noexcept nogil
         term = &target.terms[term.left]
     if term.operator < e.ADD or term.right == NONE:
         return NULL
-    if target.terms[term.left].operator != e.VARIABLE or target.terms[term.right].operator != e.VARIABLE:
+    if (
+        target.terms[term.left].operator != e.VARIABLE
+        or target.terms[term.right].operator != e.VARIABLE
+    ):
         return NULL
     return term
 
@@ -74,7 +77,8 @@ cdef Toolkit find_toolkit(Target target) noexcept nogil:
 
 
 cdef bint synthesise(
-    Target target, Instruction *made, const Instruction *model, int row, int output, int64_t left, int64_t right
+    Target target, Instruction *made, const Instruction *model, int row, int output, int64_t left,
+    int64_t right
 ) noexcept nogil:
     """Make `output = left <row> right`, spelt like `model`. False if it cannot be encoded."""
     cdef bint is_narrow
@@ -85,7 +89,10 @@ cdef bint synthesise(
     made.statement, made.modes, made.spelling = model.statement, model.modes, model.spelling
     made.flags |= p.IS_COPY
     made.size = ANY_SIZE
-    if target.rows[row].outputs and not place(target, made, count_trailing_zeros(target.rows[row].outputs), output):
+    if (
+        target.rows[row].outputs
+        and not place(target, made, count_trailing_zeros(target.rows[row].outputs), output)
+    ):
         return False
     if term != NULL and not (
         place(target, made, target.terms[term.left].value, left)
@@ -99,7 +106,9 @@ cdef bint synthesise(
     return True
 
 
-cdef inline bint place(Target target, Instruction *made, int position, int64_t operand) noexcept nogil:
+cdef inline bint place(
+    Target target, Instruction *made, int position, int64_t operand
+) noexcept nogil:
     made.operand[position] = operand
     return accepts(rule_of(target, made.row, position), operand)
 
@@ -115,7 +124,9 @@ cdef bint invert(Target target, Instruction *jump) noexcept nogil:
     return True
 
 
-cdef bint add_to_constant(Target target, Instruction *user, int unit, int64_t change, bint only_narrow) noexcept nogil:
+cdef bint add_to_constant(
+    Target target, Instruction *user, int unit, int64_t change, bint only_narrow
+) noexcept nogil:
     """Add `change` to the constant that `user` adds to `unit`, which it reads for nothing else."""
     cdef const t.Row *row = &target.rows[user.row]
     cdef bint is_narrow = False
@@ -127,10 +138,17 @@ cdef bint add_to_constant(Target target, Instruction *user, int unit, int64_t ch
         base, offset = target.terms[term.left].value, target.terms[term.right].value
     if offset == NONE or row.inputs >> offset & 1 or user.reference != NONE or user.part_count:
         return False
-    if user.flags & (t.TRAPS | t.PINNED | p.UNRESOLVED) or (only_narrow and (row.base != NONE or not is_narrow)):
+    if (
+        user.flags & (t.TRAPS | t.PINNED | p.UNRESOLVED)
+        or (only_narrow and (row.base != NONE or not is_narrow))
+    ):
         return False
-    cdef RegisterSet others = unite(row.fixed_uses, operand_units(target, user, row.inputs & ~(1 << base)))
+    cdef RegisterSet others = unite(
+        row.fixed_uses, operand_units(target, user, row.inputs & ~(1 << base))
+    )
     if user.operand[base] != unit or has(&others, unit):
         return False
     user.size = ANY_SIZE
-    return place(target, user, offset, user.operand[offset] + change) and commit_operands(target, user)
+    return (
+        place(target, user, offset, user.operand[offset] + change) and commit_operands(target, user)
+    )

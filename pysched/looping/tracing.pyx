@@ -42,7 +42,9 @@ cdef inline void start(Trace *trace, int32_t stop, int32_t *steps, int32_t depth
     trace.result = unknown_sum()
 
 
-cdef Sum sum_at_header(Graph graph, Sum total, int32_t block, int32_t index, int32_t header) noexcept nogil:
+cdef Sum sum_at_header(
+    Graph graph, Sum total, int32_t block, int32_t index, int32_t header
+) noexcept nogil:
     """Express a sum before an instruction by the registers at the start of that trip."""
     cdef Trace trace
     cdef int32_t steps = STEPS
@@ -84,7 +86,10 @@ cdef Sum address_on_entry(Graph graph, Sum total, int32_t header) noexcept nogil
     cdef int32_t steps = STEPS
     start(&trace, NONE, &steps, 0)
     trace.takes_addresses = True
-    if graph.blocks[header].flags & g.ENTRY_POINT or not walk_edges(graph, &trace, total, header, ENTRIES):
+    if (
+        graph.blocks[header].flags & g.ENTRY_POINT
+        or not walk_edges(graph, &trace, total, header, ENTRIES)
+    ):
         return unknown_sum()
     return trace.result
 
@@ -97,7 +102,9 @@ cdef Sum find_number(
     return trace.result if walk(graph, &trace, total, block, index, NONE) else unknown_sum()
 
 
-cdef bint walk_edges(Graph graph, Trace *trace, Sum total, int32_t header, Edges which) noexcept nogil:
+cdef bint walk_edges(
+    Graph graph, Trace *trace, Sum total, int32_t header, Edges which
+) noexcept nogil:
     cdef int32_t edge = graph.blocks[header].first_edge
     while edge != NONE:
         if is_inside(graph, edge >> 1, header) == (which == BACK_EDGES):
@@ -135,7 +142,9 @@ cdef inline bint walk_from_end(Graph graph, Trace *trace, Sum total, int32_t edg
     return walk(graph, trace, total, edge >> 1, block.count, edge & 1)
 
 
-cdef bint walk(Graph graph, Trace *trace, Sum total, int32_t number, int32_t index, int way) noexcept nogil:
+cdef bint walk(
+    Graph graph, Trace *trace, Sum total, int32_t number, int32_t index, int way
+) noexcept nogil:
     cdef const Block *block = &graph.blocks[number]
     cdef const Instruction *instruction
     cdef RegisterSet written, units = registers_in(&total)
@@ -151,13 +160,19 @@ cdef bint walk(Graph graph, Trace *trace, Sum total, int32_t number, int32_t ind
         if not is_empty(written):
             total = substitute(total, pop_unit(&written), value_of(graph, trace, number, position))
             units = registers_in(&total)
-        elif trace.uses_branches and way != NONE and block.entries[position].instruction == block.jump:
+        elif (
+            trace.uses_branches and way != NONE
+            and block.entries[position].instruction == block.jump
+        ):
             total = use_equality(graph, total, block, instruction, way)
             units = registers_in(&total)
     if not total.bits:
         return False
     if number == trace.stop or is_empty(units):
-        return (trace.stop != NONE or total.count == 0 or trace.takes_addresses) and agree(&trace.result, total)
+        return (
+            (trace.stop != NONE or total.count == 0 or trace.takes_addresses)
+            and agree(&trace.result, total)
+        )
     for position in range(trace.count):
         if trace.block[position] == number and have_same_terms(&trace.seen[position], &total):
             return trace.seen[position].constant == total.constant
@@ -188,20 +203,28 @@ cdef Sum value_of(Graph graph, Trace *trace, int32_t block, int32_t index) noexc
     cdef RegisterSet inputs = instruction.uses
     cdef int64_t registers[MAX_UNITS]
     cdef int unit, bits = graph.target.bits
-    if value.bits == bits or trace.depth == DEEPEST or not is_computable(graph.program, instruction):
+    if (
+        value.bits == bits or trace.depth == DEEPEST
+        or not is_computable(graph.program, instruction)
+    ):
         return value
     while not is_empty(inputs):
         unit = pop_unit(&inputs)
-        known = find_number(graph, register_sum(graph.program, unit), block, index, trace.steps, trace.depth + 1)
+        known = find_number(
+            graph, register_sum(graph.program, unit), block, index, trace.steps, trace.depth + 1
+        )
         if known.bits != bits:
             return value
         registers[unit] = known.constant
     return constant_sum(
-        compute(graph.program, instruction, graph.target.rows[instruction.row].result, registers), bits
+        compute(graph.program, instruction, graph.target.rows[instruction.row].result, registers),
+        bits
     )
 
 
-cdef Sum use_equality(Graph graph, Sum total, const Block *block, const Instruction *jump, int way) noexcept nogil:
+cdef Sum use_equality(
+    Graph graph, Sum total, const Block *block, const Instruction *jump, int way
+) noexcept nogil:
     """After a loop, its counter is its limit, which is easier to follow."""
     if not jump.flags & t.CONDITIONAL or jump.flags & t.CALLS or jump.part_count:
         return total
@@ -217,7 +240,10 @@ cdef Sum use_equality(Graph graph, Sum total, const Block *block, const Instruct
         one = operand_sum(graph.program, jump, test.right if index else test.left)
         other = operand_sum(graph.program, jump, test.left if index else test.right)
         units = common(registers_in(&one), written)
-        if e.VARIABLE == graph.target.terms[test.right if index else test.left].operator and not is_empty(units):
+        if (
+            e.VARIABLE == graph.target.terms[test.right if index else test.left].operator
+            and not is_empty(units)
+        ):
             if other.bits and not overlap(registers_in(&other), written):
                 return substitute(total, pop_unit(&units), other)
     return total
@@ -233,7 +259,9 @@ cdef bint is_extended(Graph graph, int unit, int32_t block, int32_t index) noexc
     return writers_extend(graph, unit, block, index, visited)
 
 
-cdef bint writers_extend(Graph graph, int unit, int32_t number, int32_t index, int32_t *visited) noexcept nogil:
+cdef bint writers_extend(
+    Graph graph, int unit, int32_t number, int32_t index, int32_t *visited
+) noexcept nogil:
     cdef const Block *block = &graph.blocks[number]
     cdef const Instruction *instruction
     cdef RegisterSet lost
@@ -252,7 +280,10 @@ cdef bint writers_extend(Graph graph, int unit, int32_t number, int32_t index, i
     visited[visited[0]] = number
     while edge != NONE:
         lost = lost_in_call(graph, &graph.blocks[edge >> 1])
-        if has(&lost, unit) or not writers_extend(graph, unit, edge >> 1, graph.blocks[edge >> 1].count, visited):
+        if (
+            has(&lost, unit)
+            or not writers_extend(graph, unit, edge >> 1, graph.blocks[edge >> 1].count, visited)
+        ):
             return False
         edge = following_edge(graph, edge)
     return True
@@ -263,7 +294,10 @@ cdef bint extends(Graph graph, const Instruction *instruction) noexcept nogil:
     cdef Sum value = result_sum(graph.program, instruction)
     if is_number(&value) and value.bits == graph.target.bits:
         return value.constant == e.sign_extend(value.constant, NARROW)
-    if result == NONE or instruction.flags & t.BARRIER or graph.target.terms[result].operator != e.SEXT:
+    if (
+        result == NONE or instruction.flags & t.BARRIER
+        or graph.target.terms[result].operator != e.SEXT
+    ):
         return False
     cdef const e.Term *width = &graph.target.terms[graph.target.terms[result].right]
     return width.operator == e.NUMBER and width.value <= NARROW

@@ -1,6 +1,5 @@
-"""The loop passes of `-O3`, in their order. They share one budget of bytes, the hottest code first."""
+"""The loop passes of `-O3`, in order. They share a budget of bytes, the hottest code first."""
 
-cimport cython
 from libc.stdint cimport int32_t
 
 from pysched.flow cimport graph as g
@@ -27,8 +26,10 @@ cdef double LEAST_SAVING = 0.25  # cycles, each time that a jump would have run
 cdef double BYTE_CHARGE = 0.006
 
 
-def transform_loops(BlockScheduler local, dict wishes, int threshold, int factor, double growth, int least_budget):
-    """`wishes` has a factor for each pragma's statement. Return (statement, why) for those not met."""
+def transform_loops(
+    BlockScheduler local, dict wishes, int threshold, int factor, double growth, int least_budget
+):
+    """`wishes` has a factor by pragma statement. Return (statement, why) for those not met."""
     cdef Draft draft = Draft(local)
     cdef Chooser chooser = Chooser(draft, threshold, factor)
     cdef int32_t block
@@ -40,7 +41,7 @@ def transform_loops(BlockScheduler local, dict wishes, int threshold, int factor
     for block in hottest(local.graph, is_header):
         improve_loop(chooser, block, True)
     put_in_order(draft)
-    for block in hottest(local.graph, is_header):  # kernels, unrolled loops, and newly innermost ones
+    for block in hottest(local.graph, is_header):  # among them kernels and unrolled loops
         improve_loop(chooser, block, False)
     put_in_order(draft)
     for turn in range(TAIL_ROUNDS):
@@ -92,7 +93,10 @@ cdef bint ends_in_jump(Graph graph, const Block *block) noexcept nogil:
     if block.successor[TAKEN] == NONE or block.successor[g.NEXT] != NONE:
         return False
     cdef const Block *goal = &graph.blocks[block.successor[TAKEN]]
-    return goal.function == block.function and (block.depth or goal.depth) and not is_settled(graph, goal)
+    return (
+        goal.function == block.function and (block.depth or goal.depth)
+        and not is_settled(graph, goal)
+    )
 
 
 cdef bint is_only_latch(Graph graph, const Block *block) noexcept nogil:
@@ -133,7 +137,7 @@ cdef int improve_loop(Chooser chooser, int32_t header, bint may_unroll) except -
 
 
 cdef list obey_pragmas(Chooser chooser, dict wishes):
-    """A pragma belongs to the loop of the next instruction, and is obeyed whatever the model says."""
+    """A pragma belongs to the loop of the next instruction, and overrules model and budget."""
     cdef Graph graph = chooser.draft.graph
     cdef int32_t header
     refusals, by_header = [], {}

@@ -20,4 +20,6 @@ cdef struct Counter:  # a test of one register that counts towards another, in t
 cdef bint find_counter(Draft draft, Loop loop, Counter *counter) noexcept nogil
 cdef int unroll_counted(Draft draft, Loop loop, Trips trips, int32_t factor) except -1 nogil
 cdef int unroll_with_tests(Draft draft, Loop loop, int32_t factor) except -1 nogil
-cdef int unroll_with_remainder(Draft draft, Loop loop, const Counter *counter, int32_t factor) except -1 nogil
+cdef int unroll_with_remainder(
+    Draft draft, Loop loop, const Counter *counter, int32_t factor
+) except -1 nogil

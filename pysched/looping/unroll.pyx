@@ -36,7 +36,10 @@ cdef Body body_of(Draft draft, Loop loop, int32_t header) noexcept nogil:
     for index in range(loop.count):
         rank = 0
         for other in range(loop.count):
-            rank += (loop.members[other] - loop.header + total) % total < (loop.members[index] - loop.header + total) % total
+            rank += (
+                (loop.members[other] - loop.header + total) % total
+                < (loop.members[index] - loop.header + total) % total
+            )
         body.members[rank] = loop.members[index] if index else header
         if loop.members[index] == loop.latch:
             body.hot = rank + 1
@@ -51,7 +54,9 @@ cdef inline int32_t copy_of(const Body *body, int32_t trip, int32_t member) noex
     return NONE
 
 
-cdef int32_t copy_body(Draft draft, Body *body, int32_t anchor, int32_t copies, int32_t peeled, float rounds) except -1 nogil:
+cdef int32_t copy_body(
+    Draft draft, Body *body, int32_t anchor, int32_t copies, int32_t peeled, float rounds
+) except -1 nogil:
     """Lay copies after `anchor`, each going on to the next, and return the last that is hot.
 
     The last copy goes back to the first that is not `peeled`, and these run `rounds` times.
@@ -75,7 +80,9 @@ cdef int32_t copy_body(Draft draft, Body *body, int32_t anchor, int32_t copies, 
             for way in range(2):
                 member = block_in(draft, number).successor[way]
                 if member == body.members[0]:
-                    goal = copy_of(body, trip + 1 if trip + 1 < copies else min(peeled, copies - 1), member)
+                    goal = copy_of(
+                        body, trip + 1 if trip + 1 < copies else min(peeled, copies - 1), member
+                    )
                 else:
                     goal = copy_of(body, trip, member)
                 if goal != NONE:
@@ -121,7 +128,7 @@ cdef int clean_up(Draft draft) except -1 nogil:
 
 
 cdef int unroll_counted(Draft draft, Loop loop, Trips trips, int32_t factor) except -1 nogil:
-    """What the factor does not divide is peeled off first. A factor of the whole count ends the loop."""
+    """What the factor does not divide is peeled off first. The whole count leaves no loop."""
     cdef Body body
     cdef bint is_full = factor >= trips.most
     cdef int32_t trip, peeled = trips.most if is_full else trips.most % factor
@@ -131,7 +138,8 @@ cdef int unroll_counted(Draft draft, Loop loop, Trips trips, int32_t factor) exc
         return 0
     cdef int32_t tester = body.members[0] if trips.block == loop.header else trips.block
     cdef float total = block_in(draft, body.members[0]).frequency
-    cdef float once = min(loop.entries, total / copies), before = block_in(draft, preheader).frequency
+    cdef float once = min(loop.entries, total / copies)
+    cdef float before = block_in(draft, preheader).frequency
     block_in(draft, preheader).frequency = once
     copy_body(draft, &body, preheader, copies, peeled, (total - peeled * once) / factor)
     block_in(draft, preheader).frequency = before
@@ -145,7 +153,9 @@ cdef int unroll_with_tests(Draft draft, Loop loop, int32_t factor) except -1 nog
     cdef int32_t preheader = open_loop(draft, loop, factor, &body)
     if preheader == NONE:
         return 0
-    copy_body(draft, &body, preheader, factor, 0, block_in(draft, body.members[0]).frequency / factor)
+    copy_body(
+        draft, &body, preheader, factor, 0, block_in(draft, body.members[0]).frequency / factor
+    )
     return replace_body(draft, &body, preheader)
 
 
@@ -160,7 +170,10 @@ cdef bint find_counter(Draft draft, Loop loop, Counter *counter) noexcept nogil:
     cdef RegisterSet units = registers_in(&moving.value)
     cdef int64_t stride = max(moving.step, -moving.step), lead = moving.value.constant - moving.step
     cdef int32_t index
-    if not 0 < stride <= LONGEST_STEP or stride & (stride - 1) or not -LONGEST_STEP <= lead <= LONGEST_STEP:
+    if (
+        not 0 < stride <= LONGEST_STEP or stride & (stride - 1)
+        or not -LONGEST_STEP <= lead <= LONGEST_STEP
+    ):
         return False
     if moving.value.count != 1 or moving.value.weight[0] != 1 or is_empty(units):
         return False
@@ -174,11 +187,16 @@ cdef bint find_counter(Draft draft, Loop loop, Counter *counter) noexcept nogil:
     counter.step, counter.lead = moving.step, lead
     counter.is_narrow = test.bits < draft.graph.target.bits
     if test.relation == e.NE:
-        return not counter.is_narrow or (test.bits == 32 and is_extended(draft.graph, moving.unit, test.block, test.index))
+        return (
+            not counter.is_narrow
+            or (test.bits == 32 and is_extended(draft.graph, moving.unit, test.block, test.index))
+        )
     # The same test must show on entry that the counter has not passed its limit already.
     if counter.is_narrow or lead or counter.unit != counter.compared:
         return False
-    if overlap(instruction_in(draft.graph, latch, test.index).defs, block_in(draft, loop.header).live_in):
+    if overlap(
+        instruction_in(draft.graph, latch, test.index).defs, block_in(draft, loop.header).live_in
+    ):
         return False
     return (left_moves == is_strict(test)) == (moving.step > 0)
 
@@ -187,7 +205,9 @@ cdef inline bint is_strict(const ExitTest *test) noexcept nogil:
     return test.relation != e.GE and test.relation != e.GEU
 
 
-cdef int unroll_with_remainder(Draft draft, Loop loop, const Counter *counter, int32_t factor) except -1 nogil:
+cdef int unroll_with_remainder(
+    Draft draft, Loop loop, const Counter *counter, int32_t factor
+) except -1 nogil:
     """Run whole rounds of `factor` trips, a power of two, and then the loop as it was.
 
     With `distance` from the counter to its limit, and `rest` its low bits, the rounds end when the
@@ -199,29 +219,38 @@ cdef int unroll_with_remainder(Draft draft, Loop loop, const Counter *counter, i
     if preheader == NONE or draft.kit.if_equal == NONE:
         draft.has_failed = True
         return 0
-    cdef const Block *latch = block_in(draft, body.members[0] if loop.latch == loop.header else loop.latch)
+    cdef const Block *latch = block_in(
+        draft, body.members[0] if loop.latch == loop.header else loop.latch
+    )
     cdef int32_t model = latch.jump, header = body.members[0], index, guard = preheader
     cdef int32_t way_out = counter.test.way_out, after = latch.successor[way_out]
-    unused = common(unused, rule_of(draft.graph.target, draft.kit.if_equal, count_trailing_zeros(draft.graph.target.rows[draft.kit.if_equal].inputs)).allowed)
+    cdef int position = count_trailing_zeros(draft.graph.target.rows[draft.kit.if_equal].inputs)
+    unused = common(unused, rule_of(draft.graph.target, draft.kit.if_equal, position).allowed)
     cdef int end = pop_unit(&unused), rest = pop_unit(&unused)
     if rest == NONE:
         draft.has_failed = True
         return 0
-    cdef float entries = block_in(draft, preheader).frequency, total = block_in(draft, header).frequency
+    cdef float entries = block_in(draft, preheader).frequency
+    cdef float total = block_in(draft, header).frequency
     cdef float left_over = min(entries * (factor - 1) / 2, total)
     if counter.test.relation != e.NE:
         guard = draft.add_after(preheader, header, entries)
         if counter.test.index != jump_index(latch):
-            draft.append(preheader, draft.editor.copy(latch.entries[counter.test.index].instruction))
+            draft.append(
+                preheader, draft.editor.copy(latch.entries[counter.test.index].instruction)
+            )
         draft.append(preheader, draft.editor.copy(model))
-        draft.branch(preheader, header if way_out == TAKEN else guard, guard if way_out == TAKEN else header, way_out)
+        draft.branch(
+            preheader, header if way_out == TAKEN else guard, guard if way_out == TAKEN else header,
+            way_out
+        )
     measure_distance(draft, guard, model, counter, end, rest, factor)
     cdef int32_t start = draft.add_after(guard, header, entries)
     draft.branch(guard, header, start, min(entries * factor / total / 2, 1))
-    draft.append_made(
-        start, model, draft.kit.subtract[counter.is_narrow] if counter.step > 0 else draft.kit.add[counter.is_narrow],
-        end, counter.limit, rest,
-    )
+    cdef int back = draft.kit.add[counter.is_narrow]
+    if counter.step > 0:
+        back = draft.kit.subtract[counter.is_narrow]
+    draft.append_made(start, model, back, end, counter.limit, rest)
     cdef int32_t last = copy_body(draft, &body, start, factor, 0, (total - left_over) / factor)
     cdef int32_t resume = draft.add_after(last, header, entries)
     draft.go_only(start, body.first_copy)
@@ -241,7 +270,8 @@ cdef int unroll_with_remainder(Draft draft, Loop loop, const Counter *counter, i
 
 
 cdef int measure_distance(
-    Draft draft, int32_t guard, int32_t model, const Counter *counter, int distance, int rest, int32_t factor
+    Draft draft, int32_t guard, int32_t model, const Counter *counter, int distance, int rest,
+    int32_t factor
 ) except -1 nogil:
     """End the block with a jump that is taken if no whole round fits."""
     cdef int sign = 1 if counter.step > 0 else -1
@@ -250,17 +280,25 @@ cdef int measure_distance(
         counter.limit if sign > 0 else counter.unit, counter.unit if sign > 0 else counter.limit,
     )
     if counter.lead:
-        draft.append_made(guard, model, draft.kit.add_number[counter.is_narrow], distance, distance, -sign * counter.lead)
-    draft.append_made(guard, model, draft.kit.mask, rest, distance, factor * sign * counter.step - 1)
+        draft.append_made(
+            guard, model, draft.kit.add_number[counter.is_narrow], distance, distance,
+            -sign * counter.lead
+        )
+    draft.append_made(
+        guard, model, draft.kit.mask, rest, distance, factor * sign * counter.step - 1
+    )
     return draft.append_made(guard, model, draft.kit.if_equal, NONE, distance, rest)
 
 
-cdef int end_round(Draft draft, int32_t number, int32_t model, int compared, int end) except -1 nogil:
+cdef int end_round(
+    Draft draft, int32_t number, int32_t model, int compared, int end
+) except -1 nogil:
     """Put the new test in the old one's place, since a delay slot may change the counter."""
     cdef Block *block = block_in(draft, number)
     cdef int32_t place = jump_index(block)
     draft.delete(number, place)
     draft.append_made(number, model, draft.kit.if_unequal, NONE, compared, end)
     if not draft.has_failed:
-        block.entries[place], block.entries[block.count - 1] = block.entries[block.count - 1], block.entries[place]
+        draft.graph.remove(block, block.count - 1)
+        draft.graph.insert(block, place, block.jump)
     return 0

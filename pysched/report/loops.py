@@ -72,7 +72,9 @@ class LoopReport(NamedTuple):
         rows = {
             "trip count": _trips(self),
             "inductions": ", ".join(map(_induction, self.induction_variables)),
-            "recurrences": f"\n{'':15}".join(map(_recurrence, self.recurrences[:LISTED_RECURRENCES])),
+            "recurrences": f"\n{'':15}".join(
+                map(_recurrence, self.recurrences[:LISTED_RECURRENCES])
+            ),
             "cycles": _cycles(self),
             "advice": _advice(self),
             "model's best": _best(self),

@@ -21,7 +21,10 @@ def only_loop(body, **options):
 def test_the_dot_product():
     (loop,) = pysched.loops(DOT, target="rocket-rv32").loops
     assert (loop.function, loop.header, loop.line, loop.depth) == ("dot", ".Lnext", 9, 1)
-    assert [(each.register, each.step) for each in loop.induction_variables] == [("a0", 4), ("a1", 4)]
+    assert [(each.register, each.step) for each in loop.induction_variables] == [
+        ("a0", 4),
+        ("a1", 4),
+    ]
     assert (loop.trip_count, loop.trip_expression) == (None, "(a2 - a0) / 4")
     assert (loop.cycles, loop.resource_bound, loop.recurrence_bound) == (11, 7, 1)
     assert loop.best.factor == 4
@@ -60,14 +63,19 @@ def test_counts_that_wrap_or_cannot_be_known(body, trips):
 
 @pytest.mark.parametrize(
     ("test", "expression"),
-    [("blt a0, a1", "max(1, ceil((a1 - a0) / 2))"), ("bge a1, a0", "max(1, ceil((a1 - a0 + 1) / 2))")],
+    [
+        ("blt a0, a1", "max(1, ceil((a1 - a0) / 2))"),
+        ("bge a1, a0", "max(1, ceil((a1 - a0 + 1) / 2))"),
+    ],
 )
 def test_expressions(test, expression):
     assert only_loop(f"1: addi a0, a0, 2\n{test}, 1b").trip_expression == expression
 
 
 def test_recurrences_through_memory_and_two_registers():
-    loop = only_loop("1: lw t0, 0(a0)\nmul t0, t0, t0\nsw t0, 8(a0)\naddi a0, a0, 4\nbne a0, a1, 1b")
+    loop = only_loop(
+        "1: lw t0, 0(a0)\nmul t0, t0, t0\nsw t0, 8(a0)\naddi a0, a0, 4\nbne a0, a1, 1b"
+    )
     assert loop.recurrences[0][:5] == ("memory", None, 2 + 4 + 1, 2, True)
     loop = only_loop("1: mul t0, a0, a0\nmv a0, a1\nmv a1, t0\nbnez a2, 1b")
     assert loop.recurrence_bound == (4 + 1 + 1) / 2
@@ -92,6 +100,9 @@ def test_the_command(tmp_path, capfd):
     (loop,) = json.loads(capfd.readouterr().out)["loops"]
     keys = "function", "depth", "innermost", "trip_count", "advice"
     assert [loop[key] for key in keys] == ["f", 1, True, 3, "full"]
-    assert main(["loops", "--target", "rocket-rv32", "--annotate", str(source), "-o", str(marked)]) == 0
+    assert (
+        main(["loops", "--target", "rocket-rv32", "--annotate", str(source), "-o", str(marked)])
+        == 0
+    )
     assert pysched.schedule(marked, target="rocket-rv32", level=3).text.count("sw") == 3
     assert main(["loops", "--target", "rocket-rv32", "--unroll-factor", "0", str(source)]) == 2

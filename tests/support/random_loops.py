@@ -1,11 +1,19 @@
 """Random loops in assembly, and a way to run them under Unicorn."""
 
+import struct
 from random import Random
 from typing import NamedTuple
 
 from elftools.elf.elffile import ELFFile
-from unicorn import UC_HOOK_CODE, UC_HOOK_MEM_READ, UC_HOOK_MEM_WRITE, Uc
-from unicorn import mips_const, riscv_const, unicorn_const  # fmt: skip
+from unicorn import (  # fmt: skip
+    UC_HOOK_CODE,
+    UC_HOOK_MEM_READ,
+    UC_HOOK_MEM_WRITE,
+    Uc,
+    mips_const,
+    riscv_const,
+    unicorn_const,
+)
 
 from support.tools import ASSEMBLERS, call
 
@@ -40,7 +48,9 @@ class _Writer:
         self.is_narrow = target == "rocket-rv64" and random.random() < 0.4
         self.bits = 64 if target == "rocket-rv64" and not self.is_narrow else 32
         temporaries = ["$8", "$9", "$10"] if self.is_mips else ["t0", "t1", "t2"]
-        self.names = (_MIPS if self.is_mips else _RISCV) | dict(zip("abc", temporaries, strict=True))
+        self.names = (_MIPS if self.is_mips else _RISCV) | dict(
+            zip("abc", temporaries, strict=True)
+        )
         self.step = random.choice([1, 1, 1, 2, 4, 8, 3, 12]) * random.choice([1, 1, -1])
         self.relation = random.choice(["ne", "ne", "ne", "lt", "ltu", "le", "leu"])
         self.labels = 0
@@ -69,7 +79,12 @@ class _Writer:
             lines += [*header, *self.test(False, ".Ldone", slot), *body, *self.jump("j header")]
         else:
             cut = len(pieces[0]) if pieces else 0
-            lines += [*self.jump("j header"), ".Llatch:", *body[:cut], *self.test(False, ".Ldone", slot)]
+            lines += [
+                *self.jump("j header"),
+                ".Llatch:",
+                *body[:cut],
+                *self.test(False, ".Ldone", slot),
+            ]
             lines += [*header, *body[cut:], *self.jump("j .Llatch")]
         lines += [".Ldone:", "mv {out}, {sum}"]
         lines += [f"xor {{out}}, {{out}}, {{{name}}}" for name in "xpqab" if pick([0, 0, 1])]
@@ -83,7 +98,9 @@ class _Writer:
         start = edge - self.step * self.random.randrange(-2, 40)
         slack = 0 if self.relation == "ne" else self.random.randrange(-2, 3)
         half = 1 << self.bits - 1
-        return tuple((n + half) % (2 * half) - half for n in (start, start + trips * self.step + slack))
+        return tuple(
+            (n + half) % (2 * half) - half for n in (start, start + trips * self.step + slack)
+        )
 
     def work(self):
         pick = self.random.choice
@@ -93,14 +110,18 @@ class _Writer:
         product = [f"mult {out}, {value}", f"mflo {out}", "nop", "nop"]
         product = product if self.is_mips else [f"mul {out}, {out}, {value}"]
         load, total = [f"lw {out}, {offset}({p})", *wait], f"add {{sum}}, {{sum}}, {out}"
+        indexed = [f"andi {out}, {{sum}}, 12", f"add {out}, {out}, {p}", f"lw {out}, 4({out})"]
+        copied = [f"addi {{c}}, {p}, 4", f"sw {value}, 0({{c}})", f"mv {p}, {{c}}"]
+        repeated = [f"add {{c}}, {p}, {{limit}}", f"xor {out}, {out}, {{c}}"] * 2
         self.labels += 1
         skip = f".Lskip{self.labels}"
+        decision = [f"andi {out}, {value}, 1", *self.jump(f"beqz {out}, {skip}")]
         return pick([
             [*load, total], [*load, total], [*load, *product, total], [*load, *product, total],
             [f"sw {value}, {offset}({p})"], [f"sw {p}, 0({p})"], [f"xor {out}, {out}, {value}"],
-            [f"andi {out}, {{sum}}, 12", f"add {out}, {out}, {p}", f"lw {out}, 4({out})", *wait, total],
+            [*indexed, *wait, total], copied, [*repeated, total],
             [f"addi {out}, {p}, 4", f"sub {{sum}}, {out}, {{sum}}"],
-            [f"andi {out}, {value}, 1", *self.jump(f"beqz {out}, {skip}"), *load, total, f"{skip}:"],
+            [*decision, *load, total, f"{skip}:"],
             [*load, f"andi {{c}}, {out}, 15", *self.jump("beqz {c}, .Ldone")],
         ])  # fmt: skip
 
@@ -147,8 +168,12 @@ class Machine:
         self.unicorn.mem_map(DATA, DATA_SIZE)
         self.unicorn.mem_write(CODE, code)
         self.unicorn.hook_add(UC_HOOK_CODE, self._count, begin=self.header, end=self.header)
-        # Unicorn runs a MIPS delay slot twice if a memory hook sees it.
-        if not self.is_mips:
+        if self.is_mips:  # a memory hook upsets Unicorn when the access is in a delay slot
+            for offset, (word,) in enumerate(struct.iter_unpack("<I", code)):
+                if word >> 31:
+                    place = CODE + 4 * offset
+                    self.unicorn.hook_add(UC_HOOK_CODE, self._decode, word, place, place)
+        else:
             self.unicorn.hook_add(UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, self._note)
 
     def run(self, counter, limit):
@@ -158,7 +183,9 @@ class Machine:
         self.unicorn.mem_write(DATA, _CONTENTS)
         values = {"x": counter, "limit": limit, "p": DATA + 0x6000, "q": DATA + 0x6010, "sum": 7}
         start = {names[name]: value for name, value in values.items()}
-        start |= {"$8": 3, "$9": 5, "$31": RETURN} if self.is_mips else {"t0": 3, "t1": 5, "ra": RETURN}
+        start |= (
+            {"$8": 3, "$9": 5, "$31": RETURN} if self.is_mips else {"t0": 3, "t1": 5, "ra": RETURN}
+        )
         for name, value in start.items():
             self.unicorn.reg_write(self._register(name), value % (1 << self.bits))
         self.unicorn.emu_start(CODE, RETURN, count=MOST_INSTRUCTIONS)
@@ -175,6 +202,10 @@ class Machine:
 
     def _count(self, *_):
         self.trips += 1
+
+    def _decode(self, unicorn, _address, _size, word):
+        base = unicorn.reg_read(self._register(str(word >> 21 & 31)))
+        self.accesses.append((word >> 26, base + (word & 0x7FFF) - (word & 0x8000)))
 
     def _note(self, _unicorn, kind, address, size, *_):
         self.accesses.append((kind, address, size))
