@@ -16,7 +16,7 @@ from support.duktape import duktape
 
 import pysched
 
-RUNS = 9
+RUNS = 7
 PEERS = {
     "r3000a": (
         "mipsel-linux-gnu-as -march=r3000",
@@ -49,11 +49,15 @@ def main(paths):
         small.write_text("nop\n")
         for target, (gnu, llvm) in PEERS.items():
             path = Path(paths.pop(0)) if paths else duktape(target)
+            # llvm-mc lacks two of the directives that GCC writes for MIPS.
+            plain = Path(folder, "plain.s")
+            text = path.read_text().replace("\t.module\tarch=r3000", "")
+            plain.write_text(text.replace("\t.half\t", "\t.2byte\t"))
             ours = command, "assemble", "--target", target, "-o", output
             jobs = {
                 "library call": (call_time, path, target),
                 "GNU as": (process_time, *gnu.split(), path, "-o", output),
-                "llvm-mc": (process_time, *llvm.split(), path, "-o", output),
+                "llvm-mc": (process_time, *llvm.split(), plain, "-o", output),
                 "command": (process_time, *ours, path),
                 "command, one nop": (process_time, *ours, small),
                 "python -c pass": (process_time, sys.executable, "-c", "pass"),

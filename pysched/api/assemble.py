@@ -67,6 +67,7 @@ def assemble(
             include_paths=folders, symbols=symbols, **scheduling,
         )  # fmt: skip
         warnings = scheduled.warnings
+        words.append("-g0")  # the lines of the scheduled text are not the user's; `.loc` is kept
         try:
             elf = build(scheduled.data)
         except AssemblyError:

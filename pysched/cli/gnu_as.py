@@ -13,7 +13,7 @@ from pysched.errors import PyschedError
 
 _TAKE_A_WORD = ("-o", "-I", "-G", "-march", "-mabi", "-mtune", "--defsym", "--debug-prefix-map")
 _WITH_VALUES = ("features", "scratch", "reserve", "memory")
-_SWITCHES = ("abi", "repair")
+_SWITCHES = ("abi", "repair", "verify")
 _WITHOUT_EFFECT = ("-Qy", "-Qn", "--traditional-format", "--warn",
                    "--nocompress-debug-sections", "--compress-debug-sections=none")  # fmt: skip
 

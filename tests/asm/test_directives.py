@@ -1,6 +1,9 @@
 """The reader and the directives: whole objects against GNU as, and what is refused."""
 
+import io
+
 import pytest
+from elftools.elf.elffile import ELFFile
 from support.gnu_objects import assert_as_gnu
 
 import pysched
@@ -79,6 +82,15 @@ def test_compiler_output_without_small_data_needs_no_global_pointer():
     text = ".local x\n.comm x, 4\nlw $2, x\n"
     assert pysched.assemble(text, "r3000a").symbols["x"].section == ".sbss"
     assert pysched.assemble(text + '\t.ident\t"GCC: 12"\n', "r3000a").symbols["x"].section == ".bss"
+
+
+def test_lines_of_a_preprocessed_file_are_those_of_its_source():
+    data = pysched.assemble('# 40 "boot.S"\nnop\n\nnop\n', "r3000a", flags="-g").data
+    dwarf = ELFFile(io.BytesIO(data)).get_dwarf_info()
+    table = dwarf.line_program_for_CU(next(dwarf.iter_CUs()))
+    rows = [each.state for each in table.get_entries() if each.state][:2]
+    assert [(row.address, row.line) for row in rows] == [(0, 40), (4, 42)]
+    assert table["file_entry"][rows[0].file - 1].name == b"boot.S"
 
 
 def test_incbin(tmp_path):

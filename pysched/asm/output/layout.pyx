@@ -93,10 +93,17 @@ cdef int branch_size(Unit unit, const Gap *gap, int64_t address, bint is_first) 
     cdef int64_t distance
     cdef const Entry *entry
     cdef Sum total
-    evaluate(unit, &gap.value, &total)
-    if total.plus == NONE or unit.program.symbols[total.plus].flags & WEAK:
+    cdef int32_t section
+    total.plus, total.constant = gap.value.symbol, gap.value.constant
+    if 0 <= total.plus < unit.entry_count and unit.entries[total.plus].place.strand != NONE:
+        entry = &unit.entries[total.plus]  # a plain label, as nearly always
+        section, distance = unit.strands[entry.place.strand].section, address_of(unit, entry.place)
+    else:
+        evaluate(unit, &gap.value, &total)
+        section = u.ABSOLUTE if total.plus == NONE else locate(unit, total.plus, &distance)
+    if section != unit.strands[gap.place.strand].section:
         return longest
-    if locate(unit, total.plus, &distance) != unit.strands[gap.place.strand].section:
+    if unit.program.symbols[total.plus].flags & WEAK:
         return longest
     entry = &unit.entries[total.plus]
     if is_first and entry.place.strand == gap.place.strand and entry.place.gap > gap.place.gap:

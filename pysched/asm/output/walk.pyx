@@ -26,6 +26,14 @@ from pysched.tables.target cimport JUMPS, LACKED, MACROS_MODE, REORDER_MODE, UNK
 from pysched.errors import suggestion
 
 
+cdef extern from *:
+    """
+    /* Both cache lines of an Instruction. An address past the end does no harm. */
+    #define prefetch(at) (__builtin_prefetch(at), __builtin_prefetch((const char *)(at) + 64))
+    """
+    void prefetch(const Instruction *at) noexcept nogil
+
+
 @cython.final
 cdef class Walker:
     """Whatever is rare goes to `listener`, a `pysched.asm.output.directives.Listener`."""
@@ -41,6 +49,8 @@ cdef class Walker:
     cdef int32_t *strands       # of each of the program's sections
     cdef uint32_t *entered      # the actions that each has been entered with, one bit each
     cdef bint aligns_data
+    cdef bint is_marked         # as code, and no directive has come since
+    cdef int32_t marked_file, marked_shift
     cdef public bint lists_source  # in the line table
     cdef const Instruction *last_word
 
@@ -113,17 +123,39 @@ cdef class Walker:
         self.unit.statement = index
         note_modes(self.unit, statement.modes)
         if statement.kind == p.INSTRUCTION:
+            prefetch(&self.program.instructions[statement.subject] + 8)
             if self.lists_source:
-                self.lines.expect(statement.file + 1, statement.line)
+                self.expect_line(statement)
             if statement.text.start[0] == c".":
                 self.offer(statement.text)
             self.put_instruction(&self.program.instructions[statement.subject])
         elif statement.kind == p.LABEL:
             self.put_label(statement)
-        elif statement.kind not in (p.COMMENT, p.DEFINITION):
+        elif statement.kind == p.COMMENT:
+            if self.lists_source and statement.file == 0 and starts_with(statement.raw, "# "):
+                self.follow_marker(statement)
+        elif statement.kind != p.DEFINITION:
             self.pad(self.nops[index])
             self.obey(statement)
+            self.is_marked = False
         return 0
+
+    cdef int follow_marker(self, const Statement *statement) except -1 with gil:
+        """Obey `# 12 "name"`, with which the C preprocessor says where the next line is from."""
+        words = exact_text(statement.raw).split('"')
+        number = words[0][2:].strip()
+        if len(words) == 3 and number.isdecimal() and len(number) < 10 and words[1][:1] != "<":
+            if words[1] not in self.program.files:
+                self.program.files.append(words[1])
+            self.marked_file = self.program.files.index(words[1])
+            self.marked_shift = int(number) - statement.line - 1
+        return 0
+
+    cdef inline void expect_line(self, const Statement *statement) noexcept nogil:
+        if statement.file:
+            self.lines.expect(statement.file + 1, statement.line)
+        else:
+            self.lines.expect(self.marked_file + 1, max(statement.line + self.marked_shift, 0))
 
     cdef inline int pad(self, int nops) except -1 nogil:
         cdef int size = nops * self.unit.nop_size
@@ -163,8 +195,9 @@ cdef class Walker:
         self.unit.forms_used[whole.form] = True
         while part < word_count(whole):
             self.pad(parts[part].padding)
-            if self.unit.marks_code:
+            if not self.is_marked:
                 self.unit.mark(True, False)
+                self.is_marked = True
             if self.lines.is_waiting:
                 self.lines.add_row()
             self.unit.pending_count = 0
