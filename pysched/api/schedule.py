@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pysched.api.source import Source, read_program
+from pysched.api.source import Source, load, read_program
 from pysched.emit.printer import print_graph
 from pysched.errors import AssemblyError, Diagnostic, Location, PyschedError, VerificationError
 from pysched.flow.build import build_graph
@@ -13,6 +13,7 @@ from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises
 from pysched.looping.options import Unrolling
+from pysched.looping.reinvest import reinvest
 from pysched.looping.step import loop_steps
 from pysched.passes.pipeline import run_passes
 from pysched.tables.lookup import TargetLike, load_target
@@ -79,27 +80,29 @@ def schedule(
     """Schedule assembly, given as text, bytes or a path. docs/scheduling.md explains the options."""
     if level not in LEVELS:
         raise PyschedError(f"the level must be 0, 1, 2 or 3, not {level!r}")
-    schedulers: list[BlockScheduler] = []
-    further: list[Callable[[BlockScheduler], object]] = [schedulers.append]
-    searched: Sequence[ExactBlock] = ()
-    if exact is not None:
-        from pysched.passes.exact import ExactSearch
-
-        search = ExactSearch(exact, progress)
-        further.append(search)
-        searched = search.blocks
-    include_paths = list(include_paths)
-    program = read_program(source, load_target(target, features), name, include_paths, symbols)
-    graph = build_graph(program)
-    warnings = _vet(graph, repair)
+    processor, include_paths = load_target(target, features), list(include_paths)
+    source, name = load(source, name)
     promises = Promises(abi, scratch, reserve, memory)
-    unrolls = apply_promises(graph, promises)
-    for function in estimate_frequencies(graph, _branch_counts(profile)):
-        message = f"the profile of {function} does not fit its branches, and is not used"
-        warnings.append(Diagnostic("warning", message, Location(program.files[0])))
-    first = loop_steps(graph, level, unrolls, Unrolling(unroll_threshold, unroll_factor, growth), warnings)
-    figures = run_passes(graph, level, further, first)
-    before, after = (Figures(round(cycles), nops, size) for cycles, nops, size in figures)
+    unrolling = Unrolling(unroll_threshold, unroll_factor, growth)
+    # A second attempt follows in the rare case that the nops have not paid for what loops took.
+    for reinvests in (level == 2, False):
+        schedulers: list[BlockScheduler] = []
+        further: list[Callable[[BlockScheduler], object]] = [schedulers.append]
+        searched: Sequence[ExactBlock] = ()
+        if exact is not None:
+            from pysched.passes.exact import ExactSearch
+
+            further.append(search := ExactSearch(exact, progress))
+            searched = search.blocks
+        graph = build_graph(read_program(source, processor, name, include_paths, symbols))
+        warnings = _vet(graph, repair)
+        unrolls = apply_promises(graph, promises)
+        warnings += _weigh_branches(graph, profile)
+        first = loop_steps(graph, level, unrolls, unrolling, warnings) + [reinvest] * reinvests
+        figures = run_passes(graph, level, further, first)
+        before, after = (Figures(round(cycles), nops, size) for cycles, nops, size in figures)
+        if after.size <= before.size or not reinvests:
+            break
     for finding in hazard_findings(graph):
         raise _refusal(finding, "no nop can go between them here; change the source")
     data = print_graph(graph)
@@ -138,6 +141,13 @@ def _prove(
     return [Diagnostic("warning", message, Location(program.files[0]))] * verdict.bounded
 
 
+def _weigh_branches(graph: Graph, profile: Mapping[str, Any] | None) -> list[Diagnostic]:
+    message = "the profile of {} does not fit its branches, and is not used"
+    stale = estimate_frequencies(graph, _branch_counts(profile))
+    place = Location(graph.program.files[0])
+    return [Diagnostic("warning", message.format(function), place) for function in stale]
+
+
 def _branch_counts(profile: Mapping[str, Any] | None) -> dict[str, list[list[int]]]:
     if profile is None:
         return {}
@@ -161,7 +171,9 @@ def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:
         warnings.append(finding.diagnostic("warning", "repaired"))
     first_uses = {finding.message: finding for finding in reversed(lacked_findings(graph))}
     for finding in reversed(first_uses.values()):
-        warnings.append(finding.diagnostic("warning", "it stays where it is, and nothing crosses it"))
+        warnings.append(
+            finding.diagnostic("warning", "it stays where it is, and nothing crosses it")
+        )
     return warnings
 
 

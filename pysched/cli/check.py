@@ -8,7 +8,8 @@ example: pysched check --target r3000a build/*.s
 from argparse import ArgumentParser, Namespace
 
 from pysched.api.check import CheckResult, check
-from pysched.cli.common import add_reader_options, add_target_options, read_input, reader_options
+from pysched.cli.batch import add_jobs_option, each_file
+from pysched.cli.common import add_reader_options, add_target_options, reader_options
 from pysched.tables.lookup import load_target
 
 
@@ -16,15 +17,18 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="assembly, objects, archives or executables")
     add_target_options(parser)
     add_reader_options(parser)
+    add_jobs_option(parser)
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
 
 
 def run(arguments: Namespace) -> int:
     target = load_target(arguments.target, arguments.features)
-    result = CheckResult([])
-    for source, name in map(read_input, arguments.files):
-        found = check(source, target=target, name=name, **reader_options(arguments))
-        result.findings.extend(found.findings)
+
+    def work(source: bytes, name: str) -> CheckResult:
+        return check(source, target=target, name=name, **reader_options(arguments))
+
+    results = each_file(arguments.files, work, arguments.jobs)
+    result = CheckResult([finding for each in results for finding in each.findings])
     if arguments.json:
         import json
 

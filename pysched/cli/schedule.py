@@ -2,6 +2,7 @@
 
 examples:
   pysched schedule --target r3000a game.s -o game.fast.s
+  pysched schedule --target r3000a -j4 asm/*.s -o fast/
   gcc -O2 -S -o - game.c | pysched schedule --target rocket-rv32 - -o game.s
 """
 
@@ -9,14 +10,16 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from pysched.cli import common
+from pysched.cli import batch, common
 from pysched.cli.unrolling import add_unroll_options, unroll_options
 from pysched.flow.pragmas import MEMORY_MODELS
+from pysched.tables.lookup import load_target
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("input", metavar="IN.s", help="assembly; - is standard input")
-    parser.add_argument("-o", dest="output", default="-", metavar="OUT.s", help="default: -")
+    parser.add_argument("inputs", nargs="+", metavar="IN.s", help="assembly; - is standard input")
+    parser.add_argument("-o", dest="output", default="-", metavar="OUT.s", help="a file, a folder, or - (the default)")
+    batch.add_jobs_option(parser)
     common.add_target_options(parser)
     parser.add_argument(
         "-O", dest="level", type=int, choices=range(4), default=2,
@@ -68,27 +71,31 @@ def scheduling_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def run(arguments: Namespace) -> int:
-    from pysched.api.schedule import schedule  # `assemble` shares the options, and may not need it
+    # `assemble` shares the options above, and may not need the scheduler.
+    from pysched.api.schedule import Schedule, schedule
 
-    source, name = common.read_input(arguments.input)
-    result = schedule(
-        source,
-        name=name,
-        target=arguments.target,
-        features=arguments.features,
-        level=arguments.level,
-        explain=arguments.explain,
-        exact=arguments.exact,
-        progress=None if arguments.quiet else _show_progress,
+    outputs = batch.output_paths(arguments.inputs, arguments.output)
+    options = {
+        "target": load_target(arguments.target, arguments.features),
+        "level": arguments.level,
+        "explain": arguments.explain,
+        "exact": arguments.exact,
+        "progress": None if arguments.quiet else _show_progress,
         **scheduling_options(arguments),
         **common.reader_options(arguments),
-    )
-    for remark in (*result.warnings, *result.explanations):
-        print(remark, file=sys.stderr)
-    common.write_output(arguments.output, result.data)
-    if not arguments.quiet:
-        print(f"{name}: {result.summary()}", file=sys.stderr)
-        if arguments.exact is not None:
+    }
+
+    def work(source: bytes, name: str) -> tuple[str, Schedule]:
+        return name, schedule(source, name=name, **options)
+
+    results = batch.each_file(arguments.inputs, work, arguments.jobs)
+    for output, (name, result) in zip(outputs, results, strict=True):
+        for remark in (*result.warnings, *result.explanations):
+            print(remark, file=sys.stderr)
+        common.write_output(output, result.data)
+        if not arguments.quiet:
+            print(f"{name}: {result.summary()}", file=sys.stderr)
+        if arguments.exact is not None and not arguments.quiet:
             from pysched.passes.exact import summary
 
             print(f"{name}: {summary(result.exact)}", file=sys.stderr)

@@ -15,7 +15,7 @@ from pysched.program cimport program as p
 from pysched.program.instructions cimport start_instruction
 from pysched.program.program cimport Instruction, Program, Statement
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, RegisterSet, common, drop_unit, overlap, set_from_mask
+from pysched.tables.registers cimport NONE, RegisterSet, common, drop_unit, overlap
 from pysched.tables.storage cimport append
 
 
@@ -61,8 +61,7 @@ cdef class Builder:
     def __init__(self, Graph graph):
         self.graph = graph
         self.program = graph.program
-        cdef RegisterSet general = set_from_mask((<object>1 << len(graph.target.model.isa.registers[0])) - 1)
-        self.pointers = common(graph.target.abi.reserved, general)
+        self.pointers = common(graph.target.abi.reserved, graph.general)
         drop_unit(&self.pointers, graph.target.abi.stack_pointer)
         for index, hazard in enumerate(graph.target.model.hazards):
             if hazard.gap > UNKNOWN_SHADOW:

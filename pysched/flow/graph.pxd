@@ -65,7 +65,7 @@ cdef struct Block:
 
     RegisterSet live_in                  # from here to `exit_kills`: see liveness.pxd
     RegisterSet exit_reads, exit_kills
-    RegisterSet saved           # preserved registers that every path has saved by its end
+    RegisterSet saved           # general registers that every path has saved by its end
     int32_t stack_offset        # of the stack pointer at its end, from the function's entry
 
     int32_t loop                # the header of its innermost loop; a header's own index
@@ -121,6 +121,7 @@ cdef class Graph:
     cdef readonly Program program
     cdef Target target
     cdef Arena arena
+    cdef RegisterSet general  # the first register file
     cdef Block *blocks
     cdef Function *functions
     cdef readonly int32_t block_count, function_count

@@ -4,6 +4,7 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove, memset
 
+from pysched.tables.registers cimport set_from_mask
 from pysched.tables.storage cimport append, decoded
 
 
@@ -17,6 +18,7 @@ cdef class Graph:
         self.target = program.target
         self.arena = Arena()
         self.misplaced = []
+        self.general = set_from_mask(2 ** <object>len(self.target.model.isa.registers[0]) - 1)
         self.instruction_at = <int32_t *>memset(self.arena.take(size), NONE, size)
         self.block_at = <int32_t *>memset(self.arena.take(size), NONE, size)
 

@@ -149,7 +149,8 @@ cdef class FrameFinder:
         for position in range(block.count):
             self.step(instruction_in(self.graph, block, position), &state)
         if self.is_recording:
-            block.saved, block.stack_offset = state.saved, state.stack
+            # How much of a floating-point register callees keep depends on an ABI that leaves no trace.
+            block.saved, block.stack_offset = common(state.saved, self.graph.general), state.stack
             if block.flags & g.RETURN_EXIT and state.stack != 0 and state.stack != UNKNOWN_OFFSET:
                 self.graph.confine(block.function, g.LEFT_ALONE, "its stack pointer is unbalanced")
             if block.flags & g.UNKNOWN_EXIT and state.frame != NOT_IN_FRAME:

@@ -4,7 +4,13 @@ from libc.stdint cimport int32_t
 
 from pysched.flow.graph cimport Block, has_empty_slot, instruction_in
 from pysched.passes.cost cimport expected_cycles
+from pysched.passes.local cimport BlockScheduler
 from pysched.program.program cimport IS_NOP, Instruction
+
+
+def nops_and_bytes(BlockScheduler local):
+    """Return the nops and the bytes of all code, and the bytes of one nop."""
+    return (*size_of(local.cost), local.cost.nop_bytes)
 
 
 cdef double estimated_cycles(Graph graph, const Function *function) noexcept nogil:

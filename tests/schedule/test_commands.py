@@ -133,3 +133,17 @@ def test_the_demo_shows_a_gain_for_both_processors():
     cycles = re.findall(r"estimated cycles (\d+) -> (\d+)", output)
     assert len(cycles) == 2
     assert all(int(after) < int(before) for before, after in cycles)
+
+
+def test_many_files_go_into_a_folder(tmp_path):
+    inputs = [CASES / f"{name}.s" for name in ("epilogue", "mmio-order", "gte-moves")]
+    assert command("schedule", "--target", "r3000a", "-j2", *inputs, "-o", tmp_path).returncode == 0
+    for path in inputs:
+        assert (tmp_path / path.name).read_bytes() == pysched.schedule(path, target="r3000a").data
+
+
+@pytest.mark.parametrize("second", ["macro-in-slot", "epilogue"])
+def test_a_bad_or_clashing_file_among_many_leaves_no_output(second, tmp_path):
+    inputs = CASES / "epilogue.s", CASES / f"{second}.s"
+    assert command("schedule", "--target", "r3000a", *inputs, "-o", tmp_path).returncode == 2
+    assert not list(tmp_path.iterdir())

@@ -168,3 +168,11 @@ def test_a_profile_decides_which_path_is_helped():
         assert lines.split("|")[1] == hoisted
     with pytest.raises(pysched.PyschedError, match="not a profile"):
         scheduled(code, RV, profile={"branches": {"f": [[1]]}})
+
+
+def test_no_value_is_moved_across_a_call_into_a_floating_point_register():
+    code = (
+        "f:|addi sp,sp,-16|sw ra,12(sp)|fsw fs0,8(sp)|sw s1,4(sp)|.L1: fmv.w.x ft0,s1|fsw ft0,0(a0)"
+        "|call g|bnez a0,.L1|lw s1,4(sp)|flw fs0,8(sp)|lw ra,12(sp)|addi sp,sp,16|ret"
+    )
+    assert scheduled(code, RV, abi=True).count("fs0") == 2

@@ -1,0 +1,17 @@
+"""At `-O2`, hot loops get back a little of the space that filler nops give up."""
+
+from pysched.passes.figures import nops_and_bytes
+from pysched.passes.local import BlockScheduler
+
+LASTING_NOPS = 0.05  # of all instructions: about this many stay nops, however they are scheduled
+REINVESTED = 0.2  # of the others
+
+
+def reinvest(local: BlockScheduler) -> None:
+    """Rotate and pipeline loops, and replace their jumps by copies, but unroll none."""
+    nops, size, nop_size = nops_and_bytes(local)
+    budget = int(REINVESTED * (nops * nop_size - LASTING_NOPS * size))
+    if budget >= nop_size:
+        from pysched.looping.transform import transform_loops
+
+        transform_loops(local, {}, 0, 1, 0, budget)
