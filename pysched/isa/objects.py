@@ -102,6 +102,10 @@ class ObjectFormat:
         """
         return ""
 
+    def jump_for(self, branch: int, modes: int) -> tuple[int, Relocation] | None:
+        """Return the word that can replace the word `branch` where that cannot reach, if any."""
+        return None
+
     def start(self, sections: "Sections") -> None:
         """Prepare, once `.text`, `.data` and `.bss` exist."""
 

@@ -26,6 +26,8 @@ _HARMLESS_OPTIONS = """mips0 mips1 nomips16 nomicromips nooddspreg oddspreg fp=3
     move novolatile autoextend noautoextend insn32 noinsn32 nodsp nodspr2 nomt nomsa nomips3d"""
 # These mean nothing under o32, or give no code where the reader found none.
 _SILENT = (".insn", ".cpload", ".cprestore", ".cpadd", ".cpsetup", ".cpreturn", ".cplocal")
+_JUMP = Relocation("R_MIPS_26", 4, "", FAR)
+_JUMPS = {0x10000000: 0x08000000, 0x04010000: 0x08000000, 0x04110000: 0x0C000000}  # b, bal
 
 
 def _half(name: str, number: int, use: str, part: str = "", base: str = "") -> Relocation:
@@ -40,7 +42,7 @@ class O32(ObjectFormat):
         Relocation("R_MIPS_NONE", 0),
         Relocation("R_MIPS_16", 1, "data", width=2),
         Relocation("R_MIPS_32", 2, "data"),
-        Relocation("R_MIPS_26", 4, "", FAR),
+        _JUMP,
         _half("HI16", 5, "%hi", "high"),
         _half("LO16", 6, "%lo", "low"),
         _half("GPREL16", 7, "%gp_rel", base="gp"),
@@ -145,6 +147,11 @@ class O32(ObjectFormat):
         self.pool = self.pool or Pool(self.is_big_endian)
         width, is_pic = 4 if mnemonic == "li.s" else 8, modes & self.mode("pic") > 0
         return self.pool.expand(width, operands, serial, self.small_data, is_pic)
+
+    def jump_for(self, branch: int, modes: int) -> tuple[int, Relocation] | None:
+        return (
+            (_JUMPS[branch], _JUMP) if branch in _JUMPS and not modes & self.mode("pic") else None
+        )
 
     def start(self, sections: Sections) -> None:
         for name in (".text", ".data", ".bss"):

@@ -50,6 +50,7 @@ ONE_TARGET = {
     "shared high part": ("r3000a", "", ".set noreorder; lui $8, %hi(n + 0x9004); lui $9, %hi(s)\n"
                          "addiu $2, $8, %lo(n + 0x9004); addiu $3, $9, %lo(s); lw $4, %lo(s)($9)"),
     "distances": ("r3000a", "", ".data; 1: .uleb128 2f - 1b; .space 126; 2: .sleb128 1b - 2b"),
+    "far": ("r3000a", "", "1: .space 0x20000; b 1b; bal 1b"),
     "constants": ("r3000a", "", "li.d $f2, 1.0; li.d $4, 0.1; li.s $f4, 0.1; li.s $5, 2.5"),
     "raw": ("rocket-rv64", "", ".insn r CUSTOM_0, 1, 2, a0, fa1, a2; .insn i 3, 2, a0, %lo(x)(a1)\n"
             "1: .insn b 0x63, 0, a0, a1, 1b; .insn 0x13; .insn ci C1, 0, a0, -3"),
@@ -107,7 +108,7 @@ def test_incbin(tmp_path):
         ("r3000a", ".byte 256", "256 does not fit"),
         ("r3000a", ".half 2f - 1f; 1: .space 70000; 2:", "70000 does not fit"),
         ("r3000a", "addiu $2, $3, 0x10000", "does not fit"),
-        ("r3000a", "b 1f; .space 0x20000; 1:", "the distance 131076 does not fit"),
+        ("r3000a", "beqz $2, 1f; .space 0x20000; 1:", "the distance 131076 does not fit"),
         ("r3000a", "addiu $2, $2, LATER; LATER = 0x12345", "does not fit"),
         ("r3000a", ".set noat; sw $2, x", "temporary register"),
         ("r3000a", "add.s $f0, $f2, $f4", "needs the feature fpu"),

@@ -182,7 +182,9 @@ cdef int settle_operand(
         if total.plus != NONE and locate(self.unit, total.plus, &address) == record.section:
             address += total.constant - record.offset - self.unit.branch_bias
             if not self.unit.linker_relaxes and not is_global(self.unit, total.plus):
-                return insert(self, record, address, True)
+                if accepts(record.rule, address) or not lengthen(self, record):
+                    return insert(self, record, address, True)
+                return add(self, record[0], total.plus, total.constant)
             if not is_relaxable and not is_global(self.unit, total.plus):  # else the linker checks
                 require_fit(self.unit, record.rule, address)
         total.constant -= self.unit.branch_bias
@@ -191,6 +193,21 @@ cdef int settle_operand(
         record.kind, record.width = self.unit.find_kind(u.RELAX, 4), 0
         add(self, record[0], NONE, total.constant)
     return 0
+
+
+cdef int lengthen(Relocator self, Record *record) except -1 with gil:
+    """Turn a branch that cannot reach into a jump of the same size, if the target has one."""
+    cdef Unit unit = self.unit
+    cdef char *out = self.contents[record.section] + record.offset
+    modes = unit.program.statements[record.statement].modes
+    jump = unit.format.jump_for(fetch(out, record.width, unit.is_big_endian), modes)
+    if jump is None:
+        return False
+    word, relocation = jump
+    store(out, word, record.width, unit.is_big_endian)
+    record.kind = unit.format.relocations.index(relocation)
+    record.rule = &unit.target.rules[<int>unit.target.catalog.rules[relocation.operand]]
+    return True
 
 
 cdef int64_t part_of(
