@@ -14,10 +14,7 @@ from pysched.program.instructions cimport (
     accepts, commit_operands, copied_register, operand_units, rule_of,
 )
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport (
-    NONE, RegisterSet, common, count_trailing_zeros, has, is_empty, overlap, pop_unit, unite,
-    without,
-)
+from pysched.tables.registers cimport NONE, RegisterSet, count_trailing_zeros, has, overlap, unite
 from pysched.tables.storage cimport reserve
 
 

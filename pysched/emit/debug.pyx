@@ -2,7 +2,7 @@
 
 cimport cython
 
-from pysched.asm.scanner cimport after, end_of, equals, first_word, is_digit, starts_with
+from pysched.asm.scanner cimport after, end_of, first_word, is_digit, starts_with
 from pysched.program cimport program as p
 from pysched.program.program cimport Statement, Value
 from pysched.tables.registers cimport NONE

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
+from pysched.asm.scanner cimport starts_with
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Function, instruction_in
 from pysched.program cimport program as p
@@ -16,7 +17,10 @@ cdef tuple RETURNS_TWICE = ("setjmp", "sigsetjmp", "savectx", "vfork", "getconte
 
 cdef int connect(Graph graph) except -1:
     cdef int32_t index
+    cdef bint has_exception_tables = False
     flag_irregular_functions(graph)
+    for index in range(graph.program.section_count):
+        has_exception_tables |= starts_with(graph.program.sections[index].name, ".gcc_except_table")
     with nogil:
         for index in range(graph.block_count):
             follow_jump(graph, index)
@@ -24,6 +28,8 @@ cdef int connect(Graph graph) except -1:
         for index in range(graph.block_count):
             inspect(graph, index)
         for index in range(graph.function_count):
+            if has_exception_tables and graph.functions[index].has_tables:
+                graph.confine(index, g.LEFT_ALONE, "it may have landing pads")
             if graph.functions[index].symbol != NONE:
                 if graph.program.symbols[graph.functions[index].symbol].flags & p.IRREGULAR:
                     graph.confine(index, g.LEFT_ALONE, "it does not follow the ABI")

@@ -13,7 +13,7 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, Function
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport add_unit, common, drop_unit, overlap, within
+from pysched.tables.registers cimport add_unit, common, drop_unit, within
 
 
 cdef struct Summary:  # of a block
@@ -101,8 +101,6 @@ cdef class Solver:
     cdef void find_writes(self) noexcept nogil:
         """Add to each function's `writes` what its callers must expect its callees to write."""
         cdef Function *function
-        cdef const Block *block
-        cdef RegisterSet writes
         cdef int32_t index
         self.indirect_writes = self.abi.clobbered
         for index in range(self.graph.function_count):
@@ -262,9 +260,11 @@ cdef class Solver:
         cdef Block *block
         cdef Function *function
         cdef RegisterSet usual = unite(self.abi.arguments, self.abi.results)
+        cdef RegisterSet shared = self.shared_registers()
         self.assumes = True
         for index in range(self.graph.function_count):
             function = &self.graph.functions[index]
+            function.reserved = unite(function.reserved, without(shared, function.scratch))
             function.live_at_return = unite(self.abi.results, self.abi.preserved)
             # One that reads what is no argument saves it, as a handler does, or shares it.
             if not function.follows_abi or function.is_entangled or function.freedom <= g.LEFT_ALONE or (
@@ -284,6 +284,18 @@ cdef class Solver:
                     self.summaries[index].uses = self.abi.everything
             if block.flags & g.FENCED and self.graph.functions[block.function].freedom == g.FREE:
                 self.summaries[index].uses = self.abi.everything
+
+    cdef RegisterSet shared_registers(self) noexcept nogil:
+        """Return those that may be global variables: a function's first block reads them unset."""
+        cdef RegisterSet shared = no_registers()
+        cdef const Function *function
+        cdef int32_t index
+        for index in range(self.graph.function_count):
+            function = &self.graph.functions[index]
+            if function.is_exposed and function.follows_abi and function.freedom == g.FREE:
+                shared = unite(shared, self.summaries[function.first_block].uses)
+        drop_unit(&shared, self.abi.return_address)
+        return without(common(shared, self.abi.clobbered), self.abi.arguments)
 
     cdef void choose_spare(self, Function *function) noexcept nogil:
         """On entry, `spare` holds what the function itself writes."""

@@ -18,7 +18,7 @@ from pysched.passes.slots cimport can_fill_from_target
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
-    NONE, RegisterSet, common, count_trailing_zeros, is_empty, no_registers, overlap, pop_unit,
+    NONE, RegisterSet, count_trailing_zeros, is_empty, no_registers, overlap, pop_unit,
     unite, without,
 )
 

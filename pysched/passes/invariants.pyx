@@ -7,11 +7,11 @@ from pysched.flow.loops cimport is_inside
 from pysched.passes.editor cimport Mark, gained, mark_of
 from pysched.passes.hoist cimport deposit
 from pysched.passes.region cimport is_harmless, may_leave_block
-from pysched.passes.rename cimport Web, output_of, rename_web, web_of
+from pysched.passes.rename cimport Web, rename_web, web_of
 from pysched.program.program cimport READ_ONLY_MEMORY, Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
-    NONE, RegisterSet, add_unit, common, is_empty, no_registers, overlap, pop_unit, unite, without,
+    NONE, RegisterSet, is_empty, no_registers, overlap, pop_unit, unite, without,
 )
 
 

@@ -1,12 +1,10 @@
 """Taking out jumps that only lead to other jumps, each of which costs a cycle and often a nop."""
 
-from pysched._core cimport INDEPENDENT, dependence
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, instruction_in, jump_index
 from pysched.passes.editor cimport Mark, mark_of
 from pysched.passes.labels cimport can_reach, is_plain_jump, retarget
 from pysched.program cimport program as p
-from pysched.program.instructions cimport derive
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE

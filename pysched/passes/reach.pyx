@@ -89,7 +89,7 @@ cdef int32_t growth_of(Graph graph, const Block *block, int32_t total, bint *is_
     if jump.modes & COMPRESS_MODE or total > rule.high:
         is_at_risk[0] = True
     if not rule.low <= distance <= rule.high:
-        return HOPELESS if graph.target.delay_slots else jump.size
+        return HOPELESS if graph.target.delay_slots else <int>jump.size
     return shorter - jump.size if shorter else 0
 
 

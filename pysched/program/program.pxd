@@ -90,7 +90,7 @@ cdef struct Instruction:
     int32_t statement
     int32_t reference
     int32_t first_part              # a macro of several instructions is scheduled as one, and has
-    int32_t frame_offset            #   its expansion in `parts`; its row is that of the last
+    int32_t frame_offset            # its expansion in `parts`; its row is that of the last
     uint32_t origins                # the base pointers that its address may come from, hashed
     int16_t row, form, timing       # `form` is the one that it was written in
     uint16_t modes
