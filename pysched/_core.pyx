@@ -62,7 +62,10 @@ cdef Dependence effect_order(
     cdef uint32_t either = first.flags | second.flags
     if either & t.PINNED:
         return PINNED_ORDER
-    if touches_released_stack(target, first, second) or touches_released_stack(target, second, first):
+    if (
+        touches_released_stack(target, first, second)
+        or touches_released_stack(target, second, first)
+    ):
         return STACK_ORDER
     if not first.flags & (ACCESSES | t.TRAPS) or not second.flags & (ACCESSES | t.TRAPS):
         return INDEPENDENT
@@ -186,7 +189,9 @@ cdef class Dag:
                     found += 1
         return found
 
-    cdef void list_schedule(self, Pipeline *pipeline, int32_t slot, uint32_t variant) noexcept nogil:
+    cdef void list_schedule(
+        self, Pipeline *pipeline, int32_t slot, uint32_t variant
+    ) noexcept nogil:
         """Fill `order`, issuing on `pipeline`. The jump comes last, but for `slot`, if it is given.
 
         At each step, the ready node that can issue first wins, and then the highest. A `variant`
@@ -302,7 +307,10 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
             continue
         kind = dependence(dag.target, memory, first, later.instruction)
         if kind == MEMORY_ORDER and are_apart(dag.target, node, later):
-            kind = FALSE_DEPENDENCE if overlap(unite(first.uses, first.defs), later.instruction.defs) else INDEPENDENT
+            kind = (
+                FALSE_DEPENDENCE if overlap(unite(first.uses, first.defs), later.instruction.defs)
+                else INDEPENDENT
+            )
         if kind == INDEPENDENT:
             continue
         delay = latency if unread & later.uses else 1
@@ -315,8 +323,12 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
 
 
 cdef inline bint are_apart(Target target, const Node *first, const Node *second) noexcept nogil:
-    return first.address.base != NONE and first.address.base == second.address.base and not may_meet(
-        target, first.instruction, first.address.offset, second.instruction, second.address.offset
+    return (
+        first.address.base != NONE and first.address.base == second.address.base
+        and not may_meet(
+            target, first.instruction, first.address.offset, second.instruction,
+            second.address.offset
+        )
     )
 
 
@@ -337,7 +349,9 @@ cdef inline void set_priorities(Dag dag, uint32_t variant) noexcept nogil:
             node.priority += (noise >> 16) % (PRIORITY_STEP << variant % 4)
 
 
-cdef inline int issue_best(Dag dag, Pipeline *pipeline, int32_t first, uint64_t ready) noexcept nogil:
+cdef inline int issue_best(
+    Dag dag, Pipeline *pipeline, int32_t first, uint64_t ready
+) noexcept nogil:
     """Issue the best of the `ready` nodes, and return its bit."""
     cdef int64_t cycle, best_cycle = INT64_MAX, now = next_cycle(dag.target, pipeline)
     cdef int bit, nops, best = 0, best_nops = 0, best_priority = 0

@@ -20,7 +20,10 @@ cdef int spell(
     cdef int position, symbolic = NONE
     if instruction.reference != NONE:
         symbolic = program.references[instruction.reference].position
-    if form.pattern == NONE or not match_pattern(program.target, form.pattern, instruction, symbolic, values):
+    if (
+        form.pattern == NONE
+        or not match_pattern(program.target, form.pattern, instruction, symbolic, values)
+    ):
         form = &program.target.forms[program.target.rows[instruction.row].form]
         values[SYMBOLIC_SLOT] = 0 if symbolic == NONE else 1 << symbolic
         for position in range(MAX_OPERANDS):
@@ -28,11 +31,17 @@ cdef int spell(
     out.add(program.target.mnemonic_names[form.mnemonic])
     for position in range(form.operand_count):
         rule = &program.target.rules[form.rule[position]]
-        if rule.optional and position == form.operand_count - 1 and values[position] == rule.fallback:
+        if (
+            rule.optional and position == form.operand_count - 1
+            and values[position] == rule.fallback
+        ):
             break
         if position == 0:
             out.add(gap)
-        elif not form.bases >> position & 1 or rule_before(program.target, form, position).kind == REGISTER_OPERAND:
+        elif (
+            not form.bases >> position & 1
+            or rule_before(program.target, form, position).kind == REGISTER_OPERAND
+        ):
             out.add(comma)
         if form.bases >> position & 1:
             out.add_byte(c"(")
@@ -45,7 +54,9 @@ cdef int spell(
     return 0
 
 
-cdef inline const OperandRule *rule_before(Target target, const Form *form, int position) noexcept nogil:
+cdef inline const OperandRule *rule_before(
+    Target target, const Form *form, int position
+) noexcept nogil:
     return &target.rules[form.rule[position - 1]]
 
 

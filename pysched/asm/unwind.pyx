@@ -23,7 +23,10 @@ cdef RuleKind rule_kind(Program program, const Statement *statement) noexcept no
         return UNMODELLED_RULE
     if equals(name, ".cfi_remember_state"):
         return SNAPSHOT_RULE
-    if equals(name, ".cfi_register") or equals(name, ".cfi_escape") or equals(name, ".cfi_val_offset"):
+    if (
+        equals(name, ".cfi_register") or equals(name, ".cfi_escape")
+        or equals(name, ".cfi_val_offset")
+    ):
         return UNMODELLED_RULE
     return POSITIONAL_RULE
 

@@ -49,7 +49,9 @@ cdef class DebugData:
 
     cdef int locate(self, const Instruction *instruction) except -1 nogil:
         """Repeat the instruction's `.loc`, if it has moved from under it."""
-        cdef int32_t line = NONE if self.line_of == NULL else self.line_of[instruction.statement] - 1
+        cdef int32_t line = (
+            NONE if self.line_of == NULL else self.line_of[instruction.statement] - 1
+        )
         if line == NONE or line == self.current_line:
             return 0
         cdef Text text = self.program.statements[line].text
@@ -69,7 +71,7 @@ cdef class DebugData:
 cdef int find_stale_labels(DebugData debug) except -1 nogil:
     """A label belongs to the function of the next instruction, or else of the last one."""
     cdef const Statement *statement
-    cdef int32_t index, direction, step, block
+    cdef int32_t index, direction, step, block, function
     cdef char *changed = <char *>debug.graph.arena.take(debug.program.section_count)
     debug.is_stale = <char *>debug.graph.arena.take(debug.program.symbol_count)
     for direction in range(2):
@@ -77,7 +79,8 @@ cdef int find_stale_labels(DebugData debug) except -1 nogil:
             index = step if direction else debug.program.statement_count - 1 - step
             statement, block = &debug.program.statements[index], debug.graph.block_at[index]
             if block != NONE:
-                changed[statement.section] = debug.graph.functions[debug.graph.blocks[block].function].is_changed
+                function = debug.graph.blocks[block].function
+                changed[statement.section] = debug.graph.functions[function].is_changed
             if statement.kind == p.LABEL and changed[statement.section]:
                 debug.is_stale[statement.subject] = True
     return 0
@@ -104,7 +107,10 @@ cdef int write_list_item(DebugData debug, int32_t index) except -1 nogil:
     cdef Text name = first_word(statement.text)
     debug.range_start = NONE
     if start == NONE and label >= 0 and is_code_label(debug, label):
-        if index + 1 < debug.program.statement_count and same_kind(debug, statement, statement + 1, base):
+        if (
+            index + 1 < debug.program.statement_count
+            and same_kind(debug, statement, statement + 1, base)
+        ):
             debug.range_start = index
             return debug.lines.statement(index)
         if base == NONE or not debug.is_stale[label] or not debug.is_stale[base]:

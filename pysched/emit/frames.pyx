@@ -62,7 +62,9 @@ cdef class FrameRules:
         return 0
 
 
-cdef int32_t position_of(Graph graph, const Block *block, int32_t rule, RuleKind kind) noexcept nogil:
+cdef int32_t position_of(
+    Graph graph, const Block *block, int32_t rule, RuleKind kind
+) noexcept nogil:
     """Return how many entries must come before the directive at statement `rule`."""
     cdef const Statement *statement = &graph.program.statements[rule]
     cdef const Instruction *instruction
@@ -71,7 +73,10 @@ cdef int32_t position_of(Graph graph, const Block *block, int32_t rule, RuleKind
         instruction = instruction_in(graph, block, index)
         if kind == POSITIONAL_RULE:
             before = index + 1 if block.first_statement <= instruction.statement < rule else before
-        elif not instruction.flags & p.IS_COPY and makes_true(graph.program, statement, kind, instruction):
+        elif (
+            not instruction.flags & p.IS_COPY
+            and makes_true(graph.program, statement, kind, instruction)
+        ):
             if block.first_statement <= instruction.statement < rule:
                 before = index + 1 if kind != SAVE_RULE or before == 0 else before
             elif ahead == NONE and instruction.statement == block.last_statement:

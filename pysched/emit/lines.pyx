@@ -37,7 +37,10 @@ cdef class Lines:
             self.begin_line()
             return write_raw(self, statement)
         passage = &self.program.passages[statement.passage]
-        if self.run_count == 0 or index != self.run_first + self.run_count or index == passage.first:
+        if (
+            self.run_count == 0 or index != self.run_first + self.run_count
+            or index == passage.first
+        ):
             self.begin_line()
             self.run_first = index
         self.run_count += 1
@@ -110,7 +113,10 @@ cdef class Lines:
         cdef int32_t index
         for index in range(self.dialect.switch_count if wrong else 0):
             switch = &self.dialect.switches[index]
-            if switch.stack == KEEP_STACK and (switch.sets & modes | switch.clears & ~modes) & wrong:
+            if (
+                switch.stack == KEEP_STACK
+                and (switch.sets & modes | switch.clears & ~modes) & wrong
+            ):
                 wrong &= ~(switch.sets | switch.clears)
                 self.modes = self.modes & ~switch.clears | switch.sets
                 self.begin_line()

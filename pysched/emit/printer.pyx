@@ -73,7 +73,10 @@ cdef class Printer:
                 function = &self.graph.functions[number]
                 function.is_changed = False
                 for index in range(function.first_block, function.end_block):
-                    if function.freedom != g.VERBATIM and is_changed(self.graph, &self.graph.blocks[index]):
+                    if (
+                        function.freedom != g.VERBATIM
+                        and is_changed(self.graph, &self.graph.blocks[index])
+                    ):
                         function.is_changed = any_changed = True
                         self.plan_function(function)
                         break
@@ -86,14 +89,19 @@ cdef class Printer:
         for number in range(function.first_block, function.end_block):
             block = &self.graph.blocks[number]
             if block.first_statement != NONE:
-                first, last = block.first_statement if first == NONE else first, block.last_statement
+                first, last = (
+                    block.first_statement if first == NONE else first, block.last_statement
+                )
                 self.plan_block(block)
         cdef int32_t section = self.program.statements[first].section
         for index in range(first, last):
             statement = &self.program.statements[index]
             if statement.kind != p.MODE_CHANGE:
                 continue
-            if statement.subject & ~SLOT_MODES or statement.is_inline or statement.section != section:
+            if (
+                statement.subject & ~SLOT_MODES or statement.is_inline
+                or statement.section != section
+            ):
                 self.roles[index] = RESTORES_MODES
             elif statement.subject:
                 self.roles[index] = IS_OBSOLETE
@@ -134,11 +142,11 @@ cdef class Printer:
     cdef int fill_place(self, int32_t place) except -1 nogil:
         cdef int32_t number = self.graph.block_at[place]
         cdef const Block *block = &self.graph.blocks[number]
-        cdef const Instruction *former = &self.program.instructions[self.graph.instruction_at[place]]
+        cdef int32_t former = self.graph.instruction_at[place]
         cdef int32_t until = self.written[number] + 1
         if place == block.first_statement:
             self.open_block(number)
-        if former.flags & p.DROPPED:
+        if self.program.instructions[former].flags & p.DROPPED:
             self.write_companions(place)
             until -= 1
         # Nothing may come between a jump and its slot, or after them inside the block.
@@ -247,7 +255,10 @@ cdef bint is_changed(Graph graph, const Block *block) noexcept nogil:
     if block.count > 1 and has_empty_slot(graph, block):
         # GNU as would move it into the slot, where it must not be.
         instruction = instruction_in(graph, block, block.count - 2)
-        if instruction.flags & t.NO_SLOT and instruction.modes & t.REORDER_MODE and not instruction.part_count:
+        if (
+            instruction.flags & t.NO_SLOT and instruction.modes & t.REORDER_MODE
+            and not instruction.part_count
+        ):
             return True
     for index in range(block.written_count):
         instruction = &graph.program.instructions[block.written[index].instruction]

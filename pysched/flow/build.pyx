@@ -82,9 +82,13 @@ cdef class Builder:
             following[index], first[section] = first[section], index
             has_code[section] |= self.program.statements[index].kind == p.INSTRUCTION
         # How many statements before each may change what text means. They act in every section.
-        cdef int32_t *redefinitions = <int32_t *>self.graph.arena.take((count + 1) * sizeof(int32_t))
+        cdef int32_t *redefinitions = <int32_t *>self.graph.arena.take(
+            (count + 1) * sizeof(int32_t)
+        )
         for index in range(count):
-            redefinitions[index + 1] = redefinitions[index] + self.redefines(&self.program.statements[index])
+            redefinitions[index + 1] = (
+                redefinitions[index] + self.redefines(&self.program.statements[index])
+            )
         self.free_entries = <Entry *>self.graph.arena.take(2 * (count + 1) * sizeof(Entry))
         for section in range(self.program.section_count):
             index = first[section] if has_code[section] else NONE
@@ -92,20 +96,26 @@ cdef class Builder:
             self.is_closed, self.awaits_slot, self.is_inline = True, False, False
             while index != NONE:
                 self.take(index)
-                if following[index] != NONE and redefinitions[following[index]] > redefinitions[index + 1]:
+                if (
+                    following[index] != NONE
+                    and redefinitions[following[index]] > redefinitions[index + 1]
+                ):
                     self.fence(following[index] - 1, g.BLOCKS_ONLY, REDEFINES)
                 index = following[index]
             self.end_function()
             if self.block != NONE:
-                self.graph.blocks[self.block].flags = self.graph.blocks[self.block].flags | g.FALLS_OFF
+                self.graph.blocks[self.block].flags = (
+                    self.graph.blocks[self.block].flags | g.FALLS_OFF
+                )
         for index in range(self.graph.block_count):
             self.keep_as_written(&self.graph.blocks[index])
         return 0
 
     cdef inline bint redefines(self, const Statement *statement) noexcept nogil:
         if statement.kind == p.ASSIGNMENT:
-            return self.program.symbols[statement.subject].flags & p.REASSIGNED != 0 or p.is_constant(
-                &self.program.symbols[statement.subject].value
+            return (
+                self.program.symbols[statement.subject].flags & p.REASSIGNED != 0
+                or p.is_constant(&self.program.symbols[statement.subject].value)
             )
         return statement.kind == p.DEFINITION or statement.kind == p.MODE_CHANGE
 
@@ -138,7 +148,10 @@ cdef class Builder:
             self.fence(index, g.FREE if self.is_inline else g.BLOCKS_ONLY, "its modes change")
         elif kind == p.ASSIGNMENT or kind == p.DEFINITION or kind == p.OTHER_DIRECTIVE:
             self.fence(index, g.BLOCKS_ONLY, REDEFINES)
-            if kind == p.ASSIGNMENT and self.names_here(&self.program.symbols[statement.subject].value):
+            if (
+                kind == p.ASSIGNMENT
+                and self.names_here(&self.program.symbols[statement.subject].value)
+            ):
                 self.block_flags |= g.ENTRY_POINT
                 self.interruption = "a symbol is assigned an address inside it"
                 self.interrupted_freedom = g.VERBATIM
@@ -146,7 +159,10 @@ cdef class Builder:
             self.next_flags |= p.ANCHORED | p.STAYS_IN_BLOCK
             if statement.subject < 0 or self.program.symbols[statement.subject].statement == index:
                 self.next_flags |= t.PINNED
-            if statement.subject < 0 or self.program.symbols[statement.subject].flags & p.TAKEN_WITH_OFFSET:
+            if (
+                statement.subject < 0
+                or self.program.symbols[statement.subject].flags & p.TAKEN_WITH_OFFSET
+            ):
                 self.confine(g.VERBATIM, "a `.reloc` names an offset in it")
         elif kind == p.CALL_FRAME:
             if equals(first_word(statement.text), ".cfi_lsda"):
@@ -224,7 +240,8 @@ cdef class Builder:
         elif flags & (p.GLOBAL | TAKEN):
             block.flags |= g.ENTRY_POINT | g.TABLE_TARGET
             function.has_tables = True
-            if self.program.producer == p.BY_HAND:  # it may be patched, or listed in a table of faults
+            # it may be patched, or listed in a table of faults
+            if self.program.producer == p.BY_HAND:
                 self.next_flags |= t.PINNED
         return 0
 
@@ -296,7 +313,9 @@ cdef class Builder:
             self.check_slot(block.jump, number)
         elif instruction.flags & t.JUMPS:
             block.jump = number
-            self.awaits_slot = self.program.target.delay_slots and not instruction.modes & t.REORDER_MODE
+            self.awaits_slot = (
+                self.program.target.delay_slots and not instruction.modes & t.REORDER_MODE
+            )
             self.is_closed = not self.awaits_slot
             self.swap_as_assembler(block)
         return 0

@@ -42,7 +42,10 @@ cdef flag_irregular_functions(Graph graph):
     cdef int32_t index
     for index in range(graph.program.symbol_count):
         symbol = &graph.program.symbols[index]
-        if symbol.flags & (p.CALLED | p.JUMPED_TO | p.TAKEN_BY_CODE) and not symbol.flags & p.TEMPORARY:
+        if (
+            symbol.flags & (p.CALLED | p.JUMPED_TO | p.TAKEN_BY_CODE)
+            and not symbol.flags & p.TEMPORARY
+        ):
             name = decoded(symbol.name)
             if name.startswith(prefixes) or name.lstrip("_").startswith(RETURNS_TWICE):
                 symbol.flags |= p.IRREGULAR
@@ -173,8 +176,13 @@ cdef void inspect_value(
     cdef const p.Symbol *symbol = &graph.program.symbols[value.symbol]
     cdef uint32_t flags = instruction.flags
     if symbol.flags & p.IRREGULAR:
-        graph.confine(block.function, g.LEFT_ALONE, "it calls setjmp, or a function outside the ABI")
-    if symbol.statement == instruction.statement and symbol.name.start[0] == c"." == symbol.name.start[symbol.name.length - 1]:
+        graph.confine(
+            block.function, g.LEFT_ALONE, "it calls setjmp, or a function outside the ABI"
+        )
+    if (
+        symbol.statement == instruction.statement
+        and symbol.name.start[0] == c"." == symbol.name.start[symbol.name.length - 1]
+    ):
         graph.confine(block.function, g.VERBATIM, "it depends on its own address")
     cdef int32_t named = block_named(graph, value.symbol)
     if named == NONE or symbol.flags & p.ANCHOR:
@@ -186,4 +194,6 @@ cdef void inspect_value(
         graph.confine(block.function, g.LEFT_ALONE, "an unknown instruction in it may be a jump")
     elif goal.flags & g.TABLE_TARGET and not flags & t.JUMPS:
         if not graph.functions[goal.function].follows_abi:
-            graph.confine(goal.function, g.VERBATIM, "code may compute an offset from a label in it")
+            graph.confine(
+                goal.function, g.VERBATIM, "code may compute an offset from a label in it"
+            )

@@ -1,4 +1,4 @@
-"""How often each block runs and each branch is taken: from a profile, or by the usual heuristics."""
+"""How often each block runs and each branch is taken: from a profile, or by heuristics."""
 
 from libc.stdint cimport int32_t
 
@@ -83,7 +83,9 @@ cdef float guess(Graph graph, const Block *block) noexcept nogil:
         return 1 - FAILS if fails(graph, block.successor[NEXT]) else FAILS
     if block.loop != NONE:
         for way in range(2):
-            stays[way] = block.successor[way] != NONE and is_inside(graph, block.successor[way], block.loop)
+            stays[way] = (
+                block.successor[way] != NONE and is_inside(graph, block.successor[way], block.loop)
+            )
         if stays[TAKEN] != stays[NEXT]:
             return STAYS_IN_LOOP if stays[TAKEN] else 1 - STAYS_IN_LOOP
         if block.successor[TAKEN] == block.loop:

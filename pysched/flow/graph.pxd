@@ -129,7 +129,8 @@ cdef class Graph:
     cdef int32_t *instruction_at  # by statement; data among the code has an instruction too
     cdef int32_t *block_at        # by statement, for labels and instructions: where it was written
     cdef int32_t *ordered         # by block: each function's blocks in reverse postorder
-    cdef list misplaced           # (jump, instruction) for each delay slot that holds what it cannot
+    # (jump, instruction) for each delay slot that holds what it cannot
+    cdef list misplaced
 
     cdef int32_t add_block(self, int32_t function) except -1 nogil
     cdef void link(self, int32_t block, int way, int32_t successor) noexcept nogil

@@ -29,7 +29,7 @@ cdef class HazardWalk:
         return 0
 
     cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
-        """Visit an instruction `distance` after `first`. Return the nops that this adds before it."""
+        """Visit an instruction `distance` after `first`. Return the nops put before it."""
         return 0
 
     cdef int leave(self, int32_t block, int distance) except -1 nogil:
@@ -38,7 +38,9 @@ cdef class HazardWalk:
 
 
 cdef int start_from(HazardWalk walk, Place place) except -1 nogil:
-    cdef const Instruction *whole = instruction_in(walk.graph, &walk.graph.blocks[place.block], place.index)
+    cdef const Instruction *whole = instruction_in(
+        walk.graph, &walk.graph.blocks[place.block], place.index
+    )
     cdef const Instruction *parts = whole if walk.is_strict else parts_of(walk.graph.program, whole)
     cdef int part, count = 1 if walk.is_strict else word_count(whole)
     for part in range(count):
@@ -69,7 +71,10 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
         for part in range(1 if walk.is_strict else word_count(whole)):
             if distance < walk.reach:
                 distance = pass_over(walk, distance, walk.meet(place, &parts[part], distance))
-            if distance >= walk.reach or not walk.first.opens & ~walk.graph.target.rows[parts[part].row].ends:
+            if (
+                distance >= walk.reach
+                or not walk.first.opens & ~walk.graph.target.rows[parts[part].row].ends
+            ):
                 return 0
             walk.path[distance] = whole
             distance += 1
@@ -81,8 +86,12 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
         follow_exit(walk, place.block, distance)
     elif block.successor[TAKEN] != NONE:
         enter(walk, 2 * place.block + TAKEN, block.successor[TAKEN], distance)
-    if block.successor[NEXT] != NONE and (
-        not block.flags & g.CALL_EXIT or walk.graph.program.instructions[block.jump].flags & t.CONDITIONAL
+    if (
+        block.successor[NEXT] != NONE
+        and (
+            not block.flags & g.CALL_EXIT
+            or walk.graph.program.instructions[block.jump].flags & t.CONDITIONAL
+        )
     ):
         distance = pass_over(walk, distance, block.tail_padding)
         enter(walk, 2 * place.block + NEXT, block.successor[NEXT], distance)
@@ -91,10 +100,15 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
 
 cdef int enter(HazardWalk walk, int32_t edge, int32_t block, int distance) except -1 nogil:
     cdef int32_t *visit = &walk.visits[2 * block]
-    cdef bint skips = edge != NONE and edge & 1 == TAKEN and walk.graph.blocks[edge >> 1].skips_first
+    cdef bint skips = (
+        edge != NONE and edge & 1 == TAKEN and walk.graph.blocks[edge >> 1].skips_first
+    )
     if not skips:
         # Padding may have gone on the earlier path alone, so a strict walk looks again.
-        if visit[0] == walk.walk and visit[1] <= distance and not (walk.is_strict and walk.reach < 8):
+        if (
+            visit[0] == walk.walk and visit[1] <= distance
+            and not (walk.is_strict and walk.reach < 8)
+        ):
             return 0
         visit[0], visit[1] = walk.walk, distance
     walk.arrival = edge
@@ -114,7 +128,9 @@ cdef int follow_exit(HazardWalk walk, int32_t index, int distance) except -1 nog
             if walk.graph.blocks[other].flags & g.TABLE_TARGET:
                 enter(walk, NONE, other, distance)
         return 0
-    cdef bint is_open = not block.flags & g.RETURN_EXIT or function.is_exposed or function.is_entangled
+    cdef bint is_open = (
+        not block.flags & g.RETURN_EXIT or function.is_exposed or function.is_entangled
+    )
     other = function.first_call if block.flags & g.RETURN_EXIT else NONE
     while other != NONE:
         block = &walk.graph.blocks[other]
@@ -134,7 +150,9 @@ cdef class Finder(HazardWalk):
         cdef int rule
         if second.row != t.UNKNOWN_ROW:
             if hazard_gap(self.graph.target, self.first, second, &rule) > distance:
-                self.note(self.graph.blocks[place.block].entries[place.index].instruction, rule, distance)
+                self.note(
+                    self.graph.blocks[place.block].entries[place.index].instruction, rule, distance
+                )
         return 0
 
     cdef int leave(self, int32_t block, int distance) except -1 nogil:
@@ -145,7 +163,9 @@ cdef class Finder(HazardWalk):
 
     cdef int note(self, int32_t second, int rule, int distance) except -1 with gil:
         first = self.graph.blocks[self.origin.block].entries[self.origin.index].instruction
-        self.found[first, second, rule] = min(distance, self.found.get((first, second, rule), distance))
+        self.found[first, second, rule] = min(
+            distance, self.found.get((first, second, rule), distance)
+        )
         return 0
 
 
@@ -170,7 +190,10 @@ def misplaced_in_slots(Graph graph):
     found = []
     for jump, number in graph.misplaced:
         instruction = &graph.program.instructions[<int>number]
-        kind = "jump" if instruction.flags & t.JUMPS else "macro" if instruction.part_count else "other"
+        kind = (
+            "jump" if instruction.flags & t.JUMPS else "macro" if instruction.part_count
+            else "other"
+        )
         found.append((jump, number, kind))
     return found
 
@@ -186,6 +209,10 @@ def lacked_instructions(Graph graph):
 def may_be_meant(Graph graph, int number):
     """Whether a person placed this instruction, in a mode where the assembler adds nothing."""
     cdef const Instruction *instruction = &graph.program.instructions[number]
-    return not instruction.modes & t.REORDER_MODE and (
-        graph.program.producer == p.BY_HAND or graph.program.statements[instruction.statement].is_inline
+    return (
+        not instruction.modes & t.REORDER_MODE
+        and (
+            graph.program.producer == p.BY_HAND
+            or graph.program.statements[instruction.statement].is_inline
+        )
     )

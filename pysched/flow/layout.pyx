@@ -50,13 +50,18 @@ cdef bint computes_destination(Graph graph, const Block *block) noexcept:
     if graph.functions[block.function].follows_abi or not jump.flags & t.INDIRECT:
         return False
     for position in range(form.operand_count):
-        if graph.target.rules[form.rule[position]].kind == t.IMMEDIATE_OPERAND and jump.operand[position]:
+        if (
+            graph.target.rules[form.rule[position]].kind == t.IMMEDIATE_OPERAND
+            and jump.operand[position]
+        ):
             return True
     for position in range(jump_index(block) - 1, -1, -1):
         writer = instruction_in(graph, block, position)
         if overlap(writer.defs, jump.uses):
-            return not writer.flags & t.LOADS and writer.reference == NONE and not is_empty(writer.uses) and (
-                copied_register(graph.target, writer, &constant) == NONE or constant != 0
+            return (
+                not writer.flags & t.LOADS and writer.reference == NONE
+                and not is_empty(writer.uses)
+                and (copied_register(graph.target, writer, &constant) == NONE or constant != 0)
             )
     return False
 
@@ -72,14 +77,19 @@ cdef void freeze_destinations(Graph graph, const Function *function) noexcept:
         for position in range(graph.blocks[index].count):
             if instruction_in(graph, &graph.blocks[index], position).flags & t.JUMPS:
                 continue
-            label = graph.program.label_behind(graph.program.symbol_of(instruction_in(graph, &graph.blocks[index], position)))
+            label = graph.program.label_behind(
+                graph.program.symbol_of(instruction_in(graph, &graph.blocks[index], position))
+            )
             call = NONE if label == NONE else graph.block_at[graph.program.symbols[label].statement]
             if call != NONE:
                 graph.confine(graph.blocks[call].function, g.VERBATIM, reason)
 
 
 cdef void follow_offset(Graph graph, int32_t index, const Value *value) noexcept:
-    if value.symbol < 0 or value.constant == 0 or graph.program.symbols[value.symbol].statement == NONE:
+    if (
+        value.symbol < 0 or value.constant == 0
+        or graph.program.symbols[value.symbol].statement == NONE
+    ):
         return
     cdef int32_t start = graph.block_at[graph.program.symbols[value.symbol].statement]
     if start != NONE and graph.blocks[start].count:
@@ -115,8 +125,13 @@ cdef inspect_data(Graph graph, int32_t index, const Statement *statement):
     cdef int32_t number, byte
     if block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT:
         return
-    if statement.kind == p.INSTRUCTION and may_jump(graph, &graph.program.instructions[statement.subject]):
-        graph.confine(block.function, g.LEFT_ALONE, "it has an instruction that is given by its bits")
+    if (
+        statement.kind == p.INSTRUCTION
+        and may_jump(graph, &graph.program.instructions[statement.subject])
+    ):
+        graph.confine(
+            block.function, g.LEFT_ALONE, "it has an instruction that is given by its bits"
+        )
     if statement.kind != p.VALUES:
         return
     cdef Decoder decoder = decoder_for(graph.target, False)
@@ -126,7 +141,9 @@ cdef inspect_data(Graph graph, int32_t index, const Statement *statement):
             word[byte] = value.constant >> 8 * byte & 255
         if is_constant(value) and decoder.decode(word, 8, &decoded):
             if decoded.flags & (t.JUMPS | t.READS_PC):
-                graph.confine(block.function, g.VERBATIM, "a raw word in it jumps, or reads its address")
+                graph.confine(
+                    block.function, g.VERBATIM, "a raw word in it jumps, or reads its address"
+                )
                 graph.functions[block.function].is_entangled = True
 
 
@@ -145,12 +162,25 @@ cdef bint may_jump(Graph graph, const Instruction *raw) noexcept:
 
 cdef void inspect_macro(Graph graph, Text text) noexcept:
     """What is written here would call a macro that has an instruction's name."""
-    cdef int32_t mnemonic = graph.target.mnemonics.find_any_case(first_word(after(text, first_word(text))))
+    cdef int32_t mnemonic = graph.target.mnemonics.find_any_case(
+        first_word(after(text, first_word(text)))
+    )
     if mnemonic == NONE:
         return
     cdef const t.Form *form = &graph.target.forms[graph.target.first_form[mnemonic]]
-    cdef bint is_nop = graph.target.catalog.mnemonics.get(graph.target.model.isa.syntax.nop) == mnemonic
+    cdef bint is_nop = (
+        graph.target.catalog.mnemonics.get(graph.target.model.isa.syntax.nop) == mnemonic
+    )
     cdef int32_t function
-    if is_nop or (form.row != NONE and graph.target.rows[form.row].inputs | graph.target.rows[form.row].outputs):
+    if (
+        is_nop
+        or (
+            form.row != NONE
+            and graph.target.rows[form.row].inputs | graph.target.rows[form.row].outputs
+        )
+    ):
         for function in range(graph.function_count):
-            graph.confine(function, g.VERBATIM if is_nop else g.LEFT_ALONE, "a macro has an instruction's name")
+            graph.confine(
+                function, g.VERBATIM if is_nop else g.LEFT_ALONE,
+                "a macro has an instruction's name"
+            )

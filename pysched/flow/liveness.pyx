@@ -74,9 +74,14 @@ cdef class Solver:
             call = self.graph.blocks[call].next_call
 
     cdef bint may_be_called_indirectly(self, const Function *function) noexcept nogil:
-        return self.graph.program.producer != p.BY_CLANG and function.is_exposed and (
-            function.symbol == NONE
-            or self.graph.program.symbols[function.symbol].flags & (p.TAKEN_BY_CODE | p.TAKEN_BY_DATA)
+        return (
+            self.graph.program.producer != p.BY_CLANG and function.is_exposed
+            and (
+                function.symbol == NONE
+                or self.graph.program.symbols[function.symbol].flags & (
+                    p.TAKEN_BY_CODE | p.TAKEN_BY_DATA
+                )
+            )
         )
 
     cdef void summarise(self) noexcept nogil:
@@ -173,7 +178,9 @@ cdef class Solver:
             self.tell_callers(function)
 
     cdef void tell_callers(self, Function *function) noexcept nogil:
-        cdef RegisterSet reads = common(self.graph.blocks[function.first_block].live_in, self.abi.clobbered)
+        cdef RegisterSet reads = common(
+            self.graph.blocks[function.first_block].live_in, self.abi.clobbered
+        )
         drop_unit(&reads, self.abi.return_address)
         if not within(reads, function.reads):
             function.reads = unite(function.reads, reads)
@@ -195,7 +202,9 @@ cdef class Solver:
             if block.callee != NONE:
                 self.need_at_return(block.callee, without(live, self.not_returned(block)))
             elif self.graph.program.instructions[block.jump].flags & t.INDIRECT:
-                live = without(live, block.exit_kills if block.flags & g.CALL_EXIT else self.indirect_writes)
+                live = without(
+                    live, block.exit_kills if block.flags & g.CALL_EXIT else self.indirect_writes
+                )
                 if not within(live, self.live_after_indirect):
                     self.live_after_indirect = unite(self.live_after_indirect, live)
                     for other in range(self.graph.function_count):
@@ -204,7 +213,10 @@ cdef class Solver:
 
     cdef RegisterSet not_returned(self, const Block *call) noexcept nogil:
         """clang gives its local functions more result registers than the ABI has."""
-        if self.graph.program.producer == p.BY_CLANG and not self.graph.functions[call.callee].is_exposed:
+        if (
+            self.graph.program.producer == p.BY_CLANG
+            and not self.graph.functions[call.callee].is_exposed
+        ):
             return no_registers()
         return call.exit_kills
 
@@ -222,33 +234,54 @@ cdef class Solver:
             reads = self.graph.functions[block.callee].reads
         if block.flags & g.CALL_EXIT and function.follows_abi:
             if not self.graph.program.instructions[block.jump].flags & t.CONDITIONAL:
-                kills = without(self.callee_writes(block, self.indirect_writes), self.summaries[index].kept)
+                kills = without(
+                    self.callee_writes(block, self.indirect_writes), self.summaries[index].kept
+                )
             if not self.assumes:
-                kills = common(kills if block.callee != NONE else self.abi.clobbered, self.abi.results)
+                kills = common(
+                    kills if block.callee != NONE else self.abi.clobbered, self.abi.results
+                )
                 if block.callee != NONE and within(self.not_returned(block), no_registers()):
                     kills = no_registers()
-        block.exit_reads = unite(reads, self.assumed_reads(function, block)) if self.assumes else reads
+        block.exit_reads = (
+            unite(reads, self.assumed_reads(function, block)) if self.assumes else reads
+        )
         block.exit_kills = kills
 
-    cdef RegisterSet assumed_reads(self, const Function *function, const Block *block) noexcept nogil:
+    cdef RegisterSet assumed_reads(
+        self, const Function *function, const Block *block
+    ) noexcept nogil:
         cdef RegisterSet reads = unite(self.abi.reserved, function.reserved)
         cdef RegisterSet unknown = without(self.abi.everything, function.scratch)
-        cdef bint leaves = block.flags & (g.RETURN_EXIT | g.TAIL_EXIT) or (
-            block.flags & g.INDIRECT_EXIT and not (
-                function.has_tables and function.follows_abi and block.stack_offset not in (0, g.UNKNOWN_OFFSET)
+        cdef bint leaves = (
+            block.flags & (g.RETURN_EXIT | g.TAIL_EXIT)
+            or (
+                block.flags & g.INDIRECT_EXIT
+                and not (
+                    function.has_tables and function.follows_abi
+                    and block.stack_offset not in (0, g.UNKNOWN_OFFSET)
+                )
             )
         )
         cdef int way
         for way in range(2):
-            if block.successor[way] != NONE and self.graph.blocks[block.successor[way]].function != block.function:
+            if (
+                block.successor[way] != NONE
+                and self.graph.blocks[block.successor[way]].function != block.function
+            ):
                 return self.abi.everything
         if block.flags & g.FALLS_OFF and not (block.flags & g.CALL_EXIT and function.follows_abi):
             reads = unite(reads, unknown)
         if block.flags & g.CALL_EXIT:
-            reads = unite(reads, without(self.abi.preserved, block.saved) if function.follows_abi else unknown)
+            reads = unite(
+                reads, without(self.abi.preserved, block.saved) if function.follows_abi else unknown
+            )
         if leaves:
             reads = unite(reads, function.live_at_return)
-            if block.stack_offset != 0 or (block.flags & g.INDIRECT_EXIT and block.stack_offset == g.UNKNOWN_OFFSET):
+            if (
+                block.stack_offset != 0
+                or (block.flags & g.INDIRECT_EXIT and block.stack_offset == g.UNKNOWN_OFFSET)
+            ):
                 reads = unite(reads, unknown)
         if block.flags & g.CALL_EXIT or (leaves and not block.flags & g.RETURN_EXIT):
             reads = unite(reads, self.abi.arguments)
@@ -267,9 +300,12 @@ cdef class Solver:
             function.reserved = unite(function.reserved, without(shared, function.scratch))
             function.live_at_return = unite(self.abi.results, self.abi.preserved)
             # One that reads what is no argument saves it, as a handler does, or shares it.
-            if not function.follows_abi or function.is_entangled or function.freedom <= g.LEFT_ALONE or (
-                function.is_exposed and not within(function.reads, usual)
-            ) or (self.has_hidden_calls and self.may_be_called_indirectly(function)):
+            if (
+                not function.follows_abi or function.is_entangled
+                or function.freedom <= g.LEFT_ALONE
+                or (function.is_exposed and not within(function.reads, usual))
+                or (self.has_hidden_calls and self.may_be_called_indirectly(function))
+            ):
                 function.live_at_return = self.abi.everything
             function.live_at_return = without(function.live_at_return, function.scratch)
             self.choose_spare(function)

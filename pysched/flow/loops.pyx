@@ -34,7 +34,9 @@ cdef int find_loops(Graph graph) except -1 nogil:
         for index in range(function.first_block, function.end_block):
             block = &graph.blocks[graph.ordered[index]]
             if block.flags & g.LOOP_HEADER:
-                block.depth = 1 + (0 if block.outer_loop == NONE else graph.blocks[block.outer_loop].depth)
+                block.depth = (
+                    1 + (0 if block.outer_loop == NONE else graph.blocks[block.outer_loop].depth)
+                )
             elif block.loop != NONE:
                 block.depth = graph.blocks[block.loop].depth
     return 0
@@ -110,7 +112,10 @@ cdef void collect_loop(
                 source, from_table = visits[member].parent, False
             else:
                 source, edge = edge >> 1, following_edge(graph, edge)
-            if not function.first_block <= source < function.end_block or not descends(visits, source, header):
+            if (
+                not function.first_block <= source < function.end_block
+                or not descends(visits, source, header)
+            ):
                 continue
             graph.blocks[header].flags |= g.LOOP_HEADER
             graph.blocks[header].loop = header

@@ -42,7 +42,9 @@ cdef int find_origins(Graph graph) except -1 nogil:
     return 0
 
 
-cdef bint visit(Graph graph, const Function *function, int32_t number, Origins *states) noexcept nogil:
+cdef bint visit(
+    Graph graph, const Function *function, int32_t number, Origins *states
+) noexcept nogil:
     cdef const Block *block = &graph.blocks[number]
     cdef Origins state = states[number - function.first_block]
     cdef Origins *other
@@ -51,7 +53,13 @@ cdef bint visit(Graph graph, const Function *function, int32_t number, Origins *
     for index in range(block.count):
         step(graph, instruction_in(graph, block, index), &state)
     if block.flags & g.CALL_EXIT:
-        assign(&state, without(graph.target.abi.everything, graph.target.abi.preserved) if function.follows_abi else graph.target.abi.everything, ANY_BASE)
+        assign(
+            &state,
+            without(
+                graph.target.abi.everything, graph.target.abi.preserved
+            ) if function.follows_abi else graph.target.abi.everything,
+            ANY_BASE
+        )
     for index in range(2):
         if function.first_block <= block.successor[index] < function.end_block:
             other = &states[block.successor[index] - function.first_block]

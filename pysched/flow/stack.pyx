@@ -68,7 +68,9 @@ cdef class FrameFinder:
     cdef int analyse(self, int32_t number) except -1 nogil:
         cdef Function *function = &self.graph.functions[number]
         cdef int32_t index, count = function.end_block - function.first_block
-        cdef State lost = State(UNKNOWN_OFFSET, UNKNOWN_OFFSET, no_registers(), no_registers(), True, False)
+        cdef State lost = State(
+            UNKNOWN_OFFSET, UNKNOWN_OFFSET, no_registers(), no_registers(), True, False
+        )
         cdef RegisterSet units = self.savable
         reserve(&self.states, &self.state_room, count, sizeof(State))
         reserve(&self.queue, &self.queue_room, 2 * count, sizeof(int32_t))
@@ -80,7 +82,10 @@ cdef class FrameFinder:
         for index in range(count):
             self.states[index].is_known = self.states[index].is_queued = False
         if not function.is_entangled and self.abi.stack_pointer != NONE:
-            self.merge(function.first_block, State(0, NOT_IN_FRAME, no_registers(), self.savable, True, False))
+            self.merge(
+                function.first_block,
+                State(0, NOT_IN_FRAME, no_registers(), self.savable, True, False)
+            )
             self.settle()
         for index in range(count):
             if self.graph.blocks[function.first_block + index].flags & g.ENTRY_POINT:
@@ -97,7 +102,7 @@ cdef class FrameFinder:
         return 0
 
     cdef void settle(self) noexcept nogil:
-        """Returns from calls go last: where one disagrees with the others, the call never returns."""
+        """Returns from calls go last: if one disagrees with the rest, its call never returns."""
         cdef int32_t count = self.function.end_block - self.function.first_block, block
         cdef State state
         cdef const State *other
@@ -123,14 +128,21 @@ cdef class FrameFinder:
             other = block.successor[way]
             if other == NONE or self.graph.blocks[other].function != block.function:
                 continue
-            if block.flags & g.CALL_EXIT and self.function.follows_abi and self.deferred < count and (
-                self.graph.blocks[other].predecessor_count > 1 or self.graph.blocks[other].flags & g.TABLE_TARGET
+            if (
+                block.flags & g.CALL_EXIT and self.function.follows_abi and self.deferred < count
+                and (
+                    self.graph.blocks[other].predecessor_count > 1
+                    or self.graph.blocks[other].flags & g.TABLE_TARGET
+                )
             ):
                 self.queue[count + self.deferred] = index
                 self.deferred += 1
             else:
                 self.merge(other, state)
-        if block.flags & g.INDIRECT_EXIT and self.function.has_tables and meet(&self.at_tables, &state):
+        if (
+            block.flags & g.INDIRECT_EXIT and self.function.has_tables
+            and meet(&self.at_tables, &state)
+        ):
             for other in range(self.function.first_block, self.function.end_block):
                 if self.graph.blocks[other].flags & g.TABLE_TARGET:
                     self.merge(other, self.at_tables)
@@ -149,7 +161,7 @@ cdef class FrameFinder:
         for position in range(block.count):
             self.step(instruction_in(self.graph, block, position), &state)
         if self.is_recording:
-            # How much of a floating-point register callees keep depends on an ABI that leaves no trace.
+            # What callees keep of a floating-point register depends on an ABI that is not shown.
             block.saved, block.stack_offset = common(state.saved, self.graph.general), state.stack
             if block.flags & g.RETURN_EXIT and state.stack != 0 and state.stack != UNKNOWN_OFFSET:
                 self.graph.confine(block.function, g.LEFT_ALONE, "its stack pointer is unbalanced")
@@ -179,9 +191,15 @@ cdef class FrameFinder:
             state.frame = result
             self.function.uses_frame_pointer |= result != NOT_IN_FRAME
         if self.is_recording:
-            if has(&instruction.defs, stack) or (result != NOT_IN_FRAME and has(&instruction.defs, frame)):
+            if (
+                has(&instruction.defs, stack)
+                or (result != NOT_IN_FRAME and has(&instruction.defs, frame))
+            ):
                 instruction.flags |= p.SAVES
-            if instruction.flags & t.BARRIER and self.graph.program.statements[instruction.statement].is_inline:
+            if (
+                instruction.flags & t.BARRIER
+                and self.graph.program.statements[instruction.statement].is_inline
+            ):
                 self.escapes = True
             self.escapes |= instruction.row == t.UNKNOWN_ROW
             self.escapes |= state.stack == UNKNOWN_OFFSET
@@ -200,8 +218,12 @@ cdef class FrameFinder:
             return NOT_IN_FRAME
         if is_plain:
             source = copied_register(self.graph.target, instruction, &constant)
-        if source == NONE or not (
-            has(&instruction.defs, self.abi.stack_pointer) or has(&instruction.defs, self.abi.frame_pointer)
+        if (
+            source == NONE
+            or not (
+                has(&instruction.defs, self.abi.stack_pointer)
+                or has(&instruction.defs, self.abi.frame_pointer)
+            )
         ):
             self.escapes |= self.is_recording
             self.loses_track |= self.is_recording and instruction.flags & (t.LOADS | t.STORES) != 0
@@ -209,7 +231,9 @@ cdef class FrameFinder:
         return shifted(self.offset_in(state, source), constant)
 
     cdef void access(self, Instruction *instruction, const t.Row *row, State *state) noexcept nogil:
-        cdef RegisterSet data = operand_units(self.graph.target, instruction, row.inputs & ~(1 << row.base))
+        cdef RegisterSet data = operand_units(
+            self.graph.target, instruction, row.inputs & ~(1 << row.base)
+        )
         cdef int32_t place = self.offset_in(state, instruction.operand[row.base])
         cdef int unit
         if self.is_recording and (
@@ -224,8 +248,9 @@ cdef class FrameFinder:
             self.escapes |= self.is_recording
             self.loses_track |= self.is_recording
             return
-        cdef bint saves = instruction.flags & t.STORES and not is_empty(data) and place < 0 and within(
-            data, without(state.untouched, state.saved)
+        cdef bint saves = (
+            instruction.flags & t.STORES and not is_empty(data) and place < 0
+            and within(data, without(state.untouched, state.saved))
         )
         if saves:
             state.saved = unite(state.saved, data)
@@ -248,13 +273,19 @@ cdef class FrameFinder:
             if instruction.region == p.SHARED_FRAME:
                 if self.moves_saved_register(instruction):
                     instruction.flags |= p.SAVES
-                if is_private or (
-                    instruction.flags & p.SAVES and self.function.follows_abi and not self.loses_track
+                if (
+                    is_private
+                    or (
+                        instruction.flags & p.SAVES and self.function.follows_abi
+                        and not self.loses_track
+                    )
                 ):
                     instruction.region = p.PRIVATE_FRAME
             elif is_read_only(self.graph, block, position):
                 instruction.region = p.READ_ONLY_MEMORY
-            elif self.function.follows_abi and (is_private or names_object(self.graph, instruction)):
+            elif (
+                self.function.follows_abi and (is_private or names_object(self.graph, instruction))
+            ):
                 instruction.region = p.OUTSIDE_FRAME
 
     cdef bint moves_saved_register(self, const Instruction *instruction) noexcept nogil:
@@ -268,7 +299,9 @@ cdef class FrameFinder:
 cdef inline int32_t shifted(int32_t offset, int64_t constant) noexcept nogil:
     if offset == UNKNOWN_OFFSET or offset == NOT_IN_FRAME:
         return offset
-    return offset + constant if -LARGEST_FRAME < offset + constant < LARGEST_FRAME else UNKNOWN_OFFSET
+    return (
+        offset + constant if -LARGEST_FRAME < offset + constant < LARGEST_FRAME else UNKNOWN_OFFSET
+    )
 
 
 cdef bint meet(State *known, const State *state) noexcept nogil:
@@ -280,7 +313,9 @@ cdef bint meet(State *known, const State *state) noexcept nogil:
         return True
     known.stack = old.stack if old.stack == state.stack else UNKNOWN_OFFSET
     known.frame = old.frame if old.frame == state.frame else UNKNOWN_OFFSET
-    known.saved, known.untouched = common(old.saved, state.saved), common(old.untouched, state.untouched)
+    known.saved, known.untouched = (
+        common(old.saved, state.saved), common(old.untouched, state.untouched)
+    )
     return not (
         known.stack == old.stack and known.frame == old.frame
         and within(old.saved, known.saved) and within(old.untouched, known.untouched)
@@ -289,8 +324,9 @@ cdef bint meet(State *known, const State *state) noexcept nogil:
 
 cdef bint names_object(Graph graph, const Instruction *instruction) noexcept nogil:
     """In compiler output, an address with a symbol in it stays inside that symbol's object."""
-    return graph.program.symbol_of(instruction) != NONE and not instruction.flags & p.UNRESOLVED and not (
-        graph.program.symbols[graph.program.symbol_of(instruction)].flags & p.ASSIGNED
+    return (
+        graph.program.symbol_of(instruction) != NONE and not instruction.flags & p.UNRESOLVED
+        and not (graph.program.symbols[graph.program.symbol_of(instruction)].flags & p.ASSIGNED)
     )
 
 
@@ -305,17 +341,21 @@ cdef bint is_read_only(Graph graph, const Block *block, int position) noexcept n
     cdef const p.Symbol *entry = &graph.program.symbols[symbol]
     if entry.statement == NONE or entry.flags & (p.ASSIGNED | p.WEAK) or low.value.constant:
         return False
-    if not graph.program.sections[graph.program.statements[entry.statement].section].flags & p.READ_ONLY_SECTION:
+    cdef int32_t section = graph.program.statements[entry.statement].section
+    if not graph.program.sections[section].flags & p.READ_ONLY_SECTION:
         return False
-    cdef const Instruction *high
+    cdef const Instruction *writer
+    cdef const p.Reference *high
     for position in range(position - 1, max(position - LONGEST_LOOKBACK, -1), -1):
-        high = instruction_in(graph, block, position)
-        if high.flags & t.BARRIER:
+        writer = instruction_in(graph, block, position)
+        if writer.flags & t.BARRIER:
             break
-        if has(&high.defs, load.operand[row.base]):
+        if has(&writer.defs, load.operand[row.base]):
+            if graph.program.symbol_of(writer) != symbol or not is_empty(writer.uses):
+                break
+            high = &graph.program.references[writer.reference]
             return (
-                graph.program.symbol_of(high) == symbol and is_empty(high.uses)
-                and graph.program.references[high.reference].modifier == graph.target.modifiers[low.modifier].completes
-                and graph.program.references[high.reference].value.constant == 0
+                high.modifier == graph.target.modifiers[low.modifier].completes
+                and high.value.constant == 0
             )
     return False

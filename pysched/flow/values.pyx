@@ -39,7 +39,9 @@ cdef Range range_before(Graph graph, int32_t block, int32_t index, int unit) noe
     return find_range(graph, &search, block, index, unit)
 
 
-cdef Range find_range(Graph graph, Search *search, int32_t block, int32_t index, int unit) noexcept nogil:
+cdef Range find_range(
+    Graph graph, Search *search, int32_t block, int32_t index, int unit
+) noexcept nogil:
     cdef Trail trail
     if unit == NONE or has(&graph.target.abi.zeros, unit):
         return Range(0, 0)
@@ -62,7 +64,10 @@ cdef Range search_back(
             return anything(graph)
         if has(&instruction.defs, unit):
             return result_of(graph, search, number, position)
-    if block.flags & g.ENTRY_POINT or trail.count == MOST_BLOCKS or block.predecessor_count > MOST_BLOCKS:
+    if (
+        block.flags & g.ENTRY_POINT or trail.count == MOST_BLOCKS
+        or block.predecessor_count > MOST_BLOCKS
+    ):
         return anything(graph)
     for position in range(trail.count):
         if trail.blocks[position] == number:
@@ -81,7 +86,10 @@ cdef Range search_back(
 cdef Range result_of(Graph graph, Search *search, int32_t block, int32_t index) noexcept nogil:
     cdef const Instruction *instruction = instruction_in(graph, &graph.blocks[block], index)
     cdef int32_t term = graph.target.rows[instruction.row].result
-    if term == NONE or instruction.part_count or instruction.reference != NONE or search.depth == DEEPEST:
+    if (
+        term == NONE or instruction.part_count or instruction.reference != NONE
+        or search.depth == DEEPEST
+    ):
         return anything(graph)
     search.depth += 1
     cdef Range found = range_of_term(graph, search, block, index, &graph.target.terms[term])
@@ -105,7 +113,10 @@ cdef Range range_of_term(
         return whole
     if e.EQ <= term.operator <= e.EITHER:
         return Range(0, 1)
-    b = whole if term.right == NONE else range_of_term(graph, search, block, index, &graph.target.terms[term.right])
+    b = (
+        whole if term.right == NONE
+        else range_of_term(graph, search, block, index, &graph.target.terms[term.right])
+    )
     if term.operator == e.LOAD:
         return Range(0, (<int64_t>1 << 8 * b.low) - 1) if 8 * b.low < graph.target.bits else whole
     a = range_of_term(graph, search, block, index, &graph.target.terms[term.left])
@@ -120,7 +131,9 @@ cdef Range combine(e.Operator operator, Range a, Range b, Range whole) noexcept 
     cdef bint is_shift = b.low == b.high and 0 < b.low < 64
     cdef int64_t limit
     if operator == e.AND and (a.low >= 0 or b.low >= 0):
-        return Range(0, min(a.high if a.low >= 0 else INT64_MAX, b.high if b.low >= 0 else INT64_MAX))
+        return Range(
+            0, min(a.high if a.low >= 0 else INT64_MAX, b.high if b.low >= 0 else INT64_MAX)
+        )
     if is_shift and (operator == e.SRA or (operator == e.SRL and a.low >= 0)):
         return Range(a.low >> b.low, a.high >> b.low)
     if is_shift and operator == e.SRL:
@@ -146,14 +159,21 @@ cdef int extreme_timing(Graph graph, int row, Range first, Range second, int sig
     """Predicates are taken to turn on magnitudes, so the ends and what is nearest zero decide."""
     cdef int64_t firsts[4]
     cdef int64_t seconds[4]
-    cdef int a, b, timing, best = NONE
-    firsts[:] = [first.low, first.high, min(max(0, first.low), first.high), min(max(-1, first.low), first.high)]
-    seconds[:] = [second.low, second.high, min(max(0, second.low), second.high), min(max(1, second.low), second.high)]
+    cdef int a, b, timing, latency, best = NONE, best_latency = 0
+    firsts[:] = [
+        first.low, first.high, min(max(0, first.low), first.high),
+        min(max(-1, first.low), first.high)
+    ]
+    seconds[:] = [
+        second.low, second.high, min(max(0, second.low), second.high),
+        min(max(1, second.low), second.high)
+    ]
     for a in range(4):
         for b in range(4):
             timing = timing_for(graph.target, row, firsts[a], seconds[b])
-            if best == NONE or sign * graph.target.costs.timings[timing].latency > sign * graph.target.costs.timings[best].latency:
-                best = timing
+            latency = sign * graph.target.costs.timings[timing].latency
+            if best == NONE or latency > best_latency:
+                best, best_latency = timing, latency
     return best
 
 
@@ -166,7 +186,7 @@ cdef int fastest_timing(Graph graph, int row, Range first, Range second) noexcep
 
 
 cdef void resolve_timings(Graph graph) noexcept nogil:
-    """Give each instruction whose time depends on its operands the timing that is safe to plan for."""
+    """Give each instruction whose time depends on its operands the timing to plan for."""
     cdef int32_t block, index, known
     cdef Instruction *instruction
     for index in range(graph.program.part_count):
@@ -185,5 +205,8 @@ cdef void resolve_timings(Graph graph) noexcept nogil:
                 range_before(graph, block, index, register_read(graph.target, instruction, 0)),
                 range_before(graph, block, index, register_read(graph.target, instruction, 1)),
             )
-            if graph.target.costs.timings[known].latency < graph.target.costs.timings[instruction.timing].latency:
+            if (
+                graph.target.costs.timings[known].latency
+                < graph.target.costs.timings[instruction.timing].latency
+            ):
                 instruction.timing = known

@@ -46,8 +46,13 @@ cdef void clear_unsafe_slot(Graph graph, Block *block) noexcept nogil:
     # A jump has no effect that a barrier could see, apart from its registers.
     jump.flags &= ~PINNED
     slot.flags &= ~PINNED
-    if not slot.flags & (JUMPS | RESUMES) and dependence(graph.target, g.ORDERED_MEMORY, &jump, &slot) == INDEPENDENT:
-        block.entries[index], block.entries[index + 1] = block.entries[index + 1], block.entries[index]
+    if (
+        not slot.flags & (JUMPS | RESUMES)
+        and dependence(graph.target, g.ORDERED_MEMORY, &jump, &slot) == INDEPENDENT
+    ):
+        block.entries[index], block.entries[index + 1] = (
+            block.entries[index + 1], block.entries[index]
+        )
 
 
 @cython.final
@@ -71,7 +76,10 @@ cdef class Padder(HazardWalk):
         if source == NULL and place.index <= self.origin.index:
             return 0
         # Before the label, the other ways into the block do not pay for them.
-        if source != NULL and self.arrival & 1 == NEXT and self.graph.functions[source.function].freedom != VERBATIM:
+        if (
+            source != NULL and self.arrival & 1 == NEXT
+            and self.graph.functions[source.function].freedom != VERBATIM
+        ):
             source.tail_padding += nops
         elif self.graph.functions[block.function].freedom != VERBATIM:
             block.entries[place.index].padding += nops

@@ -41,8 +41,12 @@ cdef int try_removing(BlockScheduler local, int32_t index, int32_t position) exc
     cdef Mark mark = mark_of(local.editor)
     for attempt in range(1 if is_idle else 2):
         web.count = 0
-        if is_idle or (
-            find_web(local.graph, &web, index, position, attempt) and rename_web(local.editor, &web, web.twin)
+        if (
+            is_idle
+            or (
+                find_web(local.graph, &web, index, position, attempt)
+                and rename_web(local.editor, &web, web.twin)
+            )
         ):
             local.editor.delete(local.cost.take_out(index), position)
             local.cost.refresh(index)
@@ -54,7 +58,9 @@ cdef int try_removing(BlockScheduler local, int32_t index, int32_t position) exc
     return False
 
 
-cdef bint find_web(Graph graph, Web *web, int32_t index, int32_t position, bint of_source) noexcept nogil:
+cdef bint find_web(
+    Graph graph, Web *web, int32_t index, int32_t position, bint of_source
+) noexcept nogil:
     """Find the web on one side of the move, if it can take the other side's register."""
     cdef const Block *block = &graph.blocks[index]
     cdef const Instruction *copy = instruction_in(graph, block, position)
@@ -62,19 +68,25 @@ cdef bint find_web(Graph graph, Web *web, int32_t index, int32_t position, bint 
     cdef RegisterSet only = no_registers(), spare = graph.functions[block.function].spare
     if result == NONE or not has(&spare, result) or has(&graph.target.abi.reserved, source):
         return False
-    if source == graph.target.abi.frame_pointer and graph.functions[block.function].uses_frame_pointer:
+    if (
+        source == graph.target.abi.frame_pointer
+        and graph.functions[block.function].uses_frame_pointer
+    ):
         return False
     if source == graph.target.abi.temporary and graph.functions[block.function].lends_temporary:
         return False
     add_unit(&only, result if of_source else source)
     if of_source:
         start_web(web, source, only, result)
-        return has(&spare, source) and add_reaching(graph, web, index, position) and complete_web(graph, web)
+        return (
+            has(&spare, source) and add_reaching(graph, web, index, position)
+            and complete_web(graph, web)
+        )
     cdef RegisterSet live = live_at(graph, block, position + 1)
     start_web(web, result, only, source)
     return (
-        has(&live, result) and add_writer(graph, web, index, position, live) and complete_web(graph, web)
-        and (web.writers == 0 or has(&spare, source))
+        has(&live, result) and add_writer(graph, web, index, position, live)
+        and complete_web(graph, web) and (web.writers == 0 or has(&spare, source))
     )
 
 

@@ -39,5 +39,7 @@ cdef class CostModel:
 
 cdef inline float expected_cycles(const Block *block) noexcept nogil:
     """Return the cycles of one run of the block, with the stalls that it causes further on."""
-    cdef float stall = block.stall[NEXT] + block.taken_share * (block.stall[TAKEN] - block.stall[NEXT])
+    cdef float stall = (
+        block.stall[NEXT] + block.taken_share * (block.stall[TAKEN] - block.stall[NEXT])
+    )
     return block.cycles + stall - (block.taken_share if block.skips_first else 0)

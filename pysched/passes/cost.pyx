@@ -84,7 +84,9 @@ cdef class CostModel:
         cdef const Instruction *instruction
         cdef RegisterSet overwritten = no_registers()
         for index in range(block.count - 1, max(block.count - LOOKBACK, -1), -1):
-            instruction, cycle = instruction_in(self.graph, block, index), block.entries[index].cycle
+            instruction, cycle = (
+                instruction_in(self.graph, block, index), block.entries[index].cycle
+            )
             if cycle + self.target.costs.timings[instruction.timing].duration > block.cycles:
                 if not overlap(instruction.defs, overwritten):
                     occupy(self.target, pipeline, instruction, start + cycle)
@@ -124,7 +126,10 @@ cdef class CostModel:
                     &block.edge_nops[way], way == TAKEN and block.skips_first,
                 )
                 if way == TAKEN:
-                    block.pads_others = self.graph.blocks[block.successor[way]].predecessor_count > 1 or self.graph.blocks[block.successor[way]].flags & g.ENTRY_POINT
+                    block.pads_others = (
+                        self.graph.blocks[block.successor[way]].predecessor_count > 1
+                        or self.graph.blocks[block.successor[way]].flags & g.ENTRY_POINT
+                    )
 
     cdef void count(self, const Block *block, int sign) noexcept nogil:
         """Add the block and the edges out of it to the totals, or with -1 take them out."""
@@ -168,7 +173,7 @@ cdef class CostModel:
         return expected_cycles(block) - <float>block.issued / self.target.costs.issue_width
 
     cdef float waste(self, const Block *block) noexcept nogil:
-        """Return the cycles lost in the block, and on its edges in and out, each time that it runs."""
+        """Return the cycles that one run loses in the block, and on its edges in and out."""
         cdef int32_t edge = block.first_edge
         cdef const Block *source
         cdef float lost = self.room(block)
@@ -196,7 +201,9 @@ cdef int pad_jump(CostModel model, Block *block, int32_t jump) noexcept nogil:
         if leaves and slot.opens and exit_gap(model.target, slot, &rule):
             block.is_illegal = True
     if leaves and model.pipeline.open_count:
-        nops = max(nops, nops_needed(model.target, &model.pipeline, NULL) - 1 - model.target.delay_slots)
+        nops = max(
+            nops, nops_needed(model.target, &model.pipeline, NULL) - 1 - model.target.delay_slots
+        )
     return nops
 
 
@@ -223,7 +230,10 @@ cdef float look_ahead(
             model.target.costs.timings[instruction.timing].duration > 4
             and not overlap(instruction.uses, model.in_flight)
         ):
-            ahead.stall = max(ahead.stall, <int32_t>(earliest(model.target, pipeline, instruction) - start - cycle))
+            ahead.stall = max(
+                ahead.stall,
+                <int32_t>(earliest(model.target, pipeline, instruction) - start - cycle)
+            )
         ahead.pending = without(ahead.pending, instruction.defs)
         ahead.words += word_count(instruction)
     ahead.cycles += block.cycles
@@ -234,6 +244,9 @@ cdef float look_ahead(
     for way in range(2):
         stall += share_of(block, way) * (
             ahead.stall if block.successor[way] == NONE
-            else look_ahead(model, &model.graph.blocks[block.successor[way]], busy, ahead, nops, way == TAKEN and block.skips_first)
+            else look_ahead(
+                model, &model.graph.blocks[block.successor[way]], busy, ahead, nops,
+                way == TAKEN and block.skips_first
+            )
         )
     return stall

@@ -23,7 +23,9 @@ cdef int find_fillers(Graph graph) except -1:
 cdef class FillerWalk(HazardWalk):
     cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
         cdef int rule
-        cdef Instruction *whole = instruction_in(self.graph, &self.graph.blocks[place.block], place.index)
+        cdef Instruction *whole = instruction_in(
+            self.graph, &self.graph.blocks[place.block], place.index
+        )
         if self.graph.program.producer != BY_HAND:  # compilers pad more than they must
             if self.origin.block <= place.block <= self.origin.block + 1 and distance < 2:
                 self.drop(whole)

@@ -103,7 +103,10 @@ cdef int try_hoist(
     for passed in range(1, obstacles.block_count):
         local.editor.keep_alive(obstacles.blocks[passed], instruction.defs)
     withdraw(local, source, index)
-    if deposit(local, region.head, number) and (crossing.is_certain or slowest_exit(head) <= before):
+    if (
+        deposit(local, region.head, number)
+        and (crossing.is_certain or slowest_exit(head) <= before)
+    ):
         local.improve(source, 0)
         if gained(local.editor, mark):
             return 1
@@ -116,7 +119,9 @@ cdef inline float slowest_exit(const Block *block) noexcept nogil:
     return block.cycles + max(block.stall[TAKEN], block.stall[NEXT]) + block.is_illegal
 
 
-cdef bint reaches_top(Graph graph, const Block *block, int index, Obstacles *obstacles) noexcept nogil:
+cdef bint reaches_top(
+    Graph graph, const Block *block, int index, Obstacles *obstacles
+) noexcept nogil:
     """Whether an instruction could be first in its block, perhaps writing another register."""
     cdef const Instruction *instruction = instruction_in(graph, block, index)
     cdef const Instruction *earlier
@@ -126,7 +131,9 @@ cdef bint reaches_top(Graph graph, const Block *block, int index, Obstacles *obs
         return False
     for position in range(index - 1, -1, -1):
         earlier = instruction_in(graph, block, position)
-        kind = dependence(graph.target, graph.functions[block.function].memory, earlier, instruction)
+        kind = dependence(
+            graph.target, graph.functions[block.function].memory, earlier, instruction
+        )
         if kind != INDEPENDENT and kind != FALSE_DEPENDENCE:
             return False
         obstacles.forbidden = unite(obstacles.forbidden, unite(earlier.uses, earlier.defs))
@@ -161,9 +168,13 @@ cdef int clear_the_way(
     cdef bint is_free = not overlap(defs, obstacles.forbidden)
     if keeps_name or (is_free and not overlap(defs, obstacles.crowded)):
         return is_free
-    cdef RegisterSet choices = without(editor.graph.functions[block.function].spare, unite(obstacles.forbidden, obstacles.live))
+    cdef RegisterSet choices = without(
+        editor.graph.functions[block.function].spare, unite(obstacles.forbidden, obstacles.live)
+    )
     cdef Web web
-    if not web_of(editor.graph, &web, source, index, live_at(editor.graph, block, index + 1), choices):
+    if not web_of(
+        editor.graph, &web, source, index, live_at(editor.graph, block, index + 1), choices
+    ):
         return is_free
     if meets_obstacles(&web, obstacles):
         return is_free
@@ -196,7 +207,7 @@ cdef int withdraw(BlockScheduler local, int32_t source, int index) except -1 nog
 
 
 cdef int deposit(BlockScheduler local, int32_t destination, int32_t number) except -1 nogil:
-    """Add an instruction so that it acts as the block's last, and reschedule. False if it cannot."""
+    """Add an instruction that acts as the block's last, and reschedule. False if it can't."""
     cdef Block *block = local.cost.take_out(destination)
     cdef const Instruction *instruction = &local.graph.program.instructions[number]
     cdef g.MemoryModel memory = local.graph.functions[block.function].memory
@@ -208,12 +219,17 @@ cdef int deposit(BlockScheduler local, int32_t destination, int32_t number) exce
         if place + 1 < block.count:
             slot = instruction_in(local.graph, block, place + 1)
             if dependence(local.graph.target, memory, jump, slot) == INDEPENDENT:
-                block.entries[place], block.entries[place + 1] = block.entries[place + 1], block.entries[place]
+                block.entries[place], block.entries[place + 1] = (
+                    block.entries[place + 1], block.entries[place]
+                )
                 place += 1
             elif dependence(local.graph.target, memory, slot, instruction) != INDEPENDENT:
                 return False
         if dependence(local.graph.target, memory, jump, instruction) != INDEPENDENT:
-            if not g.has_empty_slot(local.graph, block) or (jump.flags & t.PINNED) or instruction.flags & t.NO_SLOT:
+            if (
+                not g.has_empty_slot(local.graph, block) or (jump.flags & t.PINNED)
+                or instruction.flags & t.NO_SLOT
+            ):
                 return False
             place += 1
     local.graph.insert(block, place, number)
@@ -228,7 +244,10 @@ cdef int hoist_from_join(BlockScheduler local, int32_t join) except -1 nogil:
     cdef int index = 0, moved = 0, trials = MOST_TRIALS // 2, outcome
     if is_sealed(block) or not 2 <= block.predecessor_count <= MOST_COPIES:
         return 0
-    while index < min(block.count, SEARCHED // 2) and trials and moved < SEARCHED and is_worth_copies(local, block):
+    while (
+        index < min(block.count, SEARCHED // 2) and trials and moved < SEARCHED
+        and is_worth_copies(local, block)
+    ):
         outcome = try_copies(local, join, index)
         index = 0 if outcome > 0 else index + 1
         moved += outcome > 0
@@ -247,8 +266,13 @@ cdef bint is_worth_copies(BlockScheduler local, const Block *join) noexcept nogi
         with_room += local.cost.room(source) > 0
         nops += source.nops > 0
         edge = following_edge(local.graph, edge)
-    cdef int32_t growth = (join.predecessor_count - 1 - nops - (join.nops > 0)) * local.cost.nop_bytes
-    return (with_room or local.cost.room(join) > 0) and local.editor.totals.bytes + growth <= local.editor.most_bytes
+    cdef int32_t growth = (
+        join.predecessor_count - 1 - nops - (join.nops > 0)
+    ) * local.cost.nop_bytes
+    return (
+        (with_room or local.cost.room(join) > 0)
+        and local.editor.totals.bytes + growth <= local.editor.most_bytes
+    )
 
 
 cdef int try_copies(BlockScheduler local, int32_t join, int index) except -3 nogil:

@@ -1,4 +1,4 @@
-"""Moving in front of a loop what it computes anew on every turn, where a register is free for it."""
+"""Moving in front of a loop what it computes anew on every turn, if a register is free."""
 
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Graph, following_edge, instruction_in
@@ -18,6 +18,7 @@ from pysched.tables.registers cimport (
 cdef enum:
     MOST_BLOCKS = 96
     MOST_INSTRUCTIONS = 600
+    MOST_LEVELS = 2  # of loops inside it, so that a deep nest takes linear time
 
 cdef float LEAST_GAIN = 1.5  # how much more often it must run in the loop than before it
 
@@ -31,7 +32,10 @@ cdef int hoist_invariants(BlockScheduler local, int32_t header) except -1 nogil:
     cdef Loop loop
     cdef const Block *block
     cdef int32_t member, index, moved = 0
-    if not local.graph.blocks[header].flags & g.LOOP_HEADER or not survey(local.graph, header, &loop):
+    if (
+        not local.graph.blocks[header].flags & g.LOOP_HEADER
+        or not survey(local.graph, header, &loop)
+    ):
         return 0
     for member in range(loop.count):
         block, index = &local.graph.blocks[loop.blocks[member]], 0
@@ -52,12 +56,13 @@ cdef bint survey(Graph graph, int32_t header, Loop *loop) noexcept nogil:
     cdef const Block *block
     cdef const Instruction *instruction
     cdef int32_t edge, index, done = 0, size = 0
+    cdef int32_t deepest = graph.blocks[header].depth + MOST_LEVELS
     loop.count, loop.before, loop.blocks[0] = 1, NONE, header
     loop.written, loop.free = no_registers(), function.spare
     while done < loop.count:
         block = &graph.blocks[loop.blocks[done]]
         size += block.count
-        if g.is_sealed(block) or size > MOST_INSTRUCTIONS:
+        if g.is_sealed(block) or size > MOST_INSTRUCTIONS or block.depth > deepest:
             return False
         edge = block.first_edge
         while edge != NONE:
@@ -73,7 +78,9 @@ cdef bint survey(Graph graph, int32_t header, Loop *loop) noexcept nogil:
                 return False
             loop.written = unite(loop.written, instruction.defs)
         if block.flags & g.CALL_EXIT:
-            loop.written = unite(loop.written, without(graph.target.abi.everything, stable_across(graph, block)))
+            loop.written = unite(
+                loop.written, without(graph.target.abi.everything, stable_across(graph, block))
+            )
         done += 1
     if loop.before == NONE:
         return False
@@ -94,7 +101,9 @@ cdef bint enlist(Loop *loop, int32_t block) noexcept nogil:
     return True
 
 
-cdef int try_hoisting(BlockScheduler local, Loop *loop, int32_t source, int32_t index) except -1 nogil:
+cdef int try_hoisting(
+    BlockScheduler local, Loop *loop, int32_t source, int32_t index
+) except -1 nogil:
     cdef Block *block = &local.graph.blocks[source]
     cdef int32_t member, number = block.entries[index].instruction
     cdef const Instruction *instruction = &local.graph.program.instructions[number]
@@ -105,7 +114,12 @@ cdef int try_hoisting(BlockScheduler local, Loop *loop, int32_t source, int32_t 
         return False
     if not is_harmless(local.graph, &local.graph.blocks[loop.before], instruction):
         return False
-    if not web_of(local.graph, &web, source, index, live_at(local.graph, block, index + 1), loop.free) or web.writers > 1:
+    if (
+        not web_of(
+            local.graph, &web, source, index, live_at(local.graph, block, index + 1), loop.free
+        )
+        or web.writers > 1
+    ):
         return False
     local.editor.make_room(0)
     cdef Mark mark = mark_of(local.editor)

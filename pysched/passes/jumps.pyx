@@ -44,10 +44,19 @@ cdef int thread(BlockScheduler local, int32_t index) except -1 nogil:
     """`jump A` ... `A: jump B` becomes `jump B`."""
     cdef Block *block = &local.graph.blocks[index]
     cdef int32_t middle = block.successor[TAKEN]
-    if not is_bare_jump(local.graph, &local.graph.blocks[middle]) or local.graph.blocks[middle].flags & g.FENCED:
+    if (
+        not is_bare_jump(local.graph, &local.graph.blocks[middle])
+        or local.graph.blocks[middle].flags & g.FENCED
+    ):
         return False
     cdef int32_t goal = local.graph.blocks[middle].successor[TAKEN]
-    if goal == middle or not can_reach(local.graph, block, &local.graph.program.instructions[block.jump], &local.graph.blocks[goal]):
+    if (
+        goal == middle
+        or not can_reach(
+            local.graph, block, &local.graph.program.instructions[block.jump],
+            &local.graph.blocks[goal]
+        )
+    ):
         return False
     cdef Mark mark = mark_of(local.editor)
     local.cost.take_out(index)
@@ -62,7 +71,10 @@ cdef int turn_round(BlockScheduler local, int32_t index) except -1 nogil:
     cdef int32_t middle = block.successor[NEXT], over = block.successor[TAKEN]
     if middle == NONE or not follows(local.graph, middle, over):
         return False
-    if not g.has_one_way_in(&local.graph.blocks[middle]) or not is_bare_jump(local.graph, &local.graph.blocks[middle]):
+    if (
+        not g.has_one_way_in(&local.graph.blocks[middle])
+        or not is_bare_jump(local.graph, &local.graph.blocks[middle])
+    ):
         return False
     cdef int32_t goal = local.graph.blocks[middle].successor[TAKEN]
     cdef Mark mark = mark_of(local.editor)
@@ -84,7 +96,9 @@ cdef int invert(BlockScheduler local, const Block *block, const Block *goal) exc
         return False
     jump.row, jump.form = row, local.graph.target.rows[row].form
     jump.timing = local.graph.target.rows[row].timing
-    jump.opens, jump.closes = local.graph.target.rows[row].opens, local.graph.target.rows[row].closes
+    jump.opens, jump.closes = (
+        local.graph.target.rows[row].opens, local.graph.target.rows[row].closes
+    )
     return can_reach(local.graph, block, jump, goal)
 
 
@@ -93,7 +107,10 @@ cdef int absorb(BlockScheduler local, int32_t index) except -1 nogil:
     cdef Block *block = &local.graph.blocks[index]
     cdef int32_t middle = block.successor[TAKEN], place = jump_index(block)
     cdef const Block *other = &local.graph.blocks[middle]
-    if not is_unconditional(local.graph, block) or other.jump == NONE or other.flags & g.FENCED or middle == index:
+    if (
+        not is_unconditional(local.graph, block) or other.jump == NONE or other.flags & g.FENCED
+        or middle == index
+    ):
         return False
     cdef bint returns = other.flags & g.RETURN_EXIT != 0
     if jump_index(other) or not (returns or (
@@ -115,7 +132,9 @@ cdef int absorb(BlockScheduler local, int32_t index) except -1 nogil:
     local.cost.take_out(index)
     local.editor.delete(block, place)
     for position in range(other.count):
-        local.graph.insert(block, block.count, local.editor.copy(other.entries[position].instruction))
+        local.graph.insert(
+            block, block.count, local.editor.copy(other.entries[position].instruction)
+        )
     block.jump = block.entries[block.count - other.count].instruction
     # No unwind rule follows a copy, which does no harm as long as it is last.
     cdef Instruction *last = instruction_in(local.graph, block, block.count - 1)
@@ -150,10 +169,16 @@ cdef int settle(BlockScheduler local, Mark mark, int32_t bypassed) except -1 nog
         local.editor.link(bypassed, TAKEN, NONE)
         local.editor.link(bypassed, NEXT, NONE)
         local.cost.refresh(bypassed)
-    elif block.predecessor_count == 0 and local.graph.blocks[bypassed - 1].successor[NEXT] == bypassed + 1:
+    elif (
+        block.predecessor_count == 0
+        and local.graph.blocks[bypassed - 1].successor[NEXT] == bypassed + 1
+    ):
         local.editor.undo(mark)
         return False
-    if local.editor.totals.faults <= mark.totals.faults and local.editor.totals.bytes <= mark.totals.bytes:
+    if (
+        local.editor.totals.faults <= mark.totals.faults
+        and local.editor.totals.bytes <= mark.totals.bytes
+    ):
         return True
     local.editor.undo(mark)
     return False

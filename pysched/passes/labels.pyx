@@ -24,10 +24,16 @@ cdef bint is_plain_jump(Graph graph, const Block *block) noexcept nogil:
     )
 
 
-cdef bint can_reach(Graph graph, const Block *source, const Instruction *jump, const Block *goal) noexcept nogil:
+cdef bint can_reach(
+    Graph graph, const Block *source, const Instruction *jump, const Block *goal
+) noexcept nogil:
     """Whether `jump`, at the end of `source`, reaches `goal` with room for later changes."""
-    cdef const t.OperandRule *rule = rule_of(graph.target, jump.row, graph.target.rows[jump.row].destination)
-    cdef int32_t distance = max(goal.address, source.address + source.bytes) - min(goal.address, source.address)
+    cdef const t.OperandRule *rule = rule_of(
+        graph.target, jump.row, graph.target.rows[jump.row].destination
+    )
+    cdef int32_t distance = max(
+        goal.address, source.address + source.bytes
+    ) - min(goal.address, source.address)
     if jump.modes & t.COMPRESS_MODE:  # a short form, which the assembler picks, reaches less far
         rule = shortest_reach(graph, jump, rule)
     if rule.relative and graph.functions[source.function].has_unknown_size:

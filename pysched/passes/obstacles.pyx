@@ -1,4 +1,4 @@
-"""Finding each nop and stall that is left, and what keeps the nearest instructions from filling it."""
+"""Finding each nop and stall that is left, and why the nearest instructions cannot fill it."""
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -27,8 +27,9 @@ cdef tuple DEPENDENCES = ("", "pinned", "reads", "overwrites", "memory", "stack"
 def remaining_waste(BlockScheduler local):
     """Return `(kind, function, instruction, cycles, cause, detail, obstacles)` for each.
 
-    `kind` is "slot", "hazard", "stall" or "kept". `cause` is the instruction waited for, and `detail`
-    the hazard's index or what `describe_wait` gives. An obstacle is `(why, instruction, other)`.
+    `kind` is "slot", "hazard", "stall" or "kept". `cause` is the instruction waited for, and
+    `detail` the hazard's index or what `describe_wait` gives. An obstacle is
+    `(why, instruction, other)`.
     """
     cdef int32_t index
     found = []
@@ -54,7 +55,12 @@ cdef inspect_block(BlockScheduler local, const Block *block, list found):
             nops += (block - 1).tail_padding
         if nops:
             cause, rule = hazard_source(graph, block, index)
-            found.append(("hazard", block.function, number, nops, cause, rule, obstacles(graph, block, index)))
+            found.append(
+                (
+                    "hazard", block.function, number, nops, cause, rule,
+                    obstacles(graph, block, index)
+                )
+            )
         issue_nops(graph.target, &local.cost.pipeline, nops)
         wait = why_waiting(graph.target, &local.cost.pipeline, instruction)
         stall = wait.cycle - next_cycle(graph.target, &local.cost.pipeline)
@@ -63,12 +69,19 @@ cdef inspect_block(BlockScheduler local, const Block *block, list found):
             if wait.cause == OPERAND_WAIT or wait.cause == OVERWRITE_WAIT:
                 cause = writer_of(graph, block, index, source, wait.subject)
             detail = describe_wait(graph.target, wait.cause, wait.subject)
-            found.append(("stall", block.function, number, stall, cause, detail, obstacles(graph, block, index)))
+            found.append(
+                (
+                    "stall", block.function, number, stall, cause, detail,
+                    obstacles(graph, block, index)
+                )
+            )
         if instruction.flags & IS_NOP:
             found.append(("kept", block.function, number, 1, NONE, None, []))
         issue(graph.program, &local.cost.pipeline, instruction)
     if has_empty_slot(graph, block):
-        found.append(("slot", block.function, block.jump, 1, NONE, None, slot_obstacles(graph, block)))
+        found.append(
+            ("slot", block.function, block.jump, 1, NONE, None, slot_obstacles(graph, block))
+        )
 
 
 cdef const Block *hottest_source(Graph graph, const Block *block) noexcept:
@@ -84,7 +97,9 @@ cdef const Block *hottest_source(Graph graph, const Block *block) noexcept:
     return best
 
 
-cdef int32_t writer_of(Graph graph, const Block *block, int32_t end, const Block *source, int unit) noexcept:
+cdef int32_t writer_of(
+    Graph graph, const Block *block, int32_t end, const Block *source, int unit
+) noexcept:
     cdef int32_t index
     for index in range(end - 1, -1, -1):
         if has(&instruction_in(graph, block, index).defs, unit):
@@ -97,19 +112,25 @@ cdef tuple hazard_source(Graph graph, const Block *block, int32_t index):
     cdef int32_t edge = block.first_edge
     found = nearest_opener(graph, block, index, block, index)
     while found is None and edge != NONE:
-        found = nearest_opener(graph, &graph.blocks[edge >> 1], graph.blocks[edge >> 1].count, block, index)
+        found = nearest_opener(
+            graph, &graph.blocks[edge >> 1], graph.blocks[edge >> 1].count, block, index
+        )
         edge = following_edge(graph, edge)
     return found or (NONE, NONE)
 
 
-cdef tuple nearest_opener(Graph graph, const Block *source, int32_t end, const Block *block, int32_t index):
+cdef tuple nearest_opener(
+    Graph graph, const Block *source, int32_t end, const Block *block, int32_t index
+):
     cdef const Instruction *first
     cdef int32_t earlier, later
     cdef int rule
     for earlier in range(end - 1, max(end - 64, -1), -1):
         first = instruction_in(graph, source, earlier)
         for later in range(index, block.count if index == jump_index(block) else index + 1):
-            if hazard_gap(graph.target, first, instruction_in(graph, block, later), &rule) >= end - earlier:
+            if hazard_gap(
+                graph.target, first, instruction_in(graph, block, later), &rule
+            ) >= end - earlier:
                 return source.entries[earlier].instruction, rule
         if index == jump_index(block) and exit_gap(graph.target, first, &rule) > end - earlier:
             return source.entries[earlier].instruction, rule
@@ -128,7 +149,10 @@ cdef list slot_obstacles(Graph graph, const Block *block):
     found = successor_obstacles(graph, block)
     if last < 0:
         return found
-    if instruction_in(graph, block, last).flags & t.NO_SLOT or instruction_in(graph, block, last).opens:
+    if (
+        instruction_in(graph, block, last).flags & t.NO_SLOT
+        or instruction_in(graph, block, last).opens
+    ):
         return [("no slot", block.entries[last].instruction, NONE), *found]
     return [blocked_by(graph, block, last + 1, [last]), *found]
 
@@ -142,7 +166,10 @@ cdef tuple blocked_by(Graph graph, const Block *block, int32_t later, candidates
             instruction_in(graph, block, earlier), instruction_in(graph, block, later),
         )
         if kind != INDEPENDENT:
-            return DEPENDENCES[kind], block.entries[later].instruction, block.entries[earlier].instruction
+            return (
+                DEPENDENCES[kind], block.entries[later].instruction,
+                block.entries[earlier].instruction
+            )
     return "no gain", block.entries[later].instruction, NONE
 
 
@@ -159,12 +186,11 @@ cdef list successor_obstacles(Graph graph, const Block *block):
         successor = &graph.blocks[block.successor[way]]
         first = instruction_in(graph, successor, 0)
         why = (
-            "entry" if g.is_sealed(successor)
-            else "fixed" if not may_leave_block(first)
-            else "speculation" if block.successor[1 - way] != NONE and not is_harmless(graph, block, first)
-            else "live" if overlap(first.defs, live_aside(graph, block, way))
-            else "join" if successor.predecessor_count > 1
-            else "no gain"
+            "entry" if g.is_sealed(successor) else "fixed" if not may_leave_block(first)
+            else "speculation"
+            if block.successor[1 - way] != NONE and not is_harmless(graph, block, first) else "live"
+            if overlap(first.defs, live_aside(graph, block, way)) else "join"
+            if successor.predecessor_count > 1 else "no gain"
         )
         found.append((why, successor.entries[0].instruction, NONE))
     return found

@@ -27,7 +27,10 @@ cdef int order_operands(BlockScheduler local, int32_t index) except -1 nogil:
         first = range_before(local.graph, index, position, swapped.operand[a])
         second = range_before(local.graph, index, position, swapped.operand[b])
         swapped.operand[a], swapped.operand[b] = swapped.operand[b], swapped.operand[a]
-        if is_faster(local.cost, swapped.row, second, first) and commit_operands(local.cost.target, &swapped):
+        if (
+            is_faster(local.cost, swapped.row, second, first)
+            and commit_operands(local.cost.target, &swapped)
+        ):
             swapped.timing = slowest_timing(local.graph, swapped.row, second, first)
             local.cost.take_out(index)
             local.editor.instruction(block.entries[position].instruction)[0] = swapped

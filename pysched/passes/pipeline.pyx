@@ -82,7 +82,9 @@ cdef int time_function(BlockScheduler local, const Function *function) except -1
     return 0
 
 
-cdef int improve_function(BlockScheduler local, Snapshot snapshot, const Function *function, int level) except -1 nogil:
+cdef int improve_function(
+    BlockScheduler local, Snapshot snapshot, const Function *function, int level
+) except -1 nogil:
     local.editor.totals = Totals(0, 0, 0)  # so it may grow by what it has shrunk, and no more
     drop_fillers(local.cost, function)
     if level >= 2 and function.freedom == FREE:

@@ -74,13 +74,21 @@ cdef inline int32_t own_bytes(Graph graph, const Block *block) noexcept nogil:
     return block.bytes + graph.target.forms[0].size * (block.edge_nops[0] + block.edge_nops[1])
 
 
-cdef int32_t growth_of(Graph graph, const Block *block, int32_t total, bint *is_at_risk) noexcept nogil:
+cdef int32_t growth_of(
+    Graph graph, const Block *block, int32_t total, bint *is_at_risk
+) noexcept nogil:
     """Return how much longer, or shorter, the block's jump is than its `size` says."""
-    if block.successor[TAKEN] == NONE or graph.blocks[block.successor[TAKEN]].function != block.function:
+    if (
+        block.successor[TAKEN] == NONE
+        or graph.blocks[block.successor[TAKEN]].function != block.function
+    ):
         return 0
     cdef const Instruction *jump = &graph.program.instructions[block.jump]
     cdef int position = graph.target.rows[jump.row].destination
-    if jump.part_count or position == NONE or not rule_of(graph.target, jump.row, position).relative:
+    if (
+        jump.part_count or position == NONE
+        or not rule_of(graph.target, jump.row, position).relative
+    ):
         return 0
     cdef const OperandRule *rule = rule_of(graph.target, jump.row, position)
     cdef int32_t own = block.address + block.bytes - jump.size
@@ -93,7 +101,9 @@ cdef int32_t growth_of(Graph graph, const Block *block, int32_t total, bint *is_
     return shorter - jump.size if shorter else 0
 
 
-cdef int32_t short_size(Target target, const Instruction *jump, int position, int64_t distance) noexcept nogil:
+cdef int32_t short_size(
+    Target target, const Instruction *jump, int position, int64_t distance
+) noexcept nogil:
     cdef int64_t values[VARIABLE_SLOTS]
     cdef int32_t pattern = target.rows[jump.row].first_short if jump.modes & COMPRESS_MODE else NONE
     cdef Instruction resolved = jump[0]

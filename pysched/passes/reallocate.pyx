@@ -114,7 +114,9 @@ cdef bint find_readers(BlockScheduler local, const Block *block, Plan *plan) noe
     memset(held, NONE, sizeof(held))
     while not is_empty(units):
         unit = pop_unit(&units)
-        held[unit], plan.name[LONGEST + unit], plan.readers[LONGEST + unit] = LONGEST + unit, unit, 0
+        held[unit], plan.name[LONGEST + unit], plan.readers[LONGEST + unit] = (
+            LONGEST + unit, unit, 0
+        )
     for index in range(block.count):
         instruction, usage = instruction_in(local.graph, block, index), &plan.usage[index]
         units, count = instruction.uses, 0
@@ -136,11 +138,14 @@ cdef bint find_readers(BlockScheduler local, const Block *block, Plan *plan) noe
         while not is_empty(units):
             held[pop_unit(&units)] = index if usage.writes else NONE
         if usage.writes:
-            usage.operand[count_trailing_zeros(local.graph.target.rows[instruction.row].outputs)] = index
+            position = count_trailing_zeros(local.graph.target.rows[instruction.row].outputs)
+            usage.operand[position] = index
     return True
 
 
-cdef int choose_order(BlockScheduler local, const Block *block, Plan *plan, int attempt) except -1 nogil:
+cdef int choose_order(
+    BlockScheduler local, const Block *block, Plan *plan, int attempt
+) except -1 nogil:
     """Fill `plan.order`, and leave the block as it was."""
     cdef Mark mark = mark_of(local.editor)
     cdef int16_t readers[VALUES]
@@ -156,7 +161,7 @@ cdef int choose_order(BlockScheduler local, const Block *block, Plan *plan, int 
 
 
 cdef int give_stand_ins(BlockScheduler local, const Block *block, Plan *plan) except -1 nogil:
-    """Name each value by a unit past the target's own, reusing the one that has been idle longest."""
+    """Name each value by a unit past the target's own: the one that has been idle longest."""
     cdef int16_t idle[MAX_UNITS]  # a ring
     cdef int16_t stand_in[LONGEST]
     cdef int32_t index, slot, value, first = 0, count = 0
@@ -182,18 +187,23 @@ cdef int give_stand_ins(BlockScheduler local, const Block *block, Plan *plan) ex
     return True
 
 
-cdef inline bint write_names(Instruction *instruction, const Usage *usage, const int16_t *names) noexcept nogil:
+cdef inline bint write_names(
+    Instruction *instruction, const Usage *usage, const int16_t *names
+) noexcept nogil:
     """Return whether that changed anything."""
     cdef bint changed = False
     cdef int position
     for position in range(MAX_OPERANDS):
-        if usage.operand[position] != NONE and instruction.operand[position] != names[usage.operand[position]]:
+        if (
+            usage.operand[position] != NONE
+            and instruction.operand[position] != names[usage.operand[position]]
+        ):
             instruction.operand[position], changed = names[usage.operand[position]], True
     return changed
 
 
 cdef inline int consume(Plan *plan, int32_t index, int step) noexcept nogil:
-    """Count an instruction's reads as done, or with -1 as not. Return the registers that it frees."""
+    """Count an instruction's reads as done, or with -1 as not. Return the registers freed."""
     cdef int slot, value, freed = -plan.usage[index].writes
     for slot in range(MOST_INPUTS):
         value = plan.usage[index].reads[slot]
@@ -203,7 +213,9 @@ cdef inline int consume(Plan *plan, int32_t index, int step) noexcept nogil:
     return freed
 
 
-cdef bint may_run_ahead(Plan *plan, const Node *nodes, int32_t first, int32_t index, int free) noexcept nogil:
+cdef bint may_run_ahead(
+    Plan *plan, const Node *nodes, int32_t first, int32_t index, int free
+) noexcept nogil:
     cdef int32_t other, stop = first
     free += consume(plan, index, 1)
     while free >= 0 and stop < index:
@@ -217,8 +229,10 @@ cdef bint may_run_ahead(Plan *plan, const Node *nodes, int32_t first, int32_t in
     return free >= 0
 
 
-cdef bint list_schedule(BlockScheduler local, const Block *block, Plan *plan, int attempt) noexcept nogil:
-    """Take the first that does not stall. The last `attempt` windows' worth go by height instead."""
+cdef bint list_schedule(
+    BlockScheduler local, const Block *block, Plan *plan, int attempt
+) noexcept nogil:
+    """Take the first that does not stall. Near the end, by `attempt`, take the highest."""
     cdef Node *nodes = local.dag.nodes
     cdef int32_t index, placed, best, first = 0, end = jump_index(block), nops
     cdef int64_t cycle, best_cycle, now
@@ -232,7 +246,9 @@ cdef bint list_schedule(BlockScheduler local, const Block *block, Plan *plan, in
     for placed in range(end):
         while nodes[first].place != NONE:
             first += 1
-        best, best_cycle, now = NONE, INT64_MAX, next_cycle(local.graph.target, &local.cost.pipeline)
+        best, best_cycle, now = (
+            NONE, INT64_MAX, next_cycle(local.graph.target, &local.cost.pipeline)
+        )
         by_height = end - placed <= (SHORTEST << attempt) * 2
         for index in range(first, min(first + WINDOW, end)):
             if nodes[index].place != NONE or nodes[index].waiting:
@@ -240,8 +256,14 @@ cdef bint list_schedule(BlockScheduler local, const Block *block, Plan *plan, in
             if best_cycle == now and not (by_height and nodes[index].height > nodes[best].height):
                 continue
             nops = nops_needed(local.graph.target, &local.cost.pipeline, nodes[index].instruction)
-            cycle = max(earliest(local.graph.target, &local.cost.pipeline, nodes[index].instruction), now + nops)
-            if (cycle < best_cycle or cycle == now) and may_run_ahead(plan, nodes, first, index, free):
+            cycle = max(
+                earliest(local.graph.target, &local.cost.pipeline, nodes[index].instruction),
+                now + nops
+            )
+            if (
+                (cycle < best_cycle or cycle == now)
+                and may_run_ahead(plan, nodes, first, index, free)
+            ):
                 best, best_cycle = index, cycle
         if best == NONE:
             return False
@@ -292,6 +314,8 @@ cdef bint is_encodable(Target target, Instruction *instruction, const Usage *usa
         if usage.operand[position] != NONE:
             if rule_of(target, instruction.row, position).span != 1:
                 return False
-            if not accepts(rule_of(target, instruction.row, position), instruction.operand[position]):
+            if not accepts(
+                rule_of(target, instruction.row, position), instruction.operand[position]
+            ):
                 return False
     return commit_operands(target, instruction)

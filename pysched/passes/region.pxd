@@ -33,6 +33,10 @@ cdef bint may_cross(
     Graph graph, const Region *region, int member, const Crossing *crossing,
     const Instruction *instruction,
 ) noexcept nogil
-cdef bint is_harmless(Graph graph, const Block *block, const Instruction *instruction) noexcept nogil
-cdef bint may_cross_call(Graph graph, const Block *call, const Instruction *instruction) noexcept nogil
+cdef bint is_harmless(
+    Graph graph, const Block *block, const Instruction *instruction
+) noexcept nogil
+cdef bint may_cross_call(
+    Graph graph, const Block *call, const Instruction *instruction
+) noexcept nogil
 cdef bint may_leave_block(const Instruction *instruction) noexcept nogil

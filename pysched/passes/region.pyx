@@ -51,7 +51,10 @@ cdef void admit(Graph graph, Region *region, int32_t number) noexcept nogil:
     cdef const Block *source
     cdef Member member = Member(number, 0, 0)
     cdef int32_t index, edge = block.first_edge
-    if is_sealed(block) or block.predecessor_count > MOST_WAYS_IN or member_of(region, number) != NONE:
+    if (
+        is_sealed(block) or block.predecessor_count > MOST_WAYS_IN
+        or member_of(region, number) != NONE
+    ):
         return
     while edge != NONE:
         source, index = &graph.blocks[edge >> 1], member_of(region, edge >> 1)
@@ -98,7 +101,9 @@ cdef void note_exits(
         index = member_of(region, block.successor[way])
         if block.successor[way] != NONE and (index == NONE or not on_the_way >> index & 1):
             crossing.is_certain = False
-            crossing.live_aside = unite(crossing.live_aside, graph.blocks[block.successor[way]].live_in)
+            crossing.live_aside = unite(
+                crossing.live_aside, graph.blocks[block.successor[way]].live_in
+            )
 
 
 cdef bint may_leave_block(const Instruction *instruction) noexcept nogil:
@@ -124,12 +129,17 @@ cdef bint may_cross(
         block = &graph.blocks[region.members[count_trailing_zeros(rest)].block]
         rest &= rest - 1
         for index in range(block.count):
-            if effect_order(graph.target, memory, instruction_in(graph, block, index), instruction) != INDEPENDENT:
+            if (
+                effect_order(graph.target, memory, instruction_in(graph, block, index), instruction)
+                != INDEPENDENT
+            ):
                 return False
     return True
 
 
-cdef bint is_harmless(Graph graph, const Block *block, const Instruction *instruction) noexcept nogil:
+cdef bint is_harmless(
+    Graph graph, const Block *block, const Instruction *instruction
+) noexcept nogil:
     """Whether only its result shows that it ran, at the end of `block`."""
     if instruction.flags & (t.STORES | t.TRAPS | t.RAISES_FLAGS):
         return False
@@ -143,9 +153,14 @@ cdef bint is_harmless(Graph graph, const Block *block, const Instruction *instru
     )
 
 
-cdef bint may_cross_call(Graph graph, const Block *call, const Instruction *instruction) noexcept nogil:
+cdef bint may_cross_call(
+    Graph graph, const Block *call, const Instruction *instruction
+) noexcept nogil:
     cdef RegisterSet stable = stable_across(graph, call)
-    if is_empty(instruction.defs) or instruction.flags & (t.LOADS | t.STORES | t.TRAPS | t.RAISES_FLAGS):
+    if (
+        is_empty(instruction.defs)
+        or instruction.flags & (t.LOADS | t.STORES | t.TRAPS | t.RAISES_FLAGS)
+    ):
         return False
     if not within(instruction.defs, stable):
         return False

@@ -33,7 +33,9 @@ cdef int output_of(Graph graph, const Instruction *instruction) noexcept nogil:
     cdef int unit = instruction.operand[position]
     if rule_of(graph.target, instruction.row, position).span != 1:
         return NONE
-    return unit if has(&instruction.defs, unit) and not has(&graph.target.abi.reserved, unit) else NONE
+    return (
+        unit if has(&instruction.defs, unit) and not has(&graph.target.abi.reserved, unit) else NONE
+    )
 
 
 cdef int moved_register(Graph graph, const Instruction *instruction) noexcept nogil:
@@ -66,7 +68,9 @@ cdef bint web_of(
     Graph graph, Web *web, int32_t block, int32_t index, RegisterSet live_after, RegisterSet choices
 ) noexcept nogil:
     """Find the web of an instruction's result, and return whether it can take any of `choices`."""
-    start_web(web, output_of(graph, instruction_in(graph, &graph.blocks[block], index)), choices, NONE)
+    start_web(
+        web, output_of(graph, instruction_in(graph, &graph.blocks[block], index)), choices, NONE
+    )
     # A value that nothing seems to read may be meant for code that cannot be seen.
     if not has(&live_after, web.unit):
         return False
@@ -158,7 +162,9 @@ cdef bint follow(Graph graph, Web *web, Span span) noexcept nogil:
             web.choices = survivors
         if has(&instruction.defs, web.unit):
             return True
-        if not (has(&instruction.defs, web.twin) and moved_register(graph, instruction) == web.unit):
+        if not (
+            has(&instruction.defs, web.twin) and moved_register(graph, instruction) == web.unit
+        ):
             survivors = without(survivors, instruction.defs)
     if has(&block.exit_reads, web.unit):
         return False
@@ -200,7 +206,9 @@ cdef int rename_readers(Editor editor, Span span, int old, int new) except -1 no
         reader = instruction_in(editor.graph, block, index)
         if has(&reader.uses, old):
             editor.instruction(block.entries[index].instruction)
-            if not replace_register(editor.target, reader, editor.target.rows[reader.row].inputs, old, new):
+            if not replace_register(
+                editor.target, reader, editor.target.rows[reader.row].inputs, old, new
+            ):
                 return False
             if not commit_operands(editor.target, reader):
                 return False

@@ -30,7 +30,10 @@ cdef int sink_from(BlockScheduler local, int32_t head) except -1 nogil:
         return 0
     find_region(local.graph, head, &region)
     for member in range(region.count):
-        if region.members[member].between and local.cost.room(&local.graph.blocks[region.members[member].block]) <= 0:
+        if (
+            region.members[member].between
+            and local.cost.room(&local.graph.blocks[region.members[member].block]) <= 0
+        ):
             continue
         crossing = crossing_to(local.graph, &region, member)
         rest = leaves
@@ -74,9 +77,15 @@ cdef int try_sink(
     cdef int32_t number = block.entries[index].instruction
     cdef const Instruction *instruction = &local.graph.program.instructions[number]
     cdef RegisterSet needed = unite(crossing.live_aside, unite(crossing.uses, crossing.defs))
-    if overlap(instruction.defs, needed) or not may_cross(local.graph, region, member, crossing, instruction):
+    if (
+        overlap(instruction.defs, needed)
+        or not may_cross(local.graph, region, member, crossing, instruction)
+    ):
         return -1
-    if not is_empty(instruction.defs) and not overlap(instruction.defs, local.graph.blocks[goal].live_in):
+    if (
+        not is_empty(instruction.defs)
+        and not overlap(instruction.defs, local.graph.blocks[goal].live_in)
+    ):
         return -1
     if region.members[member].share > 0.99 and local.cost.waste(&local.graph.blocks[goal]) <= 0:
         return -1
@@ -95,7 +104,10 @@ cdef int try_sink(
     local.cost.refresh(goal)
     local.improve(region.head, 0)
     local.improve(goal, 0)
-    if gained(local.editor, mark) and local.graph.blocks[region.head].cycles + block.cycles <= before:
+    if (
+        gained(local.editor, mark)
+        and local.graph.blocks[region.head].cycles + block.cycles <= before
+    ):
         return 1
     local.editor.undo(mark)
     return 0

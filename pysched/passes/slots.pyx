@@ -25,7 +25,10 @@ cdef bint can_fill_from_target(BlockScheduler local, const Block *block) noexcep
     if not has_empty_slot(local.graph, block) or not is_plain_jump(local.graph, block):
         return False
     cdef const Block *goal = &local.graph.blocks[block.successor[TAKEN]]
-    return goal.count > 0 and not goal.flags & g.FENCED and may_run_early(local, block, instruction_in(local.graph, goal, 0))
+    return (
+        goal.count > 0 and not goal.flags & g.FENCED
+        and may_run_early(local, block, instruction_in(local.graph, goal, 0))
+    )
 
 
 cdef int fill_from_target(BlockScheduler local, int32_t index) except -1 nogil:
@@ -63,12 +66,18 @@ cdef int bring_forward(BlockScheduler local, const Block *block) except -1 nogil
     if goal.flags & (g.FENCED | g.SKIPPED_INTO):
         return False
     for index in range(1, min(goal.count - goal.skips_first, <int>SEARCHED)):
-        if may_run_early(local, block, instruction_in(local.graph, goal, index)) and is_independent(local.graph, goal, index):
+        if (
+            may_run_early(local, block, instruction_in(local.graph, goal, index))
+            and is_independent(local.graph, goal, index)
+        ):
             number = goal.entries[index].instruction
             local.graph.remove(local.cost.take_out(target), index)
             local.graph.insert(goal, 0, number)
             local.cost.refresh(target)
-            if local.editor.totals.cost <= mark.totals.cost + 1e-7 and can_fill_from_target(local, block):
+            if (
+                local.editor.totals.cost <= mark.totals.cost + 1e-7
+                and can_fill_from_target(local, block)
+            ):
                 return True
             local.editor.undo(mark)
     return False
@@ -85,7 +94,9 @@ cdef bint is_independent(Graph graph, const Block *block, int index) noexcept no
     return True
 
 
-cdef bint may_run_early(BlockScheduler local, const Block *block, const Instruction *first) noexcept nogil:
+cdef bint may_run_early(
+    BlockScheduler local, const Block *block, const Instruction *first
+) noexcept nogil:
     # A second copy of one half of an address would break the pairs that loaders need.
     if first.flags & (t.NO_SLOT | t.PINNED | p.STAYS_IN_BLOCK) or first.reference != NONE:
         return False

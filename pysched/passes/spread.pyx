@@ -21,7 +21,10 @@ cdef int spread_registers(BlockScheduler local, int32_t index, int variants) exc
     cdef Mark mark = mark_of(local.editor)
     if block.count < 3 or local.cost.waste(block) <= 0:
         return False
-    if rename_apart(local.editor, index) and local.improve(index, variants) and gained(local.editor, mark):
+    if (
+        rename_apart(local.editor, index) and local.improve(index, variants)
+        and gained(local.editor, mark)
+    ):
         restore_names(local.editor, index)
         return True
     local.editor.undo(mark)
@@ -45,7 +48,10 @@ cdef int rename_apart(Editor editor, int32_t number) except -1 nogil:
         if old != NONE:
             instruction.former_output = old
             units = recently_mentioned(editor.graph, block, index)
-            if (next_write[old] - index < FAR or has(&units, old)) and web_of(editor.graph, &web, number, index, live, spare):
+            if (
+                (next_write[old] - index < FAR or has(&units, old))
+                and web_of(editor.graph, &web, number, index, live, spare)
+            ):
                 new = least_crowded(web.choices, old, index, next_write, units)
                 if new != old and rename_web(editor, &web, new):
                     live = relive(editor.graph, block, index, &web, live)

@@ -56,7 +56,9 @@ cdef void derive(Target target, Instruction *instruction) noexcept nogil:
     cdef int32_t pattern = row.first_short if instruction.modes & COMPRESS_MODE else NONE
     instruction.is_short_if_near = False
     while pattern != NONE and not row.flags & INDIRECT:
-        instruction.is_short_if_near |= match_pattern(target, pattern, instruction, row.destination, values)
+        instruction.is_short_if_near |= match_pattern(
+            target, pattern, instruction, row.destination, values
+        )
         pattern = target.patterns[pattern].next
     if row.flags & CALLS and is_empty(instruction.defs):
         instruction.flags &= ~CALLS
@@ -178,7 +180,9 @@ cdef int copied_register(
     return NONE
 
 
-cdef inline bint is_zero(Target target, const Instruction *instruction, int position) noexcept nogil:
+cdef inline bint is_zero(
+    Target target, const Instruction *instruction, int position
+) noexcept nogil:
     if target.rows[instruction.row].inputs >> position & 1:
         return has(&target.abi.zeros, instruction.operand[position])
     return instruction.operand[position] == 0
