@@ -154,12 +154,19 @@ class _Walk:
         if known is None or before.ending != "branch":
             return known
         sample = self.unroller.samples.nearest(self.node)
+        numbers = [self._compared(stretch) for stretch in (before, after)]
+        if None not in numbers[BEFORE] and numbers[BEFORE] != numbers[AFTER]:
+            return known
         if condition.op != "number":
             return None if _seem_alike(sample, condition) else known
         if condition is not before.subject or before.compared != after.compared:
             return known
         ours, theirs = (sample.value(each.side, each.histories[ORDER]) for each in (before, after))
         return known if ours % MOST_EVENTS > theirs % MOST_EVENTS + LARGEST_LAG else None
+
+    def _compared(self, stretch: Stretch) -> set[int | None]:
+        values = (self._number(stretch.side, term) for term in stretch.compared)
+        return {each.number if each else None for each in values}
 
     def _enter_constant(self, stretch: Stretch, loop: CountedLoop) -> bool:
         """Start on a loop if its counter is at a constant distance from its limit."""
@@ -260,8 +267,6 @@ class _Walk:
         if not depth:
             return near
         sample, term = sample.definition(AFTER, term)
-        if term.op == "number":
-            return None
         if term.op != "offset" and term.op not in self.terms.operators:
             return near
         args = [each for arg in term.args if (each := self._restated(sample, arg, depth - 1))]
