@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from pysched.errors import Location
+from pysched.errors import AssemblyError, Location
 from pysched.program.program import Program
 from pysched.verifier.effects import Effect, Effects
 from pysched.verifier.listing import Line, Part, lines_of, names_of, sections_of
 from pysched.verifier.terms import Term, subterms
 
 HERE = -2
-DEEPEST_ALIAS = 32
+DEEPEST_VALUE = 200  # of operations and aliases together
 
 Value = tuple[Any, ...]
 
@@ -108,12 +108,14 @@ class Code:
         """Return the term for an expression, with aliases followed."""
         constant, symbol, operation = value
         term = self.terms.zero
+        if depth > DEEPEST_VALUE:
+            raise AssemblyError(f"an expression is nested over {DEEPEST_VALUE} deep", self.file)
         if operation:
-            sides = self.value(operation[1], depth), self.value(operation[2], depth)
+            sides = self.value(operation[1], depth + 1), self.value(operation[2], depth + 1)
             term = self.terms.make("expression", operation[0], sides)
         elif symbol >= 0:
             entry = self.symbols[symbol]
-            if entry.value and "weak" not in entry.traits and depth < DEEPEST_ALIAS:
+            if entry.value and "weak" not in entry.traits:
                 term = self.value(entry.value, depth + 1)
             else:
                 term = self.terms.make("symbol", self.names[symbol])

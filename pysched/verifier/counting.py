@@ -13,6 +13,7 @@ from pysched.verifier.stretch import Stretch
 from pysched.verifier.terms import Term, Terms, subterms
 
 MOST_TRIPS = 20
+MOST_CONSTANT_TRIPS = 20_000
 FEW_TRIPS = (1, 2, 5, 9, 10)  # for starting values at which the counter wraps
 ORDINARY_START = 0x10000
 
@@ -58,6 +59,18 @@ class CountedLoop:
         cases = {tuple(each.items()): each for each in self._candidates(fixed)}
         return [each for each in cases.values() if self._ends_soon(each)]
 
+    def may_end(self, case: Mapping[int, int]) -> bool:
+        """Whether the loop seems to end in time. On a path that cannot be taken, it may never."""
+        ends = [each.detail for each in subterms(self._condition) if each.op == "number"]
+        start, values = case[self.counter], dict(case)
+        for end in ends if self.limit is None else [case[self.limit]]:
+            guess = signed(end - start, self._terms.bits) // (self._step or 1)
+            for trips in range(max(guess - 2, 0), min(guess + 3, MOST_CONSTANT_TRIPS)):
+                values[self.counter] = signed(start + trips * self._step, self._terms.bits)
+                if bool(evaluate(self._terms, self._condition, values)) != self._stays_if:
+                    return True
+        return self._ends_soon(case)
+
     def _advanced(self, value: int, steps: int = 1) -> int:
         for _ in range(steps):
             value = evaluate(self._terms, self._next, {self.counter: value})
@@ -68,6 +81,8 @@ class CountedLoop:
         is_ordering = any(each.op in ("lt", "ltu") for each in inside)
         errors = (0, 1) if is_ordering and abs(step) > 1 else (0,)
         counts = range(-2, MOST_TRIPS + 2)
+        if len(fixed) == len(self.units):
+            return
         if self.limit is None or self.limit in fixed:
             ends = [each.detail for each in inside if each.op == "number"]
             for end in ends if self.limit is None else [fixed[self.limit]]:

@@ -63,10 +63,6 @@ class Reporter:
     def _structure(self, product: Product) -> Iterator[Finding]:
         """Report decisions that do not pair off, and accesses that only AFTER can fault on."""
         title = product.routine.title
-        if not product.is_complete:
-            place = self.codes[AFTER].location(product.routine.entries[AFTER])
-            message = f"in {title}, the two sets of branches do not correspond"
-            yield Finding(False, Diagnostic("error", message, place))
         # With as many branches as before, no loop has been unrolled: they just lead elsewhere.
         differs = product.routine.has_same_branches
         for node in product.nodes:
@@ -76,6 +72,10 @@ class Reporter:
                 message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
                 yield Finding(differs, self._pointing(message, ours, theirs))
                 break
+        if not product.is_complete:
+            place = self.codes[AFTER].location(product.routine.entries[AFTER])
+            message = f"in {title}, the two sets of branches do not correspond"
+            yield Finding(False, Diagnostic("error", message, place))
         yield from self._stray_accesses(product)
 
     def _stray_accesses(self, product: Product) -> Iterator[Finding]:

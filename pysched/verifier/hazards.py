@@ -23,28 +23,28 @@ class HazardFinder:
             units = units_named(target, hazard.registers) if hazard.registers else None
             for write in hazard.writes:
                 self.rules.setdefault(write, []).append((hazard, units))
-        self.previous = {word.next: word for word in code.words()} if self.rules else {}
+        self.previous = {word.next: word for word in code.words()} if code.slots else {}
 
     def find(self) -> Iterator[Diagnostic]:
-        for jump in self.code.words():
-            for slot in self.code.slots_of(jump)[0] if jump.has_slots else ():
-                if slot.effect and "no_slot" in slot.effect.op.traits and not slot.is_barrier:
-                    message = f"`{slot.text}` cannot be in a delay slot"
-                    yield Diagnostic("error", message, self.code.location(slot))
+        for word in self.code.words() if self.code.slots else ():
+            if word.effect and "no_slot" in word.effect.op.traits and not word.is_barrier:
+                is_swapped = word.next is not None and self._may_fill(word, word.next)
+                if is_swapped or any(self._jumps_before(word)):
+                    cause = ", where the assembler would put it" if is_swapped else ""
+                    message = f"`{word.text}` cannot be in a delay slot{cause}"
+                    yield Diagnostic("error", message, self.code.location(word))
         for first in self.code.words() if self.rules else ():
             for hazard, units in self.rules.get(first.effect.op.write, ()) if first.effect else ():
                 if found := self._follow(first, hazard, units):
                     yield found
 
     def _follow(self, first: Word, hazard: Hazard, units: Units | None) -> Diagnostic | None:
-        pending = list(self._steps(first, None, 0, True))
-        for pending_jump in self._jumps_before(first):
-            pending += self._steps(first, pending_jump, 0, True)
-        if self._is_only_a_slot(first):
-            pending = [step for jump in self._jumps_before(first)
-                       for step in self._steps(first, jump, 0, True)]  # fmt: skip
+        # A word in a delay slot runs as one, and also on its own if it has a label.
+        ways: list[tuple[int, Word] | None] = [*self._jumps_before(first)]
+        ways += [None] if first.labels or not ways else []
+        pending = [step for slots in ways for step in self._steps(first, slots, 0, True)]
         if not hazard.assembler_gap and first.next and self._may_fill(first, first.next):
-            pending += [(word, None, 0, False) for word in self._destinations(first.next)]
+            pending.append((first.next.destination, None, 0, False))
         seen = set()
         while pending:
             step = pending.pop()
@@ -71,9 +71,6 @@ class HazardFinder:
             if jump and jump.has_slots:
                 yield left, jump
 
-    def _is_only_a_slot(self, word: Word) -> bool:
-        return not word.labels and any(self._jumps_before(word))
-
     def _steps(
         self, word: Word, slots: tuple[int, Word] | None, distance: int, is_straight: bool
     ) -> Iterator[Step]:
@@ -90,12 +87,9 @@ class HazardFinder:
             is_filled = earlier is not None and self._may_fill(earlier, jump)
             distance += self.code.slots - is_filled
         if jump.is_jump:
-            yield from ((each, None, distance, False) for each in self._destinations(jump))
+            yield jump.destination, None, distance, False
         if word.next and (not jump.is_jump or jump.is_conditional):
             yield word.next, None, distance, is_straight
-
-    def _destinations(self, jump: Word) -> list[Word | None]:
-        return [jump.destination]
 
     def _may_fill(self, word: Word, jump: Word) -> bool:
         """Whether the assembler may move `word` into the delay slot of the jump that follows."""

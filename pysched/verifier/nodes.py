@@ -66,6 +66,7 @@ class Node:
         self.predecessors: list[Node] = []
         self.is_exit = False
         self.is_mismatched = False  # the two end in different kinds of decision
+        self.is_abandoned = False  # its successors are left out, so nothing is proved
         self.is_queued = False
         self.is_bounded = False  # it stands for only some of the values of a loop's counters
         self.guesses: dict[Term, tuple[Term, Term]] = {}  # equalities that hold here, it seems

@@ -7,6 +7,7 @@ from itertools import count
 from pysched.verifier.code import Word
 from pysched.verifier.nodes import Counters, Node, Pair
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
+from pysched.verifier.samples import Samples, compare_alike
 from pysched.verifier.setting import Facts, Setting
 from pysched.verifier.stretch import Leave, Stretch
 from pysched.verifier.terms import Term, subterms
@@ -31,6 +32,10 @@ class Product:
         if any(node.stretches[BEFORE].has_leaked for node in self.nodes):
             self.setting.saves = self._saves()
             self._explore()
+
+    @property
+    def is_complete(self) -> bool:
+        return not any(node.is_abandoned for node in self.nodes)
 
     @property
     def is_bounded(self) -> bool:
@@ -67,10 +72,11 @@ class Product:
         facts = self._entry_facts()
         self.root = Node(self.setting, (None, None), (facts, facts), None, None)
         self.root.stretches = tuple(Stretch(self.setting, side, facts) for side in SIDES)
-        self.is_complete = True
         self._known: dict[Hashable, Node] = {}
         self._queue: list[tuple[int, int, Node]] = []
         self._tickets = count()
+        self._partners: dict[Word, Word] = {}
+        self._samples = Samples()
         limit = MOST_PAIRS_PER_WORD * sum(map(len, self.routine.reached)) + 100
         limit += MOST_UNROLLED_PAIRS if self.unroller and self.unroller.loops else 0
         self.root.successors = [self._reach(self.root, self.routine.entries, self.root.facts, None)]
@@ -87,8 +93,10 @@ class Product:
             pairs = list(dict.fromkeys(self._follow(node)))
             if self.unroller and self.unroller.learns_from(node):
                 return False
-            if len(self._known) > limit or not cases:
-                self.is_complete, node.is_mismatched, pairs = False, True, []
+            node.is_mismatched |= len(self._known) > limit or not cases
+            node.is_abandoned = node.is_mismatched or self._has_drifted(node)
+            if node.is_abandoned:
+                pairs = []
             outcome = tuple(stretch.facts() for stretch in node.stretches)
             node.successors = [self._reach(node, p, outcome, case) for p in pairs for case in cases]
         self.nodes = [self.root]
@@ -99,6 +107,22 @@ class Product:
                     self.nodes.append(successor)
                 successor.predecessors.append(node)
         return not (self.unroller and self.unroller.retracts(self.nodes))
+
+    def _has_drifted(self, node: Node) -> bool:
+        """Whether a branch has met a second partner that is no copy of the first.
+
+        Going on from there would pair every branch with every other.
+        """
+        before, after = node.stretches
+        if node.is_mismatched or before.ending != "branch":
+            return False
+        if self._partners.setdefault(before.word, after.word) is after.word:
+            return False
+        return not any(
+            compare_alike((sample, before.subject), (sample, after.subject))
+            for samples in (self._samples, Samples())  # the first may be out of date
+            for sample in [samples.nearest(node)]
+        )
 
     def _reach(
         self, parent: Node, starts: Pair, facts: tuple[Facts, ...], counters: Counters | None
@@ -189,4 +213,4 @@ def _summands(term: Term) -> list[Term]:
 
 
 def _is_sum(term: Term) -> bool:
-    return term.op in ("add", "offset") and term.depth < 1000
+    return term.op in ("add", "offset") and term.depth < 50

@@ -370,7 +370,9 @@ class Prover:
         if unit in contract.untouched:
             self._also(need, earlier, other, strength)
         elif callee:
-            self._require_at_exits(callee, unit, strength == USED and unit in contract.undefined)
+            # A compiler uses what its callee has overwritten only as an uninitialised variable.
+            is_used = strength == USED and not self.routines.is_compiled
+            self._require_at_exits(callee, unit, is_used and unit in contract.undefined)
             if (callee, unit) in self._passes:
                 self._also(need, earlier, other, strength)
             else:

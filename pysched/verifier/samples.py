@@ -6,6 +6,7 @@ from zlib import crc32
 from pysched.verifier.arithmetic import signed
 from pysched.verifier.memory import MOVABLE, ORDER
 from pysched.verifier.nodes import Node
+from pysched.verifier.routines import AFTER, BEFORE
 from pysched.verifier.terms import LEAVES, Term
 
 # With this seed, a number that reaches a join on some paths only is replaced by an arbitrary one.
@@ -14,6 +15,7 @@ SCATTERED = -1
 
 MOST_EVENTS = 1 << 32
 
+_COMPARISONS = frozenset({"eq", "lt", "ltu"})
 _EVENTS = frozenset({"access", "call"})
 
 
@@ -163,3 +165,17 @@ def path_to(node: Node) -> list[Node]:
     while path[-1].parent:
         path.append(path[-1].parent)
     return path[::-1]
+
+
+def compare_alike(ours: tuple[Sample, Term], theirs: tuple[Sample, Term]) -> bool:
+    """Whether two conditions, BEFORE's and AFTER's, make the same test of the same numbers."""
+    (one, before), (other, after) = (
+        ours[0].definition(BEFORE, ours[1]),
+        theirs[0].definition(AFTER, theirs[1]),
+    )
+    if before.op not in _COMPARISONS or after.op not in _COMPARISONS:
+        return one.value(BEFORE, before) == other.value(AFTER, after)
+    return before.op == after.op and any(
+        all(compare_alike((one, a), (other, b)) for a, b in zip(before.args, order, strict=True))
+        for order in (after.args, after.args[::-1])[: 2 if before.op == "eq" else 1]
+    )

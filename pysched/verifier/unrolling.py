@@ -13,7 +13,7 @@ from pysched.verifier.counting import ORDINARY_START, CountedLoop, LoopFinder
 from pysched.verifier.memory import ORDER
 from pysched.verifier.nodes import Counters, Known, Node
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
-from pysched.verifier.samples import MOST_EVENTS, SCATTERED, Sample, Samples
+from pysched.verifier.samples import MOST_EVENTS, SCATTERED, Sample, Samples, compare_alike
 from pysched.verifier.setting import Setting
 from pysched.verifier.stretch import Stretch
 from pysched.verifier.terms import Term
@@ -21,8 +21,6 @@ from pysched.verifier.terms import Term
 MOST_WORDS = 200_000  # that one stretch may run
 DEEPEST_GUESS = 8
 LARGEST_LAG = 1  # in ordered effects, between two versions of one decision
-
-_COMPARISONS = frozenset({"eq", "lt", "ltu"})
 
 
 class Unroller:
@@ -170,27 +168,25 @@ class _Walk:
 
     def _enter_constant(self, stretch: Stretch, loop: CountedLoop) -> bool:
         """Start on a loop if its counter is at a constant distance from its limit."""
-        terms, values = self.terms, [stretch.read(unit) for unit in loop.units]
-        bases = {terms.split(value)[0] for value in values}
-        if bases != {terms.zero}:
-            limit = values[1] if len(values) > 1 else terms.zero
-            gap = terms.binary("sub", limit, values[0])
-            distances = {Samples(seed).nearest(self.node).value(BEFORE, gap) for seed in (0, 1)}
-            if len(distances) > 1 or not (loop.is_constant or len(bases) == len(values) - 1):
-                return False
-            distance = distances.pop()
+        terms, counter = self.terms, stretch.read(loop.counter)
+        limit = terms.zero if loop.limit is None else stretch.read(loop.limit)
+        gap = terms.binary("sub", limit, counter)
+        is_evident = terms.split(limit)[0] is terms.split(counter)[0]
+        distances = {Samples(seed).nearest(self.node).value(BEFORE, gap) for seed in (0, 1)}
+        if len(distances) > 1 or not (is_evident or loop.is_constant):
+            return False
+        distance = distances.pop()
+        start, end = self._number(BEFORE, counter), self._number(BEFORE, limit)
+        first = start.number if start else (end.number if end else ORDINARY_START) - distance
+        if not loop.may_end(dict(zip(loop.units, (first, first + distance), strict=False))):
+            return False
+        if gap.op != "number":
             self.node.guesses[gap] = gap, terms.number(distance)
             self.node.relies_on.add((self.node, gap))
-            if len(bases) == len(values):
-                self.unroller.assumed[self.node, loop] = gap, distance
-            end = limit.detail if limit.op == "number" else ORDINARY_START
-            end = values[0].detail + distance if values[0].op == "number" else end
-            anchor = self._number(BEFORE, values[0]) or self._number(BEFORE, limit)
-            if anchor and limit.op != "number" and values[0].op != "number":
-                is_counter = self._number(BEFORE, values[0]) is not None
-                end = anchor.number + (distance if is_counter else 0)
-            self._give(BEFORE, values[0], Known(end - distance), is_seed=True)
-            self._give(BEFORE, limit, Known(end), is_seed=True)
+        if not is_evident:
+            self.unroller.assumed[self.node, loop] = gap, distance
+        self._give(BEFORE, counter, Known(first), is_seed=True)
+        self._give(BEFORE, limit, Known(first + distance), is_seed=True)
         self.is_counting, self.case = True, self.node.starts
         return True
 
@@ -282,17 +278,4 @@ def _seem_alike(sample: Sample, condition: Term) -> bool:
     ours = sample.node.stretches[BEFORE].subject
     if (ours.op == "number") != (condition.op == "number"):
         return False
-    return _compare_alike((sample, ours), (sample, condition))
-
-
-def _compare_alike(ours: tuple[Sample, Term], theirs: tuple[Sample, Term]) -> bool:
-    (one, before), (other, after) = (
-        ours[0].definition(BEFORE, ours[1]),
-        theirs[0].definition(AFTER, theirs[1]),
-    )
-    if before.op not in _COMPARISONS or after.op not in _COMPARISONS:
-        return one.value(BEFORE, before) == other.value(AFTER, after)
-    return before.op == after.op and any(
-        all(_compare_alike((one, a), (other, b)) for a, b in zip(before.args, order, strict=True))
-        for order in (after.args, after.args[::-1])[: 2 if before.op == "eq" else 1]
-    )
+    return compare_alike((sample, ours), (sample, condition))

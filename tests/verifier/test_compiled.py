@@ -21,6 +21,15 @@ def test_schedules_are_proved(target, build, level):
         assert (verdict.status, verdict.bounded, verdict.diagnostics) == ("proved", False, ())
 
 
+@pytest.mark.parametrize(("target", "build"), BUILDS)
+def test_unrolled_loops_are_proved_within_a_bound(target, build):
+    path = corpus.assembly(target, build, "dsp")
+    verdict = pysched.verify(
+        path, pysched.schedule(path, target=target, level=3).text, target=target
+    )
+    assert verdict, verdict.diagnostics[0]
+
+
 @pytest.mark.parametrize(("target", "build"), [BUILDS[2], BUILDS[-2]])
 def test_mutants_are_rejected_or_harmless(tmp_path, target, build):
     path = corpus.assembly(target, build, "dsp")

@@ -66,7 +66,7 @@ def test_reorder_mode_has_no_slots_and_pads_loads():
 
 
 def test_reorder_mode_does_not_pad_what_the_assembler_does_not_know():
-    body = "lwc2 $0,0($a0) | {} cop2 0x180001 | jr $ra"
+    body = "lwc2 $0,0($a0) | {} cop2 0x180001 | mfc2 $v0,$9 | jr $ra"
     assert mips(body.format(""), body.format("nop | nop |"), mode="reorder")
     assert mips(body.format(""), body.format(""), mode="reorder").status == "differs"
 
@@ -82,3 +82,8 @@ def test_code_that_depends_on_its_layout_must_be_unchanged():
     before = body.format("li $v0,1", "li $v1,2")
     assert mips(before, before)
     assert mips(before, body.format("li $v1,2", "li $v0,1")).status == "not proved"
+
+
+def test_the_assembler_may_not_be_left_to_put_a_command_in_a_slot():
+    before = "cop2 0x180001 | jr $ra"
+    assert mips(before, before, mode="reorder").status == "differs"

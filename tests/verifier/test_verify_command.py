@@ -60,3 +60,10 @@ def test_code_with_no_label_is_compared_too():
     assert not pysched.verify("li a0,1\nli a1,2\n", "li a1,2\n", target="rocket-rv32")
     assert not pysched.verify("li a0,1\n", "\n", target="rocket-rv32")
     assert not pysched.verify("\n", "li a0,1\n", target="rocket-rv32")
+
+
+def test_a_symbol_that_is_assigned_twice_means_what_it_did_at_the_time():
+    before = ".set x, a\nlui a0,%hi(x)\n.set x, b\n"
+    after = ".set x, a\n.set x, b\nlui a0,%hi(x)\n"
+    assert pysched.verify(before, before, target="rocket-rv32")
+    assert not pysched.verify(before, after, target="rocket-rv32")
