@@ -1,7 +1,7 @@
 """Both versions of one routine, run in step from each decision to the next."""
 
 from collections.abc import Hashable, Iterator
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from itertools import count
 
 from pysched.verifier.code import Word
@@ -67,7 +67,7 @@ class Product:
     def _try_exploring(self) -> bool:
         """Run each node until the facts at its start hold on every path.
 
-        Return False if the Unroller has learnt something that calls for a new start.
+        Return False if the Unroller has taken something back, which calls for a new start.
         """
         facts = self._entry_facts()
         self.root = Node(self.setting, (None, None), (facts, facts), None, None)
@@ -78,7 +78,7 @@ class Product:
         self._partners: dict[Word, Word] = {}
         self._samples = Samples()
         limit = MOST_PAIRS_PER_WORD * sum(map(len, self.routine.reached)) + 100
-        limit += MOST_UNROLLED_PAIRS if self.unroller and self.unroller.loops else 0
+        limit += MOST_UNROLLED_PAIRS if self.unroller else 0
         self.root.successors = [self._reach(self.root, self.routine.entries, self.root.facts, None)]
         while self._queue:
             node = heappop(self._queue)[2]
@@ -91,8 +91,10 @@ class Product:
                 for stretch, start in zip(node.stretches, node.starts, strict=True):
                     stretch.run(start)
             pairs = list(dict.fromkeys(self._follow(node)))
-            if self.unroller and self.unroller.learns_from(node):
-                return False
+            if loop := self.unroller and self.unroller.learnt_from(node):
+                node.is_abandoned, node.successors = True, []
+                self._enter_again(loop.body)
+                continue
             node.is_mismatched |= len(self._known) > limit or not cases
             node.is_abandoned = node.is_mismatched or self._has_drifted(node)
             if node.is_abandoned:
@@ -107,6 +109,20 @@ class Product:
                     self.nodes.append(successor)
                 successor.predecessors.append(node)
         return not (self.unroller and self.unroller.retracts(self.nodes))
+
+    def _enter_again(self, body: set[Word]) -> None:
+        """Forget the nodes inside a loop, and run those that lead into it once more."""
+        for key, node in list(self._known.items()):
+            is_entered = node.parent is self.root or not (
+                node.parent and node.parent.stretches[BEFORE].word in body
+            )
+            if node.starts[BEFORE] in body and not is_entered:
+                del self._known[key]
+                node.is_abandoned, node.successors = True, []
+                self._queue = [entry for entry in self._queue if entry[2] is not node]
+            elif node.stretches and node.stretches[BEFORE].word in body:
+                self._enqueue(node)
+        heapify(self._queue)
 
     def _has_drifted(self, node: Node) -> bool:
         """Whether a branch has met a second partner that is no copy of the first.
@@ -139,12 +155,15 @@ class Product:
             if (facts, counters) == (node.facts, node.counters):
                 return node
             node.facts, node.counters = facts, counters
+        self._enqueue(node)
+        return node
+
+    def _enqueue(self, node: Node) -> None:
         if not node.is_queued:
             node.is_queued = True
-            first = starts[BEFORE]
+            first = node.starts[BEFORE]
             rank = first.number if isinstance(first, Word) else 1 << 62
             heappush(self._queue, (rank, next(self._tickets), node))
-        return node
 
     def _follow(self, node: Node) -> list[Pair]:
         before, after = node.stretches

@@ -16,7 +16,7 @@ from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import MOST_EVENTS, SCATTERED, Sample, Samples, compare_alike
 from pysched.verifier.setting import Setting
 from pysched.verifier.stretch import Stretch
-from pysched.verifier.terms import Term
+from pysched.verifier.terms import Term, subterms
 
 MOST_WORDS = 200_000  # that one stretch may run
 DEEPEST_GUESS = 8
@@ -43,18 +43,18 @@ class Unroller:
         after.run(node.starts[AFTER], walk)
         return walk.cases()
 
-    def learns_from(self, node: Node) -> bool:
+    def learnt_from(self, node: Node) -> CountedLoop | None:
         """If the two sides have come to different decisions in a new loop, take that loop on."""
         before, after = node.stretches
         if before.ending != "branch" or node.counters:
-            return False
+            return None
         if not node.is_mismatched and _seem_alike(self.samples.nearest(node), after.subject):
-            return False
+            return None
         loop = self._finder.counted_loop_around(before.word)
         if loop is None or any(not loop.body.isdisjoint(each.body) for each in self.loops.values()):
-            return False
+            return None
         self.loops[loop.header] = loop
-        return True
+        return loop
 
     def retracts(self, nodes: list[Node]) -> bool:
         """Give up on a count being constant, if on some longer path it is not."""
@@ -266,11 +266,11 @@ class _Walk:
         if term.op != "offset" and term.op not in self.terms.operators:
             return near
         args = [each for arg in term.args if (each := self._restated(sample, arg, depth - 1))]
-        return (
-            self.terms.apply(term.op, term.detail, tuple(args))
-            if len(args) == len(term.args)
-            else near
-        )
+        if len(args) < len(term.args):
+            return near
+        restated = self.terms.apply(term.op, term.detail, tuple(args))
+        # On this one path, a limit may have been computed from the counter and a constant.
+        return near if near is seed and seed not in subterms(restated) else restated
 
 
 def _seem_alike(sample: Sample, condition: Term) -> bool:
