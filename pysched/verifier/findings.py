@@ -53,6 +53,8 @@ class Reporter:
     def clearest(self, product: Product, failures: list[Failure]) -> Finding | None:
         """Return the one thing to say about a routine: if possible, its first real difference."""
         failures = sorted(failures, key=lambda each: (each.need.claim.what == "exit", _line(each)))
+        if product.is_unrolled and not product.is_complete:  # the cases may be at fault
+            return next(self._structure(product))._replace(differs=False)
         doubts = []
         for finding in chain(map(self._failure, failures), self._structure(product)):
             if finding.differs:

@@ -43,8 +43,10 @@ class Product:
 
     @property
     def is_unrolled(self) -> bool:
-        """Whether loops were run through, and AFTER has other branches than BEFORE."""
-        return bool(self.unroller and self.unroller.loops) and not self.routine.has_same_branches
+        """Whether loops were run through, and AFTER has other branches or more instructions."""
+        before, after = (sum(not word.is_nop for word in words) for words in self.routine.reached)
+        has_grown = after > before or not self.routine.has_same_branches
+        return bool(self.unroller and self.unroller.loops) and has_grown
 
     def guesses(self) -> Iterator[tuple[Node, tuple[Term, Term]]]:
         """Yield the equalities on the strength of which branches were followed."""

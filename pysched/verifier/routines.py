@@ -183,11 +183,11 @@ class Routines:
             if resumes or head.routine.startswith(self.convention.irregular_calls):
                 rules[head] = Rules(False, NO_UNITS, NO_UNITS, given.memory)
         remark_lines = []
-        words = {word.number: word for word in before.words() if word.line.parts}
+        at_line = {word.number: word for word in before.words() if word.line.parts}
         for number, line in enumerate(before.lines):
             remark_lines += [number] if line.remark else []
-            while remark_lines and number in words:
-                head, at = self.head[words[number]], remark_lines.pop(0)
+            while remark_lines and number in at_line:
+                head, at = self.head[at_line[number]], remark_lines.pop(0)
                 place = before.program.statement_location(at)
                 rules[head] = rules[head].amended(before.lines[at].remark, target, place)
         return rules

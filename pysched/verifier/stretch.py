@@ -395,8 +395,11 @@ class Stretch:
             for unit in convention.frame_pointers.difference(word.defs)
             if self.terms.frame_offset(self.read(unit)) is not None
         )
+        if effect and self.setting.routines.is_compiled and not word.line.is_inline:
+            call.kept = convention.everything.difference(word.defs)  # as its compiler relies on
         self._cross(call, convention.everything - call.kept)
-        self.has_leaked |= not call.kept.isdisjoint(word.uses) and word.is_barrier
+        self.has_leaked |= any(self.terms.frame_offset(value) is not None for value in inputs)
+        self.has_leaked |= not self.strays.isdisjoint(word.uses)
 
     def _cross(self, call: Call, visible: frozenset[int]) -> Call:
         stack_pointer = self.setting.convention.stack_pointer
