@@ -99,6 +99,13 @@ class TestRegisters:
         assert is_unchanged(f"f:|{sign}|{STALL}|li a1,1|tail g{GCC}")
         assert not is_unchanged(f"f:|call h|{STALL}|li a1,1|tail g{GCC}")
 
+    def test_what_only_a_landing_pad_reads_is_kept(self):
+        lines = "f:|addi sp,sp,-16|sw ra,12(sp)|sw s1,8(sp)|mv s1,a4|sw s1,0(a5)|.L1:|call g|.L2:"
+        lines += "|lw ra,12(sp)|lw s1,8(sp)|addi sp,sp,16|ret"
+        pad = '|.L3:|mv a0,s1|call h|.section .gcc_except_table,"a"|.word .L1-f,.L2-.L1,.L3-f'
+        assert "mv s1,a4" not in scheduled(lines + GCC)
+        assert "mv s1,a4" in scheduled(lines + pad + GCC)
+
     def test_interrupt_handlers_are_left_alone(self):
         assert is_unchanged(f"f:|{STALL}|li a1,1|mret{GCC}")
 
