@@ -52,7 +52,7 @@ cdef class Chooser:
             return "it is too large"
         for index in range(self.loop.count):
             if not may_copy(self.draft.graph, &self.draft.graph.blocks[self.loop.members[index]]):
-                return "an instruction in it is pinned, names a symbol or changes the frame"
+                return "it has pinned code, a symbol, a change of frame or an unknown exit"
         return NULL
 
     cdef int prepare(self, bint may_simulate) except -1 nogil:
