@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 # __init__.pyi.
 _HOMES = {
     "api.analyze": "analyze",
+    "api.as_dir": "as_dir",
     "api.assemble": "assemble",
     "api.check": "check",
     "api.disassemble": "disassemble",
