@@ -14,19 +14,18 @@ from pysched.verifier.terms import Term, subterms
 from pysched.verifier.unrolling import Unroller
 
 MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
-MOST_UNROLLED_PAIRS = 30_000
+MOST_UNROLLED_PAIRS = 8_000
 
 
 class Product:
     """The graph of Nodes for one routine. Its `root` is empty, and stands for the entry."""
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: Setting, may_unroll: bool = False) -> None:
         self.setting = setting
         self.routines = setting.routines
         self.routine = setting.routine
         self.terms = setting.terms
-        is_open = setting.is_reshaped and self.routine.may_be_unrolled
-        self.unroller = Unroller(setting) if is_open else None
+        self.unroller = Unroller(setting) if may_unroll else None
         self.nodes: list[Node] = []
         self._explore()
         if any(node.stretches[BEFORE].has_leaked for node in self.nodes):
@@ -47,6 +46,18 @@ class Product:
         before, after = (sum(not word.is_nop for word in words) for words in self.routine.reached)
         has_grown = after > before or not self.routine.has_same_branches
         return bool(self.unroller and self.unroller.loops) and has_grown
+
+    def seems_in_step(self) -> bool:
+        """Whether each branch is paired with the same test, as far as samples show."""
+        samples = Samples()
+        return self.is_complete and all(
+            compare_alike(
+                (sample, node.stretches[BEFORE].subject), (sample, node.stretches[AFTER].subject)
+            )
+            for node in self.nodes
+            if node.stretches[BEFORE].ending == "branch"
+            for sample in (samples.nearest(node), samples.wander(node, 1))
+        )
 
     def guesses(self) -> Iterator[tuple[Node, tuple[Term, Term]]]:
         """Yield the equalities on the strength of which branches were followed."""

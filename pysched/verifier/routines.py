@@ -42,7 +42,7 @@ class Routine:
         before, after = (
             Counter(word.effect for word in words if not word.is_nop) for words in self.reached
         )
-        return bool(after - before) or not self.has_same_branches
+        return (after - before).total() > 1 or not self.has_same_branches
 
 
 class Contract(NamedTuple):

@@ -56,21 +56,25 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
     return Verdict(status, bounded, diagnostics, len(products))
 
 
-def _settings(routines: Routines, routine: Routine) -> Iterator[Setting]:
+def _attempts(routines: Routines, routine: Routine) -> Iterator[Product]:
     """Yield the ways of looking at a routine, the likeliest to succeed first. Each is sound."""
     convention = routines.convention
-    first = Setting(routines, routine, convention.frame_pointers)
-    yield first
-    others = () if first.saves is None else (convention.stack, convention.everything)
+    product = Product(Setting(routines, routine, convention.frame_pointers))
+    yield product
+    may_unroll = routine.may_be_unrolled and not product.seems_in_step()
+    others = () if product.setting.saves is None else (convention.stack, convention.everything)
     for anchors in (convention.frame_pointers, *others):
-        yield Setting(routines, routine, anchors, is_reshaped=True)
+        product = Product(Setting(routines, routine, anchors, is_reshaped=True), may_unroll)
+        yield product
+        if product.is_bounded or not product.is_complete:
+            return
 
 
 def _prove(routines: Routines) -> tuple[list[Product], list[Finding]]:
     """Try each routine in one Setting after another. Callers depend on callees, so all go again."""
     reporter = Reporter(routines)
-    settings = {routine: _settings(routines, routine) for routine in routines.by_entry.values()}
-    products = {routine: Product(next(settings[routine])) for routine in settings}
+    attempts = {routine: _attempts(routines, routine) for routine in routines.by_entry.values()}
+    products = {routine: next(attempts[routine]) for routine in attempts}
     reports: dict[Routine, Finding] = {}
     unrolled: set[Routine] = set()
     while True:
@@ -87,8 +91,8 @@ def _prove(routines: Routines) -> tuple[list[Product], list[Finding]]:
             if product.is_unrolled:
                 unrolled.add(routine)
             unmet.append(reports[routine])
-            if setting := next(settings[routine], None):
-                retries[routine] = Product(setting)
+            if retry := next(attempts[routine], None):
+                retries[routine] = retry
         if not retries:
             return list(products.values()), unmet
         products.update(retries)
