@@ -37,10 +37,9 @@ def test_dags_and_list_scheduling(benchmark, tmp_path):
     program = read_program(tmp_path / "duktape.s", pysched.load_target(target))
     benchmark(order_blocks, build_graph(program))
     seconds = benchmark.stats["min"]
+    ours, theirs = (program.instruction_count / each / 1e6 for each in (seconds, llvm_seconds))
     print(
-        f"\n{program.instruction_count:,} instructions: {program.instruction_count / seconds / 1e6:.1f}"
-        f" million a second, LLVM {program.instruction_count / llvm_seconds / 1e6:.2f} million:"
-        f" {llvm_seconds / seconds:.1f}x"
+        f"\nmillions of instructions a second: {ours:.1f}, LLVM {theirs:.2f}: {ours / theirs:.1f}x"
     )
 
 
@@ -55,7 +54,9 @@ def test_text_to_text(benchmark, target, compiler, level, tmp_path):
     # GNU as 2.40 does not know all of clang's directives.
     (plain := tmp_path / "plain.s").write_text(re.sub(r"(?m)^\t\.(addrsig|attribute).*", "", text))
     peer = min(cpu_seconds(ASSEMBLERS[target], plain, "-o", tmp_path / "out.o") for _ in range(5))
-    print(f"\n{target} {compiler} -O{level}: {seconds * 1e3:.0f} ms, {seconds / peer:.2f} of GNU as")
+    print(
+        f"\n{target} {compiler} -O{level}: {seconds * 1e3:.0f} ms, {seconds / peer:.2f} of GNU as"
+    )
 
 
 @pytest.mark.parametrize("path", FRAGMENTS, ids=lambda path: path.stem)

@@ -48,7 +48,9 @@ def test_the_verifier_has_its_own_pipeline_and_dependences():
     assert used <= {"verifier", "errors", "isa", "model", "tables", "program", "asm"}
 
 
-@pytest.mark.parametrize("layer", ["_core", "_pipeline", "flow", "passes", "looping", "emit", "verifier"])
+@pytest.mark.parametrize(
+    "layer", ["_core", "_pipeline", "flow", "passes", "looping", "emit", "verifier"]
+)
 def test_neutral_code_names_no_target(layer):
     names = r"(?i)\b(mips\w*|risc-?v|r3000a?|rocket|addiu|mflo|auipc|jalr)\b"
     paths = [p for p in PACKAGE.rglob("*.p[xy]*") if layer_of(p) == layer and p.suffix != ".pyc"]

@@ -77,7 +77,7 @@ def schedule(
     include_paths: Iterable[str | os.PathLike[str]] = (),
     symbols: Mapping[str, int] | None = None,
 ) -> Schedule:
-    """Schedule assembly, given as text, bytes or a path. docs/scheduling.md explains the options."""
+    """Schedule assembly, given as text, bytes or a path. See docs/scheduling.md for the options."""
     if level not in LEVELS:
         raise PyschedError(f"the level must be 0, 1, 2 or 3, not {level!r}")
     processor, include_paths = load_target(target, features), list(include_paths)

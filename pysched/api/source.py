@@ -42,4 +42,4 @@ def read_program(
     if is_binary(data):
         hint = "`pysched disassemble` turns it into assembly"
         raise PyschedError("this is machine code, not assembly", Location(name), help=hint)
-    return read(target, data, name, map(os.fspath, include_paths), symbols)
+    return read(target, data, name, [os.fspath(path) for path in include_paths], symbols)

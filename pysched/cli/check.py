@@ -14,7 +14,9 @@ from pysched.tables.lookup import load_target
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="assembly, objects, archives or executables")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="assembly, objects, archives or executables"
+    )
     add_target_options(parser)
     add_reader_options(parser)
     add_jobs_option(parser)

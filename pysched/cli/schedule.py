@@ -18,7 +18,13 @@ from pysched.tables.lookup import load_target
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="IN.s", help="assembly; - is standard input")
-    parser.add_argument("-o", dest="output", default="-", metavar="OUT.s", help="a file, a folder, or - (the default)")
+    parser.add_argument(
+        "-o",
+        dest="output",
+        default="-",
+        metavar="OUT.s",
+        help="a file, a folder, or - (the default)",
+    )
     batch.add_jobs_option(parser)
     common.add_target_options(parser)
     parser.add_argument(
@@ -37,7 +43,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def add_promise_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("promises about the code")
-    group.add_argument("--abi", action="store_true", help="it follows the ABI, and fixes no register")
+    group.add_argument(
+        "--abi", action="store_true", help="it follows the ABI, and fixes no register"
+    )
     group.add_argument("--scratch", default="", metavar="REGISTERS", help="dead at exits and calls")
     group.add_argument("--reserve", default="", metavar="REGISTERS", help="never rename into these")
     group.add_argument(

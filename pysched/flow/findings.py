@@ -55,9 +55,21 @@ def hazard_findings(graph: Graph) -> list[Finding]:
         else:
             message = f"`{one.text}` needs {needed} before `{other.text}`, and has {distance}"
             reason = " ".join(rule.doc.split()).rstrip(".")
-            note = f"`{other.text}` is here" + (f": {reason[0].lower()}{reason[1:]}" if reason else "")
+            note = f"`{other.text}` is here" + (
+                f": {reason[0].lower()}{reason[1:]}" if reason else ""
+            )
         kind = "open hazard" if leaves else "hazard"
-        findings.append(Finding(kind, f"{rule.name} hazard: {message}", one, other, note, rule.name, leaves or not (may_be_meant(graph, first) and may_be_meant(graph, second))))
+        findings.append(
+            Finding(
+                kind,
+                f"{rule.name} hazard: {message}",
+                one,
+                other,
+                note,
+                rule.name,
+                leaves or not (may_be_meant(graph, first) and may_be_meant(graph, second)),
+            )
+        )
     return findings
 
 
@@ -66,14 +78,27 @@ def slot_findings(graph: Graph) -> list[Finding]:
     for jump, slot, kind in misplaced_in_slots(graph):
         one, other = _line(graph, slot), _line(graph, jump)
         note = f"the slot belongs to `{other.text}`"
-        findings.append(Finding(f"{kind} in slot", f"`{one.text}` {_IN_SLOT[kind]}", one, other, note, '', not may_be_meant(graph, slot)))
+        findings.append(
+            Finding(
+                f"{kind} in slot",
+                f"`{one.text}` {_IN_SLOT[kind]}",
+                one,
+                other,
+                note,
+                "",
+                not may_be_meant(graph, slot),
+            )
+        )
     return findings
 
 
 def lacked_findings(graph: Graph) -> list[Finding]:
     lines = [_line(graph, instruction) for instruction in lacked_instructions(graph)]
     name = graph.program.target.name
-    return [Finding("lacked", f"{name} has no instruction `{line.text.split()[0]}`", line) for line in lines]
+    return [
+        Finding("lacked", f"{name} has no instruction `{line.text.split()[0]}`", line)
+        for line in lines
+    ]
 
 
 def all_findings(graph: Graph) -> list[Finding]:

@@ -322,16 +322,32 @@ cdef class Solver:
                 self.summaries[index].uses = self.abi.everything
 
     cdef RegisterSet shared_registers(self) noexcept nogil:
-        """Return those that may be global variables: a function's first block reads them unset."""
+        """Return what may be global variables: those read unset, or set and never read."""
         cdef RegisterSet shared = no_registers()
         cdef const Function *function
-        cdef int32_t index
+        cdef int32_t index, number
         for index in range(self.graph.function_count):
             function = &self.graph.functions[index]
-            if function.is_exposed and function.follows_abi and function.freedom == g.FREE:
+            if not function.follows_abi or function.freedom != g.FREE:
+                continue
+            if function.is_exposed:
                 shared = unite(shared, self.summaries[function.first_block].uses)
+            for number in range(function.first_block, function.end_block):
+                shared = unite(shared, self.unread_results(&self.graph.blocks[number]))
         drop_unit(&shared, self.abi.return_address)
         return without(common(shared, self.abi.clobbered), self.abi.arguments)
+
+    cdef RegisterSet unread_results(self, const Block *block) noexcept nogil:
+        cdef RegisterSet live = live_out(self.graph, block)
+        cdef RegisterSet unread = no_registers()
+        cdef const Instruction *instruction
+        cdef int32_t index
+        for index in range(block.count - 1, -1, -1):
+            instruction = instruction_in(self.graph, block, index)
+            if not instruction.part_count and not instruction.flags & (t.LOADS | t.BARRIER):
+                unread = unite(unread, without(instruction.defs, unite(live, self.abi.results)))
+            live = unite(without(live, instruction.defs), instruction.uses)
+        return common(unread, self.graph.general)
 
     cdef void choose_spare(self, Function *function) noexcept nogil:
         """On entry, `spare` holds what the function itself writes."""

@@ -1,6 +1,6 @@
 """Options, and the `# pysched: ...` comments that set them for one function or pin a region."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pysched.errors import AssemblyError, PyschedError, suggestion
 from pysched.flow.graph import Graph
@@ -44,10 +44,13 @@ def _apply_pragma(graph: Graph, statement: int, word: str, value: str) -> None:
         if word not in _WORDS:
             raise PyschedError(f"unknown pragma {word}", help=suggestion(word, _WORDS))
         if bool(value) == (word == "abi"):
-            raise PyschedError("abi takes no value" if value else f"{word} needs a value: {word}=...")
+            raise PyschedError(
+                "abi takes no value" if value else f"{word} needs a value: {word}=..."
+            )
         function = graph.function_of(statement)
         if function is not None:
-            _promise(graph, function, Promises(True) if word == "abi" else Promises(False)._replace(**{word: value}))  # type: ignore[arg-type]
+            given: dict[str, Any] = {word: value or True}
+            _promise(graph, function, Promises(**given))
     except PyschedError as error:
         place = graph.program.statement_location(statement)
         raise AssemblyError(error.diagnostic.message, place, help=error.diagnostic.help) from None

@@ -45,7 +45,9 @@ def test_output_assembles_and_is_clean(name, level, tmp_path):
 @levels
 def test_debug_directives_change_nothing(level):
     lines = (CASES / "debug-directives.s").read_text().replace(".cfi_startproc", "").splitlines()
-    plain = "\n".join(line for line in lines if not line.startswith(("\t.loc", "\t.cfi", "\t.file")))
+    plain = "\n".join(
+        line for line in lines if not line.startswith(("\t.loc", "\t.cfi", "\t.file"))
+    )
     stripped = pysched.schedule(plain, target="rocket-rv64", level=level)
     assert order("debug-directives", level) == instructions(stripped.text)
     assert stripped.after.cycles < stripped.before.cycles

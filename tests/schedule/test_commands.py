@@ -77,7 +77,11 @@ def test_check_exits_by_what_it_finds():
     done = command("check", "--target", "r3000a", "--json", clean, faulty)
     (finding,) = json.loads(done.stdout)["findings"]
     assert done.returncode == 1
-    assert (finding["rule"], finding["first"]["line"], finding["second"]["line"]) == ("LoadDelay", 6, 9)
+    assert (finding["rule"], finding["first"]["line"], finding["second"]["line"]) == (
+        "LoadDelay",
+        6,
+        9,
+    )
 
 
 @pytest.mark.parametrize(
@@ -93,7 +97,10 @@ def test_check_follows_calls_and_returns():
     code = ".set noreorder\ng: addu $2,$4,$4\njr $31\nlw $3,0($2)\n"
     code += ".globl f\nf: jal g\nlw $4,0($5)\nmove $2,$3\nj out\nnop\n"
     found = pysched.check(code, target="r3000a").findings
-    assert [(each.first.location.line, each.second.location.line) for each in found] == [(4, 8), (7, 2)]
+    assert [(each.first.location.line, each.second.location.line) for each in found] == [
+        (4, 8),
+        (7, 2),
+    ]
 
 
 def test_targets_lists_the_processors():
@@ -114,7 +121,9 @@ def test_targets_lists_the_processors():
 )
 def test_files_as_people_save_them(saved):
     result = pysched.schedule(saved, target="r3000a")
-    assert instructions(result.text.lower()) == instructions(pysched.schedule(SLOW, target="r3000a").text)
+    assert instructions(result.text.lower()) == instructions(
+        pysched.schedule(SLOW, target="r3000a").text
+    )
     assert (b"caf\xe9" in result.data) == (b"caf\xe9" in saved)
     assert result.data.count(b"\r\n") in (0, result.data.count(b"\n"))
 
@@ -129,7 +138,9 @@ def test_a_macro_is_expanded_only_where_its_instructions_part():
 
 def test_the_demo_shows_a_gain_for_both_processors():
     demo = Path(__file__).parents[2] / "examples" / "demo.py"
-    output = subprocess.run([sys.executable, demo], capture_output=True, text=True, check=True).stdout
+    output = subprocess.run(
+        [sys.executable, demo], capture_output=True, text=True, check=True
+    ).stdout
     cycles = re.findall(r"estimated cycles (\d+) -> (\d+)", output)
     assert len(cycles) == 2
     assert all(int(after) < int(before) for before, after in cycles)

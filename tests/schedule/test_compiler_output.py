@@ -17,7 +17,9 @@ def outcome(target, build, text, folder, flags=""):
     (folder / "program.s").write_text(text)
     driver = f"{COMPILERS[target][build.split('-')[0]]} {flags}"
     call(driver, "-w", "-c", folder / "program.s", "-o", folder / "program.o")
-    return corpus.outcome(target, corpus.link(target, build, folder / "program.o", folder / "a.elf"))
+    return corpus.outcome(
+        target, corpus.link(target, build, folder / "program.o", folder / "a.elf")
+    )
 
 
 @pytest.mark.parametrize("program", QUICK)
@@ -59,7 +61,9 @@ def test_compressed_and_position_independent_risc_v(flags, compiler, program, tm
 def test_position_independent_mips(compiler, flags, program, tmp_path):
     build, flags = f"{compiler}-O2", f"-mabicalls -fpic {flags}"
     source = corpus.assembly("r3000a", build, program, flags)
-    runtime = corpus.assembly("r3000a", "gcc-O2", corpus.CORPUS / "runtime.c", "-mabicalls -fpic -fno-builtin")
+    runtime = corpus.assembly(
+        "r3000a", "gcc-O2", corpus.CORPUS / "runtime.c", "-mabicalls -fpic -fno-builtin"
+    )
     # A PIC function finds its data through its own address, which it expects in $25.
     (tmp_path / "start.s").write_text(".globl enter\nenter: la $25, _start\njr $25\n")
     call(COMPILERS["r3000a"]["gcc"], "-c", tmp_path / "start.s", "-o", tmp_path / "start.o")
@@ -75,7 +79,9 @@ def test_position_independent_mips(compiler, flags, program, tmp_path):
 
 
 def without_debug_data(text):
-    text = re.sub(r"(?ms)^\t\.section\t\.debug_.*?(?=^\t\.(section|ident|text))", "", text + "\t.text")
+    text = re.sub(
+        r"(?ms)^\t\.section\t\.debug_.*?(?=^\t\.(section|ident|text))", "", text + "\t.text"
+    )
     return re.sub(r"(?m)^\t\.(loc|cfi_\w+|file)\b.*\n", "", text)
 
 
@@ -98,7 +104,9 @@ def test_debug_data_changes_no_instruction(target, compiler, program, tmp_path):
 def test_variable_locations_in_changed_code_are_dropped(target, compiler, version, tmp_path):
     def located_bytes(text):
         outcome(target, f"{compiler}-O2", text, tmp_path, version)
-        listing = call("llvm-dwarfdump-22 --debug-info --name=js --name=num_tokens", tmp_path / "a.elf")
+        listing = call(
+            "llvm-dwarfdump-22 --debug-info --name=js --name=num_tokens", tmp_path / "a.elf"
+        )
         ranges = re.findall(r"\[(0x\w+), (0x\w+)\): ", listing.stdout)
         return sum(int(end, 16) - int(start, 16) for start, end in ranges)
 
@@ -123,4 +131,6 @@ def test_clangs_hazards_are_found_and_repaired(build, program, rule):
 @pytest.mark.parametrize("flags", ["", "-mabicalls -fpic"])
 @pytest.mark.parametrize("program", ["json", "sprintf", "regions"])
 def test_gccs_output_has_no_hazard(program, flags):
-    assert pysched.check(corpus.assembly("r3000a", "gcc-O2", program, flags), target="r3000a").is_clean
+    assert pysched.check(
+        corpus.assembly("r3000a", "gcc-O2", program, flags), target="r3000a"
+    ).is_clean

@@ -1,4 +1,4 @@
-"""Each thing that -O2 does, on the smallest code that shows it, and each promise that allows more."""
+"""Each thing that -O2 does, on the smallest code that shows it, and each promise."""
 
 from pathlib import Path
 
@@ -139,7 +139,8 @@ def test_a_nop_that_is_no_filler_stays():
 
 
 @pytest.mark.parametrize(
-    ("name", "cycles"), [("dot8", 33), ("fir8x3", 83), ("ntt8", 107), ("bigmul4", 120), ("matmul4", 162)]
+    ("name", "cycles"),
+    [("dot8", 33), ("fir8x3", 83), ("ntt8", 107), ("bigmul4", 120), ("matmul4", 162)],
 )
 def test_naive_fragments_lose_their_stalls(name, cycles):
     promises = {"memory": "noalias", "scratch": "x5-x31"}
@@ -150,7 +151,9 @@ def test_naive_fragments_lose_their_stalls(name, cycles):
 def test_explanations_name_the_producer_and_the_obstacle():
     code = "f:\nlw a1,0(a0)\nbeqz a1,1f\nsw a2,0(a3)\n1: ret\n"
     (stall,) = pysched.schedule(code, target=RV, explain=True).explanations
-    assert str(stall).startswith("<input>:3:1: `beqz a1,1f` waits 1 cycle for a1, from `lw a1,0(a0)`")
+    assert str(stall).startswith(
+        "<input>:3:1: `beqz a1,1f` waits 1 cycle for a1, from `lw a1,0(a0)`"
+    )
     assert "`sw a2,0(a3)` (line 4) may not run on the other path" in stall.obstacles
 
 
@@ -162,7 +165,9 @@ def test_every_nop_that_is_left_is_explained():
 
 
 def test_a_profile_decides_which_path_is_helped():
-    code = "f:|lw a1,0(a0)|beqz a1,.L1|addi a2,a2,1|sw a2,0(a0)|ret|.L1: addi a3,a3,1|sw a3,0(a0)|ret"
+    code = (
+        "f:|lw a1,0(a0)|beqz a1,.L1|addi a2,a2,1|sw a2,0(a0)|ret|.L1: addi a3,a3,1|sw a3,0(a0)|ret"
+    )
     for counts, hoisted in (([99, 1], "addi a3,a3,1"), ([1, 99], "addi a2,a2,1")):
         lines = scheduled(code, RV, abi=True, profile={"branches": {"f": [counts]}})
         assert lines.split("|")[1] == hoisted
@@ -176,3 +181,9 @@ def test_no_value_is_moved_across_a_call_into_a_floating_point_register():
         "|call g|bnez a0,.L1|lw s1,4(sp)|flw fs0,8(sp)|lw ra,12(sp)|addi sp,sp,16|ret"
     )
     assert scheduled(code, RV, abi=True).count("fs0") == 2
+
+
+@pytest.mark.parametrize("sign", ["get:|mv a0,t3|ret", "set:|mv t3,a0|ret"])
+def test_a_global_register_variable_is_noticed(sign):
+    code = f".globl f,get,set|f:|mv t3,a0|sw t3,0(a1)|li a0,0|ret|{sign}" + GCC
+    assert scheduled(code, RV).startswith("mv t3,a0")

@@ -11,7 +11,9 @@ CASES = Path(__file__).parents[1] / "cases"
 def instructions(text):
     """Return the instructions in `text`, without labels, comments or spaces after commas."""
     found = []
-    for line in re.sub(r"/\*.*?\*/|#[^\n]*", "", text, flags=re.DOTALL).replace(";", "\n").split("\n"):
+    for line in (
+        re.sub(r"/\*.*?\*/|#[^\n]*", "", text, flags=re.DOTALL).replace(";", "\n").split("\n")
+    ):
         words = re.sub(r"^\s*([\w.$]+:\s*)+", "", line).split()
         if words and not words[0].startswith(".") and "=" not in words[:2]:
             found.append(f"{words[0]} {''.join(words[1:])}".strip())
