@@ -68,7 +68,7 @@ class Reporter:
         # With as many branches as before, no loop has been unrolled: they just lead elsewhere.
         differs = product.routine.has_same_branches
         for node in product.nodes:
-            if node.is_mismatched:
+            if len({stretch.ending for stretch in node.stretches}) > 1:
                 differs = differs or outcomes_differ(product)
                 ours, theirs = (stretch.word for stretch in node.stretches)
                 message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
@@ -76,7 +76,7 @@ class Reporter:
                 break
         if not product.is_complete:
             place = self.codes[AFTER].location(product.routine.entries[AFTER])
-            message = f"in {title}, the two sets of branches do not correspond"
+            message = f"in {title}, the branches do not correspond, or give too many cases"
             yield Finding(False, Diagnostic("error", message, place))
         yield from self._stray_accesses(product)
 
