@@ -59,10 +59,10 @@ def switch(words, size):
 
 
 def nested_loops(words, size):
-    """Twenty nests, each `size` deep."""
+    """`size` nests, each 50 deep."""
     lines = []
-    for nest in range(20):
-        labels = [words["label"].format(f"{nest}_{depth}") for depth in range(size)]
+    for nest in range(size):
+        labels = [words["label"].format(f"{nest}_{depth}") for depth in range(50)]
         lines += [line for label in labels for line in (f"{label}:", *work(words, nest))]
         for label in reversed(labels):
             lines += [words["count"], words["again"].format(label)]
@@ -80,7 +80,7 @@ def measure(target, level, shape, size):
 @pytest.mark.parametrize("target", SPELLINGS)
 @pytest.mark.parametrize(
     ("shape", "size"),
-    [(one_block, 100_000), (many_blocks, 20_000), (switch, 5_000), (nested_loops, 50)],
+    [(one_block, 100_000), (many_blocks, 20_000), (switch, 5_000), (nested_loops, 200)],
 )
 def test_ten_times_the_input(shape, size, target, level):
     (short, small), (long, large) = (measure(target, level, shape, n) for n in (size // 10, size))

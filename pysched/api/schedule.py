@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pysched.api.source import Source, load, read_program
@@ -98,7 +99,8 @@ def schedule(
         warnings = _vet(graph, repair)
         unrolls = apply_promises(graph, promises)
         warnings += _weigh_branches(graph, profile)
-        first = loop_steps(graph, level, unrolls, unrolling, warnings) + [reinvest] * reinvests
+        first = loop_steps(graph, level, unrolls, unrolling, warnings)
+        first += [partial(reinvest, graph, unrolls)] * reinvests
         figures = run_passes(graph, level, further, first)
         before, after = (Figures(round(cycles), nops, size) for cycles, nops, size in figures)
         if after.size <= before.size or not reinvests:
