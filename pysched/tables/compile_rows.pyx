@@ -1,37 +1,29 @@
 """Compiling what rows mean: the `Row` structs of target.pxd."""
 
-from collections.abc import Mapping
-from typing import Any
+from pysched.isa.meaning cimport Access, Meaning, meaning_of
+from pysched.tables.compile_terms cimport TermTable
+from pysched.tables.registers cimport NONE
 
 from pysched.errors import ModelError
-from pysched.isa import Immediate, Op, Register, SchedRead, SchedWrite
+from pysched.isa import Immediate, Register, SchedRead
 from pysched.isa.expression import subterms
-from pysched.isa.meaning import Meaning, meaning_of
-from pysched.model import Model
-from pysched.tables.catalog import NONE, Catalog, Struct, mask_of, padded, register_set
-from pysched.tables.compile_forms import FormTable
-from pysched.tables.compile_terms import TermTable
+from pysched.tables.catalog import mask_of, padded, register_set
 from pysched.tables.target import FLAGS
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "ltu": "geu", "geu": "ltu"}
-_UNKNOWN: Struct = {
+cdef dict _UNKNOWN = {
     "form": NONE, "flags": FLAGS["barrier"], "inputs": 0, "outputs": 0,
     "fixed_uses": register_set(0), "fixed_defs": register_set(0), "write": 0, "timing": 0,
     "read": padded([], "operands", 0), "opens": 0, "closes": 0, "ends": 0, "base": NONE,
     "offset": NONE, "access_bytes": 0, "access_is_exact": False, "destination": NONE,
     "condition": NONE, "opposite": NONE, "link": NONE, "addend": NONE, "augend": NONE,
     "commutes": [NONE, NONE], "result": NONE, "first_short": NONE,
-}  # fmt: skip
+}
 
 
-def compile_rows(
-    model: Model,
-    catalog: Catalog,
-    terms: TermTable,
-    forms: FormTable,
-    timing_of: Mapping[Any, int],
-) -> list[Struct]:
+def compile_rows(model, catalog, TermTable terms, forms, timing_of):
     """Return the unknown row, and then one for each Op."""
+    cdef dict row
     rows = [_UNKNOWN]
     hazards = {write: _hazard_bits(model, write) for write in {op.write for op in model.isa.ops}}
     for form, op in enumerate(model.isa.ops):
@@ -39,7 +31,8 @@ def compile_rows(
             row = _row(op, meaning_of(op.effect), catalog, terms)
         except ValueError as error:
             raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
-        row.update(hazards[op.write], form=form, timing=timing_of[op])
+        row.update(hazards[op.write])
+        row["form"], row["timing"] = form, timing_of[op]
         row["flags"] |= forms.forms[form]["flags"]
         row["first_short"] = forms.first_short.get(form + 1, NONE)
         rows.append(row)
@@ -47,7 +40,7 @@ def compile_rows(
     return rows
 
 
-def _row(op: Op, meaning: Meaning, catalog: Catalog, terms: TermTable) -> Struct:
+cdef dict _row(op, Meaning meaning, catalog, TermTable terms):
     operands = op.format.operands
     position = {operand.name: index for index, operand in enumerate(operands)}
     registers = [each.name for each in operands if isinstance(each, Register)]
@@ -56,20 +49,20 @@ def _row(op: Op, meaning: Meaning, catalog: Catalog, terms: TermTable) -> Struct
     reads = [op.reads] * len(inputs) if isinstance(op.reads, SchedRead) else op.reads
     if reads and len(reads) != len(inputs):
         raise ValueError(f"it reads {len(inputs)} registers but has {len(reads)} SchedReads")
-    read_of = dict(zip(inputs, reads, strict=False))
-    row = {
-        **_UNKNOWN,
-        "flags": FLAGS["loads"] * meaning.loads
+    read_of = dict(zip(inputs, reads))
+    cdef dict row = _UNKNOWN.copy()
+    row["flags"] = (
+        FLAGS["loads"] * meaning.loads
         | FLAGS["stores"] * meaning.stores
-        | FLAGS["reads_pc"] * meaning.reads_pc,
-        "inputs": mask_of(position[name] for name in inputs),
-        "outputs": mask_of(position[name] for name in outputs),
-        "fixed_uses": _fixed(meaning.inputs - position.keys(), catalog),
-        "fixed_defs": _fixed(meaning.outputs - set(registers), catalog),
-        "write": catalog.writes[op.write],
-        "read": padded([catalog.reads[read_of.get(name)] for name in position], "operands", 0),
-    }
-    access = meaning.access
+        | FLAGS["reads_pc"] * meaning.reads_pc
+    )
+    row["inputs"] = sum([1 << position[name] for name in set(inputs)])
+    row["outputs"] = sum([1 << position[name] for name in set(outputs)])
+    row["fixed_uses"] = _fixed(meaning.inputs.difference(position), catalog)
+    row["fixed_defs"] = _fixed(meaning.outputs.difference(registers), catalog)
+    row["write"] = catalog.writes[op.write]
+    row["read"] = padded([catalog.reads[read_of.get(name)] for name in position], "operands", 0)
+    cdef Access access = meaning.access
     if access and access.base in registers and access.offset not in registers:
         row["base"], row["offset"] = position[access.base], position.get(access.offset, NONE)
         row["access_bytes"], row["access_is_exact"] = access.bytes, access.exact
@@ -80,7 +73,7 @@ def _row(op: Op, meaning: Meaning, catalog: Catalog, terms: TermTable) -> Struct
     if meaning.commutes and set(meaning.commutes) <= set(inputs) - set(outputs):
         row["commutes"] = [position[name] for name in meaning.commutes]
     if len(outputs) == 1:
-        result = next(each for each in meaning.assignments if each.place == ("name", outputs[0]))
+        result = [each for each in meaning.assignments if each.place == ("name", outputs[0])][0]
         row["result"] = NONE if result.condition else terms.add(result.value, position)
     if meaning.jump:
         names = [term[1] for term in subterms(meaning.jump.value) if term[0] == "name"]
@@ -96,24 +89,28 @@ def _row(op: Op, meaning: Meaning, catalog: Catalog, terms: TermTable) -> Struct
     return row
 
 
-def _fixed(names: frozenset[str], catalog: Catalog) -> Struct:
+cdef dict _fixed(frozenset names, catalog):
     """Effects may leave out the `$` of a register's name."""
-    units = [catalog.units.get(name, catalog.units.get(f"${name}")) for name in sorted(names)]
+    if not names:
+        return _UNKNOWN["fixed_uses"]
+    cdef dict unit_of = catalog.units
+    units = [unit_of[name] if name in unit_of else unit_of.get(f"${name}") for name in sorted(names)]
     if None in units:
         raise ValueError(f"{sorted(names)[units.index(None)]} is not an operand or a register")
-    return register_set(mask_of(unit for unit in units if unit is not None))
+    return register_set(mask_of(units))
 
 
-def _hazard_bits(model: Model, write: SchedWrite) -> Struct:
-    hazards = list(enumerate(model.hazards))
-    return {
-        "opens": mask_of(bit for bit, each in hazards if write in each.writes),
-        "closes": mask_of(bit for bit, each in hazards if not each.before or write in each.before),
-        "ends": mask_of(bit for bit, each in hazards if write in each.ended_by),
-    }
+cdef dict _hazard_bits(model, write):
+    opens = closes = ends = <object>0
+    for bit, hazard in enumerate(model.hazards):
+        mask = <object>1 << bit
+        opens |= mask if write in hazard.writes else 0
+        closes |= mask if not hazard.before or write in hazard.before else 0
+        ends |= mask if write in hazard.ended_by else 0
+    return {"opens": opens, "closes": closes, "ends": ends}
 
 
-def _pair_opposites(model: Model, rows: list[Struct]) -> None:
+cdef _pair_opposites(model, list rows):
     branches = {}
     for index, op in enumerate(model.isa.ops, 1):
         jump, *others = meaning_of(op.effect).assignments or [None]
