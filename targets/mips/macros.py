@@ -201,7 +201,7 @@ def _calls() -> Iterator[Macro]:
               "addu $gp, $gp, rs", when="pic and shared", traits=fixed),
         Macro(".cpload rs", "lui $gp, %hi(__gnu_local_gp)", "addiu $gp, $gp, %lo(__gnu_local_gp)",
               when="pic", traits=fixed),
-        Macro(".cprestore value", "sw $gp, value($sp)", when="pic", traits=fixed,
+        Macro(".cprestore value", "sw $gp, value($sp)", when="pic", traits="pinned",
               sets="cprestore", keeps="gp_offset"),
         Macro(".cpadd rs", "addu rs, rs, $gp", when="pic", traits=fixed),
         Macro(".cpload rs"),
