@@ -2,6 +2,7 @@
 
 examples:
   pysched assemble --target r3000a game.s -o game.o
+  pysched assemble --target r3000a -j4 asm/*.s -o objects/
   pysched assemble --target r3000a -O2 --format psexe demo.s -o demo.exe
   pysched assemble --target rocket-rv32 -march=rv32imc --format bin --base 0x1000 rom.s -o rom
 """
@@ -10,15 +11,20 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from pysched.api.assemble import FORMATS, assemble
-from pysched.cli import common
+from pysched.asm.output.objects import ObjectFile
+from pysched.cli import batch, common
 from pysched.cli.schedule import add_scheduling_options, scheduling_options
+from pysched.tables.lookup import load_target
+
+SUFFIXES = {"elf": ".o", "bin": ".bin", "psexe": ".exe"}  # of results that go into a folder
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("input", metavar="IN.s", help="assembly; - is standard input")
+    parser.add_argument("inputs", nargs="+", metavar="IN.s", help="assembly; - is standard input")
     parser.add_argument(
-        "-o", dest="output", required=True, metavar="OUT", help="- is standard output"
+        "-o", dest="output", required=True, metavar="OUT", help="a file, a folder, or - for stdout"
     )
+    batch.add_jobs_option(parser)
     common.add_target_options(parser)
     parser.add_argument("--format", choices=FORMATS, default="elf")
     parser.add_argument("--base", type=_address, metavar="ADDRESS", help="of a bin or a psexe")
@@ -44,23 +50,22 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    source, name = common.read_input(arguments.input)
-    result = assemble(
-        source,
-        name=name,
-        target=arguments.target,
-        features=arguments.features,
-        format=arguments.format,
-        base=arguments.base,
-        entry=arguments.entry,
-        level=arguments.level,
-        flags=arguments.flags,
+    outputs = batch.output_paths(arguments.inputs, arguments.output, SUFFIXES[arguments.format])
+    target = load_target(arguments.target, arguments.features)
+    options = {
+        **{key: getattr(arguments, key) for key in ("format", "base", "entry", "level", "flags")},
         **scheduling_options(arguments),
         **common.reader_options(arguments),
-    )
-    for warning in result.warnings:
-        print(warning, file=sys.stderr)
-    common.write_output(arguments.output, result.data)
+    }
+
+    def work(source: bytes, name: str) -> ObjectFile:
+        return assemble(source, target, name=name, **options)
+
+    results = batch.each_file(arguments.inputs, work, arguments.jobs)
+    for output, result in zip(outputs, results, strict=True):
+        for warning in result.warnings:
+            print(warning, file=sys.stderr)
+        common.write_output(output, result.data)
     return 0
 
 

@@ -6,9 +6,10 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from pysched import __version__
-from pysched.errors import PyschedError
+from pysched.errors import Location, PyschedError
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -28,8 +29,10 @@ COMMANDS = {
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if words is None else words
+    """Run a command and return its exit status. With no `words`, be the process, and end it."""
     gc.set_threshold(200_000)  # loading a target makes many objects, and no garbage
+    if words is None:
+        leave(main(sys.argv[1:]))
     try:
         status = _dispatch(words)
         sys.stdout.flush()
@@ -39,11 +42,31 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        # Python flushes stdout again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return PIPE_CLOSED
-    gc.freeze()  # so that Python does not search it all for garbage on its way out
+    except (MemoryError, OSError) as error:
+        cause = "out of memory" if isinstance(error, MemoryError) else error.strerror or str(error)
+        print(
+            PyschedError(cause, Location(getattr(error, "filename", None) or "pysched")),
+            file=sys.stderr,
+        )
+        _discard_output()
+        return BAD_INPUT
     return status
+
+
+def leave(status: int) -> NoReturn:
+    """End the process. After success, skip freeing objects one by one: a tenth of a short run."""
+    # These two modules keep work for the end.
+    if status or "atexit" in sys.modules or "threading" in sys.modules:
+        gc.freeze()
+        sys.exit(status)
+    os._exit(0)
+
+
+def _discard_output() -> None:
+    """Python flushes stdout again on its way out, which would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(words: Sequence[str]) -> int:
