@@ -90,7 +90,8 @@ cdef class Dialect:
 
 cdef Text keep(Dialect dialect, str text) except *:
     cdef Text kept
-    dialect.arena.copy(text_of(text.encode()), &kept)
+    encoded = text.encode()
+    dialect.arena.copy(text_of(encoded), &kept)
     return kept
 
 

@@ -198,7 +198,8 @@ cdef int32_t interpret(Directives self, Text operands) except -2 with gil:
         listed = self.dialect.interpret(f"{decoded(first_word(text)).lower()} {decoded(operands)}")
     except ValueError as error:
         raise self.parser.error(text.start, str(error)) from None
-    return self.dialect.switch_names.find(text_of(listed.encode()))
+    encoded = listed.encode()
+    return self.dialect.switch_names.find(text_of(encoded))
 
 
 cdef int choose_temporary(Parser parser) except -1 nogil:

@@ -32,7 +32,8 @@ def symbol_facts(Program program, int small_data):
         if program.statements[index].kind == p.NOTE:
             read_declaration(parser, facts, index, small_data)
     for name in program.target.model.isa.syntax.large_symbols:
-        symbol = program.symbol_names.find(text_of(name.encode()))
+        encoded = name.encode()
+        symbol = program.symbol_names.find(text_of(encoded))
         if symbol != NONE:
             fact = max(facts.find(program.symbols[symbol].name), 0)
             facts.put(program.symbols[symbol].name, fact & IS_LOCAL)

@@ -49,6 +49,4 @@ class Image(NamedTuple):
 
 def format_of(target: Target) -> ObjectFormat:
     """An instruction set that declares none has no relocations, and fits any machine number."""
-    return (
-        object_format(target) if target.model.isa.object_format else ObjectFormat(target.bits, ())
-    )
+    return object_format(target) if target.model.isa.object_format else ObjectFormat(target)

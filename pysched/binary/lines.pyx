@@ -50,7 +50,8 @@ cdef class Writer:
 
     cdef Text keep(self, str text) except *:
         cdef Text kept
-        self.arena.copy(text_of(text.encode()), &kept)
+        encoded = text.encode()
+        self.arena.copy(text_of(encoded), &kept)
         return kept
 
     def write(self, Survey survey, dict labels, dict operands, dict statements):
@@ -68,7 +69,8 @@ cdef class Writer:
                 symbol, size = text_between(NULL, NULL), 0
                 if survey.marks[offset] & NOTED:
                     with gil:
-                        self.out.add(text_of(labels.get(offset, "").encode()))
+                        encoded = labels.get(offset, "").encode()
+                        self.out.add(text_of(encoded))
                         operand = operands.get(offset, "").encode()
                         symbol = text_of(operand)
                         if offset in statements:
@@ -76,12 +78,14 @@ cdef class Writer:
                 if size == 0 and survey.marks[offset] & START:
                     size = self.write_instruction(offset, symbol)
                 offset += size or self.write_data(offset)
-        self.out.add(text_of(labels.get(survey.size, "").encode()))
+        encoded = labels.get(survey.size, "").encode()
+        self.out.add(text_of(encoded))
         return self.out.contents()
 
     cdef int write_statement(self, int32_t offset, tuple statement) except -1:
         self.start_line()
-        self.out.add(text_of(statement[0].encode()))
+        encoded = statement[0].encode()
+        self.out.add(text_of(encoded))
         self.end_line(offset, 0, UNKNOWN_ROW)
         return statement[1]
 

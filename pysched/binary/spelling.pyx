@@ -35,7 +35,8 @@ cdef class Speller:
         cdef Target target = decoder.target
         cdef int unit, spelling
         self.decoder, self.out = decoder, Buffer()
-        cdef int32_t nop = target.mnemonics.find(text_of(target.model.isa.syntax.nop.encode()))
+        encoded = target.model.isa.syntax.nop.encode()
+        cdef int32_t nop = target.mnemonics.find(text_of(encoded))
         self.nop = NULL if nop == NONE else &target.forms[target.first_form[nop]]
         for file, first in target.catalog.first_unit.items():
             # Names read better than numbers.

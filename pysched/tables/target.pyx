@@ -64,7 +64,8 @@ cdef class Target:
         cdef Text *texts = <Text *>self.allocate(names, sizeof(Text))
         cdef int index
         for index, name in enumerate(names):
-            self.arena.copy(text_of(name.encode()), &texts[index])
+            encoded = name.encode()
+            self.arena.copy(text_of(encoded), &texts[index])
             table.put(texts[index], index)
         return texts
 

@@ -385,7 +385,8 @@ cdef int32_t difference(Unit unit, int32_t plus, int32_t minus) except -1 nogil:
 
 cdef Text keep(Unit unit, str text) except *:
     cdef Text kept
-    unit.program.arena.copy(text_of(text.encode(errors="surrogateescape")), &kept)
+    encoded = text.encode(errors="surrogateescape")
+    unit.program.arena.copy(text_of(encoded), &kept)
     return kept
 
 
@@ -419,5 +420,6 @@ cdef load_kinds(Unit unit):
     unit.far_kind = unit.far_rule = NONE
     if unit.format.far_jump:
         unit.far_jump, name = unit.format.far_jump
-        unit.far_kind = unit.kind_names.find(text_of(name.encode()))
+        encoded = name.encode()
+        unit.far_kind = unit.kind_names.find(text_of(encoded))
         unit.far_rule = catalog.rules[unit.format.relocations[unit.far_kind].operand]
