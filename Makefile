@@ -46,6 +46,7 @@ fuzz: $(VENV)/installed
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $$(find pysched -name '*.pyx' -o -name '*.pxd')
 	rm -rf build/typing && mkdir -p build/typing
 	cp -R pysched build/typing/ && cp -R targets build/typing/pysched/

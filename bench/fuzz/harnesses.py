@@ -52,7 +52,7 @@ addi REG, REG, -16
 .pushsection .rodata.str, "aMS", @progbits, 1
 table: .uleb128 2f - table; .fill 2, 4, 7; .p2align 3, 0, 4; .double 1.5e3; .space 3
 2: .org 64; .octa 5; .popsection
-.comm c, 8, 4; .set k, 3 * (4 + ~1); .reloc 0, BFD_RELOC_NONE, f
+.comm c, 8, 4; .set k, 3 * (4 + ~1)
 """
 
 

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+
+LONGEST_ARGUMENTS = 1 << 16
+LONGEST_EXPANSION = 1 << 27
 
 _NAME = rb"[\w.$]+"
 _ESCAPE = re.compile(rb"\\(\(\)|@|" + _NAME + rb")")
-_TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|\'\\?.\'?|\s+|[\w.$\\@]+|.', re.DOTALL)
+_TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|\'\\?.\'?|\s+|[^\s,"\'()\[\]]+|.', re.DOTALL)
 _KEYWORD = re.compile(rb"(" + _NAME + rb")=(?!=)(.*)", re.DOTALL)
 _PARAMETER = re.compile(rb"(" + _NAME + rb")(?::(req|vararg))?(?:=(.*))?", re.DOTALL)
 _OPERATORS = frozenset(b"+-*/%<>=!&|^~:")
@@ -19,7 +23,7 @@ class TextMacro:
         if not words:
             raise ValueError("this macro has no name")
         self.name = words[0].lower()
-        self.body = body
+        self.pieces = _ESCAPE.split(body)
         self.counts_expansions = b"\\@" in body
         self.defaults: dict[bytes, bytes] = {}
         self.required: list[bytes] = []
@@ -52,7 +56,7 @@ class TextMacro:
         for name in self.required:
             if not values[name]:
                 raise ValueError(f"the macro {_shown(self.name)} needs a value for {_shown(name)}")
-        return _substitute(self.body, values)
+        return _substitute(self.pieces, values)
 
 
 def repetitions(header: bytes, body: bytes, by_letter: bool) -> Iterator[bytes]:
@@ -62,8 +66,9 @@ def repetitions(header: bytes, body: bytes, by_letter: bool) -> Iterator[bytes]:
         raise ValueError("expected the name of a parameter")
     if by_letter:
         words = [bytes([letter]) for letter in b"".join(words)]
+    pieces = _ESCAPE.split(body)
     for word in words or [b""]:
-        yield _substitute(body, {name: word})
+        yield _substitute(pieces, {name: word})
 
 
 def same_text(operands: bytes) -> bool:
@@ -75,12 +80,24 @@ def same_text(operands: bytes) -> bool:
     return b"".join(tokens[:comma]).strip() == b"".join(tokens[comma + 1 :]).strip()
 
 
-def _substitute(body: bytes, values: dict[bytes, bytes]) -> bytes:
+def _substitute(pieces: list[bytes], values: dict[bytes, bytes]) -> bytes:
+    """Every second piece is a name that followed a backslash."""
     values[b"()"] = b""
-    return _ESCAPE.sub(lambda escape: values.get(escape[1], escape[0]), body)
+    filled = pieces.copy()
+    filled[1::2] = [values[name] if name in values else b"\\" + name for name in pieces[1::2]]
+    if sum(map(len, filled)) > LONGEST_EXPANSION:
+        raise ValueError("this expands to over 128 MiB")
+    return b"".join(filled)
 
 
-def _split(text: bytes) -> Iterator[tuple[bytes, int]]:
+@lru_cache(maxsize=256)
+def _split(text: bytes) -> tuple[tuple[bytes, int], ...]:
+    if len(text) > LONGEST_ARGUMENTS:
+        raise ValueError("these arguments are longer than 64 KiB")
+    return tuple(_arguments(text))
+
+
+def _arguments(text: bytes) -> Iterator[tuple[bytes, int]]:
     """Yield arguments and their offsets. Blanks separate them too, except around an operator."""
     word, start, depth, follows_blank = b"", 0, 0, False
     for match in _TOKEN.finditer(text):

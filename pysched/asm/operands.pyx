@@ -23,8 +23,17 @@ cdef int parse_arguments(Parser parser, Text operands, Argument *arguments) exce
         count += 1
         if not parser.take(c","):
             break
+    if parser.peek() == c"(":
+        with gil:
+            raise explain_base(parser)
     parser.finish()
     return count
+
+
+cdef explain_base(Parser parser):
+    text, name = decoded(text_between(parser.at, parser.end)), parser.program.target.name
+    hint = f"a base is one of {name}'s registers; is the file for another target?"
+    return parser.error(parser.at, f"unexpected `{text}`", hint)
 
 
 cdef inline bint read_base(Parser parser, Argument *argument) noexcept nogil:

@@ -30,9 +30,10 @@ cdef bytes BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 cdef enum:
     DEEPEST_EXPANSION = 100  # of macros, repetitions and includes together
     DEEPEST_CONDITION = 1000
-    MOST_EXPANDED_STATEMENTS = 2_000_000
+    MOST_EXPANDED_STATEMENTS = 1_000_000
     MOST_EXPANDED_BYTES = 1 << 27
-    MOST_MACRO_CALLS = 250_000
+    MOST_SUBSTITUTIONS = 100_000  # macro calls, and turns of `.irp` and `.irpc`
+    MOST_INCLUDES = 10_000
     LARGEST_FILE = 1 << 30
 
 cdef enum Branch:  # of an open `.if`
@@ -75,7 +76,8 @@ def read(
 
 cdef predefine(Program program, str name, int flags, int64_t value):
     cdef Text kept
-    program.arena.copy(text_of(name.encode()), &kept)
+    encoded = name.encode()
+    program.arena.copy(text_of(encoded), &kept)
     cdef int32_t symbol = program.symbol_named(kept)
     program.symbols[symbol].flags |= flags
     program.symbols[symbol].value.constant = value
@@ -95,7 +97,7 @@ cdef class Reader:
     cdef Branch branches[DEEPEST_CONDITION]
     cdef Statement openings[DEEPEST_CONDITION]
     cdef int condition_depth
-    cdef int64_t expanded_bytes, expanded_statements, macro_calls
+    cdef int64_t expanded_bytes, expanded_statements, macro_calls, substitutions
     cdef bint is_plain  # the current line of the main file is just one statement
 
     def __init__(
@@ -183,7 +185,7 @@ cdef class Reader:
             self.fail(found.problem, found.text)
         self.expanded_statements += source.depth > 0
         if self.expanded_statements > MOST_EXPANDED_STATEMENTS:
-            self.fail("macros and repetitions give over 2,000,000 statements", found.text)
+            self.fail("macros and repetitions give over 1,000,000 statements", found.text)
         return 0
 
     cdef int fail(self, const char *message, Text subject) except -1 nogil:
@@ -379,8 +381,7 @@ cdef class Reader:
 
     cdef int call_macro(self, const Source *source, int32_t macro, Text operands) except -1 nogil:
         cdef Text body
-        if self.macro_calls == MOST_MACRO_CALLS:
-            self.fail("macros are called over 250,000 times", operands)
+        self.count_substitution()
         with gil:
             body = self.keep(
                 self.attempt(self.macros[macro].expand, (as_bytes(operands), self.macro_calls))
@@ -388,6 +389,12 @@ cdef class Reader:
             self.program.counts_expansions |= self.macros[macro].counts_expansions
         self.macro_calls += 1
         return self.read_body(source, body)
+
+    cdef int count_substitution(self) except -1 nogil:
+        self.substitutions += 1
+        if self.substitutions > MOST_SUBSTITUTIONS:
+            self.fail("macros and lists are expanded over 100,000 times", self.dialect.nop)
+        return 0
 
     cdef int read_body(self, const Source *source, Text body) except -1 nogil:
         self.is_plain = False
@@ -407,7 +414,7 @@ cdef class Reader:
         self.collect(source, False, &body)
         inner.depth += 1
         if count > MOST_EXPANDED_STATEMENTS:
-            self.fail("`{}` is over the limit of 2,000,000 repetitions", header)
+            self.fail("`{}` is over the limit of 1,000,000 repetitions", header)
         while count > 0 and outcome == GO_ON:
             inner.scanner = start_scanner(body, line, self.dialect.comment)
             outcome = self.descend(&inner)
@@ -423,11 +430,14 @@ cdef class Reader:
         cdef int outcome = GO_ON
         texts = text_tools().repetitions(as_bytes(header), as_bytes(body), by_letter)
         while outcome == GO_ON and (text := self.attempt(next, (texts, None))) is not None:
+            self.count_substitution()
             inner.scanner = start_scanner(self.keep(text), line, self.dialect.comment)
             outcome = self.descend(inner)
         return outcome
 
     cdef int read_file(self, const Source *source, Text name) except -1 with gil:
+        if len(self.program.files) > MOST_INCLUDES:
+            self.fail("files are included over 10,000 times", name)
         wanted = os.fsdecode(as_bytes(name))
         beside = os.path.dirname(self.program.files[source.file])
         paths = [os.path.join(folder, wanted) for folder in ("", *self.include_paths, beside)]
@@ -436,7 +446,8 @@ cdef class Reader:
             self.fail("cannot find `{}`; add its folder with -I", name)
         try:
             with open(path, "rb") as file:
-                text = file.read(MOST_EXPANDED_BYTES + 1).removeprefix(BYTE_ORDER_MARK)
+                size = min(os.path.getsize(path), MOST_EXPANDED_BYTES + 1)
+                text = file.read(size).removeprefix(BYTE_ORDER_MARK)
         except OSError as error:
             raise self.parser.error(name.start, f"cannot read {path}: {error.strerror}") from None
         self.program.files.append(path)

@@ -1,4 +1,9 @@
-"""Turn an object, an archive, an executable or a flat image into assembly."""
+"""Turn an object, an archive, an executable or a flat image into assembly.
+
+examples:
+  pysched disassemble --target r3000a game.exe -o game.s
+  pysched disassemble --target rocket-rv32 --base 0x1000 rom.bin
+"""
 
 from argparse import ArgumentParser, Namespace
 

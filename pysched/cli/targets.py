@@ -1,4 +1,7 @@
-"""List the processors that --target takes by name."""
+"""List the processors that --target takes by name.
+
+example: pysched targets | grep RISC-V
+"""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,6 +1,8 @@
 """Prove that AFTER computes what BEFORE does, with the same effects, and has no hazard.
 
 Exit status: 0 if proved, 1 if they differ, 2 for bad input, and 3 if neither could be shown.
+
+example: pysched verify --target r3000a game.s game.fast.s
 """
 
 import sys

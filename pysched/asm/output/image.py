@@ -10,7 +10,7 @@ from pysched.errors import AssemblyError, PyschedError
 from pysched.isa.objects import Relocation
 from pysched.isa.operands import Immediate
 
-_LARGEST_IMAGE = 1 << 30
+_LARGEST_IMAGE = 1 << 28
 _LOADED_TYPES = (PROGRAM_BITS, NO_BITS, 14, 15, 16)
 
 
@@ -29,7 +29,7 @@ class Image:
         if not 0 <= base <= self.zeros_end <= 1 << self.format.bits:
             raise PyschedError(f"an image at {base:#x} does not fit in the address space")
         if self.end - base > _LARGEST_IMAGE:
-            raise PyschedError("the image is over the limit of 1 GiB")
+            raise PyschedError("the image is over the limit of 256 MiB")
         self.data = bytearray(self.end - base)
         for index, address in self.addresses.items():
             data = self.sections[index].data

@@ -120,21 +120,25 @@ cdef list render(Unit unit):
     """Return the bytes of each section, which fixups then change in place."""
     cdef Section *section
     cdef int32_t index
-    cdef int64_t rounding
+    cdef int64_t rounding, total = 0
     cdef char *out
-    contents = []
     for index in range(unit.section_count):
         section = &unit.sections[index]
         rounding = min(section.alignment, <int64_t>unit.format.largest_rounding)
         rounding = section.alignment if section.flags & u.EXECUTABLE else rounding
         section.padded_size = (section.size + rounding - 1) & -rounding
+        total += 0 if section.type == u.NO_BITS else section.padded_size
+        if total > u.LARGEST_OUTPUT:
+            unit.statement = widest_gap_statement(unit)
+            unit.fail_with("an output of {} bytes is over the limit of 256 MiB", total)
+    contents = []
+    for index in range(unit.section_count):
+        section = &unit.sections[index]
         unit.statement = NONE
         if section.type == u.NO_BITS:
             contents.append(b"")
             fill_section(unit, section, NULL)
             continue
-        if section.padded_size > u.LARGEST_SECTION:
-            unit.fail_with("a section of {} bytes is over the limit of 1 GiB", section.size)
         contents.append(PyBytes_FromStringAndSize(NULL, section.padded_size))
         out = PyBytes_AS_STRING(contents[-1])
         with nogil:
@@ -143,6 +147,18 @@ cdef list render(Unit unit):
             if section.flags & u.EXECUTABLE and not unit.final_modes & unit.relax_mode:
                 unit.write_nops(out + section.size, section.padded_size - section.size)
     return contents
+
+
+cdef int32_t widest_gap_statement(Unit unit) noexcept:
+    cdef const Gap *gap
+    cdef int32_t index, statement = NONE
+    cdef int64_t widest = 0
+    for index in range(unit.gap_count):
+        gap = &unit.gaps[index]
+        if unit.sections[unit.strands[gap.place.strand].section].type != u.NO_BITS:
+            if gap.size > widest:
+                widest, statement = gap.size, gap.statement
+    return statement
 
 
 cdef int fill_section(Unit unit, const Section *section, char *out) except -1 nogil:

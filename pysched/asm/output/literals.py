@@ -6,7 +6,7 @@ from typing import Literal
 
 from pysched.asm.output.unit import Unit
 
-_LARGEST_FILE = 1 << 30
+_LARGEST_FILE = 1 << 28
 
 
 def literal_bytes(unit: Unit, directive: str, operands: str) -> bytes:
@@ -68,7 +68,7 @@ def _file_bytes(unit: Unit, operands: str) -> bytes:
     if skip < 0 or count < 0 or skip + count > size:
         raise unit.error(f"{path} has only {size} bytes")
     if (count or size - skip) > _LARGEST_FILE:
-        raise unit.error(f"{path} is over the limit of 1 GiB")
+        raise unit.error(f"{path} is over the limit of 256 MiB")
     try:
         with open(path, "rb") as file:
             file.seek(skip)

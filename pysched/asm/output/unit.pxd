@@ -13,7 +13,7 @@ from pysched.tables.target cimport OperandRule, Target
 
 
 cdef enum:
-    LARGEST_SECTION = 1 << 30  # that has contents
+    LARGEST_OUTPUT = 1 << 28  # of all sections with contents together
     UNDEFINED = -1             # in place of a section
     ABSOLUTE = -2
     COMMON = -3
@@ -119,6 +119,7 @@ cdef class Unit:
     cdef Target target
     cdef Parser parser
     cdef int32_t statement        # the one that errors point at
+    cdef int64_t stored           # bytes in all strands
     cdef bint is_big_endian, has_addends, linker_relaxes, marks_code
     cdef int low_bits, branch_bias, nop_size
     cdef uint64_t nops[9]         # by size
@@ -186,8 +187,9 @@ cdef inline int64_t address_of(Unit unit, Place place) noexcept nogil:
 cdef inline char *extend(Unit unit, Py_ssize_t size) except NULL nogil:
     """Add `size` bytes to the current strand, for the caller to fill."""
     cdef Strand *strand = &unit.strands[unit.strand]
-    if strand.length + size > LARGEST_SECTION:
-        unit.fail_with("this section is over the limit of 1 GiB", 0)
+    unit.stored += size
+    if unit.stored > LARGEST_OUTPUT:
+        unit.fail_with("the output is over the limit of 256 MiB", 0)
     reserve(&strand.data, &strand.room, strand.length + size + 1, 1)
     strand.length += size
     return strand.data + strand.length - size
