@@ -14,7 +14,7 @@ from pysched.verifier.terms import Term, subterms
 from pysched.verifier.unrolling import Unroller
 
 MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
-MOST_UNROLLED_PAIRS = 40_000
+MOST_UNROLLED_PAIRS = 10_000
 
 
 class Product:
