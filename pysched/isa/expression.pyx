@@ -38,7 +38,7 @@ cdef dict BINARY = {
     "-": (SUM, "sub"), "*": (PRODUCT, "mul"),
 }
 cdef set KEYWORDS = {"and", "or", "not", "if", "else", "None"}
-cdef dict parsed_terms = {}
+cdef dict parsed_terms = {}, split_syntaxes = {}
 
 
 def parse_term(str text):
@@ -65,6 +65,32 @@ def subterms(tuple term):
     cdef list found = []
     collect(term, found)
     return found
+
+
+def split_operands(str syntax):
+    """Split `"a, b(c)"` into operands, each with whether it is a base register in parentheses."""
+    cdef list operands = []
+    cdef Py_ssize_t start = 0, index, depth = 0
+    cdef Py_UCS4 letter
+    if syntax not in split_syntaxes:
+        for index, letter in enumerate(syntax + ","):
+            depth += (letter == "(") - (letter == ")")
+            if letter == "," and depth <= 0:
+                operands += split_address(syntax[start:index].strip())
+                start, depth = index + 1, 0
+        split_syntaxes[syntax] = tuple(operands)
+    return split_syntaxes[syntax]
+
+
+cdef list split_address(str text):
+    cdef str offset, base
+    if not text.endswith(")"):
+        return [(text, False)] if text else []
+    offset, _, base = text[:-1].rpartition("(")
+    is_modifier = offset.startswith("%") and "(" not in offset
+    if is_modifier or not (base.replace("$", "_").isidentifier() or base.startswith("[")):
+        return [(text, False)]
+    return [(offset, False), (base, True)] if offset else [(base, True)]
 
 
 cdef collect(tuple term, list found):

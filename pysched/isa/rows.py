@@ -1,9 +1,9 @@
 """Instructions, one row each, and the other ways of writing them."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from pysched.errors import ModelError, caller
+from pysched.isa.expression import split_operands
 from pysched.isa.operands import Operand
 
 TRAITS = {
@@ -162,28 +162,3 @@ class Macro:
         self.keeps = keeps
         self.exact = exact
         self.ends_as_first = ends_as_first
-
-
-@cache
-def split_operands(syntax: str) -> tuple[tuple[str, bool], ...]:
-    """Split `"a, b(c)"` into operands, each with whether it is a base register in parentheses."""
-    operands: list[tuple[str, bool]] = []
-    open_part = ""
-    for part in syntax.split(","):
-        open_part += part
-        if open_part.count("(") > open_part.count(")"):
-            open_part += ","
-        else:
-            operands += _split_address(open_part.strip())
-            open_part = ""
-    return tuple(operands)
-
-
-@cache
-def _split_address(text: str) -> list[tuple[str, bool]]:
-    offset, _, base = text.rpartition("(")
-    is_modifier = offset.startswith("%") and "(" not in offset
-    is_register = base[:-1].replace("$", "_").isidentifier() or base.startswith("[")
-    if not (base.endswith(")") and is_register) or is_modifier:
-        return [(text, False)] if text else []
-    return [(offset, False), (base[:-1], True)] if offset else [(base[:-1], True)]

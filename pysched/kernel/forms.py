@@ -7,7 +7,7 @@ from types import CodeType
 from typing import Any
 
 from pysched.isa import Immediate, Keyword, Macro, Operand, Register
-from pysched.isa.rows import split_operands
+from pysched.isa.expression import split_operands
 from pysched.kernel.machine import Machine
 from pysched.kernel.rows import Row, fits
 from pysched.kernel.types import sext, zext

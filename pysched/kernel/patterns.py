@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pysched.errors import ModelError
 from pysched.isa import Immediate, Operand, Register
-from pysched.isa.rows import split_operands
+from pysched.isa.expression import split_operands
 from pysched.kernel.banks import RegBank
 from pysched.kernel.code import Form
 from pysched.kernel.lowering import Pattern

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from pysched.isa import Immediate, Keyword, Op, Operand, Register
+from pysched.isa.expression import split_operands
 from pysched.isa.meaning import meaning_of
-from pysched.isa.rows import split_operands
 from pysched.kernel.code import Form
 from pysched.tables.target import Target
 

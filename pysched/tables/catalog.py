@@ -1,13 +1,13 @@
 """The numbering of a target's registers, words, rows and modes, for going to and from names."""
 
-from collections.abc import Hashable, Iterable, Sized
+from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar
 
-from pysched.errors import Location, ModelError, PyschedError
+from pysched.errors import PyschedError
 from pysched.isa import InstructionSet, Macro, Op, RegisterFile, SchedRead, SchedWrite, Short
 from pysched.isa.instruction_set import MODES
 from pysched.isa.operands import Operand
-from pysched.tables.target import LIMITS
+from pysched.tables.fields import check_limit, mask_of
 
 K = TypeVar("K", bound=Hashable)
 NONE = -1
@@ -82,22 +82,3 @@ class Catalog:
             if spelling in self.units:
                 return spelling
         raise PyschedError(f"unknown register {name}")
-
-
-def mask_of(bits: Iterable[int]) -> int:
-    return sum({1 << bit for bit in bits})
-
-
-def register_set(mask: int) -> Struct:
-    return {"word": [mask & (1 << 64) - 1, mask >> 64 & (1 << 64) - 1, mask >> 128]}
-
-
-def padded(values: list[int], limit: str, filler: int = NONE) -> list[int]:
-    """Fill `values` up to the length of a fixed array."""
-    check_limit(limit, values)
-    return values + [filler] * (LIMITS[limit] - len(values))
-
-
-def check_limit(what: str, items: Sized, location: Location | None = None) -> None:
-    if len(items) > LIMITS[what]:
-        raise ModelError(f"{len(items)} {what} are too many; the limit is {LIMITS[what]}", location)

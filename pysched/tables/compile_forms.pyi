@@ -4,9 +4,9 @@ from pysched.tables.compile_terms import TermTable
 
 class FormTable:
     rules: list[Struct]
-    forms: list[Struct]
-    steps: list[Struct]
-    templates: list[Struct]
+    forms: bytearray
+    steps: bytearray
+    templates: bytearray
     patterns: list[Struct]
     vocabularies: list[dict[int, int]]
     first_form: list[int]

@@ -1,27 +1,27 @@
 """Compiling the syntax and encodings of rows: operand rules, forms, macro steps and patterns."""
 
 cimport cython
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
 
 from pysched.tables.compile_terms cimport TermTable
+from pysched.tables.fields cimport check_limit, mask_of, padded, register_set
 from pysched.tables.registers cimport NONE
-from pysched.tables.target cimport IMMEDIATE_OPERAND, KEYWORD_OPERAND, REGISTER_OPERAND
+from pysched.tables.target cimport (
+    IMMEDIATE_OPERAND, KEYWORD_OPERAND, LACKED, REGISTER_OPERAND, Form, Step, Template,
+)
 
 from pysched.errors import ModelError
 from pysched.isa import Immediate, Keyword, Macro, Op, Register, Short
-from pysched.isa.expression import parse_term, subterms
-from pysched.isa.rows import TRAITS, split_operands
-from pysched.tables.catalog import check_limit, mask_of, padded, register_set
+from pysched.isa.expression import parse_term, split_operands, subterms
+from pysched.isa.rows import TRAITS
 from pysched.tables.target import FLAGS
 
-cdef dict BLANK_FORM = {
-    "mnemonic": NONE, "next": NONE, "operand_count": 0, "rule": None, "bases": 0, "when": NONE,
-    "row": NONE, "first_step": 0, "step_count": 0, "pattern": NONE, "flags": 0, "sets_modes": 0,
-    "keeps": NONE, "exact": 0, "ends_as_first": False, "asks_symbols": False, "size": 0, "bits": 0,
-}
-cdef dict BLANK_TEMPLATE = {
-    "source": NONE, "term": NONE, "word": NONE, "symbol": NONE, "modifier": 0, "is_here": False,
-    "is_base": False, "is_register": False,
-}
+
+cdef append(bytearray array, const void *item, size_t size):
+    PyByteArray_Resize(array, len(array) + size)
+    memcpy(PyByteArray_AS_STRING(array) + len(array) - size, item, size)
 
 
 @cython.final
@@ -30,14 +30,16 @@ cdef class Shape:
 
     cdef dict variables  # the position of each operand, by name
     cdef tuple names
-    cdef dict form       # with the fields that describe the operands
+    cdef Form form       # with the fields that describe the operands
 
 
 @cython.final
 cdef class FormTable:
     """The forms of a model, in the order in which the reader tries them."""
 
-    cdef readonly list rules, forms, steps, templates, patterns, vocabularies, first_form
+    cdef readonly bytearray forms, steps, templates  # arrays of their structs
+    cdef readonly list rules, patterns, vocabularies, first_form
+    cdef readonly list flags  # by form
     cdef readonly dict first_short  # by row
     cdef object model, catalog, mnemonics
     cdef TermTable terms
@@ -47,8 +49,9 @@ cdef class FormTable:
     def __init__(self, model, catalog, TermTable terms):
         self.model, self.catalog, self.terms = model, catalog, terms
         self.mnemonics, self._rule_of = catalog.mnemonics, catalog.rules
-        self.rules, self.forms, self.steps, self.templates = [], [], [], []
-        self.patterns, self.vocabularies, self.first_short = [], [], {}
+        self.forms, self.steps, self.templates = bytearray(), bytearray(), bytearray()
+        self.rules, self.flags, self.patterns, self.vocabularies = [], [], [], []
+        self.first_short = {}
         self._first_template, self._shapes, self._vocabulary_of, self._rows_named = {}, {}, {}, {}
         self._macro_operands = {operand.name: operand for operand in model.isa.operands}
         for row, op in enumerate(model.isa.ops, 1):
@@ -58,41 +61,42 @@ cdef class FormTable:
         catalog.forms = [*model.isa.ops, *[row for row in model.isa.rows if not isinstance(row, Op)]]
         for entry in catalog.forms:
             try:
-                self.forms.append(self._form(entry))
+                self._add_form(entry)
             except ValueError as error:
                 raise ModelError(f"{entry.mnemonic}: {error}", entry.location) from None
         self.first_form = self._chain_forms()
         self._chain_shorts()
 
-    cdef dict _form(self, entry):
+    cdef _add_form(self, entry):
         cdef bint is_macro = isinstance(entry, Macro), is_op = not is_macro and isinstance(entry, Op)
         cdef Shape shape = self._shape(entry.syntax if is_macro else entry.format)
-        cdef dict form = shape.form.copy()
+        cdef Form form = shape.form
         cdef str mnemonic = entry.mnemonic, when = entry.when
         cdef tuple steps = tuple(entry.steps if is_macro else () if is_op else entry.meanings)
         cdef bint asks_symbols = "local(" in when or "small(" in when
-        index = len(self.forms)
+        index = len(self.flags)
         if not is_macro or (len(steps) == 1 and mnemonic[:1] != "@" and not asks_symbols):
             patterns = [self._pattern(index, step, shape.variables) for step in steps]
-            form["pattern"] = patterns[0] if patterns else NONE
-        form["first_step"] = len(self.steps)
+            form.pattern = patterns[0] if patterns else NONE
+        form.first_step = len(self.steps) // sizeof(Step)
         for step in steps if is_macro else steps[:1]:
-            self.steps.append(self._step(step, shape))
-        form["step_count"] = len(self.steps) - form["first_step"]
-        form["mnemonic"] = self.mnemonics[mnemonic]
-        form["when"], form["asks_symbols"] = self.terms.formula(when, shape.variables), asks_symbols
-        form["flags"] = self._flags(entry, entry.traits if is_macro or is_op else ())
-        form["exact"] = entry.exact if is_macro or is_op else 0
+            self._add_step(step, shape)
+            form.step_count += 1
+        form.mnemonic = self.mnemonics[mnemonic]
+        form.when, form.asks_symbols = self.terms.formula(when, shape.variables), asks_symbols
+        form.flags = self._flags(entry, entry.traits if is_macro or is_op else ())
+        form.exact = entry.exact if is_macro or is_op else 0
         if is_macro:
-            form["ends_as_first"] = entry.ends_as_first
+            form.ends_as_first = entry.ends_as_first
             if entry.sets:
-                form["sets_modes"] = 1 << self.catalog.modes[entry.sets]
+                form.sets_modes = 1 << self.catalog.modes[entry.sets]
             if entry.keeps:
-                form["keeps"] = self.catalog.variables.index(entry.keeps)
+                form.keeps = self.catalog.variables.index(entry.keeps)
         else:
-            form["size"], form["bits"] = entry.format.size, entry.bits
-            form["row"] = index + 1 if is_op else NONE
-        return form
+            form.size, form.bits = entry.format.size, entry.bits
+            form.row = index + 1 if is_op else NONE
+        append(self.forms, &form, sizeof(Form))
+        self.flags.append(form.flags)
 
     cdef Shape _shape(self, source):
         """Describe the operands of a format, or of a macro's syntax."""
@@ -106,11 +110,10 @@ cdef class FormTable:
             shape = self._shapes[source] = Shape()
             shape.variables = {operand.name: position for position, operand in enumerate(operands)}
             shape.names = tuple(shape.variables)
-            shape.form = BLANK_FORM | {
-                "operand_count": len(shape.names),
-                "rule": padded([self._rule(operand) for operand in operands], "operands"),
-                "bases": mask_of([position for position, (_, base) in enumerate(written) if base]),
-            }
+            shape.form.pattern = shape.form.row = shape.form.keeps = NONE
+            shape.form.operand_count = len(shape.names)
+            shape.form.rule = padded([self._rule(operand) for operand in operands], "operands")
+            shape.form.bases = mask_of([place for place, (_, base) in enumerate(written) if base])
         return shape
 
     cdef _flags(self, entry, traits):
@@ -172,7 +175,7 @@ cdef class FormTable:
             raise ValueError(f"the instruction set has no modifier {name}")
         return self.catalog.modifiers[name]
 
-    cdef dict _step(self, str text, Shape shape):
+    cdef _add_step(self, str text, Shape shape):
         mnemonic, _, syntax = text.partition(" ")
         if mnemonic not in self._known:
             raise ValueError(f"the step `{text}` names no instruction")
@@ -182,35 +185,36 @@ cdef class FormTable:
         first = self._first_template.get(key)
         if first is None:
             check_limit("operands", operands)
-            first = self._first_template[key] = len(self.templates)
+            first = self._first_template[key] = len(self.templates) // sizeof(Template)
             for operand, is_base in operands:
-                self.templates.append(self._template(operand, is_base, shape.variables))
-        return {
-            "mnemonic": self.mnemonics[mnemonic], "count": len(operands), "first_template": first
-        }
+                self._add_template(operand, is_base, shape.variables)
+        cdef Step step = Step(self.mnemonics[mnemonic], len(operands), first)
+        append(self.steps, &step, sizeof(Step))
 
-    cdef dict _template(self, str text, is_base, dict variables):
-        cdef dict template = BLANK_TEMPLATE.copy()
-        template["is_base"], template["is_register"] = is_base, text.startswith("[")
+    cdef _add_template(self, str text, bint is_base, dict variables):
+        cdef Template template = Template(
+            source=NONE, term=NONE, word=NONE, symbol=NONE, modifier=0, is_here=False,
+            is_base=is_base, is_register=text.startswith("["),
+        )
         if text.startswith("%"):
             name, _, text = text[:-1].partition("(")
-            template["modifier"] = self._modifier(name)
+            template.modifier = self._modifier(name)
         if text in variables:
-            template["source"] = variables[text]
+            template.source = variables[text]
         elif text.startswith(("#", "[")):
-            template["term"] = self.terms.formula(text.strip("#[]"), variables)
+            template.term = self.terms.formula(text.strip("#[]"), variables)
         elif text.startswith("_"):
-            template["symbol"] = self.catalog.words[text]
+            template.symbol = self.catalog.words[text]
         elif text.startswith("here"):
-            template["is_here"] = True
-            template["term"] = self.terms.formula("0" + text.removeprefix("here"), variables)
+            template.is_here = True
+            template.term = self.terms.formula("0" + text.removeprefix("here"), variables)
         elif text in self.catalog.units or text in self.catalog.words:
-            template["word"] = self.catalog.words[text]
+            template.word = self.catalog.words[text]
         else:
             names = [term[1] for term in subterms(parse_term(text)) if term[0] == "name"]
-            template["source"] = variables.get(names[0], NONE) if names else NONE
-            template["term"] = self.terms.formula(text, variables)
-        return template
+            template.source = variables.get(names[0], NONE) if names else NONE
+            template.term = self.terms.formula(text, variables)
+        append(self.templates, &template, sizeof(Template))
 
     cdef _pattern(self, form, str step, dict variables):
         """Describe `step` as a row with some operands fixed, if it is that simple."""
@@ -246,16 +250,19 @@ cdef class FormTable:
     cdef list _chain_forms(self):
         """Link the forms of each mnemonic. Those that the processor lacks are the last resort."""
         first = [NONE] * len(self.catalog.mnemonics)
-        lacked = [form["flags"] & FLAGS["lacked"] == FLAGS["lacked"] for form in self.forms]
-        for index in sorted(range(len(self.forms)), key=lacked.__getitem__)[::-1]:
-            form = self.forms[index]
-            form["next"], first[form["mnemonic"]] = first[form["mnemonic"]], index
+        cdef Form *forms = <Form *>PyByteArray_AS_STRING(self.forms)
+        cdef Py_ssize_t index
+        cdef uint32_t lacked
+        for lacked in (LACKED, 0):
+            for index in reversed(range(len(self.flags))):
+                if forms[index].flags & LACKED == lacked:
+                    forms[index].next = first[forms[index].mnemonic]
+                    first[forms[index].mnemonic] = index
         return first
 
     cdef _chain_shorts(self):
         for index, pattern in reversed(list(enumerate(self.patterns))):
-            form = self.forms[pattern["form"]]
             entry = self.catalog.forms[pattern["form"]]
-            if isinstance(entry, Short) and entry.automatic and not form["flags"]:
+            if isinstance(entry, Short) and entry.automatic and not self.flags[pattern["form"]]:
                 pattern["next"] = self.first_short.get(pattern["row"], NONE)
                 self.first_short[pattern["row"]] = index

@@ -2,12 +2,12 @@
 
 from pysched.isa.meaning cimport Access, Meaning, meaning_of
 from pysched.tables.compile_terms cimport TermTable
+from pysched.tables.fields cimport mask_of, padded, register_set
 from pysched.tables.registers cimport NONE
 
 from pysched.errors import ModelError
 from pysched.isa import Immediate, Register, SchedRead
 from pysched.isa.expression import subterms
-from pysched.tables.catalog import mask_of, padded, register_set
 from pysched.tables.target import FLAGS
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "ltu": "geu", "geu": "ltu"}
@@ -33,7 +33,7 @@ def compile_rows(model, catalog, TermTable terms, forms, timing_of):
             raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
         row.update(hazards[op.write])
         row["form"], row["timing"] = form, timing_of[op]
-        row["flags"] |= forms.forms[form]["flags"]
+        row["flags"] |= forms.flags[form]
         row["first_short"] = forms.first_short.get(form + 1, NONE)
         rows.append(row)
     _pair_opposites(model, rows)
@@ -56,8 +56,8 @@ cdef dict _row(op, Meaning meaning, catalog, TermTable terms):
         | FLAGS["stores"] * meaning.stores
         | FLAGS["reads_pc"] * meaning.reads_pc
     )
-    row["inputs"] = sum([1 << position[name] for name in set(inputs)])
-    row["outputs"] = sum([1 << position[name] for name in set(outputs)])
+    row["inputs"] = mask_of([position[name] for name in inputs])
+    row["outputs"] = mask_of([position[name] for name in outputs])
     row["fixed_uses"] = _fixed(meaning.inputs.difference(position), catalog)
     row["fixed_defs"] = _fixed(meaning.outputs.difference(registers), catalog)
     row["write"] = catalog.writes[op.write]
@@ -94,9 +94,10 @@ cdef dict _fixed(frozenset names, catalog):
     if not names:
         return _UNKNOWN["fixed_uses"]
     cdef dict unit_of = catalog.units
-    units = [unit_of[name] if name in unit_of else unit_of.get(f"${name}") for name in sorted(names)]
+    units = [unit_of[name] if name in unit_of else unit_of.get(f"${name}") for name in names]
     if None in units:
-        raise ValueError(f"{sorted(names)[units.index(None)]} is not an operand or a register")
+        unknown = min([name for name, unit in zip(names, units) if unit is None])
+        raise ValueError(f"{unknown} is not an operand or a register")
     return register_set(mask_of(units))
 
 

@@ -8,8 +8,9 @@ from pysched.isa import Op, SchedWrite
 from pysched.model import Hazard, Model, WriteRes
 from pysched.model.entries import PREDICATE_VARIABLES, RELATIONS, Entry
 from pysched.model.rules import InOrderWriteback, OverwriteInterlock, Replay, WritePort
-from pysched.tables.catalog import NONE, Catalog, Struct, check_limit, mask_of, padded, register_set
+from pysched.tables.catalog import NONE, Catalog, Struct
 from pysched.tables.compile_terms import TermTable
+from pysched.tables.fields import check_limit, mask_of, padded, register_set
 from pysched.tables.timing import RULE_LIMITS
 
 E = TypeVar("E", bound=Entry)

@@ -1,6 +1,7 @@
 """A target as flat arrays; see target.pxd."""
 
 cimport cython
+from libc.string cimport memcpy
 
 from pysched.tables.registers cimport MAX_UNITS, NONE
 from pysched.tables.storage cimport text_of
@@ -77,20 +78,18 @@ cdef load_terms(Target target, list terms):
         target.terms[index] = Term(operator_named(operator), left, right, value)
 
 
+cdef void *copied(Target target, bytearray structs) except NULL:
+    return memcpy(target.arena.take(len(structs)), <char *>structs, len(structs))
+
+
 cdef load_syntax(Target target, dict tables):
     cdef int index
     target.rules = <OperandRule *>target.allocate(tables["rules"], sizeof(OperandRule))
     for index, item in enumerate(tables["rules"]):
         target.rules[index] = item
-    target.forms = <Form *>target.allocate(tables["forms"], sizeof(Form))
-    for index, item in enumerate(tables["forms"]):
-        target.forms[index] = item
-    target.steps = <Step *>target.allocate(tables["steps"], sizeof(Step))
-    for index, item in enumerate(tables["steps"]):
-        target.steps[index] = item
-    target.templates = <Template *>target.allocate(tables["templates"], sizeof(Template))
-    for index, item in enumerate(tables["templates"]):
-        target.templates[index] = item
+    target.forms = <Form *>copied(target, tables["forms"])
+    target.steps = <Step *>copied(target, tables["steps"])
+    target.templates = <Template *>copied(target, tables["templates"])
     target.patterns = <Pattern *>target.allocate(tables["patterns"], sizeof(Pattern))
     for index, item in enumerate(tables["patterns"]):
         target.patterns[index] = item
@@ -100,7 +99,7 @@ cdef load_syntax(Target target, dict tables):
     target.modifiers = <ModifierRule *>target.allocate(tables["modifiers"], sizeof(ModifierRule))
     for index, item in enumerate(tables["modifiers"]):
         target.modifiers[index] = item
-    target.form_count = len(tables["forms"])
+    target.form_count = len(tables["forms"]) // sizeof(Form)
     target.row_count = len(tables["rows"])
     target.modifier_count = len(tables["modifiers"])
 
