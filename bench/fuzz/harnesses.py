@@ -86,7 +86,7 @@ def model(data):
     with suppress(pysched.PyschedError):
         target = pysched.load_target(from_json(data[1:], "model.json", installed_target))
         pysched.model_tables(target)
-        pysched.schedule(programs[data[0] % len(programs)], target=target)
+        pysched.schedule(_uncommented(programs[data[0] % len(programs)]), target=target)
 
 
 def assembly_seeds():
@@ -128,6 +128,10 @@ def swap_json_value(data, random):
     new = random.choice(odd) if random.random() < 0.4 else random.choice(values)[0]
     start, end = random.choice(values).span()
     return data[: start + 1] + new + data[end + 1 :]
+
+
+def _uncommented(path):
+    return re.sub(rb"#.*", b"", path.read_bytes())
 
 
 def _split(data):

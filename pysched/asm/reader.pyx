@@ -62,7 +62,7 @@ def read(
     """
     if len(source) > LARGEST_FILE:
         raise AssemblyError("the file is larger than 1 GiB", Location(name))
-    settings = target, source.removeprefix(BYTE_ORDER_MARK), name, list(include_paths), symbols
+    settings = target, text_in(source, name), name, list(include_paths), symbols
     cdef Reader reader = Reader(*settings, modes, small_data, expander)
     cdef Program draft = reader.run()
     if not reader.matcher.wants_facts:
@@ -72,6 +72,14 @@ def read(
     reader = Reader(*settings, modes, small_data, expander)
     reader.matcher.facts = symbol_facts(draft, small_data)
     return reader.run()
+
+
+cdef bytes text_in(bytes contents, str name):
+    # As one line, a file that starts with a comment would silently give nothing.
+    if b"\n" not in contents and b"\r" in contents.rstrip():
+        hint = "save it with LF or CRLF"
+        raise AssemblyError("its lines end with a carriage return alone", Location(name), help=hint)
+    return contents.removeprefix(BYTE_ORDER_MARK)
 
 
 cdef predefine(Program program, str name, int flags, int64_t value):
@@ -447,7 +455,7 @@ cdef class Reader:
         try:
             with open(path, "rb") as file:
                 size = min(os.path.getsize(path), MOST_EXPANDED_BYTES + 1)
-                text = file.read(size).removeprefix(BYTE_ORDER_MARK)
+                text = text_in(file.read(size), path)
         except OSError as error:
             raise self.parser.error(name.start, f"cannot read {path}: {error.strerror}") from None
         self.program.files.append(path)

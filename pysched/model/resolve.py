@@ -31,7 +31,7 @@ class Model(NamedTuple):
     advances: dict[SchedRead, ReadAdvance]
     hazards: list[Hazard]
     rules: list[Rule]
-    processor: "type[Processor]"  # with `switches`, what it was resolved from
+    processor: type["Processor"]  # with `switches`, what it was resolved from
     switches: str
 
     def timings_of(self, op: Op) -> list[WriteRes]:

@@ -104,7 +104,9 @@ class Decoder:
         kind = _CLASSES.get(str(call[KIND]))
         if not isinstance(kind, type):
             raise ModelError(f"an instruction set has no part {call[KIND]!r}", call.location)
-        given = {key: self.decode(item) for key, item in call.items() if key != KIND}
+        # Other fields refer to the register files by name, and tools may have sorted the keys.
+        keys = sorted(call, key=lambda key: key != "registers")
+        given = {key: self.decode(call[key]) for key in keys if key != KIND}
         positional, keywords = _bind(kind, given, call)
         try:
             made = kind(*positional, **keywords)
