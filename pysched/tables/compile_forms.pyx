@@ -58,7 +58,8 @@ cdef class FormTable:
             self._rows_named.setdefault(op.mnemonic, []).append((row, op))
         self._known = {entry.mnemonic for entry in model.isa.rows}
         # Ops come first, so that row N has form N - 1.
-        catalog.forms = [*model.isa.ops, *[row for row in model.isa.rows if not isinstance(row, Op)]]
+        others = [row for row in model.isa.rows if not isinstance(row, Op)]
+        catalog.forms = [*model.isa.ops, *others]
         for entry in catalog.forms:
             try:
                 self._add_form(entry)
@@ -68,7 +69,7 @@ cdef class FormTable:
         self._chain_shorts()
 
     cdef _add_form(self, entry):
-        cdef bint is_macro = isinstance(entry, Macro), is_op = not is_macro and isinstance(entry, Op)
+        cdef bint is_macro = isinstance(entry, Macro), is_op = isinstance(entry, Op)
         cdef Shape shape = self._shape(entry.syntax if is_macro else entry.format)
         cdef Form form = shape.form
         cdef str mnemonic = entry.mnemonic, when = entry.when
