@@ -42,8 +42,8 @@ class Schedule(NamedTuple):
     before: Figures
     after: Figures
     warnings: list[Diagnostic]
-    explanations: "list[Explanation]"  # with `explain`
-    exact: "Sequence[ExactBlock]"  # with `exact`: each block's cycles and lower bound
+    explanations: list["Explanation"]  # with `explain`
+    exact: Sequence["ExactBlock"]  # with `exact`: each block's cycles and lower bound
 
     @property
     def text(self) -> str:

@@ -84,6 +84,7 @@ cdef class Chooser:
 
     cdef Outcome build(self, Method method, int32_t factor) except * nogil:
         """Leave the change in the draft, for the caller to keep or abandon."""
+        cdef bint runs_twice
         if method == COUNTED:
             unroll_counted(self.draft, self.loop, self.trips, factor)
         elif method == WITH_REMAINDER:
@@ -91,7 +92,9 @@ cdef class Chooser:
         elif method == WITH_TESTS:
             unroll_with_tests(self.draft, self.loop, factor)
         else:
-            split_stages(self.draft, self.loop, factor, self.trips.is_exact and self.trips.most > 1)
+            # With no threshold, no test is dropped, so the proof needs no bound.
+            runs_twice = self.threshold > 0 and self.trips.is_exact and self.trips.most > 1
+            split_stages(self.draft, self.loop, factor, runs_twice)
         return finish(self.draft)
 
     cdef int consider(self, Method method, int32_t factor) except -1 nogil:

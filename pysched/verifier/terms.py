@@ -5,6 +5,7 @@ of one kind of effect, or a `cell` of the stack frame. Constants are folded, and
 is always outermost, as an `offset`. Nothing else is simplified.
 """
 
+import math
 from typing import Any
 
 from pysched.isa.expression import COMMUTATIVE
@@ -16,6 +17,10 @@ LEAVES = frozenset({"register", "history", "cell"})
 UNORDERED = COMMUTATIVE | {"operands"}
 
 _RIGHT_ZERO = frozenset({"or", "xor", "sll", "srl", "sra"})  # x op 0 is x
+
+
+class OutOfEffort(Exception):
+    """The proof has asked for more terms than it may."""
 
 
 class Term:
@@ -45,6 +50,7 @@ class Terms:
 
     def __init__(self, bits: int) -> None:
         self.bits = bits
+        self.effort = math.inf  # how many more times `make` may be called
         self.operators = operators(bits)
         self.known: dict[tuple[str, Any, tuple[Term, ...]], Term] = {}
         self.zero = self.number(0)
@@ -53,6 +59,9 @@ class Terms:
         self.stack = self.make("stack")  # the stack pointer on entry
 
     def make(self, op: str, detail: Any = None, args: tuple[Term, ...] = ()) -> Term:
+        self.effort -= 1
+        if self.effort < 0:
+            raise OutOfEffort
         key = op, detail, args
         term = self.known.get(key)
         if term is None:

@@ -16,8 +16,11 @@ from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.rules import Rules
 from pysched.verifier.setting import Setting
 from pysched.verifier.statics import borrowed_registers, data_differences, unmodelled_changes
+from pysched.verifier.terms import OutOfEffort
 
 PROVED, DIFFERS, NOT_PROVED = "proved", "differs", "not proved"
+# Terms that a proof may ask for. It is counted, not timed, so that the verdict is always the same.
+LEAST_EFFORT, EFFORT_PER_WORD = 20_000_000, 500
 
 
 class Verdict(NamedTuple):
@@ -45,7 +48,12 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
         message = f"the code at `{name}` is missing" if name else "a section's code is missing"
         findings.append(Finding(True, Diagnostic("error", message, codes[AFTER].file, (note,))))
 
-    products, unmet = _prove(routines)
+    codes[BEFORE].terms.effort = LEAST_EFFORT + EFFORT_PER_WORD * after.instruction_count
+    try:
+        products, unmet = _prove(routines)
+    except OutOfEffort:
+        message = "the proof was given up, since it has too many cases"
+        products, unmet = [], [Finding(False, Diagnostic("error", message, codes[AFTER].file))]
     findings += unmet
     findings.sort(key=_rank)
     status = PROVED if not findings else DIFFERS if findings[0].differs else NOT_PROVED
