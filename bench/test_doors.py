@@ -45,14 +45,13 @@ DOORS = {
 # What the installer writes for the command.
 LAUNCHER = "import re, sys\nfrom pysched.cli.main import main\nsys.exit(main())\n"
 TIMED_CALL = """
-import time
-from pysched import load_target, {name}
+import time, pysched
 globals().update({files!r})
-load_target(target)
+pysched.load_target(target)
 times = []
 while len(times) < 200 and sum(times) < 0.5:
     start = time.process_time()
-    {code}
+    pysched.{code}
     times.append(time.process_time() - start)
 print(min(times))
 """
@@ -120,7 +119,7 @@ class Site:
         return [Cost(seconds, peak) for seconds, (peak, _, _) in zip(least, first, strict=True)]
 
     def library(self, code, files):
-        script = TIMED_CALL.format(name=code.partition("(")[0], code=code, files=files)
+        script = TIMED_CALL.format(code=code, files=files)
         peak, output, _ = self.watch(self.python, "-c", script)
         return Cost(float(output), peak)
 
@@ -217,8 +216,14 @@ def test_without_input(site, report, words, code):
 
 @pytest.mark.parametrize(
     "code",
-    ["schedule(block, target=target)", "analyze(block, target, block=True)"],
-    ids=["schedule", "analyze"],
+    [
+        pytest.param("schedule(block, target=target)", id="schedule"),
+        pytest.param("assemble(block, target)", id="assemble"),
+        pytest.param("check(block, target=target)", id="check"),
+        pytest.param("analyze(block, target)", id="analyze"),
+        pytest.param("analyze(block, target, block=True)", id="analyze-100-iterations"),
+        pytest.param("Pipeline(target).issue(block)", id="Pipeline"),
+    ],
 )
 def test_warm_call(site, report, code):
     target = "rocket-rv64"

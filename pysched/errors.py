@@ -72,7 +72,8 @@ class VerificationError(PyschedError):
 def caller(depth: int = 1) -> Location:
     """Return the line that called the calling function, `depth` calls up."""
     frame = sys._getframe(depth + 1)
-    return Location(frame.f_code.co_filename, frame.f_lineno)
+    # Each row of a target comes here, and this takes half the time of calling the class.
+    return tuple.__new__(Location, (frame.f_code.co_filename, frame.f_lineno, 0))
 
 
 def suggestion(word: str, choices: list[str]) -> str:

@@ -17,10 +17,14 @@ cdef class Meaning:
     def __init__(self, tuple assignments):
         cdef tuple term, place, value
         cdef list terms = [], stores = [], outputs = []
+        cdef tuple shared = None
         self.assignments, self.link = assignments, ""
         for assignment in reversed(assignments):  # so that the first jump and link count
             place, value, condition = assignment
-            terms += subterms(value)
+            # The results of one opaque function share its arguments, which may be dozens.
+            if not (value[0] == "opaque" and value[2:] == shared):
+                terms += subterms(value)
+            shared = value[2:] if value[0] == "opaque" else None
             if place[0] == "load":
                 stores.append(place)
                 terms += subterms(place[1])
