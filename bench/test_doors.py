@@ -45,13 +45,14 @@ DOORS = {
 # What the installer writes for the command.
 LAUNCHER = "import re, sys\nfrom pysched.cli.main import main\nsys.exit(main())\n"
 TIMED_CALL = """
-import time, pysched
+import time
+from pysched import load_target, {name}
 globals().update({files!r})
-pysched.load_target(target)
+load_target(target)
 times = []
 while len(times) < 200 and sum(times) < 0.5:
     start = time.process_time()
-    pysched.{code}
+    {code}
     times.append(time.process_time() - start)
 print(min(times))
 """
@@ -119,7 +120,8 @@ class Site:
         return [Cost(seconds, peak) for seconds, (peak, _, _) in zip(least, first, strict=True)]
 
     def library(self, code, files):
-        script = TIMED_CALL.format(code=code, files=files)
+        name = next(word for word in re.findall(r"\w+", code) if word in pysched.__all__)
+        script = TIMED_CALL.format(name=name, code=code, files=files)
         peak, output, _ = self.watch(self.python, "-c", script)
         return Cost(float(output), peak)
 
@@ -222,7 +224,7 @@ def test_without_input(site, report, words, code):
         pytest.param("check(block, target=target)", id="check"),
         pytest.param("analyze(block, target)", id="analyze"),
         pytest.param("analyze(block, target, block=True)", id="analyze-100-iterations"),
-        pytest.param("Pipeline(target).issue(block)", id="Pipeline"),
+        pytest.param("[*map(Pipeline(target).issue, block.splitlines())]", id="Pipeline"),
     ],
 )
 def test_warm_call(site, report, code):
