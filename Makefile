@@ -33,7 +33,7 @@ test-checked: $(VENV)/installed
 	PYTHONPATH=$(abspath build/checked/lib) PYTHONSAFEPATH=1 PYSCHED_CHECKED=1 \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
-	$(BIN)/python -m pytest $(PYTEST_FLAGS) $(CHECKED_TESTS)
+	$(BIN)/python -m pytest --capture=sys $(PYTEST_FLAGS) $(CHECKED_TESTS)
 
 # Only Clang's coverage can guide libFuzzer.
 fuzz: $(VENV)/installed
