@@ -39,7 +39,7 @@ DOORS = {
     "check": ("{source}", "check(source, target=target)", "as"),
     "loops": ("{source}", "loops(source, target=target)", "as"),
     "analyze": ("{source}", "analyze(source, target)", "as"),
-    "disassemble": ("{object}", "disassemble(object, target=target)", "objdump"),
+    "disassemble": ("{object}", "disassemble(object, target=target)", "llvm-objdump"),
     "verify": ("{source} {scheduled}", "verify(source, scheduled, target=target)", "as"),
 }
 # What the installer writes for the command.
@@ -173,10 +173,9 @@ def test_start_up(site, report, target, command):
 @pytest.mark.parametrize("target", TARGETS)
 def test_door(site, report, target, command, size):
     files, (arguments, code, peer) = site.files(target, size), DOORS[command]
-    prefix = ASSEMBLERS[target].split()[0].removesuffix("as")
     peers = {
         "as": f"{ASSEMBLERS[target]} {files['source']} -o {files['output']}",
-        "objdump": f"{prefix}objdump -dr {files['object']}",
+        "llvm-objdump": f"llvm-objdump-22 -dr {files['object']}",
     }
     line = f"{site.command} {command} --target {target} {arguments.format(**files)}"
     ours, theirs = site.race(line, peers[peer])
