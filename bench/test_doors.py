@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 import venv
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -237,14 +238,17 @@ def test_warm_call(site, report, code):
 @pytest.mark.parametrize("command", ["schedule", "assemble"])
 @pytest.mark.parametrize("target", TARGETS)
 def test_two_threads(report, target, command):
-    """By the clock on the wall, so it needs two idle cores."""
+    """By the clock on the wall. zlib's gain shows whether two cores were there to be had."""
     texts, work = [duktape(target).read_bytes()] * 4, getattr(pysched, command)
-    times, results = {1: [], 2: []}, set()
-    for threads in (1, 2) * 5:
-        with ThreadPoolExecutor(threads) as pool:
-            start = time.perf_counter()
-            results.update(pool.map(lambda text: work(text, target=target).data, texts))
-            times[threads].append(time.perf_counter() - start)
-    assert len(results) == 1
-    one, two = min(times[1]), min(times[2])
-    report(f"one: {one * 1e3:.0f} ms", f"two: {two * 1e3:.0f} ms", f"{one / two:.2f}x")
+
+    def gain(job):
+        times, results = {1: [], 2: []}, set()
+        for threads in (1, 2) * 4:
+            with ThreadPoolExecutor(threads) as pool:
+                start = time.perf_counter()
+                results.update(pool.map(job, texts))
+                times[threads].append(time.perf_counter() - start)
+        assert len(results) == 1
+        return f"{min(times[1]) / min(times[2]):.2f}x"
+
+    report(gain(lambda text: work(text, target=target).data), f"zlib: {gain(zlib.compress)}")
