@@ -24,7 +24,7 @@ def fuzz(name, seconds):
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=32",
         "PYTHONMALLOC": "malloc",  # so that reading past the end of a `bytes` is seen
     }
-    start, runs = time.monotonic(), 0
+    start, cpu_start, runs = time.monotonic(), _cpu_seconds(), 0
     while (left := int(start + int(seconds) - time.monotonic())) > 0:  # a crash ends a worker
         options = f"-max_total_time={left} -timeout=60 -rss_limit_mb=4096 -print_final_stats=1"
         log = subprocess.run(
@@ -37,13 +37,17 @@ def fuzz(name, seconds):
             sys.exit(log[-3000:].decode(errors="replace"))
         runs += int(count[1])
     findings = [path for pattern in FINDINGS for path in folder.glob(pattern)]
-    times = os.times()
     print(
         f"{name}: {runs:,} inputs in {time.monotonic() - start:.0f} s, "
-        f"{times.children_user + times.children_system:.0f} s of CPU, {len(findings)} findings",
+        f"{_cpu_seconds() - cpu_start:.0f} s of CPU, {len(findings)} findings",
         *findings, sep="\n", flush=True,
     )  # fmt: skip
     return bool(findings)
+
+
+def _cpu_seconds():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 if __name__ == "__main__":
