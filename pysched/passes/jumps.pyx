@@ -170,7 +170,7 @@ cdef int settle(BlockScheduler local, Mark mark, int32_t bypassed) except -1 nog
         local.editor.link(bypassed, NEXT, NONE)
         local.cost.refresh(bypassed)
     elif (
-        block.predecessor_count == 0
+        block.predecessor_count == 0 and not g.is_sealed(block)
         and local.graph.blocks[bypassed - 1].successor[NEXT] == bypassed + 1
     ):
         local.editor.undo(mark)
