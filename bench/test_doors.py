@@ -174,7 +174,7 @@ def test_start_up(site, report, target, command):
 @pytest.mark.parametrize("target", TARGETS)
 def test_door(site, report, target, command, size):
     if command == "verify" and size in ("duktape", "tenfold"):
-        pytest.skip("the proof takes minutes")
+        pytest.skip("the proof needs gigabytes, and up to minutes")
     files, (arguments, code, peer) = site.files(target, size), DOORS[command]
     peers = {
         "as": f"{ASSEMBLERS[target]} {files['source']} -o {files['output']}",
