@@ -1,5 +1,7 @@
 """The sections of the output, and the directives that name them."""
 
+from functools import lru_cache
+
 from pysched.asm.output.unit import Unit
 
 PROGRAM_BITS, NOTE, NO_BITS = 1, 7, 8
@@ -22,6 +24,15 @@ _KINDS = {
     "init_array": (14, _DATA), "fini_array": (15, _DATA), "preinit_array": (16, _DATA),
     "noinit": (NO_BITS, _DATA), "persistent": (PROGRAM_BITS, _DATA), "note": (NOTE, 0),
 }  # fmt: skip
+
+
+@lru_cache(maxsize=64)  # a section for each function repeats the same few letters
+def _read_flags(letters: str) -> tuple[int, int] | None:
+    """Return the flags that quoted `letters` stand for, and how many operands they need."""
+    if not letters.startswith('"') or not set(letters.strip('"')) <= _LETTERS.keys():
+        return None
+    flags = sum({_LETTERS.get(letter, 0) for letter in letters})
+    return flags, sum(letter in letters for letter in "MoG")
 
 
 class Section:
@@ -93,18 +104,19 @@ class Sections:
             unit.enter(self._described(operands).index)
 
     def _described(self, operands: str) -> Section:
-        name, *words = (word.strip() for word in operands.split(","))
+        name, *words = map(str.strip, operands.split(","))
         name = name.strip('"')
         if not name:
             raise self.unit.error("expected the name of a section")
         if not words:
             return self.named(name)
         letters = words.pop(0)
-        if not letters.startswith('"') or not set(letters.strip('"')) <= _LETTERS.keys():
+        meaning = _read_flags(letters)
+        if meaning is None:
             raise self.unit.error(f'expected flags in quotes, of "{"".join(_LETTERS)}": {letters}')
-        flags = sum({_LETTERS.get(letter, 0) for letter in letters})
+        flags, needed = meaning
         type = self._type(words.pop(0)[1:].rstrip('"')) if words and words[0][:1] in '@%"' else 0
-        if len(words) < sum(letter in letters for letter in "MoG"):
+        if len(words) < needed:
             raise self.unit.error(f"the flags {letters} need more operands")
         entry_size = self._small(words.pop(0)) if flags & MERGED else 0
         link = words.pop(0) if flags & LINK_ORDER else ""
