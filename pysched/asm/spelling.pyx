@@ -1,12 +1,8 @@
 """Writing an instruction whose operands have changed."""
 
-from libc.stdint cimport int64_t
-
 from pysched.program.instructions cimport match_pattern
 from pysched.tables.registers cimport NONE
-from pysched.tables.target cimport (
-    KEYWORD_OPERAND, MAX_SPELLINGS, REGISTER_OPERAND, Form, OperandRule, Target,
-)
+from pysched.tables.target cimport KEYWORD_OPERAND, MAX_SPELLINGS, REGISTER_OPERAND, Form
 from pysched.tables.terms cimport MAX_OPERANDS, SYMBOLIC_SLOT, VARIABLE_SLOTS
 
 
@@ -66,7 +62,14 @@ cdef int spell_operand(
     cdef int word
     if rule.kind == REGISTER_OPERAND:
         return out.add(target.word_names[target.unit_words[value * MAX_SPELLINGS + spelling]])
-    for word in range(target.word_count if rule.kind == KEYWORD_OPERAND else 0):
+    word = keyword_for(target, rule, value) if rule.kind == KEYWORD_OPERAND else NONE
+    return out.add_number(value) if word == NONE else out.add(target.word_names[word])
+
+
+cdef int32_t keyword_for(Target target, const OperandRule *rule, int64_t value) noexcept nogil:
+    """Return the word that spells `value`, or NONE."""
+    cdef int32_t word
+    for word in range(target.word_count):
         if target.word_values[rule.vocabulary * target.word_count + word] == value:
-            return out.add(target.word_names[word])
-    return out.add_number(value)
+            return word
+    return NONE

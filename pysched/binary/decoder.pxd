@@ -33,7 +33,6 @@ cdef class Decoder:  # get one from `decoder_for`; threads may share it
 
 
 cpdef Decoder decoder_for(Target target, bint big_endian=*)
-cdef int32_t keyword_for(Target target, const OperandRule *rule, int64_t value) noexcept nogil
 cdef int64_t destination_of(
     Target target, const Instruction *jump, int64_t address
 ) noexcept nogil

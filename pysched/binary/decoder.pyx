@@ -2,6 +2,7 @@
 
 cimport cython
 
+from pysched.asm.spelling cimport keyword_for
 from pysched.program.instructions cimport accepts, derive, rule_of, start_instruction
 from pysched.program.program cimport FIXED_OPERANDS, IS_NOP
 from pysched.tables.registers cimport NONE, RegisterSet, count_ones, is_empty, pop_unit, unite
@@ -83,15 +84,6 @@ cdef class Decoder:
             extract(self.target, &self.target.forms[form], word, False, values)
             or extract(self.target, &self.target.forms[form], word, True, values)
         )
-
-
-cdef int32_t keyword_for(Target target, const OperandRule *rule, int64_t value) noexcept nogil:
-    """Return the word that spells `value`, or NONE."""
-    cdef int32_t word
-    for word in range(target.word_count):
-        if target.word_values[rule.vocabulary * target.word_count + word] == value:
-            return word
-    return NONE
 
 
 cdef int64_t destination_of(
