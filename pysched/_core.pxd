@@ -5,10 +5,10 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from pysched._pipeline cimport Pipeline
 from pysched.flow.graph cimport Block, Graph, MemoryModel
 from pysched.program.program cimport Instruction, Program
 from pysched.tables.target cimport Target
+from pysched.timing.step cimport Pipeline
 
 
 cdef enum:

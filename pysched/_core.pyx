@@ -4,10 +4,6 @@ cimport cython
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport free
 
-from pysched._pipeline cimport (
-    earliest, forget, hazard_gap, issue, issue_at, issue_nops, next_cycle, nops_needed,
-    start_pipeline,
-)
 from pysched.flow.graph cimport ORDERED_MEMORY, UNALIASED_MEMORY, instruction_in
 from pysched.program cimport program as p
 from pysched.program.instructions cimport (
@@ -16,6 +12,10 @@ from pysched.program.instructions cimport (
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, RegisterSet, count_trailing_zeros, has, overlap, unite
 from pysched.tables.storage cimport reserve
+from pysched.timing.step cimport (
+    earliest, forget, hazard_gap, issue, issue_at, issue_nops, next_cycle, nops_needed,
+    start_pipeline,
+)
 
 
 cdef enum:

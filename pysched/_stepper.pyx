@@ -4,15 +4,15 @@ from collections import deque
 
 from libc.stdint cimport int64_t
 
-from pysched._pipeline cimport (
-    MAX_OPEN_HAZARDS, OpenHazard, Pipeline, Wait, hazard_gap, issue_at, issue_nops, next_cycle,
-    start_pipeline, timing_for, usual_timing, why_waiting,
-)
 from pysched.program.program cimport Instruction, Program, parts_of, word_count
 from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport LACKED, UNKNOWN_ROW, Target
+from pysched.timing.step cimport (
+    MAX_OPEN_HAZARDS, OpenHazard, Pipeline, Wait, hazard_gap, issue_at, issue_nops, next_cycle,
+    start_pipeline, timing_for, usual_timing, why_waiting,
+)
 
-from pysched._pipeline import describe_wait
+from pysched.timing.step import describe_wait
 
 
 cdef class Word:

@@ -4,10 +4,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
-from pysched._pipeline cimport Pipeline, issue_line, start_pipeline, usual_timing
 from pysched.asm.reorder cimport follow_assembler
 from pysched.program.program cimport SWAPPED, Instruction, Program, parts_of, word_count
 from pysched.tables.target cimport JUMPS, REORDER_MODE
+from pysched.timing.step cimport Pipeline, issue_line, start_pipeline, usual_timing
 
 from pysched.asm.reader import read
 

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "pysched"
 CYTHON = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".pyx", ".pxd"))
 # The modules at the top of the package, each with the layer that it sits just above.
-CORE = {"_booking": "program", "_pipeline": "program", "_stepper": "asm", "_straight_line": "asm"}
+CORE = {"_stepper": "asm", "_straight_line": "asm"}
 CORE["_core"] = "flow"
 
 
@@ -49,7 +49,7 @@ def test_the_verifier_has_its_own_pipeline_and_dependences():
 
 
 @pytest.mark.parametrize(
-    "layer", ["_core", "_pipeline", "flow", "passes", "looping", "emit", "verifier"]
+    "layer", ["_core", "timing", "flow", "passes", "looping", "emit", "verifier"]
 )
 def test_neutral_code_names_no_target(layer):
     names = r"(?i)\b(mips\w*|risc-?v|r3000a?|rocket|addiu|mflo|auipc|jalr)\b"

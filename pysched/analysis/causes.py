@@ -1,7 +1,7 @@
 """Putting stalls and hazards into words, for analyses and profiles alike."""
 
-from pysched._pipeline import describe_wait
 from pysched.tables.target import Target
+from pysched.timing.step import describe_wait
 
 
 def work_name(target: Target, row: int) -> str:

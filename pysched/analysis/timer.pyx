@@ -3,14 +3,14 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from pysched._pipeline cimport NO_WAIT, forget, issue_nops, nops_needed
-from pysched.analysis.witness cimport Issued, Witness, find_hazard, observe, start_witness
 from pysched.analysis.words cimport Words
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.tables.registers cimport NONE, RegisterSet, is_empty, pop_unit
 from pysched.tables.storage cimport decoded
 from pysched.tables.target cimport CALLS, LOADS, STORES, Row, Target
 from pysched.tables.terms cimport MAX_OPERANDS
+from pysched.timing.blame cimport Issued, Blame, find_hazard, observe, start_blame
+from pysched.timing.step cimport NO_WAIT, forget, issue_nops, nops_needed
 
 from pysched.analysis.causes import describe_stall
 from pysched.analysis.results import BrokenHazard, Dependence, Stall, Step
@@ -28,7 +28,7 @@ cdef class Timer:
     cdef Target target
     cdef list path
     cdef bint straight
-    cdef Witness witness
+    cdef Blame blame
     cdef dict stores       # the tag of the last store to each address
     cdef dict sums         # by tag: the pointer that an addition of a constant gave
     cdef int until_callee  # words, counting down from a call; 0 if there was none
@@ -38,12 +38,12 @@ cdef class Timer:
     def __init__(self, Words words, list path, bint straight=False):
         self.words, self.path, self.straight = words, path, straight
         self.target, self.stores, self.sums = words.program.target, {}, {}
-        start_witness(self.target, &self.witness)
+        start_blame(self.target, &self.blame)
 
     def fork(self):
         """Return a timer that goes on from here, down one side of a branch."""
         cdef Timer other = Timer(self.words, self.path, self.straight)
-        other.witness, other.stores, other.sums = self.witness, dict(self.stores), self.sums
+        other.blame, other.stores, other.sums = self.blame, dict(self.stores), self.sums
         return other
 
     def run(self, int first, int end, int32_t round=0, bint describe=True):
@@ -57,9 +57,9 @@ cdef class Timer:
             word = self.word_of(tag)
             dependences = self.dependences(word, start) if describe else None
             self.track_addresses(word, tag)
-            previous = self.witness.pipeline.cycle
+            previous = self.blame.pipeline.cycle
             padding = self.close_hazard(word, previous) if self.straight else None
-            observe(self.target, &self.witness, word, tag, &issued)
+            observe(self.target, &self.blame, word, tag, &issued)
             if describe:
                 steps.append(Step(
                     *self.words.places[self.path[tag - start]],
@@ -67,7 +67,7 @@ cdef class Timer:
                     bool(word.flags & IS_NOP), dependences=dependences,
                     stall=self.stall(&issued, padding), hazard=self.hazard(&issued),
                 ))
-            self.clock += self.witness.pipeline.cycle - previous
+            self.clock += self.blame.pipeline.cycle - previous
             if not self.straight:
                 self.follow_calls(word)
         return steps
@@ -86,7 +86,7 @@ cdef class Timer:
         if word.flags & CALLS:
             self.until_callee = self.target.delay_slots + 1
         if self.until_callee == 1:
-            forget(self.target, &self.witness.pipeline)
+            forget(self.target, &self.blame.pipeline)
             self.forget_writers(self.target.abi.clobbered)
             self.stores.clear()
             self.calls += 1
@@ -94,17 +94,17 @@ cdef class Timer:
 
     cdef void forget_writers(self, RegisterSet units) noexcept:
         while not is_empty(units):
-            self.witness.writer[pop_unit(&units)] = NONE
+            self.blame.writer[pop_unit(&units)] = NONE
 
     cdef object close_hazard(self, const Instruction *word, int64_t previous):
         cdef Issued met
-        cdef int nops = nops_needed(self.target, &self.witness.pipeline, word)
+        cdef int nops = nops_needed(self.target, &self.blame.pipeline, word)
         if not nops:
             return None
-        find_hazard(self.target, &self.witness, word, &met)
-        issue_nops(self.target, &self.witness.pipeline, nops)
+        find_hazard(self.target, &self.blame, word, &met)
+        issue_nops(self.target, &self.blame.pipeline, nops)
         name = "hazard" if met.hazard == NONE else self.target.model.hazards[met.hazard].name
-        cycles = self.witness.pipeline.cycle - previous
+        cycles = self.blame.pipeline.cycle - previous
         return Stall(cycles, "hazard", name, f"{name} nops", self.step_of(met.hazard_culprit))
 
     cdef object stall(self, const Issued *issued, padding):
@@ -130,7 +130,7 @@ cdef class Timer:
         found = []
         while not is_empty(uses):
             unit = pop_unit(&uses)
-            tag = self.witness.writer[unit]
+            tag = self.blame.writer[unit]
             if tag != NONE:
                 producer = self.word_of(tag)
                 latency = max(self.latency(producer) - self.advance(word, unit, producer), 0)
@@ -167,7 +167,7 @@ cdef class Timer:
 
     cdef tuple pointer_in(self, int unit):
         """Return a register's value, as an earlier value and the distance from that."""
-        cdef int32_t tag = self.witness.writer[unit]
+        cdef int32_t tag = self.blame.writer[unit]
         return self.sums.get(tag) or ((unit, tag), 0)
 
     cdef int track_addresses(self, const Instruction *word, int32_t tag) except -1:

@@ -2,7 +2,6 @@
 
 from libc.stdint cimport int32_t, uint64_t
 
-from pysched._pipeline cimport hazard_gap
 from pysched.asm.dialect cimport Dialect, dialect_of
 from pysched.asm.matcher cimport MAY_SHRINK
 from pysched.asm.scanner cimport equals, first_word
@@ -11,6 +10,7 @@ from pysched.program.program cimport Statement, parts_of, word_count
 from pysched.tables.registers cimport NONE, count_trailing_zeros, overlap, unite
 from pysched.tables.target cimport CONDITIONAL, NO_SLOT, UNKNOWN_ROW
 from pysched.tables.timing cimport HazardRule
+from pysched.timing.step cimport hazard_gap
 
 
 cdef enum:

@@ -3,7 +3,6 @@
 cimport cython
 from libc.string cimport memset
 
-from pysched._pipeline cimport exit_gap, hazard_gap, reach_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport (
     NEXT, TAKEN, Block, Function, has_empty_slot, instruction_in,
@@ -12,6 +11,7 @@ from pysched.program cimport program as p
 from pysched.program.program cimport parts_of, word_count
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE
+from pysched.timing.step cimport exit_gap, hazard_gap, reach_of
 
 
 cdef class HazardWalk:

@@ -2,13 +2,13 @@
 
 from libc.stdint cimport INT64_MAX, uint64_t
 
-from pysched._pipeline cimport has_variants, register_read, timing_for, usual_timing
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, following_edge, instruction_in
 from pysched.tables cimport terms as e
 from pysched.tables.registers cimport NONE, count_leading_zeros, has
 from pysched.tables.target cimport BARRIER, Row
 from pysched.tables.terms cimport Term, apply
+from pysched.timing.step cimport has_variants, register_read, timing_for, usual_timing
 
 
 cdef enum:

@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int32_t
 
-from pysched._pipeline cimport Pipeline
 from pysched.looping.shape cimport Loop
+from pysched.timing.step cimport Pipeline
 
 
 cdef enum:

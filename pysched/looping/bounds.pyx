@@ -4,9 +4,6 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from pysched._core cimport MEMORY_ORDER, effect_order
-from pysched._pipeline cimport (
-    earliest, forget, issue, issue_nops, nops_needed, start_pipeline,
-)
 from pysched.flow.graph cimport Block, has_empty_slot, instruction_in, share_of
 from pysched.looping.counts cimport step_of
 from pysched.looping.sums cimport Sum, combine, constant_sum, is_number, register_sum, unknown_sum
@@ -17,6 +14,9 @@ from pysched.tables.registers cimport (
     MAX_UNITS, NONE, RegisterSet, count_ones, count_trailing_zeros, has, is_empty, pop_unit, unite,
 )
 from pysched.tables.timing cimport Timing
+from pysched.timing.step cimport (
+    earliest, forget, issue, issue_nops, nops_needed, start_pipeline,
+)
 
 
 cdef enum:

@@ -4,13 +4,13 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from pysched._core cimport INDEPENDENT, dependence
-from pysched._pipeline cimport exit_gap, hazard_gap
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, VERBATIM, Block, instruction_in, jump_index
 from pysched.flow.hazards cimport HazardWalk, Place
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport JUMPS, NO_SLOT, PINNED, RESUMES
+from pysched.timing.step cimport exit_gap, hazard_gap
 
 
 cdef int close_hazards(Graph graph) except -1:

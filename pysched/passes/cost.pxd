@@ -6,12 +6,12 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from pysched._pipeline cimport Pipeline
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph
 from pysched.passes.editor cimport Editor
 from pysched.program.program cimport Program
 from pysched.tables.registers cimport RegisterSet
 from pysched.tables.target cimport Target
+from pysched.timing.step cimport Pipeline
 
 
 cdef enum:

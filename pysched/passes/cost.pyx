@@ -2,10 +2,6 @@
 
 cimport cython
 
-from pysched._pipeline cimport (
-    MAX_OPEN_HAZARDS, OpenHazard, earliest, exit_gap, forget, hazard_gap, issue, issue_nops,
-    next_cycle, nops_needed, occupy, reach_of, start_pipeline,
-)
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport (
     following_edge, has_empty_slot, instruction_in, jump_index, share_of,
@@ -13,6 +9,10 @@ from pysched.flow.graph cimport (
 from pysched.program.program cimport Instruction, word_count
 from pysched.tables.registers cimport NONE, no_registers, overlap, unite, without
 from pysched.tables.target cimport NO_SLOT, PINNED
+from pysched.timing.step cimport (
+    MAX_OPEN_HAZARDS, OpenHazard, earliest, exit_gap, forget, hazard_gap, issue, issue_nops,
+    next_cycle, nops_needed, occupy, reach_of, start_pipeline,
+)
 
 
 cdef enum:

@@ -3,11 +3,11 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from pysched._pipeline cimport exit_gap, hazard_gap
 from pysched.flow.graph cimport LEFT_ALONE, VERBATIM, Block, instruction_in, jump_index
 from pysched.flow.hazards cimport HazardWalk, Place
 from pysched.program.program cimport ANCHORED, BY_HAND, DROPPED, IS_NOP, Instruction
 from pysched.tables.target cimport PINNED
+from pysched.timing.step cimport exit_gap, hazard_gap
 
 
 cdef int find_fillers(Graph graph) except -1:

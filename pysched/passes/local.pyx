@@ -5,12 +5,12 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from pysched._pipeline cimport forget
 from pysched.flow.graph cimport CALL_EXIT, Block, following_edge
 from pysched.passes.editor cimport Mark, gained, mark_of
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport reserve
+from pysched.timing.step cimport forget
 
 
 cdef enum:

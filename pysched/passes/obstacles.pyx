@@ -3,10 +3,6 @@
 from libc.stdint cimport int32_t, int64_t
 
 from pysched._core cimport INDEPENDENT, dependence
-from pysched._pipeline cimport (
-    OPERAND_WAIT, OVERWRITE_WAIT, Wait, exit_gap, forget, hazard_gap, issue, issue_nops, next_cycle,
-    why_waiting,
-)
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport (
     Block, Graph, following_edge, has_empty_slot, instruction_in, jump_index, share_of,
@@ -17,8 +13,12 @@ from pysched.passes.region cimport is_harmless, may_leave_block
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, has, overlap
+from pysched.timing.step cimport (
+    OPERAND_WAIT, OVERWRITE_WAIT, Wait, exit_gap, forget, hazard_gap, issue, issue_nops, next_cycle,
+    why_waiting,
+)
 
-from pysched._pipeline import describe_wait
+from pysched.timing.step import describe_wait
 
 # By `Dependence`.
 cdef tuple DEPENDENCES = ("", "pinned", "reads", "overwrites", "memory", "stack")

@@ -1,6 +1,5 @@
 """Putting first the operand that makes a commutative instruction faster."""
 
-from pysched._pipeline cimport has_variants
 from pysched.flow.graph cimport Block, instruction_in
 from pysched.flow.values cimport Range, fastest_timing, range_before, slowest_timing
 from pysched.passes.cost cimport CostModel
@@ -8,6 +7,7 @@ from pysched.program.instructions cimport commit_operands
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport PINNED, Row
+from pysched.timing.step cimport has_variants
 
 
 cdef int order_operands(BlockScheduler local, int32_t index) except -1 nogil:

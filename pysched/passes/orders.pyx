@@ -4,9 +4,6 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from pysched._core cimport INDEPENDENT, WINDOW, dependence
-from pysched._pipeline cimport (
-    Pipeline, exit_gap, forget, hazard_gap, issue, issue_nops, next_cycle, nops_needed,
-)
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, instruction_in
 from pysched.passes.editor cimport Mark, gained, mark_of
@@ -15,6 +12,9 @@ from pysched.program.program cimport Instruction, parts_of, word_count
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, RegisterSet, has, is_empty, pop_unit
 from pysched.tables.timing cimport Timing
+from pysched.timing.step cimport (
+    Pipeline, exit_gap, forget, hazard_gap, issue, issue_nops, next_cycle, nops_needed,
+)
 
 
 cdef enum:

@@ -9,7 +9,6 @@ from libc.stdint cimport INT64_MAX, int16_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pysched._core cimport WINDOW, Node
-from pysched._pipeline cimport earliest, forget, issue, issue_nops, next_cycle, nops_needed
 from pysched.flow.graph cimport Block, Entry, instruction_in, jump_index
 from pysched.flow.liveness cimport live_before, live_out
 from pysched.passes.editor cimport Mark, gained, mark_of
@@ -22,6 +21,7 @@ from pysched.tables.registers cimport (
 )
 from pysched.tables.target cimport BARRIER, Target
 from pysched.tables.terms cimport MAX_OPERANDS
+from pysched.timing.step cimport earliest, forget, issue, issue_nops, next_cycle, nops_needed
 
 
 cdef enum:

@@ -10,8 +10,6 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from pysched._pipeline cimport NO_WAIT, has_variants, register_read, timing_for
-from pysched.analysis.witness cimport Issued, Witness, observe, start_witness
 from pysched.binary.decoder cimport LONGEST_WORD, Decoder, decoder_for
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.tables.registers cimport MAX_UNITS, NONE
@@ -20,6 +18,8 @@ from pysched.tables.target cimport (
     CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, Row, Target,
 )
 from pysched.tables.terms cimport sign_extend
+from pysched.timing.blame cimport Issued, Blame, observe, start_blame
+from pysched.timing.step cimport NO_WAIT, has_variants, register_read, timing_for
 
 
 cdef enum:
@@ -59,7 +59,7 @@ cdef class Tracer:
 
     cdef Target target
     cdef Decoder decoder
-    cdef Witness witness
+    cdef Blame blame
     cdef Arena arena
     cdef NameTable by_address
     cdef Site **sites
@@ -93,7 +93,7 @@ cdef class Tracer:
         self.stack_start, self.stack_end = machine.stack
         self.address_mask = ~<uint64_t>0 >> (64 - target.bits)
         self.checkpoint = min(limit, STEPS_BETWEEN_REPORTS)
-        start_witness(target, &self.witness)
+        start_blame(target, &self.blame)
 
     def __dealloc__(self):
         free(self.sites)
@@ -166,7 +166,7 @@ cdef class Tracer:
             site.instruction.timing = timing_for(
                 self.target, site.instruction.row, self.operand(site, 0), self.operand(site, 1)
             )
-        observe(self.target, &self.witness, &site.instruction, site.index, &issued)
+        observe(self.target, &self.blame, &site.instruction, site.index, &issued)
         self.instructions += 1
         site.count += 1
         site.cycles += issued.elapsed
@@ -194,7 +194,7 @@ cdef class Tracer:
         try:
             PyErr_CheckSignals()
             if self.report is not None:
-                self.report(self.instructions, self.witness.pipeline.cycle + 1)
+                self.report(self.instructions, self.blame.pipeline.cycle + 1)
         except BaseException as error:
             self.fail(error)
         self.checkpoint = min(self.limit, self.instructions + STEPS_BETWEEN_REPORTS)

@@ -1,16 +1,16 @@
 # A pipeline that remembers who did what, so that each stall and hazard can name its culprit.
-# The caller gives every instruction a tag, by which culprits are named. A Witness may be copied.
+# The caller gives every instruction a tag, by which culprits are named. A Blame may be copied.
 
 from libc.stdint cimport int32_t, int64_t
 
-from pysched._pipeline cimport MAX_OPEN_HAZARDS, Pipeline
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport MAX_UNITS
 from pysched.tables.target cimport Target
 from pysched.tables.timing cimport MAX_INSTANCES
+from pysched.timing.step cimport MAX_OPEN_HAZARDS, Pipeline
 
 
-cdef struct Witness:
+cdef struct Blame:
     Pipeline pipeline
     int32_t writer[MAX_UNITS]
     int32_t holder[MAX_INSTANCES]
@@ -26,10 +26,10 @@ cdef struct Issued:
     int32_t hazard_culprit
 
 
-cdef void start_witness(Target target, Witness *witness) noexcept nogil
+cdef void start_blame(Target target, Blame *blame) noexcept nogil
 cdef void observe(
-    Target target, Witness *witness, const Instruction *instruction, int32_t tag, Issued *issued
+    Target target, Blame *blame, const Instruction *instruction, int32_t tag, Issued *issued
 ) noexcept nogil
 cdef int find_hazard(
-    Target target, const Witness *witness, const Instruction *instruction, Issued *issued
+    Target target, const Blame *blame, const Instruction *instruction, Issued *issued
 ) noexcept nogil

@@ -1,33 +1,33 @@
-"""Issuing instructions and laying blame; see witness.pxd."""
+"""Issuing instructions and laying blame; see blame.pxd."""
 
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from pysched._pipeline cimport (
-    OPERAND_WAIT, OVERWRITE_WAIT, UNIT_WAIT, OpenHazard, Wait, hazard_gap, issue_at, next_cycle,
-    start_pipeline, why_waiting,
-)
 from pysched.tables.registers cimport NONE, RegisterSet, count_trailing_zeros, is_empty, pop_unit
 from pysched.tables.target cimport UNKNOWN_ROW
 from pysched.tables.timing cimport Timing
+from pysched.timing.step cimport (
+    OPERAND_WAIT, OVERWRITE_WAIT, UNIT_WAIT, OpenHazard, Wait, hazard_gap, issue_at, next_cycle,
+    start_pipeline, why_waiting,
+)
 
 
-cdef void start_witness(Target target, Witness *witness) noexcept nogil:
-    memset(witness, NONE, sizeof(Witness))
-    start_pipeline(target, &witness.pipeline)
+cdef void start_blame(Target target, Blame *blame) noexcept nogil:
+    memset(blame, NONE, sizeof(Blame))
+    start_pipeline(target, &blame.pipeline)
 
 
 cdef void observe(
-    Target target, Witness *witness, const Instruction *instruction, int32_t tag, Issued *issued
+    Target target, Blame *blame, const Instruction *instruction, int32_t tag, Issued *issued
 ) noexcept nogil:
     """Issue one machine instruction as the hardware would: hazards are noted, and not closed."""
-    cdef Pipeline *pipeline = &witness.pipeline
+    cdef Pipeline *pipeline = &blame.pipeline
     cdef int64_t previous = pipeline.cycle
-    cdef int missing = find_hazard(target, witness, instruction, issued)
+    cdef int missing = find_hazard(target, blame, instruction, issued)
     cdef Wait wait = why_waiting(target, pipeline, instruction)
     if (
         missing and wait.cause == OPERAND_WAIT
-        and witness.writer[wait.subject] == issued.hazard_culprit
+        and blame.writer[wait.subject] == issued.hazard_culprit
         and wait.cycle <= next_cycle(target, pipeline) + missing
     ):
         # There is no interlock, so the old value is read at once.
@@ -36,18 +36,18 @@ cdef void observe(
     issued.cycle, issued.cause, issued.subject = wait.cycle, wait.cause, wait.subject
     issued.culprit = NONE
     if wait.cause == OPERAND_WAIT or wait.cause == OVERWRITE_WAIT:
-        issued.culprit = witness.writer[wait.subject]
+        issued.culprit = blame.writer[wait.subject]
     elif wait.cause == UNIT_WAIT:
-        issued.culprit = witness.holder[wait.subject]
-    witness.recent[pipeline.position & (MAX_OPEN_HAZARDS - 1)] = tag
+        issued.culprit = blame.holder[wait.subject]
+    blame.recent[pipeline.position & (MAX_OPEN_HAZARDS - 1)] = tag
     issue_at(target, pipeline, instruction, wait.cycle)
     issued.elapsed = pipeline.cycle - previous
     issued.stall = max(wait.cycle - previous - 1, 0)
-    sign(target, witness, instruction, tag, wait.cycle)
+    sign(target, blame, instruction, tag, wait.cycle)
 
 
 cdef int find_hazard(
-    Target target, const Witness *witness, const Instruction *instruction, Issued *issued
+    Target target, const Blame *blame, const Instruction *instruction, Issued *issued
 ) noexcept nogil:
     """Note the hazard that lacks the most instructions, and return how many."""
     cdef const OpenHazard *hazard
@@ -55,18 +55,18 @@ cdef int find_hazard(
     issued.hazard = issued.hazard_culprit = NONE
     if instruction.row == UNKNOWN_ROW:
         return 0
-    for index in range(witness.pipeline.open_count):
-        hazard = &witness.pipeline.open[index]
+    for index in range(blame.pipeline.open_count):
+        hazard = &blame.pipeline.open[index]
         gap = hazard_gap(target, hazard.first, instruction, &rule)
-        gap -= witness.pipeline.position - hazard.position - 1
+        gap -= blame.pipeline.position - hazard.position - 1
         if gap > missing:
             missing, issued.hazard = gap, rule
-            issued.hazard_culprit = witness.recent[hazard.position & (MAX_OPEN_HAZARDS - 1)]
+            issued.hazard_culprit = blame.recent[hazard.position & (MAX_OPEN_HAZARDS - 1)]
     return missing
 
 
 cdef inline void sign(
-    Target target, Witness *witness, const Instruction *instruction, int32_t tag, int64_t cycle
+    Target target, Blame *blame, const Instruction *instruction, int32_t tag, int64_t cycle
 ) noexcept nogil:
     """Put `tag` on the registers and units that the instruction has just booked."""
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
@@ -74,11 +74,11 @@ cdef inline void sign(
     cdef uint64_t choices
     cdef int index, unit
     while not is_empty(results):
-        witness.writer[pop_unit(&results)] = tag
+        blame.writer[pop_unit(&results)] = tag
     for index in range(timing.hold_count):
         choices = timing.instances[index]
         while choices:
             unit = count_trailing_zeros(choices)
             choices &= choices - 1
-            if witness.pipeline.free[unit] == cycle + timing.release[index]:
-                witness.holder[unit] = tag
+            if blame.pipeline.free[unit] == cycle + timing.release[index]:
+                blame.holder[unit] = tag

@@ -1,16 +1,17 @@
 # distutils: extra_compile_args = -finline-limit=4000
-"""The pipeline step; see _pipeline.pxd. The flag above makes each entry point one flat function."""
+"""The pipeline step; see step.pxd. The flag above makes each entry point one flat function."""
 
 from libc.string cimport memset
 
-from pysched._booking cimport hold, occupy_under_rules, replay_in, soonest_free
 from pysched.program.instructions cimport operand_units
 from pysched.program.program cimport parts_of, word_count
-from pysched.tables.registers cimport common, overlap, unite
+from pysched.tables.registers cimport (
+    common, count_leading_zeros, has, is_empty, overlap, pop_unit, unite,
+)
 from pysched.tables.target cimport UNKNOWN_ROW, Row
 from pysched.tables.terms cimport evaluate
 from pysched.tables.timing cimport (
-    ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, ReplayRule, Timing,
+    ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, ReplayRule, Timing, WriteRules,
 )
 
 
@@ -68,11 +69,12 @@ cdef inline void close_cycle(Target target, Pipeline *pipeline) noexcept nogil:
 cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil:
     """The first instruction can issue in cycle 0."""
     memset(pipeline, 0, sizeof(Pipeline))
-    cdef int index
+    cdef int index, age
     for index in range(MAX_UNITS):
         pipeline.ready[index] = LONG_AGO
-    for index in range(MAX_REPLAYS * REPLAY_MEMORY):
-        pipeline.rules.cues[index // REPLAY_MEMORY][index % REPLAY_MEMORY].cycle = LONG_AGO
+    for index in range(MAX_REPLAYS):
+        for age in range(REPLAY_MEMORY):
+            pipeline.rules.triggers[index][age].cycle = LONG_AGO
     pipeline.rules.port_wanted = LONG_AGO
     pipeline.cycle = -1
     close_cycle(target, pipeline)
@@ -377,3 +379,169 @@ cdef inline void obey_rules(
         if rule == NULL:
             break
         not_before(answer, cycle + rule.penalty, RULE_WAIT, rule.name)
+
+
+# Choosing units, and the history that `pysched.model.rules` need.
+
+cdef inline int soonest_free(
+    const Pipeline *pipeline, uint64_t choices, uint64_t taken
+) noexcept nogil:
+    """Holds that draw on the same units each need one of their own, so `taken` ones are out."""
+    if not choices & (choices - 1):
+        return count_trailing_zeros(choices)
+    choices = choices & ~taken or choices
+    cdef int unit, best = count_trailing_zeros(choices)
+    choices &= choices - 1
+    while choices:
+        unit = count_trailing_zeros(choices)
+        choices &= choices - 1
+        if pipeline.free[unit] < pipeline.free[best]:
+            best = unit
+    return best
+
+
+cdef inline void hold(Pipeline *pipeline, int unit, int64_t cycle, int release) noexcept nogil:
+    if release:
+        pipeline.free[unit] = max(pipeline.free[unit], cycle + release)
+
+
+cdef inline const ReplayRule *replay_in(
+    Target target, const Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
+    """Return a rule that refuses `instruction` in `cycle`, or NULL."""
+    cdef int rules = target.costs.write_rules[target.rows[instruction.row].write].suffers
+    cdef int index, age
+    if not rules:
+        return NULL
+    cdef Trigger own = trigger_of(target, instruction, cycle)
+    cdef const ReplayRule *rule
+    cdef const Trigger *trigger
+    while rules:
+        index = count_trailing_zeros(rules)
+        rules &= rules - 1
+        rule = &target.costs.rules.replays[index]
+        for age in range(REPLAY_MEMORY):
+            trigger = &pipeline.rules.triggers[index][age]
+            if rule.nearest <= cycle - trigger.cycle <= rule.furthest and (
+                not rule.same_address
+                or trigger.size and own.size and trigger.base == own.base
+                and -own.size < own.offset - trigger.offset < trigger.size
+            ):
+                return rule
+    return NULL
+
+
+cdef inline Trigger trigger_of(
+    Target target, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
+    cdef const Row *row = &target.rows[instruction.row]
+    if row.base == NONE or instruction.part_count:
+        return Trigger(cycle, 0, NONE, 0)
+    cdef int32_t offset = 0 if row.offset == NONE else instruction.operand[row.offset]
+    return Trigger(cycle, offset, instruction.operand[row.base], row.access_bytes)
+
+
+cdef inline void occupy_under_rules(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+) noexcept nogil:
+    cdef const Timing *timing = &target.costs.timings[instruction.timing]
+    cdef const WriteRules *part = &target.costs.write_rules[target.rows[instruction.row].write]
+    cdef RuleState *state = &pipeline.rules
+    cdef uint64_t taken = 0, held_to_the_end = 0
+    cdef int index, unit
+    for index in range(timing.hold_count):
+        unit = take_turn(
+            target, pipeline, timing.instances[index], taken, cycle + timing.acquire[index]
+        )
+        taken |= <uint64_t>1 << unit
+        hold(pipeline, unit, cycle, timing.release[index])
+        held_to_the_end |= <uint64_t>(timing.release[index] >= timing.latency) << unit
+    if part.takes_port:
+        take_port(target, pipeline, cycle)
+    if part.awaits_port:
+        state.port_wanted = cycle + timing.latency
+        state.port_registers, state.port_units = instruction.defs, held_to_the_end
+    if target.costs.rules.replay_count:
+        note_triggers(target, pipeline, instruction, cycle, part.causes)
+
+
+cdef inline int take_turn(
+    Target target, Pipeline *pipeline, uint64_t choices, uint64_t taken, int64_t cycle
+) noexcept nogil:
+    """Choose a unit, and let every round robin that it is part of move on."""
+    cdef int index, unit = soonest_free(pipeline, choices, taken)
+    cdef uint64_t members, bit
+    cdef Rotation *rotation
+    for index in range(target.costs.rules.rotation_count):
+        if target.costs.rules.rotations[index] == choices and pipeline.free[unit] <= cycle:
+            unit = next_in_round(pipeline, &pipeline.rules.rotations[index], choices, taken, cycle)
+    bit = <uint64_t>1 << unit
+    for index in range(target.costs.rules.rotation_count):
+        members, rotation = target.costs.rules.rotations[index], &pipeline.rules.rotations[index]
+        if members & bit:
+            rotation.due = rotation.due or members
+            if bit > rotation.due:
+                rotation.skipped |= bit
+            else:
+                rotation.due &= ~bit
+                if not rotation.due:
+                    rotation[0] = Rotation(members & ~rotation.skipped, 0)
+    return unit
+
+
+cdef inline int next_in_round(
+    const Pipeline *pipeline, Rotation *rotation, uint64_t members, uint64_t taken, int64_t cycle
+) noexcept nogil:
+    cdef uint64_t idle = 0, rest = members & ~taken or members
+    cdef int unit
+    while rest:
+        unit = count_trailing_zeros(rest)
+        rest &= rest - 1
+        idle |= <uint64_t>(pipeline.free[unit] <= cycle) << unit
+    if not idle & rotation.due:
+        rotation[0] = Rotation(members & ~rotation.skipped, 0)
+    if not idle & rotation.due:
+        rotation.due = members
+    unit = 63 - count_leading_zeros(idle & rotation.due)
+    rotation.due &= (<uint64_t>2 << unit) - 1
+    return unit
+
+
+cdef inline void take_port(Target target, Pipeline *pipeline, int64_t cycle) noexcept nogil:
+    """Put off the waiting result by a cycle, if what issues in `cycle` has the port just then."""
+    cdef RuleState *state = &pipeline.rules
+    if cycle + target.costs.rules.port_stage != state.port_wanted:
+        return
+    cdef RegisterSet registers = state.port_registers
+    cdef uint64_t units = state.port_units
+    cdef int unit
+    while not is_empty(registers):
+        unit = pop_unit(&registers)
+        pipeline.ready[unit] += pipeline.ready[unit] == state.port_wanted
+    state.port_wanted += 1
+    while units:
+        hold(pipeline, count_trailing_zeros(units), state.port_wanted - 1, 1)
+        units &= units - 1
+    pipeline.horizon = max(pipeline.horizon, state.port_wanted)
+
+
+cdef inline void note_triggers(
+    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle, int causes
+) noexcept nogil:
+    cdef const Row *row = &target.rows[instruction.row]
+    cdef Trigger *triggers
+    cdef int index, age
+    for index in range(target.costs.rules.replay_count):
+        triggers = pipeline.rules.triggers[index]
+        if causes >> index & 1:
+            for age in range(REPLAY_MEMORY - 1, 0, -1):
+                triggers[age] = triggers[age - 1]
+            triggers[0] = trigger_of(target, instruction, cycle)
+        if not target.costs.rules.replays[index].same_address:
+            continue
+        for age in range(REPLAY_MEMORY):
+            if triggers[age].size and has(&instruction.defs, triggers[age].base):
+                if row.addend != NONE and instruction.operand[row.augend] == triggers[age].base:
+                    triggers[age].offset -= instruction.operand[row.addend]
+                else:
+                    triggers[age].size = 0

@@ -17,7 +17,7 @@ cdef struct OpenHazard:
     const Instruction *first  # it must stay where it is while the hazard is open
     int64_t position
 
-cdef struct Cue:  # an instruction that may make a later one replay
+cdef struct Trigger:  # an instruction that may make a later one replay
     int64_t cycle
     int32_t offset
     int16_t base, size  # the size is 0 if its address is not known
@@ -32,7 +32,7 @@ cdef struct RuleState:
     RegisterSet port_registers  # what waits for that
     uint64_t port_units
     Rotation rotations[MAX_ROTATIONS]
-    Cue cues[MAX_REPLAYS][REPLAY_MEMORY]  # the latest first
+    Trigger triggers[MAX_REPLAYS][REPLAY_MEMORY]  # the latest first
 
 cdef struct Pipeline:
     int64_t cycle             # in which the last instruction issued
