@@ -51,6 +51,7 @@ cdef class Builder:
     cdef int32_t body
     cdef bint is_closed           # the block takes no more instructions
     cdef bint awaits_slot, shares_slot, is_inline, has_code
+    cdef bint is_aligned          # the next instruction is
     cdef uint32_t next_flags      # for the next instruction
     cdef RegisterSet pointers     # reserved registers of the first file, but the stack pointer
     cdef int shadow, long_shadow, longest_gap
@@ -141,6 +142,7 @@ cdef class Builder:
         elif kind == p.ALIGNMENT or kind == p.SECTION_CHANGE:
             self.close(index)
             self.block_flags |= g.PADDED
+            self.is_aligned |= kind == p.ALIGNMENT
         elif kind == p.ORIGIN:
             self.confine(g.VERBATIM, "it is placed by `.org`")
             self.fence(index, g.FREE, NULL)
@@ -174,8 +176,7 @@ cdef class Builder:
         return 0
 
     cdef bint is_inside_block(self) noexcept nogil:
-        """Compilers put rules that belong to a place only between blocks."""
-        return self.program.producer == p.BY_HAND and self.has_code and not self.awaits_slot
+        return not (self.is_closed or self.awaits_slot) and self.graph.blocks[self.block].count > 0
 
     cdef bint names_here(self, const p.Value *value) noexcept nogil:
         return value.symbol >= 0 and self.program.symbols[value.symbol].flags & p.NUMBERED
@@ -237,12 +238,9 @@ cdef class Builder:
         if not self.has_code:
             function.is_exposed |= flags & (p.GLOBAL | TAKEN) != 0
             function.is_replaceable |= flags & p.WEAK != 0
-        elif flags & (p.GLOBAL | TAKEN):
+        if flags & (p.GLOBAL | TAKEN) and (self.has_code or flags & p.TEMPORARY):
             block.flags |= g.ENTRY_POINT | g.TABLE_TARGET
             function.has_tables = True
-            # it may be patched, or listed in a table of faults
-            if self.program.producer == p.BY_HAND:
-                self.next_flags |= t.PINNED
         return 0
 
     cdef int start_function(self, int32_t symbol) except -1 nogil:
@@ -251,7 +249,6 @@ cdef class Builder:
         memset(&function, 0, sizeof(Function))
         function.first_block = self.graph.block_count
         function.symbol, function.first_call, function.freedom = symbol, NONE, g.FREE
-        function.follows_abi = self.program.producer != p.BY_HAND and not self.is_inline
         function.is_exposed = symbol == NONE
         self.function = append(
             &self.graph.functions, &self.graph.function_count, &self.graph.function_room,
@@ -293,9 +290,10 @@ cdef class Builder:
         if self.interruption != NULL:
             self.confine(self.interrupted_freedom, self.interruption)
         if self.program.statements[index].kind != p.INSTRUCTION or (
-            self.block_flags & g.PADDED and self.has_code and self.program.producer == p.BY_HAND
+            self.is_aligned and self.has_code
         ):
             self.graph.functions[self.function].has_unknown_size = True
+        self.is_aligned = False
         self.flag(instruction)
         if block.count == 0:
             block.flags |= self.block_flags
@@ -330,7 +328,7 @@ cdef class Builder:
         if flags & p.FIXED_OPERANDS and not instruction.flags & t.JUMPS:
             flags |= t.PINNED
         # The linker may make any access by symbol one through the global or thread pointer.
-        if overlap(instruction.defs, self.pointers) and (self.program.producer == p.BY_HAND):
+        if overlap(instruction.defs, self.pointers):
             flags |= t.PINNED
         if self.shadow:
             flags |= t.PINNED
@@ -339,8 +337,9 @@ cdef class Builder:
             self.long_shadow -= 1
             if instruction.closes & self.long_hazards or instruction.flags & p.IS_NOP:
                 flags |= t.PINNED
-        if instruction.row == t.UNKNOWN_ROW and self.program.target.costs.hazard_count:
-            self.shadow, self.long_shadow = UNKNOWN_SHADOW, self.longest_gap
+        if instruction.row == t.UNKNOWN_ROW:  # without hazards, it may still be a hint
+            self.shadow = UNKNOWN_SHADOW if self.program.target.costs.hazard_count else 1
+            self.long_shadow = self.longest_gap
         instruction.flags |= flags
         self.next_flags = 0
         if instruction.flags & p.NEEDS_LAYOUT:

@@ -1,12 +1,13 @@
 """Joining blocks by their jumps and calls, and noticing what makes a function unsafe to change."""
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from pysched.asm.scanner cimport starts_with
+from pysched.binary.decoder cimport Decoder, decoder_for
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, TAKEN, Block, Function, instruction_in
+from pysched.flow.graph cimport NEXT, TAKEN, Block, instruction_in
 from pysched.program cimport program as p
-from pysched.program.program cimport Instruction, Value
+from pysched.program.program cimport Instruction, Statement, Value, is_constant
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, has
 from pysched.tables.storage cimport decoded
@@ -16,7 +17,7 @@ cdef tuple RETURNS_TWICE = ("setjmp", "sigsetjmp", "savectx", "vfork", "getconte
 
 
 cdef int connect(Graph graph) except -1:
-    cdef int32_t index
+    cdef int32_t index, number
     cdef bint has_exception_tables = False
     flag_irregular_functions(graph)
     for index in range(graph.program.section_count):
@@ -33,6 +34,10 @@ cdef int connect(Graph graph) except -1:
             if graph.functions[index].symbol != NONE:
                 if graph.program.symbols[graph.functions[index].symbol].flags & p.IRREGULAR:
                     graph.confine(index, g.LEFT_ALONE, "it does not follow the ABI")
+    for index in range(graph.program.statement_count):
+        number = graph.instruction_at[index]
+        if number != NONE and graph.program.instructions[number].row == t.UNKNOWN_ROW:
+            inspect_data(graph, graph.block_at[index], &graph.program.statements[index])
     return 0
 
 
@@ -111,12 +116,26 @@ cdef void fall_through(Graph graph, int32_t index) noexcept nogil:
                 block.flags |= g.FALLS_OFF
                 return
             goal += 1
-    if graph.blocks[goal].function != block.function:
-        # A compiler lets a function end like this only where control cannot get there.
-        if graph.functions[block.function].follows_abi or holds_only_data(graph, block):
-            block.flags |= g.FALLS_OFF
-            return
-    join(graph, index, NEXT, goal)
+    if graph.blocks[goal].function == block.function:
+        graph.link(index, NEXT, goal)
+    else:
+        block.flags |= g.FALLS_OFF
+
+
+cdef int32_t fallen_into(Graph graph, int32_t index) noexcept nogil:
+    """Return the first block of the function that a FALLS_OFF block runs into, or NONE."""
+    cdef const Block *block = &graph.blocks[index]
+    cdef int32_t goal = graph.functions[block.function].end_block
+    if not block.flags & g.FALLS_OFF or goal == graph.block_count:
+        return NONE
+    return goal if section_of(graph, goal) == section_of(graph, index) else NONE
+
+
+cdef inline int32_t section_of(Graph graph, int32_t index) noexcept nogil:
+    cdef const Block *block = &graph.blocks[index]
+    return graph.program.statements[
+        max(block.body - 1, 0) if block.first_statement == NONE else block.first_statement
+    ].section
 
 
 cdef void pin_ending(Graph graph, const Block *block) noexcept nogil:
@@ -131,13 +150,6 @@ cdef void pin_ending(Graph graph, const Block *block) noexcept nogil:
         instruction.flags |= t.PINNED
 
 
-cdef bint holds_only_data(Graph graph, const Block *block) noexcept nogil:
-    return block.count and block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT and (
-        graph.program.statements[block.first_statement].kind != p.INSTRUCTION
-        and graph.program.statements[block.last_statement].kind != p.INSTRUCTION
-    )
-
-
 cdef void join(Graph graph, int32_t index, int way, int32_t goal) noexcept nogil:
     cdef int32_t source = graph.blocks[index].function, owner = graph.blocks[goal].function
     graph.link(index, way, goal)
@@ -148,7 +160,6 @@ cdef void join(Graph graph, int32_t index, int way, int32_t goal) noexcept nogil
 
 cdef void inspect(Graph graph, int32_t index) noexcept nogil:
     cdef const Block *block = &graph.blocks[index]
-    cdef const Function *function = &graph.functions[block.function]
     cdef const Instruction *instruction
     cdef int position
     for position in range(block.count):
@@ -157,12 +168,12 @@ cdef void inspect(Graph graph, int32_t index) noexcept nogil:
             inspect_value(
                 graph, block, instruction, &graph.program.references[instruction.reference].value
             )
-    if graph.program.producer != p.BY_HAND and function.follows_abi:
-        return
-    # Code that nothing leads to is reached by a computed offset, as in a table of vectors.
-    if block.count and block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT:
-        if block.jump != NONE:
-            graph.confine(block.function, g.VERBATIM, "nothing leads to some of its code")
+    cdef int32_t following = fallen_into(graph, index)
+    if block.predecessor_count or block.flags & g.ENTRY_POINT:
+        if following != NONE:
+            graph.functions[graph.blocks[following].function].is_exposed = True
+    elif block.jump != NONE:  # the processor may reach it by an offset, as in a table of vectors
+        graph.confine(block.function, g.VERBATIM, "nothing leads to some of its code")
 
 
 cdef void inspect_value(
@@ -174,7 +185,6 @@ cdef void inspect_value(
     if value.symbol < 0:
         return
     cdef const p.Symbol *symbol = &graph.program.symbols[value.symbol]
-    cdef uint32_t flags = instruction.flags
     if symbol.flags & p.IRREGULAR:
         graph.confine(
             block.function, g.LEFT_ALONE, "it calls setjmp, or a function outside the ABI"
@@ -192,8 +202,47 @@ cdef void inspect_value(
         return
     if instruction.row == t.UNKNOWN_ROW and goal.function == block.function:
         graph.confine(block.function, g.LEFT_ALONE, "an unknown instruction in it may be a jump")
-    elif goal.flags & g.TABLE_TARGET and not flags & t.JUMPS:
-        if not graph.functions[goal.function].follows_abi:
-            graph.confine(
-                goal.function, g.VERBATIM, "code may compute an offset from a label in it"
-            )
+
+
+cdef inspect_data(Graph graph, int32_t index, const Statement *statement):
+    """Data that control can reach is code, and may jump or read its own address."""
+    cdef const Block *block = &graph.blocks[index]
+    cdef const Value *value
+    cdef Instruction meaning
+    cdef uint8_t word[8]
+    cdef int32_t number, byte
+    if block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT:
+        return
+    if (
+        statement.kind == p.INSTRUCTION
+        and may_jump(graph, &graph.program.instructions[statement.subject])
+    ):
+        graph.confine(
+            block.function, g.LEFT_ALONE, "it has an instruction that is given by its bits"
+        )
+    if statement.kind != p.VALUES:
+        return
+    cdef Decoder decoder = decoder_for(graph.target, False)
+    for number in range(statement.subject, statement.subject + statement.count):
+        value = &graph.program.values[number]
+        for byte in range(8):
+            word[byte] = value.constant >> 8 * byte & 255
+        if is_constant(value) and decoder.decode(word, 8, &meaning):
+            if meaning.flags & (t.JUMPS | t.READS_PC):
+                graph.confine(
+                    block.function, g.VERBATIM, "a raw word in it jumps, or reads its address"
+                )
+                graph.functions[block.function].is_entangled = True
+
+
+cdef bint may_jump(Graph graph, const Instruction *raw) noexcept:
+    """Whether an instruction that is given by its fields has a distance, or is one bare number."""
+    if raw.form == NONE:
+        return False
+    cdef const t.Form *form = &graph.target.forms[raw.form]
+    cdef int position, registers = 0
+    for position in range(form.operand_count):
+        if graph.target.rules[form.rule[position]].relative:
+            return True
+        registers += graph.target.rules[form.rule[position]].kind == t.REGISTER_OPERAND
+    return registers == 0

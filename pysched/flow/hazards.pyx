@@ -4,6 +4,7 @@ cimport cython
 from libc.string cimport memset
 
 from pysched.flow cimport graph as g
+from pysched.flow.edges cimport fallen_into
 from pysched.flow.graph cimport (
     NEXT, TAKEN, Block, Function, has_empty_slot, instruction_in,
 )
@@ -87,15 +88,20 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
     elif block.successor[TAKEN] != NONE:
         enter(walk, 2 * place.block + TAKEN, block.successor[TAKEN], distance)
     if (
-        block.successor[NEXT] != NONE
+        next_of(walk.graph, place.block) != NONE
         and (
             not block.flags & g.CALL_EXIT
             or walk.graph.program.instructions[block.jump].flags & t.CONDITIONAL
         )
     ):
         distance = pass_over(walk, distance, block.tail_padding)
-        enter(walk, 2 * place.block + NEXT, block.successor[NEXT], distance)
+        enter(walk, 2 * place.block + NEXT, next_of(walk.graph, place.block), distance)
     return 0
+
+
+cdef inline int32_t next_of(Graph graph, int32_t block) noexcept nogil:
+    cdef int32_t successor = graph.blocks[block].successor[NEXT]
+    return fallen_into(graph, block) if successor == NONE else successor
 
 
 cdef int enter(HazardWalk walk, int32_t edge, int32_t block, int distance) except -1 nogil:
@@ -136,8 +142,8 @@ cdef int follow_exit(HazardWalk walk, int32_t index, int distance) except -1 nog
         block = &walk.graph.blocks[other]
         if block.flags & g.TAIL_EXIT:
             is_open = True
-        elif block.successor[NEXT] != NONE:
-            enter(walk, NONE, block.successor[NEXT], distance + block.tail_padding)
+        elif next_of(walk.graph, other) != NONE:
+            enter(walk, NONE, next_of(walk.graph, other), distance + block.tail_padding)
         other = block.next_call
     return walk.leave(index, distance) if is_open else 0
 

@@ -1,14 +1,13 @@
 """Finding code that depends on more than its text says: offsets, raw words, redefined mnemonics."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t
 
 from pysched.asm.scanner cimport after, first_word
-from pysched.binary.decoder cimport Decoder, decoder_for
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in, jump_index
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register
-from pysched.program.program cimport Instruction, Statement, Value, is_constant
+from pysched.program.program cimport Instruction, Value
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, is_empty, overlap
 from pysched.tables.storage cimport Text
@@ -27,8 +26,8 @@ cdef int protect_layout(Graph graph) except -1:
         for position in range(block.count):
             instruction = instruction_in(graph, block, position)
             if instruction.row == t.UNKNOWN_ROW:
-                inspect_data(graph, index, &graph.program.statements[instruction.statement])
-            elif instruction.reference != NONE:
+                continue
+            if instruction.reference != NONE:
                 follow_offset(graph, index, &graph.program.references[instruction.reference].value)
             elif instruction.flags & p.NEEDS_LAYOUT:
                 follow_distance(graph, index, instruction)
@@ -114,50 +113,6 @@ cdef void freeze_span(Graph graph, int32_t index, int64_t distance) noexcept:
         graph.functions[graph.blocks[index].function].is_entangled = True
         for position in range(graph.blocks[index].count):
             left -= instruction_in(graph, &graph.blocks[index], position).size
-
-
-cdef inspect_data(Graph graph, int32_t index, const Statement *statement):
-    """Data that control can reach is code, and may jump or read its own address."""
-    cdef const Block *block = &graph.blocks[index]
-    cdef const Value *value
-    cdef Instruction decoded
-    cdef uint8_t word[8]
-    cdef int32_t number, byte
-    if block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT:
-        return
-    if (
-        statement.kind == p.INSTRUCTION
-        and may_jump(graph, &graph.program.instructions[statement.subject])
-    ):
-        graph.confine(
-            block.function, g.LEFT_ALONE, "it has an instruction that is given by its bits"
-        )
-    if statement.kind != p.VALUES:
-        return
-    cdef Decoder decoder = decoder_for(graph.target, False)
-    for number in range(statement.subject, statement.subject + statement.count):
-        value = &graph.program.values[number]
-        for byte in range(8):
-            word[byte] = value.constant >> 8 * byte & 255
-        if is_constant(value) and decoder.decode(word, 8, &decoded):
-            if decoded.flags & (t.JUMPS | t.READS_PC):
-                graph.confine(
-                    block.function, g.VERBATIM, "a raw word in it jumps, or reads its address"
-                )
-                graph.functions[block.function].is_entangled = True
-
-
-cdef bint may_jump(Graph graph, const Instruction *raw) noexcept:
-    """Whether an instruction that is given by its fields has a distance, or is one bare number."""
-    if raw.form == NONE:
-        return False
-    cdef const t.Form *form = &graph.target.forms[raw.form]
-    cdef int position, registers = 0
-    for position in range(form.operand_count):
-        if graph.target.rules[form.rule[position]].relative:
-            return True
-        registers += graph.target.rules[form.rule[position]].kind == t.REGISTER_OPERAND
-    return registers == 0
 
 
 cdef void inspect_macro(Graph graph, Text text) noexcept:
