@@ -7,8 +7,7 @@ from pysched.analysis.words cimport Words
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.tables.registers cimport NONE, RegisterSet, is_empty, pop_unit
 from pysched.tables.storage cimport decoded
-from pysched.tables.target cimport CALLS, LOADS, STORES, Row, Target
-from pysched.tables.terms cimport MAX_OPERANDS
+from pysched.tables.target cimport CALLS, LOADS, MAX_OPERANDS, STORES, Row, Target
 from pysched.timing.blame cimport Issued, Blame, find_hazard, observe, start_blame
 from pysched.timing.step cimport NO_WAIT, forget, issue_nops, nops_needed
 

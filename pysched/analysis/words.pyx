@@ -7,8 +7,7 @@ from pysched.asm.reorder cimport follow_assembler
 from pysched.program.program cimport IS_NOP, SWAPPED, parts_of, word_count
 from pysched.tables.registers cimport count_ones
 from pysched.tables.storage cimport append
-from pysched.tables.target cimport JUMPS, LACKED, REORDER_MODE, UNKNOWN_ROW
-from pysched.tables.timing cimport Timing
+from pysched.tables.target cimport JUMPS, LACKED, REORDER_MODE, UNKNOWN_ROW, Timing
 from pysched.timing.step cimport usual_timing
 
 from pysched.asm.reader import read

@@ -11,7 +11,7 @@ from pysched.program.program cimport (
 )
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport decoded, text_between
-from pysched.tables.terms cimport (
+from pysched.tables.target cimport (
     ADD, AND, BOTH, DIV, EITHER, EQ, GE, LT, MUL, NE, OR, REM, SLL, SRL, SUB, XOR, Operator, apply,
 )
 

@@ -6,8 +6,7 @@ from pysched.asm.expressions cimport Parser
 from pysched.asm.operands cimport Argument
 from pysched.program.program cimport Instruction, Program
 from pysched.tables.storage cimport NameTable, Text
-from pysched.tables.target cimport Target
-from pysched.tables.terms cimport MAX_KEPT
+from pysched.tables.target cimport MAX_KEPT, Target
 
 
 cdef enum:

@@ -15,11 +15,10 @@ from pysched.tables.registers cimport (
     NONE, add_unit, count_trailing_zeros, has, is_empty, unite, without,
 )
 from pysched.tables.target cimport (
-    BARRIER, CALLS, CONDITIONAL, IMMEDIATE_OPERAND, INDIRECT, JUMPS, LACKED, NO_SLOT, PINNED,
-    READS_PC, REGISTER_OPERAND, TEMPORARY_MODE, UNKNOWN_ROW, Form, OperandRule, Step, Template,
-)
-from pysched.tables.terms cimport (
-    KEPT_SLOT, LOCAL_SHIFT, MAX_OPERANDS, MODE_SLOT, SMALL_SHIFT, SYMBOLIC_SLOT, VARIABLE_SLOTS,
+    BARRIER, CALLS, CONDITIONAL, IMMEDIATE_OPERAND, INDIRECT, JUMPS, KEPT_SLOT, LACKED, LOCAL_SHIFT,
+    MAX_OPERANDS, MODE_SLOT, NO_SLOT, PINNED, READS_PC, REGISTER_OPERAND, SMALL_SHIFT,
+    SYMBOLIC_SLOT, TEMPORARY_MODE, UNKNOWN_ROW, VARIABLE_SLOTS, Form, MacroStep, OperandRule,
+    Template,
     evaluate, sign_extend,
 )
 
@@ -286,7 +285,7 @@ cdef int run_steps(
     Matcher matcher, const Form *form, const Binding *binding, int depth
 ) except -1 nogil:
     cdef Argument arguments[MAX_ARGUMENTS]
-    cdef const Step *step
+    cdef const MacroStep *step
     cdef int index, position, first_part = matcher.part_count
     for index in range(form.first_step, form.first_step + form.step_count):
         step = &matcher.target.steps[index]

@@ -6,8 +6,9 @@ from pysched.asm.scanner cimport end_of, is_digit, is_name_part, skip_blanks, sk
 from pysched.program.instructions cimport accepts
 from pysched.program.program cimport is_constant
 from pysched.tables.storage cimport decoded
-from pysched.tables.target cimport IMMEDIATE_OPERAND, REGISTER_OPERAND, Form, OperandRule
-from pysched.tables.terms cimport VARIABLE_SLOTS, evaluate
+from pysched.tables.target cimport (
+    IMMEDIATE_OPERAND, REGISTER_OPERAND, VARIABLE_SLOTS, Form, OperandRule, evaluate,
+)
 
 
 cdef int parse_arguments(Parser parser, Text operands, Argument *arguments) except -1 nogil:

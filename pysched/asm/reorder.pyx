@@ -8,8 +8,7 @@ from pysched.asm.scanner cimport equals, first_word
 from pysched.program cimport program as p
 from pysched.program.program cimport Statement, parts_of, word_count
 from pysched.tables.registers cimport NONE, count_trailing_zeros, overlap, unite
-from pysched.tables.target cimport CONDITIONAL, NO_SLOT, UNKNOWN_ROW
-from pysched.tables.timing cimport HazardRule
+from pysched.tables.target cimport CONDITIONAL, NO_SLOT, UNKNOWN_ROW, HazardRule
 from pysched.timing.step cimport hazard_gap
 
 

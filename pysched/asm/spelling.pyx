@@ -2,8 +2,10 @@
 
 from pysched.program.instructions cimport match_pattern
 from pysched.tables.registers cimport NONE
-from pysched.tables.target cimport KEYWORD_OPERAND, MAX_SPELLINGS, REGISTER_OPERAND, Form
-from pysched.tables.terms cimport MAX_OPERANDS, SYMBOLIC_SLOT, VARIABLE_SLOTS
+from pysched.tables.target cimport (
+    KEYWORD_OPERAND, MAX_OPERANDS, MAX_SPELLINGS, REGISTER_OPERAND, SYMBOLIC_SLOT, VARIABLE_SLOTS,
+    Form,
+)
 
 
 cdef int spell(

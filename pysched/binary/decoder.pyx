@@ -7,9 +7,9 @@ from pysched.program.instructions cimport accepts, derive, rule_of, start_instru
 from pysched.program.program cimport FIXED_OPERANDS, IS_NOP
 from pysched.tables.registers cimport NONE, RegisterSet, count_ones, is_empty, pop_unit, unite
 from pysched.tables.target cimport (
-    KEYWORD_OPERAND, LACKED, REGISTER_OPERAND, UNKNOWN_ROW, Form, Pattern,
+    KEYWORD_OPERAND, LACKED, MODE_SLOT, REGISTER_OPERAND, SYMBOLIC_SLOT, UNKNOWN_ROW,
+    VARIABLE_SLOTS, Form, RowAlias, evaluate, sign_extend,
 )
-from pysched.tables.terms cimport MODE_SLOT, SYMBOLIC_SLOT, VARIABLE_SLOTS, evaluate, sign_extend
 
 
 cpdef Decoder decoder_for(Target target, bint big_endian=False):
@@ -207,7 +207,7 @@ cdef void build(
     Target target, int32_t index, const int64_t *values, Instruction *out
 ) noexcept nogil:
     cdef const Form *form = &target.forms[index]
-    cdef const Pattern *meaning = NULL if form.row != NONE else &target.patterns[form.pattern]
+    cdef const RowAlias *meaning = NULL if form.row != NONE else &target.patterns[form.pattern]
     cdef int position, source
     start_instruction(target, out, form.row if meaning == NULL else meaning.row)
     for position in range(target.forms[out.form].operand_count):

@@ -9,8 +9,7 @@ from pysched.program.instructions cimport short_form
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport Arena, Buffer, Text, text_between, text_of
-from pysched.tables.target cimport UNKNOWN_ROW, Target
-from pysched.tables.terms cimport VARIABLE_SLOTS
+from pysched.tables.target cimport UNKNOWN_ROW, VARIABLE_SLOTS, Target
 
 
 cdef enum:

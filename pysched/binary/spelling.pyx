@@ -10,9 +10,8 @@ from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport text_of
 from pysched.tables.target cimport (
     IMMEDIATE_OPERAND, INDIRECT, JUMPS, KEYWORD_OPERAND, MAX_SPELLINGS, REGISTER_OPERAND,
-    UNKNOWN_ROW, OperandRule, Target,
+    UNKNOWN_ROW, VARIABLE_SLOTS, OperandRule, Target,
 )
-from pysched.tables.terms cimport VARIABLE_SLOTS
 
 
 def text_at(Target target, bytes code, address=0, bint big_endian=False):

@@ -8,7 +8,7 @@ from pysched.flow.loops cimport find_loops, is_inside
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE
-from pysched.tables.terms cimport EQ, NE, Operator
+from pysched.tables.target cimport EQ, NE, Operator
 
 cdef float STAYS_IN_LOOP = 0.9
 cdef float ITERATIONS = 8

@@ -4,10 +4,9 @@ from libc.stdint cimport INT64_MAX, uint64_t
 
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, following_edge, instruction_in
-from pysched.tables cimport terms as e
+from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, count_leading_zeros, has
-from pysched.tables.target cimport BARRIER, Row
-from pysched.tables.terms cimport Term, apply
+from pysched.tables.target cimport BARRIER, Row, Term, apply
 from pysched.timing.step cimport has_variants, register_read, timing_for, usual_timing
 
 
@@ -103,21 +102,21 @@ cdef Range range_of_term(
     cdef const Instruction *instruction = instruction_in(graph, &graph.blocks[block], index)
     cdef const Row *row = &graph.target.rows[instruction.row]
     cdef Range whole = anything(graph), a, b
-    if term.operator == e.NUMBER:
+    if term.operator == t.NUMBER:
         return Range(term.value, term.value)
-    if term.operator == e.VARIABLE:
+    if term.operator == t.VARIABLE:
         if row.inputs >> term.value & 1:
             return find_range(graph, search, block, index, instruction.operand[term.value])
         return Range(instruction.operand[term.value], instruction.operand[term.value])
-    if term.operator < e.ADD and term.operator != e.LOAD:
+    if term.operator < t.ADD and term.operator != t.LOAD:
         return whole
-    if e.EQ <= term.operator <= e.EITHER:
+    if t.EQ <= term.operator <= t.EITHER:
         return Range(0, 1)
     b = (
         whole if term.right == NONE
         else range_of_term(graph, search, block, index, &graph.target.terms[term.right])
     )
-    if term.operator == e.LOAD:
+    if term.operator == t.LOAD:
         return Range(0, (<int64_t>1 << 8 * b.low) - 1) if 8 * b.low < graph.target.bits else whole
     a = range_of_term(graph, search, block, index, &graph.target.terms[term.left])
     if a.low == a.high and b.low == b.high:
@@ -127,30 +126,30 @@ cdef Range range_of_term(
     return a if whole.low <= a.low and a.high <= whole.high else whole
 
 
-cdef Range combine(e.Operator operator, Range a, Range b, Range whole) noexcept nogil:
+cdef Range combine(t.Operator operator, Range a, Range b, Range whole) noexcept nogil:
     cdef bint is_shift = b.low == b.high and 0 < b.low < 64
     cdef int64_t limit
-    if operator == e.AND and (a.low >= 0 or b.low >= 0):
+    if operator == t.AND and (a.low >= 0 or b.low >= 0):
         return Range(
             0, min(a.high if a.low >= 0 else INT64_MAX, b.high if b.low >= 0 else INT64_MAX)
         )
-    if is_shift and (operator == e.SRA or (operator == e.SRL and a.low >= 0)):
+    if is_shift and (operator == t.SRA or (operator == t.SRL and a.low >= 0)):
         return Range(a.low >> b.low, a.high >> b.low)
-    if is_shift and operator == e.SRL:
+    if is_shift and operator == t.SRL:
         return Range(0, whole.high >> (b.low - 1))
-    if is_shift and (operator == e.SEXT or operator == e.ZEXT):
-        limit = (<int64_t>1 << (b.low - (operator == e.SEXT))) - 1
-        b = Range(-limit - 1 if operator == e.SEXT else 0, limit)
+    if is_shift and (operator == t.SEXT or operator == t.ZEXT):
+        limit = (<int64_t>1 << (b.low - (operator == t.SEXT))) - 1
+        b = Range(-limit - 1 if operator == t.SEXT else 0, limit)
         return a if b.low <= a.low and a.high <= b.high else b
     if min(a.low, b.low) < -SMALL or max(a.high, b.high) > SMALL:
         return whole
-    if operator == e.ADD:
+    if operator == t.ADD:
         return Range(a.low + b.low, a.high + b.high)
-    if operator == e.SUB:
+    if operator == t.SUB:
         return Range(a.low - b.high, a.high - b.low)
-    if operator == e.SLL and is_shift and b.low < 32:
+    if operator == t.SLL and is_shift and b.low < 32:
         return Range(a.low * (<int64_t>1 << b.low), a.high << b.low)
-    if (operator == e.OR or operator == e.XOR) and a.low >= 0 and b.low >= 0:
+    if (operator == t.OR or operator == t.XOR) and a.low >= 0 and b.low >= 0:
         return Range(0, <int64_t>(~<uint64_t>0 >> count_leading_zeros(a.high | b.high | 1)))
     return whole
 

@@ -13,7 +13,7 @@ from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
     MAX_UNITS, NONE, RegisterSet, count_ones, count_trailing_zeros, has, is_empty, pop_unit, unite,
 )
-from pysched.tables.timing cimport Timing
+from pysched.tables.target cimport Timing
 from pysched.timing.step cimport (
     earliest, forget, issue, issue_nops, nops_needed, start_pipeline,
 )

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from pysched.looping.shape cimport Loop
 from pysched.looping.sums cimport Sum
-from pysched.tables.terms cimport Operator
+from pysched.tables.target cimport Operator
 
 
 cdef struct Side:  # of a comparison

@@ -13,12 +13,11 @@ from pysched.looping.tracing cimport (
 )
 from pysched.program.program cimport BY_HAND, Instruction
 from pysched.tables cimport target as t
-from pysched.tables cimport terms as e
 from pysched.tables.registers cimport (
     MAX_UNITS, NONE, RegisterSet, add_unit, count_trailing_zeros, has, is_empty, no_registers,
     pop_unit, unite, within, without,
 )
-from pysched.tables.terms cimport Term, sign_extend
+from pysched.tables.target cimport Term, sign_extend
 
 
 cdef enum:
@@ -33,15 +32,15 @@ cdef Sum step_of(Loop loop, Sum value) noexcept nogil:
 
 
 cdef inline Operator negation(Operator relation) noexcept nogil:
-    return <Operator>(e.EQ + ((relation - e.EQ) ^ 1))
+    return <Operator>(t.EQ + ((relation - t.EQ) ^ 1))
 
 
 cdef bint compares(Graph graph, int32_t term) noexcept nogil:
     """Whether the term is a relation between two operands or numbers."""
     cdef const Term *terms = graph.target.terms
-    return term != NONE and e.EQ <= terms[term].operator <= e.GEU and (
-        terms[terms[term].left].operator <= e.VARIABLE
-        and terms[terms[term].right].operator <= e.VARIABLE
+    return term != NONE and t.EQ <= terms[term].operator <= t.GEU and (
+        terms[terms[term].left].operator <= t.VARIABLE
+        and terms[terms[term].right].operator <= t.VARIABLE
     )
 
 
@@ -73,7 +72,7 @@ cdef int32_t look_through_flag(Graph graph, ExitTest *test, int32_t term) noexce
     cdef Sum flag = operand_sum(graph.program, instruction, graph.target.terms[term].left)
     cdef Sum zero = operand_sum(graph.program, instruction, graph.target.terms[term].right)
     cdef int32_t index, result
-    if test.relation > e.NE or flag.count != 1 or zero.count or zero.constant:
+    if test.relation > t.NE or flag.count != 1 or zero.count or zero.constant:
         return term
     for index in range(test.index - 1, -1, -1):
         instruction = instruction_in(graph, block, index)
@@ -82,7 +81,7 @@ cdef int32_t look_through_flag(Graph graph, ExitTest *test, int32_t term) noexce
             if not is_computable(graph.program, instruction) or not compares(graph, result):
                 break
             test.index = index
-            if test.relation == e.NE:
+            if test.relation == t.NE:
                 test.relation = graph.target.terms[result].operator
             else:
                 test.relation = negation(graph.target.terms[result].operator)
@@ -136,9 +135,9 @@ cdef int64_t trips_to_limit(
     const ExitTest *test, int64_t left, int64_t right, int bits
 ) noexcept nogil:
     """Bring every case to an unsigned counter that rises, and give up if it would wrap."""
-    cdef bint is_strict = test.relation == e.LT or test.relation == e.LTU
+    cdef bint is_strict = test.relation == t.LT or test.relation == t.LTU
     cdef bint left_moves = test.left.step != 0
-    cdef uint64_t ones = all_ones(bits), flip = 0 if test.relation >= e.LTU else ones ^ ones >> 1
+    cdef uint64_t ones = all_ones(bits), flip = 0 if test.relation >= t.LTU else ones ^ ones >> 1
     cdef int64_t step = sign_extend(test.left.step + test.right.step, bits)
     if left_moves != is_strict:
         flip, step = flip ^ ones, -step
@@ -173,16 +172,16 @@ cdef void place_in_object(Loop loop, const ExitTest *test, Sum *left, Sum *right
 cdef int64_t trips_by(Loop loop, const ExitTest *test) noexcept nogil:
     """Return the trip in which the test leaves the loop, or 0."""
     cdef Sum left, right
-    if test.relation == e.EQ:
+    if test.relation == t.EQ:
         return 0
-    if test.relation == e.NE:
+    if test.relation == t.NE:
         left = right = number_on_entry(
             loop.graph, combine(test.left.value, test.right.value, -1), loop.header
         )
     else:
         left = number_on_entry(loop.graph, test.left.value, loop.header)
         right = number_on_entry(loop.graph, test.right.value, loop.header) if left.bits else left
-        if not right.bits and test.relation >= e.LTU:
+        if not right.bits and test.relation >= t.LTU:
             place_in_object(loop, test, &left, &right)
     cdef int bits = min(test.bits, left.bits, right.bits)
     if (
@@ -190,7 +189,7 @@ cdef int64_t trips_by(Loop loop, const ExitTest *test) noexcept nogil:
         or (bits < loop.graph.target.bits and not (bits == 32 and has_full_width(loop, test)))
     ):
         return 0
-    if test.relation == e.NE:
+    if test.relation == t.NE:
         return trips_to_equality(left.constant, test.left.step - test.right.step, bits)
     return trips_to_limit(test, left.constant, right.constant, bits)
 

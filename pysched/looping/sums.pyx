@@ -4,11 +4,10 @@ from libc.string cimport memset
 
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
-from pysched.tables cimport terms as e
 from pysched.tables.registers cimport (
     NONE, add_unit, count_ones, has, is_empty, no_registers, pop_unit, within,
 )
-from pysched.tables.terms cimport Term, apply, evaluate, sign_extend
+from pysched.tables.target cimport Term, apply, evaluate, sign_extend
 
 
 cdef enum AddressPart:
@@ -132,26 +131,26 @@ cdef Sum operand_sum(Program program, const Instruction *instruction, int32_t te
     """Return one term of the instruction's row, over the registers before it."""
     cdef const Term *node = &program.target.terms[term]
     cdef int bits = program.target.bits
-    if node.operator == e.NUMBER:
+    if node.operator == t.NUMBER:
         return constant_sum(node.value, bits)
-    if node.operator == e.VARIABLE:
+    if node.operator == t.VARIABLE:
         if program.target.rows[instruction.row].inputs >> node.value & 1:
             return register_sum(program, instruction.operand[node.value])
         return constant_sum(instruction.operand[node.value], bits)
-    if node.operator < e.ADD or node.right == NONE:
+    if node.operator < t.ADD or node.right == NONE:
         return unknown_sum()
     cdef Sum left = operand_sum(program, instruction, node.left)
     cdef Sum right = operand_sum(program, instruction, node.right)
     cdef bint by_number = right.count == 0 and right.bits == bits
     if by_number and left.count == 0 and left.bits == bits:
         return constant_sum(apply(node.operator, left.constant, right.constant, bits), bits)
-    if node.operator == e.ADD or node.operator == e.SUB:
-        return combine(left, right, 1 if node.operator == e.ADD else -1)
-    if by_number and node.operator == e.SLL and 0 <= right.constant < bits:
+    if node.operator == t.ADD or node.operator == t.SUB:
+        return combine(left, right, 1 if node.operator == t.ADD else -1)
+    if by_number and node.operator == t.SLL and 0 <= right.constant < bits:
         return combine(constant_sum(0, bits), left, <int64_t>1 << right.constant)
-    if by_number and node.operator == e.SEXT and right.constant >= 32:
+    if by_number and node.operator == t.SEXT and right.constant >= 32:
         return combine(constant_sum(0, min(right.constant, bits)), left, 1)
-    if node.operator == e.OR or node.operator == e.XOR:
+    if node.operator == t.OR or node.operator == t.XOR:
         if (
             (by_number and right.constant == 0)
             or (is_number(&left) and left.bits == bits and left.constant == 0)
@@ -195,9 +194,9 @@ cdef Sum result_sum(Program program, const Instruction *instruction) noexcept no
 
 
 cdef bint is_plain(const Term *terms, int32_t term) noexcept nogil:
-    if term == NONE or terms[term].operator == e.NUMBER or terms[term].operator == e.VARIABLE:
+    if term == NONE or terms[term].operator == t.NUMBER or terms[term].operator == t.VARIABLE:
         return True
-    if terms[term].operator < e.ADD or terms[term].operator >= e.DIV:  # targets differ on x / 0
+    if terms[term].operator < t.ADD or terms[term].operator >= t.DIV:  # targets differ on x / 0
         return False
     return is_plain(terms, terms[term].left) and is_plain(terms, terms[term].right)
 
@@ -214,9 +213,9 @@ cdef int64_t compute(
     Program program, const Instruction *instruction, int32_t term, const int64_t *registers
 ) noexcept nogil:
     """Evaluate one of the row's terms. `registers` holds, by unit, those that it reads."""
-    cdef int64_t values[e.VARIABLE_SLOTS]
+    cdef int64_t values[t.VARIABLE_SLOTS]
     cdef int position
-    for position in range(e.MAX_OPERANDS):
+    for position in range(t.MAX_OPERANDS):
         values[position] = instruction.operand[position]
         if program.target.rows[instruction.row].inputs >> position & 1:
             values[position] = (

@@ -13,7 +13,7 @@ from pysched.looping.sums cimport FIRST_ADDRESS, Sum, combine, is_number, regist
 from pysched.looping.tracing cimport number_on_entry
 from pysched.passes.fillers cimport drop_fillers
 from pysched.passes.local cimport BlockScheduler
-from pysched.tables cimport terms as e
+from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, RegisterSet, common, is_empty, pop_unit
 from pysched.tables.storage cimport decoded
 from pysched.tables.target cimport MAX_SPELLINGS
@@ -140,12 +140,12 @@ cdef formula_of(Loop loop):
         or not read_test(loop, exits[0], &test)
     ):
         return None
-    cdef bint is_strict = test.relation not in (e.GE, e.GEU)
+    cdef bint is_strict = test.relation not in (t.GE, t.GEU)
     step = test.left.step - test.right.step
-    sign = (1 if step > 0 else -1) if test.relation == e.NE else 1 if is_strict else -1
+    sign = (1 if step > 0 else -1) if test.relation == t.NE else 1 if is_strict else -1
     if (
-        test.relation == e.EQ or step * sign <= 0
-        or (test.left.step and test.right.step and test.relation != e.NE)
+        test.relation == t.EQ or step * sign <= 0
+        or (test.left.step and test.right.step and test.relation != t.NE)
     ):
         return None
     cdef Sum distance = combine(test.right.value, test.left.value, -1)
@@ -160,7 +160,7 @@ cdef formula_of(Loop loop):
     ]
     return Formula(
         terms, sign * distance.constant + abs(step) + (not is_strict), abs(step),
-        test.relation == e.NE
+        test.relation == t.NE
     )
 
 

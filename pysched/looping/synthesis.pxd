@@ -3,8 +3,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from pysched.program.program cimport Instruction
-from pysched.tables.target cimport Target
-from pysched.tables.terms cimport Term
+from pysched.tables.target cimport Target, Term
 
 
 cdef struct Toolkit:  # rows, or NONE. Of each pair, the second sign-extends from 32 bits

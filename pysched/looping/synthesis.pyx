@@ -5,7 +5,6 @@ from pysched.program.instructions cimport (
     accepts, commit_operands, operand_units, rule_of, start_instruction,
 )
 from pysched.tables cimport target as t
-from pysched.tables cimport terms as e
 from pysched.tables.registers cimport (
     NONE, RegisterSet, count_ones, count_trailing_zeros, has, is_empty, pop_unit, unite,
 )
@@ -23,16 +22,16 @@ cdef const Term *core_of(Target target, int row, bint *is_narrow) noexcept nogil
     if root == NONE:
         return NULL
     cdef const Term *term = &target.terms[root]
-    is_narrow[0] = term.operator == e.SEXT and target.terms[term.right].operator == e.NUMBER and (
+    is_narrow[0] = term.operator == t.SEXT and target.terms[term.right].operator == t.NUMBER and (
         target.terms[term.right].value == 32
     )
     if is_narrow[0]:
         term = &target.terms[term.left]
-    if term.operator < e.ADD or term.right == NONE:
+    if term.operator < t.ADD or term.right == NONE:
         return NULL
     if (
-        target.terms[term.left].operator != e.VARIABLE
-        or target.terms[term.right].operator != e.VARIABLE
+        target.terms[term.left].operator != t.VARIABLE
+        or target.terms[term.right].operator != t.VARIABLE
     ):
         return NULL
     return term
@@ -59,17 +58,17 @@ cdef Toolkit find_toolkit(Target target) noexcept nogil:
         elif term == NULL:
             continue
         elif row.flags & ~(t.NO_SLOT | t.READS_PC) == BRANCHES and registers == 2:
-            kit.if_equal = index if term.operator == e.EQ else kit.if_equal
-            kit.if_unequal = index if term.operator == e.NE else kit.if_unequal
+            kit.if_equal = index if term.operator == t.EQ else kit.if_equal
+            kit.if_unequal = index if term.operator == t.NE else kit.if_unequal
         elif row.flags or not row.inputs >> target.terms[term.left].value & 1:
             continue
-        elif term.operator == e.ADD and registers == 2:
+        elif term.operator == t.ADD and registers == 2:
             kit.add[is_narrow] = index
-        elif term.operator == e.ADD:
+        elif term.operator == t.ADD:
             kit.add_number[is_narrow] = index
-        elif term.operator == e.SUB and registers == 2:
+        elif term.operator == t.SUB and registers == 2:
             kit.subtract[is_narrow] = index
-        elif term.operator == e.AND and registers == 1 and not is_narrow:
+        elif term.operator == t.AND and registers == 1 and not is_narrow:
             kit.mask = index
     if kit.jump == NONE:
         kit.jump = kit.if_equal  # on the zero register
@@ -133,7 +132,7 @@ cdef bint add_to_constant(
     cdef const Term *term = core_of(target, user.row, &is_narrow)
     cdef int base = row.base, offset = row.offset
     if base == NONE:
-        if term == NULL or term.operator != e.ADD or count_ones(row.inputs) != 1:
+        if term == NULL or term.operator != t.ADD or count_ones(row.inputs) != 1:
             return False
         base, offset = target.terms[term.left].value, target.terms[term.right].value
     if offset == NONE or row.inputs >> offset & 1 or user.reference != NONE or user.part_count:

@@ -9,7 +9,6 @@ from pysched.looping.sums cimport (
 )
 from pysched.program.program cimport BY_HAND
 from pysched.tables cimport target as t
-from pysched.tables cimport terms as e
 from pysched.tables.registers cimport (
     MAX_UNITS, NONE, common, drop_unit, has, is_empty, no_registers, overlap, pop_unit, unite,
     without,
@@ -228,11 +227,11 @@ cdef Sum use_equality(
     """After a loop, its counter is its limit, which is easier to follow."""
     if not jump.flags & t.CONDITIONAL or jump.flags & t.CALLS or jump.part_count:
         return total
-    cdef const e.Term *test = &graph.target.terms[graph.target.rows[jump.row].condition]
+    cdef const t.Term *test = &graph.target.terms[graph.target.rows[jump.row].condition]
     cdef RegisterSet units, written = no_registers()
     cdef Sum one, other
     cdef int index
-    if test.operator != (e.EQ if way == TAKEN else e.NE):
+    if test.operator != (t.EQ if way == TAKEN else t.NE):
         return total
     for index in range(block.count):
         written = unite(written, instruction_in(graph, block, index).defs)
@@ -241,7 +240,7 @@ cdef Sum use_equality(
         other = operand_sum(graph.program, jump, test.left if index else test.right)
         units = common(registers_in(&one), written)
         if (
-            e.VARIABLE == graph.target.terms[test.right if index else test.left].operator
+            t.VARIABLE == graph.target.terms[test.right if index else test.left].operator
             and not is_empty(units)
         ):
             if other.bits and not overlap(registers_in(&other), written):
@@ -254,7 +253,7 @@ cdef bint is_extended(Graph graph, int unit, int32_t block, int32_t index) noexc
     cdef int32_t visited[MOST_VISITS + 1]
     cdef Sum known = number_at(graph, register_sum(graph.program, unit), block, index)
     if known.bits == graph.target.bits:
-        return known.constant == e.sign_extend(known.constant, NARROW)
+        return known.constant == t.sign_extend(known.constant, NARROW)
     visited[0] = 0
     return writers_extend(graph, unit, block, index, visited)
 
@@ -293,11 +292,11 @@ cdef bint extends(Graph graph, const Instruction *instruction) noexcept nogil:
     cdef int32_t result = graph.target.rows[instruction.row].result
     cdef Sum value = result_sum(graph.program, instruction)
     if is_number(&value) and value.bits == graph.target.bits:
-        return value.constant == e.sign_extend(value.constant, NARROW)
+        return value.constant == t.sign_extend(value.constant, NARROW)
     if (
         result == NONE or instruction.flags & t.BARRIER
-        or graph.target.terms[result].operator != e.SEXT
+        or graph.target.terms[result].operator != t.SEXT
     ):
         return False
-    cdef const e.Term *width = &graph.target.terms[graph.target.terms[result].right]
-    return width.operator == e.NUMBER and width.value <= NARROW
+    cdef const t.Term *width = &graph.target.terms[graph.target.terms[result].right]
+    return width.operator == t.NUMBER and width.value <= NARROW

@@ -11,7 +11,7 @@ from pysched.looping.repeats cimport share_repeats
 from pysched.looping.sums cimport registers_in
 from pysched.looping.tracing cimport is_extended
 from pysched.program.instructions cimport rule_of
-from pysched.tables cimport terms as e
+from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
     NONE, RegisterSet, common, count_trailing_zeros, has, is_empty, overlap, pop_unit,
 )
@@ -161,7 +161,7 @@ cdef int unroll_with_tests(Draft draft, Loop loop, int32_t factor) except -1 nog
 
 cdef bint find_counter(Draft draft, Loop loop, Counter *counter) noexcept nogil:
     cdef ExitTest *test = &counter.test
-    if loop.latch == NONE or not read_test(loop, loop.latch, test) or test.relation == e.EQ:
+    if loop.latch == NONE or not read_test(loop, loop.latch, test) or test.relation == t.EQ:
         return False
     cdef bint left_moves = test.left.step != 0
     cdef const Side *moving = &test.left if left_moves else &test.right
@@ -186,7 +186,7 @@ cdef bint find_counter(Draft draft, Loop loop, Counter *counter) noexcept nogil:
     counter.limit = draft.kit.zero if fixed.unit == NONE else fixed.unit
     counter.step, counter.lead = moving.step, lead
     counter.is_narrow = test.bits < draft.graph.target.bits
-    if test.relation == e.NE:
+    if test.relation == t.NE:
         return (
             not counter.is_narrow
             or (test.bits == 32 and is_extended(draft.graph, moving.unit, test.block, test.index))
@@ -202,7 +202,7 @@ cdef bint find_counter(Draft draft, Loop loop, Counter *counter) noexcept nogil:
 
 
 cdef inline bint is_strict(const ExitTest *test) noexcept nogil:
-    return test.relation != e.GE and test.relation != e.GEU
+    return test.relation != t.GE and test.relation != t.GEU
 
 
 cdef int unroll_with_remainder(
@@ -233,7 +233,7 @@ cdef int unroll_with_remainder(
     cdef float entries = block_in(draft, preheader).frequency
     cdef float total = block_in(draft, header).frequency
     cdef float left_over = min(entries * (factor - 1) / 2, total)
-    if counter.test.relation != e.NE:
+    if counter.test.relation != t.NE:
         guard = draft.add_after(preheader, header, entries)
         if counter.test.index != jump_index(latch):
             draft.append(

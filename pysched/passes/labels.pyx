@@ -47,7 +47,7 @@ cdef const t.OperandRule *shortest_reach(
     cdef int32_t index = graph.target.rows[jump.row].first_short
     if index == NONE:
         return rule
-    cdef const t.Pattern *pattern = &graph.target.patterns[index]
+    cdef const t.RowAlias *pattern = &graph.target.patterns[index]
     cdef int position = pattern.source[graph.target.rows[jump.row].destination]
     return &graph.target.rules[graph.target.forms[pattern.form].rule[position]]
 

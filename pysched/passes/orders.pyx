@@ -11,7 +11,7 @@ from pysched.passes.local cimport BlockScheduler
 from pysched.program.program cimport Instruction, parts_of, word_count
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, RegisterSet, has, is_empty, pop_unit
-from pysched.tables.timing cimport Timing
+from pysched.tables.target cimport Timing
 from pysched.timing.step cimport (
     Pipeline, exit_gap, forget, hazard_gap, issue, issue_nops, next_cycle, nops_needed,
 )

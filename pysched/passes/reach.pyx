@@ -7,8 +7,7 @@ from pysched.flow.graph cimport TAKEN, Block
 from pysched.passes.editor cimport mark_of
 from pysched.program.instructions cimport match_pattern, rule_of
 from pysched.tables.registers cimport NONE
-from pysched.tables.target cimport COMPRESS_MODE, OperandRule, Target
-from pysched.tables.terms cimport VARIABLE_SLOTS
+from pysched.tables.target cimport COMPRESS_MODE, VARIABLE_SLOTS, OperandRule, Target
 
 
 cdef enum:

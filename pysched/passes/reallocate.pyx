@@ -19,8 +19,7 @@ from pysched.tables.registers cimport (
     MAX_UNITS, NONE, RegisterSet, add_unit, common, count_ones, count_trailing_zeros, drop_unit,
     has, is_empty, no_registers, pop_unit, unite, without,
 )
-from pysched.tables.target cimport BARRIER, Target
-from pysched.tables.terms cimport MAX_OPERANDS
+from pysched.tables.target cimport BARRIER, MAX_OPERANDS, Target
 from pysched.timing.step cimport earliest, forget, issue, issue_nops, next_cycle, nops_needed
 
 

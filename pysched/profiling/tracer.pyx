@@ -15,9 +15,8 @@ from pysched.program.program cimport IS_NOP, Instruction
 from pysched.tables.registers cimport MAX_UNITS, NONE
 from pysched.tables.storage cimport Arena, NameTable, Text, append
 from pysched.tables.target cimport (
-    CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, Row, Target,
+    CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, Row, Target, sign_extend,
 )
-from pysched.tables.terms cimport sign_extend
 from pysched.timing.blame cimport Issued, Blame, observe, start_blame
 from pysched.timing.step cimport NO_WAIT, has_variants, register_read, timing_for
 

@@ -7,10 +7,9 @@ from pysched.tables.registers cimport (
     NONE, count_trailing_zeros, add_unit, is_empty, no_registers, unite, without,
 )
 from pysched.tables.target cimport (
-    CALLS, COMPRESS_MODE, CONDITIONAL, INDIRECT, JUMPS, KEYWORD_OPERAND, Form, Pattern, Row,
-)
-from pysched.tables.terms cimport (
-    ADD, MAX_OPERANDS, MODE_SLOT, OR, SYMBOLIC_SLOT, VARIABLE, VARIABLE_SLOTS, XOR, Term, evaluate,
+    ADD, CALLS, COMPRESS_MODE, CONDITIONAL, INDIRECT, JUMPS, KEYWORD_OPERAND, MAX_OPERANDS,
+    MODE_SLOT, OR, SYMBOLIC_SLOT, VARIABLE, VARIABLE_SLOTS, XOR, Form, RowAlias, Row, Term,
+    evaluate,
 )
 
 
@@ -78,7 +77,7 @@ cdef bint match_pattern(
 
     `symbolic` is the position of the instruction's reference; `operands` has VARIABLE_SLOTS.
     """
-    cdef const Pattern *shape = &target.patterns[pattern]
+    cdef const RowAlias *shape = &target.patterns[pattern]
     cdef const Form *form = &target.forms[shape.form]
     cdef const OperandRule *rule
     cdef int position, source, seen = 0

@@ -5,8 +5,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
 
 from pysched.tables.registers cimport RegisterSet
 from pysched.tables.storage cimport Arena, NameTable, Text
-from pysched.tables.target cimport Target
-from pysched.tables.terms cimport MAX_OPERANDS, Operator
+from pysched.tables.target cimport MAX_OPERANDS, Operator, Target
 
 
 cdef enum:

@@ -7,7 +7,7 @@ from pysched.errors import PyschedError
 from pysched.isa import InstructionSet, Macro, Op, RegisterFile, SchedRead, SchedWrite, Short
 from pysched.isa.instruction_set import MODES
 from pysched.isa.operands import Operand
-from pysched.tables.fields import check_limit, mask_of
+from pysched.tables.compile_isa import check_limit, mask_of
 
 K = TypeVar("K", bound=Hashable)
 NONE = -1

@@ -3,11 +3,15 @@
 from pysched.isa import InstructionSet
 from pysched.model import Model
 from pysched.tables.catalog import NONE, Catalog, Struct
-from pysched.tables.compile_forms import FormTable
-from pysched.tables.compile_rows import compile_rows
-from pysched.tables.compile_terms import TermTable
+from pysched.tables.compile_isa import (
+    FormTable,
+    TermTable,
+    check_limit,
+    compile_rows,
+    mask_of,
+    register_set,
+)
 from pysched.tables.compile_timing import compile_costs, compile_timings
-from pysched.tables.fields import check_limit, mask_of, register_set
 from pysched.tables.target import LIMITS, Target
 
 

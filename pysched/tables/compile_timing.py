@@ -9,9 +9,8 @@ from pysched.model import Hazard, Model, WriteRes
 from pysched.model.entries import PREDICATE_VARIABLES, RELATIONS, Entry
 from pysched.model.rules import InOrderWriteback, OverwriteInterlock, Replay, WritePort
 from pysched.tables.catalog import NONE, Catalog, Struct
-from pysched.tables.compile_terms import TermTable
-from pysched.tables.fields import check_limit, mask_of, padded, register_set
-from pysched.tables.timing import RULE_LIMITS
+from pysched.tables.compile_isa import TermTable, check_limit, mask_of, padded, register_set
+from pysched.tables.target import LIMITS
 
 E = TypeVar("E", bound=Entry)
 MAX_TIMINGS = 1 << 14  # an Instruction names its timing in 16 bits
@@ -64,7 +63,7 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
     orders = [n for n, rule in enumerate(model.rules) if isinstance(rule, InOrderWriteback)]
     fields = ("name", "nearest", "furthest", "penalty", "same_address")
     rows = [(model.rules.index(r), *r.distance, r.penalty, r.same_address) for r in replays]
-    rows += [(0, 0, 0, 0, False)] * (RULE_LIMITS["replays"] - len(rows))
+    rows += [(0, 0, 0, 0, False)] * (LIMITS["replays"] - len(rows))
     return {
         "has_rules": bool(model.rules or rotations),
         "rules": {
@@ -75,7 +74,7 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
             "replay_count": len(replays),
             "rotation_count": len(rotations),
             "replays": [dict(zip(fields, row, strict=True)) for row in rows],
-            "rotations": rotations + [0] * (RULE_LIMITS["round-robin resources"] - len(rotations)),
+            "rotations": rotations + [0] * (LIMITS["round-robin resources"] - len(rotations)),
         },
         "write_rules": [
             {
@@ -90,8 +89,8 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
 
 
 def _limited(what: str, entries: Sequence[E]) -> Sequence[E]:
-    if len(entries) > RULE_LIMITS[what]:
-        message = f"{len(entries)} {what} are too many; the limit is {RULE_LIMITS[what]}"
+    if len(entries) > LIMITS[what]:
+        message = f"{len(entries)} {what} are too many; the limit is {LIMITS[what]}"
         raise ModelError(message, entries[-1].location)
     return entries
 

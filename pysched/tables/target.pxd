@@ -1,13 +1,105 @@
 # A target as flat arrays. `pysched.tables.compile` fills them; nothing changes them afterwards, so
 # threads may share a Target. Indices into its arrays are NONE when absent.
 
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from pysched.tables.registers cimport RegisterSet
 from pysched.tables.storage cimport Arena, NameTable, Text
-from pysched.tables.terms cimport MAX_OPERANDS, Term
-from pysched.tables.timing cimport Costs
 
+
+# Formulas: the expressions of `pysched.isa.expression`, as trees in one flat array.
+
+cdef enum Operator:
+    NUMBER     # value
+    VARIABLE   # variables[value]: an operand, or one of the slots below
+    FIXED      # the register whose unit is `value`
+    LOAD       # `right` bytes at `left`, zero-extended
+    OPAQUE     # anything that cannot be evaluated
+    SELECT     # `right` if `left`, else the term at index `value`
+    ADD, SUB, MUL, AND, OR, XOR, SLL, SRL, SRA
+    EQ, NE, LT, GE, LTU, GEU, BOTH, EITHER
+    SEXT, ZEXT, FITS, UFITS, TRAILING_ZEROS
+    MULH, MULHU, MULHSU, DIV, DIVU, REM, REMU
+
+cdef enum:
+    MAX_OPERANDS = 7
+    MODE_SLOT = 7      # the mode bits
+    SYMBOLIC_SLOT = 8  # one bit for each operand that holds a symbol
+    LOCAL_SHIFT = 8    # that bit, this much higher, says that the symbol is local
+    SMALL_SHIFT = 16   # or that it is small data
+    KEPT_SLOT = 9      # the first of the variables that macros keep
+    MAX_KEPT = 2
+    VARIABLE_SLOTS = 11
+
+cdef struct Term:
+    Operator operator
+    int32_t left, right
+    int64_t value
+
+
+# The processor's costs and hazards.
+
+cdef enum:
+    MAX_HOLDS = 8
+    MAX_INSTANCES = 64  # units of all resources together
+    MAX_REPLAYS = 8
+    MAX_ROTATIONS = 4
+
+cdef enum Relation:
+    READ_AFTER_WRITE, WRITE_AFTER_READ, WRITE_AFTER_WRITE, ANY_RELATION
+
+cdef struct Timing:
+    int32_t latency, micro_ops
+    int32_t duration                # until its result is ready and its units are free
+    bint begins_group, ends_group
+    bint retires_out_of_order
+    int32_t when, otherwise         # a variant's predicate, and the timing to try next
+    int32_t usual                   # in a row's first timing: the one for unknown values
+    int32_t hold_count
+    uint64_t instances[MAX_HOLDS]   # any one of these units will do
+    int32_t acquire[MAX_HOLDS]
+    int32_t release[MAX_HOLDS]
+
+cdef struct HazardRule:
+    Relation relation
+    int32_t gap, assembler_gap
+    int32_t exempt_read
+    RegisterSet registers
+    bint at_exits
+
+cdef struct ReplayRule:
+    int32_t name                    # like every rule's: an index of `model.rules`
+    int32_t nearest, furthest, penalty
+    bint same_address
+
+cdef struct WriteRules:             # the part that one SchedWrite has in the rules
+    uint8_t causes, suffers         # one bit for each replay
+    uint8_t takes_port, awaits_port
+
+cdef struct Interlocks:
+    int32_t writeback_order         # its name, or NONE
+    bint overwrites_wait
+    bint keeps_history              # it has any of the three below
+    int32_t port_stage
+    int32_t replay_count, rotation_count
+    ReplayRule replays[MAX_REPLAYS]
+    uint64_t rotations[MAX_ROTATIONS]  # the units of each round-robin resource
+
+cdef struct Costs:
+    int32_t issue_width
+    Timing *timings
+    HazardRule *hazards
+    int32_t hazard_count
+    int8_t *advances                # [read * write_count + write]
+    int32_t write_count
+    bint has_advances
+    int32_t rival_units             # the units up to the last that any hold can choose among
+    bint has_rules                  # if not, the pipeline looks at nothing below
+    Interlocks rules
+    WriteRules *write_rules
+
+
+# The instruction set.
 
 cdef enum:
     MAX_PIECES = 8
@@ -83,12 +175,12 @@ cdef struct Template:  # one operand of a step
     bint is_here, is_base
     bint is_register        # `term` gives a unit
 
-cdef struct Step:
+cdef struct MacroStep:
     int32_t mnemonic
     int32_t count
     int32_t first_template
 
-cdef struct Pattern:  # a row with some operands fixed or equal, which `form` can express
+cdef struct RowAlias:  # a row with some operands fixed or equal, which `form` can express
     int32_t form, row
     int32_t next                    # the row's next short form
     int32_t source[MAX_OPERANDS]    # for each operand of the row: the form's operand, or NONE
@@ -138,9 +230,9 @@ cdef class Target:
     cdef Term *terms
     cdef OperandRule *rules
     cdef Form *forms
-    cdef Step *steps
+    cdef MacroStep *steps
     cdef Template *templates
-    cdef Pattern *patterns
+    cdef RowAlias *patterns
     cdef Row *rows
     cdef ModifierRule *modifiers
     cdef int32_t form_count, row_count, modifier_count
@@ -159,3 +251,13 @@ cdef class Target:
     cdef void *allocate(self, list items, size_t size) except NULL
     cdef int32_t *numbers(self, list items) except NULL
     cdef Text *index_names(self, list names, NameTable table) except NULL
+
+
+cdef inline int64_t sign_extend(int64_t value, int bits) noexcept nogil:
+    return <int64_t>(<unsigned long long>value << (64 - bits)) >> (64 - bits)
+
+
+cdef int64_t apply(Operator operator, int64_t a, int64_t b, int bits) noexcept nogil
+cdef int64_t evaluate(
+    const Term *terms, int32_t root, const int64_t *variables, int bits
+) noexcept nogil

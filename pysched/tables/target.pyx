@@ -1,14 +1,10 @@
-"""A target as flat arrays; see target.pxd."""
+"""A target as flat arrays, and the evaluator of its formulas; see target.pxd."""
 
 cimport cython
 from libc.string cimport memcpy
 
-from pysched.tables.registers cimport MAX_UNITS, NONE
+from pysched.tables.registers cimport MAX_UNITS, NONE, count_trailing_zeros
 from pysched.tables.storage cimport text_of
-from pysched.tables.terms cimport (
-    KEPT_SLOT, LOCAL_SHIFT, MAX_KEPT, MODE_SLOT, SMALL_SHIFT, SYMBOLIC_SLOT, operator_named,
-)
-from pysched.tables.timing cimport MAX_HOLDS, MAX_INSTANCES, load_costs
 
 # The numbers that the compiler must agree on.
 FLAGS = {
@@ -21,10 +17,20 @@ FLAGS = {
 LIMITS = {
     "registers": MAX_UNITS, "operands": MAX_OPERANDS, "pieces": MAX_PIECES, "holds": MAX_HOLDS,
     "units": MAX_INSTANCES, "spellings": MAX_SPELLINGS, "hazards": 64, "modifiers": 63,
-    "modes": 16, "variables": MAX_KEPT,
+    "modes": 16, "variables": MAX_KEPT, "replays": MAX_REPLAYS, "write ports": 1,
+    "round-robin resources": MAX_ROTATIONS,
 }
 SLOTS = {"modes": MODE_SLOT, "symbolic": SYMBOLIC_SLOT, "kept": KEPT_SLOT}
 SYMBOL_SHIFTS = {"constant": 0, "local": LOCAL_SHIFT, "small": SMALL_SHIFT}
+
+cdef dict OPERATORS = {
+    "number": NUMBER, "variable": VARIABLE, "fixed": FIXED, "load": LOAD, "opaque": OPAQUE,
+    "select": SELECT, "add": ADD, "sub": SUB, "mul": MUL, "and": AND, "or": OR, "xor": XOR,
+    "sll": SLL, "srl": SRL, "sra": SRA, "eq": EQ, "ne": NE, "lt": LT, "ge": GE, "ltu": LTU,
+    "geu": GEU, "both": BOTH, "either": EITHER, "sext": SEXT, "zext": ZEXT, "fits": FITS,
+    "ufits": UFITS, "trailing_zeros": TRAILING_ZEROS, "mulh": MULH, "mulhu": MULHU,
+    "mulhsu": MULHSU, "div": DIV, "divu": DIVU, "rem": REM, "remu": REMU,
+}
 
 
 @cython.final
@@ -75,7 +81,7 @@ cdef load_terms(Target target, list terms):
     cdef int index
     target.terms = <Term *>target.allocate(terms, sizeof(Term))
     for index, (operator, left, right, value) in enumerate(terms):
-        target.terms[index] = Term(operator_named(operator), left, right, value)
+        target.terms[index] = Term(OPERATORS[operator], left, right, value)
 
 
 cdef void *copied(Target target, bytearray structs) except NULL:
@@ -88,9 +94,9 @@ cdef load_syntax(Target target, dict tables):
     for index, item in enumerate(tables["rules"]):
         target.rules[index] = item
     target.forms = <Form *>copied(target, tables["forms"])
-    target.steps = <Step *>copied(target, tables["steps"])
+    target.steps = <MacroStep *>copied(target, tables["steps"])
     target.templates = <Template *>copied(target, tables["templates"])
-    target.patterns = <Pattern *>target.allocate(tables["patterns"], sizeof(Pattern))
+    target.patterns = <RowAlias *>target.allocate(tables["patterns"], sizeof(RowAlias))
     for index, item in enumerate(tables["patterns"]):
         target.patterns[index] = item
     target.rows = <Row *>target.allocate(tables["rows"], sizeof(Row))
@@ -124,3 +130,124 @@ cdef load_words(Target target, dict tables):
     for index, vocabulary in enumerate(vocabularies):
         for word, value in vocabulary.items():
             target.word_values[index * target.word_count + word] = value
+
+
+cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) except -1:
+    cdef int index
+    costs.issue_width = model.settings["issue_width"]
+    costs.timings = <Timing *>arena.take(len(tables["timings"]) * sizeof(Timing))
+    for index, item in enumerate(tables["timings"]):
+        costs.timings[index] = item
+    costs.hazard_count = len(tables["hazards"])
+    costs.hazards = <HazardRule *>arena.take(costs.hazard_count * sizeof(HazardRule))
+    for index, item in enumerate(tables["hazards"]):
+        costs.hazards[index] = item
+    costs.has_advances = any(tables["advances"].values())
+    costs.write_count = len(catalog.writes)
+    costs.advances = <int8_t *>arena.take(len(catalog.reads) * costs.write_count)
+    for (read, write), cycles in tables["advances"].items():
+        costs.advances[<int>read * costs.write_count + <int>write] = cycles
+    costs.rival_units = tables["rival_units"]
+    costs.has_rules = tables["has_rules"]
+    costs.rules = tables["rules"]
+    costs.write_rules = <WriteRules *>arena.take(costs.write_count * sizeof(WriteRules))
+    for index, item in enumerate(tables["write_rules"]):
+        costs.write_rules[index] = item
+    return 0
+
+
+cdef inline uint64_t zero_extend(int64_t value, int64_t bits) noexcept nogil:
+    return value if <uint64_t>bits >= 64 else value & ((<uint64_t>1 << bits) - 1)
+
+
+cdef uint64_t high_product(uint64_t a, uint64_t b, int bits) noexcept nogil:
+    if bits <= 32:
+        return a * b >> bits
+    cdef uint64_t a_low = a & 0xFFFFFFFFU, b_low = b & 0xFFFFFFFFU
+    cdef uint64_t middle = (a >> 32) * b_low + (a_low * b_low >> 32)
+    cdef uint64_t other = a_low * (b >> 32) + (middle & 0xFFFFFFFFU)
+    return (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32)
+
+
+cdef int64_t unwrapped(Operator operator, int64_t a, int64_t b, int bits) noexcept nogil:
+    cdef uint64_t x = zero_extend(a, bits), y = zero_extend(b, bits)
+    if operator == ADD:
+        return x + y
+    elif operator == SUB:
+        return x - y
+    elif operator == MUL:
+        return x * y
+    elif operator == AND:
+        return a & b
+    elif operator == OR:
+        return a | b
+    elif operator == XOR:
+        return a ^ b
+    elif operator == SLL:
+        return x << y if y < 64 else 0
+    elif operator == SRL:
+        return x >> y if y < 64 else 0
+    elif operator == SRA:
+        return a >> (y if y < 64 else 63)
+    elif operator == EQ:
+        return a == b
+    elif operator == NE:
+        return a != b
+    elif operator == LT:
+        return a < b
+    elif operator == GE:
+        return a >= b
+    elif operator == LTU:
+        return x < y
+    elif operator == GEU:
+        return x >= y
+    elif operator == BOTH:
+        return a != 0 and b != 0
+    elif operator == EITHER:
+        return a != 0 or b != 0
+    elif operator == SEXT:
+        return sign_extend(a, b) if 0 < b < 64 else a
+    elif operator == ZEXT:
+        return zero_extend(a, b)
+    elif operator == FITS:
+        return b >= 64 or (b > 0 and sign_extend(a, b) == a)
+    elif operator == UFITS:
+        return zero_extend(x, b) == x
+    elif operator == TRAILING_ZEROS:
+        return count_trailing_zeros(x) if x else bits
+    elif operator == MULHU:
+        return high_product(x, y, bits)
+    elif operator == MULHSU:
+        return high_product(x, y, bits) - (y if a < 0 else 0)
+    elif operator == MULH:
+        return high_product(x, y, bits) - (y if a < 0 else 0) - (x if b < 0 else 0)
+    elif operator == DIV:
+        return -1 if b == 0 else <int64_t>(0 - x) if b == -1 else a // b
+    elif operator == DIVU:
+        return <int64_t>(x // y) if y else -1
+    elif operator == REM:
+        return a if b == 0 else 0 if b == -1 else a % b
+    elif operator == REMU:
+        return x % y if y else x
+    return 0
+
+
+cdef int64_t apply(Operator operator, int64_t a, int64_t b, int bits) noexcept nogil:
+    """Apply a binary operator to values that are `bits` wide and held sign-extended."""
+    return sign_extend(unwrapped(operator, a, b, bits), bits)
+
+
+cdef int64_t evaluate(
+    const Term *terms, int32_t root, const int64_t *variables, int bits
+) noexcept nogil:
+    """Evaluate a term with no FIXED, LOAD or OPAQUE in it."""
+    cdef const Term *term = &terms[root]
+    if term.operator == NUMBER:
+        return sign_extend(term.value, bits)
+    if term.operator == VARIABLE:
+        return sign_extend(variables[term.value], bits)
+    cdef int64_t left = 0 if term.left == NONE else evaluate(terms, term.left, variables, bits)
+    if term.operator == SELECT:
+        return evaluate(terms, term.right if left else <int32_t>term.value, variables, bits)
+    cdef int64_t right = 0 if term.right == NONE else evaluate(terms, term.right, variables, bits)
+    return apply(term.operator, left, right, bits)

@@ -5,8 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport MAX_UNITS
-from pysched.tables.target cimport Target
-from pysched.tables.timing cimport MAX_INSTANCES
+from pysched.tables.target cimport MAX_INSTANCES, Target
 from pysched.timing.step cimport MAX_OPEN_HAZARDS, Pipeline
 
 

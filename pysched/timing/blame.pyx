@@ -4,8 +4,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from pysched.tables.registers cimport NONE, RegisterSet, count_trailing_zeros, is_empty, pop_unit
-from pysched.tables.target cimport UNKNOWN_ROW
-from pysched.tables.timing cimport Timing
+from pysched.tables.target cimport UNKNOWN_ROW, Timing
 from pysched.timing.step cimport (
     OPERAND_WAIT, OVERWRITE_WAIT, UNIT_WAIT, OpenHazard, Wait, hazard_gap, issue_at, next_cycle,
     start_pipeline, why_waiting,

@@ -5,8 +5,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
 from pysched.program.program cimport Instruction, Program
 from pysched.tables.registers cimport MAX_UNITS, NONE, RegisterSet, count_trailing_zeros
-from pysched.tables.target cimport Target
-from pysched.tables.timing cimport MAX_INSTANCES, MAX_REPLAYS, MAX_ROTATIONS
+from pysched.tables.target cimport MAX_INSTANCES, MAX_REPLAYS, MAX_ROTATIONS, Target
 
 
 cdef enum:

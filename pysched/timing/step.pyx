@@ -8,10 +8,9 @@ from pysched.program.program cimport parts_of, word_count
 from pysched.tables.registers cimport (
     common, count_leading_zeros, has, is_empty, overlap, pop_unit, unite,
 )
-from pysched.tables.target cimport UNKNOWN_ROW, Row
-from pysched.tables.terms cimport evaluate
-from pysched.tables.timing cimport (
-    ANY_RELATION, READ_AFTER_WRITE, WRITE_AFTER_READ, HazardRule, ReplayRule, Timing, WriteRules,
+from pysched.tables.target cimport (
+    ANY_RELATION, READ_AFTER_WRITE, UNKNOWN_ROW, WRITE_AFTER_READ, HazardRule, ReplayRule, Row,
+    Timing, WriteRules, evaluate,
 )
 
 

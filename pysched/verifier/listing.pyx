@@ -8,8 +8,7 @@ from pysched.program cimport program as p
 from pysched.program.program cimport Instruction, Program, Statement, parts_of, word_count
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport decoded
-from pysched.tables.target cimport REORDER_MODE
-from pysched.tables.terms cimport MAX_OPERANDS
+from pysched.tables.target cimport MAX_OPERANDS, REORDER_MODE
 
 from collections import namedtuple
 

@@ -14,8 +14,7 @@ from pysched.program.instructions cimport accepts
 from pysched.program.program cimport TEMPORARY
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport append
-from pysched.tables.target cimport OperandRule
-from pysched.tables.terms cimport sign_extend
+from pysched.tables.target cimport OperandRule, sign_extend
 
 
 @cython.final

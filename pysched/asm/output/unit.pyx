@@ -8,7 +8,7 @@ from pysched.asm.expressions cimport next_letter, string_end
 from pysched.asm.scanner cimport equals
 from pysched.program.program cimport GLOBAL, NUMBERED, TEMPORARY, Node, constant_value
 from pysched.tables.storage cimport append, decoded, text_between, text_of
-from pysched.tables.terms cimport SUB as SUBTRACT
+from pysched.tables.target cimport SUB as SUBTRACT
 
 from pysched.errors import AssemblyError, Diagnostic, Location
 

@@ -3,7 +3,7 @@
 from pysched.asm.output.unit cimport ABSOLUTE, Entry, address_of
 from pysched.program.program cimport ASSIGNED, NUMBERED, Node
 from pysched.tables.registers cimport NONE
-from pysched.tables.terms cimport ADD, DIV, EQ, GE, LT, NE, REM, SUB, apply
+from pysched.tables.target cimport ADD, DIV, EQ, GE, LT, NE, REM, SUB, apply
 
 
 cdef enum:

@@ -9,8 +9,9 @@ from pysched.asm.output.unit cimport (
 from pysched.program.instructions cimport match_pattern
 from pysched.program.program cimport HERE, NEEDS_LAYOUT, Reference, constant_value
 from pysched.tables.registers cimport NONE
-from pysched.tables.target cimport COMPRESS_MODE, CONDITIONAL, REGISTER_OPERAND, UNKNOWN_ROW, Form
-from pysched.tables.terms cimport SYMBOLIC_SLOT, VARIABLE_SLOTS
+from pysched.tables.target cimport (
+    COMPRESS_MODE, CONDITIONAL, REGISTER_OPERAND, SYMBOLIC_SLOT, UNKNOWN_ROW, VARIABLE_SLOTS, Form,
+)
 
 
 cdef inline Encoding pack(Target target, const Form *form, const int64_t *values) noexcept nogil:

@@ -1,22 +1,106 @@
-"""Compiling the syntax and encodings of rows: operand rules, forms, macro steps and patterns."""
+"""Compiling an instruction set into the structs of target.pxd: terms, forms and rows."""
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from pysched.tables.compile_terms cimport TermTable
-from pysched.tables.fields cimport check_limit, mask_of, padded, register_set
+from pysched.isa.meaning cimport Access, Meaning, meaning_of
 from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport (
-    IMMEDIATE_OPERAND, KEYWORD_OPERAND, LACKED, REGISTER_OPERAND, Form, Step, Template,
+    IMMEDIATE_OPERAND, KEYWORD_OPERAND, LACKED, REGISTER_OPERAND, Form, MacroStep, Template,
 )
 
 from pysched.errors import ModelError
-from pysched.isa import Immediate, Keyword, Macro, Op, Register, Short
+from pysched.isa import Immediate, Keyword, Macro, Op, Register, SchedRead, Short
 from pysched.isa.expression import parse_term, split_operands, subterms
 from pysched.isa.rows import TRAITS
-from pysched.tables.target import FLAGS
+from pysched.tables.target import FLAGS, LIMITS, SLOTS, SYMBOL_SHIFTS
+
+cdef object WORD = <uint64_t>-1
+
+
+cpdef mask_of(bits):
+    cdef object mask = 0
+    for bit in bits:
+        mask |= 1 << bit
+    return mask
+
+
+cpdef dict register_set(mask):
+    return {"word": [mask & WORD, mask >> 64 & WORD, mask >> 128]}
+
+
+cpdef list padded(list values, str limit, filler=NONE):
+    """Fill `values` up to the length of a fixed array."""
+    check_limit(limit, values)
+    return values + [filler] * (LIMITS[limit] - len(values))
+
+
+cpdef check_limit(str what, items, location=None):
+    if len(items) > LIMITS[what]:
+        raise ModelError(f"{len(items)} {what} are too many; the limit is {LIMITS[what]}", location)
+
+
+@cython.final
+cdef class TermTable:
+    """Holds each distinct term once."""
+
+    cdef object catalog
+    cdef dict formulas
+    cdef readonly dict indices  # of each distinct term, as `(operator, left, right, value)`
+
+    def __init__(self, catalog):
+        self.catalog, self.formulas, self.indices = catalog, {}, {}
+
+    cpdef formula(self, str text, variables):
+        """Add an expression that is evaluated while reading, where a register is its unit."""
+        if not text:
+            return NONE
+        key = (text, *variables.items())
+        if key not in self.formulas:
+            self.formulas[key] = self.add(parse_term(text), variables, "number")
+        return self.formulas[key]
+
+    cpdef add(self, tuple term, variables, str registers="fixed"):
+        operator = term[0]
+        if operator == "name":
+            return self.name(term[1], variables, registers)
+        if operator == "number":
+            return self.leaf("number", <int64_t><uint64_t>(term[1] & <uint64_t>-1))
+        if operator == "opaque":
+            return self.leaf("opaque", 0)
+        if operator in SYMBOL_SHIFTS:
+            if term[1][0] != "name" or term[1][1] not in variables:
+                raise ValueError(f"{operator}() takes the name of an operand")
+            bit = variables[term[1][1]] + SYMBOL_SHIFTS[operator]
+            return self.bit("eq" if operator == "constant" else "ne", SLOTS["symbolic"], bit)
+        parts = [self.add(each, variables, registers) for each in term[1:]] + [NONE, NONE]
+        return self.intern(operator, parts[0], parts[1], parts[2])
+
+    cdef name(self, str name, variables, str registers):
+        if name in variables:
+            return self.leaf("variable", variables[name])
+        if name in self.catalog.units:
+            return self.leaf(registers, self.catalog.units[name])
+        if name in self.catalog.modes:
+            return self.bit("ne", SLOTS["modes"], self.catalog.modes[name])
+        if name in self.catalog.variables:
+            return self.leaf("variable", SLOTS["kept"] + self.catalog.variables.index(name))
+        if name in ("pc", "link"):
+            return self.leaf("opaque", 0)
+        raise ValueError(f"{name} is not an operand, a register or a mode")
+
+    cdef intern(self, operator, left, right, value):
+        return self.indices.setdefault((operator, left, right, value), len(self.indices))
+
+    cdef leaf(self, operator, value):
+        return self.intern(operator, NONE, NONE, value)
+
+    cdef bit(self, comparison, slot, bit):
+        word, mask = self.leaf("variable", slot), self.leaf("number", 1 << bit)
+        masked = self.intern("and", word, mask, NONE)
+        return self.intern(comparison, masked, self.leaf("number", 0), NONE)
 
 
 cdef append(bytearray array, const void *item, size_t size):
@@ -79,7 +163,7 @@ cdef class FormTable:
         if not is_macro or (len(steps) == 1 and mnemonic[:1] != "@" and not asks_symbols):
             patterns = [self._pattern(index, step, shape.variables) for step in steps]
             form.pattern = patterns[0] if patterns else NONE
-        form.first_step = len(self.steps) // sizeof(Step)
+        form.first_step = len(self.steps) // sizeof(MacroStep)
         for step in steps if is_macro else steps[:1]:
             self._add_step(step, shape)
             form.step_count += 1
@@ -189,8 +273,8 @@ cdef class FormTable:
             first = self._first_template[key] = len(self.templates) // sizeof(Template)
             for operand, is_base in operands:
                 self._add_template(operand, is_base, shape.variables)
-        cdef Step step = Step(self.mnemonics[mnemonic], len(operands), first)
-        append(self.steps, &step, sizeof(Step))
+        cdef MacroStep step = MacroStep(self.mnemonics[mnemonic], len(operands), first)
+        append(self.steps, &step, sizeof(MacroStep))
 
     cdef _add_template(self, str text, bint is_base, dict variables):
         cdef Template template = Template(
@@ -267,3 +351,116 @@ cdef class FormTable:
             if isinstance(entry, Short) and entry.automatic and not self.flags[pattern["form"]]:
                 pattern["next"] = self.first_short.get(pattern["row"], NONE)
                 self.first_short[pattern["row"]] = index
+
+
+_OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "ltu": "geu", "geu": "ltu"}
+cdef dict _UNKNOWN = {
+    "form": NONE, "flags": FLAGS["barrier"], "inputs": 0, "outputs": 0,
+    "fixed_uses": register_set(0), "fixed_defs": register_set(0), "write": 0, "timing": 0,
+    "read": padded([], "operands", 0), "opens": 0, "closes": 0, "ends": 0, "base": NONE,
+    "offset": NONE, "access_bytes": 0, "access_is_exact": False, "destination": NONE,
+    "condition": NONE, "opposite": NONE, "link": NONE, "addend": NONE, "augend": NONE,
+    "commutes": [NONE, NONE], "result": NONE, "first_short": NONE,
+}
+
+
+def compile_rows(model, catalog, TermTable terms, forms, timing_of):
+    """Return the unknown row, and then one for each Op."""
+    cdef dict row
+    rows = [_UNKNOWN]
+    hazards = {write: _hazard_bits(model, write) for write in {op.write for op in model.isa.ops}}
+    for form, op in enumerate(model.isa.ops):
+        try:
+            row = _row(op, meaning_of(op.effect), catalog, terms)
+        except ValueError as error:
+            raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
+        row.update(hazards[op.write])
+        row["form"], row["timing"] = form, timing_of[op]
+        row["flags"] |= forms.flags[form]
+        row["first_short"] = forms.first_short.get(form + 1, NONE)
+        rows.append(row)
+    _pair_opposites(model, rows)
+    return rows
+
+
+cdef dict _row(op, Meaning meaning, catalog, TermTable terms):
+    operands = op.format.operands
+    position = {operand.name: index for index, operand in enumerate(operands)}
+    registers = [each.name for each in operands if isinstance(each, Register)]
+    inputs = [name for name in registers if name in meaning.inputs]
+    outputs = [name for name in registers if name in meaning.outputs]
+    reads = [op.reads] * len(inputs) if isinstance(op.reads, SchedRead) else op.reads
+    if reads and len(reads) != len(inputs):
+        raise ValueError(f"it reads {len(inputs)} registers but has {len(reads)} SchedReads")
+    read_of = dict(zip(inputs, reads))
+    cdef dict row = _UNKNOWN.copy()
+    row["flags"] = (
+        FLAGS["loads"] * meaning.loads
+        | FLAGS["stores"] * meaning.stores
+        | FLAGS["reads_pc"] * meaning.reads_pc
+    )
+    row["inputs"] = mask_of([position[name] for name in inputs])
+    row["outputs"] = mask_of([position[name] for name in outputs])
+    row["fixed_uses"] = _fixed(meaning.inputs.difference(position), catalog)
+    row["fixed_defs"] = _fixed(meaning.outputs.difference(registers), catalog)
+    row["write"] = catalog.writes[op.write]
+    row["read"] = padded([catalog.reads[read_of.get(name)] for name in position], "operands", 0)
+    cdef Access access = meaning.access
+    if access and access.base in registers and access.offset not in registers:
+        row["base"], row["offset"] = position[access.base], position.get(access.offset, NONE)
+        row["access_bytes"], row["access_is_exact"] = access.bytes, access.exact
+    if meaning.sum and len(outputs) == 1 and meaning.sum[0] in registers:
+        addend = position.get(meaning.sum[1], NONE)
+        if addend != NONE and isinstance(operands[addend], Immediate):
+            row["augend"], row["addend"] = position[meaning.sum[0]], addend
+    if meaning.commutes and set(meaning.commutes) <= set(inputs) - set(outputs):
+        row["commutes"] = [position[name] for name in meaning.commutes]
+    if len(outputs) == 1:
+        result = [each for each in meaning.assignments if each.place == ("name", outputs[0])][0]
+        row["result"] = NONE if result.condition else terms.add(result.value, position)
+    if meaning.jump:
+        names = [term[1] for term in subterms(meaning.jump.value) if term[0] == "name"]
+        destination = names[0] if names else ""
+        indirect = destination in registers or destination not in position
+        row["destination"] = position.get(destination, NONE)
+        row["link"] = position.get(meaning.link, NONE)
+        row["flags"] |= FLAGS["jumps"] | FLAGS["no_slot"] | FLAGS["indirect"] * indirect
+        row["flags"] |= FLAGS["calls"] * bool(meaning.link)
+        if meaning.jump.condition:
+            row["flags"] |= FLAGS["conditional"]
+            row["condition"] = terms.add(meaning.jump.condition, position)
+    return row
+
+
+cdef dict _fixed(frozenset names, catalog):
+    """Effects may leave out the `$` of a register's name."""
+    if not names:
+        return _UNKNOWN["fixed_uses"]
+    cdef dict unit_of = catalog.units
+    units = [unit_of[name] if name in unit_of else unit_of.get(f"${name}") for name in names]
+    if None in units:
+        unknown = min([name for name, unit in zip(names, units) if unit is None])
+        raise ValueError(f"{unknown} is not an operand or a register")
+    return register_set(mask_of(units))
+
+
+cdef dict _hazard_bits(model, write):
+    opens = closes = ends = <object>0
+    for bit, hazard in enumerate(model.hazards):
+        mask = <object>1 << bit
+        opens |= mask if write in hazard.writes else 0
+        closes |= mask if not hazard.before or write in hazard.before else 0
+        ends |= mask if write in hazard.ended_by else 0
+    return {"opens": opens, "closes": closes, "ends": ends}
+
+
+cdef _pair_opposites(model, list rows):
+    branches = {}
+    for index, op in enumerate(model.isa.ops, 1):
+        jump, *others = meaning_of(op.effect).assignments or [None]
+        if jump and jump.condition and not others and not rows[index]["flags"] & FLAGS["pinned"]:
+            branches[op.format, jump.condition] = index
+    for (format, (operator, *arguments)), index in branches.items():
+        rows[index]["opposite"] = branches.get(
+            (format, (_OPPOSITE.get(operator), *arguments)), NONE
+        )

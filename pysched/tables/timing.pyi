@@ -1,1 +1,0 @@
-RULE_LIMITS: dict[str, int]
