@@ -150,16 +150,21 @@ def _weigh_branches(graph: Graph, profile: Mapping[str, Any] | None) -> list[Dia
     return [Diagnostic("warning", message.format(function), place) for function in stale]
 
 
-def _branch_counts(profile: Mapping[str, Any] | None) -> dict[str, list[list[int]]]:
-    if profile is None:
-        return {}
+def _branch_counts(profile: Mapping[str, Any] | None) -> dict[str, list[tuple[float, float]]]:
+    def count(value: Any, function: str) -> float:
+        if isinstance(value, bool) or not 0 <= value <= 1 << 64:
+            message = f"a count in the profile of {function} is not a number from 0 to 2**64"
+            raise PyschedError(message)
+        return float(value)
+
     try:
-        counts = {name: list(map(list, pairs)) for name, pairs in profile["branches"].items()}
-        if all(min(taken, other) >= 0 for pairs in counts.values() for taken, other in pairs):
-            return counts
-    except (AttributeError, KeyError, TypeError, ValueError):
-        pass
-    raise PyschedError("this is not a profile", help="`pysched run --json FILE` writes one")
+        return {
+            name: [(count(taken, name), count(other, name)) for taken, other in pairs]
+            for name, pairs in (() if profile is None else profile["branches"].items())
+        }
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        hint = "`pysched run --json FILE` writes one"
+        raise PyschedError("this is not a profile", help=hint) from None
 
 
 def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:

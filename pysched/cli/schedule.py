@@ -74,7 +74,7 @@ def scheduling_options(arguments: Namespace) -> dict[str, Any]:
         **unroll_options(arguments),
         "repair": arguments.repair,
         "verify": arguments.verify,
-        "profile": arguments.profile and common.read_json(arguments.profile),
+        "profile": (common.read_json(arguments.profile) or {}) if arguments.profile else None,
     }
 
 
