@@ -145,7 +145,7 @@ class WriteRes(Entry):
         except (ValueError, RecursionError) as error:
             raise ModelError(str(error), self.location) from None
         for operator, name, *_ in terms:
-            if operator in ("load", "constant"):
+            if operator in ("load", "constant", "local", "small"):
                 raise ModelError("a predicate sees only first and second", self.location)
             if operator == "opaque" or (operator == "name" and name not in PREDICATE_VARIABLES):
                 known = FUNCTIONS if operator == "opaque" else PREDICATE_VARIABLES

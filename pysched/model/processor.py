@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pysched.errors import Location, ModelError, PyschedError, caller, suggestion
 from pysched.isa import InstructionSet
 from pysched.model.entries import MAX_CYCLES, Entry, Feature, out_of_order, whole_number
-from pysched.model.resolve import Layers, Model, resolve
+from pysched.model.resolve import Layers, Model, check_predicates, resolve
 from pysched.model.rules import InOrderWriteback
 
 # Each machine-wide setting, with its default and limits. The defaults are LLVM's.
@@ -78,7 +78,7 @@ class Processor(metaclass=_Table):
         cls.switches = f"{cls.switches},{features}".strip(",")
         if not abstract:
             try:
-                cls.model()
+                check_predicates(cls.model().isa, layers_of(cls))
             except PyschedError as error:
                 _, message, location, notes, hint = error.diagnostic
                 raise ModelError(message, location or cls.location, notes, hint) from None

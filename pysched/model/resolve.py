@@ -4,9 +4,18 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from pysched.errors import ModelError, PyschedError, suggestion
-from pysched.isa import InstructionSet, Op, SchedRead, SchedWrite
-from pysched.isa.meaning import meaning_of
-from pysched.model.entries import Entry, Feature, Hazard, ProcResource, ReadAdvance, WriteRes
+from pysched.isa import InstructionSet, Op, Register, SchedRead, SchedWrite
+from pysched.isa.expression import parse_term, subterms
+from pysched.isa.meaning import Meaning, meaning_of
+from pysched.model.entries import (
+    PREDICATE_VARIABLES,
+    Entry,
+    Feature,
+    Hazard,
+    ProcResource,
+    ReadAdvance,
+    WriteRes,
+)
 from pysched.model.rules import Rule
 
 if TYPE_CHECKING:
@@ -234,6 +243,27 @@ def _check_classes(isa: InstructionSet, layers: Layers) -> None:
                     raise ModelError(message, entry.location, help=suggestion(mnemonic, known))
 
 
+def check_predicates(isa: InstructionSet, layers: Layers) -> None:
+    """A predicate may name only registers that each of its instructions reads."""
+    for entry in (e for layer in layers for e in layer if isinstance(e, WriteRes) and e.when):
+        names = {term[1] for term in subterms(parse_term(entry.when)) if term[0] == "name"}
+        last = max(names, key=PREDICATE_VARIABLES.__getitem__, default="")
+        for op in isa.ops if last else ():
+            if op.write in entry.writes and (not entry.only or op.mnemonic in entry.only):
+                registers = {each.name for each in op.format.operands if isinstance(each, Register)}
+                if len(registers & _meaning(op).inputs) <= PREDICATE_VARIABLES[last]:
+                    message = f"`{entry.when}` needs a {last} register, and {op.mnemonic} has none"
+                    hint = "a predicate sees no immediates; only=[...] leaves instructions out"
+                    raise ModelError(message, entry.location, help=hint)
+
+
+def _meaning(op: Op) -> Meaning:
+    try:
+        return meaning_of(op.effect)
+    except ValueError as error:
+        raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
+
+
 def _complete(processor: "type[Processor]", model: Model) -> None:
     for op in model.isa.ops:
         if op.write in model.timings or (op.feature and op.feature not in model.features):
@@ -244,6 +274,6 @@ def _complete(processor: "type[Processor]", model: Model) -> None:
                 processor.location,
                 help=f"add @WriteRes({op.write}, ...), or set complete_model=False",
             )
-        latency = model.settings["load_latency"] if meaning_of(op.effect).loads else 1
+        latency = model.settings["load_latency"] if _meaning(op).loads else 1
         model.timings[op.write] = [WriteRes(op.write, latency=latency)]
         model.timings[op.write][0].name = "(default)"

@@ -4,6 +4,7 @@ The files in stored/ were written by earlier releases. Add to them, and never ch
 """
 
 import json
+import re
 from inspect import signature
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from pysched.model.stored import from_json, records, to_json
 from pysched.model.stored.declarations import encode
 from pysched.tables.lookup import installed_target
 from pysched.targets.riscv import reads as R
+from pysched.targets.riscv import writes as W
 from pysched.targets.riscv.integer import R_TYPE
 from pysched.targets.riscv.isa import RV64
 from pysched.targets.riscv.rocket import RocketRV64
@@ -115,6 +117,14 @@ def test_a_file_cannot_name_code_to_import():
     document["instruction_set"]["definition"]["lowering"] = "this:s"
     with pytest.raises(PyschedError, match="InstructionSet has no field 'lowering'"):
         loaded(json.dumps(document))
+
+
+def test_a_predicate_on_a_missing_register_opens_with_a_warning(capsys):
+    variant = WriteRes(W.ShiftImm, latency=9, when="first == 1")
+    text = model_json(processor(WriteRes(W.ShiftImm), variant))
+    assert cycles(loaded(text), "slli a0,a0,1") == [0] and not capsys.readouterr().err
+    assert cycles(loaded(text.replace("first == 1", "second == 1")), "slli a0,a0,1") == [0]
+    assert re.match(r"m.json:\d+:\d+: warning: .* slli has none", capsys.readouterr().err)
 
 
 def test_work_that_is_newer_than_the_file_is_lacked():

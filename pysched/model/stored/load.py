@@ -1,5 +1,6 @@
 """Reading a model from JSON. It then passes the same checks as one that is declared in Python."""
 
+import sys
 from collections.abc import Callable
 from copy import copy
 from dataclasses import fields
@@ -9,6 +10,8 @@ from pysched.errors import Location, ModelError, PyschedError, suggestion
 from pysched.isa import InstructionSet, Macro, Op, SchedRead, SchedWrite, Short
 from pysched.model import Processor
 from pysched.model.entries import Entry, whole_number
+from pysched.model.processor import layers_of
+from pysched.model.resolve import check_predicates
 from pysched.model.stored import records, strict
 from pysched.model.stored.declarations import Decoder
 from pysched.model.stored.save import sched_classes
@@ -41,6 +44,7 @@ def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) ->
             "Stored",
             (processor,),
             {"__doc__": document.doc},
+            abstract=True,
             isa=isa,
             name=document.name,
             complete_model=document.complete_model,
@@ -50,9 +54,14 @@ def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) ->
                 for each in fields(records.Settings)
             },
         )
+        processor.location = _place(document)
+        processor.model()
     except PyschedError as error:
         raise _moved(error, name, _place(document)) from None
-    processor.location = _place(document)
+    try:
+        check_predicates(isa, layers_of(processor))
+    except ModelError as error:  # earlier releases saved such models, so they must open
+        print(error.diagnostic._replace(severity="warning"), file=sys.stderr)
     result: type[Processor] = processor
     return result
 
