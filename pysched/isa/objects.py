@@ -16,7 +16,8 @@ class Relocation(NamedTuple):
 
     `use` says what asks for it: a modifier, or "" for a bare symbol, in an operand with the bits of
     `operand`; a data directive; or one of `data`, `distance`, `add`, `sub` and `set` for `width`
-    bytes (0 is the low six bits), `relax` and `align`. With None, only `.reloc` does.
+    bytes (0 is the low six bits), `set_leb` and `sub_leb` for an unsigned LEB128 number (width 0),
+    `relax` and `align`. With None, only `.reloc` does.
     """
 
     name: str

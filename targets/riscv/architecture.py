@@ -3,10 +3,12 @@
 Extensions = dict[str, str]  # each name, with its version
 
 _ORDER = "eigmafdqlcbkjtpvnh"
-_VERSIONS = {"i": "2p1", "e": "1p9", "a": "2p1", "f": "2p2", "d": "2p2", "q": "2p2", "h": "1p0"}
+_VERSIONS = {"i": "2p1", "e": "1p9", "a": "2p1", "f": "2p2", "d": "2p2", "q": "2p2", "ztso": "0p1"}
 _IMPLIED = {
     "g": "i m a f d zicsr zifencei", "e": "", "m": "zmmul", "q": "d", "d": "f", "f": "zicsr",
-    "h": "zicsr",
+    "h": "zicsr", "zfh": "zfhmin", "zfhmin": "f", "v": "zve64d zvl128b", "zve64d": "d zve64f",
+    "zve64f": "zve32f zve64x", "zve64x": "zve32x zvl64b", "zve32f": "f zve32x", "zve32x": "zvl32b",
+    "zvl128b": "zvl64b", "zvl64b": "zvl32b",
 }  # fmt: skip
 
 

@@ -18,6 +18,7 @@ _TAGS = {
     "priv_spec_revision": 12,
 }  # fmt: skip
 _FLOAT_ABIS = {"": 0, "f": 2, "d": 4, "q": 6, "e": 8}
+_TOTAL_STORE_ORDER = 0x10
 _PRIVILEGED = ("csr", "mret", "sret", "dret", "wfi", "sfence")
 _HARMLESS_FLAGS = ("-mlittle-endian", "-mno-csr-check", "-march-attr")
 
@@ -67,6 +68,8 @@ class RiscVElf(ObjectFormat):
         *_family("sub", 37, (1, 2, 4, 8)),
         *_family("sub", 52, (0,)),
         *_family("set", 53, (0, 1, 2, 4)),
+        Relocation("R_RISCV_SET_ULEB128", 60, "set_leb", width=0),
+        Relocation("R_RISCV_SUB_ULEB128", 61, "sub_leb", width=0),
         Relocation("R_RISCV_ALIGN", 43, "align"),
         Relocation("R_RISCV_32_PCREL", 57, "distance", base="pc"),
         _high("GOT_HI20", 20, "%got_pcrel_hi", "got", relaxable=False),
@@ -166,6 +169,7 @@ class RiscVElf(ObjectFormat):
                 self.text_alignment = 2
 
     def _announce(self, sections: Sections) -> None:
+        self.elf_flags |= _TOTAL_STORE_ORDER * ("ztso" in self.extensions)
         sections.unit.set_dialect(self.code_marker + architecture.spell(self.bits, self.extensions))
 
     def finish(self, sections: Sections) -> None:
@@ -176,8 +180,11 @@ class RiscVElf(ObjectFormat):
             self.attributes.update(zip((8, 10, 12), self.privileged_version, strict=False))
         data = attribute_bytes("riscv", self.attributes, False)
         sections.add(sections.named(".riscv.attributes", 0x70000003), data)
-        implied = next((letter for letter in "qde" if letter in self.first_extensions), "")
-        self.elf_flags = _FLOAT_ABIS[implied if self.abi is None else self.abi]
+        is_embedded = "e" in self.first_extensions or "e" in self.extensions
+        if is_embedded and self.abi not in (None, "e"):
+            raise sections.unit.error("the E base has only 16 registers, so it needs an E ABI")
+        implied = "e" if is_embedded else next((x for x in "qd" if x in self.extensions), "")
+        self.elf_flags |= _FLOAT_ABIS[implied if self.abi is None else self.abi]
         self.elf_flags |= (
             sections.unit.modes_seen & self.mode("compress") > 0 or self.text_alignment == 2
         )

@@ -118,7 +118,7 @@ class Image:
             value = self.distances[address] + addend
         elif kind.base == "gp" and self.global_pointer is not None:
             value -= self.global_pointer
-        elif kind.base:
+        elif kind.base or kind.use in ("set_leb", "sub_leb"):
             raise ValueError(f"{kind.name} needs a linker")
         if kind.use is None:
             return

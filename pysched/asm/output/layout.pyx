@@ -8,7 +8,7 @@ from pysched.asm.output cimport unit as u
 from pysched.asm.output.unit cimport (
     Entry, Fixup, Gap, Section, Strand, Sum, address_of, field_of, store, write_leb,
 )
-from pysched.asm.output.values cimport constant_of, evaluate, fold, locate
+from pysched.asm.output.values cimport constant_of, evaluate, fold, locate, require_fixed
 from pysched.asm.output.words cimport Encoding, encode, shorten
 from pysched.program.instructions cimport accepts
 from pysched.program.program cimport WEAK, Instruction
@@ -74,17 +74,29 @@ cdef int64_t size_of(Unit unit, const Gap *gap, int64_t address, int number) exc
         return 0 if gap.limit and value > gap.limit else value
     if gap.kind == u.ORIGIN:
         evaluate(unit, &gap.value, &total)
-        fold(unit, &total)
+        require_fixed(unit, &total)
         if total.minus != NONE or (
             total.plus != NONE
             and locate(unit, total.plus, &value) != unit.strands[gap.place.strand].section
         ):
             unit.fail_with("`.org` needs an address in this section", 0)
         return value + total.constant - address
-    constant_of(unit, &gap.value, &value)
     if gap.kind == u.SPACE:
+        constant_of(unit, &gap.value, &value)
         return min(value, <int64_t>1 << 41) * gap.fill_width
-    return write_leb(scratch, value, gap.kind == u.SIGNED_LEB)
+    return write_number(unit, gap, scratch)
+
+
+cdef int write_number(Unit unit, const Gap *gap, char *out) except -1 nogil:
+    """Write a gap's LEB128. A distance that the linker shortens still fits in as many bytes."""
+    cdef int64_t value
+    cdef Sum total
+    evaluate(unit, &gap.value, &total)
+    if gap.kind == u.UNSIGNED_LEB and fold(unit, &total):
+        unit.ignores_cuts = True
+    constant_of(unit, &gap.value, &value)
+    unit.ignores_cuts = False
+    return write_leb(out, value, gap.kind == u.SIGNED_LEB)
 
 
 cdef int branch_size(Unit unit, const Gap *gap, int64_t address, bint is_first) except -1 nogil:
@@ -193,14 +205,13 @@ cdef inline char *copy(char *out, const Strand *source, int32_t start, int32_t e
 
 
 cdef int fill_gap(Unit unit, const Gap *gap, char *out) except -1 nogil:
-    cdef int64_t value, offset
+    cdef int64_t offset
     if gap.kind == u.BRANCH:
         fill_branch(unit, gap, out)
     elif gap.kind == u.ALIGN_CODE:
         unit.write_nops(out, gap.size)
     elif gap.kind == u.UNSIGNED_LEB or gap.kind == u.SIGNED_LEB:
-        constant_of(unit, &gap.value, &value)
-        write_leb(out, value, gap.kind == u.SIGNED_LEB)
+        write_number(unit, gap, out)
     elif gap.fill_width == 1 or gap.fill == 0:
         memset(out, gap.fill, gap.size)
     else:

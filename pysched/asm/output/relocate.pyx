@@ -9,7 +9,7 @@ from pysched.asm.output cimport unit as u
 from pysched.asm.output.ordering cimport group_by_section, pair_halves, sort_by_offset
 from pysched.asm.output.symbols cimport is_global
 from pysched.asm.output.unit cimport Fixup, Kind, Sum, address_of, fetch, field_of, store
-from pysched.asm.output.values cimport evaluate, fold, locate
+from pysched.asm.output.values cimport evaluate, fold, locate, require_fixed
 from pysched.program.instructions cimport accepts
 from pysched.program.program cimport TEMPORARY
 from pysched.tables.registers cimport NONE
@@ -31,6 +31,9 @@ cdef class Relocator:
         with nogil:
             for index in range(unit.fixup_count):
                 settle(self, &unit.fixups[index])
+            for index in range(unit.gap_count if unit.linker_relaxes else 0):
+                if unit.gaps[index].kind == u.UNSIGNED_LEB:
+                    settle_number(self, &unit.gaps[index])
             self.records = group_by_section(unit, self.found, self.count, self.starts)
             for index in range(unit.section_count):
                 start, count = self.starts[index], self.starts[index + 1] - self.starts[index]
@@ -107,8 +110,24 @@ cdef int settle(Relocator self, const Fixup *fixup) except -1 nogil:
         return settle_data(self, &record, total)
     if fixup.spot.symbol != NONE or fixup.spot.node != NONE:
         move_to_spot(self.unit, &record, fixup)
-    fold(self.unit, &total)
+    require_fixed(self.unit, &total)
     return add(self, record, total.plus, total.constant)
+
+
+cdef int settle_number(Relocator self, const u.Gap *gap) except -1 nogil:
+    """Leave a LEB128 distance to the linker, but only if it must: older ones cannot do it."""
+    cdef Sum total
+    self.unit.statement = gap.statement
+    evaluate(self.unit, &gap.value, &total)
+    if not fold(self.unit, &total):
+        return 0
+    cdef Record record = Record(
+        address_of(self.unit, gap.place), 0, NULL, self.unit.strands[gap.place.strand].section,
+        NONE, data_kind(self.unit, u.SET_LEB, 0), gap.statement, 0, 0, NONE, NONE, False, False,
+    )
+    add(self, record, total.plus, total.constant)
+    record.kind = data_kind(self.unit, u.SUB_LEB, 0)
+    return add(self, record, total.minus, 0)
 
 
 cdef int move_to_spot(Unit unit, Record *record, const Fixup *fixup) except -1 nogil:
@@ -169,7 +188,7 @@ cdef int settle_operand(
 ) except -1 nogil:
     cdef const Kind *kind = NULL if record.kind == NONE else &self.unit.kinds[record.kind]
     cdef int64_t address
-    fold(self.unit, &total)
+    require_fixed(self.unit, &total)
     if total.minus != NONE or (total.plus != NONE and kind == NULL):
         self.unit.fail(
             "the address of `{}` cannot be used here",

@@ -6,7 +6,7 @@ from pysched.asm.dialect cimport Dialect, dialect_of
 from pysched.asm.output cimport unit as u
 from pysched.asm.output.data cimport align
 from pysched.asm.output.unit cimport Entry, Sum, address_of, store
-from pysched.asm.output.values cimport constant_of, evaluate, locate
+from pysched.asm.output.values cimport constant_of, evaluate, locate, require_fixed
 from pysched.asm.scanner cimport equals
 from pysched.program cimport program as p
 from pysched.program.program cimport Symbol, Value, constant_value
@@ -195,8 +195,10 @@ cdef int describe(Unit unit, Dialect dialect, int32_t symbol, Listed *listed) ex
             return False
     unit.statement = source.statement
     listed[0] = Listed(source.name, 0, 0, u.ABSOLUTE, entry.type, 0, entry.other)
+    unit.ignores_cuts = not source.flags & (p.GLOBAL | p.WEAK)  # no other file sees its value
     if source.flags & p.ASSIGNED:
         evaluate(unit, &value, &total)
+        require_fixed(unit, &total)
         if total.plus not in (NONE, symbol) or total.minus != NONE:
             if source.flags & p.GLOBAL:
                 unit.fail("the global `{}` stands for a symbol of another file", source.name)
@@ -206,6 +208,7 @@ cdef int describe(Unit unit, Dialect dialect, int32_t symbol, Listed *listed) ex
     if listed.section == u.UNDEFINED and not entry.is_relocated:
         if source.flags & p.WEAK or not (entry.is_declared or source.flags & p.GLOBAL):
             return False
+    unit.ignores_cuts = True  # the linker corrects sizes
     inherit(unit, symbol, listed)
     if listed.section >= 0 and unit.sections[listed.section].flags & u.THREAD_LOCAL:
         listed.type = u.SECTION if listed.type == u.SECTION else u.THREAD_OBJECT

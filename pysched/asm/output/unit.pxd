@@ -39,6 +39,7 @@ cdef struct Strand:
     int32_t next                # in its section
     int32_t first_gap, last_gap
     int32_t run, run_start      # a run of bytes that no linker shortens, and its offset
+    int32_t cuts                # places so far at which the linker may remove bytes
     int64_t base
 
 cdef struct Section:
@@ -70,6 +71,7 @@ cdef struct Gap:
 
 cdef enum Use:  # of a relocation; those from zero up are modifiers
     DATA = -1, DISTANCE = -2, ADD = -3, SUB = -4, SET = -5, RELAX = -6, ALIGN = -7, NAMED = -8
+    SET_LEB = -9, SUB_LEB = -10
 
 cdef enum Part:
     WHOLE, HIGH, LOW, BOTH
@@ -95,6 +97,7 @@ cdef struct Entry:  # what the object knows of a Program's symbol
     Place place                 # with no strand unless it is a label
     int32_t section             # of one that has no place
     int32_t run, run_offset
+    int32_t cuts                # of its strand, before it
     int32_t size_statement      # that gave `size`
     int32_t instance            # of a numbered label
     int32_t index               # in the symbol table
@@ -136,6 +139,7 @@ cdef class Unit:
     cdef uint8_t *forms_used
     cdef uint8_t *ends_run        # by row: it can hold a high part, so GNU as takes it to shrink
     cdef readonly uint32_t modes_seen, modes_missed, final_modes
+    cdef bint ignores_cuts        # the current evaluation may use distances that relaxing changes
     cdef int64_t steps            # left to the current evaluation
 
     cdef Kind *kinds

@@ -14,7 +14,7 @@ from pysched.errors import AssemblyError, Diagnostic, Location
 
 cdef dict USES = {
     "data": DATA, "distance": DISTANCE, "add": ADD, "sub": SUB, "set": SET, "relax": RELAX,
-    "align": ALIGN,
+    "align": ALIGN, "set_leb": SET_LEB, "sub_leb": SUB_LEB,
 }
 cdef dict PARTS = {"": WHOLE, "high": HIGH, "low": LOW, "both": BOTH}
 cdef const char *UNNAMED = ".L0 "  # what GNU as calls the labels that it makes up
@@ -260,7 +260,7 @@ cdef class Unit:
         """Put `symbol` at the end of the current strand."""
         cdef Entry *entry = self.entry(symbol)
         cdef const Strand *strand = &self.strands[self.strand]
-        entry.place = here(self)
+        entry.place, entry.cuts = here(self), strand.cuts
         entry.run, entry.run_offset = strand.run, strand.length - strand.run_start
         return 0
 
@@ -327,6 +327,8 @@ cdef class Unit:
         cdef Fixup fixup = Fixup(
             here(self), value, constant_value(0), NULL, kind, self.statement, width, False
         )
+        if kind != NONE and self.kinds[kind].use in (RELAX, ALIGN):
+            self.strands[self.strand].cuts += 1
         append(&self.fixups, &self.fixup_count, &self.fixup_room, &fixup, sizeof(Fixup))
         return &self.fixups[self.fixup_count - 1]
 
@@ -366,7 +368,7 @@ cdef class Unit:
             return after
         self.run_count += 1
         cdef Strand strand = Strand(
-            NULL, 0, 0, section, subsection, after, NONE, NONE, self.run_count, 0, 0
+            NULL, 0, 0, section, subsection, after, NONE, NONE, self.run_count, 0, 0, 0
         )
         after = append(
             &self.strands, &self.strand_count, &self.strand_room, &strand, sizeof(Strand)

@@ -10,3 +10,4 @@ cdef int evaluate(Unit unit, const Value *value, Sum *total) except -1 nogil
 cdef int32_t locate(Unit unit, int32_t symbol, int64_t *address) except -9 nogil
 cdef int fold(Unit unit, Sum *total) except -1 nogil
 cdef int constant_of(Unit unit, const Value *value, int64_t *number) except -1 nogil
+cdef int require_fixed(Unit unit, Sum *total) except -1 nogil

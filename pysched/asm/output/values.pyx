@@ -1,7 +1,7 @@
 """The values of symbols and expressions, as the layout stands."""
 
 from pysched.asm.output.unit cimport ABSOLUTE, Entry, address_of
-from pysched.program.program cimport ASSIGNED, NUMBERED, Node
+from pysched.program.program cimport ASSIGNED, NUMBERED, Node, Symbol
 from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport ADD, DIV, EQ, GE, LT, NE, REM, SUB, apply
 
@@ -29,21 +29,56 @@ cdef int32_t locate(Unit unit, int32_t symbol, int64_t *address) except -9 nogil
     if not unit.program.symbols[symbol].flags & ASSIGNED:
         return entry.section
     reduce(unit, &unit.program.symbols[symbol].value, &total, 0)
-    fold(unit, &total)
+    require_fixed(unit, &total)
     section = ABSOLUTE if total.plus == NONE else locate(unit, total.plus, address)
     address[0] += total.constant
     return section
 
 
 cdef int fold(Unit unit, Sum *total) except -1 nogil:
-    """Replace two symbols of one section by their distance."""
+    """Replace two symbols of one section by their distance, unless the linker may change that.
+
+    Return whether it may.
+    """
     cdef int64_t first, second
     cdef int32_t section
     if total.plus != NONE and total.minus != NONE:
         section = locate(unit, total.plus, &first)
         if section == locate(unit, total.minus, &second):
+            if section >= 0 and not unit.ignores_cuts and has_cut(unit, section, total):
+                return True
             if section >= 0 or total.plus == total.minus:
                 total[0] = Sum(total.constant + first - second, NONE, NONE)
+    return False
+
+
+cdef bint has_cut(Unit unit, int32_t section, const Sum *total) noexcept nogil:
+    cdef const Entry *first = &unit.entries[label_of(unit, total.plus)]
+    cdef const Entry *second = &unit.entries[label_of(unit, total.minus)]
+    if first == second or first.place.strand == second.place.strand != NONE:
+        return first.cuts != second.cuts
+    cdef int32_t strand = unit.sections[section].first_strand
+    while strand != NONE and unit.strands[strand].cuts == 0:
+        strand = unit.strands[strand].next
+    return strand != NONE
+
+
+cdef int32_t label_of(Unit unit, int32_t symbol) noexcept nogil:
+    """Follow `.set` as long as it only gives another name."""
+    cdef const Symbol *symbols = unit.program.symbols
+    while unit.entries[symbol].place.strand == NONE and symbols[symbol].flags & ASSIGNED:
+        if symbols[symbol].value.symbol < 0 or symbols[symbol].value.constant:
+            break
+        symbol = symbols[symbol].value.symbol
+    return symbol
+
+
+cdef int require_fixed(Unit unit, Sum *total) except -1 nogil:
+    """Fold `total`, where no relocation can follow a distance that the linker changes."""
+    if fold(unit, total):
+        with gil:
+            message = "this needs a distance in code that the linker may shorten"
+            raise unit.error(message, "turn relaxation off for the code between the two labels")
     return 0
 
 
@@ -56,7 +91,7 @@ cdef int constant_of(Unit unit, const Value *value, int64_t *number) except -1 n
 
 
 cdef int require_constant(Unit unit, Sum *total) except -1 nogil:
-    fold(unit, total)
+    require_fixed(unit, total)
     if total.plus != NONE or total.minus != NONE:
         unit.fail(
             "this needs a constant, but the address of `{}` is not known yet",

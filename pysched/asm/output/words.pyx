@@ -113,6 +113,8 @@ cdef int put_reference(Unit unit, const Instruction *word, Reference reference) 
     if word.size < encoding.size:
         unit.fail("`{}` must be a constant here", reference.text)
     put(unit, encoding.bits, encoding.size)
+    if kind != NONE and unit.kinds[kind].relaxable and fixup.is_relaxable:
+        unit.strands[unit.strand].cuts += 1
     if kind != NONE and unit.kinds[kind].relaxable and unit.kinds[kind].part != LOW:
         unit.end_run()
     return 0
