@@ -72,12 +72,13 @@ cdef Dependence effect_order(
     if first.region == p.READ_ONLY_MEMORY or second.region == p.READ_ONLY_MEMORY:
         return INDEPENDENT
     cdef bint changes = either & (t.STORES | t.TRAPS) != 0
-    if first.region >= p.SHARED_FRAME and second.region >= p.SHARED_FRAME:
+    cdef bint is_seen = first.region != p.PRIVATE_FRAME and second.region != p.PRIVATE_FRAME
+    if is_seen and (either & t.TRAPS or memory == ORDERED_MEMORY):
+        changes |= not either & p.RESTORES
+    elif first.region >= p.SHARED_FRAME and second.region >= p.SHARED_FRAME:
         changes &= may_meet(target, first, first.frame_offset, second, second.frame_offset)
     elif first.region >= p.SHARED_FRAME or second.region >= p.SHARED_FRAME:
         changes &= first.region + second.region == p.SHARED_FRAME + p.ANY_MEMORY
-    elif memory == ORDERED_MEMORY or either & t.TRAPS:
-        changes = True
     elif memory == UNALIASED_MEMORY and first.origins and second.origins:
         changes &= first.origins & second.origins != 0
     return MEMORY_ORDER if changes else INDEPENDENT

@@ -13,7 +13,8 @@ from pysched.flow.findings import Finding, hazard_findings, lacked_findings, slo
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises
-from pysched.looping.options import Unrolling
+from pysched.looping.delays import pin_delay_loops
+from pysched.looping.options import Unrolling, requested_factors
 from pysched.looping.reinvest import reinvest
 from pysched.looping.step import loop_steps
 from pysched.passes.pipeline import run_passes
@@ -99,6 +100,7 @@ def schedule(
         warnings = _vet(graph, repair)
         unrolls = apply_promises(graph, promises)
         warnings += _weigh_branches(graph, profile)
+        pin_delay_loops(graph, requested_factors(graph, unrolls) if level == 3 else {})
         first = loop_steps(graph, level, unrolls, unrolling, warnings)
         first += [partial(reinvest, graph, unrolls)] * reinvests
         figures = run_passes(graph, level, further, first)

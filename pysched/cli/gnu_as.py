@@ -10,6 +10,7 @@ from pysched import __version__
 from pysched.api.assemble import assemble
 from pysched.cli.common import read_input, write_output
 from pysched.errors import PyschedError
+from pysched.tables.lookup import load_target
 
 _TAKE_A_WORD = ("-o", "-I", "-G", "-march", "-mabi", "-mtune", "--defsym", "--debug-prefix-map")
 _WITH_VALUES = ("features", "scratch", "reserve", "memory")
@@ -73,6 +74,20 @@ def main(words: Sequence[str], defaults: Mapping[str, Any]) -> int:
         return 130
 
 
+def _fixed_registers(options: Mapping[str, Any]) -> list[str]:
+    """Return those that GCC was told to take out of the calling convention."""
+    prefixes = ("-ffixed-", "-fcall-saved-", "-fcall-used-")
+    words = os.environ.get("COLLECT_GCC_OPTIONS", "").replace("'", " ").split()
+    names = [word.removeprefix(each) for word in words for each in prefixes if word.startswith(each)]
+    if not names:
+        return []
+    catalog = load_target(options["target"], options.get("features", "")).catalog
+    # GCC also takes a register's number, and has registers that we never rename.
+    spellings = [catalog.unit_names[int(name)] if name.isdecimal() and int(name) < 64 else name
+                 for name in names]  # fmt: skip
+    return [name for name in spellings if name in catalog.units or f"${name}" in catalog.units]
+
+
 def _run(request: Request) -> int:
     version = f"pysched {__version__} for {request.options['target']}, in place of GNU as"
     if "--version" in request.seen:
@@ -83,6 +98,8 @@ def _run(request: Request) -> int:
     texts, names = zip(*map(read_input, request.inputs or ["-"]), strict=True)
     if any(os.path.realpath(each) == os.path.realpath(request.output) for each in names):
         raise PyschedError(f"{request.output} is both an input and the output")
+    if fixed := _fixed_registers(request.options):
+        request.options["reserve"] = " ".join([request.options.get("reserve", ""), *fixed])
     result = assemble(b"\n".join(texts), name="+".join(names), **request.options)
     warnings = [] if request.seen & {"-W", "--no-warn"} else result.warnings
     for warning in warnings:

@@ -9,9 +9,9 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from pysched.program.program cimport Instruction, Program
-from pysched.tables.registers cimport NONE, RegisterSet
+from pysched.tables.registers cimport NONE, RegisterSet, has
 from pysched.tables.storage cimport Arena
-from pysched.tables.target cimport Target
+from pysched.tables.target cimport BARRIER, Target
 
 
 cdef enum:
@@ -109,7 +109,7 @@ cdef struct Function:
     bint uses_frame_pointer
     bint lends_temporary        # the assembler's macros may overwrite their register in it
     bint is_changed             # set by the printer
-    bint follows_abi, promises_abi  # the latter by the user, so no register is secretly fixed
+    bint follows_abi            # as the user said
     MemoryModel memory
     RegisterSet scratch, reserved  # as the user said
     RegisterSet reads, writes      # by it and its callees
@@ -141,6 +141,18 @@ cdef class Graph:
 
 cdef inline Instruction *instruction_in(Graph graph, const Block *block, int index) noexcept nogil:
     return &graph.program.instructions[block.entries[index].instruction]
+
+
+cdef inline Instruction *writer_before(
+    Graph graph, const Block *block, int index, int unit
+) noexcept nogil:
+    """Return the instruction shortly before `index` that surely gave `unit` its value, or NULL."""
+    for index in range(index - 1, max(index - 32, -1), -1):
+        if instruction_in(graph, block, index).flags & BARRIER:
+            break
+        if has(&instruction_in(graph, block, index).defs, unit):
+            return instruction_in(graph, block, index)
+    return NULL
 
 
 cdef inline int jump_index(const Block *block) noexcept nogil:

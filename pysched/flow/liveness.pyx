@@ -1,9 +1,9 @@
 """Liveness over the whole file.
 
-A compiler may keep a value in any register across a call that it knows leaves it alone, and may
-pass arguments to its own functions in any register. So there are two rounds. The first follows only
-reads that some instruction makes; what it finds live after a call is kept across that call. The
-second adds what the ABI lets callees and callers read, which a call does end.
+By default every register is read at every call and exit. Under the ABI, code may still keep a value
+in any register across a call that it knows leaves it alone, and pass arguments to its own functions
+in any register. So there are two rounds. The first follows only reads that some instruction makes;
+what it finds live after a call is kept across that call. The second adds what others may read.
 """
 
 cimport cython
@@ -11,23 +11,33 @@ from libc.stdint cimport int32_t
 
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, Function
+from pysched.flow.wiping cimport wipes_registers
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport add_unit, common, drop_unit, within
+from pysched.tables.registers cimport add_unit, common, drop_unit, is_empty, set_from_mask, within
 
 
 cdef struct Summary:  # of a block
     RegisterSet uses, defs
     RegisterSet kept  # across its call
+    bint reaches_exit
 
 
 cdef int find_liveness(Graph graph) except -1:
     """Needs `find_frames` and `find_loops`. Also sets each function's `spare` registers."""
     cdef Solver solver = Solver(graph)
+    cdef int32_t index
+    for mode, names in graph.target.model.isa.abi.absent.items():
+        if solver.modes() >> <int>graph.target.catalog.modes[mode] & 1:
+            solver.absent = set_from_mask(graph.target.catalog.registers(names))
     with nogil:
         solver.summarise()
-        solver.find_writes()
-        solver.solve_file()
+        if solver.has_promises:
+            solver.find_writes()
+            solver.solve_file()
+            for index in range(graph.function_count):
+                if graph.functions[index].follows_abi and wipes_registers(graph, index):
+                    graph.functions[index].follows_abi = False
         solver.start_second_round()
         solver.solve_file()
     return 0
@@ -44,8 +54,9 @@ cdef class Solver:
     cdef bint assumes  # the second round
     # GCC may know where a call through a register goes: to any function whose address code takes.
     cdef RegisterSet indirect_writes, indirect_reads, live_after_indirect
-    cdef RegisterSet written  # anywhere in the file
-    cdef bint has_hidden_calls
+    cdef RegisterSet at_labels  # what is live where any function's indirect jump may land
+    cdef RegisterSet absent     # from the variant of the instruction set that the file uses
+    cdef bint has_hidden_calls, has_promises
 
     def __init__(self, Graph graph):
         self.graph = graph
@@ -53,6 +64,13 @@ cdef class Solver:
         self.summaries = <Summary *>graph.arena.take(graph.block_count * sizeof(Summary))
         self.queue = <int32_t *>graph.arena.take(graph.function_count * sizeof(int32_t))
         self.is_queued = <char *>graph.arena.take(graph.function_count)
+
+    cdef unsigned modes(self) noexcept:
+        cdef unsigned seen = 0
+        cdef int32_t index
+        for index in range(self.graph.program.instruction_count):
+            seen |= self.graph.program.instructions[index].modes
+        return seen
 
     cdef void push(self, int32_t function) noexcept nogil:
         if not self.is_queued[function]:
@@ -75,7 +93,7 @@ cdef class Solver:
 
     cdef bint may_be_called_indirectly(self, const Function *function) noexcept nogil:
         return (
-            self.graph.program.producer != p.BY_CLANG and function.is_exposed
+            function.is_exposed
             and (
                 function.symbol == NONE
                 or self.graph.program.symbols[function.symbol].flags & (
@@ -101,7 +119,8 @@ cdef class Solver:
                 self.has_hidden_calls |= instruction.flags & (p.HIDES_CALL | t.LACKED) != 0
                 if not instruction.flags & t.BARRIER:  # inline assembly may restore what it writes
                     function.writes = unite(function.writes, instruction.defs)
-            self.written = unite(self.written, function.writes)
+            function.spare = function.writes
+            self.has_promises |= function.follows_abi or not is_empty(function.scratch)
 
     cdef void find_writes(self) noexcept nogil:
         """Add to each function's `writes` what its callers must expect its callees to write."""
@@ -109,8 +128,6 @@ cdef class Solver:
         cdef int32_t index
         self.indirect_writes = self.abi.clobbered
         for index in range(self.graph.function_count):
-            function = &self.graph.functions[index]
-            function.spare = function.writes
             self.push(index)
         self.spread_writes(no_registers())
         for index in range(self.graph.function_count):
@@ -152,10 +169,11 @@ cdef class Solver:
     cdef void solve(self, Function *function) noexcept nogil:
         cdef int32_t index, number
         cdef Block *block
-        cdef RegisterSet live, at_tables = no_registers()
-        cdef bint changed = True
+        cdef RegisterSet live, at_tables = self.at_labels
+        cdef bint changed = True, jumps_indirectly = False
         for index in range(function.first_block, function.end_block):
             self.describe_exit(function, index)
+            jumps_indirectly |= self.graph.blocks[index].flags & g.INDIRECT_EXIT != 0
         while changed:
             changed = False
             for index in range(function.end_block - 1, function.first_block - 1, -1):
@@ -172,6 +190,11 @@ cdef class Solver:
                     changed |= block.flags & g.LOOP_HEADER != 0
                 if block.flags & g.TABLE_TARGET and not within(block.live_in, at_tables):
                     at_tables, changed = unite(at_tables, block.live_in), True
+        if (self.assumes or not jumps_indirectly) and not within(at_tables, self.at_labels):
+            self.at_labels = at_tables
+            for index in range(self.graph.block_count):
+                if self.graph.blocks[index].flags & g.INDIRECT_EXIT:
+                    self.push(self.graph.blocks[index].function)
         if self.assumes:
             self.tell_callees(function)
         else:
@@ -212,13 +235,8 @@ cdef class Solver:
                             self.need_at_return(other, live)
 
     cdef RegisterSet not_returned(self, const Block *call) noexcept nogil:
-        """clang gives its local functions more result registers than the ABI has."""
-        if (
-            self.graph.program.producer == p.BY_CLANG
-            and not self.graph.functions[call.callee].is_exposed
-        ):
-            return no_registers()
-        return call.exit_kills
+        """A local function may have more result registers than the ABI has."""
+        return call.exit_kills if self.graph.functions[call.callee].is_exposed else no_registers()
 
     cdef void need_at_return(self, int32_t number, RegisterSet live) noexcept nogil:
         cdef Function *function = &self.graph.functions[number]
@@ -243,10 +261,11 @@ cdef class Solver:
                 )
                 if block.callee != NONE and within(self.not_returned(block), no_registers()):
                     kills = no_registers()
-        block.exit_reads = (
-            unite(reads, self.assumed_reads(function, block)) if self.assumes else reads
-        )
-        block.exit_kills = kills
+        if self.assumes:
+            reads = unite(reads, self.assumed_reads(function, block))
+            if not self.summaries[index].reaches_exit and not function.follows_abi:
+                reads = unite(reads, without(self.abi.everything, function.scratch))
+        block.exit_reads, block.exit_kills = reads, kills
 
     cdef RegisterSet assumed_reads(
         self, const Function *function, const Block *block
@@ -293,11 +312,9 @@ cdef class Solver:
         cdef Block *block
         cdef Function *function
         cdef RegisterSet usual = unite(self.abi.arguments, self.abi.results)
-        cdef RegisterSet shared = self.shared_registers()
         self.assumes = True
         for index in range(self.graph.function_count):
             function = &self.graph.functions[index]
-            function.reserved = unite(function.reserved, without(shared, function.scratch))
             function.live_at_return = unite(self.abi.results, self.abi.preserved)
             # One that reads what is no argument saves it, as a handler does, or shares it.
             if (
@@ -309,6 +326,7 @@ cdef class Solver:
                 function.live_at_return = self.abi.everything
             function.live_at_return = without(function.live_at_return, function.scratch)
             self.choose_spare(function)
+            self.find_exits(function)
         for index in range(self.graph.block_count):
             block = &self.graph.blocks[index]
             if block.flags & g.CALL_EXIT and block.successor[NEXT] != NONE:
@@ -321,42 +339,30 @@ cdef class Solver:
             if block.flags & g.FENCED and self.graph.functions[block.function].freedom == g.FREE:
                 self.summaries[index].uses = self.abi.everything
 
-    cdef RegisterSet shared_registers(self) noexcept nogil:
-        """Return what may be global variables: those read unset, or set and never read."""
-        cdef RegisterSet shared = no_registers()
-        cdef const Function *function
-        cdef int32_t index, number
-        for index in range(self.graph.function_count):
-            function = &self.graph.functions[index]
-            if not function.follows_abi or function.freedom != g.FREE:
-                continue
-            if function.is_exposed:
-                shared = unite(shared, self.summaries[function.first_block].uses)
-            for number in range(function.first_block, function.end_block):
-                shared = unite(shared, self.unread_results(&self.graph.blocks[number]))
-        drop_unit(&shared, self.abi.return_address)
-        return without(common(shared, self.abi.clobbered), self.abi.arguments)
-
-    cdef RegisterSet unread_results(self, const Block *block) noexcept nogil:
-        cdef RegisterSet live = live_out(self.graph, block)
-        cdef RegisterSet unread = no_registers()
-        cdef const Instruction *instruction
-        cdef int32_t index
-        for index in range(block.count - 1, -1, -1):
-            instruction = instruction_in(self.graph, block, index)
-            if not instruction.part_count and not instruction.flags & (t.LOADS | t.BARRIER):
-                unread = unite(unread, without(instruction.defs, unite(live, self.abi.results)))
-            live = unite(without(live, instruction.defs), instruction.uses)
-        return common(unread, self.graph.general)
+    cdef void find_exits(self, const Function *function) noexcept nogil:
+        """In a loop that never ends, no later write shows that a register is free."""
+        cdef const Block *block
+        cdef Summary *summary
+        cdef int32_t index, way
+        cdef bint changed = True, reaches
+        while changed:
+            changed = False
+            for index in range(function.end_block - 1, function.first_block - 1, -1):
+                block = &self.graph.blocks[self.graph.ordered[index]]
+                summary = &self.summaries[self.graph.ordered[index]]
+                reaches = block.flags & (g.UNKNOWN_EXIT | g.FALLS_OFF) != 0
+                for way in range(2):
+                    if block.successor[way] != NONE:
+                        reaches |= self.summaries[block.successor[way]].reaches_exit
+                changed |= reaches != summary.reaches_exit and block.flags & g.LOOP_HEADER != 0
+                summary.reaches_exit = reaches
 
     cdef void choose_spare(self, Function *function) noexcept nogil:
         """On entry, `spare` holds what the function itself writes."""
-        cdef RegisterSet own = function.spare
-        cdef RegisterSet spare = self.abi.everything if function.promises_abi else self.written
-        spare = unite(common(spare, self.abi.clobbered), common(own, self.abi.preserved))
-        # Debug data may place an argument that is never overwritten in its register throughout.
-        spare = without(spare, without(function.reads, own))
-        spare = without(unite(spare, function.scratch), unite(self.abi.reserved, function.reserved))
+        cdef RegisterSet spare = unite(function.spare, function.scratch)
+        if function.follows_abi:
+            spare = unite(spare, self.abi.clobbered)
+        spare = without(spare, unite(self.absent, unite(self.abi.reserved, function.reserved)))
         drop_unit(&spare, self.abi.return_address)
         if function.lends_temporary:
             drop_unit(&spare, self.abi.temporary)

@@ -52,7 +52,6 @@ def promise(Graph graph, function, bint abi, scratch, reserved, int memory):
     for index in range(first, graph.function_count if function is None else first + 1):
         entry = &graph.functions[index]
         entry.follows_abi |= abi
-        entry.promises_abi |= abi
         entry.reserved = unite(entry.reserved, more_reserved)
         entry.scratch = without(
             unite(entry.scratch, more_scratch), unite(entry.reserved, graph.target.abi.reserved)

@@ -1,7 +1,8 @@
 """Following the stack and frame pointers, to tell what each memory access may touch.
 
-Sets each access's `region` and `frame_offset`, the SAVES flag, and each block's `saved` and
-`stack_offset`. Offsets count from the stack pointer at the function's entry.
+Sets each access's `region` and `frame_offset`, the SAVES and RESTORES flags, and each block's
+`saved` and `stack_offset`. Offsets count from the stack pointer at the function's entry. The frame
+is what lies below that: anything may see the caller's memory above it.
 """
 
 cimport cython
@@ -9,14 +10,16 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, UNKNOWN_OFFSET, Block, Function, instruction_in
+from pysched.flow.graph cimport (
+    NEXT, UNKNOWN_OFFSET, Block, Function, instruction_in, writer_before,
+)
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, operand_units
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
-    MAX_UNITS, NONE, RegisterSet, add_unit, common, has, is_empty, no_registers, pop_unit, unite,
-    within, without,
+    MAX_UNITS, NONE, RegisterSet, add_unit, common, has, is_empty, no_registers, overlap, pop_unit,
+    unite, within, without,
 )
 from pysched.tables.storage cimport reserve
 
@@ -24,7 +27,7 @@ from pysched.tables.storage cimport reserve
 cdef enum:
     NOT_IN_FRAME = UNKNOWN_OFFSET + 1  # the frame pointer holds something else
     LARGEST_FRAME = 1 << 30
-    LONGEST_LOOKBACK = 32
+    LONGEST_EPILOGUE = 4  # blocks
 
 cdef struct State:
     int32_t stack, frame
@@ -50,7 +53,7 @@ cdef class FrameFinder:
     cdef State *states  # at each block's start, from the function's first
     cdef int32_t *queue
     cdef int32_t state_room, queue_room, queued, deferred
-    cdef RegisterSet savable, restored
+    cdef RegisterSet savable, restored  # the latter from their slots, for an exit
     cdef int32_t slot[MAX_UNITS]  # where each savable register is saved
     cdef State at_tables
     cdef bint escapes, loses_track, is_recording
@@ -97,6 +100,8 @@ cdef class FrameFinder:
             if not self.states[index].is_known:  # it never runs, so it tells nothing
                 continue
             self.visit(function.first_block + index)
+        for index in range(function.first_block, function.end_block if self.escapes else 0):
+            self.find_restores(&self.graph.blocks[index])
         for index in range(function.first_block, function.end_block):
             self.classify(&self.graph.blocks[index])
         return 0
@@ -165,8 +170,9 @@ cdef class FrameFinder:
             block.saved, block.stack_offset = common(state.saved, self.graph.general), state.stack
             if block.flags & g.RETURN_EXIT and state.stack != 0 and state.stack != UNKNOWN_OFFSET:
                 self.graph.confine(block.function, g.LEFT_ALONE, "its stack pointer is unbalanced")
-            if block.flags & g.UNKNOWN_EXIT and state.frame != NOT_IN_FRAME:
+            if block.flags & (g.UNKNOWN_EXIT | g.FALLS_OFF) and state.frame != NOT_IN_FRAME:
                 self.escapes |= not self.function.follows_abi
+            self.escapes |= block.flags & g.TAIL_EXIT != 0 and state.stack != 0  # to a cold part
         return state
 
     cdef inline int32_t offset_in(self, const State *state, int unit) noexcept nogil:
@@ -202,7 +208,7 @@ cdef class FrameFinder:
             ):
                 self.escapes = True
             self.escapes |= instruction.row == t.UNKNOWN_ROW
-            self.escapes |= state.stack == UNKNOWN_OFFSET
+            self.escapes |= state.stack == UNKNOWN_OFFSET or state.stack > 0
         if instruction.row == t.UNKNOWN_ROW and not self.function.follows_abi:
             state.stack = UNKNOWN_OFFSET
         state.untouched = without(state.untouched, instruction.defs)
@@ -244,56 +250,92 @@ cdef class FrameFinder:
         if place == NOT_IN_FRAME:
             return
         place = shifted(place, 0 if row.offset == NONE else instruction.operand[row.offset])
+        if self.is_recording and (place == UNKNOWN_OFFSET or place >= 0):
+            # Unwind rules may describe it, if the frame was set up elsewhere.
+            instruction.flags |= 0 if self.moved_register(instruction) == NONE else p.SAVES
         if place == UNKNOWN_OFFSET:
             self.escapes |= self.is_recording
             self.loses_track |= self.is_recording
             return
         cdef bint saves = (
             instruction.flags & t.STORES and not is_empty(data) and place < 0
-            and within(data, without(state.untouched, state.saved))
+            and within(data, state.untouched)
         )
         if saves:
             state.saved = unite(state.saved, data)
         if not self.is_recording:
             return
-        if place < 0 or self.function.follows_abi:
+        if place < 0:
             instruction.region, instruction.frame_offset = p.SHARED_FRAME, place
         if saves:
             unit = pop_unit(&data)
             self.slot[unit] = place if self.slot[unit] in (UNKNOWN_OFFSET, place) else NOT_IN_FRAME
 
+    cdef void find_restores(self, const Block *block) noexcept nogil:
+        """A load from a register's slot restores it if control goes straight on to an exit."""
+        cdef RegisterSet written = no_registers()
+        cdef const Block *later = block
+        cdef Instruction *instruction
+        cdef int position
+        for _ in range(LONGEST_EPILOGUE):
+            if later.flags & g.UNKNOWN_EXIT or (later.successor[0] < 0) == (later.successor[1] < 0):
+                break
+            later = &self.graph.blocks[max(later.successor[0], later.successor[1])]
+            for position in range(later.count):
+                written = unite(written, instruction_in(self.graph, later, position).defs)
+        if not later.flags & (g.RETURN_EXIT | g.TAIL_EXIT) or later.successor[NEXT] != NONE:
+            return
+        for position in range(block.count - 1, -1, -1):
+            instruction = instruction_in(self.graph, block, position)
+            if (
+                instruction.flags & (t.LOADS | t.STORES) == t.LOADS
+                and self.uses_slot(instruction) and not overlap(instruction.defs, written)
+            ):
+                instruction.flags |= p.RESTORES
+                self.restored = unite(self.restored, instruction.defs)
+            written = unite(written, instruction.defs)
+
     cdef void classify(self, Block *block) noexcept nogil:
         cdef Instruction *instruction
         cdef int position
         cdef bint is_private = not self.escapes and not self.function.is_entangled
+        cdef bint hides_saves = self.function.follows_abi and not self.loses_track
         for position in range(block.count):
             instruction = instruction_in(self.graph, block, position)
             if not instruction.flags & (t.LOADS | t.STORES):
                 continue
             if instruction.region == p.SHARED_FRAME:
-                if self.moves_saved_register(instruction):
-                    instruction.flags |= p.SAVES
-                if (
-                    is_private
-                    or (
-                        instruction.flags & p.SAVES and self.function.follows_abi
-                        and not self.loses_track
-                    )
+                if self.moved_register(instruction) != NONE:
+                    if self.uses_slot(instruction) or self.is_ambiguous(instruction):
+                        instruction.flags |= p.SAVES
+                if is_private or (
+                    hides_saves and self.uses_slot(instruction)
+                    and has(&self.restored, self.moved_register(instruction))
                 ):
                     instruction.region = p.PRIVATE_FRAME
             elif is_read_only(self.graph, block, position):
                 instruction.region = p.READ_ONLY_MEMORY
-            elif (
-                self.function.follows_abi and (is_private or names_object(self.graph, instruction))
+            elif is_private or (
+                self.function.follows_abi and names_object(self.graph, instruction)
             ):
                 instruction.region = p.OUTSIDE_FRAME
 
-    cdef bint moves_saved_register(self, const Instruction *instruction) noexcept nogil:
-        cdef const t.Row *row = &self.graph.target.rows[instruction.row]
+    cdef int moved_register(self, const Instruction *access) noexcept nogil:
+        """Return the savable register that is loaded or stored, or NONE."""
+        cdef const t.Row *row = &self.graph.target.rows[access.row]
         cdef RegisterSet data = common(self.savable, operand_units(
-            self.graph.target, instruction, (row.inputs | row.outputs) & ~(1 << row.base)
+            self.graph.target, access, (row.inputs | row.outputs) & ~(1 << row.base)
         ))
-        return not is_empty(data) and self.slot[pop_unit(&data)] == instruction.frame_offset
+        return pop_unit(&data)
+
+    cdef bint uses_slot(self, const Instruction *access) noexcept nogil:
+        """Whether it moves a register to or from the one place where its entry value went."""
+        cdef int unit = self.moved_register(access) if access.region >= p.SHARED_FRAME else NONE
+        return unit != NONE and self.slot[unit] == access.frame_offset
+
+    cdef bint is_ambiguous(self, const Instruction *access) noexcept nogil:
+        """Whether its register's entry value went to several places, any of which may be a save."""
+        return self.slot[self.moved_register(access)] == NOT_IN_FRAME
 
 
 cdef inline int32_t shifted(int32_t offset, int64_t constant) noexcept nogil:
@@ -323,7 +365,7 @@ cdef bint meet(State *known, const State *state) noexcept nogil:
 
 
 cdef bint names_object(Graph graph, const Instruction *instruction) noexcept nogil:
-    """In compiler output, an address with a symbol in it stays inside that symbol's object."""
+    """Under the ABI, an address with a symbol in it stays inside that symbol's object."""
     return (
         graph.program.symbol_of(instruction) != NONE and not instruction.flags & p.UNRESOLVED
         and not (graph.program.symbols[graph.program.symbol_of(instruction)].flags & p.ASSIGNED)
@@ -331,31 +373,43 @@ cdef bint names_object(Graph graph, const Instruction *instruction) noexcept nog
 
 
 cdef bint is_read_only(Graph graph, const Block *block, int position) noexcept nogil:
-    """Whether this is a load of `low(symbol)` from `high(symbol)`, in a read-only section."""
+    """Whether this is a load of `low(label)` from `high(label)`, where a literal lies."""
     cdef const Instruction *load = instruction_in(graph, block, position)
     cdef const t.Row *row = &graph.target.rows[load.row]
     cdef int32_t symbol = graph.program.symbol_of(load)
     if symbol == NONE or load.flags & t.STORES or load.part_count or row.base == NONE:
         return False
     cdef const p.Reference *low = &graph.program.references[load.reference]
-    cdef const p.Symbol *entry = &graph.program.symbols[symbol]
-    if entry.statement == NONE or entry.flags & (p.ASSIGNED | p.WEAK) or low.value.constant:
+    if low.value.constant or not is_literal(graph.program, symbol):
         return False
-    cdef int32_t section = graph.program.statements[entry.statement].section
-    if not graph.program.sections[section].flags & p.READ_ONLY_SECTION:
+    cdef const Instruction *writer = writer_before(graph, block, position, load.operand[row.base])
+    if writer == NULL or graph.program.symbol_of(writer) != symbol or not is_empty(writer.uses):
         return False
-    cdef const Instruction *writer
-    cdef const p.Reference *high
-    for position in range(position - 1, max(position - LONGEST_LOOKBACK, -1), -1):
-        writer = instruction_in(graph, block, position)
-        if writer.flags & t.BARRIER:
-            break
-        if has(&writer.defs, load.operand[row.base]):
-            if graph.program.symbol_of(writer) != symbol or not is_empty(writer.uses):
+    cdef const p.Reference *high = &graph.program.references[writer.reference]
+    return (
+        high.modifier == graph.target.modifiers[low.modifier].completes and not high.value.constant
+    )
+
+
+cdef bint is_literal(p.Program program, int32_t symbol) noexcept nogil:
+    """Whether a label names read-only data that has no other name, and so is not volatile."""
+    cdef const p.Symbol *label = &program.symbols[symbol]
+    cdef const p.Statement *other
+    cdef int32_t index, step
+    if label.statement == NONE or not label.flags & p.TEMPORARY or (
+        label.flags & (p.ASSIGNED | p.GLOBAL | p.TAKEN_BY_DATA)
+    ):
+        return False
+    cdef int32_t section = program.statements[label.statement].section
+    for step in range(-1, 2, 2):
+        index = label.statement + step
+        while 0 <= index < program.statement_count and program.statements[index].section == section:
+            other = &program.statements[index]
+            if other.kind == p.VALUES or other.kind == p.BYTES:
                 break
-            high = &graph.program.references[writer.reference]
-            return (
-                high.modifier == graph.target.modifiers[low.modifier].completes
-                and high.value.constant == 0
-            )
-    return False
+            if other.kind == p.ASSIGNMENT or (
+                other.kind == p.LABEL and not program.symbols[other.subject].flags & p.TEMPORARY
+            ):
+                return False
+            index += step
+    return program.sections[section].flags & p.READ_ONLY_SECTION

@@ -57,6 +57,7 @@ class Abi(NamedTuple):
     pinned_symbols: Sequence[str] = ()  # an instruction that names one stays where it is
     irregular_calls: Sequence[str] = ()  # prefixes of functions that break the convention
     global_pointer: str = ""  # macros may reach small data through it
+    absent: Mapping[str, str] = {}  # by mode: registers that a file in that mode does not have
 
 
 class InstructionSet:

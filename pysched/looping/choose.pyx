@@ -14,8 +14,7 @@ from pysched.looping.unroll cimport (
 from pysched.passes.cost cimport expected_cycles
 from pysched.passes.operands cimport order_operands
 from pysched.program.program cimport word_count
-from pysched.tables.registers cimport NONE, RegisterSet, common, is_empty, pop_unit
-from pysched.tables.target cimport LOADS, STORES
+from pysched.tables.registers cimport NONE
 
 
 cdef enum:
@@ -113,8 +112,6 @@ cdef class Chooser:
         cdef int32_t factor
         cdef Method method
         cdef int32_t most_copies = LONGEST_UNROLLED // max(self.loop.size, 1)
-        if only_waits(self.loop):
-            return 0
         if 0 < self.trips.most <= min(self.threshold, most_copies):
             self.consider(COUNTED, self.trips.most)
         for factor in range(2, min(self.factor, most_copies) + 1):
@@ -171,18 +168,6 @@ cdef class Chooser:
         for index in range(self.draft.open_count if is_changed else self.loop.count):
             block = &self.draft.graph.blocks[blocks[index]]
             block.frequency /= self.scale
-
-
-cdef bint only_waits(Loop loop) noexcept nogil:
-    """A loop that does nothing but count is there to take time."""
-    cdef const Block *block = &loop.graph.blocks[loop.header]
-    cdef RegisterSet carried = common(loop.defs, common(loop.uses, block.live_in))
-    cdef int32_t index
-    for index in range(block.count):
-        if instruction_in(loop.graph, block, index).flags & (LOADS | STORES):
-            return False
-    pop_unit(&carried)
-    return loop.count == 1 and is_empty(carried)
 
 
 cdef float expected_trips(Chooser chooser) noexcept nogil:

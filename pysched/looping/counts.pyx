@@ -11,7 +11,7 @@ from pysched.looping.tracing cimport (
     address_on_entry, is_extended, lost_in_call, number_at, number_on_entry, sum_after_trip,
     sum_at_header, written_by,
 )
-from pysched.program.program cimport BY_HAND, Instruction
+from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
     MAX_UNITS, NONE, RegisterSet, add_unit, count_trailing_zeros, has, is_empty, no_registers,
@@ -163,8 +163,8 @@ cdef void place_in_object(Loop loop, const ExitTest *test, Sum *left, Sum *right
         or not have_same_terms(&first, &second)
     ):
         return
-    # Only a compiler's pointers are known to stay with their object.
-    if loop.graph.program.producer != BY_HAND and min(first.constant, second.constant) >= 0:
+    cdef int32_t function = loop.graph.blocks[loop.header].function
+    if loop.graph.functions[function].follows_abi and min(first.constant, second.constant) >= 0:
         left[0] = constant_sum(first.constant + (<int64_t>1 << bits - 2), bits)
         right[0] = constant_sum(second.constant + (<int64_t>1 << bits - 2), bits)
 

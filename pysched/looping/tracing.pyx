@@ -7,7 +7,6 @@ from pysched.looping.sums cimport (
     combine, compute, constant_sum, have_same_terms, is_computable, is_number, operand_sum,
     register_sum, registers_in, result_sum, substitute, unknown_sum,
 )
-from pysched.program.program cimport BY_HAND
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
     MAX_UNITS, NONE, common, drop_unit, has, is_empty, no_registers, overlap, pop_unit, unite,
@@ -125,13 +124,7 @@ cdef RegisterSet lost_in_call(Graph graph, const Block *block) noexcept nogil:
 
 
 cdef RegisterSet written_by(Graph graph, const Instruction *instruction) noexcept nogil:
-    """A barrier may write anything, unless a compiler chose it, as for a failed division."""
-    if instruction.flags & t.BARRIER and (
-        graph.program.producer == BY_HAND or instruction.row == t.UNKNOWN_ROW
-        or graph.program.statements[instruction.statement].is_inline
-    ):
-        return graph.target.abi.everything
-    return instruction.defs
+    return graph.target.abi.everything if instruction.flags & t.BARRIER else instruction.defs
 
 
 cdef inline bint walk_from_end(Graph graph, Trace *trace, Sum total, int32_t edge) noexcept nogil:

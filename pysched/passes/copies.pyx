@@ -18,8 +18,7 @@ cdef enum:
 cdef int remove_copies(BlockScheduler local, int32_t index) except -1 nogil:
     cdef const Block *block = &local.graph.blocks[index]
     cdef int32_t position = 0, removed = 0
-    # A move that a person wrote may be there for its time.
-    if not local.graph.functions[block.function].follows_abi or block.count > LONGEST_BLOCK:
+    if block.count > LONGEST_BLOCK:
         return 0
     while position < block.count:
         if try_removing(local, index, position):
@@ -36,6 +35,9 @@ cdef int try_removing(BlockScheduler local, int32_t index, int32_t position) exc
     cdef bint is_idle = (copy.keeps_stack and not copy.flags & PINNED) or has(&copy.defs, source)
     cdef Web web
     if source == NONE and not is_idle:
+        return False
+    # A move to itself may be there for its time, and only the ABI says what a call preserves.
+    if is_idle and not local.graph.functions[local.graph.blocks[index].function].follows_abi:
         return False
     local.editor.make_room(0)
     cdef Mark mark = mark_of(local.editor)

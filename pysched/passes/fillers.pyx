@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t
 
 from pysched.flow.graph cimport LEFT_ALONE, VERBATIM, Block, instruction_in, jump_index
 from pysched.flow.hazards cimport HazardWalk, Place
-from pysched.program.program cimport ANCHORED, BY_HAND, DROPPED, IS_NOP, Instruction
+from pysched.program.program cimport ANCHORED, DROPPED, IS_NOP, Instruction
 from pysched.tables.target cimport PINNED
 from pysched.timing.step cimport exit_gap, hazard_gap
 
@@ -13,7 +13,7 @@ from pysched.timing.step cimport exit_gap, hazard_gap
 cdef int find_fillers(Graph graph) except -1:
     """Flag the nops that only cover a hazard as DROPPED. Those in delay slots are already."""
     cdef FillerWalk walk = FillerWalk(graph, False)
-    walk.margin = graph.program.producer == BY_HAND  # to see what the nops lead up to
+    walk.margin = 1  # to see what the nops lead up to
     with nogil:
         walk.run()
     return 0
@@ -23,13 +23,7 @@ cdef int find_fillers(Graph graph) except -1:
 cdef class FillerWalk(HazardWalk):
     cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
         cdef int rule
-        cdef Instruction *whole = instruction_in(
-            self.graph, &self.graph.blocks[place.block], place.index
-        )
-        if self.graph.program.producer != BY_HAND:  # compilers pad more than they must
-            if self.origin.block <= place.block <= self.origin.block + 1 and distance < 2:
-                self.drop(whole)
-        elif hazard_gap(self.graph.target, self.first, second, &rule) == distance:
+        if hazard_gap(self.graph.target, self.first, second, &rule) == distance:
             self.drop_path(distance)
         return 0
 

@@ -2,9 +2,11 @@
 
 from libc.stdint cimport int32_t
 
+from pysched.flow.computed_jumps cimport protect_computed_jumps
 from pysched.flow.graph cimport BLOCKS_ONLY, FREE, REACHED, Block, Graph
 from pysched.flow.liveness cimport find_liveness
 from pysched.flow.origins cimport find_origins
+from pysched.flow.pinning cimport pin_instructions
 from pysched.flow.stack cimport find_frames
 from pysched.flow.values cimport resolve_timings
 from pysched.passes.close cimport close_hazards
@@ -41,6 +43,8 @@ def run_passes(Graph graph, int level, further=(), first=()):
     cdef int32_t index
     cdef double cycles = 0
     find_frames(graph)
+    protect_computed_jumps(graph)
+    pin_instructions(graph)
     find_fillers(graph)
     if level >= 2:
         find_liveness(graph)

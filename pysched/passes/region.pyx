@@ -147,8 +147,10 @@ cdef bint is_harmless(
         return False
     if not instruction.flags & t.LOADS or instruction.region == p.READ_ONLY_MEMORY:
         return True
+    cdef bint is_ordered = graph.functions[block.function].memory == g.ORDERED_MEMORY
     return (
-        instruction.region >= p.SHARED_FRAME and block.stack_offset != g.UNKNOWN_OFFSET
+        instruction.region >= (p.PRIVATE_FRAME if is_ordered else p.SHARED_FRAME)
+        and block.stack_offset != g.UNKNOWN_OFFSET
         and instruction.frame_offset >= block.stack_offset
     )
 

@@ -73,6 +73,7 @@ cdef enum:  # instruction flags, after the row flags of target.pxd
     IS_COPY = 1 << 26           # a pass made it; its statement belongs to the original
     SAVES = 1 << 27             # it saves or restores a preserved register, or sets up the frame
     ANCHORED = 1 << 28          # a label or a `.reloc` names it, and moves with it
+    RESTORES = 1 << 30          # it loads a saved register back, for the function's exit
 
 cdef enum Region:  # what an access may touch; set by `pysched.flow.stack`
     ANY_MEMORY

@@ -61,8 +61,8 @@ ABI = Abi(
     stack_pointer="$sp",
     frame_pointer="$fp",
     return_address="$ra",
-    # $t7 is the static chain; PIC callees find themselves in $t9.
-    arguments=f"$a0-$a3 $t7 $t9 {coprocessors.ABI.arguments}",
+    # $t1 numbers a PlayStation BIOS call, $t7 is the static chain, and $t9 a PIC callee's address.
+    arguments=f"$a0-$a3 $t1 $t7 $t9 {coprocessors.ABI.arguments}",
     # Complex and vector values take four registers.
     results=f"$v0 $v1 $a0 $a1 {coprocessors.ABI.results}",
     preserved=f"$s0-$s7 $fp {coprocessors.ABI.preserved}",

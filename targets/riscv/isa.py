@@ -15,6 +15,8 @@ from pysched.targets.riscv.raw import raw_rows
 def _interpreter(xlen: int) -> Callable[[str], str]:
     def interpret(statement: str) -> str:
         compresses = architecture.compresses(statement, xlen)
+        if compresses is not None and f"rv{xlen}e" in statement:
+            return ".option arch, rv32ec" if compresses else ".option arch, rv32e"
         return "" if compresses is None else ".option rvc" if compresses else ".option norvc"
 
     return interpret
@@ -30,6 +32,8 @@ SYNTAX = Syntax(
         ".option pop": "pop",
         ".option rvc": "+compress",
         ".option norvc": "-compress",
+        ".option arch, rv32e": "+embedded -compress",
+        ".option arch, rv32ec": "+embedded +compress",
         ".option pic": "+pic",
         ".option nopic": "-pic",
         ".option relax": "+relax",
@@ -50,6 +54,7 @@ ABI = Abi(
     preserved="s0-s11 fs0-fs11",
     reserved="gp tp",
     irregular_calls=("__riscv_save", "__riscv_restore", "OUTLINED_FUNCTION", "_mcount"),
+    absent={"embedded": "x16-x31"},
 )
 
 

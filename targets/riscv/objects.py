@@ -122,6 +122,8 @@ class RiscVElf(ObjectFormat):
             self.text_alignment = 2 if compresses else 4
             self.modes.append("+compress" if compresses else "-compress")
             self.preamble["compress"] = ".option rvc" * bool(compresses)
+            if "e" in self.extensions:  # the scheduler must know that half the registers are absent
+                self.preamble["compress"] = f".option arch, {value}"
         elif name == "-mabi":
             self.abi = value.removeprefix("ilp32" if self.bits == 32 else "lp64")
             if self.abi not in _FLOAT_ABIS:

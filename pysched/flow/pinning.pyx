@@ -1,0 +1,97 @@
+"""Pinning instructions that mean more than their effect: hints, and those that a table names."""
+
+from libc.stdint cimport int32_t, uint32_t
+
+from pysched.asm.scanner cimport starts_with
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport Block, Function, instruction_in
+from pysched.flow.layout cimport code_at, describes_code
+from pysched.program cimport program as p
+from pysched.program.instructions cimport rule_of
+from pysched.program.program cimport Instruction, Statement, Value
+from pysched.tables cimport target as t
+from pysched.tables.registers cimport NONE, is_empty
+from pysched.tables.storage cimport Text
+
+
+cdef int pin_instructions(Graph graph) except -1 nogil:
+    cdef const Statement *statement
+    cdef int32_t index, number
+    for index in range(graph.function_count):
+        pin_hints(graph, &graph.functions[index])
+        pin_entries(graph, &graph.functions[index])
+    for index in range(graph.program.statement_count):
+        statement = &graph.program.statements[index]
+        if statement.kind == p.VALUES and is_own_section(graph.program, statement.section):
+            for number in range(statement.subject, statement.subject + statement.count):
+                pin_named(graph, &graph.program.values[number])
+    return 0
+
+
+cdef inline void pin(Instruction *instruction, uint32_t flags) noexcept nogil:
+    instruction.flags = instruction.flags & ~p.DROPPED | t.PINNED | flags
+
+
+cdef void pin_hints(Graph graph, const Function *function) noexcept nogil:
+    """A hint is about the instruction after it."""
+    cdef Instruction *instruction
+    cdef int32_t index, position
+    cdef bint follows_hint = False
+    for index in range(function.first_block, function.end_block):
+        for position in range(graph.blocks[index].count):
+            instruction = instruction_in(graph, &graph.blocks[index], position)
+            if follows_hint:
+                pin(instruction, 0)
+            follows_hint = is_empty(instruction.defs) and is_hint(graph, instruction)
+            if follows_hint:
+                pin(instruction, 0)
+
+
+cdef bint is_hint(Graph graph, const Instruction *idle) noexcept nogil:
+    """Whether an instruction that writes no register has no other effect, and is no plain nop."""
+    cdef int position
+    if idle.flags & (t.LOADS | t.STORES | t.JUMPS | t.BARRIER | t.TRAPS | t.RAISES_FLAGS):
+        return False
+    for position in range(graph.target.forms[graph.target.rows[idle.row].form].operand_count):
+        if rule_of(graph.target, idle.row, position).kind == t.IMMEDIATE_OPERAND:
+            if idle.operand[position]:
+                return True
+    return not idle.flags & p.IS_NOP
+
+
+cdef void pin_entries(Graph graph, const Function *function) noexcept nogil:
+    """In a function without an indirect jump, a label is taken for some other reason."""
+    cdef int32_t index
+    for index in range(function.first_block, function.end_block if function.has_tables else 0):
+        if graph.blocks[index].flags & g.INDIRECT_EXIT:
+            return
+    for index in range(function.first_block, function.end_block if function.has_tables else 0):
+        if graph.blocks[index].flags & g.TABLE_TARGET:
+            pin_first(graph, &graph.blocks[index])
+
+
+cdef bint is_own_section(p.Program program, int32_t section) noexcept nogil:
+    """Jump tables and pointers to functions lie among the ordinary data."""
+    cdef Text name = program.sections[section].name
+    return not (
+        program.sections[section].flags & (p.CODE_SECTION | p.READ_ONLY_SECTION)
+        or starts_with(name, ".data") or starts_with(name, ".sdata") or starts_with(name, ".rdata")
+        or describes_code(program, section) and not starts_with(name, ".eh_frame")
+    )
+
+
+cdef void pin_named(Graph graph, const Value *value) noexcept nogil:
+    if value.node != NONE:
+        pin_named(graph, &graph.program.nodes[value.node].left)
+        pin_named(graph, &graph.program.nodes[value.node].right)
+    if code_at(graph, value.symbol) != NONE:
+        pin_first(graph, &graph.blocks[code_at(graph, value.symbol)])
+
+
+cdef void pin_first(Graph graph, const Block *block) noexcept nogil:
+    """If it faults or is patched, other code runs with all the registers."""
+    while block.count == 0 and block.successor[g.NEXT] != NONE:
+        block = &graph.blocks[block.successor[g.NEXT]]
+    if block.count:
+        pin(instruction_in(graph, block, 0), t.BARRIER)
+        pin(&graph.program.instructions[graph.instruction_at[block.first_statement]], t.BARRIER)
