@@ -4,7 +4,6 @@ from pysched.api.assemble import assemble as assemble
 from pysched.api.check import check as check
 from pysched.api.disassemble import disassemble as disassemble
 from pysched.api.loops import loops as loops
-from pysched.api.model import model_banks as model_banks
 from pysched.api.model import model_json as model_json
 from pysched.api.model import model_tablegen as model_tablegen
 from pysched.api.model import model_tables as model_tables
@@ -20,6 +19,7 @@ from pysched.errors import ModelError as ModelError
 from pysched.errors import PyschedError as PyschedError
 from pysched.errors import VerificationError as VerificationError
 from pysched.kernel import Kernel as Kernel
+from pysched.kernel.machine import model_banks as model_banks
 from pysched.model import Feature as Feature
 from pysched.model import Hazard as Hazard
 from pysched.model import InOrderWriteback as InOrderWriteback

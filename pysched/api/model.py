@@ -20,10 +20,3 @@ def model_json(target: TargetLike, features: str = "") -> str:
 def model_tablegen(target: TargetLike, features: str = "") -> TableGen:
     """Return the model as an LLVM `.td` file (`.text`), and what LLVM cannot say (`.omitted`)."""
     return to_tablegen(load_target(target, features).model)
-
-
-def model_banks(target: TargetLike, features: str = "") -> str:
-    """Return the table by which a Kernel chooses register banks."""
-    from pysched.kernel.banks import bank_table
-
-    return bank_table(load_target(target, features))

@@ -6,7 +6,7 @@ example: pysched model rocket-rv64 --json -o mine.json
 import sys
 from argparse import ArgumentParser, Namespace
 
-from pysched.api.model import model_banks, model_json, model_tablegen, model_tables
+from pysched.api.model import model_json, model_tablegen, model_tables
 from pysched.cli.common import write_output
 from pysched.errors import Diagnostic
 
@@ -32,8 +32,11 @@ def run(arguments: Namespace) -> int:
         text, omitted = model_tablegen(target, arguments.features)
         for each in omitted:
             print(Diagnostic("warning", f"LLVM cannot express {each}"), file=sys.stderr)
+    elif arguments.banks:
+        from pysched.kernel.machine import model_banks
+
+        text = model_banks(target, arguments.features)
     else:
-        call = model_json if arguments.json else model_banks if arguments.banks else model_tables
-        text = call(target, arguments.features)
+        text = (model_json if arguments.json else model_tables)(target, arguments.features)
     write_output(arguments.output, f"{text.rstrip()}\n".encode(errors="replace"))
     return 0

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pysched.errors import ModelError, caller
 from pysched.isa import RegisterFile
 from pysched.kernel.opcodes import Opcode, Shape
 from pysched.kernel.types import Type
 from pysched.model.entries import whole_number
-
-if TYPE_CHECKING:
-    from pysched.tables.lookup import TargetLike
 
 SIZES = (32, 64)
 
@@ -277,11 +274,3 @@ def _best(entries: Options, operands: Sequence[OperandInfo]) -> Options:
             matches.append(entry)
             priority = entry.rule.priority
     return tuple(sorted(matches, key=lambda entry: entry.cost)) or (INVALID_MAPPING,)
-
-
-def bank_table(target: "TargetLike") -> str:
-    """Return the table of `target` as text."""
-    from pysched.kernel.machine import machine_of
-    from pysched.tables.lookup import load_target
-
-    return str(machine_of(load_target(target)).table)

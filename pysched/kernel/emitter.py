@@ -6,6 +6,7 @@ from typing import Any
 from pysched.kernel.banks import RegBank
 from pysched.kernel.code import Form
 from pysched.kernel.convention import Protocol
+from pysched.kernel.patterns import find_patterns
 from pysched.kernel.provenance import UNKNOWN
 from pysched.kernel.types import sext
 from pysched.kernel.values import Line
@@ -120,7 +121,7 @@ class Emitter:
         signature = name, tuple([v.size for v in operands]), tuple([v.bank for v in operands])
         constants = [each.constant for each in inputs]
         label_name = f"{self.prefix}{label}" if label >= 0 else ""
-        for pattern in self.machine.patterns(signature, result is not None):
+        for pattern in find_patterns(self.machine, signature, result is not None):
             values = pattern.immediates(constants, label_name)
             if values is not None:
                 break
@@ -170,6 +171,14 @@ class Emitter:
             self.load("load", to, self.stack_pointer, offset)
             self.access = access
 
+    def call(
+        self,
+        callee: str | Held,
+        arguments: Sequence[tuple[bool, Held]],
+        result: tuple[bool, int] | None,
+    ) -> Held | None:
+        raise Unsupported(f"a call of {callee}")
+
     def transfer_slot(self) -> int:
         """Return the offset of eight bytes of stack, for a copy between banks."""
         raise Unsupported("copy")
@@ -178,7 +187,7 @@ class Emitter:
         form = self.machine.derived.get((bank, flags))
         if not isinstance(form, Form):
             width = self.machine.widths[bank]
-            patterns = self.machine.patterns(("copy", (width, width), (bank, bank)), True)
+            patterns = find_patterns(self.machine, ("copy", (width, width), (bank, bank)), True)
             if not patterns or len(patterns[0].steps) != 1:
                 raise Unsupported("copy")
             [step], names = patterns[0].steps, self.machine.names

@@ -1,12 +1,8 @@
 """Operations that a target has no pattern for, in terms of simpler ones or libgcc's functions."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
-from pysched.kernel.emitter import Held, Unsupported
-
-if TYPE_CHECKING:
-    from pysched.kernel.selection import Selector
+from pysched.kernel.emitter import Emitter, Held, Unsupported
 
 # A function's name, from the modes of its result and its input, and which of those are floats.
 _LIBRARY = {
@@ -26,14 +22,14 @@ _TEST_OF = {  # a comparison, and whether the branch is taken when it holds
 }  # fmt: skip
 
 
-def expand(s: "Selector", name: str, result: Held, inputs: Sequence[Held]) -> Held:
+def expand(s: Emitter, name: str, result: Held, inputs: Sequence[Held]) -> Held:
     """Return a value like `result`. It may share registers with `inputs`."""
     rules = _WIDE if result.parts or (inputs and inputs[0].parts) else _NARROW
     rule = rules.get(name) or _ANY_WIDTH.get(name)
     return rule(s, name, result, *inputs) if rule else _library_call(s, name, result, *inputs)
 
 
-def branch(s: "Selector", name: str, a: Held, b: Held, label: int) -> None:
+def branch(s: Emitter, name: str, a: Held, b: Held, label: int) -> None:
     if not s.match(name, None, [a, b], label):
         test, sense = _TEST_OF[name]
         inputs = [s.op(test, 32, a, b), s.constant(0, 32)]
@@ -41,7 +37,7 @@ def branch(s: "Selector", name: str, a: Held, b: Held, label: int) -> None:
             raise Unsupported(name)
 
 
-def _library_call(s: "Selector", name: str, result: Held, *inputs: Held) -> Held:
+def _library_call(s: Emitter, name: str, result: Held, *inputs: Held) -> Held:
     if name not in _LIBRARY:
         raise Unsupported(name)
     template, kinds = _LIBRARY[name]
@@ -55,7 +51,7 @@ def _library_call(s: "Selector", name: str, result: Held, *inputs: Held) -> Held
     return answer
 
 
-def _sum(s: "Selector", name: str, result: Held, *terms: Held) -> Held:
+def _sum(s: Emitter, name: str, result: Held, *terms: Held) -> Held:
     if len(terms) == 1:
         return terms[0]
     half = len(terms) // 2
@@ -63,12 +59,12 @@ def _sum(s: "Selector", name: str, result: Held, *terms: Held) -> Held:
     return s.op("add", result.size, *halves)
 
 
-def _sign(s: "Selector", name: str, result: Held, a: Held) -> Held:
+def _sign(s: Emitter, name: str, result: Held, a: Held) -> Held:
     sign = 1 << a.size - 1
     return s.op("xor", a.size, a, sign) if name == "fneg" else s.op("and", a.size, a, sign - 1)
 
 
-def _select(s: "Selector", name: str, result: Held, condition: Held, a: Held, b: Held) -> Held:
+def _select(s: Emitter, name: str, result: Held, condition: Held, a: Held, b: Held) -> Held:
     if result.bank is not s.machine.integers:
         chosen, done = s.fresh(result.bank, result.size), s.new_label()
         s.move(chosen, a)
@@ -87,24 +83,24 @@ def _select(s: "Selector", name: str, result: Held, condition: Held, a: Held, b:
     return s.pair(*map(blend, a.parts, b.parts)) if result.parts else blend(a, b)
 
 
-def _equality(s: "Selector", name: str, result: Held, a: Held, b: Held) -> Held:
+def _equality(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
     difference = a if b.constant == 0 else s.op("xor", a.size, a, b)
     if difference.parts:
         difference = s.op("or", s.bits, *difference.parts)
     return s.op("ltu", 32, difference, 1) if name == "eq" else s.op("ltu", 32, 0, difference)
 
 
-def _extend(s: "Selector", name: str, result: Held, a: Held) -> Held:
+def _extend(s: Emitter, name: str, result: Held, a: Held) -> Held:
     if result.parts:
         return s.pair(a, s.op("ashr", 32, a, 31) if name == "sext" else s.constant(0, 32))
     return a if name == "sext" else s.op("lshr", 64, s.op("shl", 64, a, 32), 32)
 
 
-def _truncate(s: "Selector", name: str, result: Held, a: Held) -> Held:
+def _truncate(s: Emitter, name: str, result: Held, a: Held) -> Held:
     return a.parts[0] if a.parts else s.op("ashr", 64, s.op("shl", 64, a, 32), 32)
 
 
-def _narrow_multiply(s: "Selector", name: str, result: Held, a: Held, b: Held) -> Held:
+def _narrow_multiply(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
     if result.size == (s.bits if name == "mul" else 64):
         return _library_call(s, name, result, a, b)
     if name == "mul":
@@ -114,17 +110,17 @@ def _narrow_multiply(s: "Selector", name: str, result: Held, a: Held, b: Held) -
     return high.parts[0] if high.parts else high
 
 
-def _by_parts(s: "Selector", name: str, result: Held, a: Held, b: Held) -> Held:
+def _by_parts(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
     return s.pair(*(s.op(name, 32, x, y) for x, y in zip(a.parts, b.parts, strict=True)))
 
 
-def _with_carry(s: "Selector", name: str, result: Held, a: Held, b: Held) -> Held:
+def _with_carry(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
     low, high = _by_parts(s, name, result, a, b).parts
     smaller, larger = (low, b.parts[0]) if name == "add" else (a.parts[0], b.parts[0])
     return s.pair(low, s.op(name, 32, high, s.op("ltu", 32, smaller, larger)))
 
 
-def _wide_multiply(s: "Selector", name: str, result: Held, a: Held, b: Held) -> Held:
+def _wide_multiply(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
     (a_low, a_high), (b_low, b_high) = a.parts, b.parts
     high = s.fresh(result.bank, 32)
     if not s.match("mulhu", high, [a_low, b_low]):
@@ -135,13 +131,13 @@ def _wide_multiply(s: "Selector", name: str, result: Held, a: Held, b: Held) -> 
     return s.pair(s.op("mul", 32, a_low, b_low), high)
 
 
-def _wide_less(s: "Selector", name: str, result: Held, a: Held, b: Held) -> Held:
+def _wide_less(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
     (a_low, a_high), (b_low, b_high) = a.parts, b.parts
     by_low = s.op("and", 32, s.op("eq", 32, a_high, b_high), s.op("ltu", 32, a_low, b_low))
     return s.op("or", 32, s.op(name, 32, a_high, b_high), by_low)
 
 
-def _wide_shift(s: "Selector", name: str, result: Held, a: Held, amount: Held) -> Held:
+def _wide_shift(s: Emitter, name: str, result: Held, a: Held, amount: Held) -> Held:
     # Bits leave the `giver` half for the `taker`.
     order = 1 if name == "shl" else -1
     giver, taker = a.parts[::order]

@@ -2,27 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from types import CodeType
 from typing import Any
 
 from pysched.isa import Immediate, Keyword, Macro, Operand, Register
-from pysched.isa.expression import split_operands
+from pysched.isa.expression import parse_term, split_operands, subterms
 from pysched.kernel.machine import Machine
 from pysched.kernel.rows import Row, fits
-from pysched.kernel.types import sext, zext
+from pysched.kernel.types import sext
 from pysched.kernel.values import Label, Value
 
 Use = tuple[Row, list[Any]]
 _SYMBOLIC = re.compile(r"(?:(%\w+)\()?[A-Za-z_.][\w.$]*(?: ?[-+] ?\w+)?(?(1)\))", re.ASCII)
-_FUNCTIONS = {
-    "sext": sext,
-    "zext": zext,
-    "fits": lambda value, bits: sext(value, bits) == value,
-    "ufits": lambda value, bits: zext(value, bits) == value,
-    "trailing_zeros": lambda value: (value & -value).bit_length() - 1,
-    "constant": lambda value: isinstance(value, int),
-}
 _DEEPEST = 16
 
 
@@ -98,21 +88,16 @@ def _step_operand(machine: Machine, text: str, given: dict[str, Any]) -> Any:
         name, _, inner = text[:-1].partition("(")
         value = _step_operand(machine, inner, given)
         formula = next(m.value for m in machine.target.model.isa.modifiers if m.name == name)
-        return _evaluate(formula, {"x": value}) if isinstance(value, int) else f"{name}({value})"
-    return _evaluate(text, given)
-
-
-@cache
-def _compiled(text: str) -> CodeType:
-    return compile(text, "<row>", "eval")
-
-
-def _evaluate(text: str, names: dict[str, Any]) -> Any:
-    """Return None where the operands make no sense in `text`."""
-    try:
-        return eval(_compiled(text), dict(_FUNCTIONS), names)
-    except (TypeError, NameError, SyntaxError):
+        if not isinstance(value, int):
+            return value and f"{name}({value})"
+        return machine.evaluate(formula, {"x": value}) if formula else None
+    if text.startswith("["):  # no register can be computed from a virtual one
         return None
+    formula = text.removeprefix("#")
+    names = [term[1] for term in subterms(parse_term(formula)) if term[0] == "name"]
+    values = {name: given[name] for name in names if name in given}
+    is_constant = all(isinstance(value, int) for value in values.values())
+    return machine.evaluate(formula, values) if is_constant else None
 
 
 def _suit(machine: Machine, wanted: Sequence[Operand], operands: list[Any], when: str) -> bool:
@@ -122,24 +107,20 @@ def _suit(machine: Machine, wanted: Sequence[Operand], operands: list[Any], when
         numbers[operand.name] = find(machine, operand, given)
         if numbers[operand.name] is None:
             return False
-    if not when:
-        return True
-    catalog = machine.target.catalog
-    on = catalog.mode_change(machine.target.model.isa.syntax.modes)[0]
-    return bool(_evaluate(when, {m: on >> bit & 1 for m, bit in catalog.modes.items()} | numbers))
+    return not when or bool(machine.evaluate(when, numbers))
 
 
 def _register(machine: Machine, operand: Register, given: Any) -> int | None:
-    """Return its number. That of a virtual register equals no other."""
+    """Return its unit, or for a virtual register, a number that equals no other."""
+    first = machine.target.catalog.first_unit[operand.file]
     if isinstance(given, Value) and given.unit is not None:
-        number = given.unit - machine.target.catalog.first_unit[operand.file]
+        number = given.unit - first
     elif isinstance(given, str):
         number = operand.file.numbers.get(given, operand.file.numbers.get(f"${given}", -1))
     elif isinstance(given, Value | Unnamed):
         bank = machine.bank_of_file.get(operand.file)
         if bank is None or bank not in machine.allocatable or operand.span > 1:
             return None
-        first = machine.target.catalog.first_unit[operand.file]
         takes_all = len(operand.numbers) == len(operand.file) or all(
             unit - first in operand.numbers for unit in machine.allocatable[bank]
         )
@@ -148,7 +129,7 @@ def _register(machine: Machine, operand: Register, given: Any) -> int | None:
         )
     else:
         return None
-    return number if number in operand.numbers else None
+    return first + number if number in operand.numbers else None
 
 
 def _immediate(machine: Machine, operand: Operand, given: Any) -> Any:

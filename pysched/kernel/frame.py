@@ -19,7 +19,6 @@ from pysched.kernel.ordering import order
 from pysched.kernel.selection import EXIT, STACK_ARGUMENT, Selector
 from pysched.kernel.values import Line, error
 
-RETURN_ADDRESS_FIRST = "ra-restore-first"
 _GROWTH = 4  # at most so many words for each instruction, with its nops or as a far branch
 
 
@@ -55,8 +54,8 @@ class Frame(Emitter):
         listing = code.listing(machine.names)
         self._lay_out(code, [spelt[1] for source, spelt in listing if source is None])
         name = function.name
-        for directive in (".text", f".globl\t{name}", ".p2align\t2", f".type\t{name}, @function"):
-            self._write(f"\t{directive}", False)
+        for directive in machine.lowering.header:
+            self._write(f"\t{directive.format(name)}", False)
         self._write(f"{name}:", False)
         self._prologue()
         places: dict[int, int] = {}  # of labels, in `text`
@@ -159,7 +158,7 @@ class Frame(Emitter):
 
     def _epilogue(self) -> None:
         restores = list(zip(self.saved, self.depths, strict=True))
-        if RETURN_ADDRESS_FIRST not in self.machine.target.model.features:
+        if self.machine.lowering.return_address_first not in self.machine.target.model.features:
             restores.reverse()
         for unit, depth in restores:
             self._transfer(False, unit, self.size - depth)

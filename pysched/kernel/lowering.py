@@ -57,7 +57,9 @@ class Lowering:
     has the registers for is the default. Every `RegBankInstrMapping` in the body applies, whether
     it stands alone or in a tuple. The four templates are assembly text, in which `{}` stands for a
     label, a symbol or a register. If the assembler does not extend branches, `far_jump` is one
-    more, for those that span over `reach` instructions.
+    more, for those that span over `reach` instructions. `header` lists the directives before a
+    function's label. While the feature `return_address_first` is on, an epilogue restores the
+    return address before the other registers.
     """
 
     banks: ClassVar[Sequence[RegBank]]
@@ -69,6 +71,8 @@ class Lowering:
     ret: ClassVar[str]
     far_jump: ClassVar[str] = ""
     reach: ClassVar[int] = 0
+    header: ClassVar[Sequence[str]] = (".text", ".globl\t{}", ".p2align\t2", ".type\t{}, STT_FUNC")
+    return_address_first: ClassVar[str] = ""
     mappings: ClassVar[tuple[RegBankInstrMapping, ...]] = ()
     location: ClassVar[Location]
 

@@ -1,18 +1,20 @@
 """A target's `Lowering`, compiled for one processor and kept with the target."""
 
-from importlib import import_module
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any
 
 from pysched.errors import ModelError, PyschedError
-from pysched.isa import Macro, Op
-from pysched.kernel.banks import SIZES, BankTable, RegBank
+from pysched.isa import Macro
+from pysched.kernel.banks import SIZES, BankTable
 from pysched.kernel.code import LIMITS
-from pysched.kernel.lowering import Lowering, Pattern
-from pysched.kernel.patterns import CompiledPattern
+from pysched.kernel.lowering import Lowering
 from pysched.kernel.rows import Row
-from pysched.tables.target import Target
+from pysched.tables.compile import compile_formula
+from pysched.tables.lookup import TargetLike, load_target
+from pysched.tables.target import Formula, Target
 
 _REQUIRED = ("banks", "patterns", "conventions", "jump", "call", "call_indirect", "ret")
-Signature = tuple[str, tuple[int, ...], tuple[RegBank, ...]]
 
 
 def machine_of(target: Target) -> "Machine":
@@ -22,8 +24,13 @@ def machine_of(target: Target) -> "Machine":
     return machine
 
 
+def model_banks(target: TargetLike, features: str = "") -> str:
+    """Return the table by which a Kernel chooses register banks."""
+    return str(machine_of(load_target(target, features)).table)
+
+
 class Machine:
-    """Rows and patterns are compiled when they are first used."""
+    """Rows and formulas are compiled when they are first used."""
 
     def __init__(self, target: Target) -> None:
         isa, catalog, features = target.model.isa, target.catalog, target.model.features
@@ -54,21 +61,17 @@ class Machine:
         [self.stack_pointer] = self.units(isa.abi.stack_pointer)
         [self.return_address] = self.units(isa.abi.return_address)
         self._check_banks()
-        self.ops: dict[str, list[Op]] = {}
+        self.ops: dict[str, list[int]] = {}  # numbers of rows
+        for number, op in enumerate(isa.ops, 1):
+            self.ops.setdefault(op.mnemonic, []).append(number)
         self.macros: dict[str, list[Macro]] = {}
         for row in isa.rows:
-            if isinstance(row, Op):
-                self.ops.setdefault(row.mnemonic, []).append(row)
-            elif isinstance(row, Macro):
+            if isinstance(row, Macro):
                 self.macros.setdefault(row.mnemonic, []).append(row)
         self.mnemonics = {name.replace(".", "_"): name for name in (*self.macros, *self.ops)}
-        self.declared: dict[str, list[Pattern]] = {}
-        for pattern in self.lowering.patterns:
-            self.declared.setdefault(pattern.opcode, []).append(pattern)
-        self.derived: dict[object, object] = {}
+        self.derived: dict[object, Any] = {}
         self._rows: dict[str, list[Row]] = {}
-        self._compiled: dict[Pattern, CompiledPattern] = {}
-        self._patterns: dict[tuple[Signature, bool], list[CompiledPattern]] = {}
+        self._formulas: dict[tuple[str, ...], Formula] = {}
 
     def units(self, names: str) -> list[int]:
         """Return the units of a list such as `"t0-t6 a0"`, in the order of its items."""
@@ -77,28 +80,15 @@ class Machine:
 
     def rows(self, mnemonic: str) -> list[Row]:
         if mnemonic not in self._rows:
-            self._rows[mnemonic] = [Row(op, self.target) for op in self.ops.get(mnemonic, ())]
+            self._rows[mnemonic] = [Row(self.target, n) for n in self.ops.get(mnemonic, ())]
         return self._rows[mnemonic]
 
-    def patterns(self, signature: Signature, has_result: bool) -> list[CompiledPattern]:
-        """Return the patterns for an opcode whose operands have these sizes and banks."""
-        found = self._patterns.get((signature, has_result))
-        if found is None:
-            opcode, sizes, banks = signature
-            found = self._patterns[signature, has_result] = []
-            if all(size <= self.widths[bank] for size, bank in zip(sizes, banks, strict=True)):
-                for pattern in self.declared.get(opcode, ()):
-                    if pattern.sizes == sizes[: len(pattern.sizes)]:
-                        compiled = self._compile(pattern)
-                        needs = zip(compiled.banks[not has_result :], banks, strict=False)
-                        if compiled.is_available and all(need in (None, b) for need, b in needs):
-                            found.append(compiled)
-        return found
-
-    def _compile(self, pattern: Pattern) -> CompiledPattern:
-        if pattern not in self._compiled:
-            self._compiled[pattern] = CompiledPattern(pattern, self)
-        return self._compiled[pattern]
+    def evaluate(self, text: str, values: Mapping[str, object]) -> int:
+        """Evaluate a formula of the instruction set."""
+        key = text, *values
+        if key not in self._formulas:
+            self._formulas[key] = compile_formula(self.target, text, values)
+        return self._formulas[key]([*values.values()])
 
     def _check_banks(self) -> None:
         place = self.lowering.location
@@ -116,10 +106,7 @@ class Machine:
 
 def _find_lowering(target: Target) -> type[Lowering]:
     isa = target.model.isa
-    lowering = isa.lowering
-    if isinstance(lowering, str):
-        module, _, name = lowering.partition(":")
-        lowering = getattr(import_module(module), name)
+    lowering = resolve_name(isa.lowering) if isinstance(isa.lowering, str) else isa.lowering
     if not (isinstance(lowering, type) and issubclass(lowering, Lowering)):
         hint = "give its InstructionSet a pysched.kernel.Lowering subclass as `lowering`"
         raise PyschedError(f"{target.name} has no register banks or patterns", help=hint)

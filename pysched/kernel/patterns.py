@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pysched.errors import ModelError
 from pysched.isa import Immediate, Operand, Register
@@ -10,18 +10,15 @@ from pysched.isa.expression import split_operands
 from pysched.kernel.banks import RegBank
 from pysched.kernel.code import Form
 from pysched.kernel.lowering import Pattern
+from pysched.kernel.machine import Machine
 from pysched.kernel.rows import Row, fits, literal
-from pysched.kernel.types import sext, zext
-
-if TYPE_CHECKING:
-    from pysched.kernel.machine import Machine
+from pysched.tables.compile import compile_formula
 
 VARIABLES = "dabctu"
 INPUTS = "abc"
 _NAMES = set(VARIABLES)
-_FUNCTIONS = {"sext": sext, "zext": zext, "fits": lambda value, bits: sext(value, bits) == value}
 _INPUT = re.compile(r"\b[abc]\b")
-Formula = Callable[..., Any]  # of the constants a, b and c, and the label
+Signature = tuple[str, tuple[int, ...], tuple[RegBank, ...]]  # an opcode, sizes and banks
 
 
 class Step(NamedTuple):
@@ -34,7 +31,7 @@ class Step(NamedTuple):
 class CompiledPattern:
     """`banks` gives the bank of each variable that is a register; `constants` must be constant."""
 
-    def __init__(self, pattern: Pattern, machine: "Machine") -> None:
+    def __init__(self, pattern: Pattern, machine: Machine) -> None:
         self.sizes = pattern.sizes
         self.banks: list[RegBank | None] = [None] * len(VARIABLES)
         self.constants: set[int] = set()
@@ -42,15 +39,9 @@ class CompiledPattern:
         self.limits: list[tuple[int, Operand]] = []
         self._machine = machine
         self._pattern = pattern
-        self._formulas: list[str] = []
+        self._formulas: list[Callable[[Sequence[Any]], Any] | None] = []  # None for the label
         self.steps = [self._step(step) for step in pattern.steps]
-        self._note_constants(pattern.when)
-        values = "".join(f"{formula}, " for formula in self._formulas)
-        source = f"lambda a=0, b=0, c=0, label='': ({values}) if {pattern.when or True} else None"
-        try:
-            self.evaluate: Formula = eval(source, dict(_FUNCTIONS))
-        except SyntaxError:
-            raise self._error("cannot parse its immediates or its condition") from None
+        self._when = self._formula(pattern.when) if pattern.when else None
         self.temporaries = [(n, bank) for n, bank in enumerate(self.banks) if n > 3 and bank]
 
     def immediates(self, constants: Sequence[Any], label: str) -> tuple[Any, ...] | None:
@@ -58,18 +49,24 @@ class CompiledPattern:
         for index in self.constants:
             if constants[index] is None:
                 return None
-        values: tuple[Any, ...] | None = self.evaluate(*constants, label=label)
-        if values is not None:
-            for index, operand in self.limits:
-                if not fits(operand, values[index]):
-                    return None
+        if self._when and not self._when(constants):
+            return None
+        values = tuple([formula(constants) if formula else label for formula in self._formulas])
+        for index, operand in self.limits:
+            if not fits(operand, values[index]):
+                return None
         return values
 
     def _error(self, message: str) -> ModelError:
         return ModelError(f"pattern {self._pattern.opcode}: {message}", self._pattern.location)
 
-    def _note_constants(self, text: str) -> None:
+    def _formula(self, text: str) -> Callable[[Sequence[Any]], Any]:
+        """Return `text` as a function of the inputs, which must then be constants."""
         self.constants |= {INPUTS.index(name) for name in _INPUT.findall(text)}
+        try:
+            return compile_formula(self._machine.target, text, INPUTS)
+        except ValueError as error:
+            raise self._error(str(error)) from None
 
     def _step(self, text: str) -> Step:
         mnemonic, _, rest = text.partition(" ")
@@ -116,13 +113,13 @@ class CompiledPattern:
         return ~index
 
     def _immediate(self, word: str, operand: Operand | None) -> None:
-        self._note_constants(word)
-        if self._pattern.opcode == "address":
-            self._formulas.append(f"{_INPUT.sub('{0}', literal(word))!r}.format(a)")
-            return
-        if operand and word != "label":
-            self.limits.append((len(self._formulas), operand))
-        self._formulas.append(word)
+        if word == "label":
+            self._formulas.append(None)
+        elif self._pattern.opcode == "address":  # its input is a symbol
+            self._formulas.append(lambda inputs: _INPUT.sub(inputs[0], word))
+        else:
+            self.limits += [(len(self._formulas), operand)] if operand else []
+            self._formulas.append(self._formula(word))
 
     def _macro_step(self, mnemonic: str, rest: str, words: list[str]) -> Step:
         """A macro may only make the result from a constant, as in `li d, a`."""
@@ -136,3 +133,21 @@ class CompiledPattern:
         return Step(
             Form(f"{literal(mnemonic)}\t{{1}}, {{0}}", 1), registers, slice(start, start + 1), None
         )
+
+
+def find_patterns(
+    machine: Machine, signature: Signature, has_result: bool
+) -> list[CompiledPattern]:
+    """Return the patterns for an opcode whose operands have these sizes and banks."""
+    found: list[CompiledPattern] | None = machine.derived.get((signature, has_result))
+    if found is None:
+        (opcode, sizes, banks), found = signature, []
+        if all(size <= machine.widths[bank] for size, bank in zip(sizes, banks, strict=True)):
+            for pattern in machine.lowering.patterns:
+                if pattern.opcode == opcode and pattern.sizes == sizes[: len(pattern.sizes)]:
+                    compiled = CompiledPattern(pattern, machine)
+                    needs = zip(compiled.banks[not has_result :], banks, strict=False)
+                    if compiled.is_available and all(need in (None, b) for need, b in needs):
+                        found.append(compiled)
+        machine.derived[signature, has_result] = found
+    return found

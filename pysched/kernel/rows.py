@@ -1,14 +1,14 @@
-"""What a kernel needs to know about an instruction row, read from its effect and its timing."""
+"""What a kernel needs to know about an instruction row, read from the Target's."""
 
+import re
 from collections.abc import Mapping
 
-from pysched.isa import Immediate, Keyword, Op, Operand, Register
-from pysched.isa.expression import split_operands
+from pysched.isa import Immediate, Keyword, Operand, Register
 from pysched.isa.meaning import meaning_of
 from pysched.kernel.code import Form
-from pysched.tables.target import Target
+from pysched.tables.target import FLAGS, Target
 
-_ACCESSES = {"loads", "stores"}
+_NAME = re.compile(r"[^\s,()]+")
 
 
 def literal(text: str) -> str:
@@ -28,51 +28,41 @@ def fits(operand: Operand, value: int) -> bool:
     )
 
 
-def spell(mnemonic: str, syntax: str, fields: Mapping[str, str]) -> str:
-    """Write an instruction, with `fields` for the operands of `syntax` that are present."""
-    text = ""
-    names = [(name, is_base) for name, is_base in split_operands(syntax) if name in fields]
-    for index, (name, is_base) in enumerate(names):
-        follows_offset = index and f"{names[index - 1][0]}({name})" in syntax
-        text += ", " * bool(index and not follows_offset)
-        text += f"({fields[name]})" if is_base else fields[name]
-    return f"{mnemonic}\t{text}".rstrip()
+def _bits(mask: int) -> list[int]:
+    return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
 
 
 class Row:
     """An `Op`. `written` and `read` hold positions among its operands; the fixed ones are units."""
 
-    def __init__(self, op: Op, target: Target) -> None:
-        meaning, model, units = meaning_of(op.effect), target.model, target.catalog.units
-        self.op = op
-        self.meaning = meaning
+    def __init__(self, target: Target, number: int) -> None:
+        model, row = target.model, target.row(number)
+        self.op = op = model.isa.ops[number - 1]
+        self.meaning = meaning_of(op.effect)
         self.operands = op.format.operands
         self.required = max(
             (n + 1 for n, each in enumerate(self.operands) if each.default is None), default=0
         )
         self.is_available = not op.feature or op.feature in model.features
-        names = [operand.name for operand in self.operands]
         registers = [n for n, each in enumerate(self.operands) if isinstance(each, Register)]
-        self.written = [n for n in registers if names[n] in meaning.outputs]
-        self.read = [n for n in registers if names[n] in meaning.inputs or n not in self.written]
+        self.written = _bits(row["outputs"])
+        self.read = [n for n in registers if row["inputs"] >> n & 1 or n not in self.written]
         self.fixed_written, self.fixed_read = (
-            [units[name if name in units else f"${name}"] for name in sorted(group - set(names))]
-            for group in (meaning.outputs, meaning.inputs)
+            [64 * n + bit for n, word in enumerate(row[key]["word"]) for bit in _bits(word)]
+            for key in ("fixed_defs", "fixed_uses")
         )
-        access = meaning.access if meaning.access and meaning.access.exact else None
-        self.base = names.index(access.base) if access and access.base in names else None
-        self.offset = names.index(access.offset) if access and access.offset in names else None
-        self.bytes = access.bytes if access else 0
-        if self.offset in registers or self.base not in registers:
-            self.base = self.offset = None
-        self.flags = {"loads"} if meaning.loads else set()
-        self.flags |= {"stores"} if meaning.stores else set()
-        if "traps" in op.traits:
+        self.base, self.offset = (
+            row[key] if row["access_is_exact"] and row[key] >= 0 else None
+            for key in ("base", "offset")
+        )
+        self.bytes = row["access_bytes"] * row["access_is_exact"]
+        traits = {name for name, mask in FLAGS.items() if row["flags"] & mask == mask}
+        self.flags = traits & {"loads", "stores"}
+        if "traps" in traits:
             self.flags |= {"volatile", "stores"}
         has_pair = any(getattr(each, "span", 1) > 1 for each in self.operands)  # not tracked
-        if has_pair or meaning.reads_pc or {"barrier", "pinned"} & set(op.traits):
+        if has_pair or traits & {"pinned", "reads_pc"}:
             self.flags.add("fixed")
-        self.accesses = bool(self.flags & _ACCESSES)
         hazards = [hazard for hazard in model.hazards if op.write in hazard.writes]
         self.guard = max((hazard.gap + 1 for hazard in hazards if hazard.before), default=0)
         self.latency = model.timings[op.write][-1].latency if op.write in model.timings else 1
@@ -100,7 +90,9 @@ class Row:
         slots |= {n: len(written) + extra + slot for slot, n in enumerate(read)}
         fields |= {n: f"{{{len(others) + slot}}}" for n, slot in slots.items()}
         named = {self.operands[n].name: text for n, text in fields.items()}
-        text = spell(literal(self.op.mnemonic), self.op.format.syntax, named)
+        given = self.op.format.syntax.split(",")[: count - len(self.operands) or None]
+        syntax = _NAME.sub(lambda name: named[name[0]], ", ".join(map(str.strip, given)))
+        text = f"{literal(self.op.mnemonic)}\t{syntax}".rstrip()
         base = -1 if self.base is None else slots.get(self.base, -1)
         flags = " ".join([*self.flags, flags])
         form = Form(text, len(written) + extra, flags, self.latency, self.guard, base, self.bytes)

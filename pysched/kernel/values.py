@@ -2,14 +2,12 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 from pysched.errors import Location, PyschedError
+from pysched.kernel.machine import Machine
 from pysched.kernel.opcodes import Opcode
 from pysched.kernel.types import Type
-
-if TYPE_CHECKING:
-    from pysched.kernel.operations import Operations
 
 Line = tuple[str, int]  # a file and a line of the user's Python
 _INSIDE = ("pysched.kernel.", "contextlib")
@@ -47,10 +45,24 @@ class Node:
         self.line = user_line()
 
 
+class Owner(Protocol):
+    """What values need of the kernel that made them."""
+
+    machine: Machine
+    _scope: object
+
+    def _binary(self, symbol: str, a: "Value | float", b: "Value | float", /) -> "Value": ...
+    def _compare(self, symbol: str, a: "Value", b: "Value | float", /) -> "Value": ...
+    def _update(self, variable: "Value", value: "Value", /) -> "Value": ...
+    def _negate(self, value: "Value", /) -> "Value": ...
+    def _absolute(self, value: "Value", /) -> "Value": ...
+    def _invert(self, value: "Value", /) -> "Value": ...
+
+
 class Label:
     """A place to jump to. Get one from `Kernel.label`, and put it down with `Kernel.place`."""
 
-    def __init__(self, kernel: "Operations", number: int) -> None:
+    def __init__(self, kernel: Owner, number: int) -> None:
         self.kernel = kernel
         self.number = number
         self.placed: Line | None = None
@@ -88,7 +100,7 @@ class Value:
         "type", "unit",
     )  # fmt: skip
 
-    def __init__(self, kernel: "Operations", type: Type, number: int) -> None:
+    def __init__(self, kernel: Owner, type: Type, number: int) -> None:
         self.kernel = kernel
         self.type = type
         self.bits = type.bits or kernel.machine.bits

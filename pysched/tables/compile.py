@@ -1,5 +1,7 @@
 """From a resolved model to a `Target`."""
 
+from collections.abc import Iterable
+
 from pysched.isa import InstructionSet
 from pysched.model import Model
 from pysched.tables.catalog import NONE, Catalog, Struct
@@ -12,7 +14,7 @@ from pysched.tables.compile_isa import (
     register_set,
 )
 from pysched.tables.compile_timing import compile_costs, compile_timings
-from pysched.tables.target import LIMITS, Target
+from pysched.tables.target import LIMITS, Formula, Target
 
 
 def compile_target(model: Model) -> Target:
@@ -39,6 +41,13 @@ def compile_target(model: Model) -> Target:
     tables["terms"] = list(terms.indices)
     check_limit("modes", catalog.modes)
     return Target(model, catalog, tables)
+
+
+def compile_formula(target: Target, text: str, names: Iterable[str]) -> Formula:
+    """Return a function of the values of `names`. Raises ValueError if `text` is no formula."""
+    terms = TermTable(target.catalog)
+    root = terms.formula(text, {name: slot for slot, name in enumerate(names)})
+    return Formula(target, list(terms.indices), root)
 
 
 def _modifiers(isa: InstructionSet, catalog: Catalog, terms: TermTable) -> list[Struct]:

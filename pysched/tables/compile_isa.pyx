@@ -18,6 +18,7 @@ from pysched.isa.rows import TRAITS
 from pysched.tables.target import FLAGS, LIMITS, SLOTS, SYMBOL_SHIFTS
 
 cdef object WORD = <uint64_t>-1
+cdef tuple UNKNOWABLE = (("name", "pc"), ("name", "link"))
 
 
 cpdef mask_of(bits):
@@ -59,6 +60,11 @@ cdef class TermTable:
             return NONE
         key = (text, *variables.items())
         if key not in self.formulas:
+            for term in subterms(parse_term(text)):
+                if term[0] == "opaque":
+                    raise ValueError(f"`{text}` calls {term[1]}, which cannot be evaluated")
+                if term[0] == "load" or term in UNKNOWABLE and term[1] not in variables:
+                    raise ValueError(f"`{text}` needs a value that is known only at run time")
             self.formulas[key] = self.add(parse_term(text), variables, "number")
         return self.formulas[key]
 
@@ -87,7 +93,7 @@ cdef class TermTable:
             return self.bit("ne", SLOTS["modes"], self.catalog.modes[name])
         if name in self.catalog.variables:
             return self.leaf("variable", SLOTS["kept"] + self.catalog.variables.index(name))
-        if name in ("pc", "link"):
+        if ("name", name) in UNKNOWABLE:
             return self.leaf("opaque", 0)
         raise ValueError(f"{name} is not an operand, a register or a mode")
 

@@ -46,7 +46,7 @@ cdef class Target:
         self.delay_slots = model.settings["delay_slots"]
         self.initial_modes = tables["initial_modes"]
         self.abi = tables["abi"]
-        load_terms(self, tables["terms"])
+        self.terms = load_terms(self.arena, tables["terms"])
         load_syntax(self, tables)
         load_words(self, tables)
         load_costs(&self.costs, self.arena, model, catalog, tables["costs"])
@@ -57,6 +57,10 @@ cdef class Target:
 
     def __repr__(self):
         return f"<Target {self.model.name}>"
+
+    def row(self, int index):
+        """Return the fields of a `Row`."""
+        return self.rows[index]
 
     cdef void *allocate(self, list items, size_t size) except NULL:
         return self.arena.take(len(items) * size)
@@ -77,11 +81,40 @@ cdef class Target:
         return texts
 
 
-cdef load_terms(Target target, list terms):
-    cdef int index
-    target.terms = <Term *>target.allocate(terms, sizeof(Term))
+@cython.final
+cdef class Formula:
+    """One formula for Python to evaluate, as the reader does at the top of a file."""
+
+    cdef Arena arena
+    cdef Term *terms
+    cdef int32_t root
+    cdef int64_t initial[VARIABLE_SLOTS]
+
+    def __init__(self, Target target, list terms, int root):
+        self.arena, self.root = Arena(), root
+        self.terms = load_terms(self.arena, terms)
+        self.initial[<int>MODE_SLOT] = target.initial_modes
+        for slot, value in enumerate(target.model.isa.syntax.variables.values(), KEPT_SLOT):
+            self.initial[slot] = value
+
+    def __call__(self, values):
+        """A value that is not a number stands for a symbol."""
+        cdef int64_t variables[VARIABLE_SLOTS]
+        cdef int slot
+        variables = self.initial
+        for slot, value in enumerate(values[:MAX_OPERANDS]):
+            if isinstance(value, int):
+                variables[slot] = <int64_t><uint64_t>(value & <uint64_t>-1)
+            else:
+                variables[<int>SYMBOLIC_SLOT] |= 1 << slot
+        return evaluate(self.terms, self.root, variables, 64)
+
+
+cdef Term *load_terms(Arena arena, list terms) except NULL:
+    cdef Term *array = <Term *>arena.take(len(terms) * sizeof(Term))
     for index, (operator, left, right, value) in enumerate(terms):
-        target.terms[index] = Term(OPERATORS[operator], left, right, value)
+        array[index] = Term(OPERATORS[operator], left, right, value)
+    return array
 
 
 cdef void *copied(Target target, bytearray structs) except NULL:

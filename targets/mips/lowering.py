@@ -65,3 +65,5 @@ class MIPS1(Lowering):
     )
     jump, call, call_indirect, ret = "b {}", "jal {}", "jalr {}", "jr $31"
     far_jump, reach = "j {}", 32_767
+    header = ".text", ".globl\t{}", ".p2align\t2", ".type\t{}, @function"
+    return_address_first = "ra-restore-first"

@@ -93,6 +93,7 @@ def _conventions(base: str) -> list[Convention]:
 class _RiscV(Lowering):
     banks = (GPR, FPR)
     jump, call, call_indirect, ret = "j {}", "call {}", "jalr {}", "ret"
+    header = ".text", ".globl\t{}", ".p2align\t2", ".type\t{}, @function"
     integer_rules = single_bank_rules(GPR)
 
     @RegBankMappingRule([RegBankTypeMapping(FPR, 0)])

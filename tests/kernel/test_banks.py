@@ -1,6 +1,6 @@
 import pytest
 
-from pysched import ModelError, PyschedError, load_target
+from pysched import ModelError, PyschedError, load_target, model_banks
 from pysched.kernel import (
     INVALID_MAPPING,
     Kernel,
@@ -16,7 +16,7 @@ from pysched.kernel import (
     ptr,
 )
 from pysched.kernel import opcodes as G
-from pysched.kernel.banks import BankTable, bank_table
+from pysched.kernel.banks import BankTable
 from pysched.targets.riscv import isa
 from pysched.targets.riscv.lowering import FPR, GPR, RV32
 from pysched.targets.riscv.rocket import RocketRV32
@@ -123,7 +123,7 @@ def test_a_predicate_sees_types_and_registers_and_can_place_one_operand():
     k.store(number, k.reg("t0", ptr), 4)
     assert mnemonics(k) == ["fmv.w.x", "fsw", "sw", "ret"]
     assert seen[1] == [(i32, "%0"), (ptr, "t0")]
-    assert "FloatStore (if its predicate holds)" in bank_table(k.target)
+    assert "FloatStore (if its predicate holds)" in model_banks(k.target)
 
 
 def test_a_loaded_value_goes_straight_to_the_bank_that_uses_it_round_a_loop():
@@ -168,8 +168,8 @@ def test_no_matching_rule_names_the_operation_and_its_types():
 
 
 def test_the_table_lists_shapes_banks_and_sizes():
-    rows = [line.split() for line in bank_table("rocket-rv32").splitlines()]
+    rows = [line.split() for line in model_banks("rocket-rv32").splitlines()]
     assert ["GPR:2x32,", "GPR:2x32,", "GPR:2x32", "1", "0", "2", "Integer"] in rows
-    assert "FPR" not in bank_table(load_target("rocket-rv32", "-f"))
+    assert "FPR" not in model_banks(load_target("rocket-rv32", "-f"))
     with pytest.raises(PyschedError, match="has no register banks"):
-        bank_table(processor_with(None))
+        model_banks(processor_with(None))
