@@ -19,7 +19,6 @@ from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, operand_units, rule_of
 from pysched.program.program cimport Instruction, Statement
 from pysched.tables cimport target as t
-from pysched.tables cimport terms as e
 from pysched.tables.registers cimport NONE, RegisterSet, drop_unit, has, is_empty, pop_unit
 from pysched.tables.storage cimport NameTable, Text, append, text_between
 
@@ -314,7 +313,7 @@ cdef bint is_constant(Graph graph, const Block *block, int index, RegisterSet in
 
 cdef bint is_comparison(Graph graph, const Instruction *instruction) noexcept nogil:
     cdef int32_t result = graph.target.rows[instruction.row].result
-    return result != NONE and e.EQ <= graph.target.terms[result].operator <= e.EITHER
+    return result != NONE and t.EQ <= graph.target.terms[result].operator <= t.EITHER
 
 
 cdef int table_base(Graph graph, const Block *block, int index) noexcept nogil:
@@ -324,7 +323,7 @@ cdef int table_base(Graph graph, const Block *block, int index) noexcept nogil:
     cdef int32_t result = graph.target.rows[adder.row].result
     cdef RegisterSet inputs = adder.uses
     cdef int one = pop_unit(&inputs), other = pop_unit(&inputs)
-    if other == NONE or result == NONE or graph.target.terms[result].operator != e.ADD:
+    if other == NONE or result == NONE or graph.target.terms[result].operator != t.ADD:
         return NONE
     for _ in range(2):
         loader = writer_before(graph, block, index, one)

@@ -10,7 +10,6 @@ from pysched.program.program cimport Instruction, Statement, Value
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport Text, decoded, text_of
-from pysched.tables.terms cimport SUB
 
 
 cdef enum:
@@ -80,7 +79,7 @@ cdef int inspect(Graph graph, int32_t user, const Value *value, set spans) excep
         return 0
     node, labels = &graph.program.nodes[value.node], labels_in(graph, value, 0)
     # `label - base`, as in a table of offsets, names the label as surely as its address does.
-    if node.operator == SUB and value.symbol == NONE and node.left.node == node.right.node == NONE:
+    if node.operator == t.SUB and value.symbol == NONE and node.left.node == node.right.node == NONE:
         if len(labels) < 2 or graph.program.statements[<int>labels[0]].section != (
             graph.program.statements[<int>labels[1]].section
         ) and code_at(graph, node.right.symbol) == NONE:

@@ -10,7 +10,6 @@ from pysched.tables.registers cimport (
     NONE, RegisterSet, count_ones, drop_unit, is_empty, no_registers, overlap, pop_unit, unite,
     within, without,
 )
-from pysched.tables.terms cimport SUB, XOR
 
 
 cdef enum:
@@ -94,7 +93,7 @@ cdef bint gives_zero(Graph graph, const Block *block, int index) noexcept nogil:
 cdef bint cancels(Graph graph, const Instruction *instruction) noexcept nogil:
     cdef const t.Row *row = &graph.target.rows[instruction.row]
     cdef int position, first = NONE
-    if row.result == NONE or graph.target.terms[row.result].operator not in (SUB, XOR):
+    if row.result == NONE or graph.target.terms[row.result].operator not in (t.SUB, t.XOR):
         return False
     for position in range(graph.target.forms[row.form].operand_count):
         if row.inputs >> position & 1:

@@ -9,7 +9,6 @@ from pysched.looping.shape cimport Loop, loop_at
 from pysched.program cimport program as p
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
-from pysched.tables cimport terms as e
 from pysched.tables.registers cimport (
     NONE, RegisterSet, has, is_empty, no_registers, overlap, unite, within,
 )
@@ -94,12 +93,12 @@ cdef bint is_simple(Loop loop, const Instruction *instruction) noexcept nogil:
     if instruction.flags & (t.LOADS | t.STORES):
         return row.base != NONE and not has(&loop.defs, instruction.operand[row.base])
     cdef int32_t term = row.result
-    while term != NONE and loop.graph.target.terms[term].operator == e.SEXT:
+    while term != NONE and loop.graph.target.terms[term].operator == t.SEXT:
         term = loop.graph.target.terms[term].left
     if term == NONE:
         return instruction.flags & t.JUMPS or is_empty(instruction.defs)
-    cdef e.Operator kind = loop.graph.target.terms[term].operator
-    return kind != e.MUL and kind < e.MULH
+    cdef t.Operator kind = loop.graph.target.terms[term].operator
+    return kind != t.MUL and kind < t.MULH
 
 
 cdef RegisterSet tested_registers(Graph graph, const Body *body) noexcept nogil:
