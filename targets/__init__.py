@@ -8,3 +8,7 @@ BUILT_IN = {
     "rocket-rv64": "pysched.targets.riscv.rocket:RocketRV64",
     "sifive-u74": "pysched.targets.riscv.sifive:SiFiveU74",
 }
+
+# Executables that are not ELF: the bytes that one starts with, its suffix, and a module that has
+# BASE, `write` and `read`.
+IMAGE_FORMATS = {"psexe": (b"PS-X EXE", ".exe", "pysched.targets.mips.psexe")}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import Any
 
 from pysched.api.source import Source, load
@@ -11,9 +12,9 @@ from pysched.asm.output.objects import ObjectFile
 from pysched.asm.reader import read
 from pysched.errors import AssemblyError, Diagnostic, PyschedError
 from pysched.isa.objects import ObjectFormat
-from pysched.tables.lookup import TargetLike, load_target
+from pysched.tables.lookup import TargetLike, image_formats, load_target
 
-FORMATS = ("elf", "bin", "psexe")
+FORMATS = ("elf", "bin", *image_formats())
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
@@ -34,8 +35,8 @@ def assemble(
 ) -> ObjectFile:
     """Assemble `source`, which is text, bytes or a path.
 
-    `format` is "elf" for a relocatable object, "bin" for a flat image at `base`, or "psexe" for a
-    PlayStation executable that starts at the symbol `entry`. `flags` are those of GNU as, such as
+    `format` is "elf" for a relocatable object, "bin" for a flat image at `base`, or a target's own,
+    such as "psexe", for an executable that starts at `entry`. `flags` are those of GNU as, such as
     `"-EB -G0"` or `"-march=rv32imc"`. A `level` above 0 schedules first, and further keywords go
     to `pysched.schedule`.
     """
@@ -79,11 +80,12 @@ def assemble(
     if format == "elf":
         result.data = bytes(elf)
         return result
-    from pysched.asm.output.image import PSEXE_BASE, Image, psexe
+    from pysched.asm.output.image import Image
 
-    image = Image(elf, (PSEXE_BASE if format == "psexe" else 0) if base is None else base)
+    header = None if format == "bin" else import_module(image_formats()[format][2])
+    image = Image(elf, (header.BASE if header else 0) if base is None else base)
     result.placed = image.sections, image.symbols
-    result.data = psexe(image, entry) if format == "psexe" else bytes(image.data)
+    result.data = header.write(image.flat(), entry) if header else bytes(image.data)
     return result
 
 
@@ -92,12 +94,12 @@ def _check_options(format: str, base: int | None, entry: str | None, level: int)
         raise PyschedError(f"unknown format {format}", help=f"choose from: {', '.join(FORMATS)}")
     if base is not None and format == "elf":
         raise PyschedError("an object has no base address", help="add --format bin, or link it")
-    if entry is not None and format != "psexe":
-        raise PyschedError("only a psexe has an entry point")
+    if entry is not None and format not in image_formats():
+        raise PyschedError(f"only a {' or a '.join(image_formats())} has an entry point")
     if level not in (0, 1, 2, 3):
         raise PyschedError(f"the level is 0, 1, 2 or 3, not {level}")
 
 
 def _check_format(facts: ObjectFormat, format: str) -> None:
-    if format == "psexe" and (format not in facts.image_formats or facts.is_big_endian):
-        raise PyschedError("this target, or this byte order, is not a PlayStation's")
+    if format in image_formats() and format not in facts.image_formats:
+        raise PyschedError(f"a {format} is not for this target, or this byte order")

@@ -1,22 +1,23 @@
-"""Finding the images in a file: archives, PlayStation executables and flat images."""
+"""Finding the images in a file: archives, targets' own executables and flat images."""
 
 from collections.abc import Iterator
+from importlib import import_module
 
-from pysched.binary import ARCHIVE, ELF, PS_EXE, THIN_ARCHIVE
+from pysched.binary import ARCHIVE, ELF, THIN_ARCHIVE
 from pysched.binary.image import Image, Section, format_of
 from pysched.errors import Location, PyschedError
+from pysched.tables.lookup import image_formats
 from pysched.tables.target import Target
 
 LARGEST_FILE = 1 << 28
 _MEMBER_HEADER = 60
 _INDEX_NAMES = (b"/", b"/SYM64/", b"__.SYMDEF", b"__.SYMDEF SORTED")
-_EXE_HEADER, _EXE_MACHINE = 0x800, 8  # the format implies this ELF machine number
 
 
 def images(target: Target, data: bytes, name: str) -> Iterator[Image]:
     check_size(data, name)
-    if data.startswith(PS_EXE):
-        yield _playstation_image(target, data, name)
+    if own := [kind for kind, row in image_formats().items() if data.startswith(row[0])]:
+        yield _own_image(target, own[0], data, name)
     elif data.startswith(THIN_ARCHIVE):
         raise PyschedError("a thin archive holds no code", Location(name), help="name its members")
     elif data.startswith(ARCHIVE):
@@ -67,14 +68,13 @@ def _members(data: bytes, name: str) -> Iterator[tuple[str, bytes]]:
             yield member.removesuffix(b"/").decode(errors="replace"), contents
 
 
-def _playstation_image(target: Target, data: bytes, name: str) -> Image:
-    if format_of(target).machine not in (0, _EXE_MACHINE):
-        raise PyschedError(f"a PlayStation executable is not for {target.name}", Location(name))
-    entry, base, size = (int.from_bytes(data[at : at + 4], "little") for at in (0x10, 0x18, 0x1C))
-    if len(data) < _EXE_HEADER + size:
-        raise PyschedError("the file is shorter than its header says", Location(name))
-    # The top three bits choose among views of the same memory.
-    start = (entry - base) % (1 << 29)
-    code = data[_EXE_HEADER : _EXE_HEADER + size]
-    section = Section("", base, code, entries=[start] if start < size else [])
-    return Image(name, False, True, [section], mixes_data=True)
+def _own_image(target: Target, kind: str, data: bytes, name: str) -> Image:
+    header, format = import_module(image_formats()[kind][2]), format_of(target)
+    if format.machine and kind not in format.image_formats:
+        raise PyschedError(f"a {header.NAME} is not for {target.name}", Location(name))
+    try:
+        base, code, start = header.read(data)
+    except ValueError as error:
+        raise PyschedError(str(error), Location(name)) from None
+    section = Section("", base, code, entries=[start] if start < len(code) else [])
+    return Image(name, format.is_big_endian, True, [section], mixes_data=True)

@@ -14,9 +14,9 @@ from pysched.api.assemble import FORMATS, assemble
 from pysched.asm.output.objects import ObjectFile
 from pysched.cli import batch, common
 from pysched.cli.schedule import add_scheduling_options, scheduling_options
-from pysched.tables.lookup import load_target
+from pysched.tables.lookup import image_formats, load_target
 
-SUFFIXES = {"elf": ".o", "bin": ".bin", "psexe": ".exe"}  # of results that go into a folder
+SUFFIXES = {"elf": ".o", "bin": ".bin"} | {name: row[1] for name, row in image_formats().items()}
 
 
 def configure(parser: ArgumentParser) -> None:

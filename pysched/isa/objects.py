@@ -1,14 +1,24 @@
 """How an instruction set appears in ELF files."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from pysched.errors import PyschedError
+from pysched.isa.encodings import attribute_bytes, float_bits
 from pysched.isa.operands import Immediate, Operand
 
 if TYPE_CHECKING:
-    from pysched.asm.output.sections import Sections
+    from pysched.asm.output.unit import Unit
     from pysched.tables.target import Target
+
+__all__ = [
+    "FlatImage",
+    "ObjectFormat",
+    "ObjectWriter",
+    "Relocation",
+    "attribute_bytes",
+    "float_bits",
+]
 
 
 class Relocation(NamedTuple):
@@ -33,6 +43,27 @@ class Relocation(NamedTuple):
     keeps_symbol: bool = False  # it never names the section in place of a local symbol
     paired: bool = False  # it must be followed by the low part of the same address
     second: Immediate | None = None  # takes the low part, in the next word
+
+
+class ObjectWriter(Protocol):
+    """The sections of the file that is being assembled. `unit` has its symbols and bytes."""
+
+    unit: "Unit"
+
+    def named(
+        self, name: str, type: int = 0, flags: int = 0, alignment: int = 1, entry_size: int = 0
+    ) -> Any: ...
+    def add(self, section: Any, data: bytes) -> None: ...
+
+
+class FlatImage(NamedTuple):
+    """A linked program, for a header to go before it."""
+
+    data: bytes
+    base: int
+    end: int  # of the zeros that follow `data`
+    symbols: Mapping[str, int]
+    global_pointer: int | None
 
 
 class ObjectFormat:
@@ -60,7 +91,7 @@ class ObjectFormat:
     global_pointer = ""  # the symbol for it, which an image defines
     global_bias = 0  # from the start of small data
     names_first_file = False  # the first numbered `.file` also gives a symbol
-    image_formats: Sequence[str] = ()  # beyond "bin"
+    image_formats: Sequence[str] = ()  # beyond "bin": those of `pysched.targets.IMAGE_FORMATS`
     directives: Sequence[str] = ()  # those that `read` wants, beyond the unknown ones
     frame_registers: ClassVar[Mapping[str, int]] = {}  # DWARF numbers
     stack_register = return_register = 0
@@ -107,12 +138,12 @@ class ObjectFormat:
         """Return the word that can replace the word `branch` where that cannot reach, if any."""
         return None
 
-    def start(self, sections: "Sections") -> None:
+    def start(self, sections: ObjectWriter) -> None:
         """Prepare, once `.text`, `.data` and `.bss` exist."""
 
-    def read(self, sections: "Sections", directive: str, operands: str) -> None:
+    def read(self, sections: ObjectWriter, directive: str, operands: str) -> None:
         """Obey a directive. Raises ValueError to refuse it."""
         raise ValueError(f"unknown directive `{directive}`")
 
-    def finish(self, sections: "Sections") -> None:
+    def finish(self, sections: ObjectWriter) -> None:
         """Add the format's own sections, and set `elf_flags`."""

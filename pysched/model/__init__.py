@@ -1,11 +1,12 @@
 """The vocabulary for processors."""
 
-from pysched.model.entries import Feature, Hazard, ProcResource, ReadAdvance, WriteRes
+from pysched.model.entries import Entry, Feature, Hazard, ProcResource, ReadAdvance, WriteRes
 from pysched.model.processor import Processor
 from pysched.model.resolve import Model
 from pysched.model.rules import InOrderWriteback, OverwriteInterlock, Replay, WritePort
 
 __all__ = [
+    "Entry",
     "Feature",
     "Hazard",
     "InOrderWriteback",

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pysched.errors import Location, ModelError, PyschedError, caller, suggestion
 from pysched.isa import InstructionSet
 from pysched.model.entries import MAX_CYCLES, Entry, Feature, out_of_order, whole_number
-from pysched.model.resolve import Layers, Model, check_predicates, resolve
+from pysched.model.resolve import Declaration, Layers, Model, check_predicates, resolve
 from pysched.model.rules import InOrderWriteback
 
 # Each machine-wide setting, with its default and limits. The defaults are LLVM's.
@@ -33,7 +33,7 @@ class _Table(type):
         return _Body()
 
 
-class Processor(metaclass=_Table):
+class Processor(Declaration, metaclass=_Table):
     """Subclass this, with `isa=` and any of `SETTINGS` as class keywords, and entries in the body.
 
     With `complete_model=False`, a write with no timing takes one cycle, or `load_latency` for a
@@ -41,11 +41,7 @@ class Processor(metaclass=_Table):
     `features`, such as `"+a,-b"`, changes which are on by default.
     """
 
-    name: ClassVar[str]
-    isa: ClassVar[InstructionSet]
-    location: ClassVar[Location]
-    complete_model: ClassVar[bool] = True
-    settings: ClassVar[dict[str, int]] = {key: spec[0] for key, spec in SETTINGS.items()}
+    settings: ClassVar = {key: spec[0] for key, spec in SETTINGS.items()}
     switches: ClassVar[str] = ""
 
     @Feature("in-order-writeback")
@@ -92,7 +88,7 @@ class Processor(metaclass=_Table):
         return resolve(cls, layers_of(cls), f"{cls.switches},{features}")
 
 
-def layers_of(processor: type[Processor]) -> Layers:
+def layers_of(processor: type) -> Layers:
     """Return the entries of each class that has any, base class first."""
     layers = []
     for base in reversed(processor.__mro__):

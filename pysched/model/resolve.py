@@ -1,9 +1,9 @@
 """From a class hierarchy and feature switches to the one table that holds, checked."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
-from pysched.errors import ModelError, PyschedError, suggestion
+from pysched.errors import Location, ModelError, PyschedError, suggestion
 from pysched.isa import InstructionSet, Op, Register, SchedRead, SchedWrite
 from pysched.isa.expression import parse_term, subterms
 from pysched.isa.meaning import Meaning, meaning_of
@@ -18,14 +18,21 @@ from pysched.model.entries import (
 )
 from pysched.model.rules import Rule
 
-if TYPE_CHECKING:
-    from pysched.model.processor import Processor
-
 MAX_RESOURCES = 128
 
 E = TypeVar("E", bound=Entry)
 K = TypeVar("K", bound=Hashable)
 Layers = list[list[Entry]]  # the entries of each class, base class first
+
+
+class Declaration:
+    """What a `Processor` says besides its entries."""
+
+    name: ClassVar[str]
+    isa: ClassVar[InstructionSet]
+    location: ClassVar[Location]
+    complete_model: ClassVar[bool] = True
+    settings: ClassVar[dict[str, int]]
 
 
 class Model(NamedTuple):
@@ -40,7 +47,7 @@ class Model(NamedTuple):
     advances: dict[SchedRead, ReadAdvance]
     hazards: list[Hazard]
     rules: list[Rule]
-    processor: type["Processor"]  # with `switches`, what it was resolved from
+    processor: type[Declaration]  # with `switches`, what it was resolved from
     switches: str
 
     def timings_of(self, op: Op) -> list[WriteRes]:
@@ -83,7 +90,7 @@ class _Case(NamedTuple):
         return f"{self.write}{mnemonics}{self.when and f' when {self.when}'}"
 
 
-def resolve(processor: "type[Processor]", layers: Layers, switches: str) -> Model:
+def resolve(processor: type[Declaration], layers: Layers, switches: str) -> Model:
     """Apply overriding and `switches` to `layers`."""
     declared = {e.flag: e for layer in layers for e in layer if isinstance(e, Feature)}
     _check_features(processor, layers, declared)
@@ -170,7 +177,7 @@ def _declared_twice(name: str, key: object, first: Entry, second: Entry) -> Mode
 
 
 def _check_features(
-    processor: "type[Processor]", layers: Layers, declared: dict[str, Feature]
+    processor: type[Declaration], layers: Layers, declared: dict[str, Feature]
 ) -> None:
     for entry in (entry for layer in layers for entry in layer):
         for flag in entry.implies if isinstance(entry, Feature) else filter(None, [entry.feature]):
@@ -264,7 +271,7 @@ def _meaning(op: Op) -> Meaning:
         raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
 
 
-def _complete(processor: "type[Processor]", model: Model) -> None:
+def _complete(processor: type[Declaration], model: Model) -> None:
     for op in model.isa.ops:
         if op.write in model.timings or (op.feature and op.feature not in model.features):
             continue

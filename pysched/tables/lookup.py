@@ -75,6 +75,12 @@ def installed_target(name: str) -> type[Processor]:
     raise PyschedError(f"unknown target {name}", help=hint)
 
 
+def image_formats() -> dict[str, tuple[bytes, str, str]]:
+    """Return the first bytes, the suffix and the module of each kind of executable but ELF."""
+    formats: dict[str, tuple[bytes, str, str]] = import_module("pysched.targets").IMAGE_FORMATS
+    return formats
+
+
 def _built_in() -> dict[str, str]:
     places: dict[str, str] = import_module("pysched.targets").BUILT_IN
     return places

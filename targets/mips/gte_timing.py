@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from pysched.model import Feature, Hazard, ProcResource, WriteRes
-from pysched.model.entries import Entry
+from pysched.model import Entry, Feature, Hazard, ProcResource, WriteRes
 from pysched.targets.mips import writes as W
 from pysched.targets.mips.mips1 import COP2_READS, COP2_WRITES, Mips1
 

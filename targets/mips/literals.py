@@ -1,7 +1,6 @@
 """`li.s` and `li.d`, whose constants are built in registers or loaded from a pool."""
 
-from pysched.asm.output.literals import float_bits
-from pysched.asm.output.sections import Sections
+from pysched.isa.objects import ObjectWriter, float_bits
 from pysched.targets.mips.floating import FPR
 from pysched.targets.mips.operands import GPR
 
@@ -54,7 +53,7 @@ class Pool:
             + f"{prefix}{number + 1 - swaps}, %lo({label} + 4)($at)"
         )
 
-    def write(self, sections: Sections) -> None:
+    def write(self, sections: ObjectWriter) -> None:
         unit = sections.unit
         for label, name, data in self.labels.values():
             unit.enter(sections.named(name, alignment=16).index)

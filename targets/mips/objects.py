@@ -3,10 +3,8 @@
 import struct
 from typing import TYPE_CHECKING, ClassVar
 
-from pysched.asm.output.attributes import attribute_bytes
-from pysched.asm.output.sections import Sections
-from pysched.isa.objects import ObjectFormat, Relocation
-from pysched.tables.target import Target
+from pysched import Target
+from pysched.isa.objects import ObjectFormat, ObjectWriter, Relocation, attribute_bytes
 from pysched.targets.mips.addresses import SPARED
 from pysched.targets.mips.floating import FPR, FPU
 from pysched.targets.mips.operands import FAR, GPR, IMM, NEAR
@@ -87,7 +85,7 @@ class O32(ObjectFormat):
     small_bss = ".sbss"
     global_pointer, global_bias = "_gp", 0x7FF0
     names_first_file = True
-    image_formats = ("psexe",)
+    image_formats: tuple[str, ...] = ("psexe",)
     directives = (".option", ".abicalls", ".cpload")
     frame_encoding = 0x0B
     frame_registers: ClassVar = {name: 32 + n for name, n in FPR.numbers.items()} | GPR.numbers
@@ -108,6 +106,7 @@ class O32(ObjectFormat):
         name, _, value = flag.partition("=")
         if flag in ("-EB", "-EL"):
             self.is_big_endian = flag == "-EB"
+            self.image_formats = () if self.is_big_endian else type(self).image_formats
             self.modes.append("+big" if self.is_big_endian else "-big")
             self.preamble["order"] = ".set big-endian" * self.is_big_endian
         elif flag.startswith("-G") and flag[2:].isdecimal():
@@ -153,7 +152,7 @@ class O32(ObjectFormat):
             (_JUMPS[branch], _JUMP) if branch in _JUMPS and not modes & self.mode("pic") else None
         )
 
-    def start(self, sections: Sections) -> None:
+    def start(self, sections: ObjectWriter) -> None:
         for name in (".text", ".data", ".bss"):
             sections.named(name, alignment=16)
         self.registers = sections.named(".reginfo", 0x70000006, 2, 4, 24)
@@ -162,7 +161,7 @@ class O32(ObjectFormat):
         self.order = ">" if self.is_big_endian else "<"
         self.small_data *= "+pic" not in self.modes
 
-    def read(self, sections: Sections, directive: str, operands: str) -> None:
+    def read(self, sections: ObjectWriter, directive: str, operands: str) -> None:
         unit, words = sections.unit, operands.split(",")
         if directive in (".mask", ".fmask") and len(words) == 2:
             start = 0 if directive == ".mask" else 2
@@ -195,7 +194,7 @@ class O32(ObjectFormat):
         elif directive not in _SILENT and (directive, operands) != (".option", "pic0"):
             super().read(sections, directive, operands)
 
-    def _end_function(self, sections: Sections, name: str) -> None:
+    def _end_function(self, sections: ObjectWriter, name: str) -> None:
         unit = sections.unit
         if self.function is None or not name:
             return
@@ -219,7 +218,7 @@ class O32(ObjectFormat):
     def _take_floats(self, word: str) -> None:
         self.floats[_FLOATS[word]] = word == _FLOATS[word]
 
-    def finish(self, sections: Sections) -> None:
+    def finish(self, sections: ObjectWriter) -> None:
         unit = sections.unit
         if self.pool:
             self.pool.write(sections)
@@ -234,7 +233,7 @@ class O32(ObjectFormat):
         self.elf_flags |= 0x200 * (float_abi == 4)  # the old 64-bit registers
         self.elf_flags |= unit.modes_missed & self.mode("reorder") > 0
 
-    def _masks(self, sections: Sections) -> tuple[int, int]:
+    def _masks(self, sections: ObjectWriter) -> tuple[int, int]:
         """Return the integer and floating-point registers that the code names."""
         integers = 2 * (sections.unit.modes_seen & self.mode(SPARED) > 0)
         floats = 0

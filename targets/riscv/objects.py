@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
-from pysched.asm.output.attributes import attribute_bytes
-from pysched.asm.output.sections import Sections
+from pysched import Target
 from pysched.isa import Immediate
-from pysched.isa.objects import ObjectFormat, Relocation
-from pysched.tables.target import Target
+from pysched.isa.objects import ObjectFormat, ObjectWriter, Relocation, attribute_bytes
 from pysched.targets.riscv import architecture
 from pysched.targets.riscv import operands as o
 from pysched.targets.riscv.compressed import BRANCH_BITS, JUMP_BITS
@@ -139,11 +137,11 @@ class RiscVElf(ObjectFormat):
             return name == "-misa-spec" or flag in _HARMLESS_FLAGS
         return True
 
-    def start(self, sections: Sections) -> None:
+    def start(self, sections: ObjectWriter) -> None:
         self.first_extensions = self.extensions
         self._announce(sections)
 
-    def read(self, sections: Sections, directive: str, operands: str) -> None:
+    def read(self, sections: ObjectWriter, directive: str, operands: str) -> None:
         key, _, value = (word.strip() for word in operands.partition(","))
         if directive == ".attribute":
             self._take_attribute(sections, key, value)
@@ -162,7 +160,7 @@ class RiscVElf(ObjectFormat):
             raise ValueError(f"unknown option `{key}`")
         self._announce(sections)
 
-    def _take_attribute(self, sections: Sections, key: str, value: str) -> None:
+    def _take_attribute(self, sections: ObjectWriter, key: str, value: str) -> None:
         tag = _TAGS.get(key.removeprefix("Tag_RISCV_")) or sections.unit.number(key)
         self.attributes[tag] = value.strip('"') if tag % 2 else sections.unit.number(value)
         if tag == _TAGS["arch"]:
@@ -170,11 +168,11 @@ class RiscVElf(ObjectFormat):
             if not self.is_architecture_given and architecture.has_short_forms(self.extensions):
                 self.text_alignment = 2
 
-    def _announce(self, sections: Sections) -> None:
+    def _announce(self, sections: ObjectWriter) -> None:
         self.elf_flags |= _TOTAL_STORE_ORDER * ("ztso" in self.extensions)
         sections.unit.set_dialect(self.code_marker + architecture.spell(self.bits, self.extensions))
 
-    def finish(self, sections: Sections) -> None:
+    def finish(self, sections: ObjectWriter) -> None:
         sections.named(".text", alignment=self.text_alignment)
         self.attributes[_TAGS["arch"]] = architecture.spell(self.bits, self.extensions)
         is_privileged = any(each.startswith(_PRIVILEGED) for each in sections.unit.mnemonics_used())

@@ -1,7 +1,7 @@
 """Unwind tables, from `.cfi_*`. Misuse raises ValueError."""
 
-from pysched.asm.output.attributes import leb
 from pysched.asm.output.sections import ALLOCATED, Sections
+from pysched.isa.encodings import leb
 
 _FACTOR = -4  # of offsets
 _OMITTED, _FROM_HERE = 0xFF, 0x10  # encodings of addresses

@@ -1,13 +1,12 @@
 """Linking one object by itself, into a flat image."""
 
-import struct
 from typing import Literal
 
 from pysched.asm.output.elf import ElfFile
 from pysched.asm.output.objects import ABSOLUTE, COMMON, Section, list_sections, list_symbols
 from pysched.asm.output.sections import ALLOCATED, EXECUTABLE, NO_BITS, PROGRAM_BITS, WRITABLE
 from pysched.errors import AssemblyError, PyschedError
-from pysched.isa.objects import Relocation
+from pysched.isa.objects import FlatImage, Relocation
 from pysched.isa.operands import Immediate
 
 _LARGEST_IMAGE = 1 << 28
@@ -42,10 +41,10 @@ class Image:
             for index, at in self.addresses.items()
         ]
 
-    def address_of(self, *names: str) -> int | None:
-        """Return the address of the first of these symbols that is defined."""
-        defined = {each.name: each.value for each in self.symbols if each.section}
-        return next((defined[name] for name in names if name in defined), None)
+    def flat(self) -> FlatImage:
+        return FlatImage(
+            bytes(self.data), self.base, self.zeros_end, self.defined, self.global_pointer
+        )
 
     def _place_sections(self) -> None:
         small = tuple(self.elf.unit.program.target.model.isa.syntax.small_sections)
@@ -92,7 +91,8 @@ class Image:
 
     def _relocate(self) -> None:
         records = [each for each in self.elf.relocator.listed() if each[0] in self.addresses]
-        self.global_pointer = self.address_of(self.format.global_pointer)
+        self.defined = {each.name: each.value for each in self.symbols if each.section}
+        self.global_pointer = self.defined.get(self.format.global_pointer)
         if self.global_pointer is None and self.small_start is not None:
             self.global_pointer = self.small_start + self.format.global_bias
         self.distances: dict[int, int] = {}  # that high parts hold, by their address
@@ -164,22 +164,3 @@ class Image:
 
     def _write(self, place: int, width: int, value: int) -> None:
         self.data[place - self.base : place - self.base + width] = value.to_bytes(width, self.order)
-
-
-PSEXE_BASE = 0x80010000
-_SECTOR, _STACK_TOP = 2048, 0x801FFFF0
-
-
-def psexe(image: Image, entry: str | None) -> bytes:
-    """Return a PlayStation executable. The BIOS clears the zeros that follow the image."""
-    start = image.address_of(*([entry] if entry else ["_start", "__start", "start", "main"]))
-    if entry and start is None:
-        raise PyschedError(f"the entry point `{entry}` is not defined")
-    body = bytes(image.data) + bytes(-len(image.data) % _SECTOR)
-    end = image.base + len(body)
-    zeros = max(image.zeros_end - end + 3, 0) & ~3
-    fields = start or image.base, image.global_pointer or 0, image.base, len(body), 0, 0
-    header = struct.pack(
-        "<8s8x10I", b"PS-X EXE", *fields, end if zeros else 0, zeros, _STACK_TOP, 0
-    )
-    return header.ljust(_SECTOR, b"\0") + body

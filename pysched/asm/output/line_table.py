@@ -4,9 +4,9 @@ import os
 import struct
 from typing import NamedTuple
 
-from pysched.asm.output.attributes import leb
 from pysched.asm.output.lines import SPECIAL_OPCODES, Lines
 from pysched.asm.output.sections import Sections
+from pysched.isa.encodings import leb
 
 _OPERAND_COUNTS = bytes((0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1))
 _PATH, _FOLDER, _CHECKSUM = b"\1\x1f", b"\2\x0f", b"\5\x1e"  # each content with its form

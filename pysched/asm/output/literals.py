@@ -1,10 +1,10 @@
 """The rarer directives that store bytes: floating-point numbers, wide integers and files."""
 
 import os
-import struct
 from typing import Literal
 
 from pysched.asm.output.unit import Unit
+from pysched.isa.encodings import float_bits
 
 _LARGEST_FILE = 1 << 28
 
@@ -24,35 +24,6 @@ def literal_bytes(unit: Unit, directive: str, operands: str) -> bytes:
     if directive == ".incbin":
         return _file_bytes(unit, operands)
     raise unit.error(f"`{directive}` is not supported")
-
-
-def float_bits(text: str, width: int) -> int:
-    """Return the IEEE 754 bits nearest to `text`. Raises ValueError or OverflowError."""
-    from fractions import Fraction
-
-    text = text[2:] if text[:2].lower() in ("0f", "0d", "0e", "0r") else text
-    if text.startswith(":"):
-        return int(text[1:].ljust(2 * width, "0"), 16)
-    sign = text.startswith("-") << 8 * width - 1
-    if text.lstrip("+-").lower() in ("nan", "qnan"):
-        return sign | (1 << 8 * width - 1) - 1
-    number = abs(float(text))
-    if number == float("inf") and "inf" not in text.lower():
-        raise OverflowError(text)
-    if width == 8:
-        return sign | int.from_bytes(struct.pack(">d", number), "big")
-    bits = int.from_bytes(struct.pack(">f", number), "big")
-    if 0 < number < float("inf"):
-        # Going through a double may round twice, so the neighbours get a chance.
-        exact = abs(Fraction(text))
-        nearby = [each for each in (bits, bits - 1, bits + 1) if 0 <= each < 0x7F800000]
-        bits = min(nearby, key=lambda each: abs(Fraction(_single(each)) - exact))
-    return sign | bits
-
-
-def _single(bits: int) -> float:
-    number: float = struct.unpack(">f", bits.to_bytes(4, "big"))[0]
-    return number
 
 
 def _file_bytes(unit: Unit, operands: str) -> bytes:
