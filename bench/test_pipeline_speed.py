@@ -8,7 +8,7 @@ from support.llvm_mca import command, random_blocks
 from support.tools import call
 
 from pysched import load_target
-from pysched._straight_line import total_cycles
+from pysched.analysis.machine_code import straight_line
 from pysched.api.source import read_program
 
 INSTRUCTIONS = 20_000_000
@@ -42,7 +42,7 @@ def test_instructions_a_second(benchmark, processor, features, code):
     block = "".join(random_blocks(processor, 10, seed=2)) if code == "random" else DOT_PRODUCT
     program = read_program(block, load_target(processor, features))
     iterations = INSTRUCTIONS // program.instruction_count
-    benchmark.pedantic(total_cycles, (program, iterations), rounds=5)
+    benchmark.pedantic(straight_line(program).total_cycles, (iterations,), rounds=5)
     ours = iterations * program.instruction_count / benchmark.stats["min"]
     theirs = llvm_mca_rate(processor, block)
     benchmark.extra_info.update(pysched=ours, llvm_mca=theirs)
@@ -52,7 +52,7 @@ def test_instructions_a_second(benchmark, processor, features, code):
 
 def test_memory_does_not_grow_with_the_iterations():
     program = read_program(DOT_PRODUCT, load_target("rocket-rv64", "+in-order-writeback"))
-    total_cycles(program, 100)
+    straight_line(program).total_cycles(100)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    total_cycles(program, 30_000_000)
+    straight_line(program).total_cycles(30_000_000)
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 1024  # KiB

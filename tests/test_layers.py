@@ -12,8 +12,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "pysched"
 CYTHON = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".pyx", ".pxd"))
 # The modules at the top of the package, each with the layer that it sits just above.
-CORE = {"_stepper": "asm", "_straight_line": "asm"}
-CORE["_core"] = "flow"
+CORE = {"_core": "flow"}
 
 
 def heights():

@@ -1,63 +1,101 @@
-"""The chains of dependences that bound a region: its critical path, or its slowest recurrence."""
+"""The chains of dependences that bound some code: its critical path, and a loop's recurrences."""
 
-from math import inf
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import NamedTuple
 
-from pysched.analysis.results import Chain, Dependence, Step
+from pysched.analysis.results import Chain
 
+MOST_SWEEPS = 32  # so a recurrence is missed only if it passes through more iterations
 
-def critical_path(steps: list[Step], order: list[int]) -> Chain:
-    """Return the longest chain, up to its last result. In `order`, producers come first."""
-    start: dict[int, tuple[int, int | None]] = {}
-    for index in order:
-        ways = [
-            (start[each.on][0] + each.latency, each.on)
-            for each in steps[index].dependences
-            if not each.carried
-        ]
-        start[index] = max(ways) if ways else (0, None)
-    last = max(order, key=lambda index: start[index][0] + steps[index].latency)
-    path = [last]
-    while (earlier := start[path[-1]][1]) is not None:
-        path.append(earlier)
-    return Chain(start[last][0] + steps[last].latency, path[::-1])
+Edge = tuple[int, int, int | None, int, int]  # see `pysched.timing.path.Path`
+_Link = tuple[int, int, "_Link | None"]  # the cycles up to a word, that word, and the link before
 
 
-def recurrence(steps: list[Step]) -> Chain | None:
-    """Return the circuit with the most cycles for each iteration that it spans.
+class Recurrence(NamedTuple):
+    """It takes `latency` cycles to go round `words`, which spans `distance` iterations."""
 
-    This is Karp's maximum cycle mean, where one edge is one iteration and the nodes are the steps
-    whose results the next iteration reads.
+    unit: int | None  # the register that carries it from its last word, or None for memory
+    latency: int
+    distance: int
+    is_certain: bool
+    words: list[int]
+
+    @property
+    def cycles(self) -> float:
+        return self.latency / self.distance
+
+
+def critical_path(latencies: list[int], edges: list[Edge]) -> Chain:
+    """Return the longest chain, up to its last result. Edges into a word precede those from it."""
+    links: dict[int, _Link] = {word: (0, word, None) for word in range(len(latencies))}
+    for source, reader, _, latency, distance in edges:
+        if not distance:
+            _extend(links, links[source], reader, latency)
+    last = max(links.values(), key=lambda link: link[0] + latencies[link[1]])
+    return Chain(last[0] + latencies[last[1]], _words(last))
+
+
+def find_recurrences(edges: list[Edge], possible: Sequence[Edge] = ()) -> list[Recurrence]:
+    """Return the slowest circuit through each register and each store, the slowest of all first.
+
+    A circuit that is not certain has one of the `possible` edges.
     """
-    sources = sorted({each.on for step in steps for each in step.dependences if each.carried})
-    rounds = len(sources)
-    lengths = [[0.0] * len(steps)]
-    reached_by: list[dict[int, Dependence]] = [{}]
-    for _ in range(rounds):
-        now, ways = [-inf] * len(steps), {}
-        for index, step in enumerate(steps):
-            for each in step.dependences:
-                length = (lengths[-1] if each.carried else now)[each.on] + each.latency
-                if length > now[index]:
-                    now[index], ways[index] = length, each
-        lengths.append(now)
-        reached_by.append(ways)
-    means = {
-        node: min((lengths[rounds][node] - lengths[k][node]) / (rounds - k) for k in range(rounds))
-        for node in sources
-        if lengths[rounds][node] > -inf
-    }
-    if not means:
-        return None
-    node = max(means, key=means.__getitem__)
-    return Chain(means[node], _first_circuit(node, reached_by))
+    within = sorted((edge for edge in edges if not edge[4]), key=itemgetter(1))
+    carried = [edge for edge in edges if edge[4]]
+    longest = sum(distance for _, distance in {(edge[0], edge[4]) for edge in carried})
+    groups = defaultdict(list)
+    for is_certain, some in (True, carried), (False, possible):
+        for edge in some:
+            groups[edge[0], edge[2], is_certain].append(edge)
+    found = [
+        Recurrence(unit, latency, distance, is_certain, words)
+        for (_, unit, is_certain), first in groups.items()
+        for latency, distance, words in _circuits(first, within, carried, longest + 1)
+    ]
+    slowest: dict[object, Recurrence] = {}
+    for each in sorted(found, key=lambda each: (-each.cycles, each.distance, each.words)):
+        store = each.words[-1] if each.unit is None else None
+        slowest.setdefault((each.unit, store, each.is_certain), each)
+    return list(slowest.values())
 
 
-def _first_circuit(node: int, reached_by: list[dict[int, Dependence]]) -> list[int]:
-    """Walk back from `node`. Any circuit on that walk has the maximum mean."""
-    iteration = len(reached_by) - 1
-    walk: dict[int, int] = {}
-    while node not in walk:
-        walk[node] = len(walk)
-        way = reached_by[iteration][node]
-        node, iteration = way.on, iteration - way.carried
-    return sorted(each for each, position in walk.items() if position >= walk[node])
+def _circuits(
+    first: list[Edge], within: list[Edge], carried: list[Edge], longest: int
+) -> list[tuple[int, int, list[int]]]:
+    """Follow `first`, the edges from one word, an iteration at a time until they come back.
+
+    A walk that repeats a word is left out. It is made of shorter circuits, one of them no faster.
+    """
+    start, found = first[0][0], []
+    iterations: defaultdict[int, dict[int, _Link]] = defaultdict(dict)
+    for _, reader, _, latency, distance in first:
+        _extend(iterations[distance], (0, start, None), reader, latency)
+    for _ in range(MOST_SWEEPS):
+        if not iterations:
+            break
+        links = iterations.pop(now := min(iterations))
+        for source, reader, _, latency, _ in within:
+            if source in links:
+                _extend(links, links[source], reader, latency)
+        if back := links.pop(start, None):
+            words = _words(back)[1:]
+            found += [(back[0], now, words)] * (len(set(words)) == len(words))
+        for source, reader, _, latency, distance in carried:
+            if source in links and now + distance <= longest:
+                _extend(iterations[now + distance], links[source], reader, latency)
+    return found
+
+
+def _extend(links: dict[int, _Link], link: _Link, reader: int, latency: int) -> None:
+    if reader not in links or links[reader][0] <= link[0] + latency:
+        links[reader] = link[0] + latency, reader, link
+
+
+def _words(link: _Link | None) -> list[int]:
+    words = []
+    while link:
+        _, word, link = link
+        words.append(word)
+    return words[::-1]

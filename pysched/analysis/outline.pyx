@@ -1,116 +1,123 @@
-"""From the control-flow graph to the shapes that an analysis times: the code as it is written."""
+"""A graph's blocks and loops for Python, and the likeliest ways through them."""
 
+from heapq import heappop, heappush
+
+from libc.math cimport log
 from libc.stdint cimport int32_t
 
-from pysched.analysis.words cimport Words
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport Graph, share_of
-from pysched.program.program cimport INSTRUCTION, LABEL, Program, Statement
+from pysched.flow.graph cimport Block, Function, Graph, share_of
+from pysched.flow.loops cimport is_inside
+from pysched.flow.values cimport resolve_timings
+from pysched.looping.shape cimport Loop
+from pysched.program.program cimport LABEL, Statement
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport decoded
 
-from pysched.analysis import shapes
-from pysched.flow.build import build_graph
+from pysched.analysis.machine_code import code_of
+from pysched.analysis.memory_distances import memory_distances
 from pysched.flow.frequency import estimate_frequencies
 
-
-def outline(Words words, wanted):
-    """Return the functions whose names are `wanted`, and add their instructions to `words`."""
-    cdef Graph graph = build_graph(words.program)
-    cdef const g.Function *function
-    close_self_jumps(graph)
-    estimate_frequencies(graph)
-    labels = labels_of(graph)
-    found = []
-    for number in range(graph.function_count):
-        function = &graph.functions[number]
-        name = graph.function_name(number) or "(no label)"
-        if not wanted(name):
-            continue
-        blocks = [
-            shapes.Block(
-                labels.get(index, ""), add_words(graph, &graph.blocks[index], words),
-                graph.blocks[index].frequency, successors_of(graph, function, index),
-            )
-            for index in range(function.first_block, function.end_block)
-        ]
-        if any([block.words for block in blocks]):
-            found.append(shapes.Function(name, blocks, loops_of(graph, function)))
-    return found
+cdef double RARE = 1e-9
 
 
-cdef void close_self_jumps(Graph graph) noexcept:
-    """A scheduler must allow that a jump to the function's own name leaves it. Here it loops."""
-    cdef g.Block *block
+def prepare(Graph graph):
+    """Find a new graph's loops, frequencies and timings.
+
+    A scheduler must allow that a jump to the function's own name leaves it. Here it loops.
+    """
+    cdef Block *block
     for index in range(graph.block_count):
         block = &graph.blocks[index]
         if block.flags & g.TAIL_EXIT and block.callee == block.function:
             block.flags &= ~g.TAIL_EXIT
             graph.link(index, g.TAKEN, graph.functions[block.function].first_block)
+    estimate_frequencies(graph)
+    resolve_timings(graph)
 
 
-cdef dict labels_of(Graph graph):
-    """Return the last label before each block. Those that only debug data names start none."""
-    cdef const Statement *statement
-    cdef int32_t index
-    labels = {}
-    for index in range(graph.program.statement_count):
-        statement = &graph.program.statements[index]
-        if statement.kind == LABEL and graph.block_at[index] != NONE:
-            labels[graph.block_at[index]] = decoded(statement.text).rstrip(": \t")
-    return labels
+cdef class Outline:
+    cdef readonly Graph graph
+    cdef readonly dict labels  # the last before each block. One that only debug data names has none
+    cdef Loop loop
 
+    def __init__(self, Graph graph):
+        cdef const Statement *statement
+        cdef int32_t index
+        self.graph, self.labels, self.loop = graph, {}, Loop(graph)
+        for index in range(graph.program.statement_count):
+            statement = &graph.program.statements[index]
+            if statement.kind == LABEL and graph.block_at[index] != NONE:
+                self.labels[graph.block_at[index]] = decoded(statement.text).rstrip(": \t")
 
-cdef object add_words(Graph graph, const g.Block *block, Words words):
-    cdef int32_t index, first = words.count
-    if not is_data(graph.program, block):
-        for index in range(block.written_count):
-            words.add_nops(block.written[index].padding, block.written[index].instruction)
-            words.add(block.written[index].instruction)
-        if block.jump != NONE and block.written[block.written_count - 1].instruction == block.jump:
-            words.add_nops(graph.target.delay_slots, block.jump)
-    return range(first, words.count)
+    def blocks(self, int32_t function):
+        cdef const Function *own = &self.graph.functions[function]
+        return range(own.first_block, own.end_block)
 
+    def frequency(self, int32_t block):
+        return self.graph.blocks[block].frequency
 
-cdef bint is_data(Program program, const g.Block *block) noexcept:
-    """Data between instructions may be code in numbers, but a block of nothing else is a table."""
-    cdef int32_t index, statement
-    for index in range(block.written_count):
-        statement = program.instructions[block.written[index].instruction].statement
-        if program.statements[statement].kind == INSTRUCTION:
-            return False
-    return True
+    def loops(self, int32_t function):
+        """Return each header and its depth, with a loop before those inside it."""
+        cdef int32_t index, header
+        nests = []
+        for index in self.blocks(function):
+            header, nest = index, []
+            while header != NONE and self.graph.blocks[index].flags & g.LOOP_HEADER:
+                nest.insert(0, header)
+                header = self.graph.blocks[header].outer_loop
+            nests.append(nest)
+        return [(nest[-1], len(nest)) for nest in sorted(filter(None, nests))]
 
+    def likeliest_ways(self, int32_t function):
+        """Return the block before each on the likeliest way there, with that block earlier."""
+        came_from = {}
+        for root in self.blocks(function):  # more than the entry, where no edge leads to a block
+            self.spread(root, False, came_from)
+        return came_from
 
-cdef dict successors_of(Graph graph, const g.Function *function, int32_t index):
-    cdef const g.Block *block = &graph.blocks[index]
-    cdef int32_t other, first = function.first_block
-    found = {}
-    for way in range(2):
-        other = block.successor[way]
-        if first <= other < function.end_block:
-            flow = block.frequency * share_of(block, way)
-            found[other - first] = found.get(other - first, 0) + flow
-    if block.flags & g.INDIRECT_EXIT:
-        for other in range(first, function.end_block):
-            if graph.blocks[other].flags & g.TABLE_TARGET:
-                found[other - first] = graph.blocks[other].frequency
-    return found
+    def iteration(self, int32_t header):
+        """Return a loop's likeliest way round, inner loops once, and its `memory_distances`."""
+        came_from = {}
+        self.spread(header, True, came_from)
+        returns = {index: self.successors(index).get(header, -1) for index in came_from}
+        way = [max(returns, key=returns.get)]
+        while came_from[way[-1]] is not None:
+            way.append(came_from[way[-1]])
+        code = code_of(self.graph, way[::-1])
+        self.loop.collect(header)
+        return code, *memory_distances(self.loop, code)
 
+    cdef int spread(self, int32_t root, bint stays_in_loop, dict came_from) except -1:
+        queue = [(0.0, root, root)]
+        while queue:
+            rarity, index, parent = heappop(queue)
+            if index in came_from or (stays_in_loop and not is_inside(self.graph, index, root)):
+                continue
+            came_from[index] = None if index == root else parent
+            # An inner loop is left sooner or later, so its back edge makes no exit rarer.
+            onward = {
+                successor: max(frequency, RARE)
+                for successor, frequency in self.successors(index).items()
+                if successor not in came_from
+            }
+            total = sum(onward.values())
+            for successor, frequency in onward.items():
+                heappush(queue, (rarity - log(frequency / total), successor, index))
+        return 0
 
-cdef list loops_of(Graph graph, const g.Function *function):
-    """Return them with each one before those inside it."""
-    cdef int32_t index, header, first = function.first_block
-    members, nests = {}, {}
-    for index in range(first, function.end_block):
-        header, nest = graph.blocks[index].loop, []
-        while header != NONE:
-            members.setdefault(header, []).append(index - first)
-            nest.append(header)
-            header = graph.blocks[header].outer_loop
-        if graph.blocks[index].flags & g.LOOP_HEADER:
-            nests[index] = nest[::-1]
-    return [
-        shapes.Loop(header - first, frozenset(members[header]), graph.blocks[header].depth)
-        for header in sorted(nests, key=nests.get)
-    ]
+    cdef dict successors(self, int32_t index):
+        """Return how often each block of the same function follows."""
+        cdef const Block *block = &self.graph.blocks[index]
+        cdef const Function *function = &self.graph.functions[block.function]
+        cdef int32_t other
+        found = {}
+        for way in range(2):
+            other = block.successor[way]
+            if function.first_block <= other < function.end_block:
+                found[other] = found.get(other, 0) + block.frequency * share_of(block, way)
+        if block.flags & g.INDIRECT_EXIT:
+            for other in range(function.first_block, function.end_block):
+                if self.graph.blocks[other].flags & g.TABLE_TARGET:
+                    found[other] = self.graph.blocks[other].frequency
+        return found

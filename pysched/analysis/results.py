@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
 @dataclass(slots=True)
@@ -23,7 +23,7 @@ class BrokenHazard:
 
 
 @dataclass(slots=True)
-class Dependence:
+class DataDependence:
     on: int  # a step
     through: str  # a register, or `memory`
     latency: int
@@ -44,7 +44,7 @@ class Step:
     frequency: float = 1.0  # estimated executions for one call of its function
     stall: Stall | None = None
     hazard: BrokenHazard | None = None
-    dependences: list[Dependence] = field(default_factory=list)
+    dependences: list[DataDependence] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -56,7 +56,7 @@ class Chain:
 
 
 @dataclass(slots=True)
-class Region:
+class TimedCode:
     """A function with each block counted once, or one iteration of a loop or straight line."""
 
     kind: Literal["function", "loop", "block"]
@@ -75,14 +75,41 @@ class Region:
     calls: int = 0  # whose time is not counted
     depth: int = 0  # of a loop; an outermost one has 1
     estimated_cycles: float | None = None  # of one call of a function, by its blocks' frequencies
-    loops: list["Region"] = field(default_factory=list)
+    loops: list["TimedCode"] = field(default_factory=list)
 
     @property
-    def telling_chain(self) -> Chain:
+    def marked_chain(self) -> Chain:
         """The recurrence, unless it is too short to explain much."""
         if self.recurrence and 2 * self.recurrence.cycles >= self.critical_path.cycles:
             return self.recurrence
         return self.critical_path
+
+
+class Induction(NamedTuple):
+    register: str
+    step: int
+    start: int | None
+
+
+class LoopRecurrence(NamedTuple):
+    """`kind` is "register" or "memory". It spans `distance` trips and takes `latency` cycles."""
+
+    kind: str
+    register: str | None
+    latency: int
+    distance: int
+    certain: bool
+    lines: list[int]
+
+
+class BestUnrolling(NamedTuple):
+    """The model's choice. `cycles` is for one trip, with its share of any set-up."""
+
+    factor: int
+    full: bool
+    pipelined: bool
+    cycles: float
+    size: int
 
 
 @dataclass(kw_only=True)
@@ -92,11 +119,11 @@ class AnalysisData:
     file: str
     total_cycles: int | None = None  # with `block`: of all `iterations`, as llvm-mca counts them
     iterations: int | None = None
-    functions: list[Region]  # with `block`, the one straight line
+    functions: list[TimedCode]  # with `block`, the one straight line
     notes: list[str] = field(default_factory=list)
     compared: "AnalysisData | None" = None  # another target's, or that of the code afterwards
 
-    def pairs(self) -> Iterator[tuple[Region, Region | None]]:
+    def pairs(self) -> Iterator[tuple[TimedCode, TimedCode | None]]:
         """Yield each function and then its loops, beside its counterpart in `compared`."""
         others = self.compared.functions if self.compared else []
         for function, other in _matched(self.functions, others):
@@ -104,9 +131,11 @@ class AnalysisData:
             yield from _matched(function.loops, other.loops if other else [])
 
 
-def _matched(regions: list[Region], others: list[Region]) -> Iterator[tuple[Region, Region | None]]:
+def _matched(
+    regions: list[TimedCode], others: list[TimedCode]
+) -> Iterator[tuple[TimedCode, TimedCode | None]]:
     """Scheduling may move a loop's label, so what has no namesake is matched in order."""
-    by_name: dict[str, list[Region]] = {}
+    by_name: dict[str, list[TimedCode]] = {}
     for other in others:
         by_name.setdefault(other.name, []).append(other)
     found = [by_name[each.name].pop(0) if by_name.get(each.name) else None for each in regions]

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pysched.analysis.results import AnalysisData, Region
-from pysched.analysis.survey import Placer, survey_functions, survey_line
+from pysched.analysis.results import AnalysisData, TimedCode
+from pysched.analysis.summaries import Placer, analyze_functions, analyze_line
 from pysched.api.source import Source, load, read_program
 from pysched.binary import is_binary
 from pysched.errors import Location, PyschedError, suggestion
@@ -26,7 +26,7 @@ MAX_ITERATIONS = 10**9
 class Analysis(AnalysisData):
     """The outcome of `analyze`. It prints as the command's report, and displays in a notebook."""
 
-    def __getitem__(self, name: str) -> Region:
+    def __getitem__(self, name: str) -> TimedCode:
         """Return the function called `name`."""
         return {function.name: function for function in self.functions}[name]
 
@@ -118,11 +118,11 @@ class _Request:
         result = Analysis(title=title, target=target.name, file=name, functions=[])
         for number, (program, place_of) in enumerate(self._programs(data, name, target)):
             if not self.iterations:
-                survey_functions(program, place_of, self._wants, result)
+                analyze_functions(program, place_of, self._wants, result)
             elif number:
                 raise PyschedError("an archive is not one straight line", Location(name))
             else:
-                survey_line(program, place_of, self.iterations, result)
+                analyze_line(program, place_of, self.iterations, result)
         return result
 
     def analyze_scheduled(self, data: bytes, target: Target, before: Analysis) -> Analysis | None:

@@ -4,17 +4,16 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from pysched.analysis.annotate import annotate
+from pysched.analysis.loop_report import describe_loops, header_statement
 from pysched.api.source import Source, read_program
 from pysched.flow.build import build_graph
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.pragmas import Promises, apply_promises
-from pysched.looping.annotate import annotate
-from pysched.looping.facts import LoopFacts
 from pysched.looping.options import Unrolling, requested_factors
-from pysched.looping.survey import header_statement, survey_loops
 from pysched.passes.local import BlockScheduler
 from pysched.passes.pipeline import run_passes
-from pysched.report.loops import LoopReport, report_loop
+from pysched.report.loops import LoopReport
 from pysched.tables.lookup import TargetLike, load_target
 
 
@@ -58,17 +57,17 @@ def loops(
         graph, apply_promises(graph, Promises(abi, scratch, reserve, memory))
     )
     estimate_frequencies(graph)
-    found: list[LoopFacts] = []
+    found: dict[int, dict[str, Any]] = {}
 
-    def survey(local: BlockScheduler) -> None:
-        found.extend(survey_loops(local, options.threshold, options.factor))
+    def describe(local: BlockScheduler) -> None:
+        found.update(describe_loops(local, options.threshold, options.factor))
 
-    run_passes(graph, 2, first=[survey])
-    found.sort(key=lambda facts: facts.statement)
-    reports = [report_loop(program, facts, options) for facts in found]
+    run_passes(graph, 2, first=[describe])
+    reports = {statement: LoopReport(**found[statement]) for statement in sorted(found)}
     wishes = {
-        facts.statement: str(loop.factor) if loop.advice == "partial" else loop.advice
-        for facts, loop in zip(found, reports, strict=True)
+        statement: str(loop.factor) if loop.advice == "partial" else loop.advice
+        for statement, loop in reports.items()
         if loop.advice
     }
-    return Loops(reports, annotate(graph, wishes, (header_statement(graph, at) for at in pragmas)))
+    marked = (header_statement(graph, statement) for statement in pragmas)
+    return Loops(list(reports.values()), annotate(graph, wishes, marked))

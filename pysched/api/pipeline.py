@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from pysched._stepper import Stepper, lacks
 from pysched.asm.reader import read
 from pysched.errors import AssemblyError, PyschedError
 from pysched.program.program import Program
 from pysched.tables.lookup import TargetLike, load_target
 from pysched.tables.target import Target
+from pysched.timing.blame import Stepper, lacks
 
 
 class Issued(NamedTuple):

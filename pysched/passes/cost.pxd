@@ -2,7 +2,8 @@
 #
 # A block's `cycles`, `nops` and `bytes` are its own, with nothing in flight at its start; `busy` is
 # how long its results and hazards outlast it. Each edge adds the `stall` and the `edge_nops` that
-# this causes further on. The editor's totals sum all these, weighted by frequency.
+# this causes further on. On an edge back to the same block, the stall is what brings `cycles` to
+# those of the steady state. The editor's totals sum all these, weighted by frequency.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -11,6 +12,7 @@ from pysched.passes.editor cimport Editor
 from pysched.program.program cimport Program
 from pysched.tables.registers cimport RegisterSet
 from pysched.tables.target cimport Target
+from pysched.timing.path cimport Path
 from pysched.timing.step cimport Pipeline
 
 
@@ -24,11 +26,12 @@ cdef class CostModel:
     cdef Program program
     cdef Target target
     cdef Pipeline pipeline
+    cdef Path path
     cdef RegisterSet in_flight
     cdef int nop_bytes, longest_duration, longest_gap
 
     cdef void time_block(self, Block *block) noexcept nogil
-    cdef void time_edges(self, Block *block, int ways) noexcept nogil
+    cdef int time_edges(self, Block *block, int ways) except -1 nogil
     cdef void count(self, const Block *block, int sign) noexcept nogil
     cdef Block *take_out(self, int32_t index) except NULL nogil
     cdef int refresh(self, int32_t index) except -1 nogil

@@ -8,7 +8,7 @@ from pysched.flow.graph cimport (
 )
 from pysched.program.program cimport Instruction, word_count
 from pysched.tables.registers cimport NONE, no_registers, overlap, unite, without
-from pysched.tables.target cimport NO_SLOT, PINNED
+from pysched.tables.target cimport NO_SLOT, PINNED, Costs
 from pysched.timing.step cimport (
     MAX_OPEN_HAZARDS, OpenHazard, earliest, exit_gap, forget, hazard_gap, issue, issue_nops,
     next_cycle, nops_needed, occupy, reach_of, start_pipeline,
@@ -37,6 +37,7 @@ cdef class CostModel:
         self.graph = editor.graph
         self.program = editor.program
         self.target = editor.target
+        self.path = Path(self.program)
         self.nop_bytes = self.target.forms[0].size
         self.longest_gap = max([hazard.gap for hazard in self.target.model.hazards], default=0)
         self.longest_duration = max([
@@ -102,7 +103,7 @@ cdef class CostModel:
             overwritten = unite(overwritten, instruction.defs)
             distance += 1 + block.entries[index].padding
 
-    cdef void time_edges(self, Block *block, int ways) noexcept nogil:
+    cdef int time_edges(self, Block *block, int ways) except -1 nogil:
         """Set `stall` and `edge_nops`, for the `ways` that have their bit set."""
         cdef int way
         cdef Ahead ahead
@@ -130,6 +131,9 @@ cdef class CostModel:
                         self.graph.blocks[block.successor[way]].predecessor_count > 1
                         or self.graph.blocks[block.successor[way]].flags & g.ENTRY_POINT
                     )
+        if ways >> TAKEN & 1 and block.successor[TAKEN] == block - self.graph.blocks:
+            block.stall[TAKEN] = loop_stall(self, block)
+        return 0
 
     cdef void count(self, const Block *block, int sign) noexcept nogil:
         """Add the block and the edges out of it to the totals, or with -1 take them out."""
@@ -183,6 +187,20 @@ cdef class CostModel:
                 lost += source.stall[edge & 1]
             edge = following_edge(self.graph, edge)
         return lost + block.is_illegal
+
+
+cdef double loop_stall(CostModel model, const Block *block) except? -1 nogil:
+    """Return how much longer than from an empty pipeline a block takes when it follows itself."""
+    cdef const Costs *costs = &model.target.costs
+    cdef int32_t index, nops = has_empty_slot(model.graph, block)
+    if not (block.busy or costs.issue_width > 1 or costs.has_advances or costs.has_rules):
+        return 0
+    model.path.count = 0
+    for index in range(block.skips_first, block.count):
+        nops += block.entries[index].padding
+        model.path.add(instruction_in(model.graph, block, index), nops)
+        nops = 0
+    return model.path.time_loop() - (block.cycles - block.skips_first)
 
 
 cdef int pad_jump(CostModel model, Block *block, int32_t jump) noexcept nogil:

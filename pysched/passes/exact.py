@@ -56,9 +56,9 @@ class ExactSearch:
         self.blocks: list[ExactBlock] = []
 
     def __call__(self, local: BlockScheduler) -> None:
-        surveyed = [(block, survey(block)) for block in movable_blocks(local)]
-        self.blocks += [result for _, result in surveyed if result.is_optimal]
-        waiting = [(block, result) for block, result in surveyed if not result.is_optimal]
+        measured = [(block, measure(block)) for block in movable_blocks(local)]
+        self.blocks += [result for _, result in measured if result.is_optimal]
+        waiting = [(block, result) for block, result in measured if not result.is_optimal]
         waiting.sort(key=lambda pair: pair[0].frequency * (pair[1].bound - pair[1].cycles))
         deadline = monotonic() + self.seconds
         for done, (block, _) in enumerate(waiting):
@@ -69,7 +69,7 @@ class ExactSearch:
         self.blocks.sort(key=lambda result: (result.location.file, result.location.line))
 
 
-def survey(block: BlockOrders) -> ExactBlock:
+def measure(block: BlockOrders) -> ExactBlock:
     """Time the block as it is, and bound it by the issue slots that it needs."""
     slots = sum(micro_ops for _, micro_ops, *_ in block.words())
     bound = -(-slots // block.issue_width)
@@ -83,7 +83,7 @@ def survey(block: BlockOrders) -> ExactBlock:
 
 def search(block: BlockOrders, seconds: float) -> ExactBlock:
     """Give the block the best order found, unless its neighbours would lose more than it wins."""
-    result = survey(block)
+    result = measure(block)
     if result.is_optimal or seconds <= 0 or block.word_count > LONGEST_SEARCHED:
         return result
     from pysched.passes.order_solver import Best, best_order

@@ -52,7 +52,9 @@ class _Problem:
     def __init__(self, block: BlockOrders, start: Best) -> None:
         self.block, self.model, self.limit = block, cp_model.CpModel(), start.cycles
         self.length = self.model.new_int_var(start.bound, start.cycles, "")
-        self.end = block.issue_width * self.length
+        # An iteration may start in the cycle in which the one before ends.
+        self.start = self.model.new_int_var(0, (block.issue_width - 1) * block.is_loop, "")
+        self.end = self.start + block.issue_width * self.length
         self.cycle: list[Any] = []
         self.slot: list[Any] = []
         self.next_slot: list[Any] = []
@@ -74,7 +76,7 @@ class _Problem:
         for word, (number, micro_ops, begins_group, ends_group, _) in enumerate(self.words):
             cycle = slot = model.new_int_var(0, self.limit, "")
             if width > 1 or not micro_ops:
-                slot = model.new_int_var(0, width * self.limit, "")
+                slot = model.new_int_var(0, width * (self.limit + 1), "")
                 room = 0 if begins_group else max(width - micro_ops, 0)
                 model.add_linear_constraint(slot - width * cycle, 0, room)
             if ends_group and width > 1:
@@ -84,6 +86,7 @@ class _Problem:
             else:
                 next_slot = slot + micro_ops
                 intervals.append(model.new_fixed_size_interval_var(slot, micro_ops, ""))
+            model.add(slot >= self.start)
             model.add(next_slot <= self.end)
             self.cycle.append(cycle)
             self.slot.append(slot)
@@ -108,8 +111,8 @@ class _Problem:
             if not self.later[first] >> second & 1:
                 self.later[first] |= 1 << second | self.later[second]
                 self._before(first, second)
-        for writer, reader, cycles, turns in self.block.latencies():
-            self.model.add(self.cycle[reader] + turns * self.length >= self.cycle[writer] + cycles)
+        for writer, reader, cycles, apart in self.block.latencies():
+            self.model.add(self.cycle[reader] + apart * self.length >= self.cycle[writer] + cycles)
         for word, cycles in self.block.tails():
             if word in self.last.values():
                 self.model.add(self.length >= self.cycle[word] + cycles)

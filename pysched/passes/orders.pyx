@@ -1,25 +1,22 @@
 """One block as plain numbers, for a search over its orders, and the timing of any such order."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport ceil
+from libc.stdint cimport int32_t
 
 from pysched._core cimport INDEPENDENT, WINDOW, dependence
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, instruction_in
 from pysched.passes.editor cimport Mark, gained, mark_of
 from pysched.passes.local cimport BlockScheduler
-from pysched.program.program cimport Instruction, parts_of, word_count
+from pysched.program.program cimport Instruction, word_count
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, RegisterSet, has, is_empty, pop_unit
+from pysched.tables.registers cimport NONE, RegisterSet, is_empty, pop_unit
 from pysched.tables.target cimport Timing
-from pysched.timing.step cimport (
-    Pipeline, exit_gap, forget, hazard_gap, issue, issue_nops, next_cycle, nops_needed,
-)
+from pysched.timing.path cimport Path, read_latency
+from pysched.timing.step cimport exit_gap, hazard_gap
 
-
-cdef enum:
-    WARM_UP = 8
-    TIMED_TURNS = 12  # a multiple of the short periods that a loop may settle into
+cdef double ROUNDING = 1e-3  # a stall is kept in single precision
 
 
 def movable_blocks(BlockScheduler local):
@@ -45,6 +42,8 @@ cdef class BlockOrders:
     cdef int32_t index, follower
     cdef bint leaves  # for unknown code
     cdef list entries
+    cdef Path path
+    cdef list owners  # by word: its instruction
     cdef readonly int32_t count, word_count, issue_width, delay_slots
     cdef readonly float frequency
     cdef readonly bint is_loop
@@ -63,18 +62,16 @@ cdef class BlockOrders:
         if self.leaves:
             self.follower = NONE
         self.is_loop = self.follower == index
+        self.path, self.owners = Path(self.graph.program), []
+        for number in range(self.count):
+            self.path.add(self.at(number), 0)
+            self.owners += [number] * word_count(self.at(number))
 
     cdef const Instruction *at(self, int number):
         return &self.graph.program.instructions[<int>self.entries[number]]
 
-    cdef const Instruction *word(self, tuple place):
-        return &parts_of(self.graph.program, self.at(place[0]))[<int>place[1]]
-
-    cdef list places(self):
-        return [
-            (number, part)
-            for number in range(self.count) for part in range(word_count(self.at(number)))
-        ]
+    cdef const Instruction *word(self, int word):
+        return &self.path.words[word]
 
     def place(self):
         """Return its function's name, and the location of its earliest instruction."""
@@ -88,14 +85,14 @@ cdef class BlockOrders:
         """Return each word's instruction, micro-ops, group boundaries and (units, from, until)."""
         cdef const Timing *timing
         found = []
-        for place in self.places():
-            timing = &self.target.costs.timings[self.word(place).timing]
+        for word, number in enumerate(self.owners):
+            timing = &self.target.costs.timings[self.word(word).timing]
             holds = [
                 (timing.instances[hold], timing.acquire[hold], timing.release[hold])
                 for hold in range(timing.hold_count)
             ]
             groups = timing.begins_group, timing.ends_group
-            found.append((place[0], timing.micro_ops, *groups, holds))
+            found.append((number, timing.micro_ops, *groups, holds))
         return found
 
     def precedences(self):
@@ -125,21 +122,12 @@ cdef class BlockOrders:
         )
 
     def latencies(self):
-        """Return (writer, reader, cycles, turns) by word. `turns` is 1 round a loop, or else 0."""
-        cdef list places = self.places()
-        cdef const Instruction *source
-        writers, found = {}, []
-        for turn in range(1 + self.is_loop):
-            for number, place in enumerate(places):
-                for unit in units_of(self.word(place).uses):
-                    writer, written_in = writers.get(unit, (None, None))
-                    if written_in == 0:
-                        source = self.word(places[writer])
-                        cycles = delay(self.target, source, self.word(place), unit)
-                        found.append((writer, number, cycles, turn))
-                for unit in units_of(self.word(place).defs):
-                    writers[unit] = number, turn
-        return found
+        """Return (writer, reader, cycles, iterations apart), by word."""
+        return [
+            (writer, reader, cycles, distance)
+            for writer, reader, unit, cycles, distance in self.path.dependences(self.is_loop)
+            if unit is not None
+        ]
 
     def tails(self):
         """Return (word, cycles): the next block waits if this one ends sooner after that word."""
@@ -147,16 +135,14 @@ cdef class BlockOrders:
             return []
         cdef const Block *block = &self.graph.blocks[self.follower]
         cdef const Instruction *reader
-        cdef list places = self.places()
         writers = {
-            unit: number
-            for number, place in enumerate(places) for unit in units_of(self.word(place).defs)
+            unit: word for word in range(self.path.count) for unit in units_of(self.word(word).defs)
         }
         found = []
         for position in range(block.count):
             reader = instruction_in(self.graph, block, position)
             for unit in writers.keys() & units_of(reader.uses):
-                cycles = delay(self.target, self.word(places[writers[unit]]), reader, unit)
+                cycles = read_latency(self.target, self.word(writers[unit]), reader, unit)
                 found.append((writers[unit], cycles - block.entries[position].cycle))
             for unit in units_of(reader.defs):
                 writers.pop(unit, None)
@@ -167,23 +153,22 @@ cdef class BlockOrders:
 
         Hazards that something in the block can end early are left out.
         """
-        cdef list places = self.places()
         cdef const Instruction *first
         cdef unsigned long long ended = 0
         cdef int rule
-        for place in places:
-            ended |= self.target.rows[self.word(place).row].ends
+        for word in range(self.path.count):
+            ended |= self.target.rows[self.word(word).row].ends
         found = []
-        for number, place in enumerate(places):
-            first = self.word(place)
+        for word, number in enumerate(self.owners):
+            first = self.word(word)
             if not first.opens or first.opens & ended:
                 continue
             if self.leaves:
-                found.append((number, None, exit_gap(self.target, first, &rule)))
-            for other, (instruction, part) in enumerate(places):
-                if part == 0 and instruction != place[0]:
-                    gap = hazard_gap(self.target, first, self.at(instruction), &rule)
-                    found.append((number, other, gap))
+                found.append((word, None, exit_gap(self.target, first, &rule)))
+            for other, owner in enumerate(self.owners):
+                if owner != number and (other == 0 or self.owners[other - 1] != owner):
+                    gap = hazard_gap(self.target, first, self.at(owner), &rule)
+                    found.append((word, other, gap))
         return [each for each in found if each[2]]
 
     def cycles_of(self, order):
@@ -192,14 +177,13 @@ cdef class BlockOrders:
             return None
         cdef Mark mark = mark_of(self.local.editor)
         cdef const Block *block = self.arrange(order)
-        cycles = None if block.is_illegal else self.turn_cycles() if self.is_loop else block.cycles
+        cdef double stall = block.stall[TAKEN] if self.is_loop else 0
+        cycles = None if block.is_illegal else block.cycles + <int>ceil(stall - ROUNDING)
         issued = {number: block.entries[place].cycle for place, number in enumerate(order)}
         self.local.editor.undo(mark)
-        cdef list places = self.places()
         for word, tail in self.tails() if cycles is not None else ():
-            number, part = places[word]
-            if part + 1 == word_count(self.at(number)):
-                cycles = max(cycles, issued[number] + tail)
+            if self.owners[word + 1:word + 2] != [self.owners[word]]:  # a macro's last word
+                cycles = max(cycles, issued[self.owners[word]] + tail)
         return cycles
 
     def adopt(self, order):
@@ -218,43 +202,9 @@ cdef class BlockOrders:
         self.local.cost.refresh(self.index)
         return block
 
-    cdef int64_t turn_cycles(self) noexcept:
-        """Return the cycles of one turn in the steady state, rounded up."""
-        cdef const Block *block = &self.graph.blocks[self.index]
-        cdef Pipeline *pipeline = &self.local.cost.pipeline
-        cdef const Instruction *instruction
-        cdef int64_t start = 0
-        cdef int turn, place
-        forget(self.target, pipeline)
-        for turn in range(WARM_UP + TIMED_TURNS):
-            if turn == WARM_UP:
-                start = next_cycle(self.target, pipeline)
-            for place in range(block.count):
-                instruction = instruction_in(self.graph, block, place)
-                issue_nops(self.target, pipeline, block.entries[place].padding)
-                issue_nops(self.target, pipeline, nops_needed(self.target, pipeline, instruction))
-                issue(self.graph.program, pipeline, instruction)
-            issue_nops(self.target, pipeline, g.has_empty_slot(self.graph, block))
-            pipeline.slots_used = self.issue_width
-        return (next_cycle(self.target, pipeline) - start + TIMED_TURNS - 1) // TIMED_TURNS
-
 
 cdef list units_of(RegisterSet units):
     found = []
     while not is_empty(units):
         found.append(pop_unit(&units))
     return found
-
-
-cdef int delay(t.Target target, const Instruction *writer, const Instruction *reader, int unit):
-    """Return the cycles that must pass from the one's issue until the other can read `unit`."""
-    cdef const t.Row *row = &target.rows[reader.row]
-    cdef int position, latency = target.costs.timings[writer.timing].latency
-    cdef int write = target.rows[writer.row].write
-    if not target.costs.has_advances or reader.part_count or has(&row.fixed_uses, unit):
-        return latency
-    return latency - min([
-        target.costs.advances[row.read[position] * target.costs.write_count + write]
-        for position in range(target.forms[row.form].operand_count)
-        if row.inputs >> position & 1 and reader.operand[position] == unit
-    ], default=latency)

@@ -17,7 +17,7 @@ from pysched.tables.storage cimport Arena, NameTable, Text, append
 from pysched.tables.target cimport (
     CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, Row, Target, sign_extend,
 )
-from pysched.timing.blame cimport Issued, Blame, observe, start_blame
+from pysched.timing.blame cimport Blame, Observation, observe, start_blame
 from pysched.timing.step cimport NO_WAIT, has_variants, register_read, timing_for
 
 
@@ -143,7 +143,7 @@ cdef class Tracer:
 
     cdef void step(self, uint64_t address) noexcept nogil:
         cdef Site *site = self.current.successor if self.current else NULL
-        cdef Issued issued
+        cdef Observation issued
         if site == NULL or site.address != address or site.word != word_at(site.code):
             site = self.find(address)
             if site == NULL:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pysched.analysis.results import AnalysisData, Region, Step
+from pysched.analysis.results import AnalysisData, Step, TimedCode
 from pysched.report.console import plain, share, table
 from pysched.report.wording import chain_texts, explanation, headline, number, position, scope
 
-Pair = tuple[Region, Region | None]
+Pair = tuple[TimedCode, TimedCode | None]
 
 TIMELINE_WIDTH = 32
 WIDEST_INSTRUCTION = 32
@@ -67,12 +67,12 @@ def _summary(pairs: list[Pair]) -> RenderableType:
     return listing
 
 
-def _figures(region: Region) -> list[str]:
+def _figures(region: TimedCode) -> list[str]:
     size, cycles, nops = map(number, (region.instructions, region.cycles, region.nops))
     return [size, cycles, f"{region.ipc:.2f}", nops, number(region.stalls)]
 
 
-def _details(region: Region, title: str) -> Text:
+def _details(region: TimedCode, title: str) -> Text:
     pressure = ", ".join(
         f"{name} {number(busy)} ({share(busy, region.cycles)})"
         for name, busy in region.pressure.items()
@@ -88,11 +88,11 @@ def _details(region: Region, title: str) -> Text:
     return Text("\n").join(lines)
 
 
-def _timeline(region: Region) -> Iterator[Text]:
+def _timeline(region: TimedCode) -> Iterator[Text]:
     width = min(max(len(step.text) for step in region.steps), WIDEST_INSTRUCTION)
     span = min(max(step.cycle + step.latency for step in region.steps) + 1, TIMELINE_WIDTH)
     margin = max(6, *(len(position(step)) + 2 for step in region.steps))
-    critical, origin = set(region.telling_chain.steps), 0
+    critical, origin = set(region.marked_chain.steps), 0
     yield Text(f"{'line':>{margin}} cycle", "dim")
     for index, step in enumerate(region.steps):
         if step.label:

@@ -2,34 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from pysched.looping.facts import Induction, LoopFacts
-from pysched.looping.options import Unrolling
-from pysched.looping.recurrences import find_recurrences, recurrence_bound
-from pysched.program.program import Program
+from pysched.analysis.results import BestUnrolling, Induction, LoopRecurrence
 
 UNKNOWN_STRATEGY = "cannot determine unroll strategy"
 LISTED_RECURRENCES = 6
-
-
-class LoopRecurrence(NamedTuple):
-    """`kind` is "register" or "memory". It spans `distance` trips and takes `latency` cycles."""
-
-    kind: str
-    register: str | None
-    latency: int
-    distance: int
-    certain: bool
-    lines: list[int]
-
-
-class BestUnrolling(NamedTuple):
-    """The model's choice. `cycles` is for one trip, with its share of any set-up."""
-
-    factor: int
-    full: bool
-    pipelined: bool
-    cycles: float
-    size: int
 
 
 class LoopReport(NamedTuple):
@@ -49,14 +25,14 @@ class LoopReport(NamedTuple):
     max_trip_count: int | None
     trip_expression: str | None
     recurrences: list[LoopRecurrence]
-    cycles: float | None
-    resource_bound: float | None
-    resource: str | None
-    recurrence_bound: float | None
-    advice: str | None
-    factor: int | None
-    best: BestUnrolling | None
-    obstacle: str | None
+    cycles: float | None = None
+    resource_bound: float | None = None
+    resource: str | None = None
+    recurrence_bound: float | None = None
+    advice: str | None = None
+    factor: int | None = None
+    best: BestUnrolling | None = None
+    obstacle: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {
@@ -80,56 +56,6 @@ class LoopReport(NamedTuple):
             "model's best": _best(self),
         }
         return "\n".join([title, *(f"  {key:13}{text}" for key, text in rows.items() if text)])
-
-
-def report_loop(program: Program, facts: LoopFacts, options: Unrolling) -> LoopReport:
-    file, line, _ = program.statement_location(facts.statement)
-    trip, choice = facts.trip, facts.choice
-    recurrences = find_recurrences(trip) if trip else []
-    statements = trip.statements if trip else []
-    advice, factor = _rule(facts, options)
-    best = BestUnrolling(
-        choice.factor, choice.is_full, choice.is_pipelined, round(choice.cycles, 2), choice.size
-    )
-    return LoopReport(
-        function=facts.function,
-        header=facts.label,
-        file=file,
-        line=line,
-        depth=facts.depth,
-        innermost=facts.is_innermost,
-        blocks=facts.blocks,
-        size=facts.size,
-        has_calls=facts.has_calls,
-        induction_variables=facts.inductions,
-        trip_count=facts.trip_count,
-        max_trip_count=facts.most_trips,
-        trip_expression=str(facts.formula) if facts.formula else None,
-        recurrences=[
-            LoopRecurrence(
-                *each[:5], [program.statement_location(statements[at]).line for at in each.places]
-            )
-            for each in recurrences
-        ],
-        cycles=round(trip.cycles, 2) if trip else None,
-        resource_bound=round(trip.resource_bound, 2) if trip else None,
-        resource=trip.resource if trip else None,
-        recurrence_bound=round(recurrence_bound(recurrences), 2) if trip else None,
-        advice=advice,
-        factor=factor,
-        best=None if choice.obstacle else best,
-        obstacle=choice.obstacle if choice.obstacle and facts.is_innermost else None,
-    )
-
-
-def _rule(facts: LoopFacts, options: Unrolling) -> tuple[str | None, int | None]:
-    if not facts.is_innermost:
-        return None, None
-    if facts.trip_count is None:
-        return "unknown", None
-    if facts.trip_count <= options.threshold:
-        return "full", facts.trip_count
-    return "partial", options.factor
 
 
 def _trips(loop: LoopReport) -> str:

@@ -6,7 +6,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from pysched.analysis.results import AnalysisData, Region
+from pysched.analysis.results import AnalysisData, TimedCode
 from pysched.report.wording import chain_texts, explanation, headline, position, scope, where
 
 FRAME_HEIGHT = 640
@@ -43,7 +43,7 @@ def framed(analysis: AnalysisData) -> str:
     return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{source}"></iframe>'
 
 
-def _region(region: Region) -> dict[str, Any]:
+def _region(region: TimedCode) -> dict[str, Any]:
     return {
         "kind": region.kind,
         "name": region.name,
@@ -52,7 +52,7 @@ def _region(region: Region) -> dict[str, Any]:
         "waste": region.nops + region.stalls,
         "headline": headline(region),
         "chains": chain_texts(region),
-        "chain": region.telling_chain.steps,
+        "chain": region.marked_chain.steps,
         "pressure": list(region.pressure.items()),
         "steps": [
             {

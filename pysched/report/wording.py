@@ -1,6 +1,6 @@
 """The sentences about a region that the terminal and the HTML page share."""
 
-from pysched.analysis.results import AnalysisData, Chain, Region, Step
+from pysched.analysis.results import AnalysisData, Chain, Step, TimedCode
 
 LISTED_LINES = 12
 _WAITS = {
@@ -35,7 +35,7 @@ def scope(analysis: AnalysisData) -> str:
     return f"{target}{analysis.title} -> {analysis.compared.title}"
 
 
-def headline(region: Region) -> str:
+def headline(region: TimedCode) -> str:
     cycles = counted(region.cycles, "cycle")
     if region.kind != "function":
         cycles += " an iteration"
@@ -50,24 +50,24 @@ def headline(region: Region) -> str:
     )
 
 
-def chain_texts(region: Region) -> list[tuple[str, bool]]:
+def chain_texts(region: TimedCode) -> list[tuple[str, bool]]:
     """Return a sentence on each chain, and whether it is the one that the timeline marks."""
     chains = {"critical path": region.critical_path, "recurrence": region.recurrence}
     return [
-        (f"{name}: {_course(region, chain)}", chain is region.telling_chain)
+        (f"{name}: {_course(region, chain)}", chain is region.marked_chain)
         for name, chain in chains.items()
         if chain
     ]
 
 
-def _course(region: Region, chain: Chain) -> str:
+def _course(region: TimedCode, chain: Chain) -> str:
     lines = list(dict.fromkeys(position(region.steps[index]) for index in chain.steps))
     listed = ", ".join(lines[:LISTED_LINES]) + (", ..." if len(lines) > LISTED_LINES else "")
     noun = "" if region.steps[0].place else "lines " if len(lines) > 1 else "line "
     return f"{counted(chain.cycles, 'cycle')}, through {noun}{listed}"
 
 
-def explanation(region: Region, step: Step) -> str:
+def explanation(region: TimedCode, step: Step) -> str:
     """Return why the step is late or unsafe, or nothing."""
     sentences = []
     if stall := step.stall:
@@ -83,7 +83,7 @@ def explanation(region: Region, step: Step) -> str:
     return "; ".join(sentences)
 
 
-def _named(region: Region, index: int | None) -> str:
+def _named(region: TimedCode, index: int | None) -> str:
     if index is None:
         return "earlier code"
     return f"{region.steps[index].text.split()[0]} ({where(region.steps[index])})"

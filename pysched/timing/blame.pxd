@@ -15,7 +15,7 @@ cdef struct Blame:
     int32_t holder[MAX_INSTANCES]
     int32_t recent[MAX_OPEN_HAZARDS]  # by position, which wraps
 
-cdef struct Issued:
+cdef struct Observation:
     int64_t cycle
     int32_t elapsed         # cycles since the instruction before; these add up to the total
     int32_t stall           # those of them in which nothing issued
@@ -27,8 +27,8 @@ cdef struct Issued:
 
 cdef void start_blame(Target target, Blame *blame) noexcept nogil
 cdef void observe(
-    Target target, Blame *blame, const Instruction *instruction, int32_t tag, Issued *issued
+    Target target, Blame *blame, const Instruction *instruction, int32_t tag, Observation *issued
 ) noexcept nogil
-cdef int find_hazard(
-    Target target, const Blame *blame, const Instruction *instruction, Issued *issued
+cdef int close_hazard(
+    Target target, Blame *blame, const Instruction *instruction, Observation *issued
 ) noexcept nogil

@@ -1,14 +1,19 @@
 """Issuing instructions and laying blame; see blame.pxd."""
 
+from collections import deque
+
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
+from pysched.program.program cimport Program, parts_of, word_count
 from pysched.tables.registers cimport NONE, RegisterSet, count_trailing_zeros, is_empty, pop_unit
-from pysched.tables.target cimport UNKNOWN_ROW, Timing
+from pysched.tables.target cimport LACKED, UNKNOWN_ROW, Timing
 from pysched.timing.step cimport (
-    OPERAND_WAIT, OVERWRITE_WAIT, UNIT_WAIT, OpenHazard, Wait, hazard_gap, issue_at, next_cycle,
-    start_pipeline, why_waiting,
+    OPERAND_WAIT, OVERWRITE_WAIT, UNIT_WAIT, OpenHazard, Wait, hazard_gap, issue_at, issue_nops,
+    next_cycle, nops_needed, start_pipeline, timing_for, usual_timing, why_waiting,
 )
+
+from pysched.timing.step import describe_wait
 
 
 cdef void start_blame(Target target, Blame *blame) noexcept nogil:
@@ -17,7 +22,7 @@ cdef void start_blame(Target target, Blame *blame) noexcept nogil:
 
 
 cdef void observe(
-    Target target, Blame *blame, const Instruction *instruction, int32_t tag, Issued *issued
+    Target target, Blame *blame, const Instruction *instruction, int32_t tag, Observation *issued
 ) noexcept nogil:
     """Issue one machine instruction as the hardware would: hazards are noted, and not closed."""
     cdef Pipeline *pipeline = &blame.pipeline
@@ -45,8 +50,18 @@ cdef void observe(
     sign(target, blame, instruction, tag, wait.cycle)
 
 
-cdef int find_hazard(
-    Target target, const Blame *blame, const Instruction *instruction, Issued *issued
+cdef int close_hazard(
+    Target target, Blame *blame, const Instruction *instruction, Observation *issued
+) noexcept nogil:
+    """Issue the nops that must go before `instruction`, note why, and return how many."""
+    cdef int nops = nops_needed(target, &blame.pipeline, instruction)
+    find_hazard(target, blame, instruction, issued)
+    issue_nops(target, &blame.pipeline, nops)
+    return nops
+
+
+cdef inline int find_hazard(
+    Target target, const Blame *blame, const Instruction *instruction, Observation *issued
 ) noexcept nogil:
     """Note the hazard that lacks the most instructions, and return how many."""
     cdef const OpenHazard *hazard
@@ -81,3 +96,65 @@ cdef inline void sign(
             choices &= choices - 1
             if blame.pipeline.free[unit] == cycle + timing.release[index]:
                 blame.holder[unit] = tag
+
+
+def lacks(Program program):
+    """Whether the program's one instruction is unknown to its processor."""
+    return program.instructions.row == UNKNOWN_ROW or program.instructions.flags & LACKED != 0
+
+
+cdef class HeldInstruction:
+    """Keeps an instruction in place while a hazard that it opened is open."""
+
+    cdef Instruction instruction
+
+
+cdef class Stepper:
+    """The same for Python, with each hazard closed."""
+
+    cdef Target target
+    cdef Blame blame
+    cdef object recent
+    cdef readonly int64_t finish  # the cycle in which the last result is ready
+
+    def __init__(self, Target target not None):
+        self.target, self.recent, self.finish = target, deque(maxlen=MAX_OPEN_HAZARDS + 1), -1
+        start_blame(target, &self.blame)
+
+    @property
+    def cycle(self):
+        return next_cycle(self.target, &self.blame.pipeline)
+
+    @property
+    def count(self):
+        return self.blame.pipeline.position
+
+    def copy(self):
+        cdef Stepper other = Stepper(self.target)
+        other.blame, other.recent, other.finish = self.blame, self.recent.copy(), self.finish
+        return other
+
+    def issue(self, Program program not None, values):
+        """Issue the program's one instruction. Return the fields of an `Issued` for each part."""
+        cdef const Instruction *parts = parts_of(program, program.instructions)
+        cdef int part, count = word_count(program.instructions)
+        return [self.issue_word(&parts[part], values) for part in range(count)]
+
+    cdef tuple issue_word(self, const Instruction *instruction, values):
+        cdef HeldInstruction held = HeldInstruction()
+        cdef Instruction *word = &held.instruction
+        cdef Observation closed, seen
+        word[0] = instruction[0]
+        if values is None:
+            word.timing = usual_timing(self.target, word.row)
+        else:
+            word.timing = timing_for(self.target, word.row, values[0], values[1])
+        self.recent.append(held)
+        nops = close_hazard(self.target, &self.blame, word, &closed)
+        cdef int64_t free = next_cycle(self.target, &self.blame.pipeline)
+        observe(self.target, &self.blame, word, 0, &seen)
+        cdef int64_t ready = seen.cycle + self.target.costs.timings[word.timing].latency
+        self.finish = max(self.finish, ready)
+        hazard = self.target.model.hazards[closed.hazard].name if nops else ""
+        cause, subject = describe_wait(self.target, seen.cause, seen.subject)
+        return seen.cycle, ready, max(0, seen.cycle - free), cause, subject, nops, hazard

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from support.models import code, named, processor, processors, steps
 
 from pysched import PyschedError, load_target
-from pysched._straight_line import total_cycles
+from pysched.analysis.machine_code import straight_line
 from pysched.api.pipeline import Issued, Pipeline
 from pysched.api.source import read_program
 from pysched.model import WriteRes
@@ -83,7 +83,8 @@ def test_bad_input_changes_nothing(text, values):
 def test_asking_why_changes_no_cycle(toy, text):
     pipeline = Pipeline(toy)
     issued = [pipeline.issue(line) for line in text.split(";") * 3]
-    assert pipeline.total_cycles == total_cycles(read_program(f"{text}\n", load_target(toy)), 3)
+    line = straight_line(read_program(f"{text}\n", load_target(toy)))
+    assert pipeline.total_cycles == line.total_cycles(3)
     assert [step.cycle for step in issued] == sorted(max(0, step.cycle) for step in issued)
     assert all(bool(step.stall) == bool(step.cause) for step in issued)
 
@@ -99,8 +100,8 @@ def test_asking_why_changes_no_cycle(toy, text):
 )
 def test_a_straight_line_has_the_nops_that_the_assembler_adds(text, each):
     program = read_program(f"{text}\n", load_target("r3000a"))
-    assert total_cycles(program, 100) == 100 * each + 1
+    assert straight_line(program).total_cycles(100) == 100 * each + 1
 
 
 def test_an_empty_line_takes_no_cycles():
-    assert total_cycles(read_program("\n", load_target("r3000a")), 1 << 60) == 0
+    assert straight_line(read_program("\n", load_target("r3000a"))).total_cycles(1 << 60) == 0

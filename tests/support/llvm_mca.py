@@ -6,7 +6,7 @@ import re
 from itertools import repeat
 
 import pysched
-from pysched._straight_line import total_cycles
+from pysched.analysis.machine_code import straight_line
 from pysched.api.source import read_program
 from pysched.isa import Immediate, Register
 from pysched.targets.riscv import writes as W
@@ -72,4 +72,4 @@ def their_cycles(processor, blocks, iterations):
 
 def our_cycles(processor, blocks, iterations, features="+in-order-writeback"):
     target = pysched.load_target(processor, features)
-    return [total_cycles(read_program(block, target), iterations) for block in blocks]
+    return [straight_line(read_program(block, target)).total_cycles(iterations) for block in blocks]

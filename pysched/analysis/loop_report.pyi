@@ -1,6 +1,9 @@
+from typing import Any
+
 from pysched.flow.graph import Graph
-from pysched.looping.facts import LoopFacts
 from pysched.passes.local import BlockScheduler
 
-def survey_loops(local: BlockScheduler, threshold: int, factor: int) -> list[LoopFacts]: ...
+def describe_loops(
+    local: BlockScheduler, threshold: int, factor: int
+) -> dict[int, dict[str, Any]]: ...
 def header_statement(graph: Graph, statement: int) -> int: ...

@@ -4,7 +4,6 @@ from libc.stdint cimport int32_t
 
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Graph, instruction_in
-from pysched.looping.bounds cimport Path
 from pysched.looping.choose cimport AS_IT_IS, COUNTED, IN_STAGES, Chooser
 from pysched.looping.counts cimport ExitTest, Trips, count_trips, read_test, step_of
 from pysched.looping.draft cimport Draft
@@ -18,27 +17,36 @@ from pysched.tables.registers cimport NONE, RegisterSet, common, is_empty, pop_u
 from pysched.tables.storage cimport decoded
 from pysched.tables.target cimport MAX_SPELLINGS
 
-from pysched.looping.facts import Choice, Formula, Induction, LoopFacts, Trip
+from pysched.analysis.chains import find_recurrences
+from pysched.analysis.outline import Outline
+from pysched.analysis.results import BestUnrolling, Induction, LoopRecurrence
 
 
-def survey_loops(BlockScheduler local, int threshold, int factor):
+def describe_loops(BlockScheduler local, int threshold, int factor):
+    """Return the fields of each loop's `LoopReport`, by the loop's first statement."""
     cdef Chooser chooser = Chooser(Draft(local), threshold, factor)
-    cdef Path path = Path(chooser.loop)
     cdef Graph graph = local.graph
     cdef int32_t index
     headers = [
         index for index in range(graph.block_count)
         if graph.blocks[index].flags & g.LOOP_HEADER and graph.blocks[index].written_count
     ]
-    found = []
+    outline, found = Outline(graph), {}
     for index in headers:
         chooser.loop.collect(index)
-        found.append(describe(chooser.loop, path))
+        found[index] = describe(chooser.loop, outline)
+        found[index] |= advise(found[index], threshold, factor)
     for index in sorted({graph.blocks[header].function for header in headers}):
         local.editor.make_room(0)
         drop_fillers(local.cost, &graph.functions[index])
     chooser.draft.budget = 1 << 30
-    return [facts._replace(choice=choose(chooser, header)) for header, facts in zip(headers, found)]
+    for index in headers:
+        chooser.loop.collect(index)
+        if chooser.obstacle() == NULL:
+            found[index]["best"] = choose(chooser)
+        elif found[index]["innermost"]:
+            found[index]["obstacle"] = chooser.obstacle().decode()
+    return {graph.blocks[index].first_statement: found[index] for index in headers}
 
 
 def header_statement(Graph graph, int statement):
@@ -47,29 +55,43 @@ def header_statement(Graph graph, int statement):
     return NONE if header == NONE else graph.blocks[header].first_statement
 
 
-cdef describe(Loop loop, Path path):
+cdef dict describe(Loop loop, outline):
     cdef Graph graph = loop.graph
     cdef const Block *header = &graph.blocks[loop.header]
     cdef Trips trips = count_trips(loop, True)
+    file, line, _ = graph.program.statement_location(header.first_statement)
+    return dict(
+        function=graph.function_name(header.function),
+        header=outline.labels.get(loop.header, ""),
+        file=file,
+        line=line,
+        depth=header.depth,
+        innermost=loop.is_innermost and not holds_header(graph, loop.header, loop.is_regular),
+        blocks=loop.count,
+        size=size_of(loop),
+        has_calls=loop.has_calls,
+        induction_variables=inductions_of(loop) if loop.is_regular else [],
+        trip_count=trips.most if trips.is_exact else None,
+        max_trip_count=trips.most or None,
+        trip_expression=formula_of(loop) if loop.is_regular and not trips.is_exact else None,
+    ) | (timing_of(loop, outline) if loop.is_innermost else {"recurrences": []})
+
+
+cdef dict advise(dict loop, int threshold, int factor):
+    if not loop["innermost"]:
+        return {}
+    if loop["trip_count"] is None:
+        return {"advice": "unknown"}
+    if loop["trip_count"] <= threshold:
+        return {"advice": "full", "factor": loop["trip_count"]}
+    return {"advice": "partial", "factor": factor}
+
+
+cdef int32_t size_of(Loop loop) noexcept:
     cdef int32_t index, size = 0
     for index in range(loop.count):
-        size += graph.blocks[loop.members[index]].bytes
-    path.find()
-    return LoopFacts(
-        function=graph.function_name(header.function),
-        label=label_of(graph, loop.header),
-        statement=header.first_statement,
-        depth=header.depth,
-        is_innermost=loop.is_innermost and not holds_header(graph, loop.header, loop.is_regular),
-        has_calls=loop.has_calls,
-        blocks=loop.count,
-        size=size,
-        inductions=inductions_of(loop) if loop.is_regular else [],
-        trip_count=trips.most if trips.is_exact else None,
-        most_trips=trips.most or None,
-        formula=formula_of(loop) if loop.is_regular and not trips.is_exact else None,
-        trip=trip_along(path) if path.count else None,
-    )
+        size += loop.graph.blocks[loop.members[index]].bytes
+    return size
 
 
 cdef bint holds_header(Graph graph, int32_t header, bint is_regular) noexcept:
@@ -82,15 +104,6 @@ cdef bint holds_header(Graph graph, int32_t header, bint is_regular) noexcept:
         if graph.blocks[index].outer_loop == header:
             return True
     return False
-
-
-cdef str label_of(Graph graph, int32_t header):
-    cdef int32_t index = graph.blocks[header].first_statement - 1
-    while index >= 0 and graph.block_at[index] == NONE:
-        index -= 1
-    if index < 0 or graph.block_at[index] != header:
-        return ""
-    return decoded(graph.program.statements[index].text).rstrip(": \t")
 
 
 cdef str name_of(Loop loop, int unit):
@@ -128,7 +141,11 @@ cdef list inductions_of(Loop loop):
 
 
 cdef formula_of(Loop loop):
-    """The count of a loop with one way out, by the registers on entry."""
+    """The count of a loop with one way out, by the registers on entry.
+
+    If the loop tests for equality, the difference wraps, and the division must be exact for the
+    loop to end. If it tests for order, the formula holds as long as the counter does not wrap.
+    """
     cdef ExitTest test
     cdef int32_t index
     exits = [
@@ -154,50 +171,62 @@ cdef formula_of(Loop loop):
         or any([not 0 <= distance.atom[index] < FIRST_ADDRESS for index in range(distance.count)])
     ):
         return None
-    terms = [
-        (name_of(loop, distance.atom[index]), sign * distance.weight[index])
+    weights = {
+        name_of(loop, distance.atom[index]): sign * distance.weight[index]
         for index in range(distance.count)
+    }
+    text = quotient(weights, sign * distance.constant + abs(step) + (not is_strict), abs(step))
+    if test.relation == t.NE:
+        return text
+    return f"max(1, {text})" if abs(step) == 1 else f"max(1, ceil({text}))"
+
+
+def quotient(dict weights, constant, divisor):
+    parts = [
+        (weight, name if abs(weight) == 1 else f"{abs(weight)} * {name}")
+        for name, weight in sorted(weights.items(), key=lambda term: -term[1])
     ]
-    return Formula(
-        terms, sign * distance.constant + abs(step) + (not is_strict), abs(step),
-        test.relation == t.NE
+    if constant or not parts:
+        parts.append((constant, str(abs(constant))))
+    text = "".join([f" {'-' if weight < 0 else '+'} {part}" for weight, part in parts])
+    text = text[3:] if text[1] == "+" else f"-{text[3:]}"
+    if divisor == 1:
+        return text
+    return f"({text}) / {divisor}" if len(parts) > 1 else f"{text} / {divisor}"
+
+
+cdef dict timing_of(Loop loop, outline):
+    code, certain, possible = outline.iteration(loop.header)
+    edges = code.dependences(True) + code.overwrites() + certain
+    known = set(edges)
+    found = find_recurrences(edges, [edge for edge in possible if edge not in known])
+    recurrences = [
+        LoopRecurrence(
+            "memory" if unit is None else "register", None if unit is None else name_of(loop, unit),
+            latency, distance, is_certain,
+            [loop.graph.program.location(code.instructions[word]).line for word in words],
+        )
+        for unit, latency, distance, is_certain, words in found
+    ]
+    bound, resource = code.resource_bound()
+    return dict(
+        recurrences=recurrences,
+        cycles=round(code.steady_cycles(), 2),
+        resource_bound=round(bound, 2),
+        resource=resource,
+        recurrence_bound=round(max([0] + [each.cycles for each in found if each.is_certain]), 2),
     )
 
 
-cdef trip_along(Path path):
-    cdef Graph graph = path.loop.graph
-    cdef int32_t index
-    statements = [
-        instruction_in(
-            graph, &graph.blocks[path.stops[index].block], path.stops[index].index
-        ).statement
-        for index in range(path.count)
-    ]
-    dependences = path.dependences()
-    carried = {unit for _, _, unit, _, distance in dependences if distance}
-    names = {unit: name_of(path.loop, unit) for unit in carried}
-    return Trip(
-        statements, path.steady_cycles(), *path.resource_bound(), dependences, names,
-        path.memory_dependences()
-    )
-
-
-cdef choose(Chooser chooser, int32_t header):
-    chooser.loop.collect(header)
-    if chooser.obstacle() != NULL:
-        return Choice(obstacle=chooser.obstacle().decode())
+cdef choose(Chooser chooser):
     chooser.prepare(True)
     chooser.consider_stages()
     chooser.consider_unrolling()
-    cdef int32_t index, size = chooser.best.outcome.growth
-    for index in range(chooser.loop.count):
-        size += chooser.draft.graph.blocks[chooser.loop.members[index]].bytes
-    cdef double trips = chooser.draft.graph.blocks[header].frequency
-    cdef bint is_unrolled = chooser.best.method not in (AS_IT_IS, IN_STAGES)
-    return Choice(
-        factor=chooser.best.factor if is_unrolled else 1,
-        is_full=chooser.best.method == COUNTED and chooser.best.factor == chooser.trips.most,
-        is_pipelined=chooser.best.method == IN_STAGES,
-        cycles=(chooser.cycles - chooser.best.outcome.saved) / trips,
-        size=size,
+    cdef double trips = chooser.loop.graph.blocks[chooser.loop.header].frequency
+    return BestUnrolling(
+        factor=1 if chooser.best.method in (AS_IT_IS, IN_STAGES) else chooser.best.factor,
+        full=chooser.best.method == COUNTED and chooser.best.factor == chooser.trips.most,
+        pipelined=chooser.best.method == IN_STAGES,
+        cycles=round((chooser.cycles - chooser.best.outcome.saved) / trips, 2),
+        size=size_of(chooser.loop) + chooser.best.outcome.growth,
     )

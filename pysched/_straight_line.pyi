@@ -1,3 +1,0 @@
-from pysched.program.program import Program
-
-def total_cycles(program: Program, iterations: int) -> int: ...

@@ -1,9 +1,0 @@
-from pysched.analysis.results import Step
-from pysched.analysis.words import Words
-
-class Timer:
-    clock: int
-    calls: int
-    def __init__(self, words: Words, path: list[int], straight: bool = False) -> None: ...
-    def fork(self) -> Timer: ...
-    def run(self, first: int, end: int, round: int = 0, describe: bool = True) -> list[Step]: ...
