@@ -78,7 +78,7 @@ def _fixed_registers(options: Mapping[str, Any]) -> list[str]:
     """Return those that GCC was told to take out of the calling convention."""
     prefixes = ("-ffixed-", "-fcall-saved-", "-fcall-used-")
     words = os.environ.get("COLLECT_GCC_OPTIONS", "").replace("'", " ").split()
-    names = [word.removeprefix(each) for word in words for each in prefixes if word.startswith(each)]
+    names = [w.removeprefix(prefix) for w in words for prefix in prefixes if w.startswith(prefix)]
     if not names:
         return []
     catalog = load_target(options["target"], options.get("features", "")).catalog

@@ -16,7 +16,7 @@ from pysched.flow.graph cimport (
 )
 from pysched.flow.layout cimport code_at, freeze_sections
 from pysched.program cimport program as p
-from pysched.program.instructions cimport copied_register, operand_units, rule_of
+from pysched.program.instructions cimport copied_register, has_nonzero_immediate, operand_units
 from pysched.program.program cimport Instruction, Statement
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, RegisterSet, drop_unit, has, is_empty, pop_unit
@@ -25,9 +25,10 @@ from pysched.tables.storage cimport NameTable, Text, append, text_between
 
 cdef enum Question:  # about a value
     IS_COMPUTED     # did arithmetic make it?
-    IS_NO_TABLE     # can it be anything but the address of data, to which a table's offset is added?
+    IS_NO_TABLE     # as the base of a table's offset: can it be anything but data's address?
     HIDES_OFFSET    # did arithmetic on a code address make it?
     IS_FROM_CODE    # does it come from a code address?
+    IS_IN_TABLE     # does it point into data that holds code addresses?
 
 cdef struct Query:
     int32_t block, index  # the value is that before this instruction
@@ -88,7 +89,7 @@ cdef class Tracer:
             block = &self.graph.blocks[index]
             jump = NULL if block.jump == NONE else &self.graph.program.instructions[block.jump]
             if jump != NULL and jump.flags & t.INDIRECT:
-                if jump.reference == NONE and has_constant(self.graph, jump):
+                if jump.reference == NONE and has_nonzero_immediate(self.graph.target, jump):
                     self.found(index, jump_index(block))
                 self.ask_each(index, jump_index(block), jump.uses, IS_COMPUTED)
         self.settle()
@@ -100,7 +101,9 @@ cdef class Tracer:
             self.settle()
         return 0
 
-    cdef int ask(self, int32_t block, int32_t index, int32_t holder, Question question) except -1 nogil:
+    cdef int ask(
+        self, int32_t block, int32_t index, int32_t holder, Question question
+    ) except -1 nogil:
         cdef Query query = Query(block, index, holder, question)
         cdef Text key = text_between(<char *>&query, <char *>(&query + 1))
         if self.asked.find(key) == NONE:
@@ -132,7 +135,11 @@ cdef class Tracer:
         for block in range(function.first_block, function.end_block):
             for index in range(self.graph.blocks[block].count):
                 instruction = instruction_in(self.graph, &self.graph.blocks[block], index)
-                has_code_address = has_code_address or names_code(self.graph, instruction)
+                if instruction.reference != NONE and not has_code_address:
+                    has_code_address = (
+                        is_code_address(self.graph, instruction)
+                        or names_table(self.graph, instruction)
+                    )
         for block in range(function.first_block, function.end_block):
             for index in range(self.graph.blocks[block].count):
                 instruction = instruction_in(self.graph, &self.graph.blocks[block], index)
@@ -146,7 +153,7 @@ cdef class Tracer:
         return 0
 
     cdef int32_t variable_of(self, const Instruction *access) noexcept nogil:
-        """Return the symbol whose own address is accessed, unless that is an anchor for several."""
+        """Return the symbol whose own address is accessed, or NONE."""
         cdef int32_t symbol = self.graph.program.symbol_of(access)
         if symbol == NONE or self.graph.program.references[access.reference].value.constant:
             return NONE
@@ -179,30 +186,42 @@ cdef class Tracer:
     cdef int leave(self, const Query *query) except -1 nogil:
         """Ask the same of every place from which control comes to the block."""
         cdef const Block *block = &self.graph.blocks[query.block]
-        cdef const Function *function = &self.graph.functions[block.function]
-        cdef const t.Convention *abi = &self.graph.target.abi
-        cdef const Block *source
-        cdef int32_t other, edge = block.first_edge
-        cdef bint crosses = query.holder >= 0 and (query.question == IS_COMPUTED or self.is_computed)
+        cdef int32_t edge = block.first_edge
+        # A call may never return, and a table may be another jump's. On such a path, a register can
+        # hold anything, so its arithmetic counts only if it starts from a code address.
+        cdef Query doubtful = query[0]
+        doubtful.question = HIDES_OFFSET if query.question == IS_COMPUTED else query.question
+        cdef bint is_join = block.predecessor_count > 1 or block.flags & g.TABLE_TARGET
         while edge != NONE:
-            source = &self.graph.blocks[edge >> 1]
-            if crosses and source.flags & g.CALL_EXIT and source.callee != NONE:
-                if has(&abi.clobbered, query.holder) and query.holder != abi.return_address:
-                    self.ask_at_returns(&self.graph.functions[source.callee], query)
-            if not (source.flags & g.CALL_EXIT and query.holder >= 0 and has(&abi.results, query.holder)):
+            if not self.graph.blocks[edge >> 1].flags & g.CALL_EXIT:
                 self.ask_at_end(edge >> 1, query)
+            elif not is_join or query.question != IS_NO_TABLE:
+                self.cross_call(edge >> 1, &doubtful if is_join else query)
             edge = following_edge(self.graph, edge)
-        if block.flags & g.TABLE_TARGET:
-            self.ask_at_tables(function, query)
-        if query.block == function.first_block and crosses:
-            other = function.first_call
-            while other != NONE:
-                self.ask_at_end(other, query)
-                other = self.graph.blocks[other].next_call
-        if query.block == function.first_block and query.question == IS_NO_TABLE:
-            self.is_computed |= query.holder != abi.global_pointer
-        if query.block == function.first_block and query.question == IS_FROM_CODE:
-            self.uses_return_address |= query.holder == abi.return_address
+        if block.flags & g.TABLE_TARGET and doubtful.question == HIDES_OFFSET:
+            self.ask_at_tables(&self.graph.functions[block.function], &doubtful)
+        if query.block == self.graph.functions[block.function].first_block and query.holder >= 0:
+            self.ask_callers(&self.graph.functions[block.function], query)
+        return 0
+
+    cdef int cross_call(self, int32_t call, const Query *query) except -1 nogil:
+        cdef const t.Convention *abi = &self.graph.target.abi
+        cdef int32_t callee = self.graph.blocks[call].callee
+        cdef int unit = max(query.holder, <int32_t>NONE)
+        if callee != NONE and has(&abi.clobbered, unit) and unit != abi.return_address:
+            if query.question == IS_COMPUTED or self.is_computed:
+                self.ask_at_returns(&self.graph.functions[callee], query)
+        return 0 if has(&abi.results, unit) else self.ask_at_end(call, query)
+
+    cdef int ask_callers(self, const Function *function, const Query *query) except -1 nogil:
+        cdef int32_t call = function.first_call
+        if query.question == IS_NO_TABLE:
+            self.is_computed |= query.holder != self.graph.target.abi.global_pointer
+        elif query.question == IS_FROM_CODE:
+            self.uses_return_address |= query.holder == self.graph.target.abi.return_address
+        while call != NONE and (query.question == IS_COMPUTED or self.is_computed):
+            self.ask_at_end(call, query)
+            call = self.graph.blocks[call].next_call
         return 0
 
     cdef int ask_at_tables(self, const Function *function, const Query *query) except -1 nogil:
@@ -243,14 +262,19 @@ cdef class Tracer:
         if source != NONE and constant == 0:
             return self.ask_each(query.block, query.index, writer.uses, query.question)
         if writer.flags & t.LOADS and writer.region >= p.SHARED_FRAME:
-            self.loads_destination |= query.question == IS_COMPUTED and writer.region == p.SHARED_FRAME
+            self.loads_destination |= writer.region == p.SHARED_FRAME and not writer.flags & p.SAVES
             return self.ask(query.block, query.index, writer.frame_offset, query.question)
-        if query.question == IS_FROM_CODE:
-            self.uses_return_address |= writer.flags & t.CALLS != 0 or (
-                writer.flags & t.LOADS != 0 and writer.flags & p.SAVES != 0
-            )
-            self.is_computed |= names_code(self.graph, writer)
-            if not is_comparison(self.graph, writer):
+        if query.question == IS_IN_TABLE:
+            self.is_computed |= names_table(self.graph, writer)
+            if not writer.flags & t.LOADS:
+                self.ask_each(query.block, query.index, inputs, IS_IN_TABLE)
+        elif query.question == IS_FROM_CODE:
+            self.uses_return_address |= writer.flags & (t.CALLS | p.SAVES) != 0
+            self.is_computed |= is_code_address(self.graph, writer)
+            if writer.flags & t.LOADS:
+                self.is_computed |= names_table(self.graph, writer)
+                self.ask_each(query.block, query.index, inputs, IS_IN_TABLE)
+            elif not is_comparison(self.graph, writer):
                 self.ask_each(query.block, query.index, inputs, IS_FROM_CODE)
         elif query.question == IS_NO_TABLE:
             if writer.reference == NONE:
@@ -266,7 +290,7 @@ cdef class Tracer:
         elif writer.flags & t.JUMPS or is_constant(self.graph, block, query.index, inputs):
             pass
         elif query.question == HIDES_OFFSET:
-            if names_code(self.graph, writer):
+            if is_code_address(self.graph, writer):
                 self.is_computed = True
             elif not is_comparison(self.graph, writer):
                 self.ask_each(query.block, query.index, inputs, IS_FROM_CODE)
@@ -287,19 +311,13 @@ cdef class Tracer:
 
 cdef RegisterSet stored_by(Graph graph, const Instruction *store) noexcept nogil:
     cdef const t.Row *row = &graph.target.rows[store.row]
-    return operand_units(graph.target, store, row.inputs & ~(0 if row.base == NONE else 1 << row.base))
+    cdef int base = 0 if row.base == NONE else 1 << row.base
+    return operand_units(graph.target, store, row.inputs & ~base)
 
 
-cdef bint has_constant(Graph graph, const Instruction *instruction) noexcept nogil:
-    cdef int position
-    for position in range(graph.target.forms[graph.target.rows[instruction.row].form].operand_count):
-        if rule_of(graph.target, instruction.row, position).kind == t.IMMEDIATE_OPERAND:
-            if instruction.operand[position]:
-                return True
-    return False
-
-
-cdef bint is_constant(Graph graph, const Block *block, int index, RegisterSet inputs) noexcept nogil:
+cdef bint is_constant(
+    Graph graph, const Block *block, int index, RegisterSet inputs
+) noexcept nogil:
     """Whether the inputs are numbers, as in the two halves of a fixed address."""
     cdef const Instruction *writer
     while not is_empty(inputs):
@@ -352,20 +370,16 @@ cdef bint is_code_address(Graph graph, const Instruction *instruction) noexcept 
     cdef int32_t symbol = graph.program.symbol_of(instruction)
     if symbol == NONE or graph.program.symbols[symbol].flags & p.ANCHOR:
         return False
-    return code_at(graph, symbol) != NONE
+    return code_at(graph, symbol) != NONE and not instruction.flags & t.JUMPS
 
 
-cdef bint names_code(Graph graph, const Instruction *instruction) noexcept nogil:
-    """Whether it takes the address of code, or names data that starts with such an address."""
-    cdef int32_t index, symbol = graph.program.symbol_of(instruction)
+cdef bint names_table(Graph graph, const Instruction *instruction) noexcept nogil:
+    """Whether it names data that starts with a code address."""
+    cdef int32_t index, label = graph.program.label_behind(graph.program.symbol_of(instruction))
     cdef const Statement *statement
-    if symbol == NONE or instruction.flags & t.JUMPS:
+    if label == NONE or code_at(graph, label) != NONE:
         return False
-    if is_code_address(graph, instruction):
-        return True
-    symbol = graph.program.label_behind(symbol)
-    index = graph.program.statement_count if symbol == NONE else graph.program.symbols[symbol].statement
-    for index in range(index, min(index + 8, graph.program.statement_count)):
+    for index in range(graph.program.symbols[label].statement, graph.program.statement_count):
         statement = &graph.program.statements[index]
         if statement.kind == p.VALUES and statement.count:
             return code_at(graph, graph.program.values[statement.subject].symbol) != NONE

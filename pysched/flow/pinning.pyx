@@ -7,7 +7,7 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in
 from pysched.flow.layout cimport code_at, describes_code
 from pysched.program cimport program as p
-from pysched.program.instructions cimport rule_of
+from pysched.program.instructions cimport has_nonzero_immediate
 from pysched.program.program cimport Instruction, Statement, Value
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, is_empty
@@ -49,14 +49,9 @@ cdef void pin_hints(Graph graph, const Function *function) noexcept nogil:
 
 cdef bint is_hint(Graph graph, const Instruction *idle) noexcept nogil:
     """Whether an instruction that writes no register has no other effect, and is no plain nop."""
-    cdef int position
     if idle.flags & (t.LOADS | t.STORES | t.JUMPS | t.BARRIER | t.TRAPS | t.RAISES_FLAGS):
         return False
-    for position in range(graph.target.forms[graph.target.rows[idle.row].form].operand_count):
-        if rule_of(graph.target, idle.row, position).kind == t.IMMEDIATE_OPERAND:
-            if idle.operand[position]:
-                return True
-    return not idle.flags & p.IS_NOP
+    return not idle.flags & p.IS_NOP or has_nonzero_immediate(graph.target, idle)
 
 
 cdef void pin_entries(Graph graph, const Function *function) noexcept nogil:

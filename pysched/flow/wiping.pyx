@@ -3,7 +3,7 @@
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in, writer_before
 from pysched.flow.liveness cimport live_out
-from pysched.program.instructions cimport rule_of
+from pysched.program.instructions cimport has_nonzero_immediate
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport (
@@ -66,19 +66,16 @@ cdef RegisterSet undefined_at_exit(Graph graph, const Block *block) noexcept nog
 cdef bint gives_zero(Graph graph, const Block *block, int index) noexcept nogil:
     """Whether all that goes into an instruction is zero, or it cancels a register with itself."""
     cdef const Instruction *instruction = instruction_in(graph, block, index)
-    cdef const t.Row *row
     cdef RegisterSet inputs
-    cdef int position, unit
+    cdef int unit
     for _ in range(LONGEST_CHAIN):
         if instruction == NULL or instruction.reference != NONE or instruction.part_count:
             return False
-        row, inputs = &graph.target.rows[instruction.row], instruction.uses
+        inputs = instruction.uses
         if instruction.flags & (t.LOADS | t.JUMPS):
             return False
-        for position in range(graph.target.forms[row.form].operand_count):
-            if rule_of(graph.target, instruction.row, position).kind == t.IMMEDIATE_OPERAND:
-                if instruction.operand[position]:
-                    return False
+        if has_nonzero_immediate(graph.target, instruction):
+            return False
         unit = pop_unit(&inputs)
         if unit == NONE or not is_empty(inputs):
             return unit == NONE

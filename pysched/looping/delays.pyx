@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from pysched._core cimport increment_of
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport Graph, instruction_in
+from pysched.flow.graph cimport Block, Graph, instruction_in
 from pysched.looping.shape cimport Loop, loop_at
 from pysched.program cimport program as p
 from pysched.program.program cimport Instruction
@@ -47,16 +47,19 @@ def pin_delay_loops(Graph graph, factors):
 
 cdef void pin(Loop loop) noexcept nogil:
     cdef Instruction *instruction
+    cdef const Block *block
     cdef int32_t member, index
     for member in range(loop.count):
-        for index in range(loop.graph.blocks[loop.members[member]].count):
-            instruction = instruction_in(loop.graph, &loop.graph.blocks[loop.members[member]], index)
+        block = &loop.graph.blocks[loop.members[member]]
+        for index in range(block.count):
+            instruction = instruction_in(loop.graph, block, index)
             instruction.flags = instruction.flags & ~p.DROPPED | t.PINNED
 
 
 cdef bint only_counts(Loop loop) noexcept nogil:
     """Whether all that it carries from trip to trip are counters, or values that its tests read."""
     cdef const Instruction *instruction
+    cdef const Block *block
     cdef Body body
     cdef int32_t member, index
     cdef int64_t step
@@ -64,8 +67,9 @@ cdef bint only_counts(Loop loop) noexcept nogil:
     if loop.has_calls:
         return False
     for member in range(loop.count):
-        for index in range(loop.graph.blocks[loop.members[member]].count):
-            instruction = instruction_in(loop.graph, &loop.graph.blocks[loop.members[member]], index)
+        block = &loop.graph.blocks[loop.members[member]]
+        for index in range(block.count):
+            instruction = instruction_in(loop.graph, block, index)
             if instruction.flags & (p.IS_NOP | t.BARRIER):
                 continue
             if body.count == LONGEST_DELAY or not is_simple(loop, instruction):

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport RegisterSet, has
-from pysched.tables.target cimport REGISTER_OPERAND, OperandRule, Target
+from pysched.tables.target cimport IMMEDIATE_OPERAND, REGISTER_OPERAND, OperandRule, Target
 
 
 cdef inline const OperandRule *rule_of(Target target, int row, int position) noexcept nogil:
@@ -20,6 +20,14 @@ cdef inline bint accepts(const OperandRule *rule, int64_t operand) noexcept nogi
         and not operand & (rule.multiple - 1)
         and not (rule.nonzero and operand == 0)
     )
+
+
+cdef inline bint has_nonzero_immediate(Target target, const Instruction *word) noexcept nogil:
+    cdef int position
+    for position in range(target.forms[target.rows[word.row].form].operand_count):
+        if rule_of(target, word.row, position).kind == IMMEDIATE_OPERAND and word.operand[position]:
+            return True
+    return False
 
 
 cdef void start_instruction(Target target, Instruction *instruction, int row) noexcept nogil
