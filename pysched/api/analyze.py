@@ -156,7 +156,7 @@ class _Request:
         from pysched.binary.listing import listings
 
         for listing in listings(target, data, name):
-            yield read_program(listing.text, target, listing.name), partial(_in_binary, listing)
+            yield listing.program(), partial(_in_binary, listing)
 
 
 def _in_binary(listing: "Listing", location: Location) -> str:

@@ -62,7 +62,7 @@ def _check_binary(target: Target, data: bytes, name: str) -> Iterator[Finding]:
     from pysched.binary.listing import listings
 
     for listing in listings(target, data, name):
-        for finding in all_findings(build_graph(read_program(listing.text, target, listing.name))):
+        for finding in all_findings(build_graph(listing.program())):
             first, second = finding.first, finding.second
             yield finding._replace(
                 first=Line(listing.place(first.location.line), first.text),

@@ -175,6 +175,9 @@ def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:
     for finding in slot_findings(graph) + hazard_findings(graph):
         if finding.kind in ("jump in slot", "macro in slot"):
             raise _refusal(finding, "move it out of the slot")
+        if finding.kind in ("shared slot", "missing slot"):
+            warnings.append(finding.diagnostic("warning", "the code on both sides stays as it is"))
+            continue
         if not (repair or finding.is_repairable):
             raise _refusal(finding, "if that is not meant, --repair separates them")
         warnings.append(finding.diagnostic("warning", "repaired"))

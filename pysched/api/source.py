@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from pysched.asm.reader import read
+from pysched.asm.reader import has_raw_words, read
 from pysched.binary import is_binary
 from pysched.errors import Location, PyschedError
 from pysched.program.program import Program
@@ -42,4 +42,9 @@ def read_program(
     if is_binary(data):
         hint = "`pysched disassemble` turns it into assembly"
         raise PyschedError("this is machine code, not assembly", Location(name), help=hint)
-    return read(target, data, name, [os.fspath(path) for path in include_paths], symbols)
+    program = read(target, data, name, [os.fspath(path) for path in include_paths], symbols)
+    if has_raw_words(program):
+        from pysched.asm.raw_words import decode_raw_words
+
+        decode_raw_words(program)
+    return program

@@ -31,3 +31,6 @@ cdef class Directives:
     cdef int read(self, const Directive *directive, Text operands) except -1 nogil
     cdef int assign(self, Text name, Text operands) except -1 nogil
     cdef int label(self, Text name) except -1 nogil
+
+
+cdef int read_strings(Parser parser, Text directive, Buffer letters) except -2 nogil

@@ -5,11 +5,13 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
 
 from pysched.asm cimport dialect as d
-from pysched.asm.expressions cimport DEFERRED
+from pysched.asm.expressions cimport DEFERRED, next_letter, string_end
 from pysched.asm.operands cimport mark_names
-from pysched.asm.scanner cimport contains, end_of, equals, first_word, is_blank, starts_with
+from pysched.asm.scanner cimport (
+    contains, end_of, equals, first_word, is_blank, is_digit, starts_with,
+)
 from pysched.program cimport program as p
-from pysched.program.program cimport Section, Statement, Value
+from pysched.program.program cimport Section, Statement, Value, constant_value, is_constant
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport append, decoded, text_between, text_of
 from pysched.tables.target cimport TEMPORARY_MODE
@@ -23,7 +25,7 @@ cdef class Directives:
         self.dialect = dialect
         self.section_keys = NameTable()
         self.key = Buffer()
-        enter(self, text_of(b".text"), text_of(b""), 0)
+        enter(self, section_named(self, text_of(b".text"), text_of(b"")), 0)
 
     def __dealloc__(self):
         free(self.section_stack)
@@ -48,6 +50,8 @@ cdef class Directives:
                 self.assign(name, text_between(self.parser.at, self.parser.end))
                 if statement.kind == p.ASSIGNMENT and starts_with(statement.text, ".eqv"):
                     self.program.flag_symbol(statement.subject, DEFERRED)
+                elif statement.kind == p.ASSIGNMENT and starts_with(statement.text, ".weakref"):
+                    self.program.flag_symbol(statement.subject, p.WEAK)
             else:
                 statement.kind = p.OTHER_DIRECTIVE
         elif action == d.EXPORT or action == d.EXPORT_WEAKLY:
@@ -61,6 +65,8 @@ cdef class Directives:
             operands = text_between(self.parser.at, self.parser.end)
             if contains(operands, "function") or contains(operands, "FUNC"):
                 self.program.flag_symbol(statement.subject, p.FUNCTION)
+            elif contains(operands, "object") or contains(operands, "OBJECT"):
+                self.program.flag_symbol(statement.subject, p.OBJECT)
         elif action == d.IDENTIFY:
             if starts_with(operands, '"GCC: '):
                 self.program.producer = p.BY_GCC
@@ -71,13 +77,15 @@ cdef class Directives:
         elif action == d.UNLISTED:
             statement.kind = p.OTHER_DIRECTIVE
             mark_names(self.parser, operands, p.TAKEN_BY_DATA)
+        elif action == d.STORE_BYTES:
+            read_bytes(self.parser, self.key)
+        elif action == d.ALIGN:
+            read_alignment(self.parser)
         elif action != d.DESCRIBE:
             statement.kind = (
                 p.SOURCE_LINE if action == d.LOCATE
                 else p.CALL_FRAME if action == d.DESCRIBE_FRAME
-                else p.ALIGNMENT if action == d.ALIGN
-                else p.ORIGIN if action == d.SET_ORIGIN
-                else p.BYTES
+                else p.ORIGIN
             )
         return 0
 
@@ -99,7 +107,8 @@ cdef class Directives:
             symbol = redefine(self, symbol)
         if value.symbol >= 0 and starts_with(self.program.symbols[value.symbol].name, "$"):
             self.parser.has_aliases = True
-        self.parser.mark(&value, p.TAKEN_BY_DATA)
+        if value.constant or value.node != NONE:  # a plain alias is marked by how it is used
+            self.parser.mark(&value, p.TAKEN_BY_DATA)
         self.program.symbols[symbol].value = value
         self.program.symbols[symbol].statement = self.program.statement_count
         self.program.flag_symbol(symbol, p.ASSIGNED)
@@ -151,6 +160,62 @@ cdef int read_values(Directives self) except -1 nogil:
         if not self.parser.take(c","):
             self.parser.finish()
     return 0
+
+
+cdef int read_bytes(Parser parser, Buffer letters) except -1 nogil:
+    cdef Statement *statement = &parser.statement
+    cdef Text name = first_word(statement.text)
+    cdef Value times, width = constant_value(1), filling = constant_value(0)
+    statement.kind, statement.count = p.BYTES, NONE
+    if parser.program.sections[statement.section].flags & (p.READ_ONLY_SECTION | p.DEBUG_SECTION):
+        return 0
+    if starts_with(name, ".asci") or equals(name, ".string") or equals(name, ".string8"):
+        statement.count = read_strings(parser, name, letters)
+    elif parser.peek() and (
+        equals(name, ".space") or equals(name, ".skip") or equals(name, ".zero")
+        or equals(name, ".fill")
+    ):
+        parser.expression(&times)
+        if equals(name, ".fill"):
+            read_optional(parser, &width)
+        read_optional(parser, &filling)
+        statement.subject = parser.program.add_value(times)
+        parser.program.add_value(width)
+        parser.program.add_value(filling)
+    return 0
+
+
+cdef int read_strings(Parser parser, Text directive, Buffer letters) except -2 nogil:
+    """Fill `letters`, and return their number, or NONE if an operand is no string."""
+    cdef const char *end
+    letters.length = 0
+    while parser.peek() == c'"':
+        end = string_end(parser)
+        while parser.at < end:
+            letters.add_byte(next_letter(parser, end))
+        parser.at += 1
+        if parser.peek() != c'"' and not equals(directive, ".ascii"):
+            letters.add_byte(0)
+        parser.take(c",")
+    return NONE if parser.peek() else letters.length
+
+
+cdef int read_alignment(Parser parser) except -1 nogil:
+    cdef Value size = constant_value(0), filling, limit = constant_value(0)
+    if parser.peek():
+        parser.expression(&size)
+    read_optional(parser, &filling)
+    read_optional(parser, &limit)
+    parser.statement.kind = p.ALIGNMENT
+    if (parser.statement.text.start[1] | 32) != c"b":
+        size.constant = 1 << size.constant if 0 <= size.constant <= 30 else 0
+    if is_constant(&size) and is_constant(&limit) and 0 < size.constant <= 1 << 30:
+        parser.statement.subject, parser.statement.count = size.constant, limit.constant
+    return 0
+
+
+cdef int read_optional(Parser parser, Value *value) except -1 nogil:
+    return parser.expression(value) if parser.take(c",") and parser.peek() not in (c",", 0) else 0
 
 
 cdef int read_relocation(Directives self) except -1 nogil:
@@ -230,15 +295,19 @@ cdef int change_section(Directives self, const Directive *directive) except -1 n
         return 0
     if directive.action == d.PUSH_SECTION:
         append(&self.section_stack, &self.section_depth, &self.section_room, &pair, sizeof(pair))
-    if directive.action == d.SUBSECTION:
-        name = self.program.sections[statement.section].name
-    if name.length == 0:
+    if name.length == 0 and directive.action != d.SUBSECTION:
         name = section_name(self.parser)
+        self.parser.take(c",")
+        if directive.action == d.PUSH_SECTION and is_digit(self.parser.peek()):
+            self.parser.constant(&subsection)
     elif self.parser.peek():
         self.parser.constant(&subsection)
+    if directive.action == d.SUBSECTION:
+        return enter(self, self.program.sections[statement.section].whole, subsection)
     self.parser.take(c",")
     self.parser.peek()
-    return enter(self, name, text_between(self.parser.at, self.parser.end), subsection)
+    cdef Text details = text_between(self.parser.at, self.parser.end)
+    return enter(self, section_named(self, name, details), subsection)
 
 
 cdef Text section_name(Parser parser) noexcept nogil:
@@ -252,9 +321,9 @@ cdef Text section_name(Parser parser) noexcept nogil:
     return name
 
 
-cdef int enter(Directives self, Text name, Text details, int64_t subsection) except -1 nogil:
-    """Make a section current. `details` is all that follows its name, such as `"ax",@progbits`."""
-    cdef Text key, letters = text_between(details.start, details.start)
+cdef int32_t section_named(Directives self, Text name, Text details) except -1 nogil:
+    """`details` is all that follows its name, such as `"ax",@progbits`."""
+    cdef Text letters = text_between(details.start, details.start)
     if starts_with(details, '"'):
         letters.length = 1
         while letters.length < details.length and end_of(letters)[0] != c'"':
@@ -262,18 +331,32 @@ cdef int enter(Directives self, Text name, Text details, int64_t subsection) exc
     self.key.length = 0
     self.key.add(name)
     self.key.add_byte(0)
-    self.key.add_number(subsection)
     if contains(letters, "G") or contains(letters, "o") or contains(details, "unique"):
         self.key.add(details)  # these share names
-    key = text_between(self.key.data, self.key.data + self.key.length)
+    return keyed(self, Section(name, section_flags(name, letters), self.program.section_count, 0))
+
+
+cdef int enter(Directives self, int32_t whole, int32_t subsection) except -1 nogil:
+    cdef Section part = self.program.sections[whole]
+    part.subsection = subsection
+    self.key.length = 0
+    self.key.add_number(whole)
+    self.key.add_byte(c" ")
+    self.key.add_number(subsection)
+    self.previous_section = self.parser.statement.section
+    self.parser.statement.section = keyed(self, part) if subsection else whole
+    return 0
+
+
+cdef int32_t keyed(Directives self, Section new) except -1 nogil:
+    """Return the section that `self.key` stands for, which is `new` if there is none yet."""
+    cdef Text key = text_between(self.key.data, self.key.data + self.key.length)
     cdef int32_t section = self.section_keys.find(key)
     if section == NONE:
-        section = self.program.add_section(Section(name, section_flags(name, letters)))
+        section = self.program.add_section(new)
         self.program.arena.copy(key, &key)
         self.section_keys.put(key, section)
-    self.previous_section = self.parser.statement.section
-    self.parser.statement.section = section
-    return 0
+    return section
 
 
 cdef uint32_t section_flags(Text name, Text letters) noexcept nogil:

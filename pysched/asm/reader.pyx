@@ -18,7 +18,7 @@ from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport (
     Buffer, NameTable, Text, decoded, reserve, text_between, text_of,
 )
-from pysched.tables.target cimport Target
+from pysched.tables.target cimport UNKNOWN_ROW, Target
 
 import os
 
@@ -35,6 +35,7 @@ cdef enum:
     MOST_SUBSTITUTIONS = 100_000  # macro calls, and turns of `.irp` and `.irpc`
     MOST_INCLUDES = 10_000
     LARGEST_FILE = 1 << 30
+    USES = p.JUMPED_TO | p.CALLED | p.TAKEN_BY_CODE | p.TAKEN_BY_DATA | p.TAKEN_WITH_OFFSET
 
 cdef enum Branch:  # of an open `.if`
     TAKING, WAITING, FINISHED
@@ -72,6 +73,26 @@ def read(
     reader = Reader(*settings, modes, small_data, expander)
     reader.matcher.facts = symbol_facts(draft, small_data)
     return reader.run()
+
+
+def has_raw_words(Program program):
+    """Whether `pysched.asm.raw_words` may find something. Compiler output seldom needs it."""
+    cdef char *has_code = <char *>program.arena.take(program.section_count)
+    cdef const Statement *statement
+    cdef const p.Section *section
+    cdef int32_t index
+    for index in range(program.instruction_count):
+        if program.instructions[index].row == UNKNOWN_ROW:
+            return True
+        statement = &program.statements[program.instructions[index].statement]
+        has_code[program.sections[statement.section].whole] = True
+    for index in range(program.statement_count):
+        statement = &program.statements[index]
+        section = &program.sections[statement.section]
+        if statement.kind in (p.VALUES, p.BYTES):
+            if has_code[section.whole] or section.flags & p.CODE_SECTION:
+                return True
+    return False
 
 
 cdef bytes text_in(bytes contents, str name):
@@ -135,6 +156,8 @@ cdef class Reader:
             make_room(self.program, main.scanner.end - main.scanner.cursor)
             self.read_all(&main)
             check_symbols(self.program)
+            mark_aliases(self.program)
+            measure_repeats(self.program)
         return self.program
 
     cdef Source source_of(self, Text text, int file, int line, int depth) noexcept nogil:
@@ -530,6 +553,46 @@ cdef int check_symbols(Program program) except -1 nogil:
         if program.symbols[symbol].flags & p.NUMBERED and not is_defined(program, symbol):
             refuse(program, index, "no label `{}:` follows this", symbol)
     return 0
+
+
+cdef void mark_aliases(Program program) noexcept nogil:
+    """What is done with an alias is done with its label. One that is not followed takes it."""
+    cdef const p.Symbol *alias
+    cdef int32_t index, label
+    for index in range(program.symbol_count):
+        alias = &program.symbols[index]
+        if alias.value.symbol >= 0 and (
+            alias.flags & (p.GLOBAL | p.WEAK | p.ANCHOR | p.FUNCTION)
+            or label_of(program, index) == NONE
+        ):
+            program.flag_symbol(alias.value.symbol, p.TAKEN_BY_DATA)
+    for index in range(program.symbol_count):
+        label = label_of(program, index) if program.symbols[index].flags & p.ASSIGNED else NONE
+        if label != NONE:
+            program.flag_symbol(label, program.symbols[index].flags & USES)
+
+
+cdef int32_t label_of(Program program, int32_t symbol) noexcept nogil:
+    symbol = program.label_behind(symbol)
+    if symbol == NONE or program.statements[program.symbols[symbol].statement].kind != p.LABEL:
+        return NONE
+    return symbol
+
+
+cdef void measure_repeats(Program program) noexcept nogil:
+    """Find the size of each `.space` and `.fill`, which a later assignment may give."""
+    cdef Statement *statement
+    cdef p.Value *values
+    cdef int32_t index
+    for index in range(program.statement_count):
+        statement = &program.statements[index]
+        if statement.kind == p.BYTES and statement.subject != NONE:
+            values = &program.values[statement.subject]
+            if (
+                program.resolve(&values[0]) and program.resolve(&values[1])
+                and 0 <= values[0].constant < LARGEST_FILE // 8 and 0 <= values[1].constant <= 8
+            ):
+                statement.count = values[0].constant * values[1].constant
 
 
 cdef int refuse(

@@ -57,7 +57,7 @@ cdef walk(Program program, Dialect dialect, Manner manner):
         clear(&history)
         for index in range(program.statement_count):
             statement = &program.statements[index]
-            if statement.kind == p.INSTRUCTION:
+            if statement.kind == p.INSTRUCTION and not p.is_raw_word(statement):
                 place_all(program, &history, &program.instructions[statement.subject])
             elif statement.kind == p.MODE_CHANGE:
                 switch(program.target, &history, not statement.modes & REORDER_MODE, index)
@@ -74,7 +74,9 @@ cdef walk(Program program, Dialect dialect, Manner manner):
 cdef inline bint settles(Dialect dialect, const Statement *statement) noexcept nogil:
     if statement.kind == p.NOTE:
         return dialect.find(first_word(statement.text)).settles
-    return statement.kind in (p.SECTION_CHANGE, p.VALUES, p.BYTES, p.ALIGNMENT, p.ORIGIN)
+    return p.is_raw_word(statement) or (
+        statement.kind in (p.SECTION_CHANGE, p.VALUES, p.BYTES, p.ALIGNMENT, p.ORIGIN)
+    )
 
 
 cdef inline bint is_here(Program program, int32_t symbol) noexcept nogil:

@@ -1,6 +1,7 @@
 """Reading the code of an ELF file, with its symbols and relocations."""
 
 import re
+from bisect import bisect_left
 from io import BytesIO
 from typing import Any
 
@@ -29,7 +30,8 @@ def read_elf(target: Target, data: bytes, name: str) -> Image:
         is_linked = file["e_type"] != "ET_REL"
         if is_linked and not file.num_sections():
             return Image(name, not file.little_endian, True, _segments(file, data), True)
-        return Image(name, not file.little_endian, is_linked, _sections(file, data, is_linked))
+        sections, taken = _sections(file, data, is_linked)
+        return Image(name, not file.little_endian, is_linked, sections, taken=taken)
     except _DAMAGE as error:
         raise PyschedError(f"the ELF file is damaged: {error}", Location(name)) from None
 
@@ -64,7 +66,10 @@ def _segments(file: Any, data: bytes) -> list[Section]:
     ]
 
 
-def _sections(file: Any, data: bytes, is_linked: bool) -> list[Section]:
+def _sections(
+    file: Any, data: bytes, is_linked: bool
+) -> tuple[list[Section], list[tuple[int, int]]]:
+    """Return the code, and the places in it that relocations in data name."""
     headers = list(file.iter_sections())
     code = {
         index: each
@@ -80,27 +85,46 @@ def _sections(file: Any, data: bytes, is_linked: bool) -> list[Section]:
             members[symbol["st_shndx"]].append(symbol)
     numbers = {index: number for number, index in enumerate(code)}
     relocations: dict[int, list[Relocation]] = {index: [] for index in code}
+    taken = []
     for each in () if is_linked else headers:
-        if each["sh_type"] in ("SHT_REL", "SHT_RELA") and each["sh_info"] in code:
-            relocations[each["sh_info"]] += (
-                _relocation(entry, symbols[entry["r_info_sym"]], headers, numbers)
-                for entry in each.iter_relocations()
-            )
+        if each["sh_type"] not in ("SHT_REL", "SHT_RELA"):
+            continue
+        found = (
+            _relocation(entry, symbols[entry["r_info_sym"]], headers, numbers)
+            for entry in each.iter_relocations()
+        )
+        holder = headers[each["sh_info"]]
+        if each["sh_info"] in code:
+            relocations[each["sh_info"]] += found
+        elif holder["sh_flags"] & SH_FLAGS.SHF_ALLOC and holder.name != ".eh_frame":
+            contents = _contents(data, holder["sh_offset"], holder["sh_size"])
+            taken += [
+                (one.section, one.value + _addend(file, contents, one))
+                for one in found
+                if one.section is not None
+            ]
     sections = []
     for index, header in code.items():
         address, size = header["sh_addr"] if is_linked else 0, header["sh_size"]
-        named, data_ranges = _symbols(members[index], address, size)
+        named, data_ranges = _symbols(members[index], address, size, is_linked)
         contents = _contents(data, header["sh_offset"], size)
         entries = _entries(file, address, size) if is_linked else [0]
         inside = [each for each in relocations[index] if each.offset < size]
         sections.append(
             Section(header.name, address, contents, named, inside, entries, data_ranges)
         )
-    return sections
+    return sections, taken
+
+
+def _addend(file: Any, contents: bytes, relocation: Relocation) -> int:
+    if relocation.addend is not None:
+        return relocation.addend
+    field = contents[relocation.offset : relocation.offset + file.elfclass // 8]
+    return int.from_bytes(field, "little" if file.little_endian else "big", signed=True)
 
 
 def _symbols(
-    members: list[Any], address: int, size: int
+    members: list[Any], address: int, size: int, is_linked: bool
 ) -> tuple[list[Symbol], list[tuple[int, int]]]:
     """Return the symbols of one section, and the ranges that they declare to be data."""
     symbols, mappings = [], []
@@ -112,13 +136,19 @@ def _symbols(
             mappings.append((offset, mapping[1] == "d"))
         else:
             extent, is_global = min(each["st_size"], size - offset), info["bind"] != "STB_LOCAL"
-            symbols.append(Symbol(each.name, offset, extent, _KINDS[info["type"]], is_global))
+            kind, is_weak = _KINDS[info["type"]], info["bind"] == "STB_WEAK" and not is_linked
+            symbols.append(Symbol(each.name, offset, extent, kind, is_global, is_weak))
     mappings.sort()
     ends = [offset for offset, _ in mappings[1:]] + [size]
     ranges = [
         (start, end) for (start, is_data), end in zip(mappings, ends, strict=False) if is_data
     ]
-    ranges += [(each.offset, each.offset + each.size) for each in symbols if each.kind == "object"]
+    functions = [*sorted(each.offset for each in symbols if each.kind == "function"), size]
+    ranges += [  # a function outweighs an object, which may be a mere marker
+        (each.offset, min(each.offset + each.size, functions[bisect_left(functions, each.offset)]))
+        for each in symbols
+        if each.kind == "object"
+    ]
     return symbols, ranges
 
 

@@ -14,6 +14,7 @@ class Symbol(NamedTuple):
     size: int = 0
     kind: str = ""  # "function", "object", or empty for a plain label
     is_global: bool = False
+    is_weak: bool = False  # and not linked yet
 
 
 class Relocation(NamedTuple):
@@ -45,6 +46,7 @@ class Image(NamedTuple):
     is_linked: bool  # then its sections have addresses
     sections: Sequence[Section]
     mixes_data: bool = False  # nothing in the format tells code from data
+    taken: Sequence[tuple[int, int]] = ()  # each section and offset whose address data holds
 
 
 def format_of(target: Target) -> ObjectFormat:

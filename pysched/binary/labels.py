@@ -35,7 +35,8 @@ class Labels:
         # Exported names are never the ones to give way.
         for number, symbol in sorted(symbols, key=lambda pair: not pair[1].is_global):
             if not surveys[number].is_inside_instruction(symbol.offset):
-                self._define(number, symbol.offset, symbol.name, symbol.kind, symbol.is_global)
+                export = ".weak" if symbol.is_weak else ".globl" if symbol.is_global else ""
+                self._define(number, symbol.offset, symbol.name, symbol.kind, export)
 
     def at(self, section: int, offset: int, is_called: bool = False) -> str | None:
         """Return a label for the place, or None if there can be none."""
@@ -47,13 +48,13 @@ class Labels:
         if (section, offset) not in names:
             address = self.image.sections[section].address + offset
             if is_called and self.image.is_linked:
-                self._define(section, offset, f"function_{address:x}", "function", False)
+                self._define(section, offset, f"function_{address:x}", "function", "")
             else:
                 owner = f"{section}_" if section and not self.image.is_linked else ""
-                self._define(section, offset, f"{self.prefix}{owner}{address:x}", "", False)
+                self._define(section, offset, f"{self.prefix}{owner}{address:x}", "", "")
         return names[section, offset]
 
-    def _define(self, section: int, offset: int, name: str, kind: str, is_global: bool) -> None:
+    def _define(self, section: int, offset: int, name: str, kind: str, export: str) -> None:
         name = symbol_text(name)
         if name in self._taken:
             name += f".{section}.{offset:x}"
@@ -61,9 +62,9 @@ class Labels:
             name += "_"
         self._taken.add(name)
         self._names.setdefault((section, offset), name)
-        if not is_global:
+        if not export:
             self._locals.setdefault((section, offset), name)
         text = "\n" if kind else ""
-        text += f"\t.globl\t{name}\n" if is_global else ""
+        text += f"\t{export}\t{name}\n" if export else ""
         text += f"\t.type\t{name}, @{kind}\n" if kind else ""
         self.lines[section][offset] = f"{self.lines[section].get(offset, '')}{text}{name}:\n"

@@ -1,4 +1,4 @@
-from pysched.binary.decoder import Decoder
+from pysched.asm.decoder import Decoder
 from pysched.binary.survey import Survey
 
 class Writer:

@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
+from pysched.asm.decoder import Decoder, decoder_for
+from pysched.asm.reader import read
 from pysched.binary.containers import images
-from pysched.binary.decoder import Decoder, decoder_for
 from pysched.binary.image import Image, Section
 from pysched.binary.labels import Labels, symbol_text
 from pysched.binary.lines import Writer
 from pysched.binary.relocations import Relocations
 from pysched.binary.survey import Survey
 from pysched.errors import Diagnostic, Location
+from pysched.program.program import Program
 from pysched.tables.target import Target
 
 _ADDRESS = re.compile(rb" ([0-9a-f]{8,}):")
@@ -27,7 +29,7 @@ class Listing:
     """
 
     def __init__(self, target: Target, image: Image, for_reader: bool, everything: bool) -> None:
-        self.name, self._sections = image.name, image.sections
+        self.name, self._sections, self._target = image.name, image.sections, target
         decoder = decoder_for(target, image.big_endian)
         relocations = Relocations(target, image)
         surveys = [
@@ -38,6 +40,7 @@ class Listing:
         notes = [relocations.texts(n, survey, labels) for n, survey in enumerate(surveys)]
         for number, (operands, _) in enumerate(notes):
             operands |= _destinations(target, image, number, labels)
+        taken = [name for place in image.taken if for_reader and (name := labels.at(*place))]
         compress = _switch(target, "-compress"), _switch(target, "+compress")
         writer = Writer(decoder, compress, _remarks(target), for_reader)
         modes = "-reorder", "-temporary", "-compress"
@@ -49,7 +52,13 @@ class Listing:
             lines = writer.write(surveys[number], labels.lines[number], *notes[number])
             chunks.append(f'\n\t.section {name}, "ax"\n'.encode() + lines if lines else b"")
             self._first_lines.append(self._first_lines[-1] + chunks[-1].count(b"\n"))
+        if taken:
+            chunks.append(f"\t.data\n\t.4byte\t{', '.join(taken)}\n".encode())
         self.text = b"".join(chunks)
+
+    def program(self) -> Program:
+        """Read `text`, in which all that is left as data is data."""
+        return read(self._target, self.text, self.name)
 
     def place(self, line: int) -> Location:
         """Return where a line of `text` comes from. A label is where its instruction is."""
@@ -86,17 +95,19 @@ def _survey(
 ) -> Survey:
     section = image.sections[number]
     survey = Survey(decoder, section.data, section.address)
-    for start, end in section.data_ranges:
-        survey.declare_data(start, end)
-    relocations.declare(number, survey)
     functions = [each for each in section.symbols if each.kind == "function"]
+    for start, end in section.data_ranges:
+        survey.declare_data(start, end, unless_run=True)
+    relocations.declare(number, survey)
     for function in functions:
         survey.sweep(function.offset, function.offset + function.size, True)
     if everything:
         survey.sweep(0, len(section.data), False)
         return survey
-    for offset in (*section.entries, *(each.offset for each in functions)):
-        survey.follow(offset)
+    for function in functions:
+        survey.follow(function.offset, is_certain=True)
+    for offset in section.entries:
+        survey.follow(offset, is_certain=False)
     labelled = {each.offset for each in section.symbols}
     for offset in sorted(each for each in labelled if 0 <= each < len(section.data)):
         survey.try_label(offset)

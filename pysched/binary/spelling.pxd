@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from pysched.binary.decoder cimport Decoder
+from pysched.asm.decoder cimport Decoder
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport MAX_UNITS
 from pysched.tables.storage cimport Buffer, Text

@@ -3,7 +3,7 @@
 cimport cython
 
 from pysched.asm.spelling cimport keyword_for
-from pysched.binary.decoder cimport decoder_for, destination_of
+from pysched.asm.decoder cimport decoder_for, destination_of
 from pysched.program.instructions cimport match_pattern
 from pysched.program.program cimport IS_NOP
 from pysched.tables.registers cimport NONE

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from pysched.binary.decoder cimport Decoder
+from pysched.asm.decoder cimport Decoder
 from pysched.program.program cimport Instruction
 from pysched.tables.storage cimport Arena
 
@@ -10,10 +10,11 @@ from pysched.tables.storage cimport Arena
 cdef enum:  # the marks of a byte
     START = 1 << 0      # an instruction starts here
     INSIDE = 1 << 1     # it is a later byte of one
-    DATA = 1 << 2       # the file says so
+    DATA = 1 << 2       # a relocation says so
     RELOCATED = 1 << 3  # the instruction's operand is not final
     FOLLOWED = 1 << 4
     NOTED = 1 << 5      # the listing has a label or an operand for it
+    STORED = 1 << 6     # it was written as data, or a symbol calls it so. That may still run
 
 
 cdef class Survey:

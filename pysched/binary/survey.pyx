@@ -3,14 +3,12 @@
 cimport cython
 from libc.stdlib cimport free
 
-from pysched.binary.decoder cimport destination_of
+from pysched.asm.decoder cimport destination_of, is_unusual
 from pysched.program.instructions cimport rule_of
 from pysched.program.program cimport IS_NOP, RETURNS
-from pysched.tables.registers cimport NONE, has, is_empty
+from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport append
-from pysched.tables.target cimport (
-    CALLS, CONDITIONAL, IMMEDIATE_OPERAND, INDIRECT, JUMPS, LACKED, UNKNOWN_ROW, Row,
-)
+from pysched.tables.target cimport CALLS, CONDITIONAL, INDIRECT, JUMPS, UNKNOWN_ROW
 
 
 cdef enum:
@@ -38,10 +36,10 @@ cdef class Survey:
     def __dealloc__(self):
         free(self.pending)
 
-    def declare_data(self, int32_t start, int32_t end):
+    def declare_data(self, int32_t start, int32_t end, bint unless_run=False):
         cdef int32_t offset
         for offset in range(start, min(end, self.size)):
-            self.marks[offset] |= DATA
+            self.marks[offset] |= STORED if unless_run else DATA
 
     def declare_relocated(self, int32_t offset):
         self.marks[offset] |= RELOCATED
@@ -51,7 +49,7 @@ cdef class Survey:
         cdef Instruction instruction
         with nogil:
             while start < end:
-                if self.marks[start] & (DATA | INSIDE) or start % self.decoder.shortest:
+                if self.marks[start] & (DATA | STORED | INSIDE) or start % self.decoder.shortest:
                     start += 1
                     continue
                 self.decode(start, &instruction)
@@ -59,10 +57,11 @@ cdef class Survey:
                     claim(self, start, instruction.size)
                 start += instruction.size
 
-    def follow(self, int32_t start):
+    def follow(self, int32_t start, bint is_certain):
         """Take all that can run after `start` for code."""
         with nogil:
-            follow(self, start)
+            if is_certain or not self.marks[start] & STORED:
+                follow(self, start)
 
     def try_label(self, int32_t start):
         """Follow `start` if it looks like code. A function may hold a few odd instructions."""
@@ -154,7 +153,7 @@ cdef inline bint leaves(const Instruction *instruction) noexcept nogil:
 cdef inline bint is_free(Survey survey, int32_t offset) noexcept nogil:
     return (
         offset < survey.size and offset % survey.decoder.shortest == 0
-        and not survey.marks[offset] & (START | INSIDE | DATA)
+        and not survey.marks[offset] & (START | INSIDE | DATA | STORED)
     )
 
 
@@ -192,6 +191,8 @@ cdef int follow_line(Survey survey, int32_t offset) except -1 nogil:
         if not survey.marks[offset] & START:
             # A call may never return, and then data may come next.
             if is_return_site and is_odd(survey, offset, &instruction):
+                break
+            if survey.marks[offset] & STORED and instruction.row == UNKNOWN_ROW:
                 break
             if instruction.row == UNKNOWN_ROW:
                 if has_unknown_soon(survey, offset + instruction.size):
@@ -231,26 +232,10 @@ cdef bint has_unknown_soon(Survey survey, int32_t offset) noexcept nogil:
 
 
 cdef bint is_odd(Survey survey, int32_t offset, const Instruction *instruction) noexcept nogil:
-    """Whether it is something that data decodes to, and that programs hardly hold."""
-    cdef const Row *row = &survey.decoder.target.rows[instruction.row]
-    cdef int position
-    if instruction.flags & LACKED:
-        return True
-    if instruction.flags & INDIRECT:
-        return row.inputs and is_empty(instruction.uses)
-    if instruction.flags & JUMPS:
-        return (
-            not instruction.flags & CALLS and not survey.marks[offset] & RELOCATED
-            and survey.goal_of(offset, instruction) == NONE
-        )
-    if row.base != NONE and has(&survey.decoder.target.abi.zeros, instruction.operand[row.base]):
-        return True
-    if row.outputs and is_empty(instruction.defs):  # only the plain nop throws its result away
-        for position in range(survey.decoder.target.forms[row.form].operand_count):
-            if rule_of(survey.decoder.target, instruction.row, position).kind == IMMEDIATE_OPERAND:
-                return instruction.operand[position] != 0 or not instruction.flags & IS_NOP
-        return True
-    return False
+    return is_unusual(survey.decoder.target, instruction) or (
+        instruction.flags & (JUMPS | INDIRECT | CALLS) == JUMPS
+        and not survey.marks[offset] & RELOCATED and survey.goal_of(offset, instruction) == NONE
+    )
 
 
 cdef Run measure(Survey survey, int32_t start, bint is_tolerant) noexcept nogil:

@@ -4,13 +4,13 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from pysched.asm.reorder cimport follow_assembler
 from pysched.asm.scanner cimport equals, first_word
 from pysched.asm.unwind cimport POSITIONAL_RULE, UNMODELLED_RULE, rule_kind
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport connect
 from pysched.flow.graph cimport Block, Entry, Function, Graph
 from pysched.flow.layout cimport protect_layout
+from pysched.flow.padding cimport data_size, find_padding
 from pysched.program cimport program as p
 from pysched.program.instructions cimport start_instruction
 from pysched.program.program cimport Instruction, Program, Statement
@@ -34,7 +34,6 @@ def build_graph(Program program):
     cdef Graph graph = Graph(program)
     cdef Builder builder = Builder(graph)
     with nogil:
-        follow_assembler(program)
         builder.cut_sections()
     connect(graph)
     protect_layout(graph)
@@ -45,12 +44,18 @@ def build_graph(Program program):
 cdef class Builder:
     cdef Graph graph
     cdef Program program
+    cdef const int32_t *order     # of the statements
+    cdef const int32_t *padding   # by statement: the nops that follow it
+    cdef int32_t nops             # such nops since the last instruction
     cdef Entry *free_entries  # blocks take theirs from here, in order
     cdef int32_t function, block  # those being filled, in the current section
     cdef uint32_t block_flags     # for the next block
-    cdef int32_t body
+    cdef int32_t statement, body
     cdef bint is_closed           # the block takes no more instructions
-    cdef bint awaits_slot, shares_slot, is_inline, has_code
+    cdef int32_t first_function   # of the current section
+    cdef int32_t slot_owner       # the block whose delay slot lies after a label, or NONE
+    cdef bint awaits_slot, is_inline, has_code
+    cdef bint is_named_function   # the current one has a function's label
     cdef bint is_aligned          # the next instruction is
     cdef uint32_t next_flags      # for the next instruction
     cdef RegisterSet pointers     # reserved registers of the first file, but the stack pointer
@@ -62,6 +67,9 @@ cdef class Builder:
     def __init__(self, Graph graph):
         self.graph = graph
         self.program = graph.program
+        self.order = self.program.assembly_order()
+        self.padding = find_padding(self.program, self.order)
+        self.function = self.block = self.slot_owner = NONE
         self.pointers = common(graph.target.abi.reserved, graph.general)
         drop_unit(&self.pointers, graph.target.abi.stack_pointer)
         for index, hazard in enumerate(graph.target.model.hazards):
@@ -71,17 +79,12 @@ cdef class Builder:
 
     cdef int cut_sections(self) except -1 nogil:
         """Walk each section's statements in turn, so that a function's blocks are consecutive."""
-        cdef int32_t count = self.program.statement_count, index, section
-        cdef int32_t *following = <int32_t *>self.graph.arena.take(count * sizeof(int32_t))
-        cdef int32_t *first = <int32_t *>self.graph.arena.take(
-            2 * self.program.section_count * sizeof(int32_t)
-        )
-        cdef int32_t *has_code = first + self.program.section_count
-        memset(first, NONE, self.program.section_count * sizeof(int32_t))
-        for index in range(count - 1, -1, -1):
-            section = self.program.statements[index].section
-            following[index], first[section] = first[section], index
-            has_code[section] |= self.program.statements[index].kind == p.INSTRUCTION
+        cdef int32_t count = self.program.statement_count, position, index, previous = NONE
+        cdef int32_t section, whole = NONE
+        cdef char *has_code = <char *>self.graph.arena.take(self.program.section_count)
+        for index in range(self.program.instruction_count):
+            section = self.program.statements[self.program.instructions[index].statement].section
+            has_code[self.program.sections[section].whole] = True
         # How many statements before each may change what text means. They act in every section.
         cdef int32_t *redefinitions = <int32_t *>self.graph.arena.take(
             (count + 1) * sizeof(int32_t)
@@ -91,26 +94,59 @@ cdef class Builder:
                 redefinitions[index] + self.redefines(&self.program.statements[index])
             )
         self.free_entries = <Entry *>self.graph.arena.take(2 * (count + 1) * sizeof(Entry))
-        for section in range(self.program.section_count):
-            index = first[section] if has_code[section] else NONE
-            self.function = self.block = NONE
-            self.is_closed, self.awaits_slot, self.is_inline = True, False, False
-            while index != NONE:
-                self.take(index)
-                if (
-                    following[index] != NONE
-                    and redefinitions[following[index]] > redefinitions[index + 1]
-                ):
-                    self.fence(following[index] - 1, g.BLOCKS_ONLY, REDEFINES)
-                index = following[index]
-            self.end_function()
-            if self.block != NONE:
-                self.graph.blocks[self.block].flags = (
-                    self.graph.blocks[self.block].flags | g.FALLS_OFF
-                )
+        for position in range(count):
+            index = self.order[position]
+            section = self.program.statements[index].section
+            if not has_code[self.program.sections[section].whole]:
+                continue
+            if self.program.sections[section].whole != whole:
+                whole = self.program.sections[section].whole
+                self.end_section()
+            elif section != self.program.statements[previous].section:
+                self.end_subsection()
+            elif redefinitions[index] > redefinitions[previous + 1]:
+                self.fence(index - 1, g.BLOCKS_ONLY, REDEFINES)
+            self.take(index)
+            self.pad(self.padding[index])
+            previous = index
+        self.end_section()
         for index in range(self.graph.block_count):
             self.keep_as_written(&self.graph.blocks[index])
         return 0
+
+    cdef int end_subsection(self) except -1 nogil:
+        """The printer needs a function's statements in order, so the next one starts another."""
+        if self.awaits_slot:
+            self.part_from_slot("its last jump has no delay slot")
+        self.end_function()
+        self.function, self.is_closed = NONE, True
+        return 0
+
+    cdef int end_section(self) except -1 nogil:
+        cdef Block *last
+        self.end_subsection()
+        if self.slot_owner != NONE:
+            self.note_slot(self.graph.blocks[self.slot_owner].jump, NONE, "missing")
+        if self.block != NONE:
+            last = &self.graph.blocks[self.block]
+            last.flags |= g.FALLS_OFF
+        self.block = self.slot_owner = NONE
+        self.first_function, self.nops, self.is_inline = self.graph.function_count, 0, False
+        return 0
+
+    cdef int part_from_slot(self, const char *reason) except -1 nogil:
+        self.awaits_slot, self.is_closed, self.slot_owner = False, True, self.block
+        return self.confine(g.VERBATIM, reason)
+
+    cdef int note_slot(self, int32_t jump, int32_t slot, const char *kind) except -1 with gil:
+        self.graph.misplaced.append((jump, slot, kind.decode()))
+        return 0
+
+    cdef void pad(self, int32_t nops) noexcept nogil:
+        if nops and (self.awaits_slot or self.slot_owner != NONE):  # the first is the delay slot
+            self.is_closed |= self.awaits_slot
+            self.awaits_slot, self.slot_owner, nops = False, NONE, nops - 1
+        self.nops += nops
 
     cdef inline bint redefines(self, const Statement *statement) noexcept nogil:
         if statement.kind == p.ASSIGNMENT:
@@ -130,6 +166,7 @@ cdef class Builder:
     cdef int take(self, int32_t index) except -1 nogil:
         cdef const Statement *statement = &self.program.statements[index]
         cdef int kind = statement.kind
+        self.statement = index
         if statement.is_inline != self.is_inline:
             self.is_inline = statement.is_inline
             self.fence(index, g.FREE, NULL)
@@ -138,11 +175,14 @@ cdef class Builder:
         elif kind == p.LABEL:
             self.take_label(index, statement.subject)
         elif kind == p.VALUES or kind == p.BYTES:
-            self.add(index, self.instruction_for_data(index))
+            if statement.count:
+                self.add(index, self.instruction_for_data(index))
         elif kind == p.ALIGNMENT or kind == p.SECTION_CHANGE:
             self.close(index)
             self.block_flags |= g.PADDED
             self.is_aligned |= kind == p.ALIGNMENT
+            if kind == p.ALIGNMENT and (self.awaits_slot or self.slot_owner != NONE):
+                self.freeze_section(statement.subject)
         elif kind == p.ORIGIN:
             self.confine(g.VERBATIM, "it is placed by `.org`")
             self.fence(index, g.FREE, NULL)
@@ -174,6 +214,13 @@ cdef class Builder:
             elif rule_kind(self.program, statement) == POSITIONAL_RULE and self.is_inside_block():
                 self.fence(index, g.FREE, NULL)
         return 0
+
+    cdef void freeze_section(self, int32_t alignment) noexcept nogil:
+        """Whether padding fills a delay slot depends on the size of all that comes before."""
+        cdef int32_t function
+        if not 0 < alignment <= self.program.target.forms[0].size:
+            for function in range(self.first_function, self.graph.function_count):
+                self.graph.confine(function, g.VERBATIM, "a delay slot depends on alignment")
 
     cdef bint is_inside_block(self) noexcept nogil:
         return not (self.is_closed or self.awaits_slot) and self.graph.blocks[self.block].count > 0
@@ -215,15 +262,15 @@ cdef class Builder:
         if not starts_block:
             return 0
         if self.awaits_slot:
-            self.confine(g.VERBATIM, "a label lies in a delay slot")
-            self.awaits_slot, self.shares_slot = False, True
-        cdef bint starts_function = flags & p.FUNCTION or (
+            self.part_from_slot("a label lies in a delay slot")
+        cdef bint starts_function = flags & p.FUNCTION != 0 or (
             flags & (p.GLOBAL | p.CALLED) and not flags & p.TEMPORARY
         )
         if self.function == NONE or (starts_function and self.has_code):
             self.start_function(symbol)
         elif starts_function and self.graph.functions[self.function].symbol == NONE:
             self.graph.functions[self.function].symbol = symbol
+        self.is_named_function |= starts_function
         if self.is_closed or self.graph.blocks[self.block].count:
             self.start_block()
         cdef Block *block = &self.graph.blocks[self.block]
@@ -249,7 +296,7 @@ cdef class Builder:
         memset(&function, 0, sizeof(Function))
         function.first_block = self.graph.block_count
         function.symbol, function.first_call, function.freedom = symbol, NONE, g.FREE
-        function.is_exposed = symbol == NONE
+        function.is_exposed = symbol == NONE and self.block == NONE
         self.function = append(
             &self.graph.functions, &self.graph.function_count, &self.graph.function_room,
             &function, sizeof(Function),
@@ -260,9 +307,7 @@ cdef class Builder:
     cdef void end_function(self) noexcept nogil:
         if self.function != NONE:
             self.graph.functions[self.function].end_block = self.graph.block_count
-            if self.awaits_slot:
-                self.graph.confine(self.function, g.VERBATIM, "its last jump has no delay slot")
-        self.has_code = False
+        self.has_code = self.is_named_function = False
         self.shadow = self.long_shadow = 0
         self.interruption = NULL
 
@@ -270,6 +315,7 @@ cdef class Builder:
         self.block = self.graph.add_block(self.function)
         self.graph.blocks[self.block].entries = self.free_entries
         self.graph.blocks[self.block].flags = self.block_flags
+        self.graph.blocks[self.block].body = self.statement + 1
         self.is_closed = False
         return 0
 
@@ -278,6 +324,7 @@ cdef class Builder:
         start_instruction(self.program.target, &data, t.UNKNOWN_ROW)
         data.statement, data.modes = index, self.program.statements[index].modes
         data.flags |= p.FIXED_OPERANDS
+        data.size = max(min(data_size(self.program, &self.program.statements[index]), 252), 0)
         return self.program.add_instruction(data)
 
     cdef int add(self, int32_t index, int32_t number) except -1 nogil:
@@ -295,16 +342,18 @@ cdef class Builder:
             self.graph.functions[self.function].has_unknown_size = True
         self.is_aligned = False
         self.flag(instruction)
+        block.entries[block.count] = Entry(number, 0, instruction.padding + self.nops)
         if block.count == 0:
+            block.lead_nops = block.entries[0].padding
+            block.entries[0].padding = instruction.padding
             block.flags |= self.block_flags
             block.first_statement, block.body = index, self.body
         block.last_statement = index
-        block.entries[block.count] = Entry(number, 0, instruction.padding)
-        block.count += 1
+        block.count, self.nops = block.count + 1, 0
         self.free_entries += 1
         self.graph.instruction_at[index], self.graph.block_at[index] = number, self.block
         self.body, self.block_flags, self.has_code, self.interruption = index + 1, 0, True, NULL
-        if self.shares_slot:
+        if self.slot_owner != NONE:
             self.share_slot(number)
         elif self.awaits_slot:
             self.awaits_slot, self.is_closed = False, True
@@ -359,18 +408,25 @@ cdef class Builder:
         elif instruction.flags & p.UNRESOLVED and not instruction.part_count:
             instruction.flags |= t.PINNED
         elif instruction.flags & t.NO_SLOT:
-            with gil:
-                self.graph.misplaced.append((jump, number))
+            self.note_slot(
+                jump, number,
+                "jump" if instruction.flags & t.JUMPS
+                else "macro" if instruction.part_count else "other",
+            )
         return 0
 
     cdef int share_slot(self, int32_t number) except -1 nogil:
         """A labelled slot ends the jump's block, and is also a block of its own."""
-        cdef Block *owner = &self.graph.blocks[self.block - 1]
+        cdef Block *owner = &self.graph.blocks[self.slot_owner]
         cdef Block *block = &self.graph.blocks[self.block]
-        self.shares_slot, self.is_closed = False, True
+        self.slot_owner, self.is_closed = NONE, True
         cdef Instruction *slot = &self.program.instructions[number]
         slot.flags |= t.PINNED
         self.check_slot(owner.jump, number)
+        if block.function != owner.function:
+            self.confine(g.VERBATIM, "it starts with the delay slot of the code before it")
+            if self.is_named_function:
+                self.note_slot(owner.jump, number, "shared")
         self.free_entries[0] = block.entries[0]
         block.entries = self.free_entries
         self.free_entries += 1

@@ -1,13 +1,12 @@
 """Joining blocks by their jumps and calls, and noticing what makes a function unsafe to change."""
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t
 
 from pysched.asm.scanner cimport starts_with
-from pysched.binary.decoder cimport Decoder, decoder_for
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, instruction_in
 from pysched.program cimport program as p
-from pysched.program.program cimport Instruction, Statement, Value, is_constant
+from pysched.program.program cimport Instruction, Value
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, has
 from pysched.tables.storage cimport decoded
@@ -17,7 +16,7 @@ cdef tuple RETURNS_TWICE = ("setjmp", "sigsetjmp", "savectx", "vfork", "getconte
 
 
 cdef int connect(Graph graph) except -1:
-    cdef int32_t index, number
+    cdef int32_t index
     cdef bint has_exception_tables = False
     flag_irregular_functions(graph)
     for index in range(graph.program.section_count):
@@ -34,10 +33,6 @@ cdef int connect(Graph graph) except -1:
             if graph.functions[index].symbol != NONE:
                 if graph.program.symbols[graph.functions[index].symbol].flags & p.IRREGULAR:
                     graph.confine(index, g.LEFT_ALONE, "it does not follow the ABI")
-    for index in range(graph.program.statement_count):
-        number = graph.instruction_at[index]
-        if number != NONE and graph.program.instructions[number].row == t.UNKNOWN_ROW:
-            inspect_data(graph, graph.block_at[index], &graph.program.statements[index])
     return 0
 
 
@@ -78,7 +73,9 @@ cdef void follow_jump(Graph graph, int32_t index) noexcept nogil:
     cdef int32_t symbol = graph.program.symbol_of(jump)
     cdef int32_t goal = block_named(graph, symbol)
     cdef int32_t owner = NONE if goal == NONE else graph.blocks[goal].function
-    if goal != NONE and graph.program.references[jump.reference].value.constant:
+    if goal != NONE and (
+        graph.program.references[jump.reference].value.constant or graph.program.is_weak(symbol)
+    ):
         goal = owner = NONE
     cdef bint is_entry = goal != NONE and graph.functions[owner].first_block == goal
     if calls and goal != NONE and not is_entry:
@@ -110,13 +107,16 @@ cdef void fall_through(Graph graph, int32_t index) noexcept nogil:
     if block.flags & g.FALLS_OFF:
         pin_ending(graph, block)
         return
-    if block.count and graph.blocks[goal].count:
-        if block.entries[block.count - 1].instruction == graph.blocks[goal].entries[0].instruction:
-            if graph.blocks[goal].flags & g.FALLS_OFF:  # a shared delay slot has run already
-                block.flags |= g.FALLS_OFF
-                return
-            goal += 1
-    if graph.blocks[goal].function == block.function:
+    cdef int32_t last = block.entries[block.count - 1].instruction if block.count else NONE
+    cdef int32_t slot = index
+    if last != NONE:
+        slot = graph.block_at[graph.program.instructions[last].statement]
+    if slot != index:  # a shared delay slot has run already
+        if not graph.blocks[slot].flags & g.FALLS_OFF:
+            join(graph, index, NEXT, slot + 1)
+        else:
+            block.flags |= g.FALLS_OFF
+    elif graph.blocks[goal].function == block.function:
         graph.link(index, NEXT, goal)
     else:
         block.flags |= g.FALLS_OFF
@@ -133,9 +133,10 @@ cdef int32_t fallen_into(Graph graph, int32_t index) noexcept nogil:
 
 cdef inline int32_t section_of(Graph graph, int32_t index) noexcept nogil:
     cdef const Block *block = &graph.blocks[index]
-    return graph.program.statements[
-        max(block.body - 1, 0) if block.first_statement == NONE else block.first_statement
-    ].section
+    cdef int32_t statement = block.first_statement
+    if statement == NONE:
+        statement = block.body - 1
+    return graph.program.sections[graph.program.statements[statement].section].whole
 
 
 cdef void pin_ending(Graph graph, const Block *block) noexcept nogil:
@@ -164,6 +165,10 @@ cdef void inspect(Graph graph, int32_t index) noexcept nogil:
     cdef int position
     for position in range(block.count):
         instruction = instruction_in(graph, block, position)
+        if instruction.row == t.UNKNOWN_ROW and may_jump(graph, instruction):
+            graph.confine(
+                block.function, g.LEFT_ALONE, "it has an instruction that is given by its bits"
+            )
         if instruction.reference != NONE:
             inspect_value(
                 graph, block, instruction, &graph.program.references[instruction.reference].value
@@ -204,40 +209,9 @@ cdef void inspect_value(
         graph.confine(block.function, g.LEFT_ALONE, "an unknown instruction in it may be a jump")
 
 
-cdef inspect_data(Graph graph, int32_t index, const Statement *statement):
-    """Data that control can reach is code, and may jump or read its own address."""
-    cdef const Block *block = &graph.blocks[index]
-    cdef const Value *value
-    cdef Instruction meaning
-    cdef uint8_t word[8]
-    cdef int32_t number, byte
-    if block.predecessor_count == 0 and not block.flags & g.ENTRY_POINT:
-        return
-    if (
-        statement.kind == p.INSTRUCTION
-        and may_jump(graph, &graph.program.instructions[statement.subject])
-    ):
-        graph.confine(
-            block.function, g.LEFT_ALONE, "it has an instruction that is given by its bits"
-        )
-    if statement.kind != p.VALUES:
-        return
-    cdef Decoder decoder = decoder_for(graph.target, False)
-    for number in range(statement.subject, statement.subject + statement.count):
-        value = &graph.program.values[number]
-        for byte in range(8):
-            word[byte] = value.constant >> 8 * byte & 255
-        if is_constant(value) and decoder.decode(word, 8, &meaning):
-            if meaning.flags & (t.JUMPS | t.READS_PC):
-                graph.confine(
-                    block.function, g.VERBATIM, "a raw word in it jumps, or reads its address"
-                )
-                graph.functions[block.function].is_entangled = True
-
-
-cdef bint may_jump(Graph graph, const Instruction *raw) noexcept:
+cdef bint may_jump(Graph graph, const Instruction *raw) noexcept nogil:
     """Whether an instruction that is given by its fields has a distance, or is one bare number."""
-    if raw.form == NONE:
+    if graph.program.statements[raw.statement].kind != p.INSTRUCTION or raw.form == NONE:
         return False
     cdef const t.Form *form = &graph.target.forms[raw.form]
     cdef int position, registers = 0

@@ -24,7 +24,7 @@ class Finding(NamedTuple):
     """One fault. `first` causes it; `second`, if there is one, is the other instruction involved.
 
     `kind` is `hazard`, `open hazard` (unknown code runs too soon, after the jump `second`),
-    `jump in slot`, `macro in slot`, `other in slot`, or `lacked`.
+    `jump in slot`, `macro in slot`, `other in slot`, `shared slot`, `missing slot`, or `lacked`.
     """
 
     kind: str
@@ -76,7 +76,16 @@ def hazard_findings(graph: Graph) -> list[Finding]:
 def slot_findings(graph: Graph) -> list[Finding]:
     findings = []
     for jump, slot, kind in misplaced_in_slots(graph):
-        one, other = _line(graph, slot), _line(graph, jump)
+        other = _line(graph, jump)
+        if kind == "missing":
+            message = f"the delay slot of `{other.text}` lies past the end of its section"
+            findings.append(Finding("missing slot", message, other))
+            continue
+        one = _line(graph, slot)
+        if kind == "shared":
+            message = f"the delay slot of `{other.text}` lies in the next function"
+            findings.append(Finding("shared slot", message, other, one, f"it is `{one.text}`"))
+            continue
         note = f"the slot belongs to `{other.text}`"
         findings.append(
             Finding(
@@ -95,9 +104,10 @@ def slot_findings(graph: Graph) -> list[Finding]:
 def lacked_findings(graph: Graph) -> list[Finding]:
     lines = [_line(graph, instruction) for instruction in lacked_instructions(graph)]
     name = graph.program.target.name
+    names = [line.text if line.text.startswith(".") else line.text.split()[0] for line in lines]
     return [
-        Finding("lacked", f"{name} has no instruction `{line.text.split()[0]}`", line)
-        for line in lines
+        Finding("lacked", f"{name} has no instruction `{mnemonic}`", line)
+        for mnemonic, line in zip(names, lines, strict=True)
     ]
 
 

@@ -31,7 +31,7 @@ cdef enum:  # block flags
     TAIL_EXIT = 1 << 4    # its jump goes to another function, or to an address that is not known
     RETURN_EXIT = 1 << 5
     INDIRECT_EXIT = 1 << 6
-    FALLS_OFF = 1 << 7    # nothing in its section follows it
+    FALLS_OFF = 1 << 7    # it runs into the next function, or off the end of its section
     LOOP_HEADER = 1 << 8
     REACHED = 1 << 9      # from an entry point
     SKIPPED_INTO = 1 << 10  # some jump lands after its first instruction
@@ -54,6 +54,8 @@ cdef struct Block:
     int32_t callee, next_call   # the function that it calls or tail-calls, and its next such block
     uint32_t flags
     int32_t tail_padding        # nops on the NEXT edge alone
+    int32_t lead_nops           # that the assembler puts before its labels. If there are any, they
+    #                             include its first entry's padding
     bint skips_first            # its slot holds a copy of the TAKEN block's first instruction
 
     int32_t label               # a symbol at its start that a jump can name
@@ -129,7 +131,7 @@ cdef class Graph:
     cdef int32_t *instruction_at  # by statement; data among the code has an instruction too
     cdef int32_t *block_at        # by statement, for labels and instructions: where it was written
     cdef int32_t *ordered         # by block: each function's blocks in reverse postorder
-    # (jump, instruction) for each delay slot that holds what it cannot
+    # (jump, instruction, kind) for each delay slot that is not as it must be
     cdef list misplaced
 
     cdef int32_t add_block(self, int32_t function) except -1 nogil

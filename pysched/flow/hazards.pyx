@@ -4,10 +4,8 @@ cimport cython
 from libc.string cimport memset
 
 from pysched.flow cimport graph as g
-from pysched.flow.edges cimport fallen_into
-from pysched.flow.graph cimport (
-    NEXT, TAKEN, Block, Function, has_empty_slot, instruction_in,
-)
+from pysched.flow.graph cimport NEXT, TAKEN, Block, has_empty_slot, instruction_in
+from pysched.flow.transfers cimport destination, next_of
 from pysched.program cimport program as p
 from pysched.program.program cimport parts_of, word_count
 from pysched.tables cimport target as t
@@ -34,7 +32,7 @@ cdef class HazardWalk:
         return 0
 
     cdef int leave(self, int32_t block, int distance) except -1 nogil:
-        """Visit the end of `block`, from which unknown code runs."""
+        """Visit the end of `block`, from which unknown code runs. Return the nops put before."""
         return 0
 
 
@@ -66,7 +64,8 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
     cdef const Instruction *parts
     cdef int part
     while place.index < block.count:
-        distance = pass_over(walk, distance, block.entries[place.index].padding)
+        if place.index or not block.lead_nops:
+            distance = pass_over(walk, distance, block.entries[place.index].padding)
         whole = instruction_in(walk.graph, block, place.index)
         parts = whole if walk.is_strict else parts_of(walk.graph.program, whole)
         for part in range(1 if walk.is_strict else word_count(whole)):
@@ -79,6 +78,8 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
                 return 0
             walk.path[distance] = whole
             distance += 1
+        if whole.row == t.UNKNOWN_ROW:  # data has any size; if that is not known, maybe none
+            distance = pass_over(walk, distance, words_in(walk.graph, whole) - 1)
         place.index += 1
     distance = pass_over(walk, distance, has_empty_slot(walk.graph, block))
     if distance >= walk.reach:
@@ -88,32 +89,36 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
     elif block.successor[TAKEN] != NONE:
         enter(walk, 2 * place.block + TAKEN, block.successor[TAKEN], distance)
     if (
-        next_of(walk.graph, place.block) != NONE
-        and (
-            not block.flags & g.CALL_EXIT
-            or walk.graph.program.instructions[block.jump].flags & t.CONDITIONAL
-        )
+        not block.flags & g.CALL_EXIT
+        or walk.graph.program.instructions[block.jump].flags & t.CONDITIONAL
     ):
-        distance = pass_over(walk, distance, block.tail_padding)
-        enter(walk, 2 * place.block + NEXT, next_of(walk.graph, place.block), distance)
+        go_on(walk, 2 * place.block + NEXT, place.block, distance)
     return 0
 
 
-cdef inline int32_t next_of(Graph graph, int32_t block) noexcept nogil:
-    cdef int32_t successor = graph.blocks[block].successor[NEXT]
-    return fallen_into(graph, block) if successor == NONE else successor
+cdef inline int words_in(Graph graph, const Instruction *unknown) noexcept nogil:
+    return (unknown.size + graph.target.forms[0].size - 1) // graph.target.forms[0].size
+
+
+cdef int go_on(HazardWalk walk, int32_t edge, int32_t block, int distance) except -1 nogil:
+    """Run on from the end of `block` into the next one."""
+    cdef int32_t goal = next_of(walk.graph, block)
+    if goal == NONE:
+        return 0
+    cdef int nops = walk.graph.blocks[block].tail_padding + walk.graph.blocks[goal].lead_nops
+    return enter(walk, edge, goal, pass_over(walk, distance, nops))
 
 
 cdef int enter(HazardWalk walk, int32_t edge, int32_t block, int distance) except -1 nogil:
     cdef int32_t *visit = &walk.visits[2 * block]
     cdef bint skips = (
-        edge != NONE and edge & 1 == TAKEN and walk.graph.blocks[edge >> 1].skips_first
+        edge >= 0 and edge & 1 == TAKEN and walk.graph.blocks[edge >> 1].skips_first
     )
     if not skips:
         # Padding may have gone on the earlier path alone, so a strict walk looks again.
         if (
             visit[0] == walk.walk and visit[1] <= distance
-            and not (walk.is_strict and walk.reach < 8)
+            and not (walk.is_strict and walk.reach < 8 and edge != BY_EXIT)
         ):
             return 0
         visit[0], visit[1] = walk.walk, distance
@@ -121,31 +126,34 @@ cdef int enter(HazardWalk walk, int32_t edge, int32_t block, int distance) excep
     return advance(walk, Place(block, skips), distance) if distance < walk.reach else 0
 
 
-cdef int follow_exit(HazardWalk walk, int32_t index, int distance) except -1 nogil:
-    cdef const Block *block = &walk.graph.blocks[index]
-    cdef const Function *function = &walk.graph.functions[block.function]
+cdef int follow_exit(HazardWalk walk, int32_t index, int distance) except -1 with gil:
+    cdef Graph graph = walk.graph
+    cdef const Block *block = &graph.blocks[index]
+    cdef Place goal = destination(graph, index)
     cdef int32_t other
-    if walk.is_strict:
-        return walk.leave(index, distance)
-    if block.callee != NONE and not walk.graph.functions[block.callee].is_replaceable:
-        return enter(walk, NONE, walk.graph.functions[block.callee].first_block, distance)
-    if block.flags & g.INDIRECT_EXIT and function.has_tables:
-        for other in range(function.first_block, function.end_block):
-            if walk.graph.blocks[other].flags & g.TABLE_TARGET:
-                enter(walk, NONE, other, distance)
-        return 0
-    cdef bint is_open = (
-        not block.flags & g.RETURN_EXIT or function.is_exposed or function.is_entangled
+    cdef bint is_open = goal.block == NONE or graph.program.is_weak(
+        graph.program.symbol_of(&graph.program.instructions[block.jump])
     )
-    other = function.first_call if block.flags & g.RETURN_EXIT else NONE
-    while other != NONE:
-        block = &walk.graph.blocks[other]
-        if block.flags & g.TAIL_EXIT:
-            is_open = True
-        elif next_of(walk.graph, other) != NONE:
-            enter(walk, NONE, next_of(walk.graph, other), distance + block.tail_padding)
-        other = block.next_call
-    return walk.leave(index, distance) if is_open else 0
+    if walk.is_strict:
+        distance = pass_over(walk, distance, walk.leave(index, distance))
+    if distance >= walk.reach:
+        return 0
+    if walk.transfers is None:
+        walk.transfers = Transfers(graph)
+    if goal.index:
+        walk.arrival = BY_EXIT
+        advance(walk, goal, distance)
+    elif goal.block != NONE:
+        enter(walk, BY_EXIT, goal.block, distance)
+    if block.flags & g.RETURN_EXIT:
+        calls, is_open = walk.transfers.callers_of(block.function)
+        for other in calls:
+            go_on(walk, BY_EXIT, other, distance)
+    if walk.transfers.may_go_to_taken(index):
+        is_open = True
+        for other in walk.transfers.taken:
+            enter(walk, BY_EXIT, other, distance)
+    return walk.leave(index, distance) if is_open and not walk.is_strict else 0
 
 
 @cython.final
@@ -191,17 +199,8 @@ def find_hazards(Graph graph):
 
 
 def misplaced_in_slots(Graph graph):
-    """Return `(jump, instruction, kind)` for each delay slot that holds what it must not."""
-    cdef const Instruction *instruction
-    found = []
-    for jump, number in graph.misplaced:
-        instruction = &graph.program.instructions[<int>number]
-        kind = (
-            "jump" if instruction.flags & t.JUMPS else "macro" if instruction.part_count
-            else "other"
-        )
-        found.append((jump, number, kind))
-    return found
+    """Return `(jump, instruction, kind)` for each delay slot that is not as it must be."""
+    return graph.misplaced
 
 
 def lacked_instructions(Graph graph):

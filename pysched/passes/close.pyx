@@ -6,7 +6,8 @@ from libc.stdint cimport int32_t
 from pysched._core cimport INDEPENDENT, dependence
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, VERBATIM, Block, instruction_in, jump_index
-from pysched.flow.hazards cimport HazardWalk, Place
+from pysched.flow.hazards cimport HazardWalk
+from pysched.flow.transfers cimport Place
 from pysched.program.program cimport Instruction
 from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport JUMPS, NO_SLOT, PINNED, RESUMES
@@ -21,7 +22,9 @@ cdef int close_hazards(Graph graph) except -1:
     with nogil:
         for index in range(graph.block_count):
             block = &graph.blocks[index]
+            block.lead_nops = 0  # alignment may come out otherwise now
             if graph.functions[block.function].freedom == VERBATIM:
+                block.lead_nops = block.written[0].padding if block.written_count else 0
                 block.entries = block.written
                 continue
             for position in range(block.count):
@@ -65,24 +68,30 @@ cdef class Padder(HazardWalk):
     cdef int leave(self, int32_t block, int distance) except -1 nogil:
         cdef int rule
         cdef int nops = exit_gap(self.graph.target, self.first, &rule) - distance
-        if nops > 0:
-            self.pad(Place(block, jump_index(&self.graph.blocks[block])), nops)
-        return 0
+        return self.pad(Place(block, self.graph.blocks[block].count), nops) if nops > 0 else 0
 
     cdef int pad(self, Place place, int nops) noexcept nogil:
-        cdef Block *block = &self.graph.blocks[place.block]
-        cdef Block *source = NULL if self.arrival == NONE else &self.graph.blocks[self.arrival >> 1]
-        place.index = min(place.index, jump_index(block))
-        if source == NULL and place.index <= self.origin.index:
-            return 0
+        cdef Block *source = NULL if self.arrival < 0 else &self.graph.blocks[self.arrival >> 1]
         # Before the label, the other ways into the block do not pay for them.
-        if (
-            source != NULL and self.arrival & 1 == NEXT
-            and self.graph.functions[source.function].freedom != VERBATIM
-        ):
+        if source != NULL and self.arrival & 1 == NEXT and self.may_pad(source):
             source.tail_padding += nops
-        elif self.graph.functions[block.function].freedom != VERBATIM:
-            block.entries[place.index].padding += nops
+            return nops
+        if self.arrival != NONE and self.pad_before(place, 0, nops):
+            return nops
+        if self.arrival != NONE:  # the block takes none, so they go right after the cause
+            place = Place(self.origin.block, self.origin.index + 1)
+        return nops * self.pad_before(place, self.origin.index + 1, nops)
+
+    cdef bint pad_before(self, Place place, int earliest, int nops) noexcept nogil:
+        cdef Block *block = &self.graph.blocks[place.block]
+        place.index = min(place.index, jump_index(block))
+        if place.index < earliest or not self.may_pad(block):
+            return False
+        if place.index == block.count:
+            block.tail_padding += nops
         else:
-            return 0
-        return nops
+            block.entries[place.index].padding += nops
+        return True
+
+    cdef inline bint may_pad(self, const Block *block) noexcept nogil:
+        return g.has_place(block) and self.graph.functions[block.function].freedom != VERBATIM

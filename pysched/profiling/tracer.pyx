@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from pysched.binary.decoder cimport LONGEST_WORD, Decoder, decoder_for
+from pysched.asm.decoder cimport LONGEST_WORD, Decoder, decoder_for
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.tables.registers cimport MAX_UNITS, NONE
 from pysched.tables.storage cimport Arena, NameTable, Text, append

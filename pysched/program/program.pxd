@@ -29,13 +29,14 @@ cdef struct Reference:  # the one operand of an instruction that is not a plain 
 cdef enum StatementKind:
     COMMENT            # or a blank line
     LABEL              # subject: the symbol. `name = .` is one too
-    INSTRUCTION        # subject: the instruction
+    INSTRUCTION        # subject: the instruction. count: 1 if it is written as data
     ASSIGNMENT         # subject: the symbol
     SECTION_CHANGE
     MODE_CHANGE        # subject: the mode bits that it sets or clears; NONE for push and pop
     VALUES             # `.word` and its kin. subject and count: a run of `values`
-    BYTES              # strings, floating-point numbers, `.space`, `.incbin`
-    ALIGNMENT
+    BYTES              # strings, floating-point numbers, `.space`, `.incbin`. count: its size, or
+    #                    NONE. subject, if it repeats: three `values`, for times, width and filling
+    ALIGNMENT          # subject: to how many bytes, or NONE. count: the most that it skips, or 0
     ORIGIN             # `.org`
     SOURCE_LINE        # `.loc`
     CALL_FRAME         # `.cfi_*`
@@ -119,6 +120,7 @@ cdef enum:  # symbol flags
     IRREGULAR = 1 << 12         # a function that does not follow the calling convention
     PINS = 1 << 13              # an instruction that names it stays in place
     REASSIGNED = 1 << 14        # `value` is only its latest
+    OBJECT = 1 << 15            # it is declared to be data
 
 cdef struct Symbol:
     Text name
@@ -134,6 +136,8 @@ cdef enum:  # section flags
 cdef struct Section:  # each subsection and each member of a group is one of its own
     Text name
     uint32_t flags
+    int32_t whole      # the Section that is its subsection 0
+    int32_t subsection
 
 cdef enum Producer:
     BY_HAND, BY_GCC, BY_CLANG
@@ -175,6 +179,9 @@ cdef class Program:
     cdef int32_t symbol_named(self, Text name) except -1 nogil
     cdef void flag_symbol(self, int32_t symbol, uint32_t flags) noexcept nogil
     cdef int32_t label_behind(self, int32_t symbol) noexcept nogil
+    cdef bint is_weak(self, int32_t symbol) noexcept nogil
+    cdef bint resolve(self, Value *value) noexcept nogil
+    cdef int32_t *assembly_order(self) except NULL
     cdef int32_t symbol_of(self, const Instruction *instruction) noexcept nogil
 
 
@@ -187,6 +194,10 @@ cdef inline Value constant_value(int64_t constant) noexcept nogil:
 
 cdef inline bint is_constant(const Value *value) noexcept nogil:
     return value.symbol == -1 and value.node == -1
+
+
+cdef inline bint is_raw_word(const Statement *statement) noexcept nogil:
+    return statement.kind == INSTRUCTION and statement.count != 0
 
 
 cdef inline int word_count(const Instruction *instruction) noexcept nogil:

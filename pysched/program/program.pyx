@@ -124,6 +124,41 @@ cdef class Program:
             symbol = entry.value.symbol
         return NONE
 
+    cdef bint is_weak(self, int32_t symbol) noexcept nogil:
+        """Whether the linker may give another meaning to `symbol`, or to what it is an alias of."""
+        for _ in range(LONGEST_ALIAS_CHAIN):
+            if symbol < 0 or self.symbols[symbol].flags & WEAK:
+                break
+            symbol = self.symbols[symbol].value.symbol
+        return symbol >= 0
+
+    cdef bint resolve(self, Value *value) noexcept nogil:
+        """Put in a constant that was assigned after its use. Return whether `value` is one now."""
+        cdef const Symbol *symbol = &self.symbols[value.symbol] if value.symbol >= 0 else NULL
+        if symbol and symbol.flags & (ASSIGNED | REASSIGNED | WEAK) == ASSIGNED:
+            if is_constant(&symbol.value):
+                value.constant, value.symbol = value.constant + symbol.value.constant, NONE
+        return is_constant(value)
+
+    cdef int32_t *assembly_order(self) except NULL:
+        """Return the indices of all statements, by section and then by subsection."""
+        cdef int32_t *order = <int32_t *>self.arena.take(
+            (self.statement_count + self.section_count) * sizeof(int32_t)
+        )
+        cdef int32_t *places = order + self.statement_count
+        cdef int32_t index, total = 0
+        for index in range(self.statement_count):
+            places[self.statements[index].section] += 1
+        for _, _, index in sorted([
+            (self.sections[index].whole, self.sections[index].subsection, index)
+            for index in range(self.section_count)
+        ]):
+            places[index], total = total, total + places[index]
+        for index in range(self.statement_count):
+            order[places[self.statements[index].section]] = index
+            places[self.statements[index].section] += 1
+        return order
+
     cdef int32_t symbol_of(self, const Instruction *instruction) noexcept nogil:
         """Return the symbol that `instruction` names, if it is at most a constant away."""
         if instruction.reference == NONE:

@@ -79,7 +79,8 @@ cdef line_of(Program program, const Statement *statement):
         remark = words.strip().removesuffix("*/") if len(mark.split()) == 1 else ""
     return Line(
         KINDS.get(statement.kind, ""), statement.section, text, remark, statement.subject,
-        tuple(parts), tuple(values), bool(statement.modes & REORDER_MODE),
+        tuple(parts), tuple(values),
+        bool(statement.modes & REORDER_MODE) and not p.is_raw_word(statement),
         bool(statement.is_inline),
     )
 

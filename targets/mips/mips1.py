@@ -8,6 +8,9 @@ from pysched.targets.mips.isa import MIPS1
 COP2_WRITES = (W.ToCop2, W.ToCop2Control, W.LoadCop2, W.ToColour, W.LoadColour)
 COP2_READS = (W.FromCop2, W.StoreCop2, W.Cop2, *W.GTE.values())
 MOVES_IN = (W.ToCop0, W.ToCop0Control, W.ToCop2, W.ToCop2Control, W.ToColour, W.ToFloatControl)
+FLOAT_TRANSFERS = (
+    W.FLoad, W.FStore, W.ToFloat, W.FromFloat, W.ToFloatControl, W.FromFloatControl, W.FBranch,
+)  # fmt: skip
 FLOAT_WORK = (W.FMove, W.FAdd, W.FCompare, W.FConvert, W.FMul32, W.FMul64, W.FDiv32, W.FDiv64)
 
 
@@ -79,7 +82,8 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
         """Writing HI or LO this soon leaves the earlier read undefined."""
 
     @Hazard(W.ToCop0, gap=2, relation="any", assembler_gap=0, at_exits=False,
-            before=[W.Load, W.Store, W.FLoad, W.FStore, *COP2_WRITES, *COP2_READS])
+            before=[W.Load, W.Store, W.CopBranch, *FLOAT_TRANSFERS, *FLOAT_WORK, *COP2_WRITES,
+                    *COP2_READS])
     class StatusChange:
         """Isolating the cache or enabling a coprocessor takes two instructions to work."""
 

@@ -33,6 +33,7 @@ cdef class Decoder:  # get one from `decoder_for`; threads may share it
 
 
 cpdef Decoder decoder_for(Target target, bint big_endian=*)
+cdef bint is_unusual(Target target, const Instruction *instruction) noexcept nogil
 cdef int64_t destination_of(
     Target target, const Instruction *jump, int64_t address
 ) noexcept nogil

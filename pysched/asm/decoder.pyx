@@ -5,10 +5,12 @@ cimport cython
 from pysched.asm.spelling cimport keyword_for
 from pysched.program.instructions cimport accepts, derive, rule_of, start_instruction
 from pysched.program.program cimport FIXED_OPERANDS, IS_NOP
-from pysched.tables.registers cimport NONE, RegisterSet, count_ones, is_empty, pop_unit, unite
+from pysched.tables.registers cimport (
+    NONE, RegisterSet, count_ones, has, is_empty, pop_unit, unite,
+)
 from pysched.tables.target cimport (
-    KEYWORD_OPERAND, LACKED, MODE_SLOT, REGISTER_OPERAND, SYMBOLIC_SLOT, UNKNOWN_ROW,
-    VARIABLE_SLOTS, Form, RowAlias, evaluate, sign_extend,
+    IMMEDIATE_OPERAND, INDIRECT, JUMPS, KEYWORD_OPERAND, LACKED, MODE_SLOT, REGISTER_OPERAND,
+    SYMBOLIC_SLOT, UNKNOWN_ROW, VARIABLE_SLOTS, Form, Row, RowAlias, evaluate, sign_extend,
 )
 
 
@@ -84,6 +86,24 @@ cdef class Decoder:
             extract(self.target, &self.target.forms[form], word, False, values)
             or extract(self.target, &self.target.forms[form], word, True, values)
         )
+
+
+cdef bint is_unusual(Target target, const Instruction *instruction) noexcept nogil:
+    """Whether it is something that data decodes to, and that programs hardly hold."""
+    cdef const Row *row = &target.rows[instruction.row]
+    cdef int position
+    if instruction.flags & LACKED:
+        return True
+    if instruction.flags & JUMPS:
+        return instruction.flags & INDIRECT and row.inputs and is_empty(instruction.uses)
+    if row.base != NONE and has(&target.abi.zeros, instruction.operand[row.base]):
+        return True
+    if row.outputs and is_empty(instruction.defs):  # only the plain nop throws its result away
+        for position in range(target.forms[row.form].operand_count):
+            if rule_of(target, instruction.row, position).kind == IMMEDIATE_OPERAND:
+                return instruction.operand[position] != 0 or not instruction.flags & IS_NOP
+        return True
+    return False
 
 
 cdef int64_t destination_of(

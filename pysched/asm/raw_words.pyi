@@ -1,0 +1,3 @@
+from pysched.program.program import Program
+
+def decode_raw_words(program: Program) -> None: ...

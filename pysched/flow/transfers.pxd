@@ -1,0 +1,23 @@
+# Where in the file control goes at the exits that the graph has no edges for.
+
+from libc.stdint cimport int32_t
+
+from pysched.flow.graph cimport Graph
+
+
+cdef struct Place:
+    int32_t block, index
+
+
+cdef class Transfers:
+    cdef Graph graph
+    cdef list taken     # the blocks whose address is taken
+    cdef list arrivals  # by function: the edges that lead into it from others, or call it
+    cdef dict returns   # by function: what `callers_of` has found
+
+    cdef tuple callers_of(self, int32_t function)
+    cdef bint may_go_to_taken(self, int32_t block) noexcept nogil
+
+
+cdef Place destination(Graph graph, int32_t block) noexcept nogil
+cdef int32_t next_of(Graph graph, int32_t block) noexcept nogil
