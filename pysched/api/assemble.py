@@ -80,10 +80,10 @@ def assemble(
     if format == "elf":
         result.data = bytes(elf)
         return result
-    from pysched.asm.output.image import Image
+    from pysched.asm.output.image import Linker
 
     header = None if format == "bin" else import_module(image_formats()[format][2])
-    image = Image(elf, (header.BASE if header else 0) if base is None else base)
+    image = Linker(elf, (header.BASE if header else 0) if base is None else base)
     result.placed = image.sections, image.symbols
     result.data = header.write(image.flat(), entry) if header else bytes(image.data)
     return result

@@ -8,7 +8,7 @@ from typing import Any
 
 from pysched.api.source import load
 from pysched.errors import PyschedError
-from pysched.profiling.results import ProfileData
+from pysched.profiling.profile_data import ProfileData
 from pysched.profiling.session import profile_program
 from pysched.tables.lookup import TargetLike, load_target
 

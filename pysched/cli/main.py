@@ -76,7 +76,7 @@ def _dispatch(words: Sequence[str]) -> int:
         _overview().parse_args(words)
         return BAD_INPUT
     # Only the chosen command is imported, to keep start-up short.
-    command = import_module(f"pysched.cli.{words[0].replace('-', '_')}")
+    command = import_module(f"pysched.cli.{words[0].replace('-', '_')}_command")
     parser = argparse.ArgumentParser(
         prog=f"pysched {words[0]}",
         description=command.__doc__,

@@ -1,7 +1,7 @@
 """The vocabulary for instruction sets."""
 
 from pysched.isa.instruction_set import Abi, InstructionSet, Syntax
-from pysched.isa.operands import Immediate, Keyword, Modifier, Operand, Register, RegisterFile
+from pysched.isa.operand_kinds import Immediate, Keyword, Modifier, Operand, Register, RegisterFile
 from pysched.isa.rows import Format, Macro, Op, SchedRead, SchedWrite, Short
 
 __all__ = [

@@ -43,9 +43,9 @@ cdef dict parsed_terms = {}, split_syntaxes = {}
 
 def parse_term(str text):
     """Parse one expression. Raises ValueError if it is outside the language."""
-    cdef Parser parser
+    cdef FormulaParser parser
     if text not in parsed_terms:
-        parser = Parser(text)
+        parser = FormulaParser(text)
         term = parser.expression(CHOICE)
         parser.expect("")
         parsed_terms[text] = term
@@ -56,7 +56,7 @@ def parse_effect(str text):
     """Parse assignments separated by `;`, each as in `rd = a + b` or `if a < b: pc = target`."""
     cdef list assignments = []
     for statement in statements_of(text):
-        assignments += Parser(statement).statement()
+        assignments += FormulaParser(statement).statement()
     return tuple(assignments)
 
 
@@ -141,7 +141,7 @@ cdef list tokens_of(str text):
 
 
 @cython.final
-cdef class Parser:
+cdef class FormulaParser:
     cdef str text
     cdef list tokens  # the last is empty
     cdef Py_ssize_t position

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from pysched.isa.operands import Modifier, Operand, RegisterFile
+from pysched.isa.operand_kinds import Modifier, Operand, RegisterFile
 from pysched.isa.rows import Macro, Op, Short
 
 MODES = {

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from pysched.errors import PyschedError
 from pysched.isa.encodings import attribute_bytes, float_bits
-from pysched.isa.operands import Immediate, Operand
+from pysched.isa.operand_kinds import Immediate, Operand
 
 if TYPE_CHECKING:
     from pysched.asm.output.unit import Unit

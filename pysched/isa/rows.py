@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pysched.errors import ModelError, caller
 from pysched.isa.expression import split_operands
-from pysched.isa.operands import Operand
+from pysched.isa.operand_kinds import Operand
 
 TRAITS = {
     "barrier": "reads and may write every register and all memory; nothing crosses it",

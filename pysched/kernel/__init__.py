@@ -9,10 +9,10 @@ from pysched.kernel.banks import (
     RegBankOperandMapping,
     RegBankTypeMapping,
 )
-from pysched.kernel.builder import Kernel
+from pysched.kernel.build.builder import Kernel
+from pysched.kernel.ir import KernelError, Label, Value
 from pysched.kernel.lowering import Convention, Lowering, Pattern, single_bank_rules
 from pysched.kernel.types import Type, f32, f64, i8, i16, i32, i64, ptr, u8, u16, u32, u64
-from pysched.kernel.values import KernelError, Label, Value
 
 __all__ = [
     "INVALID_MAPPING",

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from pysched.errors import Location, suggestion
 from pysched.kernel.banks import RegBank
-from pysched.kernel.code import Form
+from pysched.kernel.ir import KernelError, error
 from pysched.kernel.lowering import Convention
 from pysched.kernel.machine import Machine
-from pysched.kernel.values import KernelError, error
+from pysched.kernel.virtual_code import Descriptor
 
 
-class Place(NamedTuple):
+class ArgumentPlace(NamedTuple):
     """A register, or if `unit` is None, a word at `offset` from the stack pointer at the call."""
 
     unit: int | None
@@ -22,24 +22,24 @@ class Passing(NamedTuple):
     """How one value travels: in `bank`, with a place for each part, the low one first."""
 
     bank: RegBank
-    places: tuple[Place, ...]
+    places: tuple[ArgumentPlace, ...]
 
 
-def protocol_of(machine: Machine, name: str | None, location: Location) -> "Protocol":
+def protocol_of(machine: Machine, name: str | None, location: Location) -> "Linkage":
     """Return the convention called `name`, or the default one."""
-    protocol = machine.derived.get((Protocol, name))
-    if not isinstance(protocol, Protocol):
+    protocol = machine.derived.get((Linkage, name))
+    if not isinstance(protocol, Linkage):
         widest = max((machine.widths[bank] for bank in machine.banks[1:]), default=0)
         usable = {c.name: c for c in machine.lowering.conventions if c.float_bits <= widest}
         if name is not None and name not in usable:
             message = f"{machine.target.name} has no calling convention {name}"
             raise KernelError(message, location, help=suggestion(str(name), list(usable)))
         convention = usable[name] if name else next(iter(usable.values()))
-        protocol = machine.derived[Protocol, name] = Protocol(machine, convention)
+        protocol = machine.derived[Linkage, name] = Linkage(machine, convention)
     return protocol
 
 
-class Protocol:
+class Linkage:
     """A `Convention` on one machine."""
 
     def __init__(self, machine: Machine, convention: Convention) -> None:
@@ -64,12 +64,12 @@ class Protocol:
         self.clobbered = [machine.return_address]
         self.clobbered += [unit for unit in allocatable if unit not in machine.preserved]
         count, lowering = len(self.clobbered), machine.lowering
-        self.call = Form(_tabbed(lowering.call.format("{0}")), count, "fixed")
-        self.call_indirect = Form(
+        self.call = Descriptor(_tabbed(lowering.call.format("{0}")), count, "fixed")
+        self.call_indirect = Descriptor(
             _tabbed(lowering.call_indirect.format(f"{{{count}}}")), count, "fixed"
         )
-        self.jump = Form(_tabbed(lowering.jump.format("{0}")), 0, "branches stops")
-        self.ret = Form(_tabbed(lowering.ret), 0, "stops")
+        self.jump = Descriptor(_tabbed(lowering.jump.format("{0}")), 0, "branches stops")
+        self.ret = Descriptor(_tabbed(lowering.ret), 0, "stops")
 
     def arguments(self, kinds: Iterable[tuple[bool, int]]) -> tuple[list[Passing], int]:
         """Place values given as (is a float, bits). Also return the bytes of stack needed."""
@@ -91,16 +91,16 @@ class Protocol:
         for is_float, bits in kinds:
             if is_float and bits <= convention.float_bits and next_float < len(floats):
                 unit = floats[next_float]
-                passings.append(Passing(machine.bank_of_unit[unit], (Place(unit),)))
+                passings.append(Passing(machine.bank_of_unit[unit], (ArgumentPlace(unit),)))
                 next_float += 1
                 continue
             parts = max(bits // machine.bits, 1)
             next_integer += next_integer % parts * convention.even_pairs
-            places = [Place(unit) for unit in integers[next_integer : next_integer + parts]]
+            places = [ArgumentPlace(unit) for unit in integers[next_integer : next_integer + parts]]
             next_integer += parts
             stack += -stack % (parts * self.word) * (not places)
             while len(places) < parts:
-                places.append(Place(None, stack))
+                places.append(ArgumentPlace(None, stack))
                 stack += self.word
             passings.append(Passing(machine.integers, tuple(places)))
         return passings, stack

@@ -7,9 +7,9 @@ from typing import Any
 from pysched.errors import ModelError, PyschedError
 from pysched.isa import Macro
 from pysched.kernel.banks import SIZES, BankTable
-from pysched.kernel.code import LIMITS
 from pysched.kernel.lowering import Lowering
-from pysched.kernel.rows import Row
+from pysched.kernel.row_facts import RowFacts
+from pysched.kernel.virtual_code import LIMITS
 from pysched.tables.compile import compile_formula
 from pysched.tables.lookup import TargetLike, load_target
 from pysched.tables.target import Formula, Target
@@ -70,7 +70,7 @@ class Machine:
                 self.macros.setdefault(row.mnemonic, []).append(row)
         self.mnemonics = {name.replace(".", "_"): name for name in (*self.macros, *self.ops)}
         self.derived: dict[object, Any] = {}
-        self._rows: dict[str, list[Row]] = {}
+        self._rows: dict[str, list[RowFacts]] = {}
         self._formulas: dict[tuple[str, ...], Formula] = {}
 
     def units(self, names: str) -> list[int]:
@@ -78,9 +78,9 @@ class Machine:
         masks = map(self.target.catalog.registers, names.replace(",", " ").split())
         return [unit for mask in masks for unit in range(mask.bit_length()) if mask >> unit & 1]
 
-    def rows(self, mnemonic: str) -> list[Row]:
+    def rows(self, mnemonic: str) -> list[RowFacts]:
         if mnemonic not in self._rows:
-            self._rows[mnemonic] = [Row(self.target, n) for n in self.ops.get(mnemonic, ())]
+            self._rows[mnemonic] = [RowFacts(self.target, n) for n in self.ops.get(mnemonic, ())]
         return self._rows[mnemonic]
 
     def evaluate(self, text: str, values: Mapping[str, object]) -> int:

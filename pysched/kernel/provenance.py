@@ -7,8 +7,8 @@ of another known origin reaches. A negative one is any other argument or symbol.
 from collections.abc import Mapping, Sequence
 
 from pysched.kernel import opcodes as G
+from pysched.kernel.ir import Operation
 from pysched.kernel.types import ptr
-from pysched.kernel.values import Node
 
 Fact = tuple[int, bool]  # the origin, and whether it is volatile
 UNKNOWN: Fact = (0, False)
@@ -16,7 +16,7 @@ _KEEP_ORIGIN = (G.COPY, G.PTR_ADD, G.SELECT, G.SUB)
 _READ_MEMORY = (G.LOAD, *G.NARROW_LOADS)
 
 
-def trace(nodes: Sequence[Node], roots: Mapping[int, Fact]) -> dict[int, Fact]:
+def trace(nodes: Sequence[Operation], roots: Mapping[int, Fact]) -> dict[int, Fact]:
     """Return the facts by value number, given those of `roots`. A variable joins its sources."""
     if not any(origin > 0 or is_volatile for origin, is_volatile in roots.values()):
         return {}

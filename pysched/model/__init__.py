@@ -1,9 +1,9 @@
 """The vocabulary for processors."""
 
 from pysched.model.entries import Entry, Feature, Hazard, ProcResource, ReadAdvance, WriteRes
+from pysched.model.interlocks import InOrderWriteback, OverwriteInterlock, Replay, WritePort
 from pysched.model.processor import Processor
 from pysched.model.resolve import Model
-from pysched.model.rules import InOrderWriteback, OverwriteInterlock, Replay, WritePort
 
 __all__ = [
     "Entry",

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 from pysched.errors import Location, ModelError, PyschedError, caller, suggestion
 from pysched.isa import InstructionSet
 from pysched.model.entries import MAX_CYCLES, Entry, Feature, out_of_order, whole_number
+from pysched.model.interlocks import InOrderWriteback
 from pysched.model.resolve import Declaration, Layers, Model, check_predicates, resolve
-from pysched.model.rules import InOrderWriteback
 
 # Each machine-wide setting, with its default and limits. The defaults are LLVM's.
 SETTINGS = {

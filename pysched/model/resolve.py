@@ -16,7 +16,7 @@ from pysched.model.entries import (
     ReadAdvance,
     WriteRes,
 )
-from pysched.model.rules import Rule
+from pysched.model.interlocks import Rule
 
 MAX_RESOURCES = 128
 

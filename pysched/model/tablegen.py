@@ -10,8 +10,8 @@ from pysched.isa import Op, Register, SchedRead
 from pysched.isa.meaning import meaning_of
 from pysched.isa.rows import SchedClass
 from pysched.model.entries import WriteRes
+from pysched.model.interlocks import InOrderWriteback
 from pysched.model.resolve import Model
-from pysched.model.rules import InOrderWriteback
 
 
 class TableGen(NamedTuple):

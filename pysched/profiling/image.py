@@ -24,17 +24,17 @@ class Segment(NamedTuple):
     executable: bool
 
 
-class Function(NamedTuple):
+class FunctionExtent(NamedTuple):
     address: int
     end: int
     names: tuple[str, ...]
 
 
-class Image(NamedTuple):
+class Executable(NamedTuple):
     name: str
     entry: int
     segments: list[Segment]
-    functions: list[Function]  # in address order, without overlaps
+    functions: list[FunctionExtent]  # in address order, without overlaps
 
     def code(self, address: int, end: int) -> bytes:
         """Return what the file holds from `address`, up to `end` or the end of its segment."""
@@ -44,7 +44,7 @@ class Image(NamedTuple):
         return b""
 
 
-def read_image(data: bytes, name: str, target: Target, emulation: Emulation) -> Image:
+def read_image(data: bytes, name: str, target: Target, emulation: Emulation) -> Executable:
     if not data.startswith(b"\x7fELF"):
         advice = "`run` takes a linked program; `analyze` takes assembly"
         raise PyschedError("not an ELF file", Location(name), help=advice)
@@ -52,7 +52,7 @@ def read_image(data: bytes, name: str, target: Target, emulation: Emulation) -> 
         elf = ELFFile(BytesIO(data))
         _check_kind(elf, name, target, emulation)
         segments = _segments(elf, data, name)
-        return Image(name, elf["e_entry"], segments, _functions(elf, segments))
+        return Executable(name, elf["e_entry"], segments, _functions(elf, segments))
     except (ELFError, ConstructError, OverflowError, ValueError) as error:
         raise PyschedError(f"damaged ELF file: {error}", Location(name)) from None
 
@@ -85,7 +85,7 @@ def _segments(elf: Any, data: bytes, name: str) -> list[Segment]:
     return segments
 
 
-def _functions(elf: Any, segments: list[Segment]) -> list[Function]:
+def _functions(elf: Any, segments: list[Segment]) -> list[FunctionExtent]:
     """Hand-written code often gives neither type nor size: then a global label starts one."""
     starts: dict[int, list[Any]] = {}
     for table in elf.iter_sections("SHT_SYMTAB"):
@@ -94,7 +94,7 @@ def _functions(elf: Any, segments: list[Segment]) -> list[Function]:
             is_function = kind == "STT_FUNC" or (kind == "STT_NOTYPE" and binding != "STB_LOCAL")
             if is_function and isinstance(symbol["st_shndx"], int):
                 starts.setdefault(symbol["st_value"], []).append(symbol)
-    functions: list[Function] = []
+    functions: list[FunctionExtent] = []
     for segment in sorted(each for each in segments if each.executable):
         limit = segment.address + len(segment.data)
         addresses = sorted(at for at in starts if segment.address <= at < limit)
@@ -104,5 +104,5 @@ def _functions(elf: Any, segments: list[Segment]) -> list[Function]:
             symbols = sorted(starts[address], key=lambda symbol: -symbol["st_size"])
             size = symbols[0]["st_size"]
             end = min(address + size, limit) if size else following
-            functions.append(Function(address, end, tuple(symbol.name for symbol in symbols)))
+            functions.append(FunctionExtent(address, end, tuple(symbol.name for symbol in symbols)))
     return functions

@@ -6,8 +6,8 @@ from typing import Any
 
 from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
+from pysched.profiling.emulator import Emulator, Streams
 from pysched.profiling.image import read_image
-from pysched.profiling.machine import Machine, Streams
 from pysched.profiling.tally import Places, Tally
 from pysched.profiling.tracer import Tracer
 from pysched.tables.target import Target
@@ -23,7 +23,7 @@ def profile_program(
 ) -> dict[str, Any]:
     emulation = _emulation_of(target)
     image = read_image(data, name, target, emulation)
-    machine = Machine(target, emulation, image, streams)
+    machine = Emulator(target, emulation, image, streams)
     tracer = Tracer(target, machine, limit, progress)
     machine.execute(tracer.hook, tracer.address)
     if tracer.failure:
@@ -44,7 +44,7 @@ def _emulation_of(target: Target) -> Emulation:
     return emulation
 
 
-def _stopped(places: Places, machine: Machine, tracer: Tracer) -> PyschedError:
+def _stopped(places: Places, machine: Emulator, tracer: Tracer) -> PyschedError:
     cause, advice = machine.fault or "the processor halted", ""
     if tracer.met_limit:
         cause, advice = f"no exit after {tracer.instructions:,} instructions", "raise --limit"

@@ -6,8 +6,14 @@ from typing import Any
 
 from pysched.analysis.causes import describe_stall
 from pysched.binary.spelling import text_at
-from pysched.profiling.image import Function, Image
-from pysched.profiling.results import Counts, FunctionProfile, HazardMet, Place, StallSite
+from pysched.profiling.image import Executable, FunctionExtent
+from pysched.profiling.profile_data import (
+    CodeAddress,
+    Counts,
+    FunctionProfile,
+    HazardMet,
+    StallSite,
+)
 from pysched.profiling.tracer import Tracer, branch_addresses
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
@@ -15,27 +21,27 @@ from pysched.tables.target import Target
 LISTED_STALLS = 100
 LONGEST_INSTRUCTION = 8
 STACK_HAZARD = "access below the stack pointer"
-NAMELESS = Function(0, 0, ("(no symbol)",))
+NAMELESS = FunctionExtent(0, 0, ("(no symbol)",))
 
 
 class Places:
     """Names addresses."""
 
-    def __init__(self, target: Target, image: Image) -> None:
+    def __init__(self, target: Target, image: Executable) -> None:
         self.target, self.image = target, image
         self.starts = [function.address for function in image.functions]
 
-    def function(self, address: int) -> Function:
+    def function(self, address: int) -> FunctionExtent:
         index = bisect_right(self.starts, address) - 1
         inside = index >= 0 and address < self.image.functions[index].end
         return self.image.functions[index] if inside else NAMELESS
 
-    def place(self, address: int) -> Place:
+    def place(self, address: int) -> CodeAddress:
         function = self.function(address)
         label = f"{function.names[0]}+{address - function.address:#x}"
         code = self.image.code(address, address + LONGEST_INSTRUCTION)
         text = " ".join(text_at(self.target, code, address).split()) if code else "?"
-        return Place(address, f"{address:#x}" if function is NAMELESS else label, text)
+        return CodeAddress(address, f"{address:#x}" if function is NAMELESS else label, text)
 
 
 class Tally:
@@ -43,7 +49,7 @@ class Tally:
         self.places, self.target, self.tracer = places, places.target, tracer
         self.sites = tracer.counts()
         self.total = Counts()
-        self.functions: dict[Function, FunctionProfile] = {}
+        self.functions: dict[FunctionExtent, FunctionProfile] = {}
 
     def fields(self) -> dict[str, Any]:
         """Return what a `ProfileData` takes, apart from the names and the exit status."""
@@ -68,7 +74,7 @@ class Tally:
             self.functions[key] = FunctionProfile(name=key.names[0], address=key.address)
         return self.total, self.functions[key]
 
-    def _places(self, site: int, culprit: int) -> tuple[Place, Place | None]:
+    def _places(self, site: int, culprit: int) -> tuple[CodeAddress, CodeAddress | None]:
         blamed = None if culprit == NONE else self.places.place(self.sites[culprit][0])
         return self.places.place(self.sites[site][0]), blamed
 

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from pysched.profiling.machine import Machine
+from pysched.profiling.emulator import Emulator
 from pysched.tables.target import Target
 
 class Tracer:
@@ -11,7 +11,7 @@ class Tracer:
     def __init__(
         self,
         target: Target,
-        machine: Machine,
+        machine: Emulator,
         limit: int,
         report: Callable[[int, int], object] | None,
     ) -> None: ...

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from pysched.profiling.results import Place, ProfileData
+from pysched.profiling.profile_data import CodeAddress, ProfileData
 from pysched.report.console import plain, share, table
 
 T = TypeVar("T")
@@ -113,5 +113,5 @@ def _hazards(profile: ProfileData, top: int) -> Table:
     return listing
 
 
-def _place(place: Place | None) -> Text:
+def _place(place: CodeAddress | None) -> Text:
     return Text.assemble(plain(place.label, "dim"), " ", plain(place.text)) if place else Text()

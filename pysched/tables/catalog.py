@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pysched.errors import PyschedError
 from pysched.isa import InstructionSet, Macro, Op, RegisterFile, SchedRead, SchedWrite, Short
 from pysched.isa.instruction_set import MODES
-from pysched.isa.operands import Operand
+from pysched.isa.operand_kinds import Operand
 from pysched.tables.compile_isa import check_limit, mask_of
 
 K = TypeVar("K", bound=Hashable)

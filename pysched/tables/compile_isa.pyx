@@ -115,7 +115,7 @@ cdef append(bytearray array, const void *item, size_t size):
 
 
 @cython.final
-cdef class Shape:
+cdef class OperandList:
     """What the forms with the same operands share."""
 
     cdef dict variables  # the position of each operand, by name
@@ -160,7 +160,7 @@ cdef class FormTable:
 
     cdef _add_form(self, entry):
         cdef bint is_macro = isinstance(entry, Macro), is_op = isinstance(entry, Op)
-        cdef Shape shape = self._shape(entry.syntax if is_macro else entry.format)
+        cdef OperandList shape = self._shape(entry.syntax if is_macro else entry.format)
         cdef Form form = shape.form
         cdef str mnemonic = entry.mnemonic, when = entry.when
         cdef tuple steps = tuple(entry.steps if is_macro else () if is_op else entry.meanings)
@@ -189,16 +189,16 @@ cdef class FormTable:
         append(self.forms, &form, sizeof(Form))
         self.flags.append(form.flags)
 
-    cdef Shape _shape(self, source):
+    cdef OperandList _shape(self, source):
         """Describe the operands of a format, or of a macro's syntax."""
-        cdef Shape shape = self._shapes.get(source)
+        cdef OperandList shape = self._shapes.get(source)
         if shape is None:
             written = split_operands(source if isinstance(source, str) else source.syntax)
             if isinstance(source, str):
                 operands = [self._macro_operand(name) for name, _ in written]
             else:
                 operands = source.operands
-            shape = self._shapes[source] = Shape()
+            shape = self._shapes[source] = OperandList()
             shape.variables = {operand.name: position for position, operand in enumerate(operands)}
             shape.names = tuple(shape.variables)
             shape.form.pattern = shape.form.row = shape.form.keeps = NONE
@@ -266,7 +266,7 @@ cdef class FormTable:
             raise ValueError(f"the instruction set has no modifier {name}")
         return self.catalog.modifiers[name]
 
-    cdef _add_step(self, str text, Shape shape):
+    cdef _add_step(self, str text, OperandList shape):
         mnemonic, _, syntax = text.partition(" ")
         if mnemonic not in self._known:
             raise ValueError(f"the step `{text}` names no instruction")

@@ -7,7 +7,7 @@ from pysched.errors import ModelError, PyschedError
 from pysched.isa import Op, SchedWrite
 from pysched.model import Hazard, Model, WriteRes
 from pysched.model.entries import PREDICATE_VARIABLES, RELATIONS, Entry
-from pysched.model.rules import InOrderWriteback, OverwriteInterlock, Replay, WritePort
+from pysched.model.interlocks import InOrderWriteback, OverwriteInterlock, Replay, WritePort
 from pysched.tables.catalog import NONE, Catalog, Struct
 from pysched.tables.compile_isa import TermTable, check_limit, mask_of, padded, register_set
 from pysched.tables.target import LIMITS

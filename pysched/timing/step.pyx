@@ -380,7 +380,7 @@ cdef inline void obey_rules(
         not_before(answer, cycle + rule.penalty, RULE_WAIT, rule.name)
 
 
-# Choosing units, and the history that `pysched.model.rules` need.
+# Choosing units, and the history that `pysched.model.interlocks` need.
 
 cdef inline int soonest_free(
     const Pipeline *pipeline, uint64_t choices, uint64_t taken

@@ -168,7 +168,7 @@ cdef int64_t read_alignment(Unit unit, Text name) except -1 nogil:
 
 cdef int align(Unit unit, int64_t alignment) except -1 nogil:
     """Pad with nops in code, and with zeros elsewhere."""
-    cdef u.Section *section = current_section(unit)
+    cdef u.SectionState *section = current_section(unit)
     cdef uint64_t modes = unit.final_modes
     cdef int shortest
     section.alignment = max(section.alignment, alignment)

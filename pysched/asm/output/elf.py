@@ -3,7 +3,7 @@
 import struct
 
 from pysched.asm.output.relocate import Relocator
-from pysched.asm.output.sections import GROUPED, NO_BITS, Section, Sections
+from pysched.asm.output.sections import GROUPED, NO_BITS, SectionHeader, Sections
 from pysched.asm.output.walk import Walker
 
 _SYMBOLS, _STRINGS, _RELA, _REL, _GROUP, _LARGE_NUMBERS = 2, 3, 4, 9, 17, 18
@@ -17,7 +17,7 @@ class ElfFile:
     def __init__(self, sections: Sections, walker: Walker, source_names: list[bytes]) -> None:
         self.sections, self.walker, self.format = sections.all, walker, sections.unit.format
         self.unit = unit = sections.unit
-        self.groups: dict[str, list[Section]] = {}
+        self.groups: dict[str, list[SectionHeader]] = {}
         for section in self.sections:
             if section.group:
                 self.groups.setdefault(section.group, []).append(section)
@@ -112,7 +112,7 @@ class ElfFile:
             )
         return listed
 
-    def _members(self, members: list[Section]) -> bytes:
+    def _members(self, members: list[SectionHeader]) -> bytes:
         words = [int(members[0].is_comdat)]
         for member in members:
             number = self.numbers[member.index]

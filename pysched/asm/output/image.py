@@ -3,17 +3,17 @@
 from typing import Literal
 
 from pysched.asm.output.elf import ElfFile
-from pysched.asm.output.objects import ABSOLUTE, COMMON, Section, list_sections, list_symbols
+from pysched.asm.output.objects import ABSOLUTE, COMMON, ObjectSection, list_sections, list_symbols
 from pysched.asm.output.sections import ALLOCATED, EXECUTABLE, NO_BITS, PROGRAM_BITS, WRITABLE
 from pysched.errors import AssemblyError, PyschedError
 from pysched.isa.objects import FlatImage, Relocation
-from pysched.isa.operands import Immediate
+from pysched.isa.operand_kinds import Immediate
 
 _LARGEST_IMAGE = 1 << 28
 _LOADED_TYPES = (PROGRAM_BITS, NO_BITS, 14, 15, 16)
 
 
-class Image:
+class Linker:
     """Code comes first, then constants, data, small data and zeros."""
 
     def __init__(self, elf: ElfFile, base: int) -> None:
@@ -49,7 +49,7 @@ class Image:
     def _place_sections(self) -> None:
         small = tuple(self.elf.unit.program.target.model.isa.syntax.small_sections)
 
-        def rank(pair: tuple[int, Section]) -> tuple[bool, ...]:
+        def rank(pair: tuple[int, ObjectSection]) -> tuple[bool, ...]:
             section = pair[1]
             is_zeros = section.type == NO_BITS
             is_late = section.name.startswith(small) != is_zeros

@@ -6,7 +6,8 @@ from libc.string cimport memcpy, memset
 
 from pysched.asm.output cimport unit as u
 from pysched.asm.output.unit cimport (
-    Entry, Fixup, Gap, Section, Strand, Sum, address_of, field_of, store, write_leb,
+    SymbolEntry, Fixup, Gap, SectionState, Strand, SymbolSum, address_of, field_of, store,
+    write_leb,
 )
 from pysched.asm.output.values cimport constant_of, evaluate, fold, locate, require_fixed
 from pysched.asm.output.words cimport Encoding, encode, shorten
@@ -66,7 +67,7 @@ cdef int measure(Unit unit, int32_t section, int number) except -1 nogil:
 cdef int64_t size_of(Unit unit, const Gap *gap, int64_t address, int number) except? -1 nogil:
     cdef char scratch[10]
     cdef int64_t value = 0
-    cdef Sum total
+    cdef SymbolSum total
     if gap.kind == u.BRANCH:
         return branch_size(unit, gap, address, number == 0)
     if gap.kind == u.ALIGN_DATA or gap.kind == u.ALIGN_CODE:
@@ -90,7 +91,7 @@ cdef int64_t size_of(Unit unit, const Gap *gap, int64_t address, int number) exc
 cdef int write_number(Unit unit, const Gap *gap, char *out) except -1 nogil:
     """Write a gap's LEB128. A distance that the linker shortens still fits in as many bytes."""
     cdef int64_t value
-    cdef Sum total
+    cdef SymbolSum total
     evaluate(unit, &gap.value, &total)
     if gap.kind == u.UNSIGNED_LEB and fold(unit, &total):
         unit.ignores_cuts = True
@@ -103,8 +104,8 @@ cdef int branch_size(Unit unit, const Gap *gap, int64_t address, bint is_first) 
     """A branch is short, plain, or else its opposite over a jump."""
     cdef int longest = gap.longest
     cdef int64_t distance
-    cdef const Entry *entry
-    cdef Sum total
+    cdef const SymbolEntry *entry
+    cdef SymbolSum total
     cdef int32_t section
     total.plus, total.constant = gap.value.symbol, gap.value.constant
     if 0 <= total.plus < unit.entry_count and unit.entries[total.plus].place.strand != NONE:
@@ -130,7 +131,7 @@ cdef int branch_size(Unit unit, const Gap *gap, int64_t address, bint is_first) 
 
 cdef list render(Unit unit):
     """Return the bytes of each section, which fixups then change in place."""
-    cdef Section *section
+    cdef SectionState *section
     cdef int32_t index
     cdef int64_t rounding, total = 0
     cdef char *out
@@ -173,7 +174,7 @@ cdef int32_t widest_gap_statement(Unit unit) noexcept:
     return statement
 
 
-cdef int fill_section(Unit unit, const Section *section, char *out) except -1 nogil:
+cdef int fill_section(Unit unit, const SectionState *section, char *out) except -1 nogil:
     """With no `out`, only check that there is nothing to store."""
     cdef int32_t index, done, strand = section.first_strand
     cdef const Strand *source

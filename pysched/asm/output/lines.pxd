@@ -2,11 +2,11 @@
 
 from libc.stdint cimport int32_t, uint8_t
 
-from pysched.asm.output.unit cimport Place, Unit
+from pysched.asm.output.unit cimport Position, Unit
 
 
 cdef struct Row:
-    Place place
+    Position place
     int32_t file, line, column, discriminator, isa
     int32_t view      # the symbol that gets its view number
     uint8_t flags

@@ -108,7 +108,7 @@ cdef class Lines:
 
     cdef void move_back(self, int distance) noexcept nogil:
         """Let the rows of the next instruction follow it, as it trades places with the last."""
-        cdef Place place = here(self.unit)
+        cdef Position place = here(self.unit)
         cdef int32_t index
         for index in range(self.settled, self.count):
             if self.rows[index].place.strand == place.strand:
@@ -210,15 +210,15 @@ cdef int write_sequence(Lines self, int32_t start, int32_t end) except -1 nogil:
     return extended(self.unit, END_SEQUENCE, 0)
 
 
-cdef Place end_of_section(Unit unit, int32_t section) noexcept nogil:
+cdef Position end_of_section(Unit unit, int32_t section) noexcept nogil:
     cdef int32_t strand = unit.sections[section].first_strand
     while unit.strands[strand].next != NONE:
         strand = unit.strands[strand].next
-    return Place(strand, unit.strands[strand].length, unit.strands[strand].last_gap)
+    return Position(strand, unit.strands[strand].length, unit.strands[strand].last_gap)
 
 
 cdef inline int64_t distance(Unit unit, int32_t label, int32_t earlier) noexcept nogil:
-    cdef const u.Entry *entries = unit.entries
+    cdef const u.SymbolEntry *entries = unit.entries
     return address_of(unit, entries[label].place) - address_of(unit, entries[earlier].place)
 
 

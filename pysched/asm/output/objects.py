@@ -12,7 +12,7 @@ _BINDINGS = {0: "local", 1: "global", 2: "weak", 10: "unique"}
 ABSOLUTE, COMMON = "*ABS*", "*COM*"
 
 
-class Section(NamedTuple):
+class ObjectSection(NamedTuple):
     name: str
     data: bytes  # empty for one like .bss, which holds only zeros
     size: int
@@ -22,7 +22,7 @@ class Section(NamedTuple):
     address: int = 0  # in an image
 
 
-class Symbol(NamedTuple):
+class ObjectSymbol(NamedTuple):
     name: str
     section: str | None  # None if it is undefined; `*ABS*` or `*COM*` if it is in none
     value: int  # its offset in the section, or its address in an image
@@ -31,7 +31,7 @@ class Symbol(NamedTuple):
     binding: str
 
 
-class Relocation(NamedTuple):
+class ObjectRelocation(NamedTuple):
     section: str
     offset: int
     type: str
@@ -46,7 +46,9 @@ class ObjectFile:
         self._elf = elf
         self.warnings = warnings
         self.data = b""
-        self.placed: tuple[list[Section], list[Symbol]] | None = None  # set for an image
+        self.placed: tuple[list[ObjectSection], list[ObjectSymbol]] | None = (
+            None  # set for an image
+        )
 
     def __bytes__(self) -> bytes:
         return self.data
@@ -55,26 +57,26 @@ class ObjectFile:
         return f"<ObjectFile of {len(self.data)} bytes>"
 
     @cached_property
-    def sections(self) -> dict[str, Section]:
+    def sections(self) -> dict[str, ObjectSection]:
         """By name; of several with one name, the first."""
         listed = self.placed[0] if self.placed else list_sections(self._elf)
-        found: dict[str, Section] = {}
+        found: dict[str, ObjectSection] = {}
         for section in listed:
             found.setdefault(section.name, section)
         return found
 
     @cached_property
-    def symbols(self) -> dict[str, Symbol]:
+    def symbols(self) -> dict[str, ObjectSymbol]:
         """By name, without those of sections and files."""
         listed = self.placed[1] if self.placed else [each for each, _ in list_symbols(self._elf)]
         return {each.name: each for each in listed[1:] if each.kind not in ("section", "file")}
 
     @cached_property
-    def relocations(self) -> list[Relocation]:
+    def relocations(self) -> list[ObjectRelocation]:
         """In the file's order. An image has none left."""
         elf, symbols = self._elf, list_symbols(self._elf)
         return [
-            Relocation(
+            ObjectRelocation(
                 elf.sections[section].name, offset, elf.format.relocations[kind].name,
                 symbols[symbol][0].name, addend,
             )
@@ -83,14 +85,14 @@ class ObjectFile:
         ]  # fmt: skip
 
 
-def list_sections(elf: ElfFile) -> list[Section]:
+def list_sections(elf: ElfFile) -> list[ObjectSection]:
     return [
-        Section(each.name, data, *elf.unit.measure(each.index), each.type, each.flags)
+        ObjectSection(each.name, data, *elf.unit.measure(each.index), each.type, each.flags)
         for each, data in zip(elf.sections, elf.contents, strict=True)
     ]
 
 
-def list_symbols(elf: ElfFile) -> list[tuple[Symbol, int | None]]:
+def list_symbols(elf: ElfFile) -> list[tuple[ObjectSymbol, int | None]]:
     """Return the symbol table, each entry with the index of its section if it has one."""
     indices = {number: index for index, number in enumerate(elf.numbers)}
     listed = []
@@ -104,6 +106,6 @@ def list_symbols(elf: ElfFile) -> list[tuple[Symbol, int | None]]:
         section = section if index is None else elf.sections[index].name
         name = elf.names[start : elf.names.index(0, start)].decode(errors="surrogateescape")
         name = section or "" if info & 15 == 3 else name
-        symbol = Symbol(name, section, value, size, _KINDS[info & 15], _BINDINGS[info >> 4])
+        symbol = ObjectSymbol(name, section, value, size, _KINDS[info & 15], _BINDINGS[info >> 4])
         listed.append((symbol, index))
     return listed

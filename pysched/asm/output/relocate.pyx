@@ -8,7 +8,7 @@ from libc.stdlib cimport free
 from pysched.asm.output cimport unit as u
 from pysched.asm.output.ordering cimport group_by_section, pair_halves, sort_by_offset
 from pysched.asm.output.symbols cimport is_global
-from pysched.asm.output.unit cimport Fixup, Kind, Sum, address_of, fetch, field_of, store
+from pysched.asm.output.unit cimport Fixup, Kind, SymbolSum, address_of, fetch, field_of, store
 from pysched.asm.output.values cimport evaluate, fold, locate, require_fixed
 from pysched.program.instructions cimport accepts
 from pysched.program.program cimport TEMPORARY
@@ -92,18 +92,18 @@ cdef int settle(Relocator self, const Fixup *fixup) except -1 nogil:
         section, NONE, fixup.kind, fixup.statement,
         fixup.width, 0, NONE, NONE, self.is_apart[section], False,
     )
-    cdef Sum total
+    cdef SymbolSum total
     cdef uint8_t *is_apart = self.is_apart
     is_apart[section] |= fixup.width > 0
     self.unit.statement = fixup.statement
     evaluate(self.unit, &fixup.value, &total)
-    cdef u.Entry *entries = self.unit.entries
+    cdef u.SymbolEntry *entries = self.unit.entries
     if fixup.value.symbol >= 0 and total.plus != NONE:
         entries[total.plus].is_weakly_used |= entries[fixup.value.symbol].is_weak_alias
         entries[total.plus].is_declared |= total.plus == fixup.value.symbol
     cdef bint is_branch = fixup.rule != NULL and fixup.rule.relative
     if is_branch and total.plus == NONE and fixup.value.symbol >= 0:
-        total = Sum(fixup.value.constant, fixup.value.symbol, NONE)  # the linker needs a symbol
+        total = SymbolSum(fixup.value.constant, fixup.value.symbol, NONE)  # the linker needs one
     if fixup.rule != NULL:
         return settle_operand(self, &record, total, fixup.is_relaxable)
     if fixup.width:
@@ -116,7 +116,7 @@ cdef int settle(Relocator self, const Fixup *fixup) except -1 nogil:
 
 cdef int settle_number(Relocator self, const u.Gap *gap) except -1 nogil:
     """Leave a LEB128 distance to the linker, but only if it must: older ones cannot do it."""
-    cdef Sum total
+    cdef SymbolSum total
     self.unit.statement = gap.statement
     evaluate(self.unit, &gap.value, &total)
     if not fold(self.unit, &total):
@@ -131,7 +131,7 @@ cdef int settle_number(Relocator self, const u.Gap *gap) except -1 nogil:
 
 
 cdef int move_to_spot(Unit unit, Record *record, const Fixup *fixup) except -1 nogil:
-    cdef Sum spot
+    cdef SymbolSum spot
     evaluate(unit, &fixup.spot, &spot)
     record.section = u.UNDEFINED if spot.plus == NONE else locate(unit, spot.plus, &record.offset)
     record.offset += spot.constant
@@ -140,7 +140,7 @@ cdef int move_to_spot(Unit unit, Record *record, const Fixup *fixup) except -1 n
     return 0
 
 
-cdef int settle_data(Relocator self, Record *record, Sum total) except -1 nogil:
+cdef int settle_data(Relocator self, Record *record, SymbolSum total) except -1 nogil:
     cdef int64_t address
     cdef int32_t section
     cdef int width = record.width
@@ -184,7 +184,7 @@ cdef int32_t data_kind(Unit unit, int use, int width) except -1 nogil:
 
 
 cdef int settle_operand(
-    Relocator self, Record *record, Sum total, bint is_relaxable
+    Relocator self, Record *record, SymbolSum total, bint is_relaxable
 ) except -1 nogil:
     cdef const Kind *kind = NULL if record.kind == NONE else &self.unit.kinds[record.kind]
     cdef int64_t address

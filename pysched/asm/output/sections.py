@@ -35,7 +35,7 @@ def _read_flags(letters: str) -> tuple[int, int] | None:
     return flags, sum(letter in letters for letter in "MoG")
 
 
-class Section:
+class SectionHeader:
     __slots__ = ("entry_size", "flags", "group", "index", "is_comdat", "link", "name", "type")
 
     def __init__(self, name: str, type: int, flags: int, index: int) -> None:
@@ -51,8 +51,8 @@ class Sections:
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
-        self.all: list[Section] = []
-        self._by_key: dict[tuple[str, str, str], Section] = {}
+        self.all: list[SectionHeader] = []
+        self._by_key: dict[tuple[str, str, str], SectionHeader] = {}
         self._kinds = {**_KINDS, **unit.format.section_kinds}
         self._entered = {".text": ".text", ".data": ".data", ".bss": ".bss"}
         for name in self._entered:
@@ -67,7 +67,7 @@ class Sections:
     def named(
         self, name: str, type: int = 0, flags: int = 0, alignment: int = 1, entry_size: int = 0,
         group: str = "", unique: str = "",
-    ) -> Section:  # fmt: skip
+    ) -> SectionHeader:  # fmt: skip
         """Find a section, or add it. Its name may imply a type and flags."""
         section = self._by_key.get((name, group, unique))
         if section is None:
@@ -76,7 +76,7 @@ class Sections:
             if not (is_family and flags & ~usual_flags & (_DATA | _CODE)):
                 flags |= usual_flags
             type = usual_type if usual_type >= 14 and type == PROGRAM_BITS else type or usual_type
-            section = Section(name, type, flags, self.unit.add_section(type, flags))
+            section = SectionHeader(name, type, flags, self.unit.add_section(type, flags))
             section.group = group
             section.entry_size = entry_size or (self.unit.format.bits // 8) * (14 <= type <= 16)
             self._by_key[name, group, unique] = section
@@ -86,7 +86,7 @@ class Sections:
         self.unit.align_section(section.index, alignment)
         return section
 
-    def add(self, section: Section, data: bytes) -> None:
+    def add(self, section: SectionHeader, data: bytes) -> None:
         """Enter `section`, and add `data` to it."""
         self.unit.enter(section.index)
         self.unit.write(data)
@@ -103,7 +103,7 @@ class Sections:
         else:
             unit.enter(self._described(operands).index)
 
-    def _described(self, operands: str) -> Section:
+    def _described(self, operands: str) -> SectionHeader:
         name, *words = map(str.strip, operands.split(","))
         name = name.strip('"')
         if not name:

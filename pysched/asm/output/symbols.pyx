@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t
 from pysched.asm.dialect cimport Dialect, dialect_of
 from pysched.asm.output cimport unit as u
 from pysched.asm.output.data cimport align
-from pysched.asm.output.unit cimport Entry, Sum, address_of, store
+from pysched.asm.output.unit cimport SymbolEntry, SymbolSum, address_of, store
 from pysched.asm.output.values cimport constant_of, evaluate, locate, require_fixed
 from pysched.asm.scanner cimport equals
 from pysched.program cimport program as p
@@ -110,7 +110,7 @@ cdef int read_common(Unit unit, int32_t symbol, bint is_local) except -1 nogil:
         alignment = 8 if size >= 8 else 4 if size >= 4 else 2 if size >= 2 else 1
     if size < 0 or alignment & (alignment - 1) or not 0 <= alignment <= 1 << 30:
         unit.fail_with("this needs a size, and a power of two as its alignment", 0)
-    cdef Entry *entry = unit.entry(symbol)
+    cdef SymbolEntry *entry = unit.entry(symbol)
     if entry.place.strand != NONE or unit.program.symbols[symbol].statement != NONE:
         unit.fail("`{}` is already defined", unit.program.symbols[symbol].name)
     entry.type = entry.type or u.OBJECT
@@ -138,7 +138,7 @@ cdef bint is_global(Unit unit, int32_t symbol) noexcept nogil:
 
 cdef tuple symbol_table(Unit unit, list files, list numbers):
     """Return the bytes of the symbols, of their names and of their large section numbers, and how
-    many are local. `numbers` has the ELF number of each section. Sets each Entry's `index`.
+    many are local. `numbers` has the ELF number of each section. Sets each SymbolEntry's `index`.
     """
     cdef Table table = Table(unit, numbers)
     cdef Dialect dialect = dialect_of(unit.target)
@@ -183,9 +183,9 @@ cdef void keep_markers(Unit unit) noexcept nogil:
 cdef int describe(Unit unit, Dialect dialect, int32_t symbol, Listed *listed) except -1 nogil:
     """Fill in `listed`, and return whether the symbol belongs in the table."""
     cdef const Symbol *source = &unit.program.symbols[symbol]
-    cdef const Entry *entry = &unit.entries[symbol]
+    cdef const SymbolEntry *entry = &unit.entries[symbol]
     cdef Value value = u.symbol_plus(symbol, 0)
-    cdef Sum total
+    cdef SymbolSum total
     if not entry.is_relocated:
         if source.flags & (p.TEMPORARY | p.GLOBAL) == p.TEMPORARY or entry.is_weak_alias:
             return False
@@ -223,7 +223,7 @@ cdef int describe(Unit unit, Dialect dialect, int32_t symbol, Listed *listed) ex
 
 cdef int inherit(Unit unit, int32_t symbol, Listed *listed) except -1 nogil:
     """Set the size. An alias takes the size and type of what it names, unless it has its own."""
-    cdef const Entry *entry
+    cdef const SymbolEntry *entry
     while symbol >= 0:
         entry = &unit.entries[symbol]
         listed.type = listed.type or entry.type

@@ -1,7 +1,7 @@
 # One file on its way to machine code.
 #
 # Each subsection is a Strand of fixed bytes, with Gaps between them whose sizes depend on the
-# layout. A Place stays valid while gaps change, so only `layout` ever deals with that.
+# layout. A Position stays valid while gaps change, so only `layout` ever deals with that.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
@@ -28,7 +28,7 @@ cdef enum:  # as in ELF
 cdef enum SymbolType:  # as in ELF
     UNTYPED, OBJECT, FUNCTION, SECTION, FILE, SHARED, THREAD_OBJECT, INDIRECT_FUNCTION = 10
 
-cdef struct Place:
+cdef struct Position:
     int32_t strand, offset
     int32_t gap  # the last one before it
 
@@ -42,7 +42,7 @@ cdef struct Strand:
     int32_t cuts                # places so far at which the linker may remove bytes
     int64_t base
 
-cdef struct Section:
+cdef struct SectionState:
     int64_t size, padded_size, alignment
     uint64_t flags
     int32_t type
@@ -56,7 +56,7 @@ cdef enum GapKind:
 
 cdef struct Gap:
     GapKind kind
-    Place place
+    Position place
     int32_t next, statement
     int64_t size
     int64_t total               # with all earlier gaps of its strand
@@ -84,7 +84,7 @@ cdef struct Kind:  # a `pysched.isa.objects.Relocation`
     bint is_absolute, from_pc, from_got, from_thread, relaxable, stored, keeps_symbol, paired
 
 cdef struct Fixup:  # a value that goes into bytes, or into a relocation
-    Place place
+    Position place
     Value value
     Value spot                  # where `.reloc` puts it; a constant if it is not one
     const OperandRule *rule     # NULL in data
@@ -93,8 +93,8 @@ cdef struct Fixup:  # a value that goes into bytes, or into a relocation
     uint8_t width
     uint8_t is_relaxable
 
-cdef struct Entry:  # what the object knows of a Program's symbol
-    Place place                 # with no strand unless it is a label
+cdef struct SymbolEntry:  # what the object knows of a Program's symbol
+    Position place                 # with no strand unless it is a label
     int32_t section             # of one that has no place
     int32_t run, run_offset
     int32_t cuts                # of its strand, before it
@@ -107,7 +107,7 @@ cdef struct Entry:  # what the object knows of a Program's symbol
     uint8_t type, other
     uint8_t is_declared, is_local, is_unique, is_relocated, is_weak_alias, is_weakly_used
 
-cdef struct Sum:  # constant + plus - minus, whose symbols are addresses or undefined
+cdef struct SymbolSum:  # constant + plus - minus, whose symbols are addresses or undefined
     int64_t constant
     int32_t plus, minus
 
@@ -144,10 +144,10 @@ cdef class Unit:
 
     cdef Kind *kinds
     cdef Strand *strands
-    cdef Section *sections
+    cdef SectionState *sections
     cdef Gap *gaps
     cdef Fixup *fixups
-    cdef Entry *entries
+    cdef SymbolEntry *entries
     cdef int32_t *pending         # labels that move on with padding
     cdef public int32_t strand    # the current one
     cdef int32_t kind_count, strand_count, section_count, gap_count, fixup_count, entry_count
@@ -157,12 +157,12 @@ cdef class Unit:
     cdef int fail(self, const char *message, Text subject) except -1 nogil
     cdef int fail_with(self, const char *message, int64_t number) except -1 nogil
     cdef int warn(self, const char *message, Text subject) except -1 nogil
-    cdef Entry *entry(self, int32_t symbol) except NULL nogil
+    cdef SymbolEntry *entry(self, int32_t symbol) except NULL nogil
     cdef int bind(self, int32_t symbol) except -1 nogil
     cdef int bind_dots(self, const Value *value) except -1 nogil
     cdef int move_labels(self) except -1 nogil
     cdef int32_t new_label(self, Text name) except -1 nogil
-    cdef int32_t label_at(self, Place place) except -1 nogil
+    cdef int32_t label_at(self, Position place) except -1 nogil
     cdef int mark(self, bint is_code, bint is_padding) except -1 nogil
     cdef Gap *add_gap(self, GapKind kind, Value value) except NULL nogil
     cdef Fixup *add_fixup(self, Value value, int32_t kind, int width) except NULL nogil
@@ -173,16 +173,16 @@ cdef class Unit:
     cdef int32_t strand_of(self, int32_t section, int32_t subsection) except -1 nogil
 
 
-cdef inline Place here(Unit unit) noexcept nogil:
+cdef inline Position here(Unit unit) noexcept nogil:
     cdef const Strand *strand = &unit.strands[unit.strand]
-    return Place(unit.strand, strand.length, strand.last_gap)
+    return Position(unit.strand, strand.length, strand.last_gap)
 
 
-cdef inline Section *current_section(Unit unit) noexcept nogil:
+cdef inline SectionState *current_section(Unit unit) noexcept nogil:
     return &unit.sections[unit.strands[unit.strand].section]
 
 
-cdef inline int64_t address_of(Unit unit, Place place) noexcept nogil:
+cdef inline int64_t address_of(Unit unit, Position place) noexcept nogil:
     """Return the offset of `place` in its section, as the gaps stand."""
     cdef int64_t fixed = unit.strands[place.strand].base + place.offset
     return fixed if place.gap == NONE else fixed + unit.gaps[place.gap].total

@@ -67,12 +67,12 @@ cdef class Unit:
         return self.program.statement_location(self.statement)
 
     def add_section(self, int type, uint64_t flags):
-        cdef Section section = Section(0, 0, 1, flags, type, NONE, NONE, NONE, NONE)
+        cdef SectionState section = SectionState(0, 0, 1, flags, type, NONE, NONE, NONE, NONE)
         section.symbol = self.program.add_symbol(text_of(b""), 0)
         cdef int32_t index = append(
-            &self.sections, &self.section_count, &self.section_room, &section, sizeof(Section)
+            &self.sections, &self.section_count, &self.section_room, &section, sizeof(SectionState)
         )
-        cdef Place start = Place(self.strand_of(index, 0), 0, NONE)
+        cdef Position start = Position(self.strand_of(index, 0), 0, NONE)
         self.entry(section.symbol).place = start
         self.entry(section.symbol).type = SECTION
         return index
@@ -96,7 +96,7 @@ cdef class Unit:
 
     def store_length(self, int label):
         """Put the number of bytes since `label` into the four before it."""
-        cdef Place start = self.entries[label].place
+        cdef Position start = self.entries[label].place
         cdef int64_t length = self.strands[start.strand].length - start.offset
         store(self.strands[start.strand].data + start.offset - 4, length, 4, self.is_big_endian)
 
@@ -135,17 +135,17 @@ cdef class Unit:
         return self.strands[self.entries[symbol].place.strand].section
 
     def is_here(self, int label):
-        cdef Place place = self.entries[label].place, end = here(self)
+        cdef Position place = self.entries[label].place, end = here(self)
         return place.strand == end.strand and place.offset == end.offset and place.gap == end.gap
 
     def signature(self, str name, int section):
         """Return the symbol that names a group. If the file lacks it, it goes into `section`."""
         cdef int32_t symbol = self.symbol(name)
-        cdef Entry *entry = self.entry(symbol)
+        cdef SymbolEntry *entry = self.entry(symbol)
         entry.is_relocated = True
         if self.program.symbols[symbol].statement == NONE and entry.section == UNDEFINED:
             if not self.program.symbols[symbol].flags & GLOBAL:
-                entry.place = Place(self.sections[section].first_strand, 0, NONE)
+                entry.place = Position(self.sections[section].first_strand, 0, NONE)
         return symbol
 
     def strings(self, str text):
@@ -243,14 +243,14 @@ cdef class Unit:
             self.warnings.append(Diagnostic("warning", text, self.location()))
         return 0
 
-    cdef Entry *entry(self, int32_t symbol) except NULL nogil:
+    cdef SymbolEntry *entry(self, int32_t symbol) except NULL nogil:
         """The pointer dies when a symbol is added."""
-        cdef Entry *entry
+        cdef SymbolEntry *entry
         if symbol >= self.entry_count:
-            reserve(&self.entries, &self.entry_room, self.program.symbol_count, sizeof(Entry))
+            reserve(&self.entries, &self.entry_room, self.program.symbol_count, sizeof(SymbolEntry))
         while symbol >= self.entry_count:
             entry = &self.entries[self.entry_count]
-            memset(entry, 0, sizeof(Entry))
+            memset(entry, 0, sizeof(SymbolEntry))
             entry.place.strand = entry.size_statement = NONE
             entry.section = UNDEFINED
             self.entry_count += 1
@@ -258,7 +258,7 @@ cdef class Unit:
 
     cdef int bind(self, int32_t symbol) except -1 nogil:
         """Put `symbol` at the end of the current strand."""
-        cdef Entry *entry = self.entry(symbol)
+        cdef SymbolEntry *entry = self.entry(symbol)
         cdef const Strand *strand = &self.strands[self.strand]
         entry.place, entry.cuts = here(self), strand.cuts
         entry.run, entry.run_offset = strand.run, strand.length - strand.run_start
@@ -285,14 +285,14 @@ cdef class Unit:
         self.bind(symbol)
         return symbol
 
-    cdef int32_t label_at(self, Place place) except -1 nogil:
+    cdef int32_t label_at(self, Position place) except -1 nogil:
         cdef int32_t symbol = self.new_label(text_between(UNNAMED, UNNAMED + 4))
         self.entries[symbol].place = place
         return symbol
 
     cdef int mark(self, bint is_code, bint is_padding) except -1 nogil:
         """Add the symbol that tells a disassembler what follows, if that changes."""
-        cdef Section *section = current_section(self)
+        cdef SectionState *section = current_section(self)
         cdef Text name = self.code_marker if is_code else self.data_marker
         if not self.marks_code or not section.flags & EXECUTABLE:
             return 0

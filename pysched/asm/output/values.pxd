@@ -2,12 +2,12 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from pysched.asm.output.unit cimport Sum, Unit
+from pysched.asm.output.unit cimport SymbolSum, Unit
 from pysched.program.program cimport Value
 
 
-cdef int evaluate(Unit unit, const Value *value, Sum *total) except -1 nogil
+cdef int evaluate(Unit unit, const Value *value, SymbolSum *total) except -1 nogil
 cdef int32_t locate(Unit unit, int32_t symbol, int64_t *address) except -9 nogil
-cdef int fold(Unit unit, Sum *total) except -1 nogil
+cdef int fold(Unit unit, SymbolSum *total) except -1 nogil
 cdef int constant_of(Unit unit, const Value *value, int64_t *number) except -1 nogil
-cdef int require_fixed(Unit unit, Sum *total) except -1 nogil
+cdef int require_fixed(Unit unit, SymbolSum *total) except -1 nogil

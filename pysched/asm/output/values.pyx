@@ -1,6 +1,6 @@
 """The values of symbols and expressions, as the layout stands."""
 
-from pysched.asm.output.unit cimport ABSOLUTE, Entry, address_of
+from pysched.asm.output.unit cimport ABSOLUTE, SymbolEntry, address_of
 from pysched.program.program cimport ASSIGNED, NUMBERED, Node, Symbol
 from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport ADD, DIV, EQ, GE, LT, NE, REM, SUB, apply
@@ -11,7 +11,7 @@ cdef enum:
     MOST_STEPS = 100_000
 
 
-cdef int evaluate(Unit unit, const Value *value, Sum *total) except -1 nogil:
+cdef int evaluate(Unit unit, const Value *value, SymbolSum *total) except -1 nogil:
     """Reduce `value` as far as symbols allow, but leave the distance between two labels."""
     unit.steps = MOST_STEPS
     return reduce(unit, value, total, 0)
@@ -19,9 +19,9 @@ cdef int evaluate(Unit unit, const Value *value, Sum *total) except -1 nogil:
 
 cdef int32_t locate(Unit unit, int32_t symbol, int64_t *address) except -9 nogil:
     """Return the section of a symbol that `evaluate` gave, and set its offset there."""
-    cdef const Entry *entry = unit.entry(symbol)
+    cdef const SymbolEntry *entry = unit.entry(symbol)
     cdef int32_t section
-    cdef Sum total
+    cdef SymbolSum total
     if entry.place.strand != NONE:
         address[0] = address_of(unit, entry.place)
         return unit.strands[entry.place.strand].section
@@ -35,7 +35,7 @@ cdef int32_t locate(Unit unit, int32_t symbol, int64_t *address) except -9 nogil
     return section
 
 
-cdef int fold(Unit unit, Sum *total) except -1 nogil:
+cdef int fold(Unit unit, SymbolSum *total) except -1 nogil:
     """Replace two symbols of one section by their distance, unless the linker may change that.
 
     Return whether it may.
@@ -48,13 +48,13 @@ cdef int fold(Unit unit, Sum *total) except -1 nogil:
             if section >= 0 and not unit.ignores_cuts and has_cut(unit, section, total):
                 return True
             if section >= 0 or total.plus == total.minus:
-                total[0] = Sum(total.constant + first - second, NONE, NONE)
+                total[0] = SymbolSum(total.constant + first - second, NONE, NONE)
     return False
 
 
-cdef bint has_cut(Unit unit, int32_t section, const Sum *total) noexcept nogil:
-    cdef const Entry *first = &unit.entries[label_of(unit, total.plus)]
-    cdef const Entry *second = &unit.entries[label_of(unit, total.minus)]
+cdef bint has_cut(Unit unit, int32_t section, const SymbolSum *total) noexcept nogil:
+    cdef const SymbolEntry *first = &unit.entries[label_of(unit, total.plus)]
+    cdef const SymbolEntry *second = &unit.entries[label_of(unit, total.minus)]
     if first == second or first.place.strand == second.place.strand != NONE:
         return first.cuts != second.cuts
     cdef int32_t strand = unit.sections[section].first_strand
@@ -73,7 +73,7 @@ cdef int32_t label_of(Unit unit, int32_t symbol) noexcept nogil:
     return symbol
 
 
-cdef int require_fixed(Unit unit, Sum *total) except -1 nogil:
+cdef int require_fixed(Unit unit, SymbolSum *total) except -1 nogil:
     """Fold `total`, where no relocation can follow a distance that the linker changes."""
     if fold(unit, total):
         with gil:
@@ -83,14 +83,14 @@ cdef int require_fixed(Unit unit, Sum *total) except -1 nogil:
 
 
 cdef int constant_of(Unit unit, const Value *value, int64_t *number) except -1 nogil:
-    cdef Sum total
+    cdef SymbolSum total
     evaluate(unit, value, &total)
     require_constant(unit, &total)
     number[0] = total.constant
     return 0
 
 
-cdef int require_constant(Unit unit, Sum *total) except -1 nogil:
+cdef int require_constant(Unit unit, SymbolSum *total) except -1 nogil:
     require_fixed(unit, total)
     if total.plus != NONE or total.minus != NONE:
         unit.fail(
@@ -100,8 +100,8 @@ cdef int require_constant(Unit unit, Sum *total) except -1 nogil:
     return 0
 
 
-cdef int reduce(Unit unit, const Value *value, Sum *total, int depth) except -1 nogil:
-    total[0] = Sum(0, NONE, NONE)
+cdef int reduce(Unit unit, const Value *value, SymbolSum *total, int depth) except -1 nogil:
+    total[0] = SymbolSum(0, NONE, NONE)
     if value.symbol >= 0:
         reduce_symbol(unit, value.symbol, total, depth)
     elif value.node != NONE:
@@ -110,12 +110,12 @@ cdef int reduce(Unit unit, const Value *value, Sum *total, int depth) except -1 
     return 0
 
 
-cdef int reduce_symbol(Unit unit, int32_t symbol, Sum *total, int depth) except -1 nogil:
-    cdef const Entry *entry = unit.entry(symbol)
+cdef int reduce_symbol(Unit unit, int32_t symbol, SymbolSum *total, int depth) except -1 nogil:
+    cdef const SymbolEntry *entry = unit.entry(symbol)
     cdef int64_t address
     total.plus = symbol
     if entry.section == ABSOLUTE:
-        total[0] = Sum(entry.value, NONE, NONE)
+        total[0] = SymbolSum(entry.value, NONE, NONE)
     elif unit.program.symbols[symbol].flags & ASSIGNED:
         unit.steps -= 1
         if depth > DEEPEST_DEFINITION or unit.steps < 0:
@@ -127,23 +127,23 @@ cdef int reduce_symbol(Unit unit, int32_t symbol, Sum *total, int depth) except 
         fold(unit, total)
         if total.plus != NONE and total.minus == NONE:
             if locate(unit, total.plus, &address) >= 0 and not unit.entries[symbol].is_weak_alias:
-                total[0] = Sum(0, symbol, NONE)  # it is a label in its own right
+                total[0] = SymbolSum(0, symbol, NONE)  # it is a label in its own right
     elif unit.program.symbols[symbol].flags & NUMBERED and entry.place.strand == NONE:
         unit.fail("no label `{}:` follows this", unit.program.symbols[symbol].name)
     return 0
 
 
-cdef int reduce_node(Unit unit, const Node *node, Sum *total, int depth) except -1 nogil:
-    cdef Sum right
+cdef int reduce_node(Unit unit, const Node *node, SymbolSum *total, int depth) except -1 nogil:
+    cdef SymbolSum right
     reduce(unit, &node.left, total, depth)
     reduce(unit, &node.right, &right, depth)
     if node.operator == ADD:
         return add(unit, total, right)
     if node.operator == SUB:
-        return add(unit, total, Sum(-right.constant, right.minus, right.plus))
+        return add(unit, total, SymbolSum(-right.constant, right.minus, right.plus))
     if node.operator in (EQ, NE, LT, GE) and total.plus != NONE and right.plus != NONE:
-        add(unit, total, Sum(-right.constant, right.minus, right.plus))
-        right = Sum(0, NONE, NONE)
+        add(unit, total, SymbolSum(-right.constant, right.minus, right.plus))
+        right = SymbolSum(0, NONE, NONE)
     require_constant(unit, total)
     require_constant(unit, &right)
     if node.operator in (DIV, REM) and right.constant == 0:
@@ -152,7 +152,7 @@ cdef int reduce_node(Unit unit, const Node *node, Sum *total, int depth) except 
     return 0
 
 
-cdef int add(Unit unit, Sum *total, Sum other) except -1 nogil:
+cdef int add(Unit unit, SymbolSum *total, SymbolSum other) except -1 nogil:
     if collide(total, &other):
         fold(unit, total)
         fold(unit, &other)
@@ -167,5 +167,5 @@ cdef int add(Unit unit, Sum *total, Sum other) except -1 nogil:
     return 0
 
 
-cdef inline bint collide(const Sum *first, const Sum *second) noexcept nogil:
+cdef inline bint collide(const SymbolSum *first, const SymbolSum *second) noexcept nogil:
     return min(first.plus, second.plus) != NONE or min(first.minus, second.minus) != NONE

@@ -223,7 +223,7 @@ cdef class Walker:
         self.lines.move_back(size)
         cdef u.Strand *strand = &self.unit.strands[self.unit.strand]
         strand.length -= size
-        cdef u.Place place = u.here(self.unit)
+        cdef u.Position place = u.here(self.unit)
         cdef int64_t bits = fetch(strand.data + place.offset, size, False)
         cdef u.Fixup *fixup
         cdef int32_t index

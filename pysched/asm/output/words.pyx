@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from pysched.asm.matcher cimport AS_WRITTEN
 from pysched.asm.output.unit cimport (
-    BRANCH, LOW, Fixup, Gap, Place, field_of, here, put, symbol_plus,
+    BRANCH, LOW, Fixup, Gap, Position, field_of, here, put, symbol_plus,
 )
 from pysched.program.instructions cimport match_pattern
 from pysched.program.program cimport HERE, NEEDS_LAYOUT, Reference, constant_value
@@ -90,7 +90,7 @@ cdef inline bint can_reverse(Target target, const Instruction *branch) noexcept 
 cdef int put_reference(Unit unit, const Instruction *word, Reference reference) except -1 nogil:
     cdef Encoding encoding = encode(unit.target, word, reference.position)
     cdef int32_t kind = unit.kind_for(encoding.rule, reference.modifier)
-    cdef Place place = here(unit)
+    cdef Position place = here(unit)
     cdef Gap *gap
     if reference.value.symbol == HERE and encoding.rule.relative:
         encoding.bits |= field_of(encoding.rule, reference.value.constant - unit.branch_bias)

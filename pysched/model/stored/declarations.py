@@ -76,7 +76,7 @@ def _fields(format: Format, bits: int) -> dict[str, int]:
     return values
 
 
-class Decoder:
+class PartDecoder:
     """Makes each distinct part once, since rows that share one are compared by identity."""
 
     def __init__(self, known: list[RegisterFile | SchedClass]) -> None:

@@ -13,7 +13,7 @@ from pysched.model.entries import Entry, whole_number
 from pysched.model.processor import layers_of
 from pysched.model.resolve import check_predicates
 from pysched.model.stored import records, strict
-from pysched.model.stored.declarations import Decoder
+from pysched.model.stored.declarations import PartDecoder
 from pysched.model.stored.save import sched_classes
 
 MAX_BYTES = 4 << 20
@@ -105,9 +105,9 @@ def _instruction_set(
         raise ModelError("an instruction set has either a target or a definition")
     if stored.target:
         isa = find(stored.target).isa
-        decoder = Decoder([*isa.registers, *sched_classes(isa)])
+        decoder = PartDecoder([*isa.registers, *sched_classes(isa)])
     else:
-        decoder = Decoder([])
+        decoder = PartDecoder([])
         isa = decoder.decode(stored.definition)
         strict.check(InstructionSet, isa, "definition", _place(stored))
         for what, value in (("bits", isa.bits), *isa.syntax.data.items()):

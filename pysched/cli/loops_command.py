@@ -1,0 +1,48 @@
+"""Report each loop's trip count, recurrences and bounds, with advice on unrolling it.
+
+examples:
+  pysched loops --target rocket-rv32 filter.s
+  pysched loops --target r3000a game.s --annotate -o game.marked.s
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from pysched.api.loops import loops
+from pysched.cli import common
+from pysched.cli.schedule_command import add_promise_options, promise_options
+from pysched.cli.unroll_options import add_unroll_options, unroll_options
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("input", metavar="FILE", help="assembly; - is standard input")
+    parser.add_argument("-o", dest="output", default="-", metavar="OUT", help="default: -")
+    common.add_target_options(parser)
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="write the report as JSON")
+    form.add_argument(
+        "--annotate", action="store_true", help="write the assembly, with the advice as pragmas"
+    )
+    add_unroll_options(parser, growth=False)
+    add_promise_options(parser)
+    common.add_reader_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    source, name = common.read_input(arguments.input)
+    result = loops(
+        source,
+        name=name,
+        target=arguments.target,
+        features=arguments.features,
+        **unroll_options(arguments),
+        **promise_options(arguments),
+        **common.reader_options(arguments),
+    )
+    if arguments.annotate:
+        common.write_output(arguments.output, result.annotated)
+        return 0
+    import json
+
+    text = json.dumps(result.to_json(), indent=1) if arguments.json else str(result)
+    common.write_output(arguments.output, f"{text}\n".encode(errors="surrogateescape"))
+    return 0

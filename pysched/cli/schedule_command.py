@@ -1,0 +1,114 @@
+"""Make assembly faster and free of hazards.
+
+examples:
+  pysched schedule --target r3000a game.s -o game.fast.s
+  pysched schedule --target r3000a -j4 asm/*.s -o fast/
+  gcc -O2 -S -o - game.c | pysched schedule --target rocket-rv32 - -o game.s
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from pysched.cli import batch, common
+from pysched.cli.unroll_options import add_unroll_options, unroll_options
+from pysched.flow.pragmas import MEMORY_MODELS
+from pysched.tables.lookup import load_target
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", metavar="IN.s", help="assembly; - is standard input")
+    parser.add_argument(
+        "-o",
+        dest="output",
+        default="-",
+        metavar="OUT.s",
+        help="a file, a folder, or - (the default)",
+    )
+    batch.add_jobs_option(parser)
+    common.add_target_options(parser)
+    parser.add_argument(
+        "-O", dest="level", type=int, choices=range(4), default=2,
+        help="0 closes hazards, 1 schedules blocks, 2 (the default) functions, 3 also unrolls",
+    )  # fmt: skip
+    add_scheduling_options(parser)
+    common.add_reader_options(parser)
+    parser.add_argument("--explain", action="store_true", help="list each nop and stall left")
+    parser.add_argument(
+        "--exact", type=float, nargs="?", metavar="SECONDS",
+        help="search for optimal orders with CP-SAT, for 10 seconds or --exact=SECONDS",
+    )  # fmt: skip
+    parser.add_argument("-q", "--quiet", action="store_true", help="print no summary")
+
+
+def add_promise_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("promises about the code")
+    group.add_argument(
+        "--abi", action="store_true", help="it follows the ABI, and fixes no register"
+    )
+    group.add_argument("--scratch", default="", metavar="REGISTERS", help="dead at exits and calls")
+    group.add_argument("--reserve", default="", metavar="REGISTERS", help="never rename into these")
+    group.add_argument(
+        "--memory", choices=MEMORY_MODELS, default="ordered",
+        help="plain: no devices or volatile; noalias: also, different base pointers don't overlap",
+    )  # fmt: skip
+
+
+def promise_options(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("abi", "scratch", "reserve", "memory")}
+
+
+def add_scheduling_options(parser: ArgumentParser) -> None:
+    add_promise_options(parser)
+    add_unroll_options(parser)
+    parser.add_argument(
+        "--repair", action="store_true", help="also repair hazards in hand-written noreorder code"
+    )
+    parser.add_argument("--verify", action="store_true", help="fail unless the result is proved")
+    parser.add_argument("--profile", metavar="FILE", help="branch counts from `pysched run --json`")
+
+
+def scheduling_options(arguments: Namespace) -> dict[str, Any]:
+    return {
+        **promise_options(arguments),
+        **unroll_options(arguments),
+        "repair": arguments.repair,
+        "verify": arguments.verify,
+        "profile": (common.read_json(arguments.profile) or {}) if arguments.profile else None,
+    }
+
+
+def run(arguments: Namespace) -> int:
+    # `assemble` shares the options above, and may not need the scheduler.
+    from pysched.api.schedule import Schedule, schedule
+
+    outputs = batch.output_paths(arguments.inputs, arguments.output)
+    options = {
+        "target": load_target(arguments.target, arguments.features),
+        "level": arguments.level,
+        "explain": arguments.explain,
+        "exact": arguments.exact,
+        "progress": None if arguments.quiet else _show_progress,
+        **scheduling_options(arguments),
+        **common.reader_options(arguments),
+    }
+
+    def work(source: bytes, name: str) -> tuple[str, Schedule]:
+        return name, schedule(source, name=name, **options)
+
+    results = batch.each_file(arguments.inputs, work, arguments.jobs)
+    for output, (name, result) in zip(outputs, results, strict=True):
+        for remark in (*result.warnings, *result.explanations):
+            print(remark, file=sys.stderr)
+        common.write_output(output, result.data)
+        if not arguments.quiet:
+            print(f"{name}: {result.summary()}", file=sys.stderr)
+        if arguments.exact is not None and not arguments.quiet:
+            from pysched.passes.exact import summary
+
+            print(f"{name}: {summary(result.exact)}", file=sys.stderr)
+    return 0
+
+
+def _show_progress(block: object, done: int, total: int) -> None:
+    print(f"[{done}/{total}] {block}", file=sys.stderr)

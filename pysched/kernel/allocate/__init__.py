@@ -1,0 +1,1 @@
+"""Scheduling on virtual registers, register allocation, and the stack frame."""

@@ -1,0 +1,3 @@
+from pysched.kernel.virtual_code import VirtualCode
+
+def allocate(code: VirtualCode) -> int | None: ...

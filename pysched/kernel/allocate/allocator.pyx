@@ -1,0 +1,266 @@
+"""Linear-scan allocation. Registers that find no place go to the stack, and the scan runs again."""
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from pysched.kernel.virtual_code cimport (
+    COPY, FIXED, LOADS, NOTHING, RELOAD, SPILL, VOLATILE, Bank, VirtualCode, Item, Virtual,
+    frequency, measure, numbers,
+)
+from pysched.tables.storage cimport Arena, append
+
+
+cdef enum:
+    SLOT_CANDIDATES = 64  # how many slots are tried for reuse
+
+cdef struct Reservation:  # positions at which the code itself names a unit
+    int32_t start, end, next
+
+cdef struct Scan:
+    Reservation *reservations
+    int32_t *upcoming  # by unit: its first reservation that is not past
+    int32_t *holder  # by unit: the register that had it last
+    int32_t *hint  # by register: one that it is copied from or to
+    int32_t *starting  # by position: a list of registers, linked by `also_starting`
+    int32_t *also_starting
+    int32_t *recipe  # by register: the one instruction that makes it from nothing, if so
+    float *weight
+    int32_t spilt
+
+
+def allocate(VirtualCode code):
+    """Give each register a unit. Return an instruction that needs more than there are, if any."""
+    cdef Scan scan
+    cdef Arena arena
+    cdef int32_t stuck
+    while True:
+        arena = Arena()
+        with nogil:
+            measure(code, arena)
+            survey(code, arena, &scan)
+            stuck = assign(code, &scan)
+            if stuck == NOTHING and scan.spilt:
+                rewrite(code, arena, &scan)
+        if stuck != NOTHING:
+            while code.items[stuck].source == NOTHING:
+                stuck += 1
+            return code.items[stuck].source
+        if not scan.spilt:
+            return None
+
+
+cdef int survey(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
+    cdef int32_t *read_until = numbers(arena, code.units, NOTHING)
+    cdef int32_t *writes = numbers(arena, code.register_count, 0)
+    cdef int32_t index, operand, register, other, count = 0
+    cdef Item *item
+    cdef Virtual *lifetime
+    scan.reservations = <Reservation *>arena.take(
+        (code.operand_count + code.units) * sizeof(Reservation)
+    )
+    scan.upcoming = numbers(arena, code.units, NOTHING)
+    scan.holder = numbers(arena, code.units, NOTHING)
+    scan.hint = numbers(arena, code.register_count, NOTHING)
+    scan.recipe = numbers(arena, code.register_count, NOTHING)
+    scan.starting = numbers(arena, 2 * code.count, NOTHING)
+    scan.also_starting = numbers(arena, code.register_count, NOTHING)
+    scan.weight = <float *>arena.take(code.register_count * sizeof(float))
+    scan.spilt = 0
+    for index in range(code.count - 1, -1, -1):
+        item = &code.items[index]
+        for operand in range(item.count):
+            register = code.operands[item.first + operand]
+            if register >= code.units:
+                scan.weight[register] += frequency(item)
+                if operand < item.written:
+                    writes[register] += 1
+                    scan.recipe[register] = (
+                        index if writes[register] == 1 and is_constant(item) else NOTHING
+                    )
+            elif operand < item.written:
+                scan.reservations[count] = Reservation(
+                    2 * index + 1, max(read_until[register], 2 * index + 1), scan.upcoming[register]
+                )
+                scan.upcoming[register], read_until[register] = count, NOTHING
+                count += 1
+            elif read_until[register] == NOTHING:
+                read_until[register] = 2 * index
+        if item.flags & COPY:
+            register, other = code.operands[item.first], code.operands[item.first + 1]
+            if code.registers[register].start == 2 * index + 1 and (
+                other < code.units or code.registers[other].end == 2 * index
+            ):
+                scan.hint[register] = other
+            if register < code.units:
+                scan.hint[other] = register
+    for register in range(code.units):
+        if read_until[register] != NOTHING:
+            scan.reservations[count] = Reservation(0, read_until[register], scan.upcoming[register])
+            scan.upcoming[register] = count
+            count += 1
+    for register in range(code.register_count - 1, code.units - 1, -1):
+        lifetime = &code.registers[register]
+        lifetime.unit = NOTHING
+        if lifetime.start != NOTHING:
+            scan.also_starting[register] = scan.starting[lifetime.start]
+            scan.starting[lifetime.start] = register
+            scan.weight[register] /= lifetime.end - lifetime.start + 1
+            if scan.recipe[register] != NOTHING:
+                scan.weight[register] /= 2
+    return 0
+
+
+cdef inline bint is_constant(Item *item) noexcept nogil:
+    return item.count == 1 and not item.flags & (FIXED | LOADS | VOLATILE | RELOAD)
+
+
+cdef int32_t assign(VirtualCode code, Scan *scan) noexcept nogil:
+    cdef int32_t position, register
+    for position in range(2 * code.count):
+        register = scan.starting[position]
+        while register != NOTHING:
+            if not place(code, scan, register):
+                return position // 2
+            register = scan.also_starting[register]
+    return NOTHING
+
+
+cdef bint place(VirtualCode code, Scan *scan, int32_t number) noexcept nogil:
+    """Take the unit that has rested longest, which leaves the final scheduler the most freedom."""
+    cdef Virtual *register = &code.registers[number]
+    cdef Bank *bank = &code.banks[register.bank]
+    cdef int32_t index, unit, holder, rank, best = NOTHING, best_rank = 0x7FFFFFFF
+    cdef int32_t victim = NOTHING if register.is_temporary else number
+    cdef int32_t hinted = NOTHING
+    if scan.hint[number] != NOTHING:
+        hinted = code.registers[scan.hint[number]].unit
+    for index in range(bank.count):
+        unit = bank.units[index]
+        if is_reserved(scan, unit, register):
+            continue
+        holder = scan.holder[unit]
+        if holder != NOTHING and code.registers[holder].end >= register.start:
+            if not code.registers[holder].is_temporary and (
+                victim == NOTHING or scan.weight[holder] < scan.weight[victim]
+            ):
+                victim = holder
+            continue
+        if unit == hinted:
+            rank = -2
+        elif holder != NOTHING:
+            rank = code.registers[holder].end
+        else:
+            rank = -1 if index < bank.cheap else 0x7FFFFFFE
+        if rank < best_rank:
+            best, best_rank = unit, rank
+    if best == NOTHING:
+        if victim == NOTHING:
+            return False
+        scan.spilt += 1
+        if victim == number:
+            return True
+        best = code.registers[victim].unit
+        code.registers[victim].unit = NOTHING
+    register.unit = best
+    scan.holder[best] = number
+    return True
+
+
+cdef inline bint is_reserved(Scan *scan, int32_t unit, Virtual *register) noexcept nogil:
+    cdef int32_t link = scan.upcoming[unit]
+    while link != NOTHING and scan.reservations[link].end < register.start:
+        link = scan.reservations[link].next
+    scan.upcoming[unit] = link
+    return link != NOTHING and scan.reservations[link].start <= register.end
+
+
+cdef inline bint is_spilt(VirtualCode code, int32_t register, int32_t known) noexcept nogil:
+    return code.units <= register < known and code.registers[register].unit == NOTHING
+
+
+cdef int32_t *choose_slots(VirtualCode code, Arena arena, Scan *scan) except NULL nogil:
+    """Registers of this round share a slot if their lifetimes do not meet."""
+    cdef int32_t *slot_of = numbers(arena, code.register_count, NOTHING)
+    cdef int32_t *busy_until = numbers(arena, scan.spilt, 0)
+    cdef int32_t position, register, _attempt, cursor = 0, count = 0
+    for position in range(2 * code.count):
+        register = scan.starting[position]
+        while register != NOTHING:
+            if code.registers[register].unit == NOTHING and scan.recipe[register] == NOTHING:
+                for _attempt in range(min(count, SLOT_CANDIDATES)):
+                    cursor = (cursor + 1) % count
+                    if busy_until[cursor] < position:
+                        break
+                else:
+                    cursor = count
+                    count += 1
+                busy_until[cursor] = code.registers[register].end
+                slot_of[register] = code.slots + cursor
+            register = scan.also_starting[register]
+    code.slots += count
+    return slot_of
+
+
+cdef int emit(VirtualCode code, Item item) except -1 nogil:
+    return append(&code.items, &code.count, &code.capacity, &item, sizeof(Item))
+
+
+cdef int emit_with(VirtualCode code, Item item, int32_t register) except -1 nogil:
+    item.first = append(
+        &code.operands, &code.operand_count, &code.operand_capacity, &register, sizeof(register)
+    )
+    return emit(code, item)
+
+
+cdef int transfer(VirtualCode code, int flag, int32_t register, int32_t slot) except -1 nogil:
+    cdef Item item = Item(NOTHING, 0, slot, 0, 0, 1, flag == RELOAD, flag, 1, 0, NOTHING, 0, 0)
+    return emit_with(code, item, register)
+
+
+cdef int rewrite(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
+    """Give each mention of a spilt register a temporary, loaded before it and stored after."""
+    cdef int32_t *slot_of = choose_slots(code, arena, scan)
+    cdef int32_t *stand_in = numbers(arena, code.register_count, NOTHING)
+    cdef int32_t *stood_at = numbers(arena, code.register_count, NOTHING)
+    cdef int32_t *results = numbers(arena, code.operand_count, 0)
+    cdef int32_t count = code.count, known = code.register_count
+    cdef Item *old = <Item *>arena.take(count * sizeof(Item))
+    cdef int32_t index, operand, register, other
+    cdef Item item
+    cdef Virtual temporary
+    memcpy(old, code.items, count * sizeof(Item))
+    code.count = 0
+    for index in range(count):
+        item = old[index]
+        register = code.operands[item.first] if item.written else 0
+        if is_spilt(code, register, known) and scan.recipe[register] != NOTHING:
+            continue
+        if item.flags & COPY:
+            other = code.operands[item.first + 1]
+            if slot_of[register] != NOTHING and not is_spilt(code, other, known):
+                transfer(code, SPILL, other, slot_of[register])
+                continue
+            if slot_of[other] != NOTHING and not is_spilt(code, register, known):
+                transfer(code, RELOAD, register, slot_of[other])
+                continue
+        for operand in range(item.count - 1, -1, -1):
+            register = results[operand] = code.operands[item.first + operand]
+            if not is_spilt(code, register, known):
+                continue
+            if stood_at[register] != index:
+                stood_at[register] = index
+                temporary = Virtual(0, 0, NOTHING, code.registers[register].bank, True)
+                stand_in[register] = append(
+                    &code.registers, &code.register_count, &code.register_capacity, &temporary,
+                    sizeof(Virtual),
+                )
+                if scan.recipe[register] != NOTHING:
+                    emit_with(code, old[scan.recipe[register]], stand_in[register])
+                elif operand >= item.written:
+                    transfer(code, RELOAD, stand_in[register], slot_of[register])
+            code.operands[item.first + operand] = stand_in[register]
+        emit(code, item)
+        for operand in range(item.written):
+            if is_spilt(code, results[operand], known):
+                transfer(code, SPILL, stand_in[results[operand]], slot_of[results[operand]])
+    return 0

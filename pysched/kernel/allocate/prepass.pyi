@@ -1,0 +1,3 @@
+from pysched.kernel.virtual_code import VirtualCode
+
+def order(code: VirtualCode, issue_width: int) -> None: ...

@@ -1,0 +1,1 @@
+"""Recording a function: the methods of `Kernel`."""

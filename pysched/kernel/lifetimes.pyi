@@ -1,3 +1,0 @@
-from pysched.kernel.code import Code
-
-def tidy(code: Code) -> int | None: ...

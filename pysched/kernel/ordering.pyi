@@ -1,3 +1,0 @@
-from pysched.kernel.code import Code
-
-def order(code: Code, issue_width: int) -> None: ...

@@ -1,0 +1,1 @@
+"""Instruction selection: from generic operations to a target's instructions."""

@@ -1,0 +1,136 @@
+"""A model as text tables, like those of a manual."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from textwrap import wrap
+
+from pysched.model.entries import Entry, Feature, Hazard, ProcResource, WriteRes
+from pysched.model.interlocks import Replay, Rule, WritePort
+from pysched.model.processor import layers_of
+from pysched.model.resolve import Model
+
+CELL_WIDTH = 44
+WIDEST_ROW = 150
+
+
+def to_tables(model: Model) -> str:
+    summary = _summary(model.processor.__doc__)
+    settings = ", ".join(f"{key} {value}" for key, value in model.settings.items())
+    parts = [
+        f"{model.name}{summary and f': {summary}'}\ninstruction set {model.isa.name}\n{settings}",
+        _table("Feature|State|Implies|Meaning", _features(model)),
+        _table("Resource|Units|Notes", map(_resource, model.resources.values())),
+        _table("Timing|Latency|Holds|Instructions|Notes", _timings(model)),
+        _table("Bypass|Cycles|Reads|After", _advances(model)),
+        _table("Hazard|Gap|After|Before|Ended by|Notes", _abridged(map(_hazard, model.hazards))),
+        _table("Rule|Effect|Applies to|Caused by", _abridged(map(_rule, model.rules))),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _table(headings: str, rows: Iterable[Sequence[object]]) -> str:
+    lines: list[Sequence[str]] = []
+    width = min(CELL_WIDTH, WIDEST_ROW // headings.count("|"))
+    for row in rows:
+        cells = [wrap(str(cell), width, break_on_hyphens=False) for cell in row]
+        lines += zip_longest(*cells, fillvalue="")
+    if not lines:
+        return ""
+    columns = [c for c in zip(headings.split("|"), *lines, strict=True) if any(c[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    ruled = [(c[0], "-" * width, *c[1:]) for c, width in zip(columns, widths, strict=True)]
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths)).rstrip() for line in zip(*ruled, strict=True)
+    )
+
+
+def _abridged(rows: Iterable[Sequence[object]]) -> Iterator[Sequence[object]]:
+    """Give each long cell once, and after that only the name of the row that has it."""
+    first: dict[tuple[int, str], object] = {}
+    for name, *cells in rows:
+        for column, cell in enumerate(map(str, cells)):
+            if len(cell) > CELL_WIDTH and first.setdefault((column, cell), name) != name:
+                cells[column] = f"as {first[column, cell]}"
+        yield name, *cells
+
+
+def _summary(doc: str | None) -> str:
+    return (doc or "").strip().partition("\n")[0]
+
+
+def _names(items: Iterable[object]) -> str:
+    return " ".join(map(str, items))
+
+
+def _notes(entry: Entry, *notes: object) -> str:
+    return "; ".join(str(note) for note in (*notes, _summary(entry.doc)) if note)
+
+
+def _features(model: Model) -> Iterator[Sequence[object]]:
+    entries = [entry for layer in layers_of(model.processor) for entry in layer]
+    for flag, each in {e.flag: e for e in entries if isinstance(e, Feature)}.items():
+        yield flag, "on" if flag in model.features else "off", _names(each.implies), _notes(each)
+
+
+def _resource(each: ProcResource) -> Sequence[object]:
+    units = f"one of {_names(each.group)}" if each.group else each.units
+    part = each.super and f"part of {each.super}"
+    return each.name, units, _notes(each, part, each.round_robin and "round robin")
+
+
+def _timings(model: Model) -> Iterator[Sequence[object]]:
+    mnemonics: dict[WriteRes, dict[str, None]] = {
+        entry: {} for entries in model.timings.values() for entry in entries
+    }
+    for op in model.isa.ops:
+        if not op.feature or op.feature in model.features:
+            for entry in model.timings_of(op):
+                mnemonics[entry][op.mnemonic] = None
+    for entry, names in mnemonics.items():
+        holds = ", ".join(
+            f"{unit} {acquire}-{release}" if acquire else f"{unit} {release}"
+            for unit, (acquire, release) in entry.holds.items()
+        )
+        notes = _notes(
+            entry,
+            entry.when and f"when {entry.when}",
+            entry.usual and "assumed for unknown values",
+            entry.micro_ops != 1 and f"{entry.micro_ops} micro-ops",
+            entry.begin_group and "first in its cycle",
+            entry.end_group and "last in its cycle",
+            entry.retire_ooo and "may finish out of order",
+        )
+        if names:
+            yield entry.name, entry.latency, holds, _names(names), notes
+
+
+def _advances(model: Model) -> Iterator[Sequence[object]]:
+    for entry in dict.fromkeys(model.advances.values()):
+        reads = _names(read for read in entry.reads if model.advances[read] is entry)
+        yield entry.name, entry.cycles, reads, _names(entry.after) or "any"
+
+
+def _hazard(each: Hazard) -> Sequence[object]:
+    notes = _notes(
+        each,
+        each.relation != "any" and each.relation,
+        each.registers and f"among {each.registers}",
+        each.unless and f"unless read as {each.unless}",
+        each.assembler_gap != each.gap and f"GNU as pads {each.assembler_gap}",
+        not each.at_exits and "unknown code is trusted",
+        each.precaution and "a precaution",
+    )
+    before = _names(each.before) or "any"
+    return each.name, each.gap, _names(each.writes), before, _names(each.ended_by), notes
+
+
+def _rule(each: Rule) -> Sequence[object]:
+    if isinstance(each, WritePort):
+        effect = f"waits for the write port, which is taken {each.stage} cycles after issue"
+        return each.name, effect, _names(each.writes), _names(each.taken_by)
+    if isinstance(each, Replay):
+        distance = " to ".join(map(str, dict.fromkeys(each.distance)))
+        address = ", at the same address" if each.same_address else ""
+        effect = f"replayed {each.penalty} cycles later at distance {distance}{address}"
+        return each.name, effect, _names(each.writes), _names(each.after)
+    return each.name, _summary(type(each).__doc__), "any", ""
