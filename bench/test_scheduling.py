@@ -1,4 +1,4 @@
-"""Scheduling speed on Duktape and on small fragments, beside LLVM and GNU as in the same run."""
+"""Scheduling speed on Duktape and on small fragments, beside GNU as in the same run."""
 
 import re
 import resource
@@ -6,13 +6,10 @@ import time
 from pathlib import Path
 
 import pytest
-from support.duktape import SOURCE, duktape
-from support.tools import ASSEMBLERS, C_FLAGS, COMPILERS, TARGETS, call
+from support.duktape import duktape
+from support.tools import ASSEMBLERS, TARGETS, call
 
 import pysched
-from pysched._core import order_blocks
-from pysched.api.source import read_program
-from pysched.flow.build import build_graph
 
 FRAGMENTS = sorted((Path(__file__).parent / "fragments").glob("*.s"))
 pytestmark = pytest.mark.benchmark(timer=time.process_time)
@@ -23,24 +20,6 @@ def cpu_seconds(command, *words):
     call(command, *words)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def test_dags_and_list_scheduling(benchmark, tmp_path):
-    """Every block is scheduled here, though `schedule` skips those that waste nothing."""
-    target = "rocket-rv64"
-    bitcode = tmp_path / "duktape.ll"
-    call(f"{COMPILERS[target]['clang']} {C_FLAGS} -O2 -emit-llvm", SOURCE, "-o", bitcode)
-    report = call("llc-22 -O2 -time-passes", bitcode, "-o", tmp_path / "duktape.s").stderr
-    times = re.search(r"^(.*\))\s+Machine Instruction Scheduler$", report, re.MULTILINE)[1]
-    llvm_seconds = float(re.findall(r"([\d.]+) \(", times)[-2])  # user and system
-
-    program = read_program(tmp_path / "duktape.s", pysched.load_target(target))
-    benchmark(order_blocks, build_graph(program))
-    seconds = benchmark.stats["min"]
-    ours, theirs = (program.instruction_count / each / 1e6 for each in (seconds, llvm_seconds))
-    print(
-        f"\nmillions of instructions a second: {ours:.1f}, LLVM {theirs:.2f}: {ours / theirs:.1f}x"
-    )
 
 
 @pytest.mark.parametrize("level", [1, 2, 3])

@@ -13,8 +13,7 @@ from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE, RegisterSet, count_trailing_zeros, has, overlap, unite
 from pysched.tables.storage cimport reserve
 from pysched.timing.step cimport (
-    earliest, forget, hazard_gap, issue, issue_at, issue_nops, next_cycle, nops_needed,
-    start_pipeline,
+    earliest, hazard_gap, issue, issue_at, issue_nops, next_cycle, nops_needed,
 )
 
 
@@ -22,23 +21,6 @@ cdef enum:
     ACCESSES = t.LOADS | t.STORES
     EFFECTS = ACCESSES | t.TRAPS | t.PINNED | p.SAVES
     PRIORITY_STEP = 16  # heights are scaled, so that variants can nudge them by less than a cycle
-
-
-def order_blocks(Graph graph):
-    """Build the DAG of every block and list-schedule it. Return each block's length in cycles."""
-    cdef Dag dag = Dag(graph.program)
-    cdef Pipeline pipeline
-    cdef int32_t index, slot
-    cdef int64_t start
-    lengths = []
-    start_pipeline(graph.target, &pipeline)
-    for index in range(graph.block_count):
-        dag.build(graph, &graph.blocks[index], False)
-        forget(graph.target, &pipeline)
-        start = pipeline.cycle
-        dag.list_schedule(&pipeline, slot if dag.slot_candidates(&slot, 1) else NONE, 0)
-        lengths.append(pipeline.cycle - start)
-    return lengths
 
 
 # What must keep its order. Only these functions decide that.

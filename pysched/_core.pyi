@@ -1,3 +1,0 @@
-from pysched.flow.graph import Graph
-
-def order_blocks(graph: Graph) -> list[int]: ...
