@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST_FLAGS ?= --numprocesses auto
-CHECKED_TESTS ?= tests/asm tests/binary tests/loops tests/robustness tests/schedule
+CHECKED_TESTS ?= tests
 FUZZ_SECONDS ?= 400
 
 .PHONY: build demo test test-checked lint bench fuzz clean

@@ -13,7 +13,7 @@ from setuptools import Extension, find_packages, setup
 CHECKED = os.environ.get("PYSCHED_CHECKED") == "1"
 SANITIZERS = ["-fsanitize=address,bounds", "-fsanitize-undefined-trap-on-error"]
 FLAGS = [
-    *(["-O0", "-g1", *SANITIZERS] if CHECKED else ["-O2", "-g0"]),
+    *(["-O0", "-g1", "-DPYSCHED_CHECKED", *SANITIZERS] if CHECKED else ["-O2", "-g0"]),
     "-fwrapv",
     "-Wno-unused-function",
     "-Wno-uninitialized",  # Cython copies whole structs, of which we fill what is used

@@ -1,11 +1,14 @@
-"""Plain containers that work without the GIL."""
+"""Plain containers that work without the GIL.
+
+In the checked build they give exactly what is asked for, so that AddressSanitizer sees an overrun.
+"""
 
 cimport cython
 from libc.stdint cimport INT32_MAX
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, strlen
 
-from pysched.tables.registers cimport NONE
+from pysched.tables.registers cimport NONE, count_leading_zeros
 
 
 cdef extern from *:
@@ -18,8 +21,18 @@ cdef extern from *:
         if (size >= 2 << 20) madvise((char *)start - skew, size + skew, MADV_HUGEPAGE);
     #endif
     }
+    #ifdef PYSCHED_CHECKED
+    #include <sanitizer/asan_interface.h>
+    #else
+    #define PYSCHED_CHECKED 0
+    #define ASAN_POISON_MEMORY_REGION(start, size)
+    #define ASAN_UNPOISON_MEMORY_REGION(start, size)
+    #endif
     """
     void prefer_large_pages(void *start, size_t size) noexcept nogil
+    const bint CHECKED "PYSCHED_CHECKED"
+    void poison "ASAN_POISON_MEMORY_REGION"(void *start, size_t size) noexcept nogil
+    void unpoison "ASAN_UNPOISON_MEMORY_REGION"(void *start, size_t size) noexcept nogil
 
 
 cdef enum:
@@ -32,6 +45,8 @@ cdef int out_of_memory() except -1 with gil:
 
 
 cdef int grow(void *array, int32_t *capacity, Py_ssize_t needed, size_t size) except -1 nogil:
+    if CHECKED and needed <= INT32_MAX:
+        return grow_exactly(<char **>array, capacity, needed, size)
     cdef Py_ssize_t wanted = min(max(needed, 2 * <Py_ssize_t>capacity[0], 16), INT32_MAX)
     cdef void *moved = realloc((<void **>array)[0], wanted * size) if needed <= wanted else NULL
     if moved == NULL:
@@ -42,25 +57,44 @@ cdef int grow(void *array, int32_t *capacity, Py_ssize_t needed, size_t size) ex
     return 0
 
 
+cdef int grow_exactly(char **array, int32_t *capacity, size_t needed, size_t size) except -1 nogil:
+    """Copying for every item would take quadratic time, so there is spare room, but poisoned."""
+    cdef size_t old = capacity[0] * size, new = needed * size
+    cdef size_t room = <size_t>2 << (63 - count_leading_zeros(new))
+    cdef void *moved
+    if 2 * old < room:
+        moved = realloc(array[0], room)
+        if moved == NULL:
+            out_of_memory()
+        array[0] = <char *>moved
+        poison(array[0] + new, room - new)
+    unpoison(array[0] + old, new - old)
+    capacity[0] = needed
+    return 0
+
+
 @cython.final
 cdef class Arena:
     def __dealloc__(self):
         cdef void *slab
         while self.newest != NULL:
             slab = self.newest
+            unpoison(slab, sizeof(void *))
             self.newest = (<void **>slab)[0]
             free(slab)
 
     cdef void *take(self, size_t size) except NULL nogil:
         cdef size_t room
         cdef void *slab
-        size = (size + 8) & ~<size_t>7  # aligned, and a zero byte always follows
-        if size > self.left:
-            room = max(size, <size_t>SLAB_BYTES)
+        if not CHECKED:
+            size = (size + 8) & ~<size_t>7  # aligned, and never empty
+        if CHECKED or size > self.left:
+            room = size if CHECKED else max(size, <size_t>SLAB_BYTES)
             slab = calloc(1, room + sizeof(void *))
             if slab == NULL:
                 out_of_memory()
             (<void **>slab)[0] = self.newest
+            poison(slab, sizeof(void *))
             self.newest = slab
             self.cursor = <char *>slab + sizeof(void *)
             self.left = room
@@ -69,7 +103,7 @@ cdef class Arena:
         return self.cursor - size
 
     cdef int copy(self, Text text, Text *kept) except -1 nogil:
-        cdef char *start = <char *>self.take(text.length)
+        cdef char *start = <char *>self.take(text.length + 1)  # a zero byte follows
         if text.length:
             memcpy(start, text.start, text.length)
         kept[0] = text_between(start, start + text.length)

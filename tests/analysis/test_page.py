@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from support.tools import call
+from support.tools import call, require
 
 import pysched
 from pysched.cli.main import main
@@ -54,7 +54,9 @@ def browse(path):
     options += " --disable-features=IsolateSandboxedIframes"  # so that the dump waits for frames
     profile = f"--user-data-dir={path.parent / 'profile'}"
     dump = "--window-size=1400,800 --virtual-time-budget=5000 --dump-dom"
-    page = call(f"chromium {options} {dump}", profile, path.as_uri(), timeout=120).stdout
+    command = f"env -u LD_PRELOAD chromium {options} {dump}"  # it hangs under AddressSanitizer
+    require("chromium")
+    page = call(command, profile, path.as_uri(), timeout=120).stdout
     return html.unescape(re.search(r"<body>(.*)</body>", page, re.S)[1])
 
 

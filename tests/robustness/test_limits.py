@@ -11,7 +11,7 @@ import pysched
 CASES = [("schedule", name) for name in IN_READING] + [("assemble", name) for name in IN_WRITING]
 
 
-@pytest.mark.skipif("PYSCHED_CHECKED" in os.environ, reason="the sanitizer reserves terabytes")
+@pytest.mark.build("ordinary")  # the sanitizer reserves terabytes
 @pytest.mark.parametrize(("command", "name"), CASES)
 def test_excess_is_refused(command, name, tmp_path):
     text, message = (IN_READING | IN_WRITING)[name]
