@@ -78,8 +78,8 @@ cdef int inspect(Graph graph, int32_t user, const Value *value, set spans) excep
         follow_offset(graph, user, value.symbol, value.constant)
         return 0
     node, labels = &graph.program.nodes[value.node], labels_in(graph, value, 0)
-    # `label - base`, as in a table of offsets, names the label as surely as its address does.
-    if node.operator == t.SUB and value.symbol == NONE and node.left.node == node.right.node == NONE:
+    # `label - base`, as in a table of offsets, only names the label.
+    if node.operator == t.SUB and value.symbol == node.left.node == node.right.node == NONE:
         if len(labels) < 2 or graph.program.statements[<int>labels[0]].section != (
             graph.program.statements[<int>labels[1]].section
         ) and code_at(graph, node.right.symbol) == NONE:

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t
 from pysched.flow.graph cimport LEFT_ALONE, VERBATIM, Block, instruction_in, jump_index
 from pysched.flow.hazards cimport HazardWalk, Place
 from pysched.program.program cimport ANCHORED, DROPPED, IS_NOP, Instruction
+from pysched.tables.registers cimport overlap
 from pysched.tables.target cimport PINNED
 from pysched.timing.step cimport exit_gap, hazard_gap
 
@@ -23,7 +24,9 @@ cdef int find_fillers(Graph graph) except -1:
 cdef class FillerWalk(HazardWalk):
     cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
         cdef int rule
-        if hazard_gap(self.graph.target, self.first, second, &rule) == distance:
+        # Where a rule makes an exception, a nop before the reader still only fills a delay slot.
+        cdef bint reads = distance == 1 and overlap(self.first.defs, second.uses)
+        if reads or hazard_gap(self.graph.target, self.first, second, &rule) == distance:
             self.drop_path(distance)
         return 0
 
