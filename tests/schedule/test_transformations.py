@@ -117,10 +117,11 @@ def test_a_jump_to_a_jump_goes_straight_there():
     assert scheduled(code, RV).startswith("beqz a0,.L2")
 
 
-def test_a_copy_goes_only_in_code_that_follows_the_abi():
+def test_a_copy_goes_only_if_nothing_can_see_its_result():
     code = "f:|add a2,a0,a1|mv a3,a2|sw a3,0(a0)|ret"
-    assert "mv" not in scheduled(code + GCC, RV)
-    assert "mv" in scheduled(code, RV, scratch="a2,a3")
+    assert "mv" in scheduled(code + GCC, RV)
+    assert "mv" not in scheduled(code, RV, abi=True)
+    assert "mv" not in scheduled(code.replace("ret", "li a3,0|ret"), RV)
 
 
 def test_a_result_is_not_renamed_across_the_call_that_makes_it():

@@ -1,4 +1,4 @@
-"""Random functions do the same after -O2 and -O3 as before, on Unicorn."""
+"""Random functions do the same after scheduling as before, in all that the contract names."""
 
 from random import Random
 
@@ -15,20 +15,20 @@ GCC, CLANG = "GCC: (GNU) 12.2.0", "clang version 22"
 # The file's `.ident`, and the user's promises.
 STYLES = {
     "by hand": ("", {}),
-    "by hand, scratch": ("", {"scratch": ",".join(SCRATCH), "memory": "plain"}),
-    "by hand, abi": ("", {"abi": True, "reserve": "t6"}),
     "gcc": (GCC, {}),
-    "gcc, promises": (GCC, {"abi": True, "memory": "plain"}),
-    "clang": (CLANG, {}),
+    "scratch": ("", {"scratch": ",".join(SCRATCH), "memory": "plain"}),
+    "abi": (CLANG, {"abi": True, "reserve": "t6"}),
+    "abi, plain": (GCC, {"abi": True, "memory": "plain"}),
 }
 
 
-def differences(target, style, seed, level=2, tamper=str):
+def differences(target, style, seed, level=2, tamper=str, **unpromised):
     random = Random(seed)
     producer, promises = STYLES[style]
-    follows_abi = bool(producer or promises.get("abi"))
+    follows_abi = "abi" in promises
     source = draw_file(random, target, follows_abi, producer)
-    result = pysched.schedule(source, target=target, level=level, repair=True, **promises)
+    options = {**promises, **unpromised}
+    result = pysched.schedule(source, target=target, level=level, repair=True, **options)
     assert pysched.check(result.text, target=target).is_clean
 
     lost = CLOBBERED if follows_abi else SCRATCH * ("scratch" in promises)
@@ -37,10 +37,17 @@ def differences(target, style, seed, level=2, tamper=str):
     ending = outside(target, lost)
     numbers = [0, 1, 4, 0x80000000, *(random.getrandbits(32) for _ in range(4))]
     inputs = [{name: random.choice(numbers) for name in PRESERVED + OTHERS} for _ in range(4)]
-    before, after = (runs(target, text + ending, inputs) for text in (source, tamper(result.text)))
+    before, after = (
+        runs(target, text + ending, inputs, device="memory" not in promises)
+        for text in (source, tamper(result.text))
+    )
     found = set()
     for old, new in zip(before, after, strict=True):
         found |= {name for name, value in old.registers.items() if new.registers[name] != value}
+        if not follows_abi:
+            for one, other in zip(old.boundaries, new.boundaries, strict=False):
+                found |= {f"{n} at a call" for n in one.keys() - lost if one[n] != other[n]}
+        found |= {"calls"} if len(old.boundaries) != len(new.boundaries) else set()
         found |= {"data"} if old.data != new.data else set()
         found |= {"below the stack"} if new.strays else set()
         found |= (
@@ -51,8 +58,8 @@ def differences(target, style, seed, level=2, tamper=str):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("style", STYLES)
-@settings(max_examples=6, phases=[Phase.generate])  # a smaller seed is no simpler
-@given(seed=st.integers(0, 1 << 32), level=st.sampled_from([2, 2, 3]))
+@settings(max_examples=8, phases=[Phase.generate])  # a smaller seed is no simpler
+@given(seed=st.integers(0, 1 << 32), level=st.sampled_from([1, 2, 2, 3]))
 def test_it_does_the_same(target, style, seed, level):
     assert not differences(target, style, seed, level)
 
@@ -63,3 +70,12 @@ def test_a_changed_instruction_is_noticed(target):
         differences(target, "gcc", seed, tamper=lambda text: text.replace("\txor", "\tor"))
         for seed in range(8)
     )
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("freedom", "sign"), [({"abi": True}, " at a call"), ({"memory": "plain"}, "accesses")]
+)
+def test_a_freedom_that_was_not_promised_is_noticed(target, freedom, sign):
+    found = (differences(target, "gcc", seed, **freedom) for seed in range(12))
+    assert any(each.endswith(sign) for names in found for each in names)

@@ -48,11 +48,9 @@ class TestMemory:
 
     @pytest.mark.parametrize(("flags", "moves"), [("a", True), ("aw", False)])
     def test_only_read_only_data_passes_a_store(self, flags, moves):
-        lines = (
-            "f:|lw a3,0(a3)|sw a3,0(a0)|lui a1,%hi(c)|lw a1,%lo(c)(a1)|mul a1,a1,a1|add a1,a1,a1"
-        )
-        lines += f'|ret|.section .rodata.c,"{flags}"|c:|.word 1'
-        assert passes(lines, "%lo(c)(a1)", "0(a0)") == moves
+        lines = "f:|lw a3,0(a3)|sw a3,0(a0)|lui a1,%hi(.Lc)|lw a1,%lo(.Lc)(a1)|mul a1,a1,a1"
+        lines += f'|add a1,a1,a1|ret|.section .rodata.c,"{flags}"|.Lc:|.word 1'
+        assert passes(lines, "%lo(.Lc)(a1)", "0(a0)") == moves
 
     @pytest.mark.parametrize(
         ("guarded", "moves"),
@@ -60,7 +58,7 @@ class TestMemory:
     )
     def test_no_access_is_speculated(self, guarded, moves):
         lines = f"f:|lw a0,0(a0)|beqz a0,.L1|{guarded}|sw a4,0(a2)|.L1:|ret{GCC}"
-        assert passes(lines, guarded.rpartition(",")[2], ",.L1", memory="plain") == moves
+        assert passes(lines, guarded.rpartition(",")[2], ",.L1", abi=True, memory="plain") == moves
 
     @pytest.mark.parametrize(("other", "moves"), [("addi a5,a4,8", True), ("addi a5,sp,8", False)])
     def test_a_frame_is_private_until_its_address_escapes(self, other, moves):
@@ -73,26 +71,25 @@ class TestMemory:
 
 
 class TestRegisters:
-    def test_hand_written_code_keeps_every_register(self):
+    def test_every_register_is_kept(self):
         lines = f"f:|{CROWDED}|ret"
         assert is_unchanged(lines)
         assert "mul t3,a3,a3" in scheduled(lines, scratch="t3")
 
-    def test_compiler_output_borrows_only_what_the_file_writes(self):
+    def test_the_abi_frees_what_is_not_reserved(self):
         lines = f"f:|{CROWDED}|ret"
-        other = "|.globl g|g:|li t3,1|sw t3,0(a0)|ret"
-        assert "mul t3,a3,a3" not in scheduled(lines + GCC)
-        assert "mul t3,a3,a3" in scheduled(lines + other + GCC)
-        assert "mul t3,a3,a3" not in scheduled(lines + other + GCC, reserve="t3")
+        assert is_unchanged(lines + GCC)
+        assert "mul t0,a3,a3" in scheduled(lines, abi=True)
+        assert "mul t0,a3,a3" not in scheduled(lines, abi=True, reserve="t0")
 
-    @pytest.mark.parametrize("callee", ["f", "through"])
+    @pytest.mark.parametrize("callee", ["f", "h"])
     def test_what_a_caller_keeps_across_a_call_is_not_borrowed(self, callee):
         def lines(after):
-            caller = f"g:|addi sp,sp,-16|sw ra,12(sp)|li t3,1|sw t3,0(a0)|call {callee}|{after}"
-            return f"f:|{CROWDED}|ret|through:|j f|.globl g|{caller}|lw ra,12(sp)|addi sp,sp,16|ret"
+            caller = f"g:|addi sp,sp,-16|sw ra,12(sp)|li t0,1|sw t0,0(a0)|call {callee}|{after}"
+            return f"f:|{CROWDED}|ret|.globl g,h|h:|j f|{caller}|lw ra,12(sp)|addi sp,sp,16|ret"
 
-        assert "mul t3,a3,a3" in scheduled(lines("sw a0,0(s1)") + GCC)
-        assert "mul t3,a3,a3" not in scheduled(lines("sw t3,0(s1)") + GCC)
+        assert "mul t0,a3,a3" in scheduled(lines("sw a0,0(s1)"), abi=True)
+        assert "mul t0,a3,a3" not in scheduled(lines("sw t0,0(s1)"), abi=True)
 
     @pytest.mark.parametrize("sign", [".cfi_lsda 0x1b,x", "call _setjmp", "call t0,__riscv_save_0"])
     def test_irregular_functions_are_left_alone(self, sign):
@@ -103,8 +100,8 @@ class TestRegisters:
         lines = "f:|addi sp,sp,-16|sw ra,12(sp)|sw s1,8(sp)|mv s1,a4|sw s1,0(a5)|.L1:|call g|.L2:"
         lines += "|lw ra,12(sp)|lw s1,8(sp)|addi sp,sp,16|ret"
         pad = '|.L3:|mv a0,s1|call h|.section .gcc_except_table,"a"|.word .L1-f,.L2-.L1,.L3-f'
-        assert "mv s1,a4" not in scheduled(lines + GCC)
-        assert "mv s1,a4" in scheduled(lines + pad + GCC)
+        assert "mv s1,a4" not in scheduled(lines, abi=True)
+        assert "mv s1,a4" in scheduled(lines + pad, abi=True)
 
     def test_interrupt_handlers_are_left_alone(self):
         assert is_unchanged(f"f:|{STALL}|li a1,1|mret{GCC}")

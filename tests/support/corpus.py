@@ -51,11 +51,12 @@ def assemble(target, build, source, output):
     return output
 
 
-def link(target, build, code, output):
+def link(target, build, code, output, *objects):
     """Link an assembly or object file with the runtime, and return `output`."""
     if code.suffix == ".s":
         code = assemble(target, build, code, output.with_suffix(".o"))
-    call("ld.lld-22 --gc-sections -T", CORPUS / "link.ld", code, _runtime(target), "-o", output)
+    objects = code, *objects, _runtime(target)
+    call("ld.lld-22 --gc-sections -T", CORPUS / "link.ld", *objects, "-o", output)
     return output
 
 

@@ -1,6 +1,7 @@
 """Random files of functions that always finish, with branches, loops, tables, calls and frames.
 
 The entry is `main`. `outside`, which `OUTSIDE` defines, stands for a function in another file.
+A function may hand four words of its frame to a device, by storing their address at `dma`.
 """
 
 from typing import NamedTuple
@@ -54,25 +55,24 @@ def draw_file(random, target, follows_abi, producer=""):
     """Return the text. With `follows_abi`, nothing reads what a call may have clobbered."""
     lines, callees = [".text", ".globl main"], {"outside": set(CLOBBERED)}
     for name in ("first", "second", "main"):
-        function = _Function(random, target, name, callees, follows_abi, producer)
+        function = _Function(random, target, name, callees, follows_abi)
         lines += function.lines
         callees = {**callees, name: function.written & set(CLOBBERED)}
-    lines += [".section .rodata", ".balign 8", "constant: .word 0x5a5a1234"]
-    lines += [".data", ".balign 8", "data:"]
+    lines += [".section .rodata", ".balign 8", ".Lconstant: .word 0x5a5a1234"]
+    lines += [".data", ".balign 8", "dma: .word 0, 0", "data:"]
     lines += [".word " + ",".join(str(random.getrandbits(32)) for _ in range(48)), ".space 4096"]
     lines += [f'.ident "{producer}"'] * bool(producer)
     return "\n".join([*lines, ""])
 
 
 class _Function:
-    def __init__(self, random, target, name, callees, follows_abi, producer):
+    def __init__(self, random, target, name, callees, follows_abi):
         self.random, self.name, self.callees = random, name, callees
         self.dialect, self.follows_abi = DIALECTS[target], follows_abi
-        self.keeps_across_calls = not producer.startswith("clang")
         self.lines, self.label_count = [], 0
         self.is_leaf = name != "main" and random.random() < 0.5
         self.spells_slots = target == "r3000a" and random.random() < 0.6
-        self.escapes = random.random() < 0.3
+        self.escapes = not self.is_leaf and random.random() < 0.5
         self.values = ["a0", "a1", *random.sample(["a2", "a3", "t0", "t1"], random.randint(1, 4))]
         self.saved = [] if self.is_leaf else ["ra", "s0", "s1", "s2", "s3", "s4"]
         self.pointer, *self.counters = ["t2", "t3", "t4"] if self.is_leaf else ["s1", "s2", "s3"]
@@ -118,7 +118,13 @@ class _Function:
             self.move_saved("s")
             for slot in SLOTS:
                 self.emit(f"sw {{a}},{slot}({{sp}})", **self.operands())
+        if self.escapes:
+            self.emit(f"{add} {{d}},{{sp}},{SLOTS[0]}", d=self.counters[0])
+            self.set_device(self.counters[0])
         self.emit(f"lui {{d}},%hi(data);{add} {{d}},{{d}},%lo(data)", d=self.pointer)
+
+    def set_device(self, register):
+        self.emit("lui {d},%hi(dma);sw {a},%lo(dma)({d})", d=self.pointer, a=register)
 
     def move_saved(self, direction):
         mnemonic = direction + ("d" if self.dialect.word == 8 else "w")
@@ -126,6 +132,8 @@ class _Function:
             self.emit(f"{mnemonic} {{a}},{32 + 8 * number}({{sp}})", a=name)
 
     def epilogue(self):
+        if self.escapes:
+            self.set_device("zero")
         self.move_saved("l")
         leave = ["jr {ra}"]
         if self.random.random() < 0.25:
@@ -149,7 +157,7 @@ class _Function:
             f"lw {{d}},{offset}({{p}})", f"lbu {{d}},{offset + 1}({{p}})", "lw {d},0({p})",
             f"sw {{a}},{offset}({{p}})", f"sb {{a}},{offset + 2}({{p}})", f"{add} {{p}},{{p}},4",
             "lui {d},%hi(data+4);lw {d},%lo(data+4)({d})",
-            "lui {d},%hi(constant);lw {d},%lo(constant)({d})",
+            "lui {d},%hi(.Lconstant);lw {d},%lo(.Lconstant)({d})",
         ]  # fmt: skip
         if not self.is_leaf:
             accesses += [f"lw {{d}},{slot}({{sp}})", f"sw {{a}},{slot}({{sp}})"] * 2
@@ -190,12 +198,18 @@ class _Function:
         before, after = self.known, []
         for label in labels:
             self.known = set(before)
+            is_cold = code_address and label == labels[-1] and self.random.random() < 0.3
+            self.lines += ['.section .text.unlikely,"ax"'] * bool(is_cold)
             self.lines += [f"{label}:"] * bool(label)
             if code_address:
                 self.emit("li {d},{n}", d=code_address)
-            self.statements(self.random.randint(0, 2), depth + 1, counters)
-            if label != labels[-1]:
+            if is_cold:
+                self.straight()
+            else:
+                self.statements(self.random.randint(0, 2), depth + 1, counters)
+            if label != labels[-1] or is_cold:
                 self.jump(f"j {join}")
+            self.lines += [".text"] * bool(is_cold)
             after.append(self.known)
         self.known = set.intersection(*after)
         self.lines.append(f"{join}:")
@@ -221,5 +235,4 @@ class _Function:
         self.jump(f"{self.dialect.call} {callee}")
         self.written |= self.callees[callee]
         if self.follows_abi:
-            lost = self.callees[callee] if self.keeps_across_calls else set(CLOBBERED)
-            self.known = self.known - lost | {"a0", "a1"}
+            self.known = self.known - self.callees[callee] | {"a0", "a1"}

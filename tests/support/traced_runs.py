@@ -37,6 +37,7 @@ class Run(NamedTuple):
     data: bytes
     accesses: list  # to `.data`, in order
     strays: list  # accesses below the stack pointer
+    boundaries: list  # the registers at each call and return
 
 
 def register_id(target, name):
@@ -75,33 +76,62 @@ def call_main(target, machine, elf, values):
     assert not machine.query(unicorn.UC_QUERY_TIMEOUT), "it did not return"
 
 
-def runs(target, text, inputs, assembler=None):
-    """Call `main` once for each of `inputs`, which give registers their values."""
-    elf, machine = linked(target, text, assembler), new_machine(target)
-    stack_pointer = register_id(target, "sp")
-    accesses, strays = [], []
+class _Observer:
+    """Records what the contract names. With `device`, each access to `.data` also sets off a device
+    that reads and changes the four words whose address is stored at `dma`."""
 
-    def record(_machine, kind, address, size, _value, _data):
-        if DATA <= address < DATA + SPAN:
-            accesses.append((kind, address, size))
-        elif STACK <= address < machine.reg_read(stack_pointer):
-            strays.append(address)
+    def __init__(self, target, elf, device):
+        self.target, self.machine = target, new_machine(target)
+        symbols = {s.name: s["st_value"] for s in elf.get_section_by_name(".symtab").iter_symbols()}
+        self.dma = symbols.get("dma") if device else None
+        self.entries = {symbols.get(name) for name in ("main", "first", "second", "outside")}
+        self.accesses, self.strays, self.boundaries, self.returns = [], [], [], []
+        self.machine.hook_add(unicorn.UC_HOOK_CODE, self.step)
 
-    def decode(_machine, address, _size, _data):
+    def read(self, name):
+        return self.machine.reg_read(register_id(self.target, name))
+
+    def registers(self):
+        names = PRESERVED + OTHERS + ["v0"] * (self.target == "r3000a")
+        return {name: self.read(name) for name in names}
+
+    def step(self, machine, address, _size, _data):
+        if address in self.entries or [address] == self.returns[-1:]:
+            if address not in self.entries:
+                self.returns.pop()
+            elif [self.read("ra")] != self.returns[-1:]:
+                self.returns.append(self.read("ra"))
+            values = self.registers().items()  # addresses of code move with it
+            self.boundaries.append({n: v * (not CODE <= v < CODE + SPAN) for n, v in values})
+        # Unicorn goes astray when a memory hook fires in a delay slot, so accesses are decoded.
         word = int.from_bytes(machine.mem_read(address, 4), "little")
-        if word >> 31:
+        if self.target == "r3000a" and word >> 31:
             base = machine.reg_read(mips_const.UC_MIPS_REG_0 + (word >> 21 & 31))
-            record(machine, word >> 26, base + (word & 0x7FFF) - (word & 0x8000), None, None, None)
+            self.access(word >> 26, base + (word & 0x7FFF) - (word & 0x8000))
+        elif self.target != "r3000a" and word & 0x5B == 0x03:
+            base = machine.reg_read(riscv_const.UC_RISCV_REG_X0 + (word >> 15 & 31))
+            offset = word >> 25 << 5 | word >> 7 & 31 if word & 0x20 else word >> 20
+            self.access(word & 0x707F, base + (offset & 0x7FF) - (offset & 0x800))
 
-    if target == "r3000a":  # Unicorn goes astray when a memory hook fires in a delay slot
-        machine.hook_add(unicorn.UC_HOOK_CODE, decode)
-    else:
-        machine.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, record)
-    results = []
+    def access(self, kind, address):
+        if STACK <= address < self.read("sp"):
+            self.strays.append(address)
+        elif DATA <= address < DATA + SPAN:
+            self.accesses.append((kind, address))
+            buffer = self.dma and int.from_bytes(self.machine.mem_read(self.dma, 4), "little")
+            if buffer:
+                seen = bytes(self.machine.mem_read(buffer, 16))
+                self.machine.mem_write(buffer, bytes((byte + 1) & 255 for byte in seen))
+                self.accesses.append(seen)
+
+
+def runs(target, text, inputs, assembler=None, device=False):
+    """Call `main` once for each of `inputs`, which give registers their values."""
+    elf = linked(target, text, assembler)
+    observer, results = _Observer(target, elf, device), []
     for values in inputs:
-        call_main(target, machine, elf, values)
-        names = PRESERVED + OTHERS + ["v0"] * (target == "r3000a")
-        registers = {name: machine.reg_read(register_id(target, name)) for name in names}
-        results.append(Run(registers, bytes(machine.mem_read(DATA, SPAN)), accesses[:], strays[:]))
-        accesses.clear()
+        logs = observer.accesses, observer.strays, observer.boundaries = [], [], []
+        call_main(target, observer.machine, elf, values)
+        data = bytes(observer.machine.mem_read(DATA, SPAN))
+        results.append(Run(observer.registers(), data, *logs))
     return results

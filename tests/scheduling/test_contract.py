@@ -1,0 +1,231 @@
+"""What the contract keeps although no instruction in the file shows that it matters."""
+
+import os
+import re
+
+import pytest
+from support.listings import CASES, instructions
+from support.tools import call
+
+import pysched
+from pysched.api.as_dir import as_dir
+
+RISCV, MIPS = "rocket-rv32", "r3000a"
+STALL = "lw a2,0(a0)|add a2,a2,a2|li a3,1"  # it changes wherever it may
+CROWDED = "lw a0,0(a1)|sw a0,0(a2)|mul a0,a3,a3|sw a0,4(a2)|li a0,0"  # it wants another register
+options = pytest.mark.parametrize(
+    "options", [{"level": n, "abi": abi} for n in (1, 2, 3) for abi in (False, True)], ids=str
+)
+
+
+def case(name):
+    return (CASES / "lost-values" / f"{name}.s").read_text()
+
+
+def scheduled(text, target=RISCV, **options):
+    return pysched.schedule(text.replace("|", "\n") + "\n", target=target, **options).text
+
+
+def is_frozen(text, target=RISCV, **options):
+    return scheduled(text, target, **options) == text.replace("|", "\n") + "\n"
+
+
+def scheduled_case(name, target, **options):
+    return pysched.schedule(case(name), target=target, **options).text
+
+
+def last_writes(lines):
+    """Return the last instruction to name each register first."""
+    return {line.split()[1].split(",")[0]: line for line in lines if " " in line}
+
+
+class TestRegisters:
+    @options
+    def test_a_bios_call_keeps_its_number(self, options):
+        lines = instructions(scheduled_case("bios-call", MIPS, **options))
+        assert last_writes(lines)["$9"] == "li $9,61"
+
+    @options
+    def test_the_canary_is_wiped_on_the_way_out(self, options):
+        lines = instructions(scheduled_case("canary", RISCV, **options))
+        assert last_writes(lines[: lines.index("bne a5,zero,.L5")])["a4"] == "li a4,0"
+
+    @options
+    def test_cleared_registers_stay_clear_and_no_other_is_used(self, options):
+        before = instructions(case("cleared-registers"))
+        after = instructions(scheduled_case("cleared-registers", MIPS, **options))
+        before, after = (last_writes(each[: each.index("jr $31") + 2]) for each in (before, after))
+        assert all(after[f"${n}"] == f"move ${n},$0" for n in range(3, 9))
+        assert after.keys() <= before.keys()
+
+    @pytest.mark.parametrize("wipe", ["li t0,0", "xor t0,t0,t0", "li a1,0|mv t0,a1"])
+    def test_a_function_that_wipes_borrows_nothing(self, wipe):
+        def borrows(ending):
+            return "mul a0,a3,a3" not in scheduled(f"f:|{CROWDED}|{ending}|ret", abi=True)
+
+        assert borrows("li t0,1")
+        assert not borrows(wipe)
+
+    def test_rv32e_has_sixteen_registers(self):
+        text = "f:|" + "|".join(f"lw t0,{4 * n}(a0)|mul t0,t0,a1|sw t0,0(a2)" for n in range(4))
+        held = {"abi": True, "memory": "noalias", "reserve": "t1-t2,a3-a5"}
+        high = r"\b(a[67]|t[3-6])\b"
+        assert re.search(high, scheduled(f"{text}|ret", **held))
+        assert not re.search(high, scheduled(f'.attribute arch,"rv32em"|{text}|ret', **held))
+        assert not re.search(high, scheduled_case("rv32e", RISCV, abi=True))
+        source = f"{text}|ret|".replace("|", "\n")
+        code = pysched.assemble(source, RISCV, flags="-march=rv32em", level=2, **held).data
+        assert not re.search(high, pysched.disassemble(code, target=RISCV))
+
+    def test_a_register_is_free_until_it_is_overwritten(self):
+        assert "mul t3,a3,a3" in scheduled(f"f:|{CROWDED}|mv t3,a0|ret")
+        assert "mul t3,a3,a3" not in scheduled(f"f:|{CROWDED}|call g|mv t3,a0|ret")
+
+    def test_no_register_is_free_in_a_loop_that_never_ends(self):
+        assert "mul t3" not in scheduled(f"f:|li t3,1|1:|{CROWDED}|j 1b")
+
+    def test_an_ident_changes_nothing(self):
+        text = f"f:|{CROWDED}|ret|.globl g|g:|li t3,1|sw t3,0(a0)|ret"
+        assert instructions(scheduled(f'{text}|.ident "GCC: 12"')) == instructions(scheduled(text))
+
+    @pytest.mark.parametrize("flag", ["-ffixed-t0", "-fcall-saved-x5", "-ffixed-5"])
+    def test_the_drop_in_as_keeps_what_gcc_has_fixed(self, flag, tmp_path):
+        command = as_dir(RISCV, folder=str(tmp_path)) + "as"
+
+        def listing(given):
+            environment = {**os.environ, "COLLECT_GCC_OPTIONS": f"'-O2' '{given}' '-c'"}
+            text = f"f:|{CROWDED}|ret|".replace("|", "\n")
+            words = "--abi", "--schedule=2", "-o", tmp_path / "f.o"
+            call(command, *words, input=text, env=environment)
+            return pysched.disassemble(tmp_path / "f.o", target=RISCV)
+
+        assert "t0" in listing("-ffixed-frm")
+        assert "t0" not in listing(flag)
+
+
+class TestMemory:
+    FRAME = "f:|addi sp,sp,-16|sw s1,12(sp)|{}|lw s1,12(sp)|addi sp,sp,16|ret"
+
+    def test_an_escaping_frame_keeps_the_order_of_its_own_accesses(self):
+        body = "mul a1,a1,a1|sw a1,0(sp)|sw a2,4(sp)"
+        assert not is_frozen(self.FRAME.format(body))
+        lines = instructions(scheduled(self.FRAME.format(f"sw sp,0(a0)|{body}"), abi=True))
+        assert lines.index("sw a1,0(sp)") < lines.index("sw a2,4(sp)")
+
+    @pytest.mark.parametrize(
+        ("access", "abi", "passes"), [("lw", False, True), ("sw", False, False), ("sw", True, True)]
+    )
+    def test_a_restore_passes_loads_and_with_the_abi_stores(self, access, abi, passes):
+        body = f"sw sp,0(a0)|lw a1,4(a0)|mul a1,a1,a1|{access} a2,0(a1)"
+        lines = instructions(scheduled(self.FRAME.format(body), abi=abi))
+        assert (lines.index("lw s1,12(sp)") < lines.index(f"{access} a2,0(a1)")) == passes
+
+    @pytest.mark.parametrize("abi", [False, True])
+    def test_the_callers_frame_is_ordinary_memory(self, abi):
+        assert is_frozen("f:|mul a1,a1,a1|sw a1,0(a0)|lw a2,0(sp)|ret", abi=abi)
+
+    @pytest.mark.parametrize(
+        ("labels", "moves"), [(".Lc:", True), ("c:|.Lc:", False), (".Lc:|c:", False)]
+    )
+    def test_only_a_literal_without_a_name_passes_a_store(self, labels, moves):
+        text = "f:|lui a1,%hi(.Lc)|mul a3,a3,a3|sw a3,0(a0)|lw a1,%lo(.Lc)(a1)|ret"
+        lines = instructions(scheduled(f"{text}|.section .rodata|{labels}|.word 1"))
+        assert (lines.index("lw a1,%lo(.Lc)(a1)") < lines.index("sw a3,0(a0)")) == moves
+
+
+class TestLayout:
+    GOAL = f".section .text.goal|goal:|{STALL}|ret|.data|table:|.word goal|cell:|.word 0"
+
+    @options
+    def test_an_offset_from_a_loaded_address(self, options):
+        assert scheduled_case("code-stride", "rocket-rv64", **options) == case("code-stride")
+
+    @pytest.mark.parametrize(
+        "route",
+        [
+            "la t0,goal|{}|beqz a0,1f|nop|1:|mv t1,t0|jr t1",
+            "lw t0,table|{}|jr t0",
+            "addi sp,sp,-16|mv t0,a1|{}|sw t0,0(sp)|call g|lw t0,0(sp)|addi sp,sp,16|jr t0",
+            "mv t0,a1|{}|sw t0,cell,t1|ret|.globl g|g:|lw t0,cell|jr t0",
+            "la t0,goal|{}|sw t0,8(a0)|ret|.globl g|g:|lw t0,8(a0)|jr t0",
+            "la t0,table|lw t0,0(t0)|{}|sw t0,8(a0)|ret|.globl g|g:|lw t0,8(a0)|jalr t0|ret",
+            "la t0,goal|{}|tail g|.globl g|g:|jr t0",
+            "call g|jr a0|.globl g|g:|la t0,goal|{}|mv a0,t0|ret",
+        ],
+    )
+    @pytest.mark.parametrize("arithmetic", ["addi t0,t0,4", "or t0,t0,a2"])
+    def test_arithmetic_on_the_way_to_a_jump_freezes_what_is_taken(self, route, arithmetic):
+        def keeps_goal(step):
+            text = scheduled(f"f:|{route.format(step)}|{self.GOAL}")
+            return STALL.replace("|", "\n") in text
+
+        assert keeps_goal(arithmetic)
+        assert not keeps_goal("addi t2,t2,4")
+
+    def test_a_return_that_skips_freezes_its_callers(self):
+        caller = f".section .text.f|f:|call g|{STALL}|tail h|.section .text.g|g:"
+        assert is_frozen(f"{caller}|addi ra,ra,4|ret")
+        assert not is_frozen(f"{caller}|ret")
+
+    def test_a_table_of_offsets_is_no_arithmetic_on_code(self):
+        jump = "f:|la t1,.Lt|add t0,t1,a1|lw t0,0(t0)|add t0,t0,t1|jr t0"
+        assert not is_frozen(f"{jump}|.La:|{STALL}|ret|.section .rodata|.Lt:|.word .La-.Lt")
+
+    @pytest.mark.parametrize(
+        "use",
+        [
+            ".data|.word .Le-f",
+            "size = .Le-f",
+            "start = f|.data|.half (.Le-start)/4",
+            ".bss|.space .Le-f",
+            ".data|.word e+12",
+            ".data|.word e+later|later = 12",
+        ],
+    )
+    def test_code_whose_size_is_used_keeps_its_layout(self, use):
+        code = f".globl e,f|e:|ret|f:|{STALL}|ret|.Le:|.size f,.Le-f"
+        assert is_frozen(f"{code}|{use}")
+        assert not is_frozen(code)
+
+    @options
+    def test_a_fault_tables_label_stays_on_its_store(self, options):
+        text = scheduled_case("fault-table", MIPS, **options)
+        assert re.search(r"^1:\s+sw\s", text, re.MULTILINE)
+        assert [line.split()[0] for line in instructions(text)].count("sw") == 1
+
+    def test_a_faulting_load_sees_every_register_as_it_was(self):
+        text = 'f:|li a5,1|1:|lw a2,0(a0)|add a2,a2,a2|li a5,2|2:|ret|.section x,"a"|.word 1b,2b'
+        assert instructions(scheduled(text, abi=True))[:2] == ["li a5,1", "lw a2,0(a0)"]
+
+
+class TestTime:
+    @options
+    def test_a_delay_loop_keeps_its_cycles(self, options):
+        assert scheduled_case("delay-loop", MIPS, **options) == case("delay-loop")
+
+    @options
+    @pytest.mark.parametrize(
+        "loop",
+        [
+            "1:|lw $2,0($sp)|nop|addiu $2,$2,-1|sw $2,0($sp)|addiu $3,$3,1|bnez $2,1b|nop",
+            "2:|li $3,9|1:|addiu $3,$3,-1|bnez $3,1b|nop|addiu $2,$2,-1|bnez $2,2b|nop",
+            "1:|sltu $3,$2,$4|beqz $3,2f|nop|addiu $2,$2,1|andi $2,$2,255|j 1b|nop|2:",
+        ],
+    )
+    def test_other_loops_that_only_count(self, loop, options):
+        text = scheduled(f".set noreorder|f:|{loop}|li $2,0|jr $31|nop", MIPS, **options)
+        assert loop.replace("|", "\n") in text
+
+    def test_a_loop_that_works_is_no_delay(self):
+        loop = "1:|addiu $2,$2,-1|xor $3,$3,$2|bnez $2,1b|nop"
+        assert "nop" not in scheduled(f".set noreorder|f:|{loop}|jr $31|li $2,0", MIPS)
+
+    @options
+    def test_a_hint_stays_with_its_instruction(self, options):
+        lines = instructions(scheduled_case("ntl-hint", RISCV, **options))
+        assert lines[lines.index("add zero,zero,t0") + 1] == "sw a2,0(a1)"
+        lines = instructions(scheduled(f"f:|mul a1,a1,a1|add zero,zero,t0|sw a1,0(a0)|{STALL}|ret"))
+        assert lines[lines.index("add zero,zero,t0") + 1] == "sw a1,0(a0)"
+
+    def test_a_marker_in_a_delay_slot_is_no_filler(self):
+        assert is_frozen(".set noreorder|f:|li $2,1|jr $31|addiu $0,$0,5", MIPS)
