@@ -14,7 +14,7 @@ from pysched import isa
 from pysched.errors import ModelError, PyschedError
 from pysched.isa import Format, Macro, Op, Operand, Register, RegisterFile, Short
 from pysched.isa.rows import SchedClass
-from pysched.model.stored.strict import Object, check
+from pysched.model.stored.schema import Object, check
 
 KIND = "@"
 _CLASSES = {name: getattr(isa, name) for name in isa.__all__}

@@ -12,7 +12,7 @@ from pysched.model import Processor
 from pysched.model.entries import Entry, whole_number
 from pysched.model.processor import layers_of
 from pysched.model.resolve import check_predicates
-from pysched.model.stored import records, strict
+from pysched.model.stored import records, schema
 from pysched.model.stored.declarations import PartDecoder
 from pysched.model.stored.save import sched_classes
 
@@ -23,20 +23,21 @@ NEWER_THAN_THE_FILE = "a newer model file"  # a feature that cannot be on
 
 def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) -> type[Processor]:
     """Return the processor in the file `name`. `find` gives an installed target."""
-    document = _document(data, name)
-    place = _place(document.instruction_set)
+    source = _checked(data, name)
+    document = records.Document.from_dict(source)
+    place = source["instruction_set"].location
     try:
-        isa, classes = _instruction_set(document.instruction_set, find)
+        isa, classes = _instruction_set(document.instruction_set, place, find)
     except PyschedError as error:
         raise _moved(error, name, place) from None
     except RecursionError:
         raise ModelError("the instruction set is nested too deeply", place) from None
     processor: Any = Processor
-    for layer in document.layers:
+    for layer, written in zip(document.layers, source["layers"], strict=True):
         entries = [
-            _entry(kind, record, classes)
+            _entry(kind, record, each.location, classes)
             for key, (kind, _) in records.KINDS.items()
-            for record in getattr(layer, key)
+            for record, each in zip(getattr(layer, key), written.get(key, ()), strict=True)
         ]
         processor = type("Layer", (processor,), {"_entries": entries}, abstract=True)
     try:
@@ -49,15 +50,12 @@ def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) ->
             name=document.name,
             complete_model=document.complete_model,
             features=document.features,
-            **{
-                each.name: getattr(document.settings, each.name)
-                for each in fields(records.Settings)
-            },
+            **vars(document.settings),
         )
-        processor.location = _place(document)
+        processor.location = source.location
         processor.model()
     except PyschedError as error:
-        raise _moved(error, name, _place(document)) from None
+        raise _moved(error, name, source.location) from None
     try:
         check_predicates(isa, layers_of(processor))
     except ModelError as error:  # earlier releases saved such models, so they must open
@@ -66,27 +64,22 @@ def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) ->
     return result
 
 
-def _document(data: bytes, name: str) -> records.Document:
+def _checked(data: bytes, name: str) -> schema.Object:
     if len(data) > MAX_BYTES:
         raise ModelError(f"a model file has at most {MAX_BYTES >> 20} MiB", Location(name))
-    value = strict.parse(data, name)
-    if not isinstance(value, strict.Object) or value.get("format") != records.FORMAT:
+    value = schema.parse(data, name)
+    if not isinstance(value, schema.Object) or value.get("format") != records.FORMAT:
         hint = "`pysched model TARGET --json` writes one"
         raise ModelError("it is not a pysched model", Location(name), help=hint)
-    strict.check(int, value.get("version"), "version", value.location)
+    schema.check(int, value.get("version"), "version", value.location)
     if not 1 <= value["version"] <= records.VERSION:
         message = f"its format version is {value['version']}; this pysched reads up to "
         hint = "upgrade pysched" if value["version"] > 0 else ""
         raise ModelError(f"{message}{records.VERSION}", value.location, help=hint)
-    document: records.Document = strict.build(records.Document, value, "a model", value.location)
-    if len(document.layers) > MAX_LAYERS:
+    schema.check(records.Document, value, "a model", value.location)
+    if len(value["layers"]) > MAX_LAYERS:
         raise ModelError(f"a model has at most {MAX_LAYERS} layers", value.location)
-    return document
-
-
-def _place(record: object) -> Location:
-    place: Location = vars(record)["location"]
-    return place
+    return value
 
 
 def _moved(error: PyschedError, name: str, place: Location) -> ModelError:
@@ -98,7 +91,7 @@ def _moved(error: PyschedError, name: str, place: Location) -> ModelError:
 
 
 def _instruction_set(
-    stored: records.InstructionSet, find: Callable[[str], type[Processor]]
+    stored: records.InstructionSetRecord, place: Location, find: Callable[[str], type[Processor]]
 ) -> tuple[InstructionSet, dict[type, dict[str, Any]]]:
     """Return it, and its SchedWrites and SchedReads by name."""
     if bool(stored.target) == (stored.definition is not None):
@@ -109,13 +102,13 @@ def _instruction_set(
     else:
         decoder = PartDecoder([])
         isa = decoder.decode(stored.definition)
-        strict.check(InstructionSet, isa, "definition", _place(stored))
+        schema.check(InstructionSet, isa, "definition", place)
         for what, value in (("bits", isa.bits), *isa.syntax.data.items()):
-            whole_number(what, value, 1, 64, _place(stored))
+            whole_number(what, value, 1, 64, place)
         if len(isa.syntax.comment) != 1:
             raise ModelError(f"a comment starts with one character, not {isa.syntax.comment!r}")
     rows = decoder.decode(stored.rows)
-    strict.check(tuple[Op | Short | Macro, ...], rows, "rows", _place(stored))
+    schema.check(tuple[Op | Short | Macro, ...], rows, "rows", place)
     isa = copy(isa)
     known = set(stored.writes)
     isa.rows = tuple(_lacked_unless(known, row) for row in isa.rows)
@@ -134,7 +127,9 @@ def _lacked_unless(known: set[str], row: Op | Short | Macro) -> Op | Short | Mac
     return row
 
 
-def _entry(kind: Any, record: records.Named, classes: dict[type, dict[str, Any]]) -> Entry:
+def _entry(
+    kind: Any, record: records.Named, place: Location, classes: dict[type, dict[str, Any]]
+) -> Entry:
     def resolved(key: str, value: Any) -> Any:
         if value is None or key not in records.WRITE_FIELDS + records.READ_FIELDS:
             return value
@@ -151,6 +146,6 @@ def _entry(kind: Any, record: records.Named, classes: dict[type, dict[str, Any]]
         name, doc = given.pop("name"), given.pop("doc")
         entry: Entry = kind(*given.pop("writes", ()), *given.pop("reads", ()), **given)
     except PyschedError as error:
-        raise _moved(error, "", _place(record)) from None
-    entry.name, entry.doc, entry.location = name, doc, _place(record)
+        raise _moved(error, "", place) from None
+    entry.name, entry.doc, entry.location = name, doc, place
     return entry

@@ -9,6 +9,8 @@ A record's fields are named after the parameters of the entry that it stores.
 from dataclasses import dataclass, field
 from typing import Any
 
+from dataclasses_json import DataClassJsonMixin
+
 from pysched import model
 from pysched.model.entries import Entry
 
@@ -23,7 +25,7 @@ class Named:
 
 
 @dataclass(kw_only=True)
-class Feature(Named):
+class FeatureRecord(Named):
     flag: str
     implies: tuple[str, ...] = ()
     default: bool = False
@@ -35,7 +37,7 @@ class Switched(Named):
 
 
 @dataclass(kw_only=True)
-class ProcResource(Switched):
+class ProcResourceRecord(Switched):
     units: int
     group: tuple[str, ...] = ()
     super: str = ""
@@ -44,7 +46,7 @@ class ProcResource(Switched):
 
 
 @dataclass(kw_only=True)
-class WriteRes(Switched):
+class WriteResRecord(Switched):
     writes: tuple[str, ...]
     latency: int
     holds: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -58,14 +60,14 @@ class WriteRes(Switched):
 
 
 @dataclass(kw_only=True)
-class ReadAdvance(Switched):
+class ReadAdvanceRecord(Switched):
     reads: tuple[str, ...]
     cycles: int
     after: tuple[str, ...] = ()
 
 
 @dataclass(kw_only=True)
-class Hazard(Switched):
+class HazardRecord(Switched):
     writes: tuple[str, ...]
     gap: int
     before: tuple[str, ...]
@@ -79,14 +81,14 @@ class Hazard(Switched):
 
 
 @dataclass(kw_only=True)
-class WritePort(Switched):
+class WritePortRecord(Switched):
     writes: tuple[str, ...]
     taken_by: tuple[str, ...]
     stage: int
 
 
 @dataclass(kw_only=True)
-class Replay(Switched):
+class ReplayRecord(Switched):
     writes: tuple[str, ...]
     after: tuple[str, ...]
     distance: tuple[int, int]
@@ -98,19 +100,19 @@ class Replay(Switched):
 class Layer:
     """The entries of one class. A later layer overrides an earlier one, as a subclass does."""
 
-    features: tuple[Feature, ...] = ()
-    resources: tuple[ProcResource, ...] = ()
-    write_res: tuple[WriteRes, ...] = ()
-    read_advances: tuple[ReadAdvance, ...] = ()
-    hazards: tuple[Hazard, ...] = ()
+    features: tuple[FeatureRecord, ...] = ()
+    resources: tuple[ProcResourceRecord, ...] = ()
+    write_res: tuple[WriteResRecord, ...] = ()
+    read_advances: tuple[ReadAdvanceRecord, ...] = ()
+    hazards: tuple[HazardRecord, ...] = ()
     in_order_writebacks: tuple[Switched, ...] = ()
     overwrite_interlocks: tuple[Switched, ...] = ()
-    write_ports: tuple[WritePort, ...] = ()
-    replays: tuple[Replay, ...] = ()
+    write_ports: tuple[WritePortRecord, ...] = ()
+    replays: tuple[ReplayRecord, ...] = ()
 
 
 @dataclass(kw_only=True)
-class InstructionSet:
+class InstructionSetRecord:
     name: str
     target: str  # the installed target whose instruction set this is or extends, if any
     writes: tuple[str, ...]  # every SchedWrite and SchedRead that was known on saving
@@ -129,7 +131,7 @@ class Settings:
 
 
 @dataclass(kw_only=True)
-class Document:
+class Document(DataClassJsonMixin):
     format: str
     version: int
     name: str
@@ -138,20 +140,20 @@ class Document:
     complete_model: bool
     features: str = ""  # switches that apply before the user's
     layers: tuple[Layer, ...]
-    instruction_set: InstructionSet
+    instruction_set: InstructionSetRecord
 
 
 # Each field of a Layer, with the entry that it holds and the record that stores it.
 KINDS: dict[str, tuple[type[Entry], type[Named]]] = {
-    "features": (model.Feature, Feature),
-    "resources": (model.ProcResource, ProcResource),
-    "write_res": (model.WriteRes, WriteRes),
-    "read_advances": (model.ReadAdvance, ReadAdvance),
-    "hazards": (model.Hazard, Hazard),
+    "features": (model.Feature, FeatureRecord),
+    "resources": (model.ProcResource, ProcResourceRecord),
+    "write_res": (model.WriteRes, WriteResRecord),
+    "read_advances": (model.ReadAdvance, ReadAdvanceRecord),
+    "hazards": (model.Hazard, HazardRecord),
     "in_order_writebacks": (model.InOrderWriteback, Switched),
     "overwrite_interlocks": (model.OverwriteInterlock, Switched),
-    "write_ports": (model.WritePort, WritePort),
-    "replays": (model.Replay, Replay),
+    "write_ports": (model.WritePort, WritePortRecord),
+    "replays": (model.Replay, ReplayRecord),
 }
 WRITE_FIELDS = ("writes", "after", "before", "ended_by", "taken_by")
 READ_FIELDS = ("reads", "unless")

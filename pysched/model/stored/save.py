@@ -21,8 +21,6 @@ _FLAT_LIST = re.compile(r"\[\n(?: *(?:\".*\"|-?\d+),?\n)+ *\]")
 
 def to_json(model: Model, installed: Iterable[tuple[str, type[Processor]]]) -> str:
     """Return the text. An instruction set that one of the `installed` targets has goes by name."""
-    from dataclasses_json import dataclass_json
-
     layers = [layer for layer in layers_of(model.processor) if layer not in layers_of(Processor)]
     document = records.Document(
         format=records.FORMAT,
@@ -35,8 +33,7 @@ def to_json(model: Model, installed: Iterable[tuple[str, type[Processor]]]) -> s
         layers=tuple(map(_layer, layers)),
         instruction_set=_instruction_set(model, layers, installed),
     )
-    stored: Any = dataclass_json(records.Document)
-    text = stored.to_json(document, indent=2)
+    text = document.to_json(indent=2)
     return _FLAT_LIST.sub(lambda found: _one_line(found[0]), text) + "\n"
 
 
@@ -69,13 +66,13 @@ def _record(record: type[records.Named], entry: Entry) -> records.Named:
 
 def _instruction_set(
     model: Model, layers: Layers, installed: Iterable[tuple[str, type[Processor]]]
-) -> records.InstructionSet:
+) -> records.InstructionSetRecord:
     isa, entries = model.isa, [entry for layer in layers for entry in layer]
     classes = set(sched_classes(isa))
     for key in records.WRITE_FIELDS + records.READ_FIELDS:
         for value in filter(None, (getattr(entry, key, None) for entry in entries)):
             classes.update(value if isinstance(value, tuple) else [value])
-    stored = records.InstructionSet(
+    stored = records.InstructionSetRecord(
         name=isa.name,
         target="",
         writes=tuple(sorted({each.name for each in classes if not isinstance(each, SchedRead)})),

@@ -1,18 +1,17 @@
-"""JSON that is read without coercion, and whose objects know their place in the file."""
+"""Holding JSON to type annotations, with no coercion, and with each fault's place in the file."""
 
 import json
-import json.decoder
-import json.scanner
 import re
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Union, get_args, get_origin
 
 from pysched.errors import Location, ModelError, suggestion
 
 _WORDS = {int: "a whole number", str: "a string", bool: "true or false", NoneType: "null"}
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}]')
 
 
 class Object(dict[str, Any]):
@@ -25,29 +24,19 @@ def parse(data: bytes, name: str) -> Any:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
         raise ModelError("it is not JSON text", Location(name)) from None
-    starts = [0, *(match.end() for match in re.finditer("\n", text))]
-    reading: Any = json.decoder
+    places = _object_places(text, name)
 
-    def read_object(state: tuple[str, int], strict: bool, scan: Any, *_: Any) -> tuple[Object, int]:
-        pairs, end = reading.JSONObject(state, strict, scan, None, list)
-        line = bisect(starts, state[1] - 1)
+    def read_object(pairs: list[tuple[str, Any]]) -> Object:
         found = Object()
-        found.location = Location(name, line, state[1] - starts[line - 1])
+        found.location = next(places)
         for key, value in pairs:
             if key in found:
                 raise ModelError(f"{_quoted(key)} is given twice", found.location)
-            found[key] = value
-        return found, end
+            found[key] = _frozen(value)
+        return found
 
-    def read_array(state: tuple[str, int], scan: Any) -> tuple[tuple[Any, ...], int]:
-        values, end = reading.JSONArray(state, scan)
-        return tuple(values), end
-
-    decoder: Any = json.JSONDecoder()
-    decoder.parse_object, decoder.parse_array = read_object, read_array
-    decoder.scan_once = vars(json.scanner)["py_make_scanner"](decoder)
     try:
-        value = decoder.decode(text)
+        value = json.loads(text, object_pairs_hook=read_object)
         json.dumps(value, ensure_ascii=False).encode()  # half a surrogate pair cannot be printed
     except json.JSONDecodeError as error:
         place = Location(name, error.lineno, error.colno)
@@ -58,44 +47,44 @@ def parse(data: bytes, name: str) -> Any:
     return value
 
 
-def build(kind: Any, value: Any, what: str, location: Location) -> Any:
-    """Return `value` as a `kind`. Each record that is made gets a `location`."""
-    if is_dataclass(kind):
-        return _record(kind, value, what, location)
-    inner = get_args(kind)
-    if inner and is_dataclass(inner[0]) and isinstance(value, tuple):
-        return tuple(_record(inner[0], item, f"each of {what}", location) for item in value)
-    check(kind, value, what, location)
-    return value
+def _object_places(text: str, name: str) -> Iterator[Location]:
+    """Yield where each object starts, in the order in which they end."""
+    lines, opened = [0, *(match.end() for match in re.finditer("\n", text))], []
+    for token in _STRING_OR_BRACE.finditer(text):
+        if token[0] == "{":
+            opened.append(token.start())
+        elif token[0] == "}":
+            line = bisect(lines, opened[-1])
+            yield Location(name, line, opened.pop() - lines[line - 1] + 1)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def check(kind: Any, value: Any, what: str, location: Location) -> None:
-    if not _conforms(kind, value):
-        raise ModelError(f"{what} must be {_described(kind)}, not {_quoted(value)}", location)
-
-
-def _record(kind: Any, value: Any, what: str, location: Location) -> Any:
-    if not isinstance(value, Object):
-        raise ModelError(f"{what} must be an object, not {_quoted(value)}", location)
-    known = {each.name: each for each in fields(kind)}
-    for key in value:
-        if key not in known:
+    inner = get_args(kind)
+    if inner and is_dataclass(inner[0]) and isinstance(value, tuple):
+        for item in value:
+            check(inner[0], item, f"each of {what}", location)
+    elif is_dataclass(kind) and isinstance(value, Object):
+        known = {each.name: each for each in fields(kind)}
+        for key in (key for key in value if key not in known):
             hint = suggestion(key[:40], list(known))
             raise ModelError(f"unknown field {_quoted(key)}", value.location, help=hint)
-    for key, each in known.items():
-        if key not in value and each.default is MISSING and each.default_factory is MISSING:
-            raise ModelError(f'the field "{key}" is missing', value.location)
-    made = kind(**{k: build(known[k].type, v, k, value.location) for k, v in value.items()})
-    made.location = value.location
-    return made
+        for key, each in known.items():
+            if key in value:
+                check(each.type, value[key], key, value.location)
+            elif each.default is MISSING and each.default_factory is MISSING:
+                raise ModelError(f'the field "{key}" is missing', value.location)
+    elif not _conforms(kind, value):
+        raise ModelError(f"{what} must be {_described(kind)}, not {_quoted(value)}", location)
 
 
 def _conforms(kind: Any, value: Any) -> bool:
     origin, inner = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         return any(_conforms(each, value) for each in inner)
-    if origin is Literal:
-        return value in inner
     if origin in (dict, Mapping):
         return isinstance(value, dict) and all(_conforms(inner[1], v) for v in value.values())
     if origin in (tuple, Sequence):
@@ -116,7 +105,11 @@ def _described(kind: Any) -> str:
         return f"a list of {len(inner)} items, the first {_described(inner[0])}"
     if origin in (tuple, Sequence):
         return f"a list in which each item is {_described(inner[0])}"
-    return _WORDS.get(kind) or f"a {getattr(kind, '__name__', kind)}"
+    return (
+        "an object" * is_dataclass(kind)
+        or _WORDS.get(kind)
+        or f"a {getattr(kind, '__name__', kind)}"
+    )
 
 
 def _quoted(value: Any) -> str:
