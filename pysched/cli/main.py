@@ -32,8 +32,6 @@ def main(words: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. With no `words`, be the process, and end it."""
     gc.set_threshold(200_000)  # loading a target makes many objects, and no garbage
     if words is None:
-        # Nothing here is translated, and the search for argparse's translations is slow.
-        vars(argparse)["_"] = lambda message: message
         leave(main(sys.argv[1:]))
     try:
         status = _dispatch(words)
