@@ -1,7 +1,9 @@
-"""Reading the code of an ELF file, with its symbols and relocations."""
+"""Reading an ELF file: its code with symbols and relocations, or a whole program to run."""
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
@@ -10,10 +12,13 @@ from elftools.construct import ConstructError
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from pysched.binary import ELF
+from pysched.binary.executable import Executable, FunctionExtent, Segment
 from pysched.binary.image import Image, Relocation, Section, Symbol, format_of
 from pysched.errors import Location, PyschedError
 from pysched.tables.target import Target
 
+MAX_MEMORY, MAX_SEGMENTS = 1 << 30, 64  # of a program to run
 _KINDS = {"STT_FUNC": "function", "STT_OBJECT": "object", "STT_NOTYPE": ""}
 _MAPPING = re.compile(r"\$(d|x|xrv\w+)(\..*)?")  # marks where data or code starts
 # pyelftools lets these through when an offset or an index in the file is wrong.
@@ -23,17 +28,22 @@ _DAMAGE = (
 )  # fmt: skip
 
 
-def read_elf(target: Target, data: bytes, name: str) -> Image:
+@contextmanager
+def _opened(data: bytes, name: str) -> Iterator[Any]:
     try:
-        file: Any = ELFFile(BytesIO(data))
+        yield ELFFile(BytesIO(data))
+    except _DAMAGE as error:
+        raise PyschedError(f"the ELF file is damaged: {error}", Location(name)) from None
+
+
+def read_elf(target: Target, data: bytes, name: str) -> Image:
+    with _opened(data, name) as file:
         _check_machine(target, file, data, name)
         is_linked = file["e_type"] != "ET_REL"
         if is_linked and not file.num_sections():
             return Image(name, not file.little_endian, True, _segments(file, data), True)
         sections, taken = _sections(file, data, is_linked)
         return Image(name, not file.little_endian, is_linked, sections, taken=taken)
-    except _DAMAGE as error:
-        raise PyschedError(f"the ELF file is damaged: {error}", Location(name)) from None
 
 
 def _check_machine(target: Target, file: Any, data: bytes, name: str) -> None:
@@ -164,3 +174,65 @@ def _relocation(entry: Any, symbol: Any, headers: list[Any], numbers: dict[int, 
         is_section=is_section,
         is_global=symbol["st_info"]["bind"] != "STB_LOCAL",
     )
+
+
+def read_executable(target: Target, machine: str, data: bytes, name: str) -> Executable:
+    """Return a program to run. `machine` is the `e_machine` that it must have."""
+    if not data.startswith(ELF):
+        advice = "`run` takes a linked program; `analyze` takes assembly"
+        raise PyschedError("not an ELF file", Location(name), help=advice)
+    with _opened(data, name) as file:
+        _check_kind(file, name, target, machine)
+        segments = _loaded(file, data, name)
+        return Executable(name, file["e_entry"], segments, _functions(file, segments))
+
+
+def _check_kind(file: Any, name: str, target: Target, machine: str) -> None:
+    found = (file["e_machine"], file.elfclass, file.little_endian)
+    if found != (machine, target.bits, True):
+        order = "" if file.little_endian else "big-endian "
+        built_for = f"{order}{file.elfclass}-bit {file.get_machine_arch()}"
+        raise PyschedError(f"it is built for {built_for}, not for {target.name}", Location(name))
+    if file["e_type"] == "ET_REL":
+        raise PyschedError("it is an object file", Location(name), help="link it first")
+    if file["e_type"] != "ET_EXEC" or any(file.iter_segments("PT_INTERP")):
+        raise PyschedError("not a static executable", Location(name), help="link with -static")
+
+
+def _loaded(file: Any, data: bytes, name: str) -> list[Segment]:
+    headers = [header for header in file.iter_segments("PT_LOAD") if header["p_memsz"]]
+    if len(headers) > MAX_SEGMENTS or sum(header["p_memsz"] for header in headers) > MAX_MEMORY:
+        limits = f"{MAX_SEGMENTS} segments and {MAX_MEMORY >> 20} MiB"
+        raise PyschedError(f"the program is too large; the limits are {limits}", Location(name))
+    segments = []
+    for header in headers:
+        address, size, flags = header["p_vaddr"], header["p_memsz"], header["p_flags"]
+        contents = data[header["p_offset"] :][: header["p_filesz"]]
+        if not header["p_filesz"] == len(contents) <= size or address + size >= 1 << file.elfclass:
+            raise ValueError(f"the segment at {address:#x} does not fit")
+        writable, executable = bool(flags & P_FLAGS.PF_W), bool(flags & P_FLAGS.PF_X)
+        segments.append(Segment(address, size, contents, writable, executable))
+    return segments
+
+
+def _functions(file: Any, segments: list[Segment]) -> list[FunctionExtent]:
+    """Hand-written code often gives neither type nor size: then a global label starts one."""
+    starts: dict[int, list[Any]] = {}
+    for table in file.iter_sections("SHT_SYMTAB"):
+        for symbol in table.iter_symbols():
+            kind, binding = symbol["st_info"]["type"], symbol["st_info"]["bind"]
+            is_function = kind == "STT_FUNC" or (kind == "STT_NOTYPE" and binding != "STB_LOCAL")
+            if is_function and isinstance(symbol["st_shndx"], int):
+                starts.setdefault(symbol["st_value"], []).append(symbol)
+    functions: list[FunctionExtent] = []
+    for segment in sorted(each for each in segments if each.executable):
+        limit = segment.address + len(segment.data)
+        addresses = sorted(at for at in starts if segment.address <= at < limit)
+        for address, following in zip(addresses, [*addresses[1:], limit], strict=False):
+            if functions and address < functions[-1].end:
+                continue
+            symbols = sorted(starts[address], key=lambda symbol: -symbol["st_size"])
+            size = symbols[0]["st_size"]
+            end = min(address + size, limit) if size else following
+            functions.append(FunctionExtent(address, end, tuple(symbol.name for symbol in symbols)))
+    return functions

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
+from pysched.binary.executable import Executable, Segment
 from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
-from pysched.profiling.image import Executable, Segment
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
+from pysched.binary.elf import read_executable
 from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
 from pysched.profiling.emulator import Emulator, Streams
-from pysched.profiling.image import read_image
 from pysched.profiling.tally import Places, Tally
 from pysched.profiling.tracer import Tracer
 from pysched.tables.target import Target
@@ -22,7 +22,7 @@ def profile_program(
     progress: Callable[[int, int], object] | None,
 ) -> dict[str, Any]:
     emulation = _emulation_of(target)
-    image = read_image(data, name, target, emulation)
+    image = read_executable(target, emulation.machine, data, name)
     machine = Emulator(target, emulation, image, streams)
     tracer = Tracer(target, machine, limit, progress)
     machine.execute(tracer.hook, tracer.address)
