@@ -3,9 +3,10 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support import corpus
+from support.effort import examples
 from support.executables import executable
 from support.tools import TARGETS, call
 
@@ -32,7 +33,7 @@ def lines(region, chain):
     return [region.steps[index].line for index in chain.steps]
 
 
-@settings(max_examples=30)
+@examples(30)
 @given(BODIES, st.sampled_from(["rocket-rv64", "sifive-u74"]))
 def test_a_straight_line_has_llvm_mcas_timeline(body, target):
     command = f"llvm-mca-22 -mtriple=riscv64 -mcpu={target} -mattr=+m -iterations=1 -json"
@@ -47,7 +48,7 @@ def test_a_straight_line_has_llvm_mcas_timeline(body, target):
     ]
 
 
-@settings(max_examples=20)
+@examples(20)
 @given(body=BODIES, target=st.sampled_from(["rocket-rv64", "sifive-u74"]))
 def test_an_iteration_takes_what_it_takes_in_a_run(tmp_path, body, target):
     text = f"1: {body}\n addi t0, t0, -1\n bnez t0, 1b"

@@ -1,9 +1,13 @@
-"""Every -O1 schedule is a legal permutation, is timed truly, and is never worse."""
+"""Every schedule of a block is a legal order, is timed truly, and is never worse.
+
+At -O2 registers and offsets may change too, as long as each instruction gets the same values.
+"""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
-from support.drawn_blocks import R3000A, ROCKET, blocks, processors, source_of
+from support.drawn_blocks import R3000A, ROCKET, SLOW_LOADS, blocks, processors, source_of
+from support.effort import examples
 from support.order_checker import (
     NOP,
     Cost,
@@ -12,55 +16,120 @@ from support.order_checker import (
     complaints,
     cycles_taken,
     read_back,
+    read_rewritten,
+    rewritten_complaints,
 )
 
 import pysched
+from pysched import Hazard, WriteRes
+from pysched.targets.mips import r3000a
+from pysched.targets.mips import writes as mips
+from pysched.targets.riscv import rocket
+from pysched.targets.riscv import writes as riscv
 
 MEMORY = st.sampled_from(["ordered", "plain"])
+# The blocks to draw, the checker's description of the processor, and the model with its features.
+CASES = {
+    "rocket-rv32": ("riscv", ROCKET, "rocket-rv32", ""),
+    "rocket-rv64": ("riscv", ROCKET, "rocket-rv64", ""),
+    "floating point": ("float", ROCKET, "rocket-rv64", ""),
+    "r3000a": ("mips", R3000A, "r3000a", ""),
+    "gte": ("gte", R3000A, "r3000a", ""),
+    "bus": ("mips", SLOW_LOADS, "r3000a", "+slow-loads"),
+}
+
+
+def faults(family, machine, target, steps, memory, level):
+    """Return what is wrong with the schedule at `level`, its cycles, and its text."""
+    source = source_of(family, machine, steps)
+    result = pysched.schedule(source, target=target, level=level, memory=memory, repair=True)
+    read, check = (read_back, complaints) if level < 2 else (read_rewritten, rewritten_complaints)
+    order = read(result.text, steps)
+    found = check(machine, steps, order, memory == "ordered")
+    excess = result.after.cycles - cycles_taken(machine, order)
+    # After a return, the estimate adds a share of what is still in flight.
+    if excess < 0 or (excess and steps[-1].kind != "jump"):
+        found.add("cycles")
+    return found, result.after.cycles, source + result.text
 
 
 def judge(family, machine, target, steps, memory):
-    source = source_of(family, machine, steps)
-    cycles = []
-    for level in (0, 1):
-        result = pysched.schedule(source, target=target, level=level, memory=memory, repair=True)
-        order = read_back(result.text, steps)
-        assert not complaints(machine, steps, order, memory == "ordered"), source + result.text
-        cycles.append(result.after.cycles)
-        # After a return, the estimate adds a share of what is still in flight.
-        if steps[-1].kind == "jump":
-            assert cycles[-1] >= cycles_taken(machine, order), source + result.text
-        else:
-            assert cycles[-1] == cycles_taken(machine, order), source + result.text
-    assert cycles[1] <= cycles[0], source + result.text
+    results = [faults(family, machine, target, steps, memory, level) for level in range(3)]
+    for found, cycles, text in results:
+        assert not found, text
+        assert cycles <= results[0][1], text
 
 
-@pytest.mark.parametrize("target", ["rocket-rv32", "rocket-rv64"])
-@given(blocks("riscv"), MEMORY)
-def test_rocket(target, steps, memory):
-    judge("riscv", ROCKET, target, steps, memory)
+@pytest.mark.parametrize("case", CASES)
+@examples(150)
+@given(st.data(), MEMORY)
+def test_the_models(case, data, memory):
+    family, machine, *model = CASES[case]
+    judge(family, machine, pysched.load_target(*model), data.draw(blocks(family)), memory)
 
 
-@settings(max_examples=200)
-@given(blocks("mips"), MEMORY)
-def test_r3000a(steps, memory):
-    judge("mips", R3000A, "r3000a", steps, memory)
-
-
-@settings(max_examples=10)
+@examples(10)
 @given(blocks("mips", longest=200), MEMORY)
 def test_blocks_longer_than_the_window(steps, memory):
     judge("mips", R3000A, "r3000a", steps, memory)
 
 
 @pytest.mark.parametrize("family", ["riscv", "mips"])
-@settings(max_examples=40)
+@examples(40)
 @given(st.data())
 def test_drawn_processors(family, data):
     machine, model = data.draw(processors(family))
     target = pysched.load_target(model)
     for _ in range(4):
         judge(family, machine, target, data.draw(blocks(family, 16)), data.draw(MEMORY))
+
+
+class NoFloatLatency(rocket.RocketRV64):
+    @WriteRes(riscv.FMA64, latency=1)
+    class DoubleMultiply: ...
+
+
+class NoFloatDivider(rocket.RocketRV64):
+    @WriteRes(riscv.FDiv64, latency=20)
+    class FloatDivide: ...
+
+
+class NoGteUnit(r3000a.R3000A):
+    @WriteRes(mips.GTE["nclip"], latency=8, feature="gte")
+    class Clip: ...
+
+
+class NoBus(r3000a.R3000A):
+    @WriteRes(mips.Load, latency=7, micro_ops=5, feature="slow-loads")
+    class MainMemoryLoad: ...
+
+
+class NoHiLoHazard(r3000a.R3000A):
+    @Hazard(mips.FromHiLo, gap=0, assembler_gap=2, before=[mips.Mult], relation="any")
+    class HiLoOverwrite: ...
+
+
+@pytest.mark.parametrize("level", [1, 2])
+@pytest.mark.parametrize(
+    ("case", "broken", "complaint"),
+    [
+        ("floating point", NoFloatLatency, "cycles"),
+        ("floating point", NoFloatDivider, "cycles"),
+        ("gte", NoGteUnit, "cycles"),
+        ("bus", NoBus, "cycles"),
+        ("r3000a", NoHiLoHazard, "hazard"),
+    ],
+)
+def test_a_model_without_a_rule_fails(case, broken, complaint, level):
+    family, machine, sound, features = CASES[case]
+
+    def found(model, steps):
+        target = pysched.load_target(model, features)
+        return faults(family, machine, target, steps, "ordered", level)[0]
+
+    search = settings(max_examples=500, phases=[Phase.generate])
+    steps = find(blocks(family), lambda steps: complaint in found(broken, steps), settings=search)
+    assert not found(sound, steps)
 
 
 LOAD = Step("lw x, 0(p)", "load", (("p", "base"),), ("x",), ("p", 0, 4))
@@ -94,6 +163,23 @@ RETURN = Step("jr ra", "jump")
 )
 def test_the_checker_rejects_broken_schedules(steps, order, complaint):
     assert complaints(R3000A, steps, order) == {complaint}
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("addi p, p, 4 # 2; lw y, -4(p) # 0; add y, y, y # 1; li x, 1 # 3", None),
+        ("addi p, p, 4 # 2; lw x, 0(p) # 0; add y, x, x # 1; li x, 1 # 3", "values"),
+        ("lw z, 0(p) # 0; addi p, p, 4 # 2; add y, z, z # 1; li x, 1 # 3", "values"),
+        ("lw y, 0(p) # 0; addi p, p, 4 # 2; add y, x, x # 1; li x, 1 # 3", "values"),
+    ],
+)
+def test_the_checker_follows_values_through_renaming(text, complaint):
+    increment = Step("addi p, p, 4", "alu", (("p", "alu"),), ("p",))
+    steps = [LOAD, USE, increment, REDEFINE]
+    steps = [step._replace(text=f"{step.text} # {number}") for number, step in enumerate(steps)]
+    order = read_rewritten(text.replace(";", "\n"), steps)
+    assert rewritten_complaints(ROCKET, steps, order) == {complaint} - {None}
 
 
 def test_the_checker_lets_only_separate_plain_accesses_pass():

@@ -5,9 +5,10 @@ import sys
 from itertools import permutations
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support.drawn_blocks import R3000A, ROCKET, blocks, processors, source_of
+from support.effort import examples
 from support.order_checker import complaints, cycles_taken, read_back
 from support.tools import call
 
@@ -47,13 +48,13 @@ def agrees_with_brute_force(machine, target, steps):
     assert block.bound == block.cycles == cycles_taken(machine, order) == fewest
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(blocks("riscv", 6))
 def test_the_optimum_on_rocket(steps):
     agrees_with_brute_force(ROCKET, "rocket-rv32", steps)
 
 
-@settings(max_examples=25)
+@examples(25)
 @given(processors("riscv", most_gaps=0), st.lists(blocks("riscv", 5), min_size=2, max_size=2))
 def test_the_optimum_on_drawn_processors(processor, some_blocks):
     machine, model = processor
@@ -61,7 +62,7 @@ def test_the_optimum_on_drawn_processors(processor, some_blocks):
         agrees_with_brute_force(machine, model, steps)
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(blocks("mips", 12))
 def test_hazards_and_slots_stay_right(steps):
     result = searched(source_of("mips", R3000A, steps), "r3000a")
@@ -71,15 +72,15 @@ def test_hazards_and_slots_stay_right(steps):
 
 
 @pytest.mark.parametrize("target", ["r3000a", "rocket-litex", "sifive-u74"])
-@settings(max_examples=15)
+@examples(15)
 @given(st.data())
 def test_no_order_beats_the_bound(target, data):
     """Also in loops, and with rules of the pipeline that the solver is not told."""
     family = "mips" if target == "r3000a" else "riscv"
     body = [step.text for step in data.draw(blocks(family, 5)) if step.kind != "jump"]
     mark = "$" * (family == "mips")
-    ending = data.draw(st.sampled_from([f"bnez {mark}t0, f", f"beqz {mark}t1, 1f", "j g"]))
-    source = "\n".join(["f:", *body, ending, f"1: sw {mark}t0, 0({mark}t1)", ""])
+    ending = data.draw(st.sampled_from([f"bnez {mark}t0, 2b", f"beqz {mark}t1, 1f", "j g"]))
+    source = "\n".join(["f:", "2:", *body, ending, f"1: sw {mark}t0, 0({mark}t1)", ""])
     graph = build_graph(read_program(source, pysched.load_target(target)))
     estimate_frequencies(graph)
 

@@ -13,8 +13,8 @@ from pysched.targets.riscv import writes as riscv
 from pysched.targets.riscv.isa import RV32, RiscV
 from support.order_checker import Cost, Gap, Machine, Step
 
-# `d` is written, `a` and `b` are read, and `p` is a pointer. Then come the registers that no
-# operand names, read and written.
+# `d` is written, `a`, `b` and `c` are read, and `p` is a pointer; capitals are floating-point. Then
+# come the other registers that are read and written.
 # fmt: off
 SHAPES = {
     "riscv": [
@@ -32,6 +32,22 @@ SHAPES = {
         ("addiu {p}, {p}, 4", "alu"),
     ],
 }
+SHAPES["float"] = [
+    ("fadd.s {D}, {A}, {B}", "single add"), ("fsub.d {D}, {A}, {B}", "double add"),
+    ("fmul.s {D}, {A}, {B}", "single multiply"), ("fmadd.d {D}, {A}, {B}, {C}", "double multiply"),
+    ("fdiv.d {D}, {A}, {B}", "float divide"), ("fsqrt.d {D}, {A}", "double root"),
+    ("fcvt.d.w {D}, {a}", "convert"), ("flt.d {d}, {A}, {B}", "convert"),
+    ("flw {D}, {offset}({p})", "load"), ("fsw {A}, {offset}({p})", "store"),
+    ("add {d}, {a}, {b}", "alu"), ("addi {p}, {p}, 4", "alu"),
+]
+SHAPES["gte"] = [
+    ("nclip", "clip", "", "mac0 flag"), ("avsz3", "short command", "", "mac0 flag"),
+    ("sqr", "short command", "ir", "ir mac1 flag"),
+    ("mfc2 {d}, $24", "from gte", "mac0", ""), ("mfc2 {d}, $25", "from gte", "mac1", ""),
+    ("swc2 $25, {offset}({p})", "gte store", "mac1", ""), ("lw {d}, {offset}({p})", "load"),
+    ("addu {d}, {a}, {b}", "alu"), ("addiu {p}, {p}, 4", "alu"),
+]
+MIPS_FAMILIES = ("mips", "gte")
 WRITES = {
     "riscv": {
         "alu": riscv.IALU, "shift": riscv.ShiftImm, "multiply": riscv.IMul, "divide": riscv.IDiv,
@@ -52,27 +68,41 @@ RELATIONS = ("read after write", "write after read", "write after write", "any")
 ROCKET = Machine({
     "multiply": Cost(4), "divide": Cost(33, ((("divider",), 0, 33),)),
     "load": Cost(2), "narrow load": Cost(3),
+    "single add": Cost(4), "double add": Cost(6), "convert": Cost(2),
+    "single multiply": Cost(5), "double multiply": Cost(7),
+    "float divide": Cost(20, ((("float divider",), 0, 20),)),
+    "double root": Cost(25, ((("float divider",), 0, 25),)),
 })
 R3000A = Machine(
-    {"multiply": Cost(14), "divide": Cost(37), "load": Cost(2)},
+    {
+        "multiply": Cost(14), "divide": Cost(37), "load": Cost(2),
+        "clip": Cost(8, ((("gte",), 0, 8),)), "short command": Cost(5, ((("gte",), 0, 5),)),
+        "from gte": Cost(2, ((("gte",), 0, 1),)), "gte store": Cost(1, ((("gte",), 0, 1),)),
+    },
     delay_slots=1,
-    gaps=(Gap(("load",), 1), Gap(("from hilo",), 2, ("multiply", "divide", "to hilo"), "any")),
+    gaps=(
+        Gap(("load", "from gte"), 1),
+        Gap(("from hilo",), 2, ("multiply", "divide", "to hilo"), "any"),
+    ),
 )
+SLOW_LOADS = R3000A._replace(costs=R3000A.costs | {"load": Cost(7, ((("bus",), 0, 7),), 5)})
 # fmt: on
 
 
 @st.composite
 def blocks(draw, family, longest=24):
     """Draw a list of steps. Half of them end in a return."""
-    mark = "$" if family == "mips" else ""
+    mark = "$" if family in MIPS_FAMILIES else ""
     values = st.sampled_from([f"{mark}t{number}" for number in range(draw(st.integers(3, 7)))])
     pointers = st.sampled_from([f"{mark}a0", f"{mark}a1"])
+    floats = st.sampled_from([f"ft{number}" for number in range(5)])
     steps, moved = [], Counter()
     for number in range(draw(st.integers(2, longest))):
         template, kind, *hidden = draw(st.sampled_from(SHAPES[family]))
-        names = {key: draw(values) for key in "dab" if f"{{{key}}}" in template}
-        reads = [(names[key], kind) for key in "ab" if key in names]
-        writes = [names["d"]] if "d" in names else []
+        keys = [key for key in "dabDABC" if f"{{{key}}}" in template]
+        names = {key: draw(floats if key.isupper() else values) for key in keys}
+        reads = [(names[key], kind) for key in keys if key not in "dD"]
+        writes = [names[key] for key in keys if key in "dD"]
         access = None
         if "{offset}" in template:
             names.update(p=draw(pointers), offset=4 * draw(st.integers(0, 2)))
@@ -94,7 +124,7 @@ def blocks(draw, family, longest=24):
 
 
 def source_of(family, machine, steps):
-    lines = [".set noreorder"] * (family == "mips") + ["f:", *(step.text for step in steps)]
+    lines = [".set noreorder"] * (family in MIPS_FAMILIES) + ["f:", *(step.text for step in steps)]
     return "\n".join(lines + ["nop"] * (steps[-1].kind == "jump") * machine.delay_slots) + "\n"
 
 

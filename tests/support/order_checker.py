@@ -4,6 +4,7 @@ It knows instructions only as the generator made them, and a processor only as a
 instruction ends in a comment with its number, by which it is recognised in the output.
 """
 
+import re
 from collections import Counter
 from itertools import combinations
 from typing import NamedTuple
@@ -45,6 +46,9 @@ class Machine(NamedTuple):
 
 
 NOP = Step("nop", "nop")
+COMMUTATIVE = ("add", "addu", "xor", "mul", "mult")
+NUMBERED = {"$4": "$a0", "$5": "$a1"} | {f"${8 + number}": f"$t{number}" for number in range(8)}
+ADDS_CONSTANT = ("addi", "addiu")
 
 
 def read_back(text, steps):
@@ -56,6 +60,62 @@ def read_back(text, steps):
         for line in lines
         if line and line[0] != "." and line[-1] != ":"
     ]
+
+
+def read_rewritten(text, steps):
+    """Like `read_back`, but an instruction may have other registers and another offset."""
+    known = {_identity(step): step for step in steps}
+    return [_with_operands(known.get(_identity(new), new), new) for new in read_back(text, steps)]
+
+
+def _identity(step):
+    return step.text.split()[0], step.text.partition("#")[2].strip()
+
+
+def _operands(step):
+    words = re.findall(r"[-$\w]+", step.text.partition("#")[0].split(maxsplit=1)[-1])
+    return [NUMBERED.get(word, word) for word in words]
+
+
+def _with_operands(step, new):
+    pairs = list(zip(_operands(step), _operands(new), strict=True))
+    results = dict([pairs.pop(0)] if pairs[0][0] in step.writes else [])
+    sources = dict(pairs)
+    return step._replace(
+        text=new.text,
+        reads=tuple((sources.get(register, register), role) for register, role in step.reads),
+        writes=tuple(results.get(register, register) for register in step.writes),
+    )
+
+
+def _data_flow(order):
+    """Return what each instruction reads, and the registers at the end, as (origin, distance)."""
+    values, inputs = {}, {}
+    for step in order:
+        read = [values.get(register, (register, 0)) for register, _ in step.reads]
+        mnemonic, _ = identity = _identity(step)
+        for place, (_, role) in enumerate(step.reads):
+            if role == "base" or mnemonic in ADDS_CONSTANT:  # only the sum matters
+                constant = _operands(step)[-2 if role == "base" else -1]
+                read[place] = read[place][0], read[place][1] + int(constant)
+        inputs[identity] = Counter(read) if mnemonic in COMMUTATIVE else read
+        for place, register in enumerate(step.writes):
+            values[register] = read[0] if mnemonic in ADDS_CONSTANT else ((identity, place), 0)
+    return inputs, values
+
+
+def rewritten_complaints(machine, steps, order, ordered_memory=True):
+    """Like `complaints`, but with registers judged by the values that they hold."""
+    known = {_identity(step): step for step in steps}
+    originals = [known.get(_identity(step), step) for step in order]
+    found = complaints(machine, steps, originals, ordered_memory) & {
+        "permutation",
+        "memory",
+        "jump",
+    }
+    if _data_flow(steps) != _data_flow(step for step in order if step != NOP):
+        found.add("values")
+    return found | _hazards(machine, order, steps[-1].kind == "jump")
 
 
 def complaints(machine, steps, order, ordered_memory=True):
@@ -71,6 +131,11 @@ def complaints(machine, steps, order, ordered_memory=True):
     returns = steps[-1].kind == "jump"
     if returns and order.index(steps[-1]) != len(order) - 1 - machine.delay_slots:
         found.add("jump")
+    return found | _hazards(machine, order, returns)
+
+
+def _hazards(machine, order, returns):
+    found = set()
     for (here, first), gap in ((place, gap) for place in enumerate(order) for gap in machine.gaps):
         if first.kind in gap.first:
             following = order[here + 1 : here + 1 + gap.size]
@@ -91,7 +156,7 @@ def _dependences(first, second, ordered_memory):
     if first.access and second.access:
         (one, here, size), (other, there, other_size) = first.access, second.access
         apart = one == other and (here + size <= there or there + other_size <= here)
-        if ordered_memory or ("store" in (first.kind, second.kind) and not apart):
+        if ordered_memory or ("store" in first.kind + second.kind and not apart):
             yield "memory"
 
 

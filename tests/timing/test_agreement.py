@@ -6,10 +6,11 @@ The search gets no time here, so the cycles that it lists are those of the cost 
 from math import ceil
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support import corpus
 from support.drawn_blocks import blocks, processors
+from support.effort import examples
 
 import pysched
 
@@ -105,14 +106,14 @@ def loop_of(family, steps):
         ("riscv", "sifive-u74", ""),
     ],
 )
-@settings(max_examples=40)
+@examples(40)
 @given(st.data())
 def test_drawn_loops(family, target, features, data):
     source = loop_of(family, data.draw(blocks(family, 10)))
     assert agreed(source, target, data.draw(st.integers(0, 1)), features=features)
 
 
-@settings(max_examples=25)
+@examples(25)
 @given(processors("riscv", most_gaps=0), blocks("riscv", 8))
 def test_stopping_at_a_repeated_state_gives_the_pace_of_a_long_run(processor, steps):
     target, source = pysched.load_target(processor[1]), loop_of("riscv", steps)
