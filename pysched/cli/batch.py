@@ -10,7 +10,7 @@ from pysched.cli.common import read_input
 from pysched.errors import Location, PyschedError
 
 T = TypeVar("T")
-# Page faults take a tenth of the time of these files. The arrays of larger ones outweigh the rest,
+# Large pages halve the page faults of these files. The arrays of larger ones outweigh the rest,
 # and get large pages of their own.
 LARGE_FILE = range(1 << 19, 1 << 23)
 MEMORY_PER_BYTE = 48

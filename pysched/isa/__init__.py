@@ -5,19 +5,6 @@ from pysched.isa.operand_kinds import Immediate, Keyword, Modifier, Operand, Reg
 from pysched.isa.rows import Format, Macro, Op, SchedRead, SchedWrite, Short
 
 __all__ = [
-    "Abi",
-    "Format",
-    "Immediate",
-    "InstructionSet",
-    "Keyword",
-    "Macro",
-    "Modifier",
-    "Op",
-    "Operand",
-    "Register",
-    "RegisterFile",
-    "SchedRead",
-    "SchedWrite",
-    "Short",
-    "Syntax",
-]
+    "Abi", "Format", "Immediate", "InstructionSet", "Keyword", "Macro", "Modifier", "Op", "Operand",
+    "Register", "RegisterFile", "SchedRead", "SchedWrite", "Short", "Syntax",
+]  # fmt: skip

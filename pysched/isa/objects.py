@@ -12,13 +12,8 @@ if TYPE_CHECKING:
     from pysched.tables.target import Target
 
 __all__ = [
-    "FlatImage",
-    "ObjectFormat",
-    "ObjectWriter",
-    "Relocation",
-    "attribute_bytes",
-    "float_bits",
-]
+    "FlatImage", "ObjectFormat", "ObjectWriter", "Relocation", "attribute_bytes", "float_bits",
+]  # fmt: skip
 
 
 class Relocation(NamedTuple):

@@ -1,7 +1,6 @@
 """Compiling a processor's costs: timings, read advances, hazards and other rules."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from pysched.errors import ModelError, PyschedError
 from pysched.isa import Op, SchedWrite
@@ -12,7 +11,6 @@ from pysched.tables.catalog import NONE, Catalog, Struct
 from pysched.tables.compile_isa import TermTable, check_limit, mask_of, padded, register_set
 from pysched.tables.target import LIMITS
 
-E = TypeVar("E", bound=Entry)
 MAX_TIMINGS = 1 << 14  # an Instruction names its timing in 16 bits
 
 
@@ -55,11 +53,15 @@ def compile_costs(model: Model, catalog: Catalog, timings: list[Struct]) -> Stru
 
 
 def _rules(model: Model, catalog: Catalog) -> Struct:
-    replays = _limited("replays", [rule for rule in model.rules if isinstance(rule, Replay)])
-    ports = _limited("write ports", [rule for rule in model.rules if isinstance(rule, WritePort)])
+    replays = [rule for rule in model.rules if isinstance(rule, Replay)]
+    ports = [rule for rule in model.rules if isinstance(rule, WritePort)]
     rotating = [resource for resource in model.resources.values() if resource.round_robin]
+    limited: dict[str, Sequence[Entry]]
+    limited = {"replays": replays, "write ports": ports, "round-robin resources": rotating}
+    for what, entries in limited.items():
+        check_limit(what, entries, entries[-1].location if entries else None)
     units = _units(model, catalog)
-    rotations = [units[each.name] for each in _limited("round-robin resources", rotating)]
+    rotations = [units[each.name] for each in rotating]
     orders = [n for n, rule in enumerate(model.rules) if isinstance(rule, InOrderWriteback)]
     fields = ("name", "nearest", "furthest", "penalty", "same_address")
     rows = [(model.rules.index(r), *r.distance, r.penalty, r.same_address) for r in replays]
@@ -74,7 +76,7 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
             "replay_count": len(replays),
             "rotation_count": len(rotations),
             "replays": [dict(zip(fields, row, strict=True)) for row in rows],
-            "rotations": rotations + [0] * (LIMITS["round-robin resources"] - len(rotations)),
+            "rotations": padded(rotations, "round-robin resources", 0),
         },
         "write_rules": [
             {
@@ -86,13 +88,6 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
             for write in (catalog.writes if model.rules else ())
         ],
     }
-
-
-def _limited(what: str, entries: Sequence[E]) -> Sequence[E]:
-    if len(entries) > LIMITS[what]:
-        message = f"{len(entries)} {what} are too many; the limit is {LIMITS[what]}"
-        raise ModelError(message, entries[-1].location)
-    return entries
 
 
 def _advances(model: Model, catalog: Catalog) -> dict[tuple[int, int], int]:

@@ -51,11 +51,11 @@ class CompiledPattern:
                 return None
         if self._when and not self._when(constants):
             return None
-        values = tuple([formula(constants) if formula else label for formula in self._formulas])
+        values: Any = [formula(constants) if formula else label for formula in self._formulas]
         for index, operand in self.limits:
             if not fits(operand, values[index]):
                 return None
-        return values
+        return tuple(values)
 
     def _error(self, message: str) -> ModelError:
         return ModelError(f"pattern {self._pattern.opcode}: {message}", self._pattern.location)
