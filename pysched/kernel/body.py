@@ -32,7 +32,7 @@ class RowUse(NamedTuple):
     offset: int | None
 
 
-class Body(NamedTuple):
+class KernelBody(NamedTuple):
     name: str
     protocol: Linkage
     line: Line

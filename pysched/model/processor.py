@@ -6,7 +6,7 @@ from pysched.errors import Location, ModelError, PyschedError, caller, suggestio
 from pysched.isa import InstructionSet
 from pysched.model.entries import MAX_CYCLES, Entry, Feature, out_of_order, whole_number
 from pysched.model.interlocks import InOrderWriteback
-from pysched.model.resolve import Declaration, Layers, Model, check_predicates, resolve
+from pysched.model.resolve import Layers, Model, ProcessorFacts, check_predicates, resolve
 
 # Each machine-wide setting, with its default and limits. The defaults are LLVM's.
 SETTINGS = {
@@ -33,7 +33,7 @@ class _Table(type):
         return _Body()
 
 
-class Processor(Declaration, metaclass=_Table):
+class Processor(ProcessorFacts, metaclass=_Table):
     """Subclass this, with `isa=` and any of `SETTINGS` as class keywords, and entries in the body.
 
     With `complete_model=False`, a write with no timing takes one cycle, or `load_latency` for a

@@ -25,7 +25,7 @@ K = TypeVar("K", bound=Hashable)
 Layers = list[list[Entry]]  # the entries of each class, base class first
 
 
-class Declaration:
+class ProcessorFacts:
     """What a `Processor` says besides its entries."""
 
     name: ClassVar[str]
@@ -47,7 +47,7 @@ class Model(NamedTuple):
     advances: dict[SchedRead, ReadAdvance]
     hazards: list[Hazard]
     rules: list[Rule]
-    processor: type[Declaration]  # with `switches`, what it was resolved from
+    processor: type[ProcessorFacts]  # with `switches`, what it was resolved from
     switches: str
 
     def timings_of(self, op: Op) -> list[WriteRes]:
@@ -90,7 +90,7 @@ class _Case(NamedTuple):
         return f"{self.write}{mnemonics}{self.when and f' when {self.when}'}"
 
 
-def resolve(processor: type[Declaration], layers: Layers, switches: str) -> Model:
+def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> Model:
     """Apply overriding and `switches` to `layers`."""
     declared = {e.flag: e for layer in layers for e in layer if isinstance(e, Feature)}
     _check_features(processor, layers, declared)
@@ -177,7 +177,7 @@ def _declared_twice(name: str, key: object, first: Entry, second: Entry) -> Mode
 
 
 def _check_features(
-    processor: type[Declaration], layers: Layers, declared: dict[str, Feature]
+    processor: type[ProcessorFacts], layers: Layers, declared: dict[str, Feature]
 ) -> None:
     for entry in (entry for layer in layers for entry in layer):
         for flag in entry.implies if isinstance(entry, Feature) else filter(None, [entry.feature]):
@@ -271,7 +271,7 @@ def _meaning(op: Op) -> Meaning:
         raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
 
 
-def _complete(processor: type[Declaration], model: Model) -> None:
+def _complete(processor: type[ProcessorFacts], model: Model) -> None:
     for op in model.isa.ops:
         if op.write in model.timings or (op.feature and op.feature not in model.features):
             continue

@@ -9,7 +9,7 @@ from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
 from pysched.profiling.emulator import Emulator, Streams
 from pysched.profiling.tally import Places, Tally
-from pysched.profiling.tracer import Tracer
+from pysched.profiling.tracer import RunTracer
 from pysched.tables.target import Target
 
 
@@ -24,7 +24,7 @@ def profile_program(
     emulation = _emulation_of(target)
     image = read_executable(target, emulation.machine, data, name)
     machine = Emulator(target, emulation, image, streams)
-    tracer = Tracer(target, machine, limit, progress)
+    tracer = RunTracer(target, machine, limit, progress)
     machine.execute(tracer.hook, tracer.address)
     if tracer.failure:
         raise tracer.failure
@@ -44,7 +44,7 @@ def _emulation_of(target: Target) -> Emulation:
     return emulation
 
 
-def _stopped(places: Places, machine: Emulator, tracer: Tracer) -> PyschedError:
+def _stopped(places: Places, machine: Emulator, tracer: RunTracer) -> PyschedError:
     cause, advice = machine.fault or "the processor halted", ""
     if tracer.met_limit:
         cause, advice = f"no exit after {tracer.instructions:,} instructions", "raise --limit"

@@ -14,7 +14,7 @@ from pysched.profiling.profile_data import (
     HazardMet,
     StallSite,
 )
-from pysched.profiling.tracer import Tracer, branch_addresses
+from pysched.profiling.tracer import RunTracer, branch_addresses
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
 
@@ -45,7 +45,7 @@ class Places:
 
 
 class Tally:
-    def __init__(self, places: Places, tracer: Tracer) -> None:
+    def __init__(self, places: Places, tracer: RunTracer) -> None:
         self.places, self.target, self.tracer = places, places.target, tracer
         self.sites = tracer.counts()
         self.total = Counts()

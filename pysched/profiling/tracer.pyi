@@ -3,7 +3,7 @@ from collections.abc import Callable
 from pysched.profiling.emulator import Emulator
 from pysched.tables.target import Target
 
-class Tracer:
+class RunTracer:
     instructions: int
     failure: BaseException | None
     met_limit: bool

@@ -50,7 +50,7 @@ ctypedef int (*Stop)(void *engine) noexcept nogil
 
 
 @cython.final
-cdef class Tracer:
+cdef class RunTracer:
     """Give the emulator `hook` for every instruction, with `address` as its user data.
 
     `locate` turns a program's address into the host's, and `report` is told of progress.
@@ -287,8 +287,8 @@ def branch_addresses(Target target, bytes code, uint64_t address):
 
 cdef void on_instruction(void *engine, uint64_t address, uint32_t size, void *data) noexcept nogil:
     # The emulator finishes a delay slot after it is told to stop.
-    if not (<Tracer>data).is_stopped:
-        (<Tracer>data).step(address)
+    if not (<RunTracer>data).is_stopped:
+        (<RunTracer>data).step(address)
 
 
 cdef inline bint is_branch(const Instruction *instruction) noexcept nogil:

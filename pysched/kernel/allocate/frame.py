@@ -12,7 +12,7 @@ from functools import cache
 from pysched.kernel.allocate.allocator import allocate
 from pysched.kernel.allocate.prepass import order
 from pysched.kernel.banks import RegBank
-from pysched.kernel.body import Body
+from pysched.kernel.body import KernelBody
 from pysched.kernel.ir import Line, error
 from pysched.kernel.select.emitter import LABEL, Emitter, Held, Unsupported
 from pysched.kernel.select.selection import EXIT, STACK_ARGUMENT, Selector
@@ -21,7 +21,7 @@ from pysched.kernel.virtual_code import VirtualCode, tidy
 _GROWTH = 4  # at most so many words for each instruction, with its nops or as a far branch
 
 
-def write_function(function: Body, schedules: bool, comments: bool) -> tuple[str, list[Line]]:
+def write_function(function: KernelBody, schedules: bool, comments: bool) -> tuple[str, list[Line]]:
     """Return the assembly, and the line of Python behind each of its lines."""
     selector = Selector(function)
     try:

@@ -9,7 +9,7 @@ from pysched.api.schedule import schedule
 from pysched.errors import Location, PyschedError
 from pysched.kernel import opcodes as G
 from pysched.kernel.allocate.frame import write_function
-from pysched.kernel.body import Body, Transfer
+from pysched.kernel.body import KernelBody, Transfer
 from pysched.kernel.build.named_instructions import Instructions
 from pysched.kernel.build.operations import ValueOrNumber
 from pysched.kernel.convention import protocol_of
@@ -186,7 +186,7 @@ class Kernel(Instructions):
             line = lines[place.line - 1] if place and is_known else user_line()
             raise _moved(problem, Location(*line)) from None
 
-    def _function_so_far(self) -> Body:
+    def _function_so_far(self) -> KernelBody:
         for line in self._unfinished.values():
             raise error("this block is not finished", "enter it with `with`, and leave it", line)
         for label in self._labels:
@@ -203,7 +203,7 @@ class Kernel(Instructions):
             nodes.append(self._return(unset))
             nodes[-1].line = nodes[-2].line
         outgoing = max(self._outgoing_bytes, self._protocol.home_bytes * bool(self._slot_bytes))
-        return Body(
+        return KernelBody(
             name=self.name,
             protocol=self._protocol,
             line=self._line,

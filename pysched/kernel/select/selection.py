@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pysched.kernel import opcodes as G
 from pysched.kernel.banks import RegBank
-from pysched.kernel.body import Body, RowUse
+from pysched.kernel.body import KernelBody, RowUse
 from pysched.kernel.convention import Passing
 from pysched.kernel.ir import Operation, Value, error
 from pysched.kernel.provenance import UNKNOWN
@@ -23,7 +23,7 @@ Banks = tuple[RegBank, ...]
 class Selector(Emitter):
     """After construction, `out` holds the function and `local_bytes` the stack it addresses."""
 
-    def __init__(self, function: Body) -> None:
+    def __init__(self, function: KernelBody) -> None:
         prefixes = function.protocol.machine.target.model.isa.syntax.local_prefixes
         super().__init__(function.protocol, f"{prefixes[-1]}{function.name}_")
         self.function = function
