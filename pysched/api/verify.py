@@ -31,7 +31,7 @@ def verify(
     """
     loaded = load_target(target, features)
     registers = units_named(loaded, scratch), units_named(loaded, reserve)
-    rules = Rules(abi, *registers, memory_model(memory), abi)
+    rules = Rules(abi, *registers, memory_model(memory))
     folders = list(include_paths)
     original, changed = (
         read_program(source, loaded, name or _default_name(source, role), folders, symbols)

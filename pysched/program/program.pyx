@@ -35,10 +35,6 @@ cdef class Program:
         free(self.symbols)
         free(self.sections)
 
-    @property
-    def is_compiler_output(self):
-        return self.producer != BY_HAND
-
     def statement_location(self, int statement):
         if not 0 <= statement < self.statement_count:
             raise IndexError(statement)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pysched.verifier.arithmetic import signed
-from pysched.verifier.nodes import Node
+from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.routines import AFTER, BEFORE
 from pysched.verifier.samples import Samples
 from pysched.verifier.terms import LEAVES, Term, Terms
@@ -19,7 +19,7 @@ class Algebra:
         self.terms = terms
         self.samples = samples
 
-    def simplify(self, node: Node, before: Term, after: Term) -> Pairs | None:
+    def simplify(self, point: CutPoint, before: Term, after: Term) -> Pairs | None:
         """Return equalities that together imply this one, or None if there is no rule for it.
 
         The equality itself is returned if it is best left until more is known of its leaves.
@@ -29,26 +29,26 @@ class Algebra:
             return None
         if before.op == "sext":
             is_alike = after.op == "sext" and before.args[1] is after.args[1]
-            return self._low_bits(node, before, after) if is_alike else None
+            return self._low_bits(point, before, after) if is_alike else None
         if base is self.terms.zero:
-            return self._constant(node, before, offset)
+            return self._constant(point, before, offset)
         is_alike = base.op == before.op != "mul"
-        return self._sums(node, before, base, offset) if is_alike else None
+        return self._sums(point, before, base, offset) if is_alike else None
 
-    def _sums(self, node: Node, before: Term, after: Term, offset: int) -> Pairs | None:
+    def _sums(self, point: CutPoint, before: Term, after: Term, offset: int) -> Pairs | None:
         """Share `offset` out between the operands, as the samples suggest."""
         (first, second), plus = before.args, self.terms.plus
         for others in (after.args, after.args[::-1])[: 2 if before.op == "add" else 1]:
-            distance = self._distance(node, first, others[0])
+            distance = self._distance(point, first, others[0])
             if distance is not None:
                 rest = offset - distance if before.op == "add" else distance - offset
                 return [(first, plus(others[0], distance)), (second, plus(others[1], rest))]
         return None
 
-    def _distance(self, node: Node, before: Term, after: Term) -> int | None:
+    def _distance(self, point: CutPoint, before: Term, after: Term) -> int | None:
         distances = set()
         for seed in range(PATHS):
-            sample = self.samples.wander(node, seed) if seed else self.samples.nearest(node)
+            sample = self.samples.wander(point, seed) if seed else self.samples.nearest(point)
             ours, theirs = sample.value(BEFORE, before), sample.value(AFTER, after)
             distances.add(signed(ours - theirs, self.terms.bits))
             if len(distances) > 1 or abs(min(distances)) > LARGEST_STEP:
@@ -57,12 +57,12 @@ class Algebra:
                 break
         return min(distances)
 
-    def _low_bits(self, node: Node, before: Term, after: Term) -> Pairs | None:
+    def _low_bits(self, point: CutPoint, before: Term, after: Term) -> Pairs | None:
         """Extensions inside another one of the same width make no difference to a sum."""
         terms, width = self.terms, before.args[1]
         (ours, our_offset), (theirs, their_offset) = map(self._peeled, (before, after))
         shifted = terms.plus(theirs, their_offset - our_offset)
-        if node.parent and (ours.op in LEAVES or theirs.op in LEAVES):
+        if point.parent and (ours.op in LEAVES or theirs.op in LEAVES):
             return [(terms.binary("sext", ours, width), terms.binary("sext", shifted, width))]
         return [(ours, shifted)] if ours is not terms.zero else None
 
@@ -73,15 +73,15 @@ class Algebra:
             total += offset
         return term, total
 
-    def _constant(self, node: Node, term: Term, wanted: int) -> Pairs | None:
+    def _constant(self, point: CutPoint, term: Term, wanted: int) -> Pairs | None:
         """Cancel what can be cancelled in a sum that is to be a constant."""
         atoms: Counter[Term] = Counter()
         pending = [(term, 1)]
         while pending and len(atoms) < 16:
             top, times = pending.pop()
-            place = node.setting.memory.place(top, 1)
-            if place.base is None and place.symbol:
-                base, offset = place.symbol, place.start
+            extent = point.context.memory.extent(top, 1)
+            if extent.base is None and extent.symbol:
+                base, offset = extent.symbol, extent.start
             else:
                 base, offset = self.terms.split(top)
             wanted -= times * offset

@@ -1,5 +1,6 @@
 """One file as machine words, linked by what runs after each."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,8 @@ from pysched.verifier.terms import Term, subterms
 
 HERE = -2
 DEEPEST_VALUE = 200  # of operations and aliases together
+# Jump tables and pointers to functions lie in these. A table elsewhere may name a faulting load.
+ORDINARY_SECTIONS = re.compile(r"\.(text|s?data|s?rodata|rdata|gcc_except_table)(\.|$)")
 
 Value = tuple[Any, ...]
 
@@ -23,14 +26,20 @@ class Word:
     is_jump = False
     is_conditional = False
     is_nop = False
+    is_hint = False  # it has no effect, but is no plain nop
+    is_watched = False  # a table in a section of its own names it
     is_fragile = False  # it depends on where instructions lie
     has_slots = False  # the words that follow it in the text are its delay slots
+    in_slot = False
+    in_shadow = False  # it is a nop that a hazard may need
     link: int | None = None  # where a call leaves its return address
     symbol: Term | None = None  # what a direct jump names, or what any other word mentions
     destination: "Word | None" = None
-    hint: str = ""  # the text of a relocation that is applied to it
+    linkage: tuple[Any, ...] = ()  # of a jump that the linker resolves: how it is relocated
+    relocation: str = ""  # the text of a `.reloc` that is applied to it
     routine: str = ""  # the routine that starts here
     labels: tuple[str, ...] = ()
+    alignments: tuple[str, ...] = ()  # the directives that come just before it
 
     def __init__(self, line: Line, number: int, effect: Effect | None) -> None:
         self.line = line
@@ -40,6 +49,7 @@ class Word:
         self.uses: list[int] = []
         self.defs: list[int] = []
         self.next: Word | None = None
+        self.index = 0  # in its section
 
     @property
     def text(self) -> str:
@@ -48,6 +58,18 @@ class Word:
     @property
     def is_barrier(self) -> bool:
         return self.effect is None or self.effect.is_barrier
+
+    @property
+    def is_indirect(self) -> bool:
+        return self.is_jump and not (self.symbol or self.destination)
+
+    @property
+    def immediates(self) -> tuple[Term, ...]:
+        """Its operands, apart from registers and a jump's destination."""
+        target = self.effect.target if self.effect else None
+        return tuple(
+            each for n, each in enumerate(self.operands) if isinstance(each, Term) and n != target
+        )
 
 
 class Code:
@@ -64,16 +86,28 @@ class Code:
         self.symbols = names_of(program)
         self.names = self._unique_names()
         self.traits = {name: s.traits for name, s in zip(self.names, self.symbols, strict=True)}
-        self.section_kind = {
-            name: self.sections[self.lines[symbol.line].section][1]
-            for name, symbol in zip(self.names, self.symbols, strict=True)
-            if 0 <= symbol.line < len(self.lines) and symbol.value is None
-        }
+        self.labels_at: dict[int, list[str]] = defaultdict(list)  # by statement
+        for name, symbol in zip(self.names, self.symbols, strict=True):
+            if symbol.value is None and 0 <= symbol.line < len(self.lines):
+                self.labels_at[symbol.line].append(name)
+                section = self.lines[symbol.line].section
+                if "taken" in symbol.traits and self.sections[section][1] == "debug":
+                    self.sections[section] = self.sections[section][0], "data"
+        # Groups may share a name, so each section also has its rank among its namesakes.
+        self.section_keys: list[tuple[str, int]] = []
+        seen: Counter[str] = Counter()
+        for name, _ in self.sections:
+            self.section_keys.append((name, seen[name]))
+            seen[name] += 1
         self.code_sections = {line.section for line in self.lines if line.parts}
         self.code_sections |= {n for n, (_, kind) in enumerate(self.sections) if kind == "code"}
         self.runs: dict[int, list[Word]] = defaultdict(list)  # the words of each section
         self.word_at: dict[str, Word] = {}
+        self.indices: dict[int, int] = {}  # by statement: how many words of its section precede it
         self.tables: dict[str, list[str]] = defaultdict(list)  # the code that data points to
+        self.literals: set[str] = set()  # labels of read-only data that has no other name
+        self.stored: list[tuple[int, list[str], Term]] = []  # values in data, with their labels
+        self.relocations: set[int] = set()  # the statements that are some word's `relocation`
         modifiers = enumerate(program.target.model.isa.modifiers, 1)
         naming = {index for index, modifier in modifiers if modifier.names_anchor}
         self.anchors = {
@@ -83,9 +117,13 @@ class Code:
             if part.modifier in naming and part.value and part.value[1] >= 0
         }
         statements = self._lay_out()
+        self._add_aliases()
         for words in statements:
             for index in range(len(words)):
                 self._decode(words, index)
+        for word in self.words() if self.slots else ():
+            for slot in self.slots_of(word)[0]:
+                slot.in_slot = True
         self._read_data()
 
     def location(self, word: Word) -> Location:
@@ -104,8 +142,20 @@ class Code:
             following = following.next
         return slots, following
 
+    def is_visible(self, label: str) -> bool:
+        """Whether more than the jumps of this file can tell where a label is."""
+        traits = self.traits[label]
+        is_taken = "taken" in traits and label not in self.anchors
+        return is_taken or not traits.isdisjoint(("global", "function"))
+
+    def result(self, word: Word) -> Term:
+        """Return what a word computes from its registers, if it has one result."""
+        if word.effect is None or len(word.effect.writes) != 1:
+            return self.terms.nothing
+        return word.effect.writes[0][1](_Registers(self.effects), word.operands)
+
     def value(self, value: Value, depth: int = 0) -> Term:
-        """Return the term for an expression, with aliases followed."""
+        """Return the term for an expression, following the aliases that no linker sees."""
         constant, symbol, operation = value
         term = self.terms.zero
         if depth > DEEPEST_VALUE:
@@ -115,7 +165,9 @@ class Code:
             term = self.terms.make("expression", operation[0], sides)
         elif symbol >= 0:
             entry = self.symbols[symbol]
-            if entry.value and "weak" not in entry.traits:
+            is_alias = entry.value and entry.value[1] >= 0 and not entry.value[0]
+            is_linked = "weak" in entry.traits or (is_alias and "global" in entry.traits)
+            if entry.value and not is_linked:
                 term = self.value(entry.value, depth + 1)
             else:
                 term = self.terms.make("symbol", self.names[symbol])
@@ -135,18 +187,21 @@ class Code:
                     names[index] = f"{key} ({seen[key]})"
         return names
 
+    def _as_assembled(self) -> list[tuple[int, Line]]:
+        return sorted(enumerate(self.lines), key=lambda each: each[1].subsection)
+
     def _lay_out(self) -> list[list[Word]]:
         """Make the words of each statement, and give them their labels."""
-        defined = defaultdict(list)
-        for name, symbol in zip(self.names, self.symbols, strict=True):
-            if symbol.value is None and name != ".":
-                defined[symbol.line].append(name)
         waiting: dict[int, list[str]] = defaultdict(list)
+        alignments: dict[int, list[str]] = defaultdict(list)
         statements = []
-        for number, line in enumerate(self.lines):
+        for number, line in self._as_assembled():
             if line.section not in self.code_sections:
                 continue
-            waiting[line.section] += defined.get(number, ())
+            self.indices[number] = len(self.runs.get(line.section, ()))
+            waiting[line.section] += [n for n in self.labels_at.get(number, ()) if n != "."]
+            if line.kind in ("alignment", "origin"):
+                alignments[line.section].append("".join(line.text.split()))
             if not line.parts and line.kind not in ("values", "bytes"):
                 continue
             rows = [part.row for part in line.parts] or [0]
@@ -154,13 +209,29 @@ class Code:
             if labels := waiting.pop(line.section):
                 words[0].labels = tuple(labels)
                 self.word_at.update(dict.fromkeys(labels, words[0]))
+            words[0].alignments = tuple(alignments.pop(line.section, ()))
             run = self.runs[line.section]
             for word in words:
+                word.index = len(run)
                 if run:
                     run[-1].next = word
                 run.append(word)
             statements.append(words)
         return statements
+
+    def _add_aliases(self) -> None:
+        aliases = {
+            name: term.detail
+            for name, symbol in zip(self.names, self.symbols, strict=True)
+            if symbol.value and not symbol.traits.isdisjoint(("global", "weak"))
+            if (term := self.value(symbol.value)).op == "symbol"
+        }
+        for name, label in aliases.items():
+            for _ in range(DEEPEST_VALUE):
+                label = aliases.get(label, label)
+            if word := self.word_at.get(label):
+                self.word_at[name] = word
+                word.labels += (name,)
 
     def _decode(self, words: list[Word], index: int) -> None:
         word = words[index]
@@ -184,11 +255,8 @@ class Code:
         if effect.destination:
             self._decode_jump(words, index, effect, part)
         elif not (word.defs or effect.stores or effect.loads or effect.op.traits):
-            word.is_nop = True
-        if word.symbol and word.symbol.op == "offset":
-            word.is_fragile |= word.symbol.args[0].detail in self.word_at and (
-                word.is_jump or not self.word_at[word.symbol.args[0].detail].is_barrier
-            )
+            word.is_hint = bool(word.uses) or any(n is not self.terms.zero for n in word.immediates)
+            word.is_nop = not word.is_hint
 
     def _reference(self, words: list[Word], index: int, part: Part) -> Term:
         """Return a symbolic operand. The two halves of a pc-relative pair share their anchor."""
@@ -224,7 +292,7 @@ class Code:
         if effect.link is not None and word.operands[effect.link] not in self.effects.zeros:
             word.link = word.operands[effect.link]
         if effect.condition:
-            fixed = None if word.uses else effect.condition(_Zeros(self.terms.zero), word.operands)
+            fixed = None if word.uses else effect.condition(_Registers(self.effects), word.operands)
             is_known = fixed is not None and fixed.op == "number"
             word.is_conditional = not (fixed and is_known and fixed.detail != effect.is_negative)
         if effect.target is None:
@@ -240,51 +308,67 @@ class Code:
         name = word.symbol.detail if word.symbol and word.symbol.op == "symbol" else None
         if name and "weak" not in self.traits[name]:
             word.destination = self.word_at.get(name)
+        if name and ("global" in self.traits[name] or word.destination is None):
+            modifiers = tuple(each.modifier for each in word.line.parts)
+            word.linkage = effect.op.format, modifiers, word.line.text.partition("@")[2].strip()
         if word.link is not None and word.destination:  # a call to the next word asks where it is
             word.is_fragile |= word.destination is self.slots_of(word)[1] and not any(
                 "function" in self.traits[label] for label in word.destination.labels
             )
 
     def _read_data(self) -> None:
-        """Find the tables that point to code, and the relocations that are applied to it."""
+        """Find literals, the tables that point to code, and the relocations that apply to it."""
         labels: dict[int, list[str]] = defaultdict(list)
         is_open: set[int] = set()  # sections in which no data has followed the latest label
-        starts = defaultdict(list)
-        for name, symbol in zip(self.names, self.symbols, strict=True):
-            if symbol.value is None:
-                starts[symbol.line].append(name)
-        for number, line in enumerate(self.lines):
-            if self.sections[line.section][1] == "debug":
+        for number, line in self._as_assembled():
+            section, kind = self.sections[line.section]
+            if line.kind == "relocation":
+                self._relocate(number)
+            if kind == "debug":
                 continue
-            if line.kind in ("label", "assignment") and number in starts:
+            if number in self.labels_at and line.kind in ("label", "assignment"):
                 if line.section not in is_open:
                     labels[line.section] = []
-                labels[line.section] += starts[number]
+                labels[line.section] += self.labels_at[number]
                 is_open.add(line.section)
             elif line.kind in ("values", "bytes", "instruction"):
+                names = labels[line.section]
+                traits = (self.traits[name] & {"temporary", "global"} for name in names)
+                is_first = line.section in is_open and kind == "constant"
+                if is_first and all(each == {"temporary"} for each in traits):
+                    self.literals.update(names)
                 is_open.discard(line.section)
-                for value in line.values:
-                    if value[1] >= 0 or value[2]:
-                        for label in labels[line.section]:
-                            self.tables[label] += self.code_named(self.value(value))
-            elif line.kind == "relocation" and line.symbol >= 0:
-                word = self.word_at.get(self.names[line.symbol])
-                if word:
-                    word.hint += "".join(line.text.split()).partition(",")[2]
+                for term in (self.value(each) for each in line.values if each[1] >= 0 or each[2]):
+                    self.stored.append((number, names, term))
+                    for label in names:
+                        self.tables[label] += self.code_named(term)
+                    if kind == "data" and not ORDINARY_SECTIONS.match(section):
+                        for word in map(self.word_at.__getitem__, self.code_named(term)):
+                            word.is_watched, word.is_nop = True, False
+
+    def _relocate(self, number: int) -> None:
+        line = self.lines[number]
+        place, _, rest = "".join(line.text.split()).partition(",")
+        word = self.word_at.get(self.names[line.symbol]) if line.symbol >= 0 else None
+        if word and word.effect and not re.search("[-+]", place):
+            word.relocation += rest
+            word.is_nop = False
+            self.relocations.add(number)
 
     def code_named(self, term: Term) -> list[str]:
         """Return the labels of instructions that `term` mentions."""
         return [each.detail for each in subterms(term) if self._labelled(each)]
 
 
-class _Zeros:
-    """A state for words that read no register but the zero register."""
+class _Registers:
+    """A state about which nothing is known."""
 
-    def __init__(self, zero: Term) -> None:
-        self.zero = zero
+    def __init__(self, effects: Effects) -> None:
+        self.effects = effects
 
     def read(self, unit: int) -> Term:
-        return self.zero
+        terms = self.effects.terms
+        return terms.zero if unit in self.effects.zeros else terms.make("register", unit)
 
     def load(self, address: Term, size: int) -> Term:
         return Term("unknown", None, ())

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 
 from pysched.verifier.arithmetic import signed
 from pysched.verifier.code import Word
+from pysched.verifier.context import Context, Facts
 from pysched.verifier.routines import BEFORE
-from pysched.verifier.setting import Facts, Setting
-from pysched.verifier.stretch import Stretch
 from pysched.verifier.terms import Term, Terms, subterms
+from pysched.verifier.trace import Trace
 
 MOST_TRIPS = 20
 MOST_CONSTANT_TRIPS = 20_000
@@ -48,10 +48,10 @@ class CountedLoop:
         self.limit = limit
         self.units = [counter] if limit is None else [counter, limit]
         self.is_constant = True  # until samples show that its count is not
-        self._terms = lap.stretch.terms
+        self._terms = lap.trace.terms
         self._condition = lap.condition
         self._stays_if = lap.stays_if
-        self._next = lap.stretch.read(counter)
+        self._next = lap.trace.read(counter)
         self._step = self._advanced(ORDINARY_START) - ORDINARY_START
 
     def cases(self, fixed: Mapping[int, int]) -> list[dict[int, int]]:
@@ -111,31 +111,31 @@ class CountedLoop:
 class _Lap:
     """One trip round a loop, by way of `test`."""
 
-    def __init__(self, setting: Setting, path: list[Word], test: Word) -> None:
+    def __init__(self, context: Context, path: list[Word], test: Word) -> None:
         self.following = dict(zip(path, [*path[1:], path[0]], strict=True))
         self.header, self.test, self.has_started = path[0], test, False
-        self.condition, self.stays_if = setting.terms.nothing, True
-        units = max(setting.convention.everything) + 1 if setting.memory.is_noalias else 0
-        self.stretch = Stretch(setting, BEFORE, Facts({}, frozenset(), False, (-1,) * units))
-        self.stretch.run(self.header, self)
+        self.condition, self.stays_if = context.terms.nothing, True
+        units = max(context.convention.everything) + 1 if context.memory.is_noalias else 0
+        self.trace = Trace(context, BEFORE, Facts({}, frozenset(), False, (-1,) * units))
+        self.trace.run(self.header, self)
 
-    def pauses_before(self, stretch: Stretch, word: Word) -> bool:
+    def pauses_before(self, trace: Trace, word: Word) -> bool:
         has_started, self.has_started = self.has_started, True
         return has_started and word is self.header
 
-    def way(self, stretch: Stretch) -> int | None:
-        wanted = self.following.get(stretch.word)
-        if wanted not in stretch.successors:
+    def way(self, trace: Trace) -> int | None:
+        wanted = self.following.get(trace.word)
+        if wanted not in trace.successors:
             return None
-        way = stretch.successors.index(wanted)
-        if stretch.word is self.test:
-            self.condition, self.stays_if = stretch.subject, way == 0
+        way = trace.successors.index(wanted)
+        if trace.word is self.test:
+            self.condition, self.stays_if = trace.subject, way == 0
         return way
 
 
 class LoopFinder:
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
+    def __init__(self, context: Context) -> None:
+        self.context = context
         self.successors: dict[Word, list[Word]] = {}
         self.bodies: dict[Word, set[Word]] = {}
         self._search()
@@ -155,21 +155,21 @@ class LoopFinder:
         return None
 
     def _counted(self, path: list[Word], body: set[Word], test: Word) -> CountedLoop | None:
-        lap = _Lap(self.setting, path, test)
+        lap = _Lap(self.context, path, test)
         units = self._inputs(lap.condition)
-        if lap.stretch.ending != "pause" or not units:
+        if lap.trace.ending != "pause" or not units:
             return None
-        limits = [unit for unit in units if lap.stretch.read(unit).op == "register"]
+        limits = [unit for unit in units if lap.trace.read(unit).op == "register"]
         counters = [unit for unit in units if unit not in limits]
         if len(counters) != 1 or len(limits) > 1:
             return None
-        if self._inputs(lap.stretch.read(counters[0])) != counters:
+        if self._inputs(lap.trace.read(counters[0])) != counters:
             return None
         return CountedLoop(path[0], body, test, lap, counters[0], limits[0] if limits else None)
 
     def _inputs(self, term: Term) -> list[int]:
         """Return the registers that `term` is computed from, if that takes only arithmetic."""
-        inside, operators = subterms(term), self.setting.terms.operators
+        inside, operators = subterms(term), self.context.terms.operators
         if all(each.op in operators or each.op in _PLAIN for each in inside) and len(inside) < 30:
             return [each.detail for each in inside if each.op == "register"]
         return []
@@ -193,7 +193,7 @@ class LoopFinder:
 
     def _search(self) -> None:
         """Find the edges that go back to a word on the current path, and the loops they close."""
-        entry = self.setting.routine.entries[BEFORE]
+        entry = self.context.routine.entries[BEFORE]
         predecessors: dict[Word, list[Word]] = {entry: []}
         stack, on_path, back_edges = [(entry, iter(self._after(entry)))], {entry}, []
         while stack:
@@ -216,13 +216,13 @@ class LoopFinder:
                     pending += predecessors[word]
 
     def _after(self, word: Word) -> list[Word]:
-        routine, code = self.setting.routine, self.setting.routines.codes[BEFORE]
+        routine, code = self.context.routine, self.context.routines.codes[BEFORE]
         found: list[Word | None] = []
         if not word.is_jump or word.is_conditional or word.link is not None:
             found.append(code.slots_of(word)[1])
         if word.is_jump and word.link is None:
             found.append(word.destination)
-            is_return = self.setting.convention.return_address in word.uses
+            is_return = self.context.convention.return_address in word.uses
             if not (word.destination or word.symbol or is_return):
                 found += map(code.word_at.get, routine.labels)
         reached = routine.reached[BEFORE]

@@ -52,6 +52,7 @@ class Effect:
         self.link = self.position[meaning.link] if meaning.link else None
         self._merged = meaning.inputs & meaning.outputs if meaning.loads else frozenset()
 
+        self._named: set[int] = set()
         self.writes: list[tuple[int, Compute]] = []
         self.stores: list[tuple[Compute, int, Compute]] = []
         self.destination: Compute | None = None
@@ -67,6 +68,8 @@ class Effect:
                 self.stores.append((self._compile(place[1]), place[2][1], result))
             elif place[1] in self.position:
                 self.writes.append((self.position[place[1]], result))
+        # Operands that the effect does not mention are for someone else, such as the linker.
+        self.extras = [n for n in range(self.count) if n not in self._named and n not in self.spans]
         jump = meaning.jump
         self.target = None  # the operand that says where a direct jump goes
         if jump and jump.value[0] == "name" and self.position[jump.value[1]] not in self.spans:
@@ -108,6 +111,7 @@ class Effect:
     def _operand(self, name: str) -> Compute:
         index = self.position[name]
         span = self.spans.get(index)
+        self._named.add(index)
         if span is None:
             return lambda _, operands: operands[index]
         if span == 1:

@@ -1,4 +1,4 @@
-"""From needs that were not met to messages, and to whether the files are known to differ."""
+"""From goals that were not met to messages, and to whether the files are known to differ."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -7,12 +7,13 @@ from typing import NamedTuple
 from pysched.errors import Diagnostic, Location
 from pysched.verifier.arithmetic import signed
 from pysched.verifier.code import Word
-from pysched.verifier.nodes import Node
+from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.product import Product
-from pysched.verifier.prover import Failure, Need
+from pysched.verifier.prover import Failure, Goal
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.samples import Sample, path_to
 from pysched.verifier.terms import Term, subterms
+from pysched.verifier.timing import lost_nop
 from pysched.verifier.trials import outcomes_differ
 
 TRIALS = 48
@@ -52,7 +53,7 @@ class Reporter:
 
     def clearest(self, product: Product, failures: list[Failure]) -> Finding | None:
         """Return the one thing to say about a routine: if possible, its first real difference."""
-        failures = sorted(failures, key=lambda each: (each.need.claim.what == "exit", _line(each)))
+        failures = sorted(failures, key=lambda each: (each.goal.claim.what == "exit", _line(each)))
         if product.is_unrolled and not product.is_complete:  # the cases may be at fault
             return next(self._structure(product))._replace(differs=False)
         doubts = []
@@ -67,10 +68,10 @@ class Reporter:
         title = product.routine.title
         # With as many branches as before, no loop has been unrolled: they just lead elsewhere.
         differs = product.routine.has_same_branches
-        for node in product.nodes:
-            if len({stretch.ending for stretch in node.stretches}) > 1:
+        for point in product.points:
+            if len({trace.ending for trace in point.traces}) > 1:
                 differs = differs or outcomes_differ(product)
-                ours, theirs = (stretch.word for stretch in node.stretches)
+                ours, theirs = (trace.word for trace in point.traces)
                 message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
                 yield Finding(differs, self._pointing(message, ours, theirs))
                 break
@@ -79,34 +80,41 @@ class Reporter:
             message = f"in {title}, the branches do not correspond, or give too many cases"
             yield Finding(False, Diagnostic("error", message, place))
         yield from self._stray_accesses(product)
+        for point in product.points:
+            if nop := lost_nop(*point.traces):
+                message = f"in {title}, a `{nop.text}` that no slot or hazard asked for is gone"
+                yield Finding(True, self._pointing(message, nop, point.traces[AFTER].word))
+        if branch := product.unroller and product.unroller.untried_branch(product.points):
+            message = f"in {title}, `{branch.text}` goes the same way in all cases that were tried"
+            yield Finding(False, Diagnostic("error", message, self.codes[AFTER].location(branch)))
 
     def _stray_accesses(self, product: Product) -> Iterator[Finding]:
-        ours = [node.stretches[BEFORE] for node in product.nodes]
-        accesses = [access for stretch in ours for access in stretch.frame_accesses]
+        ours = [point.traces[BEFORE] for point in product.points]
+        accesses = product.frame_accesses()
         top = max([0, *(access.offset + access.size for access in accesses)])
         below = {a.offset for a in accesses if a.floor is not None and a.offset < a.floor}
         lowest = min([0, *(access.offset for access in accesses if access.floor is None)])
-        memory = product.setting.memory
-        constants = {memory.place(*load[1:]) for each in ours for load in each.constant_loads}
-        for node in product.nodes:
-            stretch, wrong = node.stretches[AFTER], []
-            for word, offset, size, floor, _ in stretch.frame_accesses:
+        memory = product.context.memory
+        constants = {memory.extent(*load[1:]) for each in ours for load in each.constant_loads}
+        for point in product.points:
+            trace, wrong = point.traces[AFTER], []
+            for word, offset, size, floor in trace.frame_accesses:
                 if offset < (lowest if floor is None else floor) and offset not in below:
                     wrong.append((word, "touches memory below the stack pointer"))
                 elif offset + size > top:
                     wrong.append((word, "reaches further up the stack than the original"))
-            for word, address, size in stretch.constant_loads:
-                if memory.place(address, size) not in constants:
+            for word, address, size in trace.constant_loads:
+                if memory.extent(address, size) not in constants:
                     wrong.append((word, "reads a constant that the original does not"))
             for word, fault in wrong:
                 message = f"in {product.routine.title}, `{word.text}` {fault}"
                 yield Finding(True, Diagnostic("error", message, self.codes[AFTER].location(word)))
 
     def _failure(self, failure: Failure) -> Finding:
-        need = failure.need
-        claim, title = need.claim, need.node.setting.routine.title
-        ours, theirs = need.sources
-        if need.before.op in _EFFECTS or need.after.op in _EFFECTS:
+        goal = failure.goal
+        claim, title = goal.claim, goal.point.context.routine.title
+        ours, theirs = goal.sources
+        if goal.before.op in _EFFECTS or goal.after.op in _EFFECTS:
             if ours and theirs:
                 message = f"`{theirs.text}` takes effect where the original has `{ours.text}`"
             elif theirs:
@@ -115,7 +123,7 @@ class Reporter:
                 message = f"the effect of `{(ours or claim.words[BEFORE]).text}` is missing"
             words = ours or claim.words[BEFORE], theirs or claim.words[AFTER]
             return Finding(True, self._pointing(f"in {title}, {message}", *words))
-        differs = failure.is_certain or claim.what == "effects" or _has_witness(need)
+        differs = failure.is_certain or claim.what == "effects" or _has_witness(goal)
         differs &= claim.what != "counter"  # that was only a guess
         register = "" if claim.unit is None else self.register_names[claim.unit]
         subject = _SUBJECTS[claim.what].format(claim.words[AFTER].text, register)
@@ -125,8 +133,8 @@ class Reporter:
             for side, word, whose in ((AFTER, theirs, "it"), (BEFORE, ours, "the original's"))
             if word and word is not claim.words[side]
         ]
-        if need.after.op == "junk" and need.after.detail:
-            callee = need.after.detail
+        if goal.after.op == "junk" and goal.after.detail:
+            callee = goal.after.detail
             place = self.codes[AFTER].location(callee.entries[AFTER])
             notes.append(
                 (place, f"{callee.title} now overwrites a register that is kept across it")
@@ -142,34 +150,34 @@ class Reporter:
 
 
 def _line(failure: Failure) -> int:
-    return failure.need.claim.words[AFTER].number
+    return failure.goal.claim.words[AFTER].number
 
 
 def _digits(names: tuple[str, ...]) -> set[str]:
     return {name[:2] for name in names if name[1:2].isdigit()}
 
 
-def _has_witness(need: Need) -> bool:
-    """Whether some inputs make the claim's two values differ on the path that the need took."""
-    path: list[Node] = path_to(need.node)
-    trail = need.trail
+def _has_witness(goal: Goal) -> bool:
+    """Whether some inputs make the claim's two values differ on the path that the goal took."""
+    path: list[CutPoint] = path_to(goal.point)
+    trail = goal.trail
     while trail:
         path.append(trail[0])
         trail = trail[1]
-    before, after = need.claim.values
-    numbers = {0} | _numbers(need.before) | _numbers(need.after)
+    before, after = goal.claim.values
+    numbers = {0} | _numbers(goal.before) | _numbers(goal.after)
     pools = [sorted({n + step for n in numbers for step in (-1, 0, 1)})]
     pools.append(sorted({*pools[0], *_numbers(before), *_numbers(after)}))
     for seed in range(TRIALS):
         sample = Sample(path[0], None, seed, pools[seed & 1] if seed > 1 else ()).along(path[1:])
-        if _observed(sample, BEFORE, before, need) != _observed(sample, AFTER, after, need):
+        if _observed(sample, BEFORE, before, goal) != _observed(sample, AFTER, after, goal):
             return True
     return False
 
 
-def _observed(sample: Sample, side: int, value: Term, need: Need) -> tuple[int, int]:
+def _observed(sample: Sample, side: int, value: Term, goal: Goal) -> tuple[int, int]:
     """Made-up values are seldom equal, so a test for that also counts by how far it is off."""
-    if need.claim.what != "condition" or any(each.op != "eq" for each in need.claim.values):
+    if goal.claim.what != "condition" or any(each.op != "eq" for each in goal.claim.values):
         return sample.value(side, value), 0
     left, right = (sample.value(side, each) for each in value.args)
     return sample.value(side, value), abs(signed(left - right, sample.terms.bits))

@@ -1,6 +1,8 @@
 """Hazards in one file, found by following every path from each instruction that opens one."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from pysched.errors import Diagnostic
 from pysched.model import Hazard
@@ -13,11 +15,16 @@ Step = tuple[Word | None, tuple[int, Word] | None, int, bool]
 
 
 class HazardFinder:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, return_address: int) -> None:
         self.code = code
+        self.return_address = return_address
         target = code.program.target
         self.rules: dict[object, list[tuple[Hazard, Units | None]]] = {}
+        self.shadows: dict[object, int] = {}  # how many words after each kind may be padding
         for hazard in target.model.hazards:
+            for write in hazard.writes:
+                reach = max(hazard.gap, hazard.assembler_gap)
+                self.shadows[write] = max(self.shadows.get(write, 0), reach)
             if hazard.precaution:
                 continue
             units = units_named(target, hazard.registers) if hazard.registers else None
@@ -25,10 +32,22 @@ class HazardFinder:
                 self.rules.setdefault(write, []).append((hazard, units))
         self.previous = {word.next: word for word in code.words()} if code.slots else {}
 
+    def mark_shadows(self) -> None:
+        """Set `in_shadow` on each nop that comes soon enough after the start of some hazard."""
+        for first in self.code.words() if self.shadows else ():
+            reach = self.shadows.get(first.effect.op.write, 0) if first.effect else 0
+            pending, seen = self._first_steps(first) if reach else [], set()
+            for step in pending:
+                word, slots, distance, _ = step
+                if word and distance < reach and step not in seen:
+                    seen.add(step)
+                    word.in_shadow = word.is_nop and not word.line.is_inline
+                    pending += self._steps(word, slots, distance + 1, False)
+
     def find(self) -> Iterator[Diagnostic]:
         for word in self.code.words() if self.code.slots else ():
             if word.effect and "no_slot" in word.effect.op.traits and not word.is_barrier:
-                is_swapped = word.next is not None and self._may_fill(word, word.next)
+                is_swapped = word.next is not None and self.may_fill(word, word.next)
                 if is_swapped or any(self._jumps_before(word)):
                     cause = ", where the assembler would put it" if is_swapped else ""
                     message = f"`{word.text}` cannot be in a delay slot{cause}"
@@ -38,13 +57,16 @@ class HazardFinder:
                 if found := self._follow(first, hazard, units):
                     yield found
 
-    def _follow(self, first: Word, hazard: Hazard, units: Units | None) -> Diagnostic | None:
-        # A word in a delay slot runs as one, and also on its own if it has a label.
+    def _first_steps(self, first: Word) -> list[Step]:
+        """A word in a delay slot runs as one, and also on its own if it has a label."""
         ways: list[tuple[int, Word] | None] = [*self._jumps_before(first)]
         ways += [None] if first.labels or not ways else []
-        pending = [step for slots in ways for step in self._steps(first, slots, 0, True)]
-        if not hazard.assembler_gap and first.next and self._may_fill(first, first.next):
-            pending.append((first.next.destination, None, 0, False))
+        return [step for slots in ways for step in self._steps(first, slots, 0, True)]
+
+    def _follow(self, first: Word, hazard: Hazard, units: Units | None) -> Diagnostic | None:
+        pending = self._first_steps(first)
+        if not hazard.assembler_gap and first.next and self.may_fill(first, first.next):
+            pending += [(word, None, 0, False) for word in self._destinations(first.next)]
         seen = set()
         while pending:
             step = pending.pop()
@@ -84,14 +106,50 @@ class HazardFinder:
         jump = slots[1] if slots else word
         if jump.is_jump and not jump.has_slots and self.code.slots:
             earlier = self.previous.get(jump)
-            is_filled = earlier is not None and self._may_fill(earlier, jump)
+            is_filled = earlier is not None and self.may_fill(earlier, jump)
             distance += self.code.slots - is_filled
         if jump.is_jump:
-            yield jump.destination, None, distance, False
+            for destination in self._destinations(jump):
+                yield destination, None, distance, False
         if word.next and (not jump.is_jump or jump.is_conditional):
             yield word.next, None, distance, is_straight
 
-    def _may_fill(self, word: Word, jump: Word) -> bool:
+    def _destinations(self, jump: Word) -> list[Word | None]:
+        if jump.destination:
+            return [jump.destination]
+        if jump.symbol:  # a weak name may keep the definition that it has here
+            return [None, self.code.word_at.get(jump.symbol.detail)]
+        is_return = jump.link is None and self.return_address in jump.uses
+        return [None, *(self._return_points.get(jump, ()) if is_return else self._taken)]
+
+    @cached_property
+    def _taken(self) -> list[Word]:
+        code = self.code
+        taken = (word for name, word in code.word_at.items() if "taken" in code.traits[name])
+        return [word for word in dict.fromkeys(taken) if word.effect]
+
+    @cached_property
+    def _return_points(self) -> dict[Word, list[Word]]:
+        """By return: the words after the calls that may lead to it."""
+        code, after_calls = self.code, defaultdict(list)
+        found: dict[Word, list[Word]] = defaultdict(list)
+        for word in code.words():
+            if word.link is not None and word.destination and (point := code.slots_of(word)[1]):
+                after_calls[word.destination].append(point)
+        for entry, points in after_calls.items():
+            pending, seen = [entry], {None, entry}
+            for word in pending:
+                is_call = word.link is not None
+                goes_on = not word.is_jump or word.is_conditional or is_call
+                following = [code.slots_of(word)[1] if goes_on else None]
+                following.append(None if is_call else word.destination)
+                if word.is_indirect and not is_call:
+                    found[word] += points
+                pending += [each for each in following if each and each not in seen]
+                seen.update(following)
+        return found
+
+    def may_fill(self, word: Word, jump: Word) -> bool:
         """Whether the assembler may move `word` into the delay slot of the jump that follows."""
         if not (jump.is_jump and jump.line.reorders and word.line.reorders and self.code.slots):
             return False

@@ -14,12 +14,14 @@ class Part(NamedTuple):
 class Line(NamedTuple):
     kind: str
     section: int
+    subsection: int
     text: str
     remark: str
     symbol: int
     parts: tuple[Part, ...]
     values: tuple[Value, ...]
     reorders: bool
+    modes: int
     is_inline: bool
 
 class Name(NamedTuple):

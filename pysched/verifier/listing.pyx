@@ -8,19 +8,24 @@ from pysched.program cimport program as p
 from pysched.program.program cimport Instruction, Program, Statement, parts_of, word_count
 from pysched.tables.registers cimport NONE
 from pysched.tables.storage cimport decoded
-from pysched.tables.target cimport MAX_OPERANDS, REORDER_MODE
+from pysched.tables.target cimport MACROS_MODE, MAX_OPERANDS, REORDER_MODE
 
 from collections import namedtuple
 
 Part = namedtuple("Part", "row operands position modifier value")
-Line = namedtuple("Line", "kind section text remark symbol parts values reorders is_inline")
+Line = namedtuple(
+    "Line", "kind section subsection text remark symbol parts values reorders modes is_inline"
+)
 Name = namedtuple("Name", "text line value traits")
+
+cdef enum:
+    SLOT_MODES = REORDER_MODE | MACROS_MODE  # the words that are read show all that these do
 
 cdef dict KINDS = {
     p.LABEL: "label", p.INSTRUCTION: "instruction", p.ASSIGNMENT: "assignment",
     p.SECTION_CHANGE: "section", p.VALUES: "values", p.BYTES: "bytes", p.ALIGNMENT: "alignment",
     p.ORIGIN: "origin", p.CALL_FRAME: "frame", p.RELOCATION: "relocation", p.NOTE: "note",
-    p.OTHER_DIRECTIVE: "directive",
+    p.OTHER_DIRECTIVE: "directive", p.MODE_CHANGE: "mode",
 }
 cdef dict TRAITS = {
     p.GLOBAL: "global", p.WEAK: "weak", p.FUNCTION: "function", p.TEMPORARY: "temporary",
@@ -77,11 +82,16 @@ cdef line_of(Program program, const Statement *statement):
     if "pysched:" in raw:
         mark, _, words = raw.replace(text, "", 1).partition("pysched:")
         remark = words.strip().removesuffix("*/") if len(mark.split()) == 1 else ""
+    kind = KINDS.get(statement.kind, "")
+    if kind == "mode" and statement.subject and not statement.subject & ~SLOT_MODES:
+        kind = ""
+    elif statement.kind in (p.VALUES, p.BYTES) and statement.count == 0:
+        kind = "empty"
+    cdef const p.Section *section = &program.sections[statement.section]
     return Line(
-        KINDS.get(statement.kind, ""), statement.section, text, remark, statement.subject,
-        tuple(parts), tuple(values),
-        bool(statement.modes & REORDER_MODE) and not p.is_raw_word(statement),
-        bool(statement.is_inline),
+        kind, section.whole, section.subsection, text, remark, statement.subject, tuple(parts),
+        tuple(values), bool(statement.modes & REORDER_MODE) and not p.is_raw_word(statement),
+        statement.modes & ~SLOT_MODES, bool(statement.is_inline),
     )
 
 

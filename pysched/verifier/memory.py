@@ -4,7 +4,7 @@ A history is a chain of terms, each with the one before it as its first argument
 
     ORDER    `access` and `call`, in order; or, where memory is plain, `write` and `call`
     PRIVATE  `put`, for stores to the part of the frame that no pointer reaches
-    SHARED   `put`, for stores to the rest of the frame, and each `access` that may change it
+    STORED   the latest `access` that is no load, which is all that a restore must stay behind
     NOTED    `note`, for what must happen on the same paths but in any order
 """
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from pysched.verifier.code import Code
 from pysched.verifier.terms import Term, Terms, subterms
 
-ORDER, PRIVATE, SHARED, NOTED = HISTORIES = range(4)
+ORDER, PRIVATE, STORED, NOTED = HISTORIES = range(4)
 MOVABLE = frozenset({"put", "write", "note"})
 
 # A set of base pointers has a bit for each register on entry, and one for all constant addresses.
@@ -22,7 +22,7 @@ ANY_BASE, CONSTANT_BASE = -1, 1
 Bases = Callable[[Term], int]
 
 
-class Place(NamedTuple):
+class Extent(NamedTuple):
     """The bytes from `start` to `end` past `base`, or past `symbol` if `base` is None."""
 
     base: Term | None
@@ -36,20 +36,18 @@ class Memory:
 
     def __init__(self, code: Code, model: str) -> None:
         self.terms: Terms = code.terms
-        self.section_kind = code.section_kind
+        self.literals = code.literals
         self.is_ordered = model == "ordered"
         self.is_noalias = model == "noalias"
-        # A programmer may step from one label into the next; C may not.
-        self.symbols_are_apart = code.program.is_compiler_output
-        self._places: dict[tuple[Term, int], Place] = {}
+        self._extents: dict[tuple[Term, int], Extent] = {}
 
-    def place(self, address: Term, size: int) -> Place:
-        place = self._places.get((address, size))
-        if place is None:
-            place = self._places[address, size] = self._place(address, size)
-        return place
+    def extent(self, address: Term, size: int) -> Extent:
+        extent = self._extents.get((address, size))
+        if extent is None:
+            extent = self._extents[address, size] = self._extent(address, size)
+        return extent
 
-    def _place(self, address: Term, size: int) -> Place:
+    def _extent(self, address: Term, size: int) -> Extent:
         slack = 0
         if address.op == "and" and address.args[1].detail == -size:
             address, slack = address.args[0], size - 1
@@ -60,8 +58,8 @@ class Memory:
                 rest, extra = self.terms.split(rest)
                 start += offset + extra
                 is_whole = self._is_upper_half(rest, symbol)
-                return Place(None if is_whole else rest, symbol, start - slack, start + size)
-        return Place(base, None, start - slack, start + size)
+                return Extent(None if is_whole else rest, symbol, start - slack, start + size)
+        return Extent(base, None, start - slack, start + size)
 
     def _is_upper_half(self, term: Term, symbol: Term) -> bool:
         """Whether `term` is made of numbers and one other part of the symbol's address."""
@@ -73,12 +71,11 @@ class Memory:
             return False
         return all(each.args or each.op in ("number", "pc") or each is symbol for each in inside)
 
-    def is_constant(self, place: Place) -> bool:
-        if place.base is not None or place.symbol is None or place.start < 0:
-            return False
-        return self.section_kind.get(place.symbol.detail) == "constant"
+    def is_constant(self, extent: Extent) -> bool:
+        is_at_label = extent.base is None and extent.start == 0
+        return is_at_label and extent.symbol is not None and extent.symbol.detail in self.literals
 
-    def are_apart(self, one: Place, other: Place, bases_of: Bases) -> bool:
+    def are_apart(self, one: Extent, other: Extent, bases_of: Bases) -> bool:
         if one[:2] == other[:2]:
             distance = other.start - one.start
             return abs(distance) < 1 << 30 and (one.end <= other.start or other.end <= one.start)
@@ -86,15 +83,14 @@ class Memory:
             return False
         if self.is_noalias and not _bases(one, bases_of) & _bases(other, bases_of):
             return True
-        bases = {one.base, other.base}
-        return bases == {None, self.terms.stack} or (bases == {None} and self.symbols_are_apart)
+        return {one.base, other.base} == {None, self.terms.stack}
 
     def commute(self, one: Term, other: Term, bases_of: Bases) -> bool:
         """Whether two MOVABLE effects of one history may change places."""
         if one.op == "put":
             return not _overlap(one.detail, other.detail)
         if one.op == "write":
-            first, second = (self.place(each.args[1], each.detail) for each in (one, other))
+            first, second = (self.extent(each.args[1], each.detail) for each in (one, other))
             return self.are_apart(first, second, bases_of)
         return True
 
@@ -114,10 +110,10 @@ class Memory:
 
     def plain_read(self, history: Term, address: Term, size: int, bases_of: Bases) -> Term:
         """Return the value of a load from plain memory."""
-        place = self.place(address, size)
+        extent = self.extent(address, size)
         stores = []
         while history.op == "write":
-            if not self.are_apart(place, self.place(history.args[1], history.detail), bases_of):
+            if not self.are_apart(extent, self.extent(history.args[1], history.detail), bases_of):
                 stores.append(history)
             history = history.args[0]
         return self.terms.make("read", size, (self.stacked(history, stores), address))
@@ -138,9 +134,9 @@ def unstacked(history: Term) -> tuple[Term, list[Term]]:
     return history, effects
 
 
-def _bases(place: Place, bases_of: Bases) -> int:
-    bases = 0 if place.base is None else bases_of(place.base)
-    return bases | CONSTANT_BASE if place.symbol or not bases else bases
+def _bases(extent: Extent, bases_of: Bases) -> int:
+    bases = 0 if extent.base is None else bases_of(extent.base)
+    return bases | CONSTANT_BASE if extent.symbol or not bases else bases
 
 
 def _overlap(one: tuple[int, int], other: tuple[int, int]) -> bool:

@@ -1,10 +1,10 @@
 """The proof: equalities that are needed, carried backwards until they hold or reach an entry.
 
-Each decision, exit and call needs some values to be the same in both files. A need that says
-`f(a) = f(b)` becomes `a = b`. What is left over is a need on the state at the start of its node,
-and is restated for each predecessor. A need that is met again is assumed, which is induction over
-the length of the path. Needs that reach a routine's entry become needs at each call to it, and what
-a caller needs of a register after a call becomes a need at the callee's exits.
+Each decision, exit and call needs some values to be the same in both files. A goal that says
+`f(a) = f(b)` becomes `a = b`. What is left over is a goal on the state at the start of its point,
+and is restated for each predecessor. A goal that is met again is assumed, which is induction over
+the length of the path. Goals that reach a routine's entry become goals at each call to it, and what
+a caller needs of a register after a call becomes a goal at the callee's exits.
 """
 
 from collections import Counter, defaultdict, deque
@@ -12,30 +12,31 @@ from typing import NamedTuple
 
 from pysched.verifier.algebra import Algebra
 from pysched.verifier.code import Word
+from pysched.verifier.cutpoints import CutPoint
+from pysched.verifier.frames import reloaded_elsewhere
 from pysched.verifier.memory import HISTORIES, MOVABLE, ORDER, unstacked
-from pysched.verifier.nodes import Node
 from pysched.verifier.product import Product
 from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routine, Routines
 from pysched.verifier.samples import MOST_EVENTS, Samples, path_to
-from pysched.verifier.stretch import Call
-from pysched.verifier.terms import CALLED, LEAVES, OPEN, UNORDERED, Term
+from pysched.verifier.terms import CALLED, LEAVES, OPEN, UNORDERED, Term, subterms
+from pysched.verifier.trace import Call
 
 # How firmly a value is needed. A register's own number says that it is live at an exit.
 USED = -1  # it is computed with
 OFFERED = -2  # unknown code may look at it, unless the convention leaves it undefined
 MERGED = -3  # a partial load keeps some of it, which matters only if it is defined
 
-DEEPEST_NEED = 200
+DEEPEST_GOAL = 200
 MOST_OFFSETS = 3  # between the same two values; a correct program needs one
 MOST_FAILURES = 12  # for each routine
-MOST_NEEDS = 1000  # on computed values, at one node
+MOST_GOALS = 1000  # on computed values, at one point
 MOST_SAMPLES = 8
 
-Trail = tuple[Node, "Trail"] | None  # the nodes from the next one up to the claim's
+Trail = tuple[CutPoint, "Trail"] | None  # the points from the next one up to the claim's
 
 
 class Claim(NamedTuple):
-    """Something that can be observed, for the sake of which a need is followed."""
+    """Something that can be observed, for the sake of which a goal is followed."""
 
     what: str
     words: tuple[Word, Word]
@@ -43,8 +44,8 @@ class Claim(NamedTuple):
     unit: int | None = None
 
 
-class Need(NamedTuple):
-    node: Node
+class Goal(NamedTuple):
+    point: CutPoint
     before: Term
     after: Term
     strength: int
@@ -54,7 +55,7 @@ class Need(NamedTuple):
 
 
 class Failure(NamedTuple):
-    need: Need
+    goal: Goal
     is_certain: bool  # no choice of values could make up for it
 
 
@@ -66,19 +67,23 @@ class Prover:
         self.samples = Samples()
         self._algebra = Algebra(self.terms, self.samples)
         self.failures: dict[Routine, list[Failure]] = defaultdict(list)
-        self._pending: deque[Need] = deque()
-        self._seen: dict[Node, dict[tuple[Term, Term, int], None]] = defaultdict(dict)
-        self._offsets: dict[tuple[Node, Term, Term], set[int]] = defaultdict(set)
-        self._computed: Counter[Node] = Counter()
+        self._pending: deque[Goal] = deque()
+        self._seen: dict[CutPoint, dict[tuple[Term, Term, int], None]] = defaultdict(dict)
+        self._offsets: dict[tuple[CutPoint, Term, Term], set[int]] = defaultdict(set)
+        self._computed: Counter[CutPoint] = Counter()
         self._reads: dict[Routine, dict[int, int]] = defaultdict(dict)
-        self._sites: dict[Routine, list[tuple[Node, Call, Call]]] = defaultdict(list)
+        self._sites: dict[Routine, list[tuple[CutPoint, Call, Call]]] = defaultdict(list)
         self._exits: set[tuple[Routine, int, bool]] = set()
         self._passes: set[tuple[Routine, int]] = set()
-        self._waiting: dict[tuple[Routine, int], list[Need]] = defaultdict(list)
+        self._constants: set[tuple[Routine, Term]] = set()
+        self._waiting: dict[tuple[Routine, int], list[Goal]] = defaultdict(list)
 
     def prove(self) -> None:
         for routine, product in self.products.items():
             self._require_control(product)
+            if routine.rules.abi:
+                for unit in reloaded_elsewhere(self.routines, product.frame_accesses()):
+                    self._require_of_callers(routine, unit, USED)
             for unit in sorted(self.routines.live_at_exit(routine.rules)):
                 self._require_at_exits(routine, unit)
             while self._pending:
@@ -86,60 +91,79 @@ class Prover:
 
     def _claim(
         self,
-        node: Node,
+        point: CutPoint,
         what: str,
         words: tuple[Word, Word],
         values: tuple[Term, Term],
         strength: int = USED,
         unit: int | None = None,
     ) -> None:
-        if values[0] is not values[1] or values[0].flags:
-            self._pending.append(Need(node, *values, strength, Claim(what, words, values, unit)))
+        if not self._holds(point, *values, strength, unit):
+            self._pending.append(Goal(point, *values, strength, Claim(what, words, values, unit)))
+
+    def _holds(
+        self, point: CutPoint, before: Term, after: Term, strength: int, unit: int | None
+    ) -> bool:
+        """Whether two values are one constant, which may be made of preserved registers."""
+        if before is not after or before.flags:
+            return False
+        routine = point.context.routine
+        is_kept = before.op == "fetch" or (before.op == "entry" and before.detail == unit)
+        if not routine.rules.abi or strength == MERGED or before.op == "put":
+            return True
+        if is_kept and strength != USED:  # it is only left alone, or restored
+            return True
+        if (routine, before) not in self._constants:
+            self._constants.add((routine, before))
+            for each in subterms(before):
+                if each.op == "entry" and each.detail in self.routines.convention.preserved:
+                    self._require_of_callers(routine, each.detail, USED)
+        return True
 
     def _require_control(self, product: Product) -> None:
-        ending = [node for node in product.nodes if node.is_exit]
+        ending = [point for point in product.points if point.is_exit]
         reaches_exit = set(ending)
-        for node in ending:
-            fresh = [each for each in node.predecessors if each not in reaches_exit]
+        for point in ending:
+            fresh = [each for each in point.predecessors if each not in reaches_exit]
             reaches_exit.update(fresh)
             ending += fresh
-        for node, values in product.guesses():
-            words = node.stretches[BEFORE].word, node.stretches[AFTER].word
-            self._claim(node, "counter", words, values)
-        for node in product.nodes[1:]:
-            before, after = node.stretches
+        for point, values in product.guesses():
+            words = point.traces[BEFORE].word, point.traces[AFTER].word
+            self._claim(point, "counter", words, values)
+        for point in product.points[1:]:
+            before, after = point.traces
             words = before.word, after.word
-            if not node.is_mismatched:
+            if not point.is_mismatched:
                 what = "condition" if before.ending == "branch" else "destination"
-                self._claim(node, what, words, (before.subject, after.subject))
-            if node.is_exit and not node.is_mismatched:
+                self._claim(point, what, words, (before.subject, after.subject))
+            if point.is_exit and not point.is_mismatched:
                 for kind in HISTORIES:
                     pair = before.histories[kind], after.histories[kind]
-                    self._claim(node, "effects", words, pair)
-            elif node not in reaches_exit:
-                self._require_prefix(node)
+                    self._claim(point, "effects", words, pair)
+            elif point not in reaches_exit:
+                self._require_prefix(point)
 
-    def _require_prefix(self, node: Node) -> None:
+    def _require_prefix(self, point: CutPoint) -> None:
         """Code that never ends must still have the same effects, though one side may run ahead."""
-        histories = [stretch.histories[ORDER] for stretch in node.stretches]
-        sample = self.samples.nearest(node)
+        histories = [trace.histories[ORDER] for trace in point.traces]
+        sample = self.samples.nearest(point)
         ours, theirs = (sample.value(side, histories[side]) % MOST_EVENTS for side in SIDES)
         lead = ours - theirs
         if not lead:  # stores to plain memory are not counted
-            ours, theirs = (self._plain_stores(node, side) for side in SIDES)
+            ours, theirs = (self._plain_stores(point, side) for side in SIDES)
             lead = ours - theirs
         ahead = BEFORE if lead > 0 else AFTER
-        for _ in range(abs(lead) if abs(lead) < DEEPEST_NEED else 0):
+        for _ in range(abs(lead) if abs(lead) < DEEPEST_GOAL else 0):
             top = histories[ahead]
             if top.op in ("access", "call", "write"):
                 histories[ahead] = top.args[0] if top.args else top.detail.histories[ORDER]
-        before, after = node.stretches
-        self._claim(node, "effects", (before.word, after.word), (histories[0], histories[1]))
+        before, after = point.traces
+        self._claim(point, "effects", (before.word, after.word), (histories[0], histories[1]))
 
-    def _plain_stores(self, node: Node, side: int) -> int:
-        if node.setting.memory.is_ordered:
+    def _plain_stores(self, point: CutPoint, side: int) -> int:
+        if point.context.memory.is_ordered:
             return 0
-        histories = (each.stretches[side].histories[ORDER] for each in path_to(node))
+        histories = (each.traces[side].histories[ORDER] for each in path_to(point))
         return sum(len(unstacked(history)[1]) for history in histories)
 
     def _require_at_exits(self, routine: Routine, unit: int, is_used: bool = False) -> None:
@@ -148,105 +172,105 @@ class Prover:
             return
         self._exits.add((routine, unit, is_used))
         strength = USED if is_used else unit
-        for node in self.products[routine].nodes:
-            if node.is_exit and not node.is_mismatched:
-                before, after = node.stretches
-                if before.ending != "end" or not self.routines.is_compiled:
+        for point in self.products[routine].points:
+            if point.is_exit and not point.is_mismatched:
+                before, after = point.traces
+                if before.ending != "end" or before.word.link is None or not routine.rules.abi:
                     values = before.read(unit), after.read(unit)
-                    self._claim(node, "exit", (before.word, after.word), values, strength, unit)
+                    self._claim(point, "exit", (before.word, after.word), values, strength, unit)
 
-    def _settle(self, need: Need) -> None:
-        node, before, after, strength = need[:4]
-        if before is after and not before.flags:
+    def _settle(self, goal: Goal) -> None:
+        point, before, after, strength = goal[:4]
+        if self._holds(point, before, after, strength, goal.claim.unit):
             return
-        if strength not in (USED, MERGED) and before.detail != need.claim.unit:
+        if strength not in (USED, MERGED) and before.detail != goal.claim.unit:
             strength = USED  # the original has put it there
-            need = need._replace(strength=USED)
-        seen = self._seen[node]
+            goal = goal._replace(strength=USED)
+        seen = self._seen[point]
         if (before, after, strength) in seen:
             return
         seen[before, after, strength] = None
-        if len(self.failures.get(node.setting.routine, ())) >= MOST_FAILURES:
+        if len(self.failures.get(point.context.routine, ())) >= MOST_FAILURES:
             return
         op = before.op
         if op in LEAVES:
-            self._defer(need)
-        elif op == "offset":  # with one constant, a counter's step does not make it a new need
-            self._also(need, before.args[0], self.terms.plus(after, -before.detail))
+            self._defer(goal)
+        elif op == "offset":  # with one constant, a counter's step does not make it a new goal
+            self._also(goal, before.args[0], self.terms.plus(after, -before.detail))
         elif op == "after":
-            self._settle_result(need)
+            self._settle_result(goal)
         elif op in MOVABLE or after.op in MOVABLE:
-            self._settle_unordered(need)
+            self._settle_unordered(goal)
         elif (
-            node.setting.is_reshaped and (simpler := self._algebra.simplify(*need[:3])) is not None
+            point.context.is_reshaped and (simpler := self._algebra.simplify(*goal[:3])) is not None
         ):
-            self._settle_simpler(need, simpler)
+            self._settle_simpler(goal, simpler)
         elif op != after.op:
-            self._defer(need)
+            self._defer(goal)
         elif op == "call":
-            self._settle_calls(need)
+            self._settle_calls(goal)
         elif op == "floor":
-            self._settle_floor(need)
+            self._settle_floor(goal)
         elif (
             before.detail != after.detail
             or len(before.args) != len(after.args)
-            or (op == "read" and self._awaits_stores(need))
+            or (op == "read" and self._awaits_stores(goal))
         ):
-            self._defer(need)
+            self._defer(goal)
         elif op == "access":
-            self._settle_effects(need, before, after)
-            self._also(need, before.args[0], after.args[0])
+            self._settle_effects(goal, before, after)
+            self._also(goal, before.args[0], after.args[0])
         else:
-            self._settle_arguments(need)
+            self._settle_arguments(goal)
 
-    def _also(self, need: Need, before: Term, after: Term, strength: int = USED) -> None:
-        if before is after and not before.flags:
+    def _also(self, goal: Goal, before: Term, after: Term, strength: int = USED) -> None:
+        if self._holds(goal.point, before, after, strength, goal.claim.unit):
             return
-        sources = self._sources(need)
-        self._pending.append(Need(need.node, before, after, strength, *need[4:6], sources))
+        sources = self._sources(goal)
+        self._pending.append(Goal(goal.point, before, after, strength, *goal[4:6], sources))
 
-    def _sources(self, need: Need) -> tuple[Word | None, Word | None]:
-        before, after = need.node.stretches
+    def _sources(self, goal: Goal) -> tuple[Word | None, Word | None]:
+        before, after = goal.point.traces
         return (
-            before.origins.get(need.before) or need.sources[BEFORE],
-            after.origins.get(need.after) or need.sources[AFTER],
+            before.origins.get(goal.before) or goal.sources[BEFORE],
+            after.origins.get(goal.after) or goal.sources[AFTER],
         )
 
-    def _fail(self, need: Need, is_certain: bool = False) -> None:
-        failure = Failure(need._replace(sources=self._sources(need)), is_certain)
-        self.failures[need.node.setting.routine].append(failure)
+    def _fail(self, goal: Goal, is_certain: bool = False) -> None:
+        failure = Failure(goal._replace(sources=self._sources(goal)), is_certain)
+        self.failures[goal.point.context.routine].append(failure)
 
-    def _settle_simpler(self, need: Need, pairs: list[tuple[Term, Term]]) -> None:
-        if pairs == [(need.before, need.after)]:
-            self._defer(need)
+    def _settle_simpler(self, goal: Goal, pairs: list[tuple[Term, Term]]) -> None:
+        if pairs == [(goal.before, goal.after)]:
+            self._defer(goal)
         else:
             for pair in pairs:
-                self._also(need, *pair)
+                self._also(goal, *pair)
 
-    def _settle_arguments(self, need: Need) -> None:
-        before, after = need.before, need.after
+    def _settle_arguments(self, goal: Goal) -> None:
+        before, after = goal.before, goal.after
         others = after.args
-        if before.op in UNORDERED and self._are_swapped(need):
+        if before.op in UNORDERED and self._are_swapped(goal):
             others = others[::-1]
         for index, pair in enumerate(zip(before.args, others, strict=True)):
             is_kept = before.op == "merge" and index == before.detail[1]
-            self._also(need, *pair, MERGED if is_kept else USED)
+            self._also(goal, *pair, MERGED if is_kept else USED)
 
-    def _awaits_stores(self, need: Need) -> bool:
+    def _awaits_stores(self, goal: Goal) -> bool:
         """Whether a store, which two plain loads may not care about, has run on one side only."""
-        ours, theirs = (unstacked(read.args[0])[0] for read in (need.before, need.after))
+        ours, theirs = (unstacked(read.args[0])[0] for read in (goal.before, goal.after))
         if ours.op != "history" or theirs.op != "history":
             return False
-        sample = self.samples.nearest(need.node)
+        sample = self.samples.nearest(goal.point)
         return sample.value(BEFORE, ours) != sample.value(AFTER, theirs)
 
-    def _are_swapped(self, need: Need) -> bool:
-        ours, theirs = need.before.args, need.after.args
+    def _are_swapped(self, goal: Goal) -> bool:
+        ours, theirs = goal.before.args, goal.after.args
         if not (ours[1].flags or theirs[1].flags) and ours[1] is theirs[1]:
             return False
         for seed in range(MOST_SAMPLES):
-            node = need.node
-            sample = self.samples.wander(node, seed) if seed else self.samples.nearest(node)
+            point = goal.point
+            sample = self.samples.wander(point, seed) if seed else self.samples.nearest(point)
             first, second = sample.value(BEFORE, ours[0]), sample.value(BEFORE, ours[1])
             if first != second:
                 return sample.value(AFTER, theirs[0]) == second
@@ -254,10 +278,10 @@ class Prover:
                 break
         return ours[0] is theirs[1] and ours[1] is theirs[0]
 
-    def _settle_effects(self, need: Need, before: Term, after: Term) -> None:
+    def _settle_effects(self, goal: Goal, before: Term, after: Term) -> None:
         """Require the operands of two effects of one kind to be the same."""
-        node = need.node
-        ours, theirs = node.stretches
+        point = goal.point
+        ours, theirs = point.traces
         words = ours.origins.get(before, ours.word), theirs.origins.get(after, theirs.word)
         names = {
             "put": ("stored",),
@@ -265,176 +289,183 @@ class Prover:
             "note": ("operand", "floor"),
             "access": ("operand",) if len(before.args) == 2 else _ACCESS_OPERANDS,
         }[before.op]
-        for index, pair in enumerate(zip(before.args[1:], after.args[1:], strict=True)):
-            self._claim(node, names[min(index, len(names) - 1)], words, pair)
+        is_in_frame = before.op == "put" or self.terms.frame_offset(before.args[1]) is not None
+        for name, value, other in zip(names, before.args[1:], after.args[1:], strict=False):
+            if not (is_in_frame and value is other and value.op == "entry"):  # a save is no read
+                self._claim(point, name, words, (value, other))
 
-    def _settle_floor(self, need: Need) -> None:
+    def _settle_floor(self, goal: Goal) -> None:
         """An access through a pointer may not come after more of the frame has been given up."""
-        pointers = need.before.args[0], need.after.args[0]
+        pointers = goal.before.args[0], goal.after.args[0]
         before, after = map(self.terms.frame_offset, pointers)
-        if not need.after.detail:
+        if not goal.after.detail:
             return
         if before is None or after is None:
-            self._also(need, *pointers)
+            self._also(goal, *pointers)
         elif after > before:
-            self._fail(need, is_certain=True)
+            self._fail(goal, is_certain=True)
 
-    def _settle_unordered(self, need: Need) -> None:
+    def _settle_unordered(self, goal: Goal) -> None:
         """Pair off effects that may have changed places, and go on with what is left."""
-        memory = need.node.setting.memory
-        (our_rest, ours), (their_rest, theirs) = unstacked(need.before), unstacked(need.after)
-        our_bases, their_bases = (stretch.bases_of for stretch in need.node.stretches)
+        memory = goal.point.context.memory
+        (our_rest, ours), (their_rest, theirs) = unstacked(goal.before), unstacked(goal.after)
+        our_bases, their_bases = (trace.bases_of for trace in goal.point.traces)
         unpaired: list[Term] = []
         for effect in ours:
-            twin = self._twin(need.node, effect, theirs)
+            twin = self._twin(goal.point, effect, theirs)
             if (
                 twin is not None
                 and all(memory.commute(effect, later, our_bases) for later in unpaired)
                 and all(memory.commute(theirs[twin], later, their_bases) for later in theirs[:twin])
             ):
-                self._settle_effects(need, effect, theirs.pop(twin))
+                self._settle_effects(goal, effect, theirs.pop(twin))
             else:
                 unpaired.append(effect)
         if not unpaired and not theirs:
-            self._also(need, our_rest, their_rest)
+            self._also(goal, our_rest, their_rest)
             return
         before, after = memory.stacked(our_rest, unpaired), memory.stacked(their_rest, theirs)
-        origins = [stretch.origins for stretch in need.node.stretches]
+        origins = [trace.origins for trace in goal.point.traces]
         sources = (
             origins[BEFORE].get(unpaired[-1]) if unpaired else None,
             origins[AFTER].get(theirs[-1]) if theirs else None,
         )
-        rest = Need(need.node, before, after, USED, *need[4:6], sources)
+        rest = Goal(goal.point, before, after, USED, *goal[4:6], sources)
         if (unpaired and their_rest.op not in LEAVES) or (theirs and our_rest.op not in LEAVES):
             self._fail(rest, is_certain=True)
         else:
             self._defer(rest)
 
-    def _twin(self, node: Node, effect: Term, others: list[Term]) -> int | None:
+    def _twin(self, point: CutPoint, effect: Term, others: list[Term]) -> int | None:
         """Return the index of the latest of `others` that seems to be the same effect."""
         alike = [n for n, each in enumerate(others) if _kind(each) == _kind(effect)]
         for seed in range(MOST_SAMPLES if effect.op != "put" else 0):
             if seed and len({others[n].args[1] for n in alike}) < 2:
                 break
-            sample = self.samples.wander(node, seed) if seed else self.samples.nearest(node)
+            sample = self.samples.wander(point, seed) if seed else self.samples.nearest(point)
             wanted = sample.value(BEFORE, effect.args[1])
             alike = [n for n in alike if sample.value(AFTER, others[n].args[1]) == wanted]
         return alike[0] if alike else None
 
-    def _settle_calls(self, need: Need) -> None:
-        node, ours, theirs = need.node, need.before.detail, need.after.detail
+    def _settle_calls(self, goal: Goal) -> None:
+        point, ours, theirs = goal.point, goal.before.detail, goal.after.detail
         words = ours.word, theirs.word
         if ours.key != theirs.key or len(ours.inputs) != len(theirs.inputs):
-            self._fail(need, is_certain=True)
+            self._fail(goal, is_certain=True)
             return
         for pair in zip(ours.histories, theirs.histories, strict=True):
-            self._claim(node, "effects", words, pair)
+            self._claim(point, "effects", words, pair)
         for pair in zip(ours.inputs, theirs.inputs, strict=True):
-            self._claim(node, "operand", words, pair)
-        reads = dict.fromkeys(sorted(ours.contract.reads), OFFERED)
+            self._claim(point, "operand", words, pair)
+        reads = dict.fromkeys(sorted(ours.summary.reads), OFFERED)
         if ours.skipped != theirs.skipped:
-            self._fail(need)
-        if callee := ours.contract.callee:
+            self._fail(goal)
+        if callee := ours.summary.callee:
             reads.update(self._reads[callee])
-            self._sites[callee].append((node, ours, theirs))
+            self._sites[callee].append((point, ours, theirs))
         for unit, strength in reads.items():
-            self._require_argument(node, ours, theirs, unit, strength)
+            self._require_argument(point, ours, theirs, unit, strength)
 
     def _require_argument(
-        self, node: Node, ours: Call, theirs: Call, unit: int, strength: int
+        self, point: CutPoint, ours: Call, theirs: Call, unit: int, strength: int
     ) -> None:
         if unit != ours.skipped:
-            before, after = node.stretches
+            before, after = point.traces
             values = before.read_before(ours, unit), after.read_before(theirs, unit)
-            self._claim(node, "argument", (ours.word, theirs.word), values, strength, unit)
+            self._claim(point, "argument", (ours.word, theirs.word), values, strength, unit)
 
-    def _settle_result(self, need: Need) -> None:
-        """Settle a need on what a register holds after a call or a barrier."""
-        node, before, after, strength = need[:4]
+    def _settle_result(self, goal: Goal) -> None:
+        """Settle a goal on what a register holds after a call or a barrier."""
+        point, before, after, strength = goal[:4]
         unit, ours = before.detail, before.args[0].detail
-        contract = ours.contract
-        if strength != USED and unit in contract.undefined:
+        summary = ours.summary
+        if strength != USED and unit in summary.undefined:
             return
-        earlier = node.stretches[BEFORE].read_before(ours, unit)
+        earlier = point.traces[BEFORE].read_before(ours, unit)
         if after.op != "after" or after.detail != unit:
-            if strength != USED and contract.callee and unit in contract.untouched:
-                self._also(need, earlier, after, strength)
+            if strength != USED and summary.callee and unit in summary.untouched:
+                self._also(goal, earlier, after, strength)
             else:
-                self._fail(need)
+                self._fail(goal)
             return
-        self._also(need, before.args[0], after.args[0])
-        other = node.stretches[AFTER].read_before(after.args[0].detail, unit)
-        callee = contract.callee
+        self._also(goal, before.args[0], after.args[0])
+        other = point.traces[AFTER].read_before(after.args[0].detail, unit)
+        callee = summary.callee
         if unit == ours.skipped:
             return
-        if unit in contract.untouched:
-            self._also(need, earlier, other, strength)
+        if unit in summary.untouched:
+            self._also(goal, earlier, other, strength)
         elif callee:
-            # A compiler uses what its callee has overwritten only as an uninitialised variable.
-            is_used = strength == USED and not self.routines.is_compiled
-            self._require_at_exits(callee, unit, is_used and unit in contract.undefined)
+            # What a callee gets from a further callee that overwrites it is not held, but unset.
+            is_held = strength == USED and (goal.claim.what, goal.claim.unit) != ("exit", unit)
+            self._require_at_exits(callee, unit, is_held and unit in summary.undefined)
             if (callee, unit) in self._passes:
-                self._also(need, earlier, other, strength)
+                self._also(goal, earlier, other, strength)
             else:
-                self._waiting[callee, unit].append(need._replace(before=earlier, after=other))
+                self._waiting[callee, unit].append(goal._replace(before=earlier, after=other))
 
-    def _defer(self, need: Need) -> None:
-        """Pass a need on the state at the start of a node to its predecessors."""
-        node, before, after, strength = need[:4]
+    def _defer(self, goal: Goal) -> None:
+        """Pass a goal on the state at the start of a point to its predecessors."""
+        point, before, after, strength = goal[:4]
         if after.flags & CALLED and strength != USED and not before.flags & CALLED:
             after = self.terms.junk  # harmless, if BEFORE turns out to have no value here
         flags = before.flags | after.flags
         if flags & CALLED or not flags & OPEN:
-            self._fail(need)
-        elif not node.predecessors:
-            self._enter(need)
+            self._fail(goal)
+        elif not point.predecessors:
+            self._enter(goal)
         elif (before.args or after.args or not after.flags or not before.flags) and (
-            self._is_hopeless(need, before, after)
+            self._is_hopeless(goal, before, after)
         ):
-            self._fail(need)
+            self._fail(goal)
         else:
-            trail, sources = (node, need.trail), self._sources(need)
-            for earlier in node.predecessors:
-                ours, theirs = earlier.stretches
+            trail, sources = (point, goal.trail), self._sources(goal)
+            for earlier in point.predecessors:
+                ours, theirs = earlier.traces
                 values = ours.substitute(before), theirs.substitute(after)
-                self._pending.append(Need(earlier, *values, strength, need.claim, trail, sources))
+                self._pending.append(Goal(earlier, *values, strength, goal.claim, trail, sources))
 
-    def _is_hopeless(self, need: Need, before: Term, after: Term) -> bool:
-        """Keep needs from growing without end as they go round loops."""
-        self._computed[need.node] += 1
-        if max(before.depth, after.depth) > DEEPEST_NEED or self._computed[need.node] > MOST_NEEDS:
+    def _is_hopeless(self, goal: Goal, before: Term, after: Term) -> bool:
+        """Keep goals from growing without end as they go round loops."""
+        self._computed[goal.point] += 1
+        if max(before.depth, after.depth) > DEEPEST_GOAL or self._computed[goal.point] > MOST_GOALS:
             return True
         (our_base, ours), (their_base, theirs) = self.terms.split(before), self.terms.split(after)
-        offsets = self._offsets[need.node, our_base, their_base]
+        offsets = self._offsets[goal.point, our_base, their_base]
         offsets.add(ours - theirs)
         if len(offsets) > MOST_OFFSETS:
             return True
-        if need.strength != USED and before.op in LEAVES and after.depth < 4:
+        if goal.strength != USED and before.op in LEAVES and after.depth < 4:
             return False
-        sample = self.samples.nearest(need.node)
+        sample = self.samples.nearest(goal.point)
         return sample.value(BEFORE, before) != sample.value(AFTER, after)
 
-    def _enter(self, need: Need) -> None:
+    def _enter(self, goal: Goal) -> None:
         """At an entry the two states are the same, as far as the callers make them so."""
-        routine, convention = need.node.setting.routine, self.routines.convention
-        before, unit, strength = need.before, need.before.detail, need.strength
+        routine, convention = goal.point.context.routine, self.routines.convention
+        before, unit, strength = goal.before, goal.before.detail, goal.strength
         is_passed = unit in convention.arguments | convention.reserved | routine.rules.reserve
-        if before.op == "register" and routine.rules.abi and not is_passed and strength != USED:
+        is_undefined = routine.rules.abi and not is_passed and strength != USED
+        if before.op == "register" and is_undefined and not routine.rules.wipes:
             return
-        if before is not need.after:
-            self._fail(need)
-        elif before.op != "register":
+        if before is not goal.after:
+            self._fail(goal)
+        elif before.op != "register" or is_undefined:
             return
         elif strength == unit:
             self._passes.add((routine, unit))
             self._pending += self._waiting.pop((routine, unit), ())
-        elif self._reads[routine].get(unit) not in (USED, USED if strength == USED else OFFERED):
-            strength = self._reads[routine][unit] = USED if strength == USED else OFFERED
+        else:
+            self._require_of_callers(routine, unit, USED if strength == USED else OFFERED)
+
+    def _require_of_callers(self, routine: Routine, unit: int, strength: int) -> None:
+        if self._reads[routine].get(unit) not in (USED, strength):
+            self._reads[routine][unit] = strength
             for site in self._sites[routine]:
                 self._require_argument(*site, unit, strength)
 
 
-_ACCESS_OPERANDS = "address", "stored", "effects", "floor"
+_ACCESS_OPERANDS = "address", "stored", "floor"
 
 
 def _kind(effect: Term) -> tuple[str, object, int]:

@@ -1,12 +1,14 @@
 """The places where code can be entered, and what a call to each may do to registers."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pysched.verifier.code import Code, Word
+from pysched.verifier.graph import ControlFlow
 from pysched.verifier.rules import Convention, Rules, Units
 from pysched.verifier.terms import subterms
+from pysched.verifier.wiping import wipes_a_register
 
 BEFORE, AFTER = 0, 1
 SIDES = BEFORE, AFTER
@@ -26,10 +28,19 @@ class Routine:
         self.is_irregular = False
         self.is_delicate = False  # control can come back into it in ways that are not modelled
         self.has_barrier = False
-        self.labels: list[str] = []  # those that an indirect jump of its own may go to
+        self.saves_link = False  # it stores its return address, and so has a frame
+        self.stack_holders: Units = NO_UNITS  # frame pointers that it sets the stack pointer from
+        self.labels: list[str] = []  # those at which an indirect jump stays in this routine
         self.reached: tuple[set[Word], set[Word]] = set(), set()
         self.writes: tuple[set[int], set[int]] = set(), set()  # with its callees
         self.callees: tuple[set[Routine], set[Routine]] = set(), set()
+
+    def ends_with(self, call: Word, following: Word | None) -> bool:
+        """Under the ABI, no function runs into the next with its frame still there."""
+        while following and following.is_nop and not following.routine:
+            following = following.next
+        is_last = following is None or bool(following.routine)
+        return is_last and self.rules.abi and self.saves_link and not call.is_conditional
 
     @property
     def has_same_branches(self) -> bool:
@@ -45,7 +56,7 @@ class Routine:
         return (after - before).total() > 1 or not self.has_same_branches
 
 
-class Contract(NamedTuple):
+class CallSummary(NamedTuple):
     """What one call or barrier does to each register."""
 
     callee: Routine | None
@@ -62,16 +73,18 @@ class Routines:
     def __init__(self, codes: tuple[Code, Code], rules: Rules) -> None:
         self.codes = codes
         before = codes[BEFORE]
-        self.is_compiled = before.program.is_compiler_output
         self.convention = Convention(before.program.target, before.effects.zeros)
         self.missing: list[tuple[str, Word]] = []
         self.by_entry: dict[Word, Routine] = {}
-        self.regions: dict[Word, list[Word]] = {}  # a function's words in BEFORE, by the first
+        self.functions: dict[Word, list[Word]] = {}  # the words of each in BEFORE, by the first
         self.head: dict[Word, Word] = {}
-        self._contracts: dict[tuple[Routine | None, Rules, bool], Contract] = {}
+        self._summaries: dict[tuple[Routine | None, Rules, bool], CallSummary] = {}
+        self.landings: list[Routine] = []  # labels inside functions, open to any indirect jump
+        self._cases: set[str] = set()  # the labels that some routine has followed a jump to
         self._mark_functions()
+        self.flow = ControlFlow(before, self.functions, self.convention.return_address)
         self._rules = self._read_pragmas(rules)
-        for head in self.regions:
+        for head in self.functions:
             if head.routine or head.effect:
                 self._add(head.routine, head)
         for routine in list(self.by_entry.values()):
@@ -83,10 +96,19 @@ class Routines:
         word = self.codes[BEFORE].word_at.get(name)
         return self.by_entry.get(word) if word else None
 
+    def versions(self) -> Iterator[tuple[Routine, tuple[list[Word], list[Word]]]]:
+        """Yield each function that both files have, with its words in each."""
+        for head, words in self.functions.items():
+            if routine := self.by_entry.get(head):
+                twins = [routine.entries[AFTER]]
+                while twins[-1].next and not twins[-1].next.routine:
+                    twins.append(twins[-1].next)
+                yield routine, (words, twins)
+
     def callee_name(self, call: Word) -> str:
         if call.symbol:
             return str(call.symbol.detail) if call.symbol.op == "symbol" else ""
-        return call.hint.rpartition(",")[2]
+        return call.relocation.rpartition(",")[2]
 
     def is_irregular(self, call: Word) -> bool:
         return (
@@ -97,23 +119,23 @@ class Routines:
 
     def free(self, rules: Rules) -> Units:
         """Return the registers that a function with these rules may overwrite."""
-        free = rules.scratch | (self.convention.temporaries if rules.abi else NO_UNITS)
-        return free - rules.reserve - self.convention.stack
+        free = self.convention.temporaries if rules.frees_temporaries else NO_UNITS
+        return (free | rules.scratch) - rules.reserve - self.convention.stack
 
     def live_at_exit(self, rules: Rules) -> Units:
         results = self.convention.results - rules.scratch if rules.abi else NO_UNITS
         return self.convention.everything - self.free(rules) | results
 
-    def contract(self, name: str, rules: Rules, is_irregular: bool) -> Contract:
+    def summary(self, name: str, rules: Rules, is_irregular: bool) -> CallSummary:
         key = self.named(name), rules, is_irregular
-        if key not in self._contracts:
-            self._contracts[key] = self._contract(*key)
-        return self._contracts[key]
+        if key not in self._summaries:
+            self._summaries[key] = self._summary(*key)
+        return self._summaries[key]
 
-    def barrier(self) -> Contract:
-        return Contract(None, self.convention.everything, *[NO_UNITS] * 4)
+    def barrier(self) -> CallSummary:
+        return CallSummary(None, self.convention.everything, *[NO_UNITS] * 4)
 
-    def _contract(self, callee: Routine | None, rules: Rules, is_irregular: bool) -> Contract:
+    def _summary(self, callee: Routine | None, rules: Rules, is_irregular: bool) -> CallSummary:
         abi = self.convention
         if is_irregular or (callee and callee.is_irregular):
             return self.barrier()._replace(callee=callee)
@@ -121,54 +143,44 @@ class Routines:
         if rules.abi:
             is_local = callee is not None and not callee.is_replaceable
             reads = (NO_UNITS if is_local else abi.arguments) | abi.reserved | rules.reserve
-            if callee and not callee.rules.abi and not self.is_compiled:
+            reads |= abi.temporaries - self.free(rules)
+            if callee and not callee.rules.abi:
                 reads |= abi.preserved
             kept = abi.preserved - rules.reserve
             outputs |= abi.results
         else:
-            reads, kept = abi.everything - self.free(rules), NO_UNITS
+            reads, kept = abi.everything - self.free(rules) | abi.arguments, NO_UNITS
         reads, kept = reads | abi.stack, kept | abi.stack
         loose = self.free(rules) - outputs - kept
         if callee is None:
-            return Contract(None, reads, kept, loose, loose, NO_UNITS)
+            return CallSummary(None, reads, kept, loose, loose, NO_UNITS)
         before, after = callee.writes
         theirs = self.free(callee.rules) - abi.preserved if rules.abi else self.free(callee.rules)
         untouched = abi.everything - before - {abi.return_address}
         spoilt = untouched & after & theirs
         undefined = loose - untouched
-        if not self.is_compiled:  # the user has said that nobody needs these
-            undefined |= self.convention.everything - self.live_at_exit(callee.rules) - kept
+        if rules.frees_temporaries:
+            undefined |= callee.rules.scratch - kept
+        else:  # the user has said that nobody needs these
+            undefined |= abi.everything - self.live_at_exit(callee.rules) - kept
         if not (callee.is_replaceable or callee.has_barrier):
             kept |= untouched - spoilt - undefined
-        return Contract(callee, reads, kept, untouched, undefined, spoilt)
+        return CallSummary(callee, reads, kept, untouched, undefined, spoilt)
 
     def _mark_functions(self) -> None:
         before, after = self.codes
         called = {word.destination for word in before.words() if word.link is not None}
-        aliased = {
-            name
-            for index, symbol in enumerate(before.symbols)
-            if symbol.value and "global" in symbol.traits
-            for name in before.code_named(before.value(symbol.value))
-        }
-        self._exported = aliased | {n for n, traits in before.traits.items() if "global" in traits}
         for run in before.runs.values():
             for word in run:
-                names = [
-                    name
-                    for name in word.labels
-                    if name in self._exported or "function" in before.traits[name]
-                ]
-                if word.effect is None and word.line.kind != "instruction" and self.is_compiled:
-                    names = [name for name in names if "function" in before.traits[name]]
+                names = [n for n in word.labels if before.traits[n] & {"global", "function"}]
                 if word.labels and (names or word in called):
                     word.routine = (names or word.labels)[0]
                     if word.routine in after.word_at:
                         after.word_at[word.routine].routine = word.routine
                 if word.routine or word is run[0]:
                     head = word
-                    self.regions[head] = []
-                self.regions[head].append(word)
+                    self.functions[head] = []
+                self.functions[head].append(word)
                 self.head[word] = head
 
     def _read_pragmas(self, given: Rules) -> dict[Word, Rules]:
@@ -176,9 +188,8 @@ class Routines:
         before = self.codes[BEFORE]
         target = before.program.target
         rules = {}
-        for head, words in self.regions.items():
-            is_compiled = self.is_compiled and not head.line.is_inline
-            rules[head] = given._replace(abi=given.abi or is_compiled)
+        for head, words in self.functions.items():
+            rules[head] = given
             resumes = any(word.effect and "resumes" in word.effect.op.traits for word in words)
             if resumes or head.routine.startswith(self.convention.irregular_calls):
                 rules[head] = Rules(False, NO_UNITS, NO_UNITS, given.memory)
@@ -190,6 +201,9 @@ class Routines:
                 head, at = self.head[at_line[number]], remark_lines.pop(0)
                 place = before.program.statement_location(at)
                 rules[head] = rules[head].amended(before.lines[at].remark, target, place)
+        for head, words in self.functions.items():
+            if rules[head].abi and wipes_a_register(self.flow, self.convention, words):
+                rules[head] = rules[head]._replace(wipes=True)
         return rules
 
     def _add(self, name: str, word: Word) -> Routine | None:
@@ -197,9 +211,13 @@ class Routines:
         if twin is None:
             self.missing.append((name, word))
             return None
+        before, after = self.codes
+        for label in filter(before.is_visible, word.labels):
+            if after.word_at.get(label) is not twin:
+                self.missing.append((label, word))
         rules = self._rules[self.head[word]]
         routine = self.by_entry[word] = Routine(name, (word, twin), rules)
-        routine.is_replaceable = any(label in self._exported for label in word.labels)
+        routine.is_replaceable = any("global" in before.traits[label] for label in word.labels)
         routine.is_irregular = name.startswith(self.convention.irregular_calls)
         return routine
 
@@ -213,42 +231,58 @@ class Routines:
         return theirs[ours.index(word)] if len(ours) == len(theirs) else None
 
     def _add_other_entries(self) -> None:
+        """Code may be entered at a label whose address is taken, or that only a name leads to."""
         before = self.codes[BEFORE]
         reached = {word for each in self.by_entry.values() for word in each.reached[BEFORE]}
         for name, word in before.word_at.items():
-            if word in self.by_entry or word.effect is None:
+            owner = self.by_entry.get(self.head[word])
+            if word in self.by_entry or word.effect is None or owner is None:
                 continue
-            traits, is_strict = before.traits[name], not self._rules[self.head[word]].abi
-            if (
-                (is_strict or word not in reached)
-                if "taken" in traits
-                else ("temporary" not in traits and word not in reached)
-            ):
-                routine = self._add(name, word)
-                if routine:
-                    self._explore(routine)
-                    reached |= routine.reached[BEFORE]
+            is_taken = before.is_visible(name)
+            if word in reached:
+                # The proof takes a watched word for a barrier, after which any state may come.
+                is_covered = name in self._cases or (word.is_watched and owner.rules.abi)
+                if not is_taken or is_covered or owner.is_delicate:
+                    continue
+            elif not is_taken and "temporary" in before.traits[name]:
+                continue
+            if routine := self._add(name, word):
+                self._explore(routine)
+                reached |= routine.reached[BEFORE]
+                self.landings += [routine] * is_taken
 
     def _explore(self, routine: Routine) -> None:
-        before = self.codes[BEFORE]
-        region = self.regions[self.head[routine.entries[BEFORE]]]
-        labels = [n for word in region for n in word.labels if "taken" in before.traits[n]]
-        for word in region:
-            for term in subterms(word.symbol) if word.symbol and not word.is_jump else ():
-                labels += before.tables.get(term.detail, ()) if term.op == "symbol" else ()
-        words = before.word_at
-        routine.labels = [
-            name for name in dict.fromkeys(labels) if words[name].effect and not words[name].routine
-        ]
+        before, link = self.codes[BEFORE], self.convention.return_address
+        body = self.functions[self.head[routine.entries[BEFORE]]]
+        routine.saves_link = any(w.effect and w.effect.stores and link in w.uses for w in body)
+        routine.stack_holders = self.convention.frame_pointers.intersection(
+            unit for w in body if self.convention.stack_pointer in w.defs for unit in w.uses
+        )
+        if routine.rules.abi:
+            routine.labels = self._case_labels(body)
         for side in SIDES:
             self._walk(routine, side)
-        start, end = region[0].number, region[-1].number
+        start, end = body[0].number, body[-1].number
         while start and not before.lines[start - 1].parts:
             start -= 1
         routine.is_delicate |= any(
             line.kind == "frame" and line.text.lower().startswith(".cfi_lsda")
             for line in before.lines[start:end]
         )
+
+    def _case_labels(self, body: list[Word]) -> list[str]:
+        """Return a function's own taken labels, and those in the tables that it names."""
+        before = self.codes[BEFORE]
+        labels = [name for word in body for name in word.labels if before.is_visible(name)]
+        for word in body:
+            for term in subterms(word.symbol) if word.symbol and not word.is_jump else ():
+                labels += before.tables.get(term.detail, ()) if term.op == "symbol" else ()
+        return [
+            name
+            for name in dict.fromkeys(labels)
+            if (word := before.word_at[name]).effect
+            if not word.routine or "temporary" in before.traits[name]
+        ]
 
     def _walk(self, routine: Routine, side: int) -> None:
         code, reached, writes = self.codes[side], routine.reached[side], routine.writes[side]
@@ -268,11 +302,13 @@ class Routines:
                     routine.has_barrier = True
                     writes.update(self.convention.results if each.is_barrier else ())
             reached.add(word)
-            if not word.is_jump or word.is_conditional or word.link is not None:
-                pending.append(self.fall_through(following))
+            if word.link is not None:
+                pending.append(None if routine.ends_with(word, following) else following)
+            elif not word.is_jump or word.is_conditional:
+                pending.append(following)
             if not word.is_jump:
                 continue
-            if word.link is None and word.destination:
+            if word.link is None and word.destination and not word.linkage:
                 pending.append(word.destination)
             elif word.link is not None or word.symbol:
                 self._note_call(routine, side, self.callee_name(word))
@@ -280,16 +316,12 @@ class Routines:
                     writes.update(self.convention.everything)
             elif self.convention.return_address not in word.uses:
                 pending += map(code.word_at.get, routine.labels)
+                self._cases.update(routine.labels)
                 if not routine.labels:
                     self._note_call(routine, side, self.callee_name(word))
                 else:  # it may be a tail call as well
                     routine.has_barrier = True
                     writes.update(self.convention.results)
-
-    def fall_through(self, word: Word | None) -> Word | None:
-        """A compiler's function runs into the next only after a call that never returns."""
-        is_next = word and word.routine and self.is_compiled and not word.line.is_inline
-        return None if is_next else word
 
     def _note_call(self, routine: Routine, side: int, name: str) -> None:
         routine.is_delicate |= name.lstrip("_") in RETURNS_TWICE

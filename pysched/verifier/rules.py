@@ -30,7 +30,13 @@ class Convention:
         self.preserved = units_named(target, abi.preserved)
         self.reserved = units_named(target, abi.reserved)
         self.temporaries = self.everything - self.preserved - self.reserved - self.stack
+        self.savable = self.preserved | {self.return_address}
         self.irregular_calls = tuple(abi.irregular_calls)
+        self.pinned_symbols = frozenset(abi.pinned_symbols)
+        self.absent = {  # by the bit of a mode
+            1 << target.catalog.modes[mode]: units_named(target, names)
+            for mode, names in abi.absent.items()
+        }
 
 
 class Rules(NamedTuple):
@@ -40,7 +46,11 @@ class Rules(NamedTuple):
     scratch: Units
     reserve: Units
     memory: str
-    is_abi_promised: bool = False  # by the user, so no register is kept aside by a compiler flag
+    wipes: bool = False  # it zeroes a register that nothing reads, so it may leave no new value
+
+    @property
+    def frees_temporaries(self) -> bool:
+        return self.abi and not self.wipes
 
     def amended(self, remark: str, target: Target, place: Location) -> "Rules":
         """Apply the words of a `# pysched:` comment. Others do not bear on what code computes."""
@@ -49,7 +59,7 @@ class Rules(NamedTuple):
             name, _, value = setting.partition("=")
             try:
                 if name == "abi":
-                    rules = rules._replace(abi=True, is_abi_promised=True)
+                    rules = rules._replace(abi=True)
                 elif name == "scratch":
                     rules = rules._replace(scratch=rules.scratch | units_named(target, value))
                 elif name == "reserve":

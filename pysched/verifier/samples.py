@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from zlib import crc32
 
 from pysched.verifier.arithmetic import signed
+from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.memory import MOVABLE, ORDER
-from pysched.verifier.nodes import Node
 from pysched.verifier.routines import AFTER, BEFORE
 from pysched.verifier.terms import LEAVES, Term
 
@@ -20,26 +20,26 @@ _EVENTS = frozenset({"access", "call"})
 
 
 class Sample:
-    """The state at the start of `node`, reached through `previous` from made-up inputs.
+    """The state at the start of `point`, reached through `previous` from made-up inputs.
 
     Inputs are drawn from `pool` about half of the time. A history is a number too: a count of
     ordered events, plus a sum over the effects that may change places.
     """
 
     def __init__(
-        self, node: Node, previous: "Sample | None", seed: int = 0, pool: Sequence[int] = ()
+        self, point: CutPoint, previous: "Sample | None", seed: int = 0, pool: Sequence[int] = ()
     ) -> None:
-        self.node = node
+        self.point = point
         self.previous = previous
         self.seed: int = previous.seed if previous else seed
         self.pool: Sequence[int] = previous.pool if previous else pool
-        self.terms = node.setting.terms
+        self.terms = point.context.terms
         self.values: tuple[dict[Term, int], ...] = {}, {}
 
-    def along(self, nodes: Iterable[Node]) -> "Sample":
+    def along(self, points: Iterable[CutPoint]) -> "Sample":
         sample = self
-        for node in nodes:
-            sample = Sample(node, sample)
+        for point in points:
+            sample = Sample(point, sample)
         return sample
 
     def value(self, side: int, term: Term) -> int:
@@ -55,7 +55,7 @@ class Sample:
                 continue
             if top.op in LEAVES and sample.previous:
                 source = sample.previous
-                inputs: Sequence[Term] = (source.node.stretches[side].substitute(top),)
+                inputs: Sequence[Term] = (source.point.traces[side].substitute(top),)
             else:
                 source = sample
                 inputs = (top.detail.histories[ORDER],) if top.op == "call" else top.args
@@ -67,7 +67,7 @@ class Sample:
             elif source is not sample:
                 is_scattered = self.seed == SCATTERED and inputs[0].op == "number"
                 values[top] = known[inputs[0]]
-                if is_scattered and top.detail not in sample.node.facts[side].constants:
+                if is_scattered and top.detail not in sample.point.facts[side].constants:
                     values[top] = signed(sample._arbitrary(inputs[0], []), 31)
             else:
                 values[top] = sample._combine(top, [known[each] for each in inputs])
@@ -78,16 +78,16 @@ class Sample:
         sample = self
         while term.op == "register" and sample.previous:
             sample = sample.previous
-            term = sample.node.stretches[side].substitute(term)
+            term = sample.point.traces[side].substitute(term)
         return sample, term
 
     def _combine(self, term: Term, inputs: list[int]) -> int:
         op, bits = term.op, self.terms.bits
         operator = self.terms.operators.get(op)
         if op == "add" and not term.flags:
-            place = self.node.setting.memory.place(term, 1)
-            if place.base is None and place.symbol:
-                return signed(self._arbitrary(place.symbol, []), 31) + place.start
+            extent = self.point.context.memory.extent(term, 1)
+            if extent.base is None and extent.symbol:
+                return signed(self._arbitrary(extent.symbol, []), 31) + extent.start
         if operator:
             return signed(operator(*inputs), bits)
         if op == "number":
@@ -123,45 +123,47 @@ class Sample:
 
 
 class Samples:
-    """One Sample for each node, on a shortest path to it, and others on demand."""
+    """One Sample for each point, on a shortest path to it, and others on demand."""
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
-        self._nearest: dict[Node, Sample] = {}
-        self._longer: dict[tuple[Node, int], Sample] = {}
+        self._nearest: dict[CutPoint, Sample] = {}
+        self._longer: dict[tuple[CutPoint, int], Sample] = {}
 
-    def nearest(self, node: Node) -> Sample:
+    def nearest(self, point: CutPoint) -> Sample:
         path = []
-        while node not in self._nearest and node.parent:
-            path.append(node)
-            node = node.parent
-        sample = self._nearest.setdefault(node, Sample(node, None, self.seed))
+        while point not in self._nearest and point.parent:
+            path.append(point)
+            point = point.parent
+        sample = self._nearest.setdefault(point, Sample(point, None, self.seed))
         for step in reversed(path):
             sample = self._nearest[step] = Sample(step, sample)
         return sample
 
-    def wander(self, node: Node, seed: int) -> Sample:
+    def wander(self, point: CutPoint, seed: int) -> Sample:
         """Return a sample on some longer path, which may go round loops."""
-        if (node, seed) not in self._longer:
-            self._longer[node, seed] = self._wander(node, seed)
-        return self._longer[node, seed]
+        if (point, seed) not in self._longer:
+            self._longer[point, seed] = self._wander(point, seed)
+        return self._longer[point, seed]
 
-    def _wander(self, node: Node, seed: int) -> Sample:
+    def _wander(self, point: CutPoint, seed: int) -> Sample:
         path = []
         state = seed
         for _ in range(4 + 6 * seed):
-            if not node.predecessors:
+            if not point.predecessors:
                 break
-            path.append(node)
+            path.append(point)
             state = state * 1103515245 + 12345 & 0x7FFFFFFF
-            choices = [each for each in node.predecessors if each.predecessors] or node.predecessors
-            node = choices[(state >> 16) % len(choices)]
-        return self.nearest(node).along(reversed(path))
+            choices = [
+                each for each in point.predecessors if each.predecessors
+            ] or point.predecessors
+            point = choices[(state >> 16) % len(choices)]
+        return self.nearest(point).along(reversed(path))
 
 
-def path_to(node: Node) -> list[Node]:
-    """Return a shortest path from the root to `node`."""
-    path = [node]
+def path_to(point: CutPoint) -> list[CutPoint]:
+    """Return a shortest path from the root to `point`."""
+    path = [point]
     while path[-1].parent:
         path.append(path[-1].parent)
     return path[::-1]

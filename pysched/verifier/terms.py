@@ -1,6 +1,6 @@
 """Symbolic values. Equal terms are one object, so `is` compares them.
 
-A term's leaves stand for the state at the start of a stretch of code: a `register`, the `history`
+A term's leaves stand for the state at the start of a trace of code: a `register`, the `history`
 of one kind of effect, or a `cell` of the stack frame. Constants are folded, and a constant addend
 is always outermost, as an `offset`. Nothing else is simplified.
 """
@@ -12,7 +12,7 @@ from pysched.isa.expression import COMMUTATIVE
 from pysched.verifier.arithmetic import operators, signed
 
 OPEN = 1  # it has leaves
-CALLED = 2  # it depends on a call in its own stretch, so it has no meaning before that
+CALLED = 2  # it depends on a call in its own trace, so it has no meaning before that
 LEAVES = frozenset({"register", "history", "cell"})
 UNORDERED = COMMUTATIVE | {"operands"}
 

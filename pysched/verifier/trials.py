@@ -5,7 +5,7 @@ from pysched.verifier.memory import ORDER
 from pysched.verifier.product import Product
 from pysched.verifier.routines import BEFORE, SIDES
 from pysched.verifier.samples import Sample
-from pysched.verifier.stretch import Stretch
+from pysched.verifier.trace import Trace
 
 TRIALS = 24
 MOST_WORDS = 1000
@@ -18,30 +18,30 @@ class _Trial:
     def __init__(self, product: Product, sample: Sample, side: int) -> None:
         self.sample = sample
         self.words = 0
-        self.stretch = Stretch(product.setting, side, product.root.facts[side])
-        self.stretch.run(product.routine.entries[side], self)
+        self.trace = Trace(product.context, side, product.root.facts[side])
+        self.trace.run(product.routine.entries[side], self)
 
-    def pauses_before(self, stretch: Stretch, word: Word) -> bool:
+    def pauses_before(self, trace: Trace, word: Word) -> bool:
         self.words += 1
         return self.words > MOST_WORDS
 
-    def way(self, stretch: Stretch) -> int | None:
-        return 0 if self.sample.value(stretch.side, stretch.subject) else 1
+    def way(self, trace: Trace) -> int | None:
+        return 0 if self.sample.value(trace.side, trace.subject) else 1
 
     def has_left(self) -> bool:
-        link = self.stretch.setting.convention.return_address
-        ending = self.stretch.ending
-        return ending in ("exit", "end") or (ending == "jump" and link in self.stretch.word.uses)
+        link = self.trace.context.convention.return_address
+        ending = self.trace.ending
+        return ending in ("exit", "end") or (ending == "jump" and link in self.trace.word.uses)
 
     def outcome(self, units: list[int]) -> list[object]:
-        stretch, history = self.stretch, self.stretch.histories[ORDER]
-        seen: list[object] = [self.sample.value(stretch.side, stretch.read(u)) for u in units]
+        trace, history = self.trace, self.trace.histories[ORDER]
+        seen: list[object] = [self.sample.value(trace.side, trace.read(u)) for u in units]
         while history.op in ("access", "call"):
             if history.op == "call":
                 seen.append(history.detail.key)
                 history = history.detail.histories[ORDER]
             else:
-                seen += [self.sample.value(stretch.side, arg) for arg in history.args[1:3]]
+                seen += [self.sample.value(trace.side, arg) for arg in history.args[1:3]]
                 history = history.args[0]
         return seen
 
@@ -54,7 +54,7 @@ def outcomes_differ(product: Product) -> bool:
         trials = [_Trial(product, sample, side) for side in SIDES]
         if all(trial.has_left() for trial in trials):
             # Under the convention, what the original leaves alone may be undefined.
-            ours, is_strict = trials[BEFORE].stretch, not product.routine.rules.abi
+            ours, is_strict = trials[BEFORE].trace, not product.routine.rules.abi
             passed = product.routines.convention.arguments
             units = [
                 unit

@@ -6,17 +6,20 @@ from typing import NamedTuple
 from pysched.errors import Diagnostic
 from pysched.program.program import Program
 from pysched.verifier.code import Code
+from pysched.verifier.context import Context
 from pysched.verifier.counting import MOST_TRIPS
+from pysched.verifier.directives import changed_directives, changed_surroundings
 from pysched.verifier.effects import Effects
 from pysched.verifier.findings import Finding, Reporter
 from pysched.verifier.hazards import HazardFinder
+from pysched.verifier.layout import changed_layout, unpaired_halves
 from pysched.verifier.product import Product
 from pysched.verifier.prover import Prover
+from pysched.verifier.registers import forbidden_registers
 from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.rules import Rules
-from pysched.verifier.setting import Setting
-from pysched.verifier.statics import borrowed_registers, data_differences, unmodelled_changes
 from pysched.verifier.terms import OutOfEffort
+from pysched.verifier.timing import changed_delays
 
 PROVED, DIFFERS, NOT_PROVED = "proved", "differs", "not proved"
 # Terms that a proof may ask for. It is counted, not timed, so that the verdict is always the same.
@@ -39,13 +42,18 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
     effects = Effects(before.target)
     codes = Code(before, effects), Code(after, effects)
     routines = Routines(codes, rules)
-    findings = [Finding(True, each) for each in data_differences(codes)]
-    findings += [Finding(True, each) for each in HazardFinder(codes[AFTER]).find()]
-    findings += [Finding(False, each) for each in unmodelled_changes(routines)]
-    findings += [Finding(False, each) for each in borrowed_registers(routines)]
+    finders = [HazardFinder(code, routines.convention.return_address) for code in codes]
+    for finder in finders:
+        finder.mark_shadows()
+    findings = list(changed_directives(routines))
+    findings += [Finding(True, each) for each in finders[AFTER].find()]
+    findings += [Finding(True, each) for each in changed_delays(routines, finders)]
+    for check in (changed_surroundings, changed_layout, unpaired_halves, forbidden_registers):
+        findings += [Finding(False, each) for each in check(routines)]
     for name, word in routines.missing:
         note = codes[BEFORE].location(word), "it starts here"
-        message = f"the code at `{name}` is missing" if name else "a section's code is missing"
+        subject = f"the code at `{name}`" if name else "a section's code"
+        message = f"{subject} is missing, or has moved"
         findings.append(Finding(True, Diagnostic("error", message, codes[AFTER].file, (note,))))
 
     codes[BEFORE].terms.effort = LEAST_EFFORT + EFFORT_PER_WORD * after.instruction_count
@@ -67,19 +75,19 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
 def _attempts(routines: Routines, routine: Routine) -> Iterator[Product]:
     """Yield the ways of looking at a routine, the likeliest to succeed first. Each is sound."""
     convention = routines.convention
-    product = Product(Setting(routines, routine, convention.frame_pointers))
+    product = Product(Context(routines, routine, convention.frame_pointers))
     yield product
     may_unroll = routine.may_be_unrolled and not product.seems_in_step()
-    others = () if product.setting.saves is None else (convention.stack, convention.everything)
+    others = () if product.context.saves is None else (convention.stack, convention.everything)
     for anchors in (convention.frame_pointers, *others):
-        product = Product(Setting(routines, routine, anchors, is_reshaped=True), may_unroll)
+        product = Product(Context(routines, routine, anchors, is_reshaped=True), may_unroll)
         yield product
         if product.is_bounded or not product.is_complete:
             return
 
 
 def _prove(routines: Routines) -> tuple[list[Product], list[Finding]]:
-    """Try each routine in one Setting after another. Callers depend on callees, so all go again."""
+    """Try each routine in one Context after another. Callers depend on callees, so all go again."""
     reporter = Reporter(routines)
     attempts = {routine: _attempts(routines, routine) for routine in routines.by_entry.values()}
     products = {routine: next(attempts[routine]) for routine in attempts}

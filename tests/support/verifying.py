@@ -2,12 +2,14 @@
 
 import pysched
 
-COMPILED = '.ident "GCC: (test) 12"\n'
+
+def source(statements):
+    return "".join(f"\t{line.strip()}\n" for line in statements.split("|"))
 
 
 def function(body, name="f", exported=True):
     head = f".globl {name}\n" * exported + f".type {name}, @function\n{name}:\n"
-    return head + "".join(f"\t{line.strip()}\n" for line in body.split("|"))
+    return head + source(body)
 
 
 def riscv(before, after, tail="", **options):

@@ -11,22 +11,22 @@ import pysched
 BUILDS = [(target, build) for target, builds in corpus.BUILDS.items() for build in builds]
 
 
+@pytest.mark.parametrize("abi", [False, True])
 @pytest.mark.parametrize("level", [1, 2])
 @pytest.mark.parametrize(("target", "build"), BUILDS)
-def test_schedules_are_proved(target, build, level):
+def test_schedules_are_proved(target, build, level, abi):
     for program in ("qoi", "uthash"):
         path = corpus.assembly(target, build, program)
-        after = pysched.schedule(path, target=target, level=level).text
-        verdict = pysched.verify(path, after, target=target)
+        after = pysched.schedule(path, target=target, level=level, abi=abi).text
+        verdict = pysched.verify(path, after, target=target, abi=abi)
         assert (verdict.status, verdict.bounded, verdict.diagnostics) == ("proved", False, ())
 
 
 @pytest.mark.parametrize(("target", "build"), BUILDS)
 def test_unrolled_loops_are_proved_within_a_bound(target, build):
     path = corpus.assembly(target, build, "dsp")
-    verdict = pysched.verify(
-        path, pysched.schedule(path, target=target, level=3).text, target=target
-    )
+    after = pysched.schedule(path, target=target, level=3, abi=True).text
+    verdict = pysched.verify(path, after, target=target, abi=True)
     assert verdict, verdict.diagnostics[0]
 
 

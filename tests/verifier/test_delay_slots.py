@@ -17,6 +17,19 @@ HAZARDS = {
         "LoadDelay",
     ),
     "result overwritten": ("mflo $v0 | nop | {} mult $a0,$a1 | " + RETURN, "HiLoOverwrite"),
+    "across empty data": (
+        "lw $v0,0($a0) | .space 0 | {} addu $v0,$v0,$a1 | " + RETURN,
+        "LoadDelay",
+    ),
+    "into a raw word": ("lw $v0,0($a0) | {} .word 0x00421021 | " + RETURN, "LoadDelay"),
+    "into a subsection": (
+        f"lw $v0,0($a0) | {{}} .subsection 1 | addu $v0,$v0,$a1 | {RETURN}",
+        "LoadDelay",
+    ),
+    "through a return": (
+        f"jal g | nop | nop | {{}} sw $0,0($a0) | {RETURN} | g: jr $ra | mtc0 $a1,$12",
+        "StatusChange",
+    ),
     "into a callee": (
         f"jal g | lw $a0,0($a0) | {RETURN} | g: {{}} move $v0,$a0 | {RETURN}",
         "LoadDelay",

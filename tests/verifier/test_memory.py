@@ -4,7 +4,7 @@ import pytest
 from support.verifying import riscv
 
 MODELS = ("ordered", "plain", "noalias")
-RODATA = ".section .rodata\nlimit: .word 5\n.data\ncount: .word 5\n"
+RODATA = ".section .rodata\nlimit: .Lshared: .word 5\n.Lk: .word 5\n.data\ncount: .word 5\n"
 
 
 def framed(body):
@@ -38,7 +38,25 @@ CASES = {
         "ordered",
     ),
     "an outgoing argument": (swapped("sw a0,0(sp)", "call g"), None),
-    "a constant": (swapped("sw a0,0(a2)", "lw a1,%lo(limit)(t0)", "lui t0,%hi(limit)"), "ordered"),
+    "a literal": (swapped("sw a0,0(a2)", "lw a1,%lo(.Lk)(t0)", "lui t0,%hi(.Lk)"), "ordered"),
+    "a named constant": (
+        swapped("sw a0,0(a2)", "lw a1,%lo(limit)(t0)", "lui t0,%hi(limit)"),
+        "noalias",
+    ),
+    "a named constant, by its anchor": (
+        swapped("sw a0,0(a2)", "lw a1,%lo(.Lshared)(t0)", "lui t0,%hi(.Lshared)"),
+        "noalias",
+    ),
+    "the caller's frame": (swapped("lw a0,16(sp)", "lw a1,20(sp)"), "plain"),
+    "slots of an escaped frame": (swapped("sw a0,0(sp)", "sw a1,4(sp)", "sw sp,0(a4)"), "plain"),
+    "a frame that was given up": (
+        swapped("sw a0,0(sp)", "sw a1,4(sp)", "addi sp,sp,32 | addi sp,sp,-32"),
+        "plain",
+    ),
+    "a store of ra that saves nothing": (
+        swapped("sw ra,12(sp)", "lw a1,0(a2)", "sw sp,0(a4) | lw a2,0(a5)"),
+        None,
+    ),
     "a variable": (swapped("sw a0,0(a2)", "lw a1,%lo(count)(t0)", "lui t0,%hi(count)"), "noalias"),
     "a speculated load": (
         ("beqz a2,1f | lw a0,0(a2) | 1: ret", "lw t0,0(a2) | beqz a2,1f | mv a0,t0 | 1: ret"),
@@ -95,3 +113,28 @@ def test_accesses_move_only_as_far_as_the_model_allows(case, memory):
     is_right = weakest is not None and MODELS.index(memory) >= MODELS.index(weakest)
     verdict = riscv(*bodies, RODATA, abi=True, memory=memory)
     assert verdict.status == ("proved" if is_right else "differs")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_right"),
+    [
+        ("lw a0,0(a2)", "lw s1,12(sp)", True),
+        ("sw a0,0(a2)", "lw s1,12(sp)", False),
+        ("lw a0,0(a2)", "lw s1,12(sp) | addi s1,s1,1", False),
+        ("lw a0,0(a2)", "lw a1,12(sp)", False),
+    ],
+)
+def test_without_the_abi_a_restore_passes_only_loads(first, second, is_right):
+    bodies = swapped(first, second, "sw s1,12(sp) | sw sp,0(a4)")
+    assert bool(riscv(*bodies)) == is_right
+
+
+def test_a_frame_pointer_at_a_call_lets_the_frame_escape_unless_the_abi_holds():
+    prefix = "sw ra,12(sp) | sw s0,8(sp) | mv s0,sp | call g"
+    bodies = (
+        body.replace("addi sp,sp,16", "lw s0,8(sp) | lw ra,12(sp) | addi sp,sp,16")
+        for body in swapped("sw a0,0(sp)", "sw a1,4(sp)", prefix)
+    )
+    before, after = bodies
+    assert riscv(before, after, abi=True)
+    assert not riscv(before, after)

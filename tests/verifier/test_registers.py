@@ -1,7 +1,7 @@
 """Values in registers: through blocks, joins, loops, calls and exits."""
 
 import pytest
-from support.verifying import COMPILED, function, mips, riscv
+from support.verifying import function, mips, riscv
 
 import pysched
 
@@ -119,15 +119,44 @@ def test_a_pragma_speaks_for_its_function_alone(pragma):
     assert [each.message.split(",")[0] for each in verdict.diagnostics] == ["in g"]
 
 
-def test_compiler_output_may_have_registers_set_aside():
-    assert riscv(*SAME["renamed"], COMPILED).status == "not proved"
-    assert riscv(*SAME["renamed"], function("li t3,0 | ret", "g") + COMPILED)
+def test_an_ident_frees_no_register():
+    tail = function("li t3,0 | ret", "g") + '.ident "GCC: (GNU) 12.2.0"\n'
+    assert riscv(*SAME["renamed"], tail).status == "differs"
+
+
+def test_a_register_is_free_until_it_is_overwritten():
+    assert riscv(*(body.replace("ret", "li t0,0 | li t3,0 | ret") for body in SAME["renamed"]))
+
+
+def test_a_scratch_register_is_still_an_argument():
+    assert not riscv("li a7,1 | tail g", "tail g", scratch="a7")
+
+
+def test_a_scratch_register_may_be_live_across_an_indirect_jump():
+    body, table = "li t3,{} | jr a0 | .L1: mv a0,t3 | ret", ".data\n.word .L1\n"
+    assert riscv(body.format(1), body.format(1), table, scratch="t3")
+    assert not riscv(body.format(1), body.format(2), table, scratch="t3")
+
+
+def test_an_indirect_jump_may_reach_a_label_in_another_function():
+    tail = function("ret | .L1: mv a0,t3 | ret", "g") + ".data\n.word .L1\n"
+    assert not riscv("li t3,1 | jr a0", "jr a0", tail, abi=True)
+
+
+@pytest.mark.parametrize("abi", [False, True])
+def test_control_runs_into_the_next_function(abi):
+    assert not riscv("li t3,1", "li t3,2", function("mv a0,t3 | ret", "g"), abi=abi)
+
+
+@pytest.mark.parametrize("wipe", ["li t0,0", "xor t0,t0,t0", "li t1,0 | mv t0,t1"])
+def test_a_function_that_wipes_leaves_no_new_value(wipe):
+    before, after = (body.replace("ret", f"{wipe} | ret") for body in SAME["renamed"])
+    assert riscv(before, after, abi=True).status == "differs"
 
 
 def _with_callee(caller, callee, exported=False):
-    others = function("li t0,0 | li t1,0 | li t3,0 | li a5,0 | ret", "others")
     framed = f"addi sp,sp,-16 | sw ra,12(sp) | {caller} | lw ra,12(sp) | addi sp,sp,16 | ret"
-    return function(framed) + function(callee, "g", exported) + others + COMPILED
+    return function(framed) + function(callee, "g", exported)
 
 
 @pytest.mark.parametrize("exported", [False, True])
@@ -136,8 +165,11 @@ def test_a_callee_may_not_start_to_clobber_what_its_caller_keeps(exported):
         callee = f"slli {temporary},a0,1 | addi a0,{temporary},1 | ret"
         return _with_callee("mv t3,a1 | jal g | add a0,a0,t3", callee, exported)
 
-    assert pysched.verify(source("t0"), source("t1"), target="rocket-rv32")
-    assert pysched.verify(source("t0"), source("t3"), target="rocket-rv32").status == "differs"
+    assert pysched.verify(source("t0"), source("t1"), target="rocket-rv32", abi=True)
+    assert (
+        pysched.verify(source("t0"), source("t3"), target="rocket-rv32", abi=True).status
+        == "differs"
+    )
 
 
 @pytest.mark.parametrize(
@@ -151,22 +183,33 @@ def test_only_a_local_callee_narrows_what_a_call_reads(reads, exported, status):
         )
         for temporary in ("t0", "a5")
     )
-    assert pysched.verify(before, after, target="rocket-rv32").status == status
+    assert pysched.verify(before, after, target="rocket-rv32", abi=True).status == status
 
 
-def test_a_local_callee_may_take_arguments_anywhere():
-    before, after = (_with_callee(f"li t3,{n} | jal g", "mv a0,t3 | ret") for n in (1, 2))
-    assert pysched.verify(before, after, target="rocket-rv32").status == "differs"
+@pytest.mark.parametrize(
+    ("register", "callee", "status"),
+    [
+        ("t3", "mv a0,t3", "differs"),
+        ("s1", "addi a0,s1,1", "differs"),
+        ("s1", "sw s1,-4(sp) | lw a0,-4(sp)", "differs"),
+        ("s1", "sw s1,-4(sp) | li s1,7 | mv a0,s1 | lw s1,-4(sp)", "proved"),
+    ],
+)
+def test_a_local_callee_may_take_arguments_anywhere(register, callee, status):
+    caller = f"li {register},{{}} | jal g | li {register},3"
+    before, after = (_with_callee(caller.format(n), callee + "| ret") for n in (1, 2))
+    assert pysched.verify(before, after, target="rocket-rv32", abi=True).status == status
 
 
-def test_every_entry_of_a_jump_table_is_followed():
+@pytest.mark.parametrize("abi", [False, True])
+def test_every_entry_of_a_jump_table_is_followed(abi):
     body = (
         "lui t0,%hi(table) | add t0,t0,a0 | lw t0,%lo(table)(t0) | jr t0"
         " | .L1: li a0,1 | ret | .L2: li a0,{} | ret"
     )
-    table = ".section .rodata\ntable: .word .L1, .L2\n" + COMPILED
-    assert riscv(body.format(2), body.format(2), table)
-    assert riscv(body.format(2), body.format(3), table).status == "differs"
+    table = ".section .rodata\ntable: .word .L1, .L2\n"
+    assert riscv(body.format(2), body.format(2), table, abi=abi)
+    assert riscv(body.format(2), body.format(3), table, abi=abi).status == "differs"
 
 
 def test_a_trapping_addition_stays_on_its_paths():

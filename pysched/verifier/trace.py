@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 from pysched.verifier.code import Word
+from pysched.verifier.context import Context, Facts
 from pysched.verifier.effects import Effect
 from pysched.verifier.memory import (
     ANY_BASE,
@@ -11,40 +12,40 @@ from pysched.verifier.memory import (
     NOTED,
     ORDER,
     PRIVATE,
-    SHARED,
+    STORED,
 )
-from pysched.verifier.routines import AFTER, Contract
-from pysched.verifier.setting import Facts, Setting
+from pysched.verifier.routines import AFTER, CallSummary
 from pysched.verifier.terms import OPEN, Term, subterms
 
 _UNTRACED = frozenset({"loaded", "fetch", "read", "constant", "after", "junk"})
 
 
-class Leave(NamedTuple):
+class TailCall(NamedTuple):
     """A place that stands for a tail call by `word`. Without a symbol, it goes to a pointer."""
 
     word: Word
     symbol: Term | None
+    linkage: tuple[Any, ...] = ()
 
 
-Position = Word | Leave | None  # None is past the end of the code
+Position = Word | TailCall | None  # None is past the end of the code
 
 
 class Call:
     """A call or a barrier, with the state in which it was made."""
 
     def __init__(
-        self, stretch: "Stretch", word: Word, key: Any, inputs: list[Term], contract: Contract
+        self, trace: "Trace", word: Word, key: Any, inputs: list[Term], summary: CallSummary
     ) -> None:
         self.word = word
         self.key = key  # what must be the same in both files
         self.inputs = inputs
-        self.contract = contract
-        self.kept = contract.kept
+        self.summary = summary
+        self.kept = summary.kept
         self.skipped: int | None = None  # the link register, which the call itself has set
-        self.registers = stretch.registers
-        self.histories = stretch.histories
-        self.previous = stretch.latest
+        self.registers = trace.registers
+        self.histories = trace.histories
+        self.previous = trace.latest
         self.term = Term("call", self, ())
 
 
@@ -53,29 +54,28 @@ class FrameAccess(NamedTuple):
     offset: int
     size: int
     floor: int | None  # the stack pointer at the time
-    stored: Term | None
 
 
 class Guide(Protocol):
-    """Takes a Stretch through decisions whose outcome is known."""
+    """Takes a Trace through decisions whose outcome is known."""
 
-    def pauses_before(self, stretch: "Stretch", word: Word) -> bool: ...
-    def way(self, stretch: "Stretch") -> int | None:
-        """Return the index of the successor to go on with, if the stretch need not end here."""
+    def pauses_before(self, trace: "Trace", word: Word) -> bool: ...
+    def way(self, trace: "Trace") -> int | None:
+        """Return the index of the successor to go on with, if the trace need not end here."""
 
 
-class Stretch:
+class Trace:
     """The state at the next decision, in terms of the state at `start`.
 
-    `ending` is "branch", "jump" (to a pointer), "exit", "end" (of the code), "cycle", for a
-    loop with no decision in it, or "pause", at the request of a Guide.
+    `ending` is "branch", "jump" (to a pointer), "exit", "end" (of the code, or in a call that does
+    not return), "cycle", for a loop with no decision in it, or "pause", at the request of a Guide.
     """
 
-    def __init__(self, setting: Setting, side: int, facts: Facts) -> None:
-        self.setting = setting
+    def __init__(self, context: Context, side: int, facts: Facts) -> None:
+        self.context = context
         self.side = side
-        self.terms = setting.terms
-        self.code = setting.routines.codes[side]
+        self.terms = context.terms
+        self.code = context.routines.codes[side]
         self.registers = dict(facts.constants)
         self.histories = [self.terms.make("history", kind) for kind in HISTORIES]
         self.latest: Call | None = None
@@ -86,7 +86,9 @@ class Stretch:
         self.origins: dict[Term, Word] = {}
         self.frame_accesses: list[FrameAccess] = []
         self.constant_loads: list[tuple[Word, Term, int]] = []
-        self.word = setting.routine.entries[side]  # the latest to run; in the end, the decision
+        self.events = 0  # how many ordered effects there have been
+        self.nops: list[tuple[int, Word]] = []  # outside delay slots, with the events before each
+        self.word = context.routine.entries[side]  # the latest to run; in the end, the decision
         self.ending = "start"
         self.subject = self.terms.nothing  # the condition, or the pointer that is jumped to
         self.compared: frozenset[Term] = frozenset()  # the registers' values in that condition
@@ -109,7 +111,7 @@ class Stretch:
                 elif each.op == "entry":
                     bases |= 2 << each.detail
                 elif each.op == "stack":
-                    bases |= 2 << self.setting.convention.stack_pointer
+                    bases |= 2 << self.context.convention.stack_pointer
                 elif each.op == "symbol":
                     bases |= CONSTANT_BASE
                 elif each.op in _UNTRACED:
@@ -119,18 +121,18 @@ class Stretch:
         return self._bases_of[term]
 
     def run(self, position: Position, guide: "Guide | None" = None) -> None:
-        entry, routines = self.setting.routine.entries[self.side], self.setting.routines
+        entry = self.context.routine.entries[self.side]
         jumps: set[Word] = set()
         while isinstance(position, Word):
             word = position
             if word.routine and word is not entry:
-                position = Leave(self.word, self.terms.make("symbol", word.routine))
+                position = TailCall(self.word, self.terms.make("symbol", word.routine))
             elif guide and guide.pauses_before(self, word):
                 self.word, self.ending, self.successors = word, "pause", [word]
                 return
             elif not word.is_jump:
                 self._execute(word)
-                position = routines.fall_through(word.next)
+                position = word.next
             elif word in jumps:
                 self.word, self.ending, self.successors = word, "cycle", [word]
                 return
@@ -148,7 +150,7 @@ class Stretch:
         self.ending = "end" if position is None else "exit"
         if position is not None:
             self.word = position.word
-            self._call(position.word, position.symbol, None)
+            self._call(*position, None)
 
     def read(self, unit: int) -> Term:
         value = self.registers.get(unit)
@@ -158,18 +160,18 @@ class Stretch:
         return call.registers.get(unit) or self._unwritten(unit, call.previous)
 
     def _unwritten(self, unit: int, call: Call | None) -> Term:
-        if unit in self.setting.zeros:
+        if unit in self.context.zeros:
             return self.terms.zero
         while call and unit in call.kept:
             call = call.previous
         if call is None:
             return self.terms.make("register", unit)
-        if self.side == AFTER and unit in call.contract.spoilt:
-            return self.terms.make("junk", call.contract.callee)
+        if self.side == AFTER and unit in call.summary.spoilt:
+            return self.terms.make("junk", call.summary.callee)
         return self.terms.make("after", unit, (call.term,))
 
     def substitute(self, term: Term) -> Term:
-        """Restate a term about the state after this stretch in terms of the state before it."""
+        """Restate a term about the state after this trace in terms of the state before it."""
         if not term.flags & OPEN:
             return term
         if term.op == "register":
@@ -181,9 +183,9 @@ class Stretch:
             args = tuple([self.substitute(arg) for arg in term.args])
             if term.op == "cell":
                 kind, offset, size = term.detail
-                result = self.setting.memory.frame_view(self.histories[kind], offset, size)
+                result = self.context.memory.frame_view(self.histories[kind], offset, size)
             elif term.op == "read":
-                result = self.setting.memory.plain_read(
+                result = self.context.memory.plain_read(
                     args[0], args[1], term.detail, self.bases_of
                 )
             else:
@@ -200,62 +202,61 @@ class Stretch:
         return self._loaded[address, size]
 
     def _load(self, address: Term, size: int) -> Term:
-        terms, memory = self.terms, self.setting.memory
+        terms, memory = self.terms, self.context.memory
         offset = self._frame_offset(address)
         if offset is not None:
-            kind = self._frame_history(offset, size, None)
-            if kind == ORDER:
+            if self._is_private(offset, size):
+                view = memory.frame_view(self.histories[PRIVATE], offset, size)
+                return terms.make("fetch", (offset, size), (view,))
+            if not memory.is_ordered:
                 return memory.plain_read(self.histories[ORDER], address, size, self.bases_of)
-            view = memory.frame_view(self.histories[kind], offset, size)
-            return terms.make("fetch", (offset, size), (view,))
+            if (offset, size) in (self.context.saves or ()):
+                self._note(("restore", size), address)
+                return terms.make("fetch", (offset, size), (self.histories[STORED],))
         if (
             self.word.symbol
             and not address.flags
-            and memory.is_constant(memory.place(address, size))
+            and memory.is_constant(memory.extent(address, size))
         ):
             self.constant_loads.append((self.word, address, size))
             return terms.make("constant", size, (address,))
+        floor = self._floor() if offset is None else terms.nothing
         if memory.is_ordered:
-            return terms.make("loaded", None, (self._access("load", size, address, terms.nothing),))
-        self._note(("load", size), address, self._floor())
+            access = self._access(("load", size), address, terms.nothing, floor)
+            return terms.make("loaded", None, (access,))
+        self._note(("load", size), address, floor)
         return memory.plain_read(self.histories[ORDER], address, size, self.bases_of)
 
     def _store(self, address: Term, size: int, value: Term) -> None:
         offset = self._frame_offset(address)
-        kind = ORDER if offset is None else self._frame_history(offset, size, value)
-        if kind != ORDER:
-            self._record(kind, "put", (offset, size), value)
-        elif self.setting.memory.is_ordered:
-            self._access("store", size, address, value)
+        floor = self._floor() if offset is None else self.terms.nothing
+        if offset is not None and self._is_private(offset, size):
+            self._record(PRIVATE, "put", (offset, size), value)
+        elif self.context.memory.is_ordered:
+            self._access(("store", size), address, value, floor)
         else:
-            floor = self._floor() if offset is None else self.terms.nothing
             self._record(ORDER, "write", size, address, value, floor)
 
     def _frame_offset(self, address: Term) -> int | None:
         offset, effect = self.terms.frame_offset(address), self.word.effect
         if offset is None or effect is None or effect.base is None:
             return None
-        if self.word.operands[effect.base] in self.setting.anchors:
+        if self.word.operands[effect.base] in self.context.anchors:
             return offset
         self.has_leaked = True
         return None
 
-    def _frame_history(self, offset: int, size: int, stored: Term | None) -> int:
-        floor = self.terms.frame_offset(self.read(self.setting.convention.stack_pointer))
-        self.frame_accesses.append(FrameAccess(self.word, offset, size, floor, stored))
-        if self.setting.is_private(offset, size):
-            return PRIVATE
-        return SHARED if self.setting.memory.is_ordered else ORDER
+    def _is_private(self, offset: int, size: int) -> bool:
+        """Note an access to the frame, and return whether nothing else can see it."""
+        floor = self.terms.frame_offset(self.read(self.context.convention.stack_pointer))
+        self.frame_accesses.append(FrameAccess(self.word, offset, size, floor))
+        return self.context.is_private(offset, size)
 
-    def _access(self, kind: str, size: int, address: Term, value: Term) -> Term:
-        setting = self.setting
-        is_exposed = setting.saves is not None or not setting.routine.rules.abi
-        may_alias = is_exposed and not self._is_static()
-        shared = self.histories[SHARED] if may_alias else self.terms.nothing
-        floor = self._floor()
-        access = self._record(ORDER, "access", (kind, size), address, value, shared, floor)
-        if may_alias and kind == "store":
-            self.histories[SHARED] = access
+    def _access(self, what: tuple[Any, ...], *operands: Term) -> Term:
+        access = self._record(ORDER, "access", what, *operands)
+        self.events += 1
+        if what[0] != "load" and self.context.saves and not self.context.hides_saves:
+            self.histories[STORED] = access
         return access
 
     def _is_static(self) -> bool:
@@ -264,9 +265,9 @@ class Stretch:
 
     def _floor(self) -> Term:
         """Return the stack pointer, if an access through a pointer could fall below it."""
-        if self.setting.saves is None or self._is_static():
+        if self.context.saves is None or self._is_static():
             return self.terms.nothing
-        pointer = self.read(self.setting.convention.stack_pointer)
+        pointer = self.read(self.context.convention.stack_pointer)
         return self.terms.make("floor", self.has_leaked, (pointer,))
 
     def _note(self, what: Any, *values: Term) -> None:
@@ -279,9 +280,11 @@ class Stretch:
 
     def _execute(self, word: Word) -> None:
         if word.is_nop:
+            if not word.in_slot:
+                self.nops.append((self.events, word))
             return
         self.word, effect = word, word.effect
-        if effect is None or effect.is_barrier or word.line.is_inline:
+        if effect is None or effect.is_barrier or word.line.is_inline or word.is_watched:
             self._barrier(word)
             if effect is None or effect.is_barrier:
                 return
@@ -290,6 +293,10 @@ class Stretch:
             self._loaded = {}
         results = [compute(self, operands) for _, compute in effect.writes]
         self._watch_frame(word, effect, results)
+        if word.is_hint:
+            self._hint(word, effect)
+        if word.relocation or effect.extras:
+            results = self._relocated(word, effect, results)
         if effect.traps or effect.raises_flags:
             self._side_effect(word, effect, results)
         for address, size, value in effect.stores:
@@ -300,7 +307,7 @@ class Stretch:
             if span > 1:
                 for index in range(span):
                     self.registers[unit + index] = self.terms.make("piece", index, (result,))
-            elif unit not in self.setting.zeros:
+            elif unit not in self.context.zeros:
                 self.registers[unit] = result
         if self.strays:
             self.strays.difference_update(word.defs)
@@ -315,24 +322,44 @@ class Stretch:
             value = self.registers.get(unit)
             if value is not None and not value.flags and offset_of(value) is not None:
                 is_copied = len(results) == 1 and offset_of(results[0]) is not None
-                is_copied &= self.setting.convention.frame_pointers.issuperset(word.defs)
+                is_copied &= self.context.convention.frame_pointers.issuperset(word.defs)
                 self.has_leaked |= not (is_copied or position == effect.base)
+                if is_copied and self.context.convention.stack_pointer in word.defs:
+                    self.has_leaked |= (offset_of(results[0]) or 0) > 0  # the frame is given up
             elif unit in self.strays:
                 self.has_leaked = True
+
+    def _inputs(self, word: Word) -> tuple[Term, ...]:
+        registers = word.effect.units(word.effect.inputs, word.operands) if word.effect else ()
+        return *map(self.read, registers), *word.immediates
+
+    def _hint(self, word: Word, effect: Effect) -> None:
+        """Its registers are not values but part of its name, and it speaks of the next word."""
+        subject = None if word.in_slot else word.next
+        while subject and subject.in_shadow:
+            subject = subject.next
+        about = subject and subject.effect
+        inputs = self.terms.make("joined", None, self._inputs(subject) if subject else ())
+        self._access(("hint", effect.op, word.operands, about), inputs)
+
+    def _relocated(self, word: Word, effect: Effect, results: list[Term]) -> list[Term]:
+        """The linker may rewrite this word, so only the same word gives the same results."""
+        what = effect.op, word.relocation, word.immediates
+        if word.relocation or not results:
+            self._note(what, self.terms.make("joined", None, self._inputs(word)))
+        if word.is_jump:
+            return results
+        return [self.terms.make("relocated", what, (result,)) for result in results]
 
     def _side_effect(self, word: Word, effect: Effect, results: list[Term]) -> None:
         terms = self.terms
         if effect.raises_flags:
             self._note(effect.op.mnemonic, terms.make("joined", None, tuple(results)))
         if effect.traps:
-            inputs = tuple(
-                self.read(each) if isinstance(each, int) else each
-                for position, each in enumerate(word.operands)
-                if position in effect.inputs or position not in effect.spans
-            )
+            inputs = self._inputs(word)
             either_way = effect.commutes and len(inputs) == 2
             operands = terms.make("operands" if either_way else "joined", None, inputs)
-            self._record(ORDER, "access", ("trap", effect.op.mnemonic), operands)
+            self._access(("trap", effect.op.mnemonic), operands)
 
     def _jump(self, word: Word) -> Position:
         effect, terms = word.effect, self.terms
@@ -347,62 +374,71 @@ class Stretch:
         slots, following = self.code.slots_of(word)
         for slot in slots:
             self._execute(slot)
-        self.word, following = word, self.setting.routines.fall_through(following)
+        self.word = word
+        test = terms.make("joined", effect.is_negative, (condition,))
         if word.link is not None:
-            inputs = [pointer, condition if word.is_conditional else terms.nothing]
+            inputs = [pointer, test if word.is_conditional else terms.nothing]
             is_linked = self.read(word.link) is link
-            call = self._call(word, word.symbol, inputs)
+            call = self._call(word, word.symbol, word.linkage, inputs)
             call.skipped = word.link if is_linked else None
-            return following
+            return None if self.context.routine.ends_with(word, following) else following
         if pointer is not terms.nothing:
             # An indirect jump with a condition is not modelled, beyond that it is kept.
             self.ending, self.subject = "jump", pointer
             if word.is_conditional:
-                self.subject = terms.make("joined", None, (pointer, condition))
+                self.subject = terms.make("joined", None, (pointer, test))
                 self.successors = [following]
             return None
-        destination = word.destination or Leave(word, word.symbol)
+        destination: Position = word.destination
+        if word.linkage or destination is None:
+            destination = TailCall(word, word.symbol, word.linkage)
         if word.is_conditional:
             self.ending, self.subject = "branch", condition
             self.successors = [destination, following][:: -1 if effect.is_negative else 1]
         return destination
 
-    def _call(self, word: Word, symbol: Term | None, inputs: list[Term] | None) -> Call:
+    def _call(
+        self, word: Word, symbol: Term | None, linkage: tuple[Any, ...], inputs: list[Term] | None
+    ) -> Call:
         """Make a call; without `inputs`, a tail call."""
-        routines, convention = self.setting.routines, self.setting.convention
+        routines, convention = self.context.routines, self.context.convention
         is_named = symbol is not None and symbol.op == "symbol"
         name = symbol.detail if symbol and is_named else routines.callee_name(word)
         is_irregular = word.is_jump and routines.is_irregular(word) and inputs is not None
-        contract = routines.contract(name, self.setting.routine.rules, is_irregular)
-        key = "call" if inputs else "tail call", symbol, word.link if inputs else None
+        summary = routines.summary(name, self.context.routine.rules, is_irregular)
+        key = "call" if inputs else "tail call", symbol, linkage, word.link if inputs else None
         if inputs is None:
             inputs = (
                 [self.read(convention.return_address)] if convention.return_address >= 0 else []
             )
-        return self._cross(Call(self, word, (*key, word.hint), inputs, contract), contract.reads)
+        call = Call(self, word, key, inputs, summary)
+        # It returns with the stack pointer that it got, so what it takes that from has not changed.
+        if holders := self.context.routine.stack_holders - call.kept:
+            call.kept |= self._frame_addresses(holders)
+        return self._cross(call, summary.reads)
+
+    def _frame_addresses(self, units: frozenset[int]) -> frozenset[int]:
+        offset_of = self.terms.frame_offset
+        return frozenset(unit for unit in units if offset_of(self.read(unit)) is not None)
 
     def _barrier(self, word: Word) -> None:
-        effect, convention = word.effect, self.setting.convention
+        effect, convention = word.effect, self.context.convention
         key: Any = "".join(word.line.text.split())
         if effect:  # inline assembly is pinned where it is, and then has its usual effect
-            key = effect.op, (word.operands if effect.is_barrier else ())
+            key = effect.op, (word.operands if effect.is_barrier else ()), word.is_watched
         elif word.line.values:
             key = word.line.text.split()[0].lower(), *map(self.code.value, word.line.values)
         inputs = [self.read(unit) for unit in word.uses] if word.is_barrier else []
-        call = Call(self, word, ("barrier", key), inputs, self.setting.routines.barrier())
-        call.kept = frozenset(
-            unit
-            for unit in convention.frame_pointers.difference(word.defs)
-            if self.terms.frame_offset(self.read(unit)) is not None
+        call = Call(
+            self, word, ("barrier", key, word.relocation), inputs, self.context.routines.barrier()
         )
-        if effect and self.setting.routines.is_compiled and not word.line.is_inline:
-            call.kept = convention.everything.difference(word.defs)  # as its compiler relies on
+        call.kept = self._frame_addresses(convention.frame_pointers.difference(word.defs))
         self._cross(call, convention.everything - call.kept)
         self.has_leaked |= any(self.terms.frame_offset(value) is not None for value in inputs)
-        self.has_leaked |= not self.strays.isdisjoint(word.uses)
+        self.has_leaked |= effect is None or not self.strays.isdisjoint(word.uses)
 
     def _cross(self, call: Call, visible: frozenset[int]) -> Call:
-        stack_pointer = self.setting.convention.stack_pointer
+        stack_pointer = self.context.convention.stack_pointer
         self.has_leaked = (
             self.has_leaked
             or not self.strays.isdisjoint(visible)
@@ -413,14 +449,15 @@ class Stretch:
             )
         )
         self.registers = {unit: t for unit, t in self.registers.items() if unit in call.kept}
-        self.strays &= call.kept | call.contract.untouched - call.contract.undefined
+        self.strays &= call.kept | call.summary.untouched - call.summary.undefined
         self.strays.update(
             unit
             for unit, value in call.registers.items()
             if unit not in call.kept and self.terms.frame_offset(value) is not None
-            if unit == stack_pointer or unit not in call.contract.undefined
+            if unit == stack_pointer or unit not in call.summary.undefined
         )
         self.histories = [call.term for _ in HISTORIES]
+        self.events += 1
         self.latest = call
         self.origins[call.term] = call.word
         return call

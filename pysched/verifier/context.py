@@ -1,4 +1,4 @@
-"""What is known about a routine as a whole, and at the start of each stretch of it."""
+"""What is known about a routine as a whole, and at the start of each trace of it."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -17,21 +17,21 @@ class Facts(NamedTuple):
     has_leaked: bool  # a pointer into the frame may be anywhere by now
     bases: tuple[int, ...]  # under "noalias", the base pointers that each register may come from
 
-    def meet(self, other: "Facts", setting: "Setting") -> "Facts":
+    def meet(self, other: "Facts", context: "Context") -> "Facts":
         shared = {unit: t for unit, t in self.constants.items() if other.constants.get(unit) is t}
         lost = [
             unit
             for facts in (self, other)
             for unit, term in facts.constants.items()
-            if unit not in shared and setting.terms.frame_offset(term) is not None
+            if unit not in shared and context.terms.frame_offset(term) is not None
         ]
         strays = self.strays.union(other.strays, lost)
         bases = tuple(ours | theirs for ours, theirs in zip(self.bases, other.bases, strict=True))
         return Facts(shared, strays, self.has_leaked or other.has_leaked, bases)
 
 
-class Setting:
-    """What all the stretches of one routine share.
+class Context:
+    """What all the traces of one routine share.
 
     An access is known to be in the frame only through one of the `anchors`. Any choice of them is
     sound, but the proof needs one under which both files agree on what is known.
@@ -48,9 +48,10 @@ class Setting:
         self.terms = routines.codes[0].terms
         self.zeros = routines.codes[0].effects.zeros
         self.memory = Memory(routines.codes[0], routine.rules.memory)
-        self.saves: set[int] | None = None  # once the frame has leaked, the bytes that stay private
+        self.saves: set[tuple[int, int]] | None = None  # the slots of saves, if the frame escapes
+        self.hides_saves = routine.rules.abi or not self.memory.is_ordered
 
     def is_private(self, offset: int, size: int) -> bool:
-        if self.saves is not None:
-            return offset in self.saves and offset + size - 1 in self.saves
-        return offset < 0 or self.routine.rules.abi
+        if self.saves is None:
+            return offset + size <= 0
+        return self.hides_saves and (offset, size) in self.saves

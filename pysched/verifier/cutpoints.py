@@ -4,12 +4,12 @@ from collections.abc import Hashable, Mapping, Set
 from typing import NamedTuple
 
 from pysched.verifier.code import Word
-from pysched.verifier.setting import Facts, Setting
-from pysched.verifier.stretch import Position, Stretch
+from pysched.verifier.context import Context, Facts
 from pysched.verifier.terms import Term
+from pysched.verifier.trace import Position, Trace
 
 Pair = tuple[Position, Position]
-Guess = tuple["Node", Term]  # a key of that node's `guesses`
+Guess = tuple["CutPoint", Term]  # a key of that point's `guesses`
 
 
 class Known(NamedTuple):
@@ -45,29 +45,30 @@ class Counters(NamedTuple):
         return self._replace(registers=(ours, theirs))
 
 
-class Node:
+class CutPoint:
     """A pair of places that both versions reach after the same decisions."""
 
     def __init__(
         self,
-        setting: Setting,
+        context: Context,
         starts: Pair,
         facts: tuple[Facts, ...],
         counters: Counters | None,
-        parent: "Node | None",
+        parent: "CutPoint | None",
     ) -> None:
-        self.setting = setting
+        self.context = context
         self.starts = starts
         self.facts = facts
         self.counters = counters
         self.parent = parent  # on a short path from the entry
-        self.stretches: tuple[Stretch, ...] = ()
-        self.successors: list[Node] = []
-        self.predecessors: list[Node] = []
+        self.traces: tuple[Trace, ...] = ()
+        self.successors: list[CutPoint] = []
+        self.predecessors: list[CutPoint] = []
         self.is_exit = False
         self.is_mismatched = False  # the two end in different kinds of decision
         self.is_abandoned = False  # its successors are left out, so nothing is proved
         self.is_queued = False
         self.is_bounded = False  # it stands for only some of the values of a loop's counters
         self.guesses: dict[Term, tuple[Term, Term]] = {}  # equalities that hold here, it seems
+        self.decided: set[tuple[Word, int]] = set()  # AFTER's branches that a case settled, and how
         self.relies_on: set[Guess] = set()

@@ -1,0 +1,168 @@
+"""All that is no instruction. It must be the same in both files, unless it is listed here."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from pysched.errors import Diagnostic
+from pysched.verifier.code import Code
+from pysched.verifier.findings import Finding
+from pysched.verifier.routines import AFTER, BEFORE, Routines
+
+_DEBUG_NOTES = (".file", ".loc_mark_labels", ".stab")
+# The unwind directives that describe a whole function. The rest follow its instructions.
+_FRAME_NOTES = re.compile(r"\.cfi_(startproc|endproc|personality|lsda|signal_frame|return_column)")
+_CONTENTS = frozenset({"label", "values", "bytes", "empty", "alignment", "origin", "section"})
+_OPERATOR = re.compile(r"[%@]\w+")
+_NAME = re.compile(r"[\w.$]+")
+
+
+class Item(NamedTuple):
+    key: Any
+    position: Any  # its section, and in code whether it is at the end of a function
+    number: int  # of its statement
+
+
+def tidied(text: str) -> str:
+    """Drop the blanks and the case that do not matter."""
+    directive, *rest = text.split(None, 1)
+    operands = "".join(rest).strip()
+    is_quoted = '"' in operands or "'" in operands
+    return f"{directive.lower()} {operands if is_quoted else ''.join(operands.split())}"
+
+
+def names_in(text: str) -> list[str]:
+    """Return what may be symbols in a directive whose operands are left as text."""
+    return _NAME.findall(text.partition('"')[0])[1:]
+
+
+def changed_directives(routines: Routines) -> Iterator[Finding]:
+    """Report the first statement that is not the same. Only other data or symbols surely differ."""
+    codes = routines.codes
+    ours, theirs = (list(_items(code)) for code in codes)
+    for one, other in zip_longest(ours, theirs):
+        if one is None or other is None or one[:2] != other[:2]:
+            facts = [
+                Counter(key for key, _, number in items if _is_fact(code, number))
+                for code, items in zip(codes, (ours, theirs), strict=True)
+            ]
+            if one and other and one.key != other.key and len(ours) != len(theirs):
+                one, other = (one, None) if len(ours) > len(theirs) else (None, other)
+            yield Finding(facts[BEFORE] != facts[AFTER], _mismatch(codes, one, other))
+            break
+    before, after = codes
+    for number, run in after.runs.items():
+        if not any(before.section_keys[each] == after.section_keys[number] for each in before.runs):
+            yield Finding(True, _mismatch(codes, None, Item(None, None, run[0].number)))
+
+
+def _is_fact(code: Code, number: int) -> bool:
+    line = code.lines[number]
+    is_padding = line.kind == "alignment" and line.section in code.code_sections
+    return not is_padding and line.kind not in ("mode", "directive", "frame")
+
+
+def _items(code: Code) -> Iterator[Item]:
+    textual = ("note", "bytes", "origin", "alignment", "directive", "relocation")
+    named = {
+        name
+        for number, line in enumerate(code.lines)
+        if line.kind in textual and code.sections[line.section][1] != "debug"
+        if number not in code.relocations and not line.text.startswith(_DEBUG_NOTES)
+        for name in names_in(line.text)
+    }
+    entered = set()
+    for number, line in enumerate(code.lines):
+        if not line.kind or line.kind == "instruction" or number in code.relocations:
+            continue
+        is_debug = code.sections[line.section][1] == "debug"
+        is_code = line.section in code.code_sections
+        key: Any = tidied(line.text)
+        has_place = line.kind not in ("mode", "alignment", "section")
+        if is_debug and not is_code and line.kind in (*_CONTENTS, "relocation"):
+            continue
+        if line.kind == "values":
+            key = key.split()[0], *_OPERATOR.findall(line.text), *map(code.value, line.values)
+        elif line.kind in ("label", "assignment"):
+            name, value = code.names[line.symbol], code.symbols[line.symbol].value
+            word = code.word_at.get(name)
+            is_local = "temporary" in code.traits[name] or bool(word and word.effect)
+            if is_local and name not in named and not code.is_visible(name):
+                continue
+            key = name, value and (code.value(value), line.text.lower().startswith(".weakref"))
+            has_place = name in named or not (word and word.effect) or bool(word.routine)
+        elif line.kind == "section":
+            if "," not in line.text or (line.section, key) in entered:
+                continue
+            entered.add((line.section, key))
+        elif key.startswith(_DEBUG_NOTES) or (line.kind == "frame" and not _FRAME_NOTES.match(key)):
+            continue
+        is_last = is_code and has_place and _ends_function(code, number)
+        section = None if is_debug else (code.section_keys[line.section], line.subsection)
+        yield Item(key, (section, is_last), number)
+
+
+def _ends_function(code: Code, number: int) -> bool:
+    run, index = code.runs.get(code.lines[number].section, ()), code.indices[number]
+    while index < len(run) and run[index].is_nop and not run[index].routine:
+        index += 1
+    return index == len(run) or bool(run[index].routine) or not run[index].line.parts
+
+
+def _mismatch(codes: tuple[Code, Code], ours: Item | None, theirs: Item | None) -> Diagnostic:
+    before, after = codes
+    notes = ((before.program.statement_location(ours.number), "this was here"),) if ours else ()
+    if theirs is None:
+        assert ours
+        return Diagnostic("error", f"`{_shown(before, ours)}` is missing", after.file, notes)
+    change = "is new"
+    if ours:
+        change = "has moved" if ours.key == theirs.key else f"replaces `{_shown(before, ours)}`"
+    place = after.program.statement_location(theirs.number)
+    return Diagnostic("error", f"`{_shown(after, theirs)}` {change}", place, notes)
+
+
+def _shown(code: Code, item: Item) -> str:
+    return " ".join(code.lines[item.number].text.split())[:60]
+
+
+def changed_surroundings(routines: Routines) -> Iterator[Diagnostic]:
+    """Report an instruction that is now in another section, or under other assembler options."""
+    codes = routines.codes
+    states = [_states(code) for code in codes]
+    for routine, versions in routines.versions():
+        first = next((word for word in versions[BEFORE] if not word.line.is_inline), None)
+        usual = first and states[BEFORE][first.number]
+        ours, theirs = (
+            {each[word.number] for word in reached if not word.is_nop}
+            for each, reached in zip(states, routine.reached, strict=True)
+        )
+        unusual = [
+            Counter(
+                (each[word.number], word.effect, word.symbol, tuple(word.defs))
+                for word in words
+                if each[word.number] != usual and not word.is_nop
+            )
+            for each, words in zip(states, versions, strict=True)
+        ]
+        if unusual[BEFORE] != unusual[AFTER] or theirs - ours:
+            message = f"in {routine.title}, an instruction is under other directives than it was"
+            yield Diagnostic("error", message, codes[AFTER].location(routine.entries[AFTER]))
+
+
+def _states(code: Code) -> list[tuple[Any, ...]]:
+    """Return each statement's section and modes, and the latest unknown directive in force."""
+    states, latest, count = [], 0, 0
+    stack: list[int] = []
+    for line in code.lines:
+        if line.kind == "directive":
+            latest = count = count + 1
+        elif line.kind == "mode" and line.symbol < 0:
+            if "pop" in line.text.lower():
+                latest = stack.pop() if stack else latest
+            else:
+                stack.append(latest)
+        states.append((code.section_keys[line.section], line.modes, latest))
+    return states

@@ -1,0 +1,56 @@
+"""Which slots of a stack frame only save a register."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from pysched.verifier.code import Word
+from pysched.verifier.routines import Routines
+from pysched.verifier.trace import FrameAccess
+
+Slot = tuple[int, int]  # an offset from the stack pointer on entry, and a size
+
+
+def proven_saves(routines: Routines, accesses: Iterable[FrameAccess]) -> set[Slot]:
+    """Return the slots that only take a register's value on entry to the function's exits."""
+    slots, flow, saves = _by_slot(accesses), routines.flow, set()
+    users = Counter(byte for offset, size in slots for byte in range(offset, offset + size))
+    for (offset, size), (stores, loads) in slots.items():
+        if offset + size > 0 or any(users[byte] > 1 for byte in range(offset, offset + size)):
+            continue
+        units, *others = {_moved(word) for word in stores | loads}
+        if others or not (stores and loads and _are_entry_values(routines, stores, units)):
+            continue
+        if all(units.isdisjoint(word.defs) for word in flow.after(loads) - loads):
+            saves.add((offset, size))
+    return saves
+
+
+def reloaded_elsewhere(routines: Routines, accesses: Iterable[FrameAccess]) -> Iterator[int]:
+    """Yield the preserved registers whose values on entry go through the frame to another."""
+    for stores, loads in _by_slot(accesses).values():
+        units, *others = {_moved(word) for word in stores} or [frozenset[int]()]
+        is_moved = not others and any(_moved(word) != units for word in loads)
+        if is_moved and _are_entry_values(routines, stores, units):
+            yield from units & routines.convention.preserved
+
+
+def _by_slot(accesses: Iterable[FrameAccess]) -> dict[Slot, tuple[set[Word], set[Word]]]:
+    slots: dict[Slot, tuple[set[Word], set[Word]]] = defaultdict(lambda: (set(), set()))
+    for word, offset, size, _ in accesses:
+        slots[offset, size][bool(word.defs)].add(word)
+    return slots
+
+
+def _moved(access: Word) -> frozenset[int]:
+    effect = access.effect
+    assert effect
+    positions = [n for n in (*effect.inputs, *effect.outputs) if n != effect.base]
+    return frozenset(effect.units(positions, access.operands))
+
+
+def _are_entry_values(routines: Routines, stores: set[Word], units: frozenset[int]) -> bool:
+    if not units or not units <= routines.convention.savable:
+        return False
+    bodies = (routines.functions[head] for head in {routines.head[word] for word in stores})
+    writers = [word for body in bodies for word in body if not units.isdisjoint(word.defs)]
+    return stores.isdisjoint(routines.flow.after(writers))

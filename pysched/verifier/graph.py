@@ -1,0 +1,56 @@
+"""The control-flow graph of one file, word by word, for the questions that need no values."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from pysched.verifier.code import Code, Word
+
+
+class ControlFlow:
+    """Edges stay inside functions, and pass over calls. Each delay slot follows its jump."""
+
+    def __init__(self, code: Code, functions: dict[Word, list[Word]], return_address: int) -> None:
+        self.code = code
+        self.successors: dict[Word, list[Word]] = defaultdict(list)
+        self.predecessors: dict[Word, list[Word]] = defaultdict(list)
+        self.calls: dict[Word, Word] = {}  # by the last word that runs before each
+        self.callers: dict[Word, list[Word]] = defaultdict(list)  # those words, by callee
+        self.returns: dict[Word, list[Word]] = defaultdict(list)  # their last words, by function
+        for head, words in functions.items():
+            taken = [word for word in words[1:] if any(map(code.is_visible, word.labels))]
+            for word in words:
+                if word.in_slot and not word.labels:
+                    continue
+                slots, following = code.slots_of(word)
+                last = word
+                for slot in slots:
+                    self._link(last, slot)
+                    last = slot
+                if following and (not word.is_jump or word.is_conditional or word.link is not None):
+                    self._link(last, following)
+                if word.link is not None:
+                    self.calls[last] = word
+                if word.destination:
+                    self._link(last, word.destination)
+                elif word.is_indirect and word.link is None and return_address in word.uses:
+                    self.returns[head].append(last)
+                elif word.is_indirect and word.link is None:
+                    for label in taken:
+                        self._link(last, label)
+
+    def after(self, words: Iterable[Word], passes: Callable[[Word], bool] = bool) -> set[Word]:
+        """Return all that may run after `words`, going on only from the words that `passes`."""
+        found: set[Word] = set()
+        pending = list(words)
+        for word in pending:
+            fresh = [each for each in self.successors.get(word, ()) if each not in found]
+            found.update(fresh)
+            pending += filter(passes, fresh)
+        return found
+
+    def _link(self, word: Word, successor: Word) -> None:
+        if successor.routine:
+            self.callers[successor].append(word)
+        else:
+            self.successors[word].append(successor)
+            self.predecessors[successor].append(word)

@@ -1,0 +1,195 @@
+"""Whether BEFORE may jump to a code address that it did arithmetic on.
+
+Each destination is followed backwards to the words that may have made it: through copies and frame
+slots, into callers and callees, and from memory to the stores that may have put it there.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from pysched.verifier.code import Word
+from pysched.verifier.routines import BEFORE, Routines
+from pysched.verifier.terms import Term, subterms
+
+Holder = int | tuple[int, tuple[Term, ...]]  # a register, or a frame pointer with an offset
+Use = tuple[Word, Holder]  # the value that is held just before a word runs
+Origin = Word | int  # what defines a value, or the register in which it comes from unknown code
+
+_COMPARISONS = frozenset({"eq", "ne", "lt", "ltu", "ge", "geu"})
+
+
+def sections_with_computed_jumps(routines: Routines) -> set[int]:
+    """Return the sections in which an offset may lead anywhere."""
+    code, finder = routines.codes[BEFORE], _Finder(routines)
+    sums = finder.sums()
+    if not sums:
+        return set()
+    taken = [word for name, word in code.word_at.items() if "taken" in code.traits[name]]
+    link = routines.convention.return_address
+    for each in finder.sources(_uses(sums)):
+        if each == link or (isinstance(each, Word) and each.link is not None):
+            taken += routines.flow.calls.values()  # a call takes the address after it
+            break
+    return {word.line.section for word in taken if word.effect}
+
+
+class _Finder:
+    def __init__(self, routines: Routines) -> None:
+        self.routines = routines
+        self.code = routines.codes[BEFORE]
+        self.flow = routines.flow
+        self.convention = routines.convention
+
+    def sums(self) -> list[Word]:
+        """Return the words that compute a destination, or add an offset as they jump."""
+        code = self.code
+        jumps = [word for word in code.words() if word.is_indirect]
+        found = [w for w in jumps if any(n.op == "number" and n.detail for n in w.immediates)]
+        origins = self._words(self.origins(_uses(jumps)))
+        loads = [word for word in origins if _loads(word) and not self._slot(word)]
+        stores = [w for w in code.words() if loads and w.effect and w.effect.stores]
+        variables = {word.symbol for word in loads if word.symbol and word.symbol.op == "symbol"}
+        origins += self._words(self.origins(_stored(w for w in stores if w.symbol in variables)))
+        found += filter(self._computes, origins)
+        naming = {self.routines.head[word] for word in code.words() if self._names_code(word)}
+        stores = [word for word in stores if self.routines.head[word] in naming]
+        stored = self._words(self.origins(_stored(w for w in stores if not self._slot(w)), False))
+        stored = [word for word in stored if self._is_arithmetic(word)]
+        if any(map(self._names_code, self._words(self.sources(_uses(stored), False)))):
+            found += stored
+        return found
+
+    def origins(
+        self, uses: Iterable[Use], crosses_calls: bool = True, seen: set[Use] | None = None
+    ) -> Iterator[Origin]:
+        seen = set() if seen is None else seen
+        pending = list(uses)
+        while pending:
+            use = word, holder = pending.pop()
+            if use in seen:
+                continue
+            seen.add(use)
+            earlier = self.flow.predecessors.get(word, [])
+            if word.routine and isinstance(holder, int):
+                yield holder
+                if crosses_calls and holder != self.convention.return_address:
+                    earlier = [*earlier, *self.flow.callers.get(word, ())]
+            ends = [(each, word.routine == "" and each in self.flow.calls) for each in earlier]
+            for last, is_return_point in ends:
+                if is_return_point and holder in self.convention.results:
+                    assert isinstance(holder, int)
+                    yield holder
+                    callee = self.flow.calls[last].destination
+                    if crosses_calls and callee and callee in self.flow.returns:
+                        ends += [(each, False) for each in self.flow.returns[callee]]
+                else:
+                    yield from self._step(last, holder, pending)
+
+    def sources(self, uses: Iterable[Use], crosses_calls: bool = True) -> Iterator[Origin]:
+        """Yield the origins, and those of all that goes into their arithmetic."""
+        seen: set[Use] = set()
+        while found := list(self.origins(uses, crosses_calls, seen)):
+            yield from found
+            uses = _uses(word for word in self._words(found) if self._is_arithmetic(word))
+
+    def _step(self, word: Word, holder: Holder, pending: list[Use]) -> Iterator[Word]:
+        """Go back over one word."""
+        if not isinstance(holder, int):
+            if word.effect and word.effect.stores and self._slot(word) == holder:
+                pending += _stored([word])
+            elif holder[0] not in word.defs:
+                pending.append((word, holder))
+        elif holder not in word.defs:
+            pending.append((word, holder))
+        elif self._is_copy(word):
+            pending += _uses([word])
+        else:
+            yield word
+            if _loads(word) and (slot := self._slot(word)):
+                pending.append((word, slot))
+            elif _has_symbol(word) and not _loads(word):  # the other half of the address
+                pending += _uses([word])
+
+    def _computes(self, word: Word) -> bool:
+        if not self._is_arithmetic(word) or self._adds_table_entry(word):
+            return False
+        return not all(  # a long constant is made in steps
+            isinstance(each, Word) and not (_loads(each) or _has_symbol(each) or each.is_jump)
+            for each in self.sources(_uses([word]))
+        )
+
+    def _adds_table_entry(self, word: Word) -> bool:
+        """Whether it adds what was loaded to the address of data, or to the global pointer."""
+        if self.code.result(word).op != "add" or len(word.uses) != 2:
+            return False
+        return any(
+            all(isinstance(each, Word) and _loads(each) for each in self.origins([(word, entry)]))
+            and (
+                base in self.convention.reserved
+                or all(map(self._is_table_base, self.origins([(word, base)])))
+            )
+            for entry, base in (word.uses, word.uses[::-1])
+        )
+
+    def _is_table_base(self, origin: Origin) -> bool:
+        if isinstance(origin, int):
+            return origin in self.convention.reserved
+        if _loads(origin) and self._slot(origin):
+            return True  # what was stored there is an origin too
+        if _has_symbol(origin):
+            names = _names(origin)
+            is_pointer = _loads(origin) and any(n.op == "low" for n in origin.immediates)
+            return not is_pointer and not any(map(self.code.code_named, names))
+        sources = self._words(self.sources(_uses([origin])))
+        return any(n.detail in self.convention.pinned_symbols for w in sources for n in _names(w))
+
+    def _names_code(self, word: Word) -> bool:
+        """Whether it gives the address of code, or loads one from a named table."""
+        if word.is_jump or not word.symbol or not word.defs:
+            return False
+        is_table = _loads(word) and any(self.code.tables.get(n.detail) for n in _names(word))
+        return is_table or bool(self.code.code_named(word.symbol))
+
+    def _is_arithmetic(self, word: Word) -> bool:
+        if not word.uses or word.is_jump or _loads(word) or _has_symbol(word):
+            return False
+        return self.code.result(word).op not in _COMPARISONS
+
+    def _is_copy(self, word: Word) -> bool:
+        result = self.code.result(word)
+        return (result.args[0] if result.op == "sext" else result).op == "register"
+
+    def _slot(self, access: Word) -> Holder | None:
+        base = access.effect.base if access.effect else None
+        if base is None or access.operands[base] not in self.convention.stack:
+            return None
+        return access.operands[base], access.immediates
+
+    @staticmethod
+    def _words(origins: Iterable[Origin]) -> list[Word]:
+        return [each for each in dict.fromkeys(origins) if isinstance(each, Word)]
+
+
+def _uses(words: Iterable[Word]) -> list[Use]:
+    return [(word, unit) for word in words for unit in word.uses]
+
+
+def _stored(stores: Iterable[Word]) -> list[Use]:
+    return [
+        (word, word.operands[position])
+        for word in stores
+        if (effect := word.effect)
+        for position in effect.inputs
+        if position != effect.base and word.operands[position] in word.uses
+    ]
+
+
+def _loads(word: Word) -> bool:
+    return bool(word.effect and word.effect.loads)
+
+
+def _has_symbol(word: Word) -> bool:
+    return any(each.op in ("part", "low") for each in word.immediates)
+
+
+def _names(word: Word) -> list[Term]:
+    return [each for term in word.immediates for each in subterms(term) if each.op == "symbol"]

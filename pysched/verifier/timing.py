@@ -1,0 +1,120 @@
+"""Code that is there to take time: nops that no hazard asks for, and loops that only count."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pysched.errors import Diagnostic
+from pysched.verifier.code import Code, Word
+from pysched.verifier.hazards import HazardFinder
+from pysched.verifier.routines import AFTER, BEFORE, Routines
+from pysched.verifier.terms import subterms
+from pysched.verifier.trace import Trace
+
+LONGEST_DELAY = 64  # instructions, apart from nops
+
+_COUNTING = frozenset({"register", "number", "offset", "sext", "zext", "and", "eq", "lt", "ltu"})
+
+
+def lost_nop(before: Trace, after: Trace) -> Word | None:
+    """Return a nop that had to stay, if AFTER has too few between the same two ordered effects."""
+    if not before.nops:
+        return None
+    spare = Counter(events for events, _ in after.nops)
+    ours, theirs = (Counter(n for n, word in t.nops if word.in_shadow) for t in (before, after))
+    spare -= ours & theirs  # padding that is still padding stands in for no other nop
+    for events, word in before.nops:
+        spare[events] -= not word.in_shadow
+        if spare[events] < 0:
+            return word
+    return None
+
+
+def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Iterator[Diagnostic]:
+    before, after = routines.codes
+    for routine, (ours, theirs) in routines.versions():
+        delays = [loop for loop in _loops(before, ours) if _is_delay(routines, loop)]
+        start = ours[0].number
+        while delays and start and not before.lines[start - 1].parts:
+            start -= 1
+        if not delays or any("unroll=" in n.remark for n in before.lines[start : ours[-1].number]):
+            continue
+        candidates = _loops(after, theirs)
+        for loop in delays:  # they keep their order, so each search goes on from the last
+            if not any(_take_as_long(loop, other, finders) for other in candidates):
+                message = f"in {routine.title}, a delay loop has changed"
+                note = before.location(loop[0]), "it starts here"
+                yield Diagnostic("error", message, after.location(theirs[0]), (note,))
+                break
+
+
+def _loops(code: Code, words: list[Word]) -> Iterator[list[Word]]:
+    """Yield the words from the destination of each backward jump to its last delay slot."""
+    first = words[0].index
+    for word in words:
+        head = word.destination
+        is_near = head and word.link is None and head.line.section == word.line.section
+        if head and is_near and first <= head.index <= word.index:
+            yield words[head.index - first : word.index - first + 1] + code.slots_of(word)[0]
+
+
+def _is_delay(routines: Routines, loop: list[Word]) -> bool:
+    if not _only_counts(routines, loop):
+        return False
+    # If the only way to one of its entries is through it, it is a mere part of a larger loop.
+    flow, body, head = routines.flow, set(loop), routines.head[loop[0]]
+    outside = set() if head in body else {head, *flow.after([head], lambda word: word not in body)}
+    return all(each in outside or each in body for w in loop for each in flow.predecessors[w])
+
+
+def _only_counts(routines: Routines, loop: list[Word]) -> bool:
+    """Whether all that it does is to step a counter, in a register or the frame, and test it."""
+    code, body = routines.codes[BEFORE], [word for word in loop if not word.is_nop]
+    jumps = [word for word in body if word.is_jump]
+    if len(body) > LONGEST_DELAY or not all(word.is_conditional for word in jumps[:-1]):
+        return False
+    steps, flows = False, []  # what each word reads and writes: registers, and slots
+    for word in body:
+        effect, reads, writes = word.effect, set[Any](word.uses), set[Any](word.defs)
+        if effect is None or effect.is_barrier or word.link is not None or word.is_indirect:
+            return False
+        if effect.base is not None:
+            if word.operands[effect.base] not in routines.convention.frame_pointers or word.symbol:
+                return False
+            (writes if effect.stores else reads).add(word.immediates)
+            if any(word.operands[effect.base] in each.defs for each in body):
+                return False
+        elif not word.is_jump:
+            inside = {each.op for each in subterms(code.result(word))}
+            steps |= "offset" in inside
+            if not inside <= _COUNTING:
+                return False
+        flows.append((reads, writes))
+    tested: set[Any] = set()
+    for _ in body:
+        for reads, writes in flows:
+            tested |= reads if not writes or writes & tested else set()
+    return steps and all(writes <= tested for _, writes in flows)
+
+
+def _take_as_long(ours: list[Word], theirs: list[Word], finders: Sequence[HazardFinder]) -> bool:
+    """In reorder mode the assembler fills slots and pads hazards, and AFTER may spell that out."""
+    if _work(ours) != _work(theirs):
+        return False
+    (least, most), (low, high) = _length(ours, finders[BEFORE]), _length(theirs, finders[AFTER])
+    padding = [sum(w.in_shadow and not w.in_slot for w in loop) for loop in (ours, theirs)]
+    return low <= most and least <= high and padding[BEFORE] <= padding[AFTER]
+
+
+def _work(loop: list[Word]) -> list[tuple[Any, ...]]:
+    """Return what is no nop, with each delay slot in front of its jump."""
+    words = [word for word in loop if not word.is_nop]
+    words.sort(key=lambda word: word.index - 1.5 * word.in_slot)
+    return [(word.effect, word.immediates) for word in words]
+
+
+def _length(loop: list[Word], finder: HazardFinder) -> tuple[int, int]:
+    """Return the fewest and the most words that it assembles to, apart from padding."""
+    most = sum(word.in_slot or not word.in_shadow for word in loop)
+    most += finder.code.slots * sum(word.is_jump and not word.has_slots for word in loop)
+    return most - sum(map(finder.may_fill, loop, loop[1:])), most

@@ -1,0 +1,56 @@
+"""Whether a function zeroes a register so that no secret stays in it."""
+
+from pysched.verifier.code import Word
+from pysched.verifier.graph import ControlFlow
+from pysched.verifier.rules import Convention
+
+LONGEST_CHAIN = 32  # of copies of a zero
+
+
+def wipes_a_register(flow: ControlFlow, convention: Convention, words: list[Word]) -> bool:
+    """Whether a zero that nothing reads gets to a return at which the ABI does not need it."""
+    undefined = convention.temporaries - convention.results - {convention.return_address}
+    returns = flow.returns.get(words[0], [])
+    return any(
+        _is_left_unread(flow, word, returns)
+        for word in (words if returns else ())
+        if word.defs and word.defs[0] in undefined and _gives_zero(flow, word)
+    )
+
+
+def _is_left_unread(flow: ControlFlow, word: Word, returns: list[Word]) -> bool:
+    unit = word.defs[0]
+    later = flow.after([word], lambda each: unit not in each.defs)
+    for each in (word, *later):
+        jump = flow.calls.get(each, each)
+        leaves = jump.link is not None or (jump.destination and jump.destination.routine)
+        if each is not word and unit in each.uses:
+            return False
+        callee = jump.destination if leaves and unit not in each.defs else None
+        if callee and any(unit in other.uses for other in (callee, *flow.after([callee]))):
+            return False
+    direct = flow.after([word], lambda each: unit not in each.defs and each not in flow.calls)
+    return any(last is word or (last in direct and unit not in last.defs) for last in returns)
+
+
+def _gives_zero(flow: ControlFlow, word: Word) -> bool:
+    code = flow.code
+    for _ in range(LONGEST_CHAIN):
+        effect, result = word.effect, code.result(word)
+        if not effect or effect.loads or effect.reads_pc or word.is_jump or word.is_barrier:
+            return False
+        if any(each is not code.terms.zero for each in word.immediates):
+            return False
+        if not word.uses or (result.op in ("xor", "sub") and len(set(result.args)) == 1):
+            return True
+        if result.op != "register":
+            return False
+        while (
+            len(earlier := flow.predecessors.get(word, ())) == 1 and earlier[0].index < word.index
+        ):
+            word = earlier[0]
+            if result.detail in word.defs:
+                break
+        else:
+            return False
+    return False
