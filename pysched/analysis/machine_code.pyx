@@ -6,7 +6,9 @@ from libc.stdint cimport int32_t
 
 from pysched.asm.reorder cimport follow_assembler
 from pysched.flow.graph cimport Block, Graph
-from pysched.program.program cimport INSTRUCTION, IS_NOP, SWAPPED, Instruction, Program, word_count
+from pysched.program.program cimport (
+    INSTRUCTION, IS_NOP, SWAPPED, Instruction, Program, is_raw_word, word_count,
+)
 from pysched.tables.target cimport JUMPS, LACKED, REORDER_MODE, UNKNOWN_ROW, Target
 from pysched.timing.path cimport Path
 from pysched.timing.step cimport usual_timing
@@ -79,7 +81,9 @@ cdef class MachineCode(Path):
             location, text = self.program.location(index), self.program.source_text(index)
             if word in self.fillers:
                 text = f"{nop} <by the assembler>"
-            elif self.program.instructions[index].part_count:
+            elif self.program.instructions[index].part_count or is_raw_word(
+                &self.program.statements[self.program.instructions[index].statement]
+            ):
                 op = self.target.catalog.ops[self.words[word].row]
                 text = f"{nop if self.words[word].flags & IS_NOP else op and op.mnemonic} <{text}>"
             found.append((location.line, place_of(location), text))

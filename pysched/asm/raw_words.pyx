@@ -18,7 +18,7 @@ from pysched.program cimport program as p
 from pysched.program.instructions cimport start_instruction
 from pysched.program.program cimport Instruction, Passage, Program, Statement, Value
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE
+from pysched.tables.registers cimport NONE, is_empty, unite
 from pysched.tables.storage cimport Buffer, Text, text_between, text_of
 
 
@@ -30,7 +30,7 @@ cdef enum:
 cdef enum Reach:  # of the place that the walk has come to
     UNREACHED
     LABELLED  # control may enter, so it is code if it looks and ends like code
-    DOUBTFUL  # after a call or a trap, which may not come back: it is code if it looks like code
+    DOUBTFUL  # after a call or a trap, which may not come back: it is code if it starts like code
     RUNS
 
 
@@ -39,6 +39,16 @@ def decode_raw_words(Program program):
     walk.run()
     if walk.words:
         rewrite(program, walk.words)
+
+
+def hidden_jumps(Program program, statements):
+    """Return those of some data statements that would jump, or read their address, if they ran."""
+    cdef Walk walk = Walk(program)
+    walk.position = program.statement_count  # each statement is taken alone
+    return [
+        index for index in statements
+        if any([(<Word>word).instruction.flags & p.NEEDS_LAYOUT for word in walk.words_of(index)])
+    ]
 
 
 @cython.final
@@ -76,7 +86,7 @@ cdef class Walk:
             statement = &self.program.statements[self.order[self.position]]
             if self.program.sections[statement.section].whole != whole:
                 whole = self.program.sections[statement.section].whole
-                self.decide(self.reach != LABELLED)
+                self.decide(False)
                 self.reach, self.in_slot, self.has_offsets = UNREACHED, False, False
                 if self.program.sections[whole].flags & p.CODE_SECTION:
                     self.reach, self.may_be_data = LABELLED, True
@@ -90,7 +100,6 @@ cdef class Walk:
                 if self.reach != UNREACHED:
                     self.take_data(self.order[self.position])
             self.position += 1
-        self.decide(self.reach != LABELLED)
 
     cdef decide(self, bint runs):
         for word in self.pending:
@@ -101,7 +110,7 @@ cdef class Walk:
         cdef bint is_entered = flags & (p.FUNCTION | p.JUMPED_TO | p.CALLED) != 0
         cdef bint is_named = not flags & p.TEMPORARY
         if is_entered or is_named:
-            self.decide(self.reach != LABELLED or (self.has_indirect_jumps and not is_named))
+            self.decide(self.reach == RUNS or (self.has_indirect_jumps and not is_named))
         if is_entered:
             self.after_slot = self.reach = RUNS
             self.may_be_data = False
@@ -140,7 +149,7 @@ cdef class Walk:
         elif instruction.flags & (t.JUMPS | t.CONDITIONAL | t.CALLS) == t.JUMPS:
             self.decide(True)
             reach, self.reach = LABELLED if self.has_offsets else UNREACHED, RUNS
-        elif instruction.flags & (t.CALLS | t.BARRIER) and instruction.row != t.UNKNOWN_ROW:
+        elif instruction.flags & t.CALLS or may_trap(self.program, instruction):
             reach = min(reach, DOUBTFUL)
         if instruction.flags & t.JUMPS and self.program.target.delay_slots and spells_slot:
             self.after_slot, self.in_slot = reach, True
@@ -149,7 +158,6 @@ cdef class Walk:
 
     cdef take_data(self, int32_t index):
         cdef Word word
-        self.choose_decoder(self.program.statements[index].modes)
         self.words[index] = words = self.words_of(index)
         for word in words:
             is_known = word.instruction.row != t.UNKNOWN_ROW
@@ -157,13 +165,15 @@ cdef class Walk:
             word.instruction.flags |= STAYS if self.may_be_data else 0
             if self.reach == RUNS:
                 word.runs = is_known
-            elif is_known and not is_unusual(self.program.target, &word.instruction):
-                self.pending.append(word)
-            else:
+            elif not is_known or is_unusual(self.program.target, &word.instruction):
                 self.decide(False)
                 self.reach, self.in_slot = UNREACHED, False
-            if self.reach == UNREACHED:
                 break
+            elif self.reach == DOUBTFUL:
+                word.runs = True
+                self.reach = DOUBTFUL if word.instruction.flags & p.IS_NOP else RUNS
+            else:
+                self.pending.append(word)
             self.step(&word.instruction, True)
             if self.reach == UNREACHED:
                 break
@@ -179,6 +189,7 @@ cdef class Walk:
         cdef const Statement *statement = &self.program.statements[index]
         cdef Word word
         cdef int32_t number
+        self.choose_decoder(statement.modes)
         parts = self.bytes_of(statement)
         if statement.kind == p.VALUES:
             name = as_bytes(first_word(statement.text))
@@ -268,6 +279,14 @@ cdef class Walk:
         elif word.instruction.flags & (t.JUMPS | t.READS_PC):
             word.instruction.flags |= p.NEEDS_LAYOUT
         return word
+
+
+cdef bint may_trap(Program program, const Instruction *instruction) noexcept:
+    """A barrier without operands may run a handler, which may read what follows it."""
+    cdef const t.Row *row = &program.target.rows[instruction.row]
+    return instruction.flags & t.BARRIER and instruction.row != t.UNKNOWN_ROW and (
+        not row.inputs | row.outputs or is_empty(unite(instruction.uses, instruction.defs))
+    )
 
 
 cdef rewrite(Program program, dict words):

@@ -243,7 +243,12 @@ cdef bint can_swap(Target target, History *history, const Instruction *jump) noe
     cdef uint64_t hazards
     if candidate == NULL or history.manner.effort < 2:
         return False
-    if candidate.flags & NO_SLOT or candidate.row == UNKNOWN_ROW:
+    # GNU as keeps traps out of slots, but not the rows whose hazards it does not know.
+    cdef bint slips_in = not history.manner.closes_all and candidate.closes and (
+        target.rows[candidate.row].flags & NO_SLOT
+        and candidate.form == target.rows[candidate.row].form
+    )
+    if (candidate.flags & NO_SLOT and not slips_in) or candidate.row == UNKNOWN_ROW:
         return False
     if overlap(candidate.defs, unite(jump.uses, jump.defs)) or overlap(candidate.uses, jump.defs):
         return False

@@ -109,6 +109,7 @@ def _survey(
     for offset in section.entries:
         survey.follow(offset, is_certain=False)
     labelled = {each.offset for each in section.symbols}
+    labelled |= {offset for holder, offset in image.taken if holder == number}
     for offset in sorted(each for each in labelled if 0 <= each < len(section.data)):
         survey.try_label(offset)
     survey.guess()

@@ -433,10 +433,13 @@ cdef class Builder:
         owner.count += 1
         return 0
 
-    cdef void swap_as_assembler(self, Block *block) noexcept nogil:
+    cdef int swap_as_assembler(self, Block *block) except -1 nogil:
         if block.count < 2:
-            return
+            return 0
         cdef Entry *pair = &block.entries[block.count - 2]
         cdef const Instruction *moved = &self.program.instructions[pair[0].instruction]
         if moved.flags & p.SWAPPED and not moved.part_count:
             pair[0].instruction, pair[1].instruction = pair[1].instruction, pair[0].instruction
+            if moved.flags & t.NO_SLOT:
+                self.note_slot(block.jump, pair[1].instruction, "other")
+        return 0

@@ -33,7 +33,26 @@ cdef int connect(Graph graph) except -1:
             if graph.functions[index].symbol != NONE:
                 if graph.program.symbols[graph.functions[index].symbol].flags & p.IRREGULAR:
                     graph.confine(index, g.LEFT_ALONE, "it does not follow the ABI")
+    freeze_hidden_jumps(graph)
     return 0
+
+
+cdef freeze_hidden_jumps(Graph graph):
+    """What was taken for data may yet run, if control can get to it."""
+    cdef const Block *block
+    cdef int32_t index
+    reached = []
+    for index in range(graph.program.statement_count):
+        if graph.program.statements[index].kind == p.VALUES and graph.block_at[index] != NONE:
+            block = &graph.blocks[graph.block_at[index]]
+            if block.predecessor_count or block.flags & g.ENTRY_POINT:
+                reached.append(index)
+    if reached:
+        from pysched.asm.raw_words import hidden_jumps
+        for index in hidden_jumps(graph.program, reached):
+            block = &graph.blocks[graph.block_at[index]]
+            graph.confine(block.function, g.VERBATIM, "data in it may be a jump")
+            graph.functions[block.function].is_entangled = True
 
 
 cdef flag_irregular_functions(Graph graph):

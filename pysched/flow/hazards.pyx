@@ -146,12 +146,12 @@ cdef int follow_exit(HazardWalk walk, int32_t index, int distance) except -1 wit
     elif goal.block != NONE:
         enter(walk, BY_EXIT, goal.block, distance)
     if block.flags & g.RETURN_EXIT:
-        calls, is_open = walk.transfers.callers_of(block.function)
+        calls, is_open = walk.transfers.callers_of(index)
         for other in calls:
             go_on(walk, BY_EXIT, other, distance)
     if walk.transfers.may_go_to_taken(index):
         is_open = True
-        for other in walk.transfers.taken:
+        for other in sorted(walk.transfers.taken):
             enter(walk, BY_EXIT, other, distance)
     return walk.leave(index, distance) if is_open and not walk.is_strict else 0
 

@@ -11,11 +11,13 @@ cdef struct Place:
 
 cdef class Transfers:
     cdef Graph graph
-    cdef list taken     # the blocks whose address is taken
-    cdef list arrivals  # by function: the edges that lead into it from others, or call it
-    cdef dict returns   # by function: what `callers_of` has found
+    cdef set taken      # the blocks whose address is taken
+    cdef list indirect  # the blocks that may jump to those
+    cdef set exposed    # the blocks that unknown code may enter
+    cdef dict arrivals  # by block: the edges into it that the graph does not have
+    cdef dict returns   # by block: what `callers_of` has found
 
-    cdef tuple callers_of(self, int32_t function)
+    cdef tuple callers_of(self, int32_t block)
     cdef bint may_go_to_taken(self, int32_t block) noexcept nogil
 
 

@@ -6,7 +6,9 @@ from libc.stdint cimport int64_t
 from pysched.asm.decoder cimport destination_of
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport block_named, fallen_into
-from pysched.flow.graph cimport NEXT, TAKEN, Block, has_empty_slot, instruction_in, jump_index
+from pysched.flow.graph cimport (
+    NEXT, TAKEN, Block, following_edge, has_empty_slot, instruction_in, jump_index,
+)
 from pysched.program cimport program as p
 from pysched.program.instructions cimport rule_of
 from pysched.program.program cimport Instruction, is_raw_word
@@ -19,43 +21,41 @@ cdef class Transfers:
     def __init__(self, Graph graph):
         cdef const Block *block
         cdef int32_t index, goal, way
-        self.graph, self.returns = graph, {}
-        self.taken = sorted({
-            block_named(graph, index) for index in range(graph.program.symbol_count)
-            if graph.program.symbols[index].flags & (p.TAKEN_BY_CODE | p.TAKEN_BY_DATA)
-        } - {NONE})
-        # Indirect jumps arrive at one more function, which leads to all that have a taken label.
-        self.arrivals = [[] for _ in range(graph.function_count + 1)]
-        for index in {graph.blocks[<int>each].function for each in self.taken}:
-            self.arrivals[index].append(NONE)
+        self.graph, self.indirect, self.arrivals, self.returns = graph, [], {}, {}
+        self.taken = blocks_labelled(graph, p.TAKEN_BY_CODE | p.TAKEN_BY_DATA)
+        self.exposed = blocks_labelled(graph, p.GLOBAL) | self.taken
         for index in range(graph.block_count):
             block = &graph.blocks[index]
             if self.may_go_to_taken(index):
-                self.arrivals[-1].append(2 * index + TAKEN)
+                self.indirect.append(2 * index + TAKEN)
             for way in range(2):
                 goal = next_of(graph, index) if way == NEXT else destination(graph, index).block
-                if goal != NONE and (
-                    graph.blocks[goal].function != block.function
-                    or (way == TAKEN and block.flags & g.CALL_EXIT)
-                ):
-                    self.arrivals[graph.blocks[goal].function].append(2 * index + way)
+                if goal != block.successor[way]:
+                    self.arrivals.setdefault(goal, []).append(2 * index + way)
 
-    cdef tuple callers_of(self, int32_t function):
-        """Return the calls that a function may return to, and whether unknown code may call it."""
-        cdef int32_t edge, other
-        if function not in self.returns:
-            calls, is_exposed, queue, seen = [], False, [function], {function}
-            for other in queue:
-                is_exposed |= other != NONE and self.graph.functions[other].is_exposed != 0
-                for edge in self.arrivals[other]:
-                    other = NONE if edge == NONE else self.graph.blocks[edge >> 1].function
+    cdef tuple callers_of(self, int32_t block):
+        """Return the calls that `block` may return to, and whether unknown code may be one."""
+        cdef int32_t edge, index
+        cdef bint is_open = False, has_indirect = False
+        if block not in self.returns:
+            calls, queue, seen = [], [block], {block}
+            for index in queue:
+                edges = list(self.arrivals.get(index, ()))
+                edge = self.graph.blocks[index].first_edge
+                while edge != NONE:
+                    edges.append(edge)
+                    edge = following_edge(self.graph, edge)
+                is_open |= index in self.exposed or (not edges and is_stray(self.graph, index))
+                if index in self.taken and not has_indirect:
+                    edges, has_indirect = edges + self.indirect, True
+                for edge in edges:
                     if edge & 1 == TAKEN and self.graph.blocks[edge >> 1].flags & g.CALL_EXIT:
                         calls.append(edge >> 1)
-                    elif other not in seen:
-                        seen.add(other)
-                        queue.append(other)
-            self.returns[function] = calls, is_exposed or NONE in seen
-        return self.returns[function]
+                    elif edge >> 1 not in seen:
+                        seen.add(edge >> 1)
+                        queue.append(edge >> 1)
+            self.returns[block] = calls, is_open
+        return self.returns[block]
 
     cdef bint may_go_to_taken(self, int32_t index) noexcept nogil:
         """A return may too, if its block puts something else than a saved address into the link."""
@@ -71,6 +71,25 @@ cdef class Transfers:
             if has(&writer.defs, self.graph.target.abi.return_address):
                 return not writer.flags & t.LOADS
         return False
+
+
+cdef bint is_stray(Graph graph, int32_t index) noexcept:
+    """Whether a block that nothing leads to is code without a name, which anything may reach."""
+    cdef const Block *block = &graph.blocks[index]
+    cdef const Instruction *instruction
+    for position in range(0 if block.flags & g.NAMED else block.count):
+        instruction = instruction_in(graph, block, position)
+        if instruction.row != t.UNKNOWN_ROW and not instruction.flags & p.IS_NOP:
+            return True
+    return False
+
+
+cdef set blocks_labelled(Graph graph, int flags):
+    cdef int32_t index
+    return {
+        block_named(graph, index) for index in range(graph.program.symbol_count)
+        if graph.program.symbols[index].flags & flags
+    } - {NONE}
 
 
 cdef int32_t next_of(Graph graph, int32_t block) noexcept nogil:

@@ -8,10 +8,14 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, VERBATIM, Block, instruction_in, jump_index
 from pysched.flow.hazards cimport HazardWalk
 from pysched.flow.transfers cimport Place
-from pysched.program.program cimport Instruction
+from pysched.program.program cimport Instruction, is_raw_word
 from pysched.tables.registers cimport NONE
-from pysched.tables.target cimport JUMPS, NO_SLOT, PINNED, RESUMES
+from pysched.tables.target cimport BARRIER, JUMPS, NO_SLOT, PINNED, RESUMES, UNKNOWN_ROW
 from pysched.timing.step cimport exit_gap, hazard_gap
+
+
+cdef enum:
+    MOST_ROUNDS = 16
 
 
 cdef int close_hazards(Graph graph) except -1:
@@ -30,7 +34,11 @@ cdef int close_hazards(Graph graph) except -1:
             for position in range(block.count):
                 block.entries[position].padding = 0
             clear_unsafe_slot(graph, block)
-        padder.run()
+        for _ in range(MOST_ROUNDS):
+            padder.may_have_missed = False
+            padder.run()
+            if not padder.may_have_missed:
+                break
     return 0
 
 
@@ -58,12 +66,32 @@ cdef void clear_unsafe_slot(Graph graph, Block *block) noexcept nogil:
         )
 
 
+cdef bint may_be_data(Graph graph, const Instruction *word) noexcept nogil:
+    return word.flags & BARRIER and is_raw_word(&graph.program.statements[word.statement])
+
+
+cdef bint follows_data(Graph graph, const Instruction *unknown) noexcept nogil:
+    """Then both may be parts of one table, and no nop goes between them as a mere precaution."""
+    cdef int32_t index = unknown.statement - 1
+    while index > 0 and graph.instruction_at[index] == NONE:
+        index -= 1
+    return index >= 0 and graph.instruction_at[index] != NONE and may_be_data(
+        graph, &graph.program.instructions[graph.instruction_at[index]]
+    )
+
+
 @cython.final
 cdef class Padder(HazardWalk):
+    cdef bint may_have_missed  # the walk passes over a block that a path it has padded came to
+
     cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
         cdef int rule
         cdef int nops = hazard_gap(self.graph.target, self.first, second, &rule) - distance
-        return self.pad(place, nops) if nops > 0 else 0
+        if nops <= 0:
+            return 0
+        if second.row != UNKNOWN_ROW or not follows_data(self.graph, second):
+            return self.pad(place, nops)
+        return 0 if may_be_data(self.graph, self.first) else self.pad_after_cause(nops)
 
     cdef int leave(self, int32_t block, int distance) except -1 nogil:
         cdef int rule
@@ -72,15 +100,18 @@ cdef class Padder(HazardWalk):
 
     cdef int pad(self, Place place, int nops) noexcept nogil:
         cdef Block *source = NULL if self.arrival < 0 else &self.graph.blocks[self.arrival >> 1]
+        self.may_have_missed |= self.arrival != NONE
         # Before the label, the other ways into the block do not pay for them.
         if source != NULL and self.arrival & 1 == NEXT and self.may_pad(source):
             source.tail_padding += nops
             return nops
-        if self.arrival != NONE and self.pad_before(place, 0, nops):
-            return nops
-        if self.arrival != NONE:  # the block takes none, so they go right after the cause
-            place = Place(self.origin.block, self.origin.index + 1)
-        return nops * self.pad_before(place, self.origin.index + 1, nops)
+        if self.arrival == NONE:
+            return nops * self.pad_before(place, self.origin.index + 1, nops)
+        return nops if self.pad_before(place, 0, nops) else self.pad_after_cause(nops)
+
+    cdef int pad_after_cause(self, int nops) noexcept nogil:
+        cdef int index = self.origin.index + 1
+        return nops * self.pad_before(Place(self.origin.block, index), index, nops)
 
     cdef bint pad_before(self, Place place, int earliest, int nops) noexcept nogil:
         cdef Block *block = &self.graph.blocks[place.block]
