@@ -14,7 +14,7 @@ cdef enum:
 
 cdef enum:  # instruction flags, after those of program.pxd
     AS_WRITTEN = 1 << 29  # an assembler does not pad, swap or shorten it
-    MAY_SHRINK = 1 << 30  # a macro that has fewer words where its symbol is small data
+    MAY_SHRINK = 1 << 31  # a macro that has fewer words where its symbol is small data
 
 cdef enum:  # what is known of a symbol; the higher bits hold the statement that told it
     IS_LOCAL = 1

@@ -260,6 +260,12 @@ cdef bint is_changed(Graph graph, const Block *block) noexcept nogil:
             and not instruction.part_count
         ):
             return True
+        # Only the code before it keeps it out of the slot, and that may have changed.
+        if (
+            block.count == 2 and instruction.modes & t.REORDER_MODE
+            and block.entries[0].instruction and not instruction[-1].modes & t.REORDER_MODE
+        ):
+            return True
     for index in range(block.written_count):
         instruction = &graph.program.instructions[block.written[index].instruction]
         if block.written[index].padding:

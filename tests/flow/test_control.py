@@ -105,6 +105,12 @@ def test_a_command_that_the_assembler_moves_into_a_slot_is_reported(tmp_path):
     assert found(text) == found(gnu_object(tmp_path, "r3000a", text)) == [("other in slot", "")]
 
 
+def test_a_load_that_may_reach_small_data_keeps_its_order():
+    text = mips(f"lw $3,first|lw $2,second|nop|{USE}|{RETURN}")
+    output = instructions(pysched.schedule(text, target="r3000a").text)
+    assert output.index("lw $3,first") < output.index("lw $2,second")
+
+
 def test_a_slot_past_the_end_is_reported_and_left():
     text = mips(f"{LOAD}|nop|{USE}|addiu $3,$5,1|jr $31")
     assert found(text) == [("missing slot", "")]

@@ -16,7 +16,7 @@ PLAIN = {
 IN_SLOTS = [text for text in PLAIN if not text.startswith("lw $5")]  # branches read $5
 MACROS = ["lw $2,0x12340($4)", "li $3,0x12345678"]
 EMPTY = [".space 0", '.ascii ""', ".fill 0,4,0", ".skip NOTHING", ".word"]
-PADDING = [".space 4", ".fill 2,4,0", ".align 3", ".p2align 4", ".balign 16,,4", ".word 0xffffffff"]
+PADDING = [".space 4", ".fill 2,4,0", ".align 3", ".p2align 4", ".balign 16,,4"]
 SECTIONS = [".text", ".text.unlikely"]
 
 
@@ -46,6 +46,8 @@ def _function(random, name, callees, table, is_rigid):
             table.append(label)
         lines.append(f"{label}:\n{random.choice(list(PLAIN))}")
         lines += [_straight(random, is_rigid) for _ in range(random.randint(0, 3))]
+        # In an object, only a function's symbol tells that such a word is among code.
+        lines += [".word 0xffffffff"] * (label == labels[0] and random.random() < 0.1)
         leaving = ["jr $31", "jr $31", "jr $25", f"j {random.choice(callees)}"]
         staying = [f"bnez $5,{random.choice(labels)}", f"jal {random.choice(callees)}", "jalr $25"]
         jump = random.choice([*leaving, *staying, *staying, "", ""])
