@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from pysched.analysis.results import Chain
 
-MOST_SWEEPS = 32  # so a recurrence is missed only if it passes through more iterations
+# A sweep follows every edge for one iteration. A recurrence that needs more of them is missed.
+MOST_SWEEPS = 32
+MOST_WORK = 500_000  # edges followed, beyond one sweep from each start
 
 Edge = tuple[int, int, int | None, int, int]  # see `pysched.timing.path.Path`
 _Link = tuple[int, int, "_Link | None"]  # the cycles up to a word, that word, and the link before
@@ -45,15 +47,17 @@ def find_recurrences(edges: list[Edge], possible: Sequence[Edge] = ()) -> list[R
     within = sorted((edge for edge in edges if not edge[4]), key=itemgetter(1))
     carried = [edge for edge in edges if edge[4]]
     longest = sum(distance for _, distance in {(edge[0], edge[4]) for edge in carried})
-    groups = defaultdict(list)
+    found = []
     for is_certain, some in (True, carried), (False, possible):
+        starts = defaultdict(list)
         for edge in some:
-            groups[edge[0], edge[2], is_certain].append(edge)
-    found = [
-        Recurrence(unit, latency, distance, is_certain, words)
-        for (_, unit, is_certain), first in groups.items()
-        for latency, distance, words in _circuits(first, within, carried, longest + 1)
-    ]
+            starts[edge[0], edge[2]].append(edge)
+        sweeps = min(MOST_SWEEPS, 1 + MOST_WORK // (len(starts) * len(edges) + 1))
+        found += [
+            Recurrence(unit, latency, distance, is_certain, words)
+            for (_, unit), first in starts.items()
+            for latency, distance, words in _circuits(first, within, carried, longest + 1, sweeps)
+        ]
     slowest: dict[object, Recurrence] = {}
     for each in sorted(found, key=lambda each: (-each.cycles, each.distance, each.words)):
         store = each.words[-1] if each.unit is None else None
@@ -62,7 +66,7 @@ def find_recurrences(edges: list[Edge], possible: Sequence[Edge] = ()) -> list[R
 
 
 def _circuits(
-    first: list[Edge], within: list[Edge], carried: list[Edge], longest: int
+    first: list[Edge], within: list[Edge], carried: list[Edge], longest: int, sweeps: int
 ) -> list[tuple[int, int, list[int]]]:
     """Follow `first`, the edges from one word, an iteration at a time until they come back.
 
@@ -72,7 +76,7 @@ def _circuits(
     iterations: defaultdict[int, dict[int, _Link]] = defaultdict(dict)
     for _, reader, _, latency, distance in first:
         _extend(iterations[distance], (0, start, None), reader, latency)
-    for _ in range(MOST_SWEEPS):
+    for _ in range(sweeps):
         if not iterations:
             break
         links = iterations.pop(now := min(iterations))

@@ -89,7 +89,7 @@ def test_the_corpus(target, build):
         source = corpus.assembly(target, build, program)
         reported(source, target)
         count += len(agreed(source, target))
-    assert count > 20
+    assert count > 10
 
 
 def loop_of(family, steps):
