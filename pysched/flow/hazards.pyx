@@ -81,7 +81,7 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
         if whole.row == t.UNKNOWN_ROW:  # data has any size; if that is not known, maybe none
             distance = pass_over(walk, distance, words_in(walk.graph, whole) - 1)
         place.index += 1
-    distance = pass_over(walk, distance, has_empty_slot(walk.graph, block))
+    distance = pass_over(walk, distance, has_nop_in_slot(walk.graph, block))
     if distance >= walk.reach:
         return 0
     if block.flags & g.UNKNOWN_EXIT:
@@ -94,6 +94,17 @@ cdef int advance(HazardWalk walk, Place place, int distance) except -1 nogil:
     ):
         go_on(walk, 2 * place.block + NEXT, place.block, distance)
     return 0
+
+
+cdef bint has_nop_in_slot(Graph graph, const Block *block) noexcept nogil:
+    """The assembler may fill the slot with the last word of a macro, which is counted already."""
+    if not has_empty_slot(graph, block):
+        return False
+    cdef const Instruction *before = instruction_in(graph, block, max(block.count - 2, 0))
+    return not (
+        before.part_count and block.count > 1
+        and parts_of(graph.program, before)[before.part_count - 1].flags & p.SWAPPED
+    )
 
 
 cdef inline int words_in(Graph graph, const Instruction *unknown) noexcept nogil:

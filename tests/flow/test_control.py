@@ -111,6 +111,12 @@ def test_a_load_that_may_reach_small_data_keeps_its_order():
     assert output.index("lw $3,first") < output.index("lw $2,second")
 
 
+def test_the_end_of_a_macro_may_fill_a_slot(tmp_path):
+    text = mips(".set reorder|cop2 0x180001|li $3,0x12345678|j g|g:|mtc2 $2,$0|jr $31")
+    for source in (text, gnu_object(tmp_path, "r3000a", text)):
+        assert pysched.check(source, target="r3000a").findings[0].message.endswith("has 3")
+
+
 def test_a_slot_past_the_end_is_reported_and_left():
     text = mips(f"{LOAD}|nop|{USE}|addiu $3,$5,1|jr $31")
     assert found(text) == [("missing slot", "")]
