@@ -48,7 +48,7 @@ def test_the_verifier_has_its_own_pipeline_and_dependences():
 
 
 @pytest.mark.parametrize(
-    "layer", ["_core", "timing", "flow", "passes", "looping", "emit", "verifier"]
+    "layer", ["_core", "timing", "flow", "passes", "looping", "dwarf", "emit", "verifier"]
 )
 def test_neutral_code_names_no_target(layer):
     names = r"(?i)\b(mips\w*|risc-?v|r3000a?|rocket|addiu|mflo|auipc|jalr)\b"

@@ -65,10 +65,10 @@ def assemble(
         preamble = "".join(f"{each}; " for each in facts.preamble.values() if each).encode()
         scheduled = schedule(
             preamble + text.removeprefix(BYTE_ORDER_MARK), target=loaded, level=level, name=name,
-            include_paths=folders, symbols=symbols, **scheduling,
+            include_paths=folders, symbols=symbols, debug=facts.lists_source_lines,
+            **scheduling,
         )  # fmt: skip
         warnings = scheduled.warnings
-        words.append("-g0")  # the lines of the scheduled text are not the user's; `.loc` is kept
         try:
             elf = build(scheduled.data)
         except AssemblyError:

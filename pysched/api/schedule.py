@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pysched.api.source import Source, load, read_program
-from pysched.emit.printer import print_graph
+from pysched.emit.printer import has_debug_info, print_graph
 from pysched.errors import AssemblyError, Diagnostic, Location, PyschedError, VerificationError
 from pysched.flow.build import build_graph
 from pysched.flow.findings import Finding, hazard_findings, lacked_findings, slot_findings
@@ -21,6 +21,7 @@ from pysched.passes.pipeline import run_passes
 from pysched.tables.lookup import TargetLike, load_target
 
 if TYPE_CHECKING:
+    from pysched.dwarf.update import Revision
     from pysched.passes.exact import ExactBlock, Progress
     from pysched.passes.local import BlockScheduler
     from pysched.report.explanations import Explanation
@@ -69,6 +70,7 @@ def schedule(
     repair: bool = False,
     verify: bool = False,
     explain: bool = False,
+    debug: bool = False,
     exact: float | None = None,
     progress: "Progress | None" = None,
     unroll_threshold: int = Unrolling().threshold,
@@ -101,6 +103,7 @@ def schedule(
         unrolls = apply_promises(graph, promises)
         warnings += _weigh_branches(graph, profile)
         pin_delay_loops(graph, requested_factors(graph, unrolls) if level == 3 else {})
+        revision = _revision_of(graph)
         first = loop_steps(graph, level, unrolls, unrolling, warnings)
         first += [partial(reinvest, graph, unrolls)] * reinvests
         figures = run_passes(graph, level, further, first)
@@ -109,7 +112,8 @@ def schedule(
             break
     for finding in hazard_findings(graph):
         raise _refusal(finding, "no nop can go between them here; change the source")
-    data = print_graph(graph)
+    data = print_graph(graph, debug, revision)
+    warnings += revision.warnings if revision else []
     if verify:
         warnings += _prove(graph, data, promises, include_paths, symbols)
     explanations = []
@@ -118,6 +122,14 @@ def schedule(
 
         explanations = explain_waste(graph, schedulers[0], level)
     return Schedule(data, before, after, warnings, explanations, searched)
+
+
+def _revision_of(graph: Graph) -> "Revision | None":
+    if not has_debug_info(graph):
+        return None
+    from pysched.dwarf.update import Revision
+
+    return Revision(graph)
 
 
 def _prove(

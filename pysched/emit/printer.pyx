@@ -8,9 +8,9 @@ which nothing changed comes out as it went in.
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from pysched.asm.scanner cimport contains
-from pysched.emit.debug cimport DebugData
+from pysched.asm.scanner cimport contains, starts_with
 from pysched.emit.frames cimport FrameRules
+from pysched.emit.line_table cimport LineTable
 from pysched.emit.lines cimport Lines
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, has_empty_slot, instruction_in
@@ -18,6 +18,7 @@ from pysched.program cimport program as p
 from pysched.program.program cimport Instruction, Program, Statement
 from pysched.tables cimport target as t
 from pysched.tables.registers cimport NONE
+from pysched.tables.storage cimport Text, text_of
 
 
 cdef enum:
@@ -26,18 +27,35 @@ cdef enum:
 cdef enum Role:  # of a statement in a changed function
     STAYS, TRAVELS, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE, RESTORES_MODES
 
+cdef enum Side:  # of an instruction, as in `pysched.dwarf.tracking`
+    BEFORE_PADDING, BEFORE, AFTER, SIDES
 
-def print_graph(Graph graph):
-    """Return the assembly text of `graph`, after `close_hazards`."""
-    cdef Printer printer = Printer(graph, True)
+
+def has_debug_info(Graph graph):
+    """Whether the source describes its variables and scopes."""
+    return any([
+        starts_with(graph.program.sections[index].name, ".debug_info")
+        for index in range(graph.program.section_count)
+    ])
+
+
+def print_graph(Graph graph, bint lists_source=False, revision=None):
+    """Return the assembly text of `graph`, after `close_hazards`.
+
+    With `lists_source`, its line table points at the source. `revision` is a
+    `pysched.dwarf.update.Revision` of its debug data.
+    """
+    cdef Printer printer = Printer(graph, not lists_source)
     if not printer.plan():
         return graph.program.source
-    text = printer.run()
+    if revision:
+        revision.update()
+    text = printer.run(lists_source, revision)
     # `\@` counts the expansions that the assembler sees, so it must see all of them or none.
     if printer.lines.broke_passage and graph.program.counts_expansions:
         printer = Printer(graph, False)
         printer.plan()
-        text = printer.run()
+        text = printer.run(lists_source, revision)
     return text
 
 
@@ -47,7 +65,9 @@ cdef class Printer:
     cdef Program program
     cdef Lines lines
     cdef FrameRules frames
-    cdef DebugData debug
+    cdef LineTable table
+    cdef Text *new_texts        # by statement, and
+    cdef Text *new_labels       # by instruction and side; NULL without a revision
     cdef uint8_t *roles
     cdef int32_t *written       # by block: how many of its entries are out
     cdef int32_t *spare_nop     # by block: where to look for a dropped nop's text to reuse
@@ -58,7 +78,7 @@ cdef class Printer:
         self.program = graph.program
         self.lines = Lines(graph.program, keeps_passages)
         self.frames = FrameRules(graph, self.lines)
-        self.debug = DebugData(graph, self.lines)
+        self.table = LineTable(graph.program, self.lines)
         self.roles = <uint8_t *>graph.arena.take(graph.program.statement_count)
         self.written = <int32_t *>graph.arena.take(2 * graph.block_count * sizeof(int32_t))
         self.spare_nop = self.written + graph.block_count
@@ -125,15 +145,32 @@ cdef class Printer:
             if self.program.statements[index].kind == p.CALL_FRAME:
                 self.roles[index] = IS_FRAME_RULE
 
-    cdef bytes run(self):
+    cdef int adopt(self, revision) except -1:
+        """Borrow the revision's text."""
+        self.new_texts = <Text *>self.graph.arena.take(self.program.statement_count * sizeof(Text))
+        self.new_labels = <Text *>self.graph.arena.take(
+            self.program.instruction_count * SIDES * sizeof(Text)
+        )
+        for index, text in revision.statements.items():
+            self.new_texts[<int32_t>index] = text_of(text)
+        for (index, side), text in revision.labels.items():
+            self.new_labels[<int32_t>index * SIDES + <int>side] = text_of(text)
+        return 0
+
+    cdef bytes run(self, bint lists_source, revision):
         cdef int32_t index
+        if lists_source:
+            self.table.list_source()
+        if revision:
+            self.adopt(revision)
         with nogil:
-            self.debug.start()
             for index in range(self.program.statement_count):
-                if self.roles[index] == IS_PLACE:
+                if self.new_texts != NULL and self.new_texts[index].start != NULL:
+                    self.write_text(self.new_texts[index])
+                elif self.roles[index] == IS_PLACE:
                     self.fill_place(index)
                 elif self.roles[index] == STAYS:
-                    self.debug.write(index)
+                    self.table.write(index)
                 elif self.roles[index] == RESTORES_MODES:
                     self.lines.set_modes(self.program.statements[index - 1].modes, SLOT_MODES)
                     self.lines.statement(index)
@@ -185,17 +222,32 @@ cdef class Printer:
             self.lines.set_modes(0, t.REORDER_MODE)
         if instruction.flags & p.FIXED_OPERANDS and modes:
             self.lines.set_modes(modes, t.MACROS_MODE)
+        self.write_label(block.entries[index].instruction, BEFORE_PADDING)
         self.write_nops(number, block.entries[index].padding)
+        self.write_label(block.entries[index].instruction, BEFORE)
         if not instruction.flags & p.IS_COPY:
             self.write_companions(instruction.statement)
-        self.debug.locate(instruction)
+        self.table.locate(instruction)
         self.lines.instruction(instruction)
         self.written[number] += 1
         if index + 1 == block.count and has_empty_slot(self.graph, block):
             self.write_nops(number, 1)
+        self.write_label(block.entries[index].instruction, AFTER)
         self.frames.write_rules(index + 1)
         if index == 0 and block.flags & g.SKIPPED_INTO:
             self.lines.label(block.skip_label)
+        return 0
+
+    cdef int write_label(self, int32_t instruction, Side side) except -1 nogil:
+        if self.new_labels != NULL:
+            self.write_text(self.new_labels[instruction * SIDES + side])
+        return 0
+
+    cdef int write_text(self, Text text) except -1 nogil:
+        if text.length:
+            self.lines.begin_line()
+            self.lines.out.add(text)
+            self.lines.end_line()
         return 0
 
     cdef int close_block(self, int32_t number) except -1 nogil:
@@ -227,7 +279,7 @@ cdef class Printer:
             first -= 1
         for index in range(first, place):
             if self.roles[index] == TRAVELS:
-                self.debug.write(index)
+                self.table.write(index)
         return 0
 
     cdef int write_nops(self, int32_t number, int count) except -1 nogil:

@@ -98,23 +98,6 @@ def test_debug_data_changes_no_instruction(target, compiler, program, tmp_path):
     assert outcome(target, build, result, tmp_path)[0] == 0
 
 
-@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("target", ["r3000a", "rocket-rv64"])
-def test_variable_locations_in_changed_code_are_dropped(target, compiler, version, tmp_path):
-    def located_bytes(text):
-        outcome(target, f"{compiler}-O2", text, tmp_path, version)
-        listing = call(
-            "llvm-dwarfdump-22 --debug-info --name=js --name=num_tokens", tmp_path / "a.elf"
-        )
-        ranges = re.findall(r"\[(0x\w+), (0x\w+)\): ", listing.stdout)
-        return sum(int(end, 16) - int(start, 16) for start, end in ranges)
-
-    text = corpus.assembly(target, f"{compiler}-O2", "json", version).read_text()
-    assert located_bytes(text) > 0
-    assert located_bytes(pysched.schedule(text, target=target).text) == 0
-
-
 @pytest.mark.parametrize(
     ("build", "program", "rule"),
     [("clang-O2", "xxhash", "HiLoOverwrite"), ("clang-Os", "png", "HiLoOverwrite"),

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from pysched.asm cimport dialect as d
 from pysched.asm.dialect cimport Dialect, Directive, dialect_of
 from pysched.asm.matcher cimport AS_WRITTEN
+from pysched.asm.markers cimport SourceLine, follow_marker, source_line
 from pysched.asm.output cimport unit as u
 from pysched.asm.output.data cimport align, put_bytes, put_values, read_alignment, set_origin
 from pysched.asm.output.layout cimport lay_out, render
@@ -50,7 +51,7 @@ cdef class Walker:
     cdef uint32_t *entered      # the actions that each has been entered with, one bit each
     cdef bint aligns_data
     cdef bint is_marked         # as code, and no directive has come since
-    cdef int32_t marked_file, marked_shift
+    cdef SourceLine marker
     cdef public bint lists_source  # in the line table
     cdef const Instruction *last_word
 
@@ -132,30 +133,17 @@ cdef class Walker:
         elif statement.kind == p.LABEL:
             self.put_label(statement)
         elif statement.kind == p.COMMENT:
-            if self.lists_source and statement.file == 0 and starts_with(statement.raw, "# "):
-                self.follow_marker(statement)
+            if self.lists_source:
+                follow_marker(self.program, statement, &self.marker)
         elif statement.kind != p.DEFINITION:
             self.pad(self.nops[index])
             self.obey(statement)
             self.is_marked = False
         return 0
 
-    cdef int follow_marker(self, const Statement *statement) except -1 with gil:
-        """Obey `# 12 "name"`, with which the C preprocessor says where the next line is from."""
-        words = exact_text(statement.raw).split('"')
-        number = words[0][2:].strip()
-        if len(words) == 3 and number.isdecimal() and len(number) < 10 and words[1][:1] != "<":
-            if words[1] not in self.program.files:
-                self.program.files.append(words[1])
-            self.marked_file = self.program.files.index(words[1])
-            self.marked_shift = int(number) - statement.line - 1
-        return 0
-
     cdef inline void expect_line(self, const Statement *statement) noexcept nogil:
-        if statement.file:
-            self.lines.expect(statement.file + 1, statement.line)
-        else:
-            self.lines.expect(self.marked_file + 1, max(statement.line + self.marked_shift, 0))
+        cdef SourceLine origin = source_line(statement, self.marker)
+        self.lines.expect(origin.file + 1, origin.line)
 
     cdef inline int pad(self, int nops) except -1 nogil:
         cdef int size = nops * self.unit.nop_size

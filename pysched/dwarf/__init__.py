@@ -1,0 +1,1 @@
+"""Keeping the variables and scopes of compiler output true through scheduling."""

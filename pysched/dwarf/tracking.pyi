@@ -1,0 +1,22 @@
+from collections.abc import Collection
+
+from pysched.dwarf.original import Original
+
+BEFORE_PADDING: int
+BEFORE: int
+AFTER: int
+CONSTANT: int
+
+class Tracking:
+    instructions: list[int]
+    calls: int
+    checks: int
+    jumps: dict[int, tuple[int, int]]
+    holders: list[dict[tuple[int, int, int | None], int]]
+    def __init__(
+        self, original: Original, function: int, registers: Collection[int], keeps_all: bool
+    ) -> None: ...
+    def between(self, start: int, end: int) -> int: ...
+    def memory_in_step(self, offset: int | None, size: int) -> int: ...
+
+def keeps_all_registers(original: Original) -> bool: ...
