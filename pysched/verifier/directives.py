@@ -92,6 +92,7 @@ def _items(code: Code) -> Iterator[Item]:
             if is_local and name not in named and not code.is_visible(name):
                 continue
             key = name, value and (code.value(value), line.text.lower().startswith(".weakref"))
+            key += word.alignments if word else ()
             has_place = name in named or not (word and word.effect) or bool(word.routine)
         elif line.kind == "section":
             if "," not in line.text or (line.section, key) in entered:

@@ -11,7 +11,7 @@ from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.product import Product
 from pysched.verifier.prover import Failure, Goal
 from pysched.verifier.routines import AFTER, BEFORE, Routines
-from pysched.verifier.samples import Sample, path_to
+from pysched.verifier.samples import Sample, Samples, path_to
 from pysched.verifier.terms import Term, subterms
 from pysched.verifier.timing import lost_nop
 from pysched.verifier.trials import outcomes_differ
@@ -80,8 +80,9 @@ class Reporter:
             message = f"in {title}, the branches do not correspond, or give too many cases"
             yield Finding(False, Diagnostic("error", message, place))
         yield from self._stray_accesses(product)
+        samples = Samples()
         for point in product.points:
-            if nop := lost_nop(*point.traces):
+            if nop := lost_nop(point, samples):
                 message = f"in {title}, a `{nop.text}` that no slot or hazard asked for is gone"
                 yield Finding(True, self._pointing(message, nop, point.traces[AFTER].word))
         if branch := product.unroller and product.unroller.untried_branch(product.points):

@@ -16,6 +16,7 @@ class ControlFlow:
         self.calls: dict[Word, Word] = {}  # by the last word that runs before each
         self.callers: dict[Word, list[Word]] = defaultdict(list)  # those words, by callee
         self.returns: dict[Word, list[Word]] = defaultdict(list)  # their last words, by function
+        self.table_edges: set[tuple[Word, Word]] = set()
         for head, words in functions.items():
             taken = [word for word in words[1:] if any(map(code.is_visible, word.labels))]
             for word in words:
@@ -37,6 +38,12 @@ class ControlFlow:
                 elif word.is_indirect and word.link is None:
                     for label in taken:
                         self._link(last, label)
+                        self.table_edges.add((last, label))
+
+    def is_doubtful(self, word: Word, successor: Word) -> bool:
+        """A table may be another jump's, and a call that leads to a join may never return."""
+        is_join = word in self.calls and len(self.predecessors[successor]) > 1
+        return is_join or (word, successor) in self.table_edges
 
     def after(self, words: Iterable[Word], passes: Callable[[Word], bool] = bool) -> set[Word]:
         """Return all that may run after `words`, going on only from the words that `passes`."""

@@ -1,7 +1,8 @@
 """Whether BEFORE may jump to a code address that it did arithmetic on.
 
 Each destination is followed backwards to the words that may have made it: through copies and frame
-slots, into callers and callees, and from memory to the stores that may have put it there.
+slots, into callers and callees, and from memory to the stores that may have put it there. Where the
+path is in doubt, arithmetic counts only if it starts from a code address.
 """
 
 from collections.abc import Iterable, Iterator
@@ -45,22 +46,25 @@ class _Finder:
         jumps = [word for word in code.words() if word.is_indirect]
         found = [w for w in jumps if any(n.op == "number" and n.detail for n in w.immediates)]
         origins = self._words(self.origins(_uses(jumps)))
-        loads = [word for word in origins if _loads(word) and not self._slot(word)]
+        loads = [word for word in origins if _loads(word) and self._may_be_written(word)]
         stores = [w for w in code.words() if loads and w.effect and w.effect.stores]
         variables = {word.symbol for word in loads if word.symbol and word.symbol.op == "symbol"}
         origins += self._words(self.origins(_stored(w for w in stores if w.symbol in variables)))
         found += filter(self._computes, origins)
         naming = {self.routines.head[word] for word in code.words() if self._names_code(word)}
         stores = [word for word in stores if self.routines.head[word] in naming]
-        stored = self._words(self.origins(_stored(w for w in stores if not self._slot(w)), False))
-        stored = [word for word in stored if self._is_arithmetic(word)]
-        if any(map(self._names_code, self._words(self.sources(_uses(stored), False)))):
-            found += stored
+        doubtful = _uses(jumps) + _stored(word for word in stores if not self._slot(word))
+        sums = self._words(self.origins(doubtful, is_doubtful=True))
+        sums = [word for word in sums if self._is_arithmetic(word)]
+        sums = [word for word in sums if not self._adds_table_entry(word)]
+        if any(map(self._names_code, self._words(self.sources(_uses(sums), is_doubtful=True)))):
+            found += sums
         return found
 
     def origins(
-        self, uses: Iterable[Use], crosses_calls: bool = True, seen: set[Use] | None = None
+        self, uses: Iterable[Use], is_doubtful: bool = False, seen: set[Use] | None = None
     ) -> Iterator[Origin]:
+        """With `is_doubtful`, follow every edge of a function, but into no other function."""
         seen = set() if seen is None else seen
         pending = list(uses)
         while pending:
@@ -68,10 +72,14 @@ class _Finder:
             if use in seen:
                 continue
             seen.add(use)
-            earlier = self.flow.predecessors.get(word, [])
+            earlier = [
+                each
+                for each in self.flow.predecessors[word]
+                if is_doubtful or not self.flow.is_doubtful(each, word)
+            ]
             if word.routine and isinstance(holder, int):
                 yield holder
-                if crosses_calls and holder != self.convention.return_address:
+                if not is_doubtful and holder != self.convention.return_address:
                     earlier = [*earlier, *self.flow.callers.get(word, ())]
             ends = [(each, word.routine == "" and each in self.flow.calls) for each in earlier]
             for last, is_return_point in ends:
@@ -79,15 +87,15 @@ class _Finder:
                     assert isinstance(holder, int)
                     yield holder
                     callee = self.flow.calls[last].destination
-                    if crosses_calls and callee and callee in self.flow.returns:
+                    if not is_doubtful and callee and callee in self.flow.returns:
                         ends += [(each, False) for each in self.flow.returns[callee]]
                 else:
                     yield from self._step(last, holder, pending)
 
-    def sources(self, uses: Iterable[Use], crosses_calls: bool = True) -> Iterator[Origin]:
+    def sources(self, uses: Iterable[Use], is_doubtful: bool = False) -> Iterator[Origin]:
         """Yield the origins, and those of all that goes into their arithmetic."""
         seen: set[Use] = set()
-        while found := list(self.origins(uses, crosses_calls, seen)):
+        while found := list(self.origins(uses, is_doubtful, seen)):
             yield from found
             uses = _uses(word for word in self._words(found) if self._is_arithmetic(word))
 
@@ -141,6 +149,13 @@ class _Finder:
             return not is_pointer and not any(map(self.code.code_named, names))
         sources = self._words(self.sources(_uses([origin])))
         return any(n.detail in self.convention.pinned_symbols for w in sources for n in _names(w))
+
+    def _may_be_written(self, load: Word) -> bool:
+        """Whether it reads neither a frame slot, which is followed, nor a constant table."""
+        if self._slot(load):
+            return False
+        words = [load, *self._words(self.sources(_uses([load]), is_doubtful=True))]
+        return not any(name.detail in self.code.literals for w in words for name in _names(w))
 
     def _names_code(self, word: Word) -> bool:
         """Whether it gives the address of code, or loads one from a named table."""

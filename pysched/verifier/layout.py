@@ -22,15 +22,24 @@ def changed_layout(routines: Routines) -> Iterator[Diagnostic]:
         reason = next((reasons[word] for word in versions[BEFORE] if word in reasons), "")
         if any(_is_fragile(after, word) for word in versions[AFTER]):
             reason = "depends on where its instructions lie"
+        ours_pinned, theirs_pinned = (_pinned(routines, words) for words in versions)
+        if ours_pinned != theirs_pinned:
+            reason = "has an instruction whose value depends on its address"
         is_exact = bool(reason)
         if routine.is_delicate:
-            reason = reason or "can be entered again by an exception or a long jump"
+            reason = reason or "can be entered by an exception, a long jump or unknown code"
         ours, theirs = (_written(before, words, is_exact) for words in versions)
         for one, other in zip_longest(ours, theirs) if reason else ():
             if one is None or other is None or one[1] != other[1]:
                 place = after.location(other[0] if other else routine.entries[AFTER])
                 yield Diagnostic("error", f"{routine.title} {reason}, and has changed", place)
                 break
+
+
+def _pinned(routines: Routines, words: list[Word]) -> list[int]:
+    """Return how far into a function each word lies that names one of the ABI's pinned symbols."""
+    names = routines.convention.pinned_symbols
+    return [n for n, word in enumerate(words) if word.symbol and word.symbol.detail in names]
 
 
 def _written(before: Code, words: list[Word], is_exact: bool) -> Iterator[tuple[Word, Any]]:

@@ -85,8 +85,7 @@ class Routines:
         self.flow = ControlFlow(before, self.functions, self.convention.return_address)
         self._rules = self._read_pragmas(rules)
         for head in self.functions:
-            if head.routine or head.effect:
-                self._add(head.routine, head)
+            self._add(head.routine, head)
         for routine in list(self.by_entry.values()):
             self._explore(routine)
         self._add_other_entries()
@@ -236,7 +235,7 @@ class Routines:
         reached = {word for each in self.by_entry.values() for word in each.reached[BEFORE]}
         for name, word in before.word_at.items():
             owner = self.by_entry.get(self.head[word])
-            if word in self.by_entry or word.effect is None or owner is None:
+            if word in self.by_entry or not word.line.parts or owner is None:
                 continue
             is_taken = before.is_visible(name)
             if word in reached:
@@ -265,6 +264,12 @@ class Routines:
         start, end = body[0].number, body[-1].number
         while start and not before.lines[start - 1].parts:
             start -= 1
+        routine.is_delicate |= any(  # an unknown instruction may jump to the label that it names
+            self.head[before.word_at[name]] is body[0]
+            for word in body
+            if word.effect is None and word.symbol
+            for name in before.code_named(word.symbol)
+        )
         routine.is_delicate |= any(
             line.kind == "frame" and line.text.lower().startswith(".cfi_lsda")
             for line in before.lines[start:end]

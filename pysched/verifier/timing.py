@@ -1,33 +1,57 @@
 """Code that is there to take time: nops that no hazard asks for, and loops that only count."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pysched.errors import Diagnostic
 from pysched.verifier.code import Code, Word
+from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.hazards import HazardFinder
+from pysched.verifier.memory import ORDER
 from pysched.verifier.routines import AFTER, BEFORE, Routines
+from pysched.verifier.samples import MOST_EVENTS, Samples
 from pysched.verifier.terms import subterms
-from pysched.verifier.trace import Trace
 
 LONGEST_DELAY = 64  # instructions, apart from nops
 
 _COUNTING = frozenset({"register", "number", "offset", "sext", "zext", "and", "eq", "lt", "ltu"})
 
 
-def lost_nop(before: Trace, after: Trace) -> Word | None:
+def lost_nop(point: CutPoint, samples: Samples) -> Word | None:
     """Return a nop that had to stay, if AFTER has too few between the same two ordered effects."""
-    if not before.nops:
+    before, after = point.traces
+    kept = {key: run for key, run in before.nops.items() if _padding(run) < len(run)}
+    if not kept:
         return None
-    spare = Counter(events for events, _ in after.nops)
-    ours, theirs = (Counter(n for n, word in t.nops if word.in_shadow) for t in (before, after))
-    spare -= ours & theirs  # padding that is still padding stands in for no other nop
-    for events, word in before.nops:
-        spare[events] -= not word.in_shadow
-        if spare[events] < 0:
-            return word
+    # One side may have run ahead of the other, with an access that has crossed the last branch.
+    sample, history = samples.nearest(point), before.terms.make("history", ORDER)
+    lead = sample.value(AFTER, history) % MOST_EVENTS - sample.value(BEFORE, history) % MOST_EVENTS
+    fillers = {_surroundings(*key, run) for key, run in before.nops.items() if key not in kept}
+    runs = [(events + lead, word, run) for (events, word), run in after.nops.items()]
+    for (events, _), ours in kept.items():
+        for other in runs:
+            theirs = other[2]
+            # Padding that is still padding stands in for no other nop.
+            if not _padding(ours) and _padding(theirs) == len(theirs):
+                spare = 0 if _surroundings(*other) in fillers else len(theirs)
+            else:
+                spare = len(theirs) - min(_padding(ours), _padding(theirs))
+            if other[0] == events and spare >= len(ours) - _padding(ours):
+                theirs = theirs[len(ours) :]  # two runs may have met
+                runs[runs.index(other)] = events, other[1], theirs
+                break
+        else:
+            return ours[-1]
     return None
+
+
+def _padding(nops: list[Word]) -> int:
+    return sum(word.in_shadow for word in nops)
+
+
+def _surroundings(events: int, previous: Word, nops: list[Word]) -> tuple[Any, ...]:
+    following = nops[-1].next if nops else None
+    return events, previous.effect, len(nops), following and following.effect
 
 
 def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Iterator[Diagnostic]:

@@ -87,7 +87,8 @@ class Trace:
         self.frame_accesses: list[FrameAccess] = []
         self.constant_loads: list[tuple[Word, Term, int]] = []
         self.events = 0  # how many ordered effects there have been
-        self.nops: list[tuple[int, Word]] = []  # outside delay slots, with the events before each
+        # Runs of nops outside delay slots, by the events and the word that come before each.
+        self.nops: dict[tuple[int, Word], list[Word]] = {}
         self.word = context.routine.entries[side]  # the latest to run; in the end, the decision
         self.ending = "start"
         self.subject = self.terms.nothing  # the condition, or the pointer that is jumped to
@@ -281,7 +282,7 @@ class Trace:
     def _execute(self, word: Word) -> None:
         if word.is_nop:
             if not word.in_slot:
-                self.nops.append((self.events, word))
+                self.nops.setdefault((self.events, self.word), []).append(word)
             return
         self.word, effect = word, word.effect
         if effect is None or effect.is_barrier or word.line.is_inline or word.is_watched:
@@ -428,6 +429,9 @@ class Trace:
             key = effect.op, (word.operands if effect.is_barrier else ()), word.is_watched
         elif word.line.values:
             key = word.line.text.split()[0].lower(), *map(self.code.value, word.line.values)
+        elif word.line.parts and self.code.slots and word.next and not word.next.routine:
+            slot = word.next  # an unknown instruction may be a jump
+            key = key, slot.effect, slot.immediates, tuple(slot.uses)
         inputs = [self.read(unit) for unit in word.uses] if word.is_barrier else []
         call = Call(
             self, word, ("barrier", key, word.relocation), inputs, self.context.routines.barrier()

@@ -21,14 +21,11 @@ def wipes_a_register(flow: ControlFlow, convention: Convention, words: list[Word
 def _is_left_unread(flow: ControlFlow, word: Word, returns: list[Word]) -> bool:
     unit = word.defs[0]
     later = flow.after([word], lambda each: unit not in each.defs)
-    for each in (word, *later):
-        jump = flow.calls.get(each, each)
-        leaves = jump.link is not None or (jump.destination and jump.destination.routine)
-        if each is not word and unit in each.uses:
-            return False
-        callee = jump.destination if leaves and unit not in each.defs else None
-        if callee and any(unit in other.uses for other in (callee, *flow.after([callee]))):
-            return False
+    if word in flow.calls or any(unit in each.uses for each in later):
+        return False
+    holders = [each for each in later if unit not in each.defs]
+    if any(flow.calls[each].destination for each in holders if each in flow.calls):
+        return False  # it may be an argument of a callee in the file
     direct = flow.after([word], lambda each: unit not in each.defs and each not in flow.calls)
     return any(last is word or (last in direct and unit not in last.defs) for last in returns)
 
@@ -45,9 +42,7 @@ def _gives_zero(flow: ControlFlow, word: Word) -> bool:
             return True
         if result.op != "register":
             return False
-        while (
-            len(earlier := flow.predecessors.get(word, ())) == 1 and earlier[0].index < word.index
-        ):
+        while len(earlier := flow.predecessors[word]) == 1 and earlier[0].index < word.index:
             word = earlier[0]
             if result.detail in word.defs:
                 break

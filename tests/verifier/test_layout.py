@@ -82,6 +82,16 @@ TIMES = {
         "lw $v0,0($a0) | nop | addu $v0,$v0,$v0 | " + RETURN,
         False,
     ),
+    "run that is longer than its hazard needs": (
+        "lw $v0,0($a0) | nop | nop | addu $v0,$v0,$v0 | " + RETURN,
+        "lw $v0,0($a0) | nop | addu $v0,$v0,$v0 | " + RETURN,
+        False,
+    ),
+    "nop that has become padding": (
+        "lw $v0,0($a0) | li $v1,1 | nop | addu $v0,$v0,$v0 | " + RETURN,
+        "li $v1,1 | lw $v0,0($a0) | nop | addu $v0,$v0,$v0 | " + RETURN,
+        True,
+    ),
     "nop between two stores": (
         "sw $0,0($a0) | nop | sw $0,0($a1) | " + RETURN,
         "nop | sw $0,0($a0) | sw $0,0($a1) | " + RETURN,

@@ -24,6 +24,8 @@ RISCV = {
     "common": (F + "| .comm c,{}", "4", "8"),
     "attribute": (".attribute stack_align,{} |" + F, "16", "4"),
     "variant convention": (F + "| {}", ".variant_cc f", ""),
+    "code after an unknown instruction": ("frob a0 | li a0,{} | ret", "1", "2"),
+    "code after data": (".word x | .La: li a0,{} | ret | .data | .word .La", "1", "2"),
     "unknown directive": (F + "| .frobnicate {}", "1", "2"),
     "personality": (".cfi_startproc | .cfi_personality 0,{} |" + F + "| .cfi_endproc", "p", "q"),
     "option": (".option {} |" + F, "norelax", "relax"),
@@ -38,6 +40,11 @@ RISCV = {
         "li a0,1 | .option arch,+zbb",
     ),
     "alignment": (F + "| .p2align {}" + NEXT, "6", "2"),
+    "alignment of a handler": (
+        "f: la a0,.Lh | {} | .Lh: ret",
+        "li a1,1 | .p2align 4",
+        ".p2align 4 | li a1,1",
+    ),
     "section": ('.section .init.text,"ax" | nop | {} |' + F, ".text", ""),
     "section flags": ('.section .text.f,"{}" |' + F, "ax", "awx"),
     "group": ('.section .text.f,"axG",@progbits,{},comdat |' + F, "f", "g"),
@@ -85,6 +92,21 @@ RISCV = {
     ),
 }
 MIPS = {
+    "symbol that depends on its place": (
+        ".set noreorder | f: {} | addiu $28,$28,%lo(_gp_disp) | jr $ra | addu $28,$28,$25",
+        "lui $28,%hi(_gp_disp) | li $2,1",
+        "li $2,1 | lui $28,%hi(_gp_disp)",
+    ),
+    "slot of an unknown jump": (
+        ".set noreorder | f: frob $4,g | {} | jr $ra | nop",
+        "li $2,1 | addu $3,$4,$5",
+        "addu $3,$4,$5 | li $2,1",
+    ),
+    "destination of an unknown jump": (
+        "f: frob $4,.La | li $2,1 | jr $6 | {} | jr $ra",
+        ".La: li $2,2 | li $3,3",
+        ".La: li $3,3 | li $2,2",
+    ),
     "module": (".module {} | jr $ra", "softfloat", "hardfloat"),
     "register mask": (".ent f | f: .mask {},-4 | jr $ra | .end f", "0x80000000", "0"),
     "hinted callee": (".reloc 1f,R_MIPS_JALR,{} | 1: jr $25", "g", "h"),
