@@ -33,6 +33,7 @@ def configure(parser: ArgumentParser) -> None:
     )  # fmt: skip
     add_scheduling_options(parser)
     common.add_reader_options(parser)
+    parser.add_argument("-g", dest="debug", action="store_true", help="list the source lines")
     parser.add_argument("--explain", action="store_true", help="list each nop and stall left")
     parser.add_argument(
         "--exact", type=float, nargs="?", metavar="SECONDS",
@@ -87,6 +88,7 @@ def run(arguments: Namespace) -> int:
         "target": load_target(arguments.target, arguments.features),
         "level": arguments.level,
         "explain": arguments.explain,
+        "debug": arguments.debug,
         "exact": arguments.exact,
         "progress": None if arguments.quiet else _show_progress,
         **scheduling_options(arguments),

@@ -53,7 +53,9 @@ class Lists:
                 base = bounds[0]
             elif self.reader:
                 length = cursor.number(0 if self.unit.version == 5 else 2)
-                items.append(Item(*bounds[:2], self.reader.read(cursor, cursor.at + length)))
+                items.append(
+                    Item(bounds[0], bounds[1], self.reader.read(cursor, cursor.at + length))
+                )
             else:
                 items.append(Item(bounds[0], bounds[1]))
         return items

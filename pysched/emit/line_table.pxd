@@ -26,3 +26,6 @@ cdef class LineTable:
     cdef int list_source(self) except -1
     cdef int write(self, int32_t index) except -1 nogil
     cdef int locate(self, const Instruction *instruction) except -1 nogil
+
+
+cdef bint brings_own_lines(Program program) noexcept nogil

@@ -26,12 +26,9 @@ cdef class LineTable:
                 break
 
     cdef int list_source(self) except -1:
-        """Point the table at the source itself, unless that brings its own lines."""
+        """Point the table at the source itself."""
         cdef SourceLine shift = SourceLine(0, 0)
         cdef int32_t index, count = self.program.statement_count
-        for index in range(count):
-            if numbers_file(&self.program.statements[index]):
-                return 0
         self.origins = <SourceLine *>self.program.arena.take(count * sizeof(SourceLine))
         for index in range(count):
             follow_marker(self.program, &self.program.statements[index], &shift)
@@ -81,6 +78,14 @@ cdef class LineTable:
             self.lines.out.add_string(" discriminator ")
             self.lines.out.add(discriminator)
         return end_row(self, index, text)
+
+
+cdef bint brings_own_lines(Program program) noexcept nogil:
+    cdef int32_t index
+    for index in range(program.statement_count):
+        if numbers_file(&program.statements[index]):
+            return True
+    return False
 
 
 cdef int find_rows(LineTable table) except -1 nogil:

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from pysched.asm.scanner cimport contains, starts_with
 from pysched.emit.frames cimport FrameRules
-from pysched.emit.line_table cimport LineTable
+from pysched.emit.line_table cimport LineTable, brings_own_lines
 from pysched.emit.lines cimport Lines
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, has_empty_slot, instruction_in
@@ -45,8 +45,9 @@ def print_graph(Graph graph, bint lists_source=False, revision=None):
     With `lists_source`, its line table points at the source. `revision` is a
     `pysched.dwarf.update.Revision` of its debug data.
     """
+    lists_source = lists_source and not brings_own_lines(graph.program)
     cdef Printer printer = Printer(graph, not lists_source)
-    if not printer.plan():
+    if not printer.plan() and not lists_source:
         return graph.program.source
     if revision:
         revision.update()

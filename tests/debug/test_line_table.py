@@ -1,5 +1,6 @@
 """Each instruction keeps its row of the line table."""
 
+import sys
 from io import BytesIO
 from pathlib import Path
 
@@ -109,3 +110,10 @@ def test_a_file_by_hand_keeps_the_table_that_the_assembler_makes(source, tmp_pat
     ]
     assert codes[0] == codes[1]
     assert (codes[0] != codes[2]) == (source == BY_HAND)
+
+
+def test_the_command_lists_the_lines_of_its_input(tmp_path):
+    (tmp_path / "in.s").write_text("f:\nlw a2,0(a0)\naddi a2,a2,1\naddi a3,a3,1\nret\n")
+    command = f"{sys.executable} -m pysched schedule --target rocket-rv32 -g in.s"
+    found = linked_rows(call(command, cwd=tmp_path).stdout, ASSEMBLERS["rocket-rv32"], tmp_path)
+    assert [row[:2] for row in found.values()] == [(b"in.s", line) for line in (2, 4, 3, 5)]
