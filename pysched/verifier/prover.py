@@ -84,7 +84,9 @@ class Prover:
             if routine.rules.abi:
                 for unit in reloaded_elsewhere(self.routines, product.frame_accesses()):
                     self._require_of_callers(routine, unit, USED)
-            for unit in sorted(self.routines.live_at_exit(routine.rules)):
+            for unit in self.routines.may_differ(
+                routine, self.routines.live_at_exit(routine.rules)
+            ):
                 self._require_at_exits(routine, unit)
             while self._pending:
                 self._settle(self._pending.popleft())
@@ -357,7 +359,8 @@ class Prover:
             self._claim(point, "effects", words, pair)
         for pair in zip(ours.inputs, theirs.inputs, strict=True):
             self._claim(point, "operand", words, pair)
-        reads = dict.fromkeys(sorted(ours.summary.reads), OFFERED)
+        units = self.routines.may_differ(point.context.routine, ours.summary.reads)
+        reads = dict.fromkeys(units, OFFERED)
         if ours.skipped != theirs.skipped:
             self._fail(goal)
         if callee := ours.summary.callee:

@@ -33,6 +33,7 @@ class Routine:
         self.labels: list[str] = []  # those at which an indirect jump stays in this routine
         self.reached: tuple[set[Word], set[Word]] = set(), set()
         self.writes: tuple[set[int], set[int]] = set(), set()  # with its callees
+        self.own_writes: set[int] = set()  # of either version
         self.callees: tuple[set[Routine], set[Routine]] = set(), set()
 
     def ends_with(self, call: Word, following: Word | None) -> bool:
@@ -90,6 +91,7 @@ class Routines:
             self._explore(routine)
         self._add_other_entries()
         self._close_writes()
+        self._has_promises = any(each.abi or each.scratch for each in self._rules.values())
 
     def named(self, name: str) -> Routine | None:
         word = self.codes[BEFORE].word_at.get(name)
@@ -120,6 +122,10 @@ class Routines:
         """Return the registers that a function with these rules may overwrite."""
         free = self.convention.temporaries if rules.frees_temporaries else NO_UNITS
         return (free | rules.scratch) - rules.reserve - self.convention.stack
+
+    def may_differ(self, routine: Routine, units: Units) -> list[int]:
+        """Where all registers are the same at every entry and call, only a write can part them."""
+        return sorted(units if self._has_promises else units & routine.own_writes)
 
     def live_at_exit(self, rules: Rules) -> Units:
         results = self.convention.results - rules.scratch if rules.abi else NO_UNITS
@@ -303,6 +309,7 @@ class Routines:
             slots, following = code.slots_of(word)
             for each in (word, *slots):
                 writes.update(each.defs)
+                routine.own_writes.update(each.defs)
                 if each.is_barrier or each.line.is_inline:
                     routine.has_barrier = True
                     writes.update(self.convention.results if each.is_barrier else ())
