@@ -19,7 +19,7 @@ _OPERATOR = re.compile(r"[%@]\w+")
 _NAME = re.compile(r"[\w.$]+")
 
 
-class Item(NamedTuple):
+class Declaration(NamedTuple):
     key: Any
     position: Any  # its section, and in code whether it is at the end of a function
     number: int  # of its statement
@@ -55,7 +55,7 @@ def changed_directives(routines: Routines) -> Iterator[Finding]:
     before, after = codes
     for number, run in after.runs.items():
         if not any(before.section_keys[each] == after.section_keys[number] for each in before.runs):
-            yield Finding(True, _mismatch(codes, None, Item(None, None, run[0].number)))
+            yield Finding(True, _mismatch(codes, None, Declaration(None, None, run[0].number)))
 
 
 def _is_fact(code: Code, number: int) -> bool:
@@ -64,7 +64,7 @@ def _is_fact(code: Code, number: int) -> bool:
     return not is_padding and line.kind not in ("mode", "directive", "frame")
 
 
-def _items(code: Code) -> Iterator[Item]:
+def _items(code: Code) -> Iterator[Declaration]:
     textual = ("note", "bytes", "origin", "alignment", "directive", "relocation")
     named = {
         name
@@ -102,7 +102,7 @@ def _items(code: Code) -> Iterator[Item]:
             continue
         is_last = is_code and has_place and _ends_function(code, number)
         section = None if is_debug else (code.section_keys[line.section], line.subsection)
-        yield Item(key, (section, is_last), number)
+        yield Declaration(key, (section, is_last), number)
 
 
 def _ends_function(code: Code, number: int) -> bool:
@@ -112,7 +112,9 @@ def _ends_function(code: Code, number: int) -> bool:
     return index == len(run) or bool(run[index].routine) or not run[index].line.parts
 
 
-def _mismatch(codes: tuple[Code, Code], ours: Item | None, theirs: Item | None) -> Diagnostic:
+def _mismatch(
+    codes: tuple[Code, Code], ours: Declaration | None, theirs: Declaration | None
+) -> Diagnostic:
     before, after = codes
     notes = ((before.program.statement_location(ours.number), "this was here"),) if ours else ()
     if theirs is None:
@@ -125,7 +127,7 @@ def _mismatch(codes: tuple[Code, Code], ours: Item | None, theirs: Item | None) 
     return Diagnostic("error", f"`{_shown(after, theirs)}` {change}", place, notes)
 
 
-def _shown(code: Code, item: Item) -> str:
+def _shown(code: Code, item: Declaration) -> str:
     return " ".join(code.lines[item.number].text.split())[:60]
 
 

@@ -14,7 +14,8 @@ from pysched.verifier.terms import subterms
 
 LONGEST_DELAY = 64  # instructions, apart from nops
 
-_COUNTING = frozenset({"register", "number", "offset", "sext", "zext", "and", "eq", "lt", "ltu"})
+_STEPS = frozenset({"offset", "add", "sub"})
+_COUNTING = _STEPS | {"register", "number", "sext", "zext", "and", "xor", "eq", "lt", "ltu"}
 
 
 def lost_nop(point: CutPoint, samples: Samples) -> Word | None:
@@ -110,7 +111,7 @@ def _only_counts(routines: Routines, loop: list[Word]) -> bool:
                 return False
         elif not word.is_jump:
             inside = {each.op for each in subterms(code.result(word))}
-            steps |= "offset" in inside
+            steps |= not inside.isdisjoint(_STEPS)
             if not inside <= _COUNTING:
                 return False
         flows.append((reads, writes))

@@ -108,6 +108,11 @@ TIMES = {
         COUNT.format("li $v0,1", ""),
         False,
     ),
+    "delay loop, by a register": (
+        COUNT.format("nop", "li $v0,1").replace("addiu $t0,$t0,-1", "subu $t0,$t0,$t1"),
+        COUNT.format("li $v0,1", "").replace("addiu $t0,$t0,-1", "subu $t0,$t0,$t1"),
+        False,
+    ),
     "delay loop, made longer": (
         COUNT.format("nop", ""),
         COUNT.format("nop", "").replace("1:", "1: nop |"),
