@@ -31,6 +31,7 @@ class Word:
     is_fragile = False  # it depends on where instructions lie
     has_slots = False  # the words that follow it in the text are its delay slots
     in_slot = False
+    is_entered = False  # control may come to its label, which is more than a mark for debug data
     in_shadow = False  # it is a nop that a hazard may need
     link: int | None = None  # where a call leaves its return address
     symbol: Term | None = None  # what a direct jump names, or what any other word mentions
@@ -124,6 +125,11 @@ class Code:
         for word in self.words() if self.slots else ():
             for slot in self.slots_of(word)[0]:
                 slot.in_slot = True
+        for name, word in self.word_at.items():
+            word.is_entered |= self.is_visible(name) or "temporary" not in self.traits[name]
+        for word in self.words():
+            if word.destination:
+                word.destination.is_entered = True
         self._read_data()
 
     def location(self, word: Word) -> Location:

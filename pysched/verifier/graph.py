@@ -20,7 +20,7 @@ class ControlFlow:
         for head, words in functions.items():
             taken = [word for word in words[1:] if any(map(code.is_visible, word.labels))]
             for word in words:
-                if word.in_slot and not word.labels:
+                if word.in_slot and not word.is_entered:
                     continue
                 slots, following = code.slots_of(word)
                 last = word

@@ -58,9 +58,9 @@ class HazardFinder:
                     yield found
 
     def _first_steps(self, first: Word) -> list[Step]:
-        """A word in a delay slot runs as one, and also on its own if it has a label."""
+        """A word in a delay slot runs as one, and also on its own if it is jumped to."""
         ways: list[tuple[int, Word] | None] = [*self._jumps_before(first)]
-        ways += [None] if first.labels or not ways else []
+        ways += [None] if first.is_entered or not ways else []
         return [step for slots in ways for step in self._steps(first, slots, 0, True)]
 
     def _follow(self, first: Word, hazard: Hazard, units: Units | None) -> Diagnostic | None:

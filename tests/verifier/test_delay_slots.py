@@ -100,3 +100,12 @@ def test_code_that_depends_on_its_layout_must_be_unchanged():
 def test_the_assembler_may_not_be_left_to_put_a_command_in_a_slot():
     before = "cop2 0x180001 | jr $ra"
     assert mips(before, before, mode="reorder").status == "differs"
+
+
+@pytest.mark.parametrize(("start", "status"), [("2f", "proved"), (".Lslot", "differs")])
+def test_a_slot_runs_on_its_own_only_if_its_label_is_jumped_to(start, status):
+    body = (
+        f"beqz $a1,{start} | nop | b 1f | .Lslot: lw $v0,0($a0) | 2: addu $v0,$v0,$v0"
+        f" | 1: nop | {RETURN}"
+    )
+    assert mips(body, body).status == status
