@@ -8,7 +8,7 @@ from pysched.dwarf.text import NO_SYMBOL, Cursor, Field, data
 from pysched.dwarf.units import LOCATION_INDEX, RANGE_INDEX, Attribute, Unit
 
 LOW_PC = 0x11
-# The kinds of item in a location list of DWARF 5. A range list lacks the one that is unsupported.
+# The kinds of item in a location list of DWARF 5. A range list has no kind 5.
 _END, _BASE_INDEX, _INDICES, _INDEX_LENGTH, _OFFSETS, _, _BASE, _ADDRESSES, _LENGTH = range(9)
 
 

@@ -38,7 +38,13 @@ _LONGEST_TYPE = 32  # in qualifiers and typedefs
 
 # These give the offsets of entries as numbers. A debugger does without them.
 _INDICES = (".debug_names", ".debug_pub", ".debug_gnu_pub")
-_LINE_DATA = (".debug_line", ".debug_line_str", ".debug_str", ".debug_frame")
+_ALWAYS_KEPT = (
+    ".debug_line",
+    ".debug_line_str",
+    ".debug_str",
+    ".debug_frame",
+    ".debug_gdb_scripts",
+)
 
 Changes = dict[int, tuple[int, int, str] | None]
 
@@ -63,7 +69,7 @@ class Revision:
             cause = error if isinstance(error, UnsupportedError) else "it is malformed"
             message = f"only the line table is kept of the debug data, since {cause}"
             self.warnings.append(Diagnostic("warning", message, Location(program.files[0])))
-            dropped = [each for each in sections if each.name not in _LINE_DATA]
+            dropped = [each for each in sections if each.name not in _ALWAYS_KEPT]
             edits = Edits(program)
         for section in dropped:
             edits.replace(section, 0, len(section.data), "")
