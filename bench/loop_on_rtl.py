@@ -15,7 +15,7 @@ from support.tools import call  # noqa: E402
 
 import pysched  # noqa: E402
 
-DOT = (HERE.parent / "tests" / "loops" / "dot.s").read_text()
+DOT = (HERE.parent / "examples" / "dot.s").read_text()
 SHORT, LONG = 200, 600
 MASKS = {"8-bit": 0xFF, "16-bit": 0xFFFF, "signed 32-bit": -1}
 DRIVER = """

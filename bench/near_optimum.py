@@ -16,8 +16,8 @@ from pysched import load_target
 from pysched.api.source import read_program
 from pysched.flow.build import build_graph
 from pysched.flow.frequency import estimate_frequencies
-from pysched.passes.exact import search
-from pysched.passes.orders import movable_blocks
+from pysched.passes.exact.orders import movable_blocks
+from pysched.passes.exact.search import search
 from pysched.passes.pipeline import run_passes
 
 

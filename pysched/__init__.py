@@ -13,7 +13,7 @@ _HOMES = {
     "api.assemble": "assemble",
     "api.check": "check",
     "api.disassemble": "disassemble",
-    "api.loops": "loops",
+    "api.loop_advice": "loops",
     "api.model": "model_json model_tablegen model_tables",
     "api.pipeline": "Issued Pipeline",
     "api.run": "run",

@@ -3,7 +3,7 @@ from pysched.api.as_dir import as_dir as as_dir
 from pysched.api.assemble import assemble as assemble
 from pysched.api.check import check as check
 from pysched.api.disassemble import disassemble as disassemble
-from pysched.api.loops import loops as loops
+from pysched.api.loop_advice import loops as loops
 from pysched.api.model import model_json as model_json
 from pysched.api.model import model_tablegen as model_tablegen
 from pysched.api.model import model_tables as model_tables

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from pysched.flow.graph cimport Block, Graph, MemoryModel
 from pysched.program.program cimport Instruction, Program
 from pysched.tables.target cimport Target
-from pysched.timing.step cimport Pipeline
+from pysched.timing.step cimport Scoreboard
 
 
 cdef enum:
@@ -18,7 +18,7 @@ cdef struct Address:  # base + offset, where equal bases hold equal values
     int32_t base
     int64_t offset
 
-cdef struct Node:
+cdef struct DagNode:
     const Instruction *instruction
     uint64_t uses, defs       # its register sets folded to one word, to rule out most pairs at once
     uint64_t successors       # bit d is node `index + 1 + d`
@@ -35,7 +35,7 @@ cdef enum Dependence:
 cdef class Dag:
     cdef Program program
     cdef Target target
-    cdef Node *nodes
+    cdef DagNode *nodes
     cdef int32_t *order  # the list scheduler's result, as node numbers
     cdef int32_t count, room, order_room
     cdef int32_t jump    # a node
@@ -43,7 +43,9 @@ cdef class Dag:
     cdef int build(self, Graph graph, const Block *block, bint rewrites_offsets) except -1 nogil
     cdef int slot_candidates(self, int32_t *candidates, int most) noexcept nogil
     cdef bint needs_slot(self) noexcept nogil
-    cdef void list_schedule(self, Pipeline *pipeline, int32_t slot, uint32_t variant) noexcept nogil
+    cdef void list_schedule(
+        self, Scoreboard *pipeline, int32_t slot, uint32_t variant
+    ) noexcept nogil
     cdef bint offset_after_scheduling(self, int32_t node, Instruction *rewritten) noexcept nogil
 
 

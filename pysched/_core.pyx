@@ -4,14 +4,14 @@ cimport cython
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport free
 
+from pysched.base.registers cimport NONE, RegisterSet, count_trailing_zeros, has, overlap, unite
+from pysched.base.storage cimport reserve
 from pysched.flow.graph cimport ORDERED_MEMORY, UNALIASED_MEMORY, instruction_in
 from pysched.program cimport program as p
 from pysched.program.instructions cimport (
     accepts, commit_operands, copied_register, operand_units, rule_of,
 )
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, RegisterSet, count_trailing_zeros, has, overlap, unite
-from pysched.tables.storage cimport reserve
 from pysched.timing.step cimport (
     earliest, hazard_gap, issue, issue_at, issue_nops, next_cycle, nops_needed,
 )
@@ -128,9 +128,9 @@ cdef class Dag:
 
     cdef int build(self, Graph graph, const Block *block, bint rewrites_offsets) except -1 nogil:
         cdef MemoryModel memory = graph.functions[block.function].memory
-        cdef Node *node
+        cdef DagNode *node
         cdef int32_t index
-        reserve(&self.nodes, &self.room, block.count, sizeof(Node))
+        reserve(&self.nodes, &self.room, block.count, sizeof(DagNode))
         reserve(&self.order, &self.order_room, block.count, sizeof(int32_t))
         self.count, self.jump = block.count, NONE
         for index in range(block.count):
@@ -156,7 +156,7 @@ cdef class Dag:
     cdef int slot_candidates(self, int32_t *candidates, int most) noexcept nogil:
         """List the nodes that may fill the delay slot, best first, and return how many."""
         cdef int32_t index, found = 0, opens
-        cdef const Node *node
+        cdef const DagNode *node
         if self.jump == NONE or not self.target.delay_slots:
             return 0
         if self.needs_slot():
@@ -173,7 +173,7 @@ cdef class Dag:
         return found
 
     cdef void list_schedule(
-        self, Pipeline *pipeline, int32_t slot, uint32_t variant
+        self, Scoreboard *pipeline, int32_t slot, uint32_t variant
     ) noexcept nogil:
         """Fill `order`, issuing on `pipeline`. The jump comes last, but for `slot`, if it is given.
 
@@ -183,7 +183,7 @@ cdef class Dag:
         cdef int32_t index, first = 0, last, admitted = 0, placed = 0
         cdef int32_t movable = self.count - (self.jump != NONE) - (slot != NONE)
         cdef uint64_t ready = 0, others  # bit d of `ready` is node `first + d`
-        cdef Node *node
+        cdef DagNode *node
         set_priorities(self, variant)
         while placed < movable:
             while self.nodes[first].place != NONE or first == slot or first == self.jump:
@@ -228,7 +228,7 @@ cdef class Dag:
 
 cdef void trace_address(Dag dag, int32_t index) noexcept nogil:
     """Express an access's address by the earliest value in the block that it is a constant from."""
-    cdef Node *node = &dag.nodes[index]
+    cdef DagNode *node = &dag.nodes[index]
     cdef const t.Row *row = &dag.target.rows[node.instruction.row]
     cdef int64_t step
     if row.base == NONE or node.instruction.reference != NONE or node.instruction.part_count:
@@ -267,8 +267,8 @@ cdef void let_users_pass(Dag dag, int32_t index) noexcept nogil:
 
 cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept nogil:
     """Find the successors and the height of one node. Those after it have theirs."""
-    cdef Node *node = &dag.nodes[index]
-    cdef Node *later
+    cdef DagNode *node = &dag.nodes[index]
+    cdef DagNode *later
     cdef const Instruction *first = node.instruction
     cdef uint64_t unread = node.defs  # what it wrote and nothing has overwritten
     cdef int rule
@@ -305,7 +305,9 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
         later.predecessor_count += 1
 
 
-cdef inline bint are_apart(Target target, const Node *first, const Node *second) noexcept nogil:
+cdef inline bint are_apart(
+    Target target, const DagNode *first, const DagNode *second
+) noexcept nogil:
     return (
         first.address.base != NONE and first.address.base == second.address.base
         and not may_meet(
@@ -319,7 +321,7 @@ cdef inline bint are_apart(Target target, const Node *first, const Node *second)
 
 cdef inline void set_priorities(Dag dag, uint32_t variant) noexcept nogil:
     cdef uint32_t noise = variant * 2654435761U
-    cdef Node *node
+    cdef DagNode *node
     cdef int32_t index
     for index in range(dag.count):
         node = &dag.nodes[index]
@@ -333,12 +335,12 @@ cdef inline void set_priorities(Dag dag, uint32_t variant) noexcept nogil:
 
 
 cdef inline int issue_best(
-    Dag dag, Pipeline *pipeline, int32_t first, uint64_t ready
+    Dag dag, Scoreboard *pipeline, int32_t first, uint64_t ready
 ) noexcept nogil:
     """Issue the best of the `ready` nodes, and return its bit."""
     cdef int64_t cycle, best_cycle = INT64_MAX, now = next_cycle(dag.target, pipeline)
     cdef int bit, nops, best = 0, best_nops = 0, best_priority = 0
-    cdef const Node *node
+    cdef const DagNode *node
     while ready:
         bit = count_trailing_zeros(ready)
         ready &= ready - 1

@@ -11,16 +11,13 @@ import pysched
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "pysched"
 CYTHON = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".pyx", ".pxd"))
-# The modules at the top of the package, each with the layer that it sits just above.
-CORE = {"_core": "flow"}
 
 
 def heights():
     contract = configparser.ConfigParser()
     contract.read(ROOT / ".importlinter")
     layers = contract["importlinter:contract:layers"]["layers"].strip().splitlines()
-    found = {name: -depth for depth, line in enumerate(layers) for name in re.findall(r"\w+", line)}
-    return found | {name: found[below] + 0.5 for name, below in CORE.items()}
+    return {name: -depth for depth, line in enumerate(layers) for name in re.findall(r"\w+", line)}
 
 
 def imports(path):
@@ -37,18 +34,18 @@ def test_cython_imports_go_one_way():
         (path.name, name)
         for path in CYTHON
         for name in imports(path)
-        if height[name] > height[layer_of(path)]
+        if name != layer_of(path) and height[name] >= height[layer_of(path)]
     ]
     assert not upward
 
 
 def test_the_verifier_has_its_own_pipeline_and_dependences():
     used = {name for path in (PACKAGE / "verifier").glob("*.p[xy]*") for name in imports(path)}
-    assert used <= {"verifier", "errors", "isa", "model", "tables", "program", "asm"}
+    assert used <= {"verifier", "errors", "isa", "model", "tables", "program", "reader", "base"}
 
 
 @pytest.mark.parametrize(
-    "layer", ["_core", "timing", "flow", "passes", "looping", "dwarf", "emit", "verifier"]
+    "layer", ["_core", "timing", "flow", "passes", "dwarf", "printer", "verifier"]
 )
 def test_neutral_code_names_no_target(layer):
     names = r"(?i)\b(mips\w*|risc-?v|r3000a?|rocket|addiu|mflo|auipc|jalr)\b"

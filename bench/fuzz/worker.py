@@ -9,8 +9,8 @@ import atheris
 
 # Compiled modules get their coverage from the compiler.
 WATCHED = {
-    "assembly": ("pysched.asm.",),
-    "binary": ("pysched.binary.", "pysched.profiling."),
+    "assembly": ("pysched.reader.",),
+    "binary": ("pysched.disassembler.", "pysched.profiling."),
     "model": ("pysched.model.",),
 }
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from pysched.flow.graph import Graph
-from pysched.passes.local import BlockScheduler
+from pysched.passes.context.block_scheduler import BlockScheduler
 
 def describe_loops(
     local: BlockScheduler, threshold: int, factor: int

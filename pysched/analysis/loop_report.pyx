@@ -2,19 +2,18 @@
 
 from libc.stdint cimport int32_t
 
+from pysched.base.registers cimport NONE, RegisterSet, common, is_empty, pop_unit
+from pysched.base.storage cimport decoded
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Graph, instruction_in
-from pysched.looping.choose cimport AS_IT_IS, COUNTED, IN_STAGES, Chooser
-from pysched.looping.counts cimport ExitTest, Trips, count_trips, read_test, step_of
-from pysched.looping.draft cimport Draft
-from pysched.looping.shape cimport Loop, loop_at
-from pysched.looping.sums cimport FIRST_ADDRESS, Sum, combine, is_number, register_sum
-from pysched.looping.tracing cimport number_on_entry
-from pysched.passes.fillers cimport drop_fillers
-from pysched.passes.local cimport BlockScheduler
+from pysched.flow.loops cimport Loop, loop_at
+from pysched.flow.sums cimport FIRST_ADDRESS, Sum, combine, is_number, number_on_entry, register_sum
+from pysched.flow.trip_counts cimport ExitTest, Trips, count_trips, read_test, step_of
+from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.function.delay_slots cimport drop_fillers
+from pysched.passes.loops.choose cimport AS_IT_IS, COUNTED, IN_STAGES, Chooser
+from pysched.passes.loops.draft cimport Draft
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, RegisterSet, common, is_empty, pop_unit
-from pysched.tables.storage cimport decoded
 from pysched.tables.target cimport MAX_SPELLINGS
 
 from pysched.analysis.chains import find_recurrences

@@ -1,19 +1,19 @@
 """The machine instructions that source code stands for, with the nops that its assembler adds."""
 
-from functools import lru_cache
-
 from libc.stdint cimport int32_t
 
-from pysched.asm.reorder cimport follow_assembler
 from pysched.flow.graph cimport Block, Graph
 from pysched.program.program cimport (
     INSTRUCTION, IS_NOP, SWAPPED, Instruction, Program, is_raw_word, word_count,
 )
+from pysched.reader.gas_reorder cimport follow_assembler
 from pysched.tables.target cimport JUMPS, LACKED, REORDER_MODE, UNKNOWN_ROW, Target
 from pysched.timing.path cimport Path
 from pysched.timing.step cimport usual_timing
 
-from pysched.asm.reader import read
+from functools import lru_cache
+
+from pysched.reader.read import read
 
 
 def straight_line(Program program):

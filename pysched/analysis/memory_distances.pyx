@@ -3,13 +3,15 @@
 from libc.stdint cimport int32_t, int64_t
 
 from pysched._core cimport MEMORY_ORDER, effect_order
+from pysched.base.registers cimport NONE
 from pysched.flow.graph cimport Graph, instruction_in
-from pysched.looping.counts cimport step_of
-from pysched.looping.shape cimport Loop
-from pysched.looping.sums cimport Sum, combine, constant_sum, is_number, register_sum, unknown_sum
-from pysched.looping.tracing cimport number_on_entry, sum_at_header
+from pysched.flow.loops cimport Loop
+from pysched.flow.sums cimport (
+    Sum, combine, constant_sum, is_number, number_on_entry, register_sum, sum_at_header,
+    unknown_sum,
+)
+from pysched.flow.trip_counts cimport step_of
 from pysched.program.program cimport Instruction
-from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport LOADS, STORES, Row
 from pysched.timing.path cimport Path
 

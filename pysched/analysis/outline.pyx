@@ -1,18 +1,17 @@
 """A graph's blocks and loops for Python, and the likeliest ways through them."""
 
-from heapq import heappop, heappush
-
 from libc.math cimport log
 from libc.stdint cimport int32_t
 
+from pysched.base.registers cimport NONE
+from pysched.base.storage cimport decoded
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, share_of
-from pysched.flow.loops cimport is_inside
+from pysched.flow.loops cimport Loop, is_inside
 from pysched.flow.values cimport resolve_timings
-from pysched.looping.shape cimport Loop
 from pysched.program.program cimport LABEL, Statement
-from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport decoded
+
+from heapq import heappop, heappush
 
 from pysched.analysis.machine_code import code_of
 from pysched.analysis.memory_distances import memory_distances

@@ -3,8 +3,8 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
+from pysched.base.registers cimport NONE
 from pysched.program.program cimport IS_NOP, Instruction
-from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport Target
 from pysched.timing.blame cimport Blame, Observation, close_hazard, observe, start_blame
 from pysched.timing.path cimport Path, callee_runs_after

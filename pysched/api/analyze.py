@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from pysched.analysis.results import AnalysisData, TimedCode
 from pysched.analysis.summaries import Placer, analyze_functions, analyze_line
 from pysched.api.source import Source, load, read_program
-from pysched.binary import is_binary
+from pysched.disassembler import is_binary
 from pysched.errors import Location, PyschedError, suggestion
 from pysched.program.program import Program
 from pysched.tables.lookup import TargetLike, load_target
 from pysched.tables.target import Target
 
 if TYPE_CHECKING:
-    from pysched.binary.listing import Listing
+    from pysched.disassembler.listing import Listing
 
 DEFAULT_ITERATIONS = 100
 MAX_ITERATIONS = 10**9
@@ -153,7 +153,7 @@ class _Request:
             program = read_program(data, target, name, **self.reading)
             yield program, lambda at: "" if at.file == name else f"{at.file}:{at.line}"
             return
-        from pysched.binary.listing import listings
+        from pysched.disassembler.listing import listings
 
         for listing in listings(target, data, name):
             yield listing.program(), partial(_in_binary, listing)

@@ -6,12 +6,13 @@ from importlib import import_module
 from typing import Any
 
 from pysched.api.source import Source, load
-from pysched.asm.output.assembler import build_object, object_format
-from pysched.asm.output.elf import ElfFile
-from pysched.asm.output.objects import ObjectFile
-from pysched.asm.reader import read
+from pysched.assembler.elf_writer import ElfFile
+from pysched.assembler.object_file import ObjectFile
+from pysched.assembler.steps import build_object
 from pysched.errors import AssemblyError, Diagnostic, PyschedError
 from pysched.isa.objects import ObjectFormat
+from pysched.reader.read import read
+from pysched.tables.formats import object_format
 from pysched.tables.lookup import TargetLike, image_formats, load_target
 
 FORMATS = ("elf", "bin", *image_formats())
@@ -80,7 +81,7 @@ def assemble(
     if format == "elf":
         result.data = bytes(elf)
         return result
-    from pysched.asm.output.image import Linker
+    from pysched.assembler.link import Linker
 
     header = None if format == "bin" else import_module(image_formats()[format][2])
     image = Linker(elf, (header.BASE if header else 0) if base is None else base)

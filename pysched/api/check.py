@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from pysched.api.source import Source, load, read_program
-from pysched.binary import is_binary
+from pysched.disassembler import is_binary
 from pysched.flow.build import build_graph
 from pysched.flow.findings import Finding, Line, all_findings
 from pysched.tables.lookup import TargetLike, load_target
@@ -59,7 +59,7 @@ def check(
 
 
 def _check_binary(target: Target, data: bytes, name: str) -> Iterator[Finding]:
-    from pysched.binary.listing import listings
+    from pysched.disassembler.listing import listings
 
     for listing in listings(target, data, name):
         for finding in all_findings(build_graph(listing.program())):

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from pysched.api.source import load
-from pysched.binary import is_binary
-from pysched.binary.containers import flat_image, images
-from pysched.binary.listing import Listing
+from pysched.disassembler import is_binary
+from pysched.disassembler.containers import flat_image, images
+from pysched.disassembler.listing import Listing
 from pysched.errors import Location, PyschedError
 from pysched.tables.lookup import TargetLike, load_target
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from pysched.asm.reader import read
 from pysched.errors import AssemblyError, PyschedError
 from pysched.program.program import Program
+from pysched.reader.read import read
 from pysched.tables.lookup import TargetLike, load_target
 from pysched.tables.target import Target
 from pysched.timing.blame import Stepper, lacks

@@ -6,24 +6,24 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pysched.api.source import Source, load, read_program
-from pysched.emit.printer import has_debug_info, print_graph
 from pysched.errors import AssemblyError, Diagnostic, Location, PyschedError, VerificationError
 from pysched.flow.build import build_graph
+from pysched.flow.delay_loops import pin_delay_loops
 from pysched.flow.findings import Finding, hazard_findings, lacked_findings, slot_findings
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises
-from pysched.looping.delays import pin_delay_loops
-from pysched.looping.options import Unrolling, requested_factors
-from pysched.looping.reinvest import reinvest
-from pysched.looping.step import loop_steps
+from pysched.passes.loops.options import Unrolling, requested_factors
+from pysched.passes.loops.reinvest import reinvest
+from pysched.passes.loops.step import loop_steps
 from pysched.passes.pipeline import run_passes
+from pysched.printer.print_graph import has_debug_info, print_graph
 from pysched.tables.lookup import TargetLike, load_target
 
 if TYPE_CHECKING:
     from pysched.dwarf.update import Revision
-    from pysched.passes.exact import ExactBlock, Progress
-    from pysched.passes.local import BlockScheduler
+    from pysched.passes.context.block_scheduler import BlockScheduler
+    from pysched.passes.exact.search import ExactBlock, Progress
     from pysched.report.explanations import Explanation
 
 LEVELS = (0, 1, 2, 3)
@@ -94,7 +94,7 @@ def schedule(
         further: list[Callable[[BlockScheduler], object]] = [schedulers.append]
         searched: Sequence[ExactBlock] = ()
         if exact is not None:
-            from pysched.passes.exact import ExactSearch
+            from pysched.passes.exact.search import ExactSearch
 
             further.append(search := ExactSearch(exact, progress))
             searched = search.blocks

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from pysched.asm.reader import has_raw_words, read
-from pysched.binary import is_binary
+from pysched.disassembler import is_binary
 from pysched.errors import Location, PyschedError
 from pysched.program.program import Program
+from pysched.reader.read import has_raw_words, read
 from pysched.tables.target import Target
 
 Source = str | bytes | os.PathLike[str]
@@ -44,7 +44,7 @@ def read_program(
         raise PyschedError("this is machine code, not assembly", Location(name), help=hint)
     program = read(target, data, name, [os.fspath(path) for path in include_paths], symbols)
     if has_raw_words(program):
-        from pysched.asm.raw_words import decode_raw_words
+        from pysched.reader.raw_words import decode_raw_words
 
         decode_raw_words(program)
     return program

@@ -11,7 +11,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from pysched.api.assemble import FORMATS, assemble
-from pysched.asm.output.objects import ObjectFile
+from pysched.assembler.object_file import ObjectFile
 from pysched.cli import batch, common
 from pysched.cli.schedule_command import add_scheduling_options, scheduling_options
 from pysched.tables.lookup import image_formats, load_target

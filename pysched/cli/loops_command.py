@@ -7,7 +7,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from pysched.api.loops import loops
+from pysched.api.loop_advice import loops
 from pysched.cli import common
 from pysched.cli.schedule_command import add_promise_options, promise_options
 from pysched.cli.unroll_options import add_unroll_options, unroll_options

@@ -106,7 +106,7 @@ def run(arguments: Namespace) -> int:
         if not arguments.quiet:
             print(f"{name}: {result.summary()}", file=sys.stderr)
         if arguments.exact is not None and not arguments.quiet:
-            from pysched.passes.exact import summary
+            from pysched.passes.exact.search import summary
 
             print(f"{name}: {summary(result.exact)}", file=sys.stderr)
     return 0

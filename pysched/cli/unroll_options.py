@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from pysched.looping.options import Unrolling
+from pysched.passes.loops.options import Unrolling
 
 
 def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:

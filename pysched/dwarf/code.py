@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
-from pysched.asm.output.assembler import object_format
 from pysched.dwarf.expressions import Expression, Translator
 from pysched.dwarf.lists import Item, Written
 from pysched.dwarf.original import Original, UnsupportedError
 from pysched.dwarf.text import Edits, Field
 from pysched.dwarf.tracking import AFTER, BEFORE, BEFORE_PADDING, Tracking, keeps_all_registers
+from pysched.tables.formats import object_format
 from pysched.tables.target import Target
 
 Scope = dict[int, int]  # by changed function: points of its Tracking

@@ -6,9 +6,9 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from pysched.base.storage cimport Arena
 from pysched.flow.graph cimport UNKNOWN_OFFSET, Block, Function, Graph
 from pysched.program.program cimport Instruction
-from pysched.tables.storage cimport Arena
 from pysched.tables.target cimport Target
 
 

@@ -3,11 +3,11 @@
 cimport cython
 from libc.string cimport memcmp, memcpy, memset
 
+from pysched.base.registers cimport NONE, RegisterSet, has, pop_unit
 from pysched.flow cimport graph as g
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, RegisterSet, has, pop_unit
 
 from itertools import accumulate
 

@@ -3,13 +3,13 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from pysched.asm.dialect cimport Dialect, dialect_of
-from pysched.asm.expressions cimport Parser, next_letter, string_end
-from pysched.asm.scanner cimport after, equals, first_word, starts_with
+from pysched.base.registers cimport NONE
+from pysched.base.storage cimport Text, decoded
 from pysched.program cimport program as p
 from pysched.program.program cimport Program, Statement, Value
-from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport Text, decoded
+from pysched.reader.dialect cimport Dialect, dialect_of
+from pysched.reader.expressions cimport Parser, next_letter, string_end
+from pysched.reader.scanner cimport after, equals, first_word, starts_with
 from pysched.tables.target cimport SUB
 
 

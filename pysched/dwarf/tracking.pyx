@@ -15,6 +15,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcmp, memcpy, memmove, memset
 
+from pysched.base.registers cimport NONE, RegisterSet, add_unit, has, pop_unit
 from pysched.dwarf.original cimport (
     COLUMN_BITS, ZERO, Original, Sum, Values, control_flow, frame_offset, row_at, sum_of,
 )
@@ -24,12 +25,12 @@ from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, rule_of
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, RegisterSet, add_unit, has, pop_unit
 from pysched.tables.target cimport MAX_OPERANDS
 
 from bisect import bisect_left
 from collections import Counter
 from itertools import pairwise
+
 
 BEFORE_PADDING, BEFORE, AFTER = range(3)  # the sides of an instruction
 CONSTANT = ZERO  # as a holder

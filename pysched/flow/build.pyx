@@ -4,19 +4,19 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from pysched.asm.scanner cimport equals, first_word
-from pysched.asm.unwind cimport POSITIONAL_RULE, UNMODELLED_RULE, rule_kind
+from pysched.base.registers cimport NONE, RegisterSet, common, drop_unit, overlap
+from pysched.base.storage cimport append
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport connect
-from pysched.flow.graph cimport Block, Entry, Function, Graph
-from pysched.flow.layout cimport protect_layout
+from pysched.flow.graph cimport Block, Function, Graph, Placement
 from pysched.flow.padding cimport data_size, find_padding
+from pysched.flow.position_dependent cimport protect_layout
 from pysched.program cimport program as p
 from pysched.program.instructions cimport start_instruction
 from pysched.program.program cimport Instruction, Program, Statement
+from pysched.reader.scanner cimport equals, first_word
+from pysched.reader.unwind cimport POSITIONAL_RULE, UNMODELLED_RULE, rule_kind
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, RegisterSet, common, drop_unit, overlap
-from pysched.tables.storage cimport append
 
 
 cdef enum:
@@ -47,7 +47,7 @@ cdef class Builder:
     cdef const int32_t *order     # of the statements
     cdef const int32_t *padding   # by statement: the nops that follow it
     cdef int32_t nops             # such nops since the last instruction
-    cdef Entry *free_entries  # blocks take theirs from here, in order
+    cdef Placement *free_entries  # blocks take theirs from here, in order
     cdef int32_t function, block  # those being filled, in the current section
     cdef uint32_t block_flags     # for the next block
     cdef int32_t statement, body
@@ -93,7 +93,7 @@ cdef class Builder:
             redefinitions[index + 1] = (
                 redefinitions[index] + self.redefines(&self.program.statements[index])
             )
-        self.free_entries = <Entry *>self.graph.arena.take(2 * (count + 1) * sizeof(Entry))
+        self.free_entries = <Placement *>self.graph.arena.take(2 * (count + 1) * sizeof(Placement))
         for position in range(count):
             index = self.order[position]
             section = self.program.statements[index].section
@@ -159,8 +159,8 @@ cdef class Builder:
     cdef int keep_as_written(self, Block *block) except -1 nogil:
         block.written, block.written_count = block.entries, block.count
         block.room = block.count + 1
-        block.entries = <Entry *>self.graph.arena.take(block.room * sizeof(Entry))
-        memcpy(block.entries, block.written, block.count * sizeof(Entry))
+        block.entries = <Placement *>self.graph.arena.take(block.room * sizeof(Placement))
+        memcpy(block.entries, block.written, block.count * sizeof(Placement))
         return 0
 
     cdef int take(self, int32_t index) except -1 nogil:
@@ -342,7 +342,7 @@ cdef class Builder:
             self.graph.functions[self.function].has_unknown_size = True
         self.is_aligned = False
         self.flag(instruction)
-        block.entries[block.count] = Entry(number, 0, instruction.padding + self.nops)
+        block.entries[block.count] = Placement(number, 0, instruction.padding + self.nops)
         if block.count == 0:
             block.lead_nops = block.entries[0].padding
             block.entries[0].padding = instruction.padding
@@ -436,7 +436,7 @@ cdef class Builder:
     cdef int swap_as_assembler(self, Block *block) except -1 nogil:
         if block.count < 2:
             return 0
-        cdef Entry *pair = &block.entries[block.count - 2]
+        cdef Placement *pair = &block.entries[block.count - 2]
         cdef const Instruction *moved = &self.program.instructions[pair[0].instruction]
         if moved.flags & p.SWAPPED and not moved.part_count:
             pair[0].instruction, pair[1].instruction = pair[1].instruction, pair[0].instruction

@@ -9,18 +9,18 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free
 
-from pysched.asm.scanner cimport after, first_word
+from pysched.base.registers cimport NONE, RegisterSet, drop_unit, has, is_empty, pop_unit
+from pysched.base.storage cimport NameTable, Text, append, text_between
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport (
     Block, Function, following_edge, instruction_in, jump_index, writer_before,
 )
-from pysched.flow.layout cimport code_at, freeze_sections
+from pysched.flow.position_dependent cimport code_at, freeze_sections
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, has_nonzero_immediate, operand_units
 from pysched.program.program cimport Instruction, Statement
+from pysched.reader.scanner cimport after, first_word
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, RegisterSet, drop_unit, has, is_empty, pop_unit
-from pysched.tables.storage cimport NameTable, Text, append, text_between
 
 
 cdef enum Question:  # about a value

@@ -1,15 +1,13 @@
 """Joining blocks by their jumps and calls, and noticing what makes a function unsafe to change."""
 
-from libc.stdint cimport int32_t
-
-from pysched.asm.scanner cimport starts_with
+from pysched.base.registers cimport NONE, has
+from pysched.base.storage cimport decoded
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, instruction_in
 from pysched.program cimport program as p
 from pysched.program.program cimport Instruction, Value
+from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, has
-from pysched.tables.storage cimport decoded
 
 # These return twice, or into another context.
 cdef tuple RETURNS_TWICE = ("setjmp", "sigsetjmp", "savectx", "vfork", "getcontext", "swapcontext")
@@ -48,7 +46,7 @@ cdef freeze_hidden_jumps(Graph graph):
             if block.predecessor_count or block.flags & g.ENTRY_POINT:
                 reached.append(index)
     if reached:
-        from pysched.asm.raw_words import hidden_jumps
+        from pysched.reader.raw_words import hidden_jumps
         for index in hidden_jumps(graph.program, reached):
             block = &graph.blocks[graph.block_at[index]]
             graph.confine(block.function, g.VERBATIM, "data in it may be a jump")

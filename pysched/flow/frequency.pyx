@@ -2,12 +2,12 @@
 
 from libc.stdint cimport int32_t
 
+from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Function, instruction_in, share_of
 from pysched.flow.loops cimport find_loops, is_inside
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport EQ, NE, Operator
 
 cdef float STAYS_IN_LOOP = 0.9

@@ -8,9 +8,9 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
+from pysched.base.registers cimport NONE, RegisterSet, drop_unit, has, no_registers, without
+from pysched.base.storage cimport Arena
 from pysched.program.program cimport Instruction, Program
-from pysched.tables.registers cimport NONE, RegisterSet, has
-from pysched.tables.storage cimport Arena
 from pysched.tables.target cimport BARRIER, Target
 
 
@@ -18,7 +18,7 @@ cdef enum:
     TAKEN = 0  # the two ways out of a block. Edge number `2 * block + way` names one
     NEXT = 1
 
-cdef struct Entry:
+cdef struct Placement:
     int32_t instruction
     int32_t cycle    # in which it issues, from the block's start, with nothing in flight
     int32_t padding  # nops before it
@@ -43,7 +43,7 @@ cdef enum:  # block flags
     UNKNOWN_EXIT = CALL_EXIT | TAIL_EXIT | RETURN_EXIT | INDIRECT_EXIT
 
 cdef struct Block:
-    Entry *entries
+    Placement *entries
     int32_t count, room
     int32_t jump                # an instruction
     int32_t successor[2]        # by way. After a call, NEXT is where it returns
@@ -63,7 +63,7 @@ cdef struct Block:
     int32_t body                # the first statement after its labels
     int32_t first_statement, last_statement  # of its instructions as written; NONE if it had none
     int32_t written_count
-    Entry *written              # `entries` before any pass, filler nops included
+    Placement *written              # `entries` before any pass, filler nops included
 
     RegisterSet live_in                  # from here to `exit_kills`: see liveness.pxd
     RegisterSet exit_reads, exit_kills
@@ -76,7 +76,7 @@ cdef struct Block:
     float frequency             # for each entry to the function
     float taken_share
 
-    int32_t cycles              # from here down: see `pysched.passes.cost`
+    int32_t cycles              # from here down: see `pysched.passes.context.cost`
     int32_t issued, nops, bytes
     int32_t busy
     float stall[2]
@@ -188,3 +188,17 @@ cdef inline bint is_sealed(const Block *block) noexcept nogil:
 
 cdef inline bint has_one_way_in(const Block *block) noexcept nogil:
     return block.predecessor_count == 1 and not is_sealed(block)
+
+
+cdef inline RegisterSet lost_in_call(Graph graph, const Block *block) noexcept nogil:
+    cdef RegisterSet lost = without(graph.target.abi.everything, graph.target.abi.preserved)
+    if not block.flags & CALL_EXIT:
+        return no_registers()
+    if not graph.functions[block.function].follows_abi:
+        return graph.target.abi.everything
+    drop_unit(&lost, graph.target.abi.stack_pointer)
+    return lost
+
+
+cdef inline RegisterSet written_by(Graph graph, const Instruction *instruction) noexcept nogil:
+    return graph.target.abi.everything if instruction.flags & BARRIER else instruction.defs

@@ -4,8 +4,8 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove, memset
 
-from pysched.tables.registers cimport set_from_mask
-from pysched.tables.storage cimport append, decoded
+from pysched.base.registers cimport set_from_mask
+from pysched.base.storage cimport append, decoded
 
 
 @cython.final
@@ -71,22 +71,24 @@ cdef class Graph:
             other.predecessor_count += 1
 
     cdef int insert(self, Block *block, int index, int32_t instruction) except -1 nogil:
-        cdef Entry *entries = block.entries
+        cdef Placement *entries = block.entries
         if block.count == block.room:
             block.room = 2 * block.room + 4
-            block.entries = <Entry *>self.arena.take(block.room * sizeof(Entry))
+            block.entries = <Placement *>self.arena.take(block.room * sizeof(Placement))
             if block.count:
-                memcpy(block.entries, entries, block.count * sizeof(Entry))
+                memcpy(block.entries, entries, block.count * sizeof(Placement))
         entries = &block.entries[index]
-        memmove(entries + 1, entries, (block.count - index) * sizeof(Entry))
-        entries[0] = Entry(instruction, 0, 0)
+        memmove(entries + 1, entries, (block.count - index) * sizeof(Placement))
+        entries[0] = Placement(instruction, 0, 0)
         block.count += 1
         return 0
 
     cdef void remove(self, Block *block, int index) noexcept nogil:
         block.count -= 1
         memmove(
-            &block.entries[index], &block.entries[index + 1], (block.count - index) * sizeof(Entry)
+            &block.entries[index], &block.entries[index + 1], (
+                block.count - index
+            ) * sizeof(Placement)
         )
 
     cdef void confine(self, int32_t function, Freedom freedom, const char *reason) noexcept nogil:

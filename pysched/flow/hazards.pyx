@@ -3,13 +3,13 @@
 cimport cython
 from libc.string cimport memset
 
+from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, has_empty_slot, instruction_in
 from pysched.flow.transfers cimport destination, next_of
 from pysched.program cimport program as p
 from pysched.program.program cimport parts_of, word_count
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE
 from pysched.timing.step cimport exit_gap, hazard_gap, reach_of
 
 

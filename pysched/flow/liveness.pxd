@@ -3,9 +3,9 @@
 # A block's `exit_reads` are read by whatever runs after it beyond the graph's edges (a callee, the
 # caller, a jump table's targets); its `exit_kills` are those that its call leaves undefined.
 
+from pysched.base.registers cimport NONE, RegisterSet, common, no_registers, unite, without
 from pysched.flow.graph cimport Block, Graph, instruction_in
 from pysched.program.program cimport Instruction
-from pysched.tables.registers cimport NONE, RegisterSet, common, no_registers, unite, without
 from pysched.tables.target cimport BARRIER
 
 

@@ -9,12 +9,12 @@ what it finds live after a call is kept across that call. The second adds what o
 cimport cython
 from libc.stdint cimport int32_t
 
+from pysched.base.registers cimport add_unit, drop_unit, is_empty, set_from_mask, within
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, Function
 from pysched.flow.wiping cimport wipes_registers
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport add_unit, common, drop_unit, is_empty, set_from_mask, within
 
 
 cdef struct Summary:  # of a block

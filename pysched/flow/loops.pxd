@@ -1,3 +1,6 @@
+from libc.stdint cimport int32_t
+
+from pysched.base.registers cimport RegisterSet
 from pysched.flow.graph cimport Graph
 
 
@@ -10,3 +13,28 @@ cdef inline bint is_inside(Graph graph, int block, int header) noexcept nogil:
     while loop >= 0 and graph.blocks[loop].depth > graph.blocks[header].depth:
         loop = graph.blocks[loop].outer_loop
     return loop == header
+
+# The blocks of one loop.
+
+cdef class Loop:
+    cdef Graph graph
+    cdef int32_t header
+    cdef int32_t *members  # each comes after those that dominate it
+    cdef int32_t count, room
+    cdef int32_t latch     # the block with the only back edge, or NONE
+    cdef int32_t size      # in instructions
+    cdef float entries     # how often it is entered, for each entry to its function
+    cdef bint is_regular   # it is entered at the header alone, and all its edges are known
+    cdef bint is_innermost, has_calls
+    cdef RegisterSet uses, defs
+    cdef int32_t *marks    # by block: the last search that came there
+    cdef int32_t *pending
+    cdef int32_t mark, mark_room, pending_room
+
+    cdef int collect(self, int32_t header) except -1 nogil
+    cdef bint holds(self, int32_t block) noexcept nogil
+    cdef bint runs_every_trip(self, int32_t block) noexcept nogil
+    cdef int way_out(self, int32_t block) noexcept nogil
+
+
+cdef int32_t loop_at(Graph graph, int32_t statement) noexcept nogil

@@ -6,10 +6,10 @@ returned by a call may be any of them, and all constant addresses count as one m
 
 from libc.stdint cimport int32_t, uint32_t
 
+from pysched.base.registers cimport MAX_UNITS, NONE, RegisterSet, has, is_empty, pop_unit, without
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in
 from pysched.program.program cimport Instruction
-from pysched.tables.registers cimport MAX_UNITS, NONE, RegisterSet, has, is_empty, pop_unit, without
 from pysched.tables.target cimport BARRIER, LOADS, STORES, Row
 
 cdef uint32_t ANY_BASE = 0xFFFFFFFFU, CONSTANT_BASE = 0x80000000U

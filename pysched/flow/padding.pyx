@@ -2,13 +2,12 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from pysched.asm.dialect cimport dialect_of
-from pysched.asm.matcher cimport MAY_SHRINK
-from pysched.asm.reorder cimport Manner, arrange, gets_slot
-from pysched.asm.scanner cimport first_word
+from pysched.base.registers cimport NONE
 from pysched.program cimport program as p
-from pysched.program.program cimport Instruction, parts_of, word_count
-from pysched.tables.registers cimport NONE
+from pysched.program.program cimport MAY_SHRINK, Instruction, parts_of, word_count
+from pysched.reader.dialect cimport dialect_of
+from pysched.reader.gas_reorder cimport Manner, arrange, gets_slot
+from pysched.reader.scanner cimport first_word
 from pysched.tables.target cimport COMPRESS_MODE
 
 

@@ -2,16 +2,16 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from pysched.asm.scanner cimport starts_with
+from pysched.base.registers cimport NONE, is_empty
+from pysched.base.storage cimport Text
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in
-from pysched.flow.layout cimport code_at, describes_code
+from pysched.flow.position_dependent cimport code_at, describes_code
 from pysched.program cimport program as p
 from pysched.program.instructions cimport has_nonzero_immediate
 from pysched.program.program cimport Instruction, Statement, Value
+from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, is_empty
-from pysched.tables.storage cimport Text
 
 
 cdef int pin_instructions(Graph graph) except -1 nogil:

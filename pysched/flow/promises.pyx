@@ -2,11 +2,11 @@
 
 from libc.stdint cimport int32_t
 
-from pysched.asm.scanner cimport contains, end_of
+from pysched.base.registers cimport NONE, RegisterSet, set_from_mask, unite, without
+from pysched.base.storage cimport Text, decoded, text_between
 from pysched.flow.graph cimport Function, Graph, MemoryModel
 from pysched.program.program cimport DROPPED, Instruction, Program, Statement
-from pysched.tables.registers cimport NONE, RegisterSet, set_from_mask, unite, without
-from pysched.tables.storage cimport Text, decoded, text_between
+from pysched.reader.scanner cimport contains, end_of
 from pysched.tables.target cimport BARRIER, PINNED
 
 

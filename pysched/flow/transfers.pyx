@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from pysched.asm.decoder cimport destination_of
+from pysched.base.registers cimport NONE, has
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport block_named, fallen_into
 from pysched.flow.graph cimport (
@@ -12,8 +12,8 @@ from pysched.flow.graph cimport (
 from pysched.program cimport program as p
 from pysched.program.instructions cimport rule_of
 from pysched.program.program cimport Instruction, is_raw_word
+from pysched.reader.decoder cimport destination_of
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, has
 
 
 @cython.final

@@ -2,10 +2,10 @@
 
 from libc.stdint cimport INT64_MAX, uint64_t
 
+from pysched.base.registers cimport NONE, count_leading_zeros, has
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, following_edge, instruction_in
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport NONE, count_leading_zeros, has
 from pysched.tables.target cimport BARRIER, Row, Term, apply
 from pysched.timing.step cimport has_variants, register_read, timing_for, usual_timing
 

@@ -1,15 +1,15 @@
 """Noticing a function that zeroes a register so that no secret stays in it."""
 
+from pysched.base.registers cimport (
+    NONE, RegisterSet, count_ones, drop_unit, is_empty, no_registers, overlap, pop_unit, unite,
+    within, without,
+)
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in, writer_before
 from pysched.flow.liveness cimport live_out
 from pysched.program.instructions cimport has_nonzero_immediate
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
-from pysched.tables.registers cimport (
-    NONE, RegisterSet, count_ones, drop_unit, is_empty, no_registers, overlap, pop_unit, unite,
-    within, without,
-)
 
 
 cdef enum:

@@ -1,15 +1,11 @@
 """How an instruction set appears in ELF files."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from pysched.errors import PyschedError
 from pysched.isa.encodings import attribute_bytes, float_bits
 from pysched.isa.operand_kinds import Immediate, Operand
-
-if TYPE_CHECKING:
-    from pysched.asm.output.unit import Unit
-    from pysched.tables.target import Target
 
 __all__ = [
     "FlatImage", "ObjectFormat", "ObjectWriter", "Relocation", "attribute_bytes", "float_bits",
@@ -43,7 +39,7 @@ class Relocation(NamedTuple):
 class ObjectWriter(Protocol):
     """The sections of the file that is being assembled. `unit` has its symbols and bytes."""
 
-    unit: "Unit"
+    unit: Any  # the file so far: see `Assembly` in assembler/state.pyi
 
     def named(
         self, name: str, type: int = 0, flags: int = 0, alignment: int = 1, entry_size: int = 0
@@ -93,9 +89,9 @@ class ObjectFormat:
     frame_version = 1
     frame_encoding = 0x1B  # of a function's address in .eh_frame: four bytes, from there
 
-    def __init__(self, target: "Target") -> None:
+    def __init__(self, target: Any) -> None:
         self.target = target
-        self.bits = target.bits
+        self.bits: int = target.bits
         self.is_big_endian = False
         self.modes: list[str] = []  # changes at the top of the file, as in "+compress"
         self.preamble: dict[str, str] = {}  # by topic, directives that tell the scheduler the same
@@ -103,7 +99,7 @@ class ObjectFormat:
         self.dwarf_version = 3
         self.lists_source_lines = False  # of the assembly itself, if it has no `.loc`
         self.stack_flags: int | None = None  # of .note.GNU-stack, if a flag asks for it
-        self.effort = 2  # see `Manner` in reorder.pxd
+        self.effort = 2  # see `Manner` in gas_reorder.pxd
         self.elf_flags = 0
 
     def mode(self, name: str) -> int:

@@ -6,7 +6,7 @@
 
 from libc.stdint cimport int16_t, int32_t, uint8_t
 
-from pysched.tables.storage cimport Arena
+from pysched.base.storage cimport Arena
 
 
 cdef enum:

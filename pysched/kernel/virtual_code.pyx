@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdlib cimport free
 
-from pysched.tables.storage cimport append, reserve
+from pysched.base.storage cimport append, reserve
 
 FLAGS = {
     "label": LABEL, "branches": BRANCHES, "stops": STOPS, "fixed": FIXED, "copy": COPY,

@@ -6,6 +6,16 @@ from pysched.model.processor import Processor
 from pysched.model.resolve import Model
 
 __all__ = [
-    "Entry", "Feature", "Hazard", "InOrderWriteback", "Model", "OverwriteInterlock", "ProcResource",
-    "Processor", "ReadAdvance", "Replay", "WritePort", "WriteRes",
+    "Entry",
+    "Feature",
+    "Hazard",
+    "InOrderWriteback",
+    "Model",
+    "OverwriteInterlock",
+    "ProcResource",
+    "Processor",
+    "ReadAdvance",
+    "Replay",
+    "WritePort",
+    "WriteRes",
 ]  # fmt: skip

@@ -1,5 +1,5 @@
 from pysched.flow.graph cimport Function
-from pysched.passes.local cimport BlockScheduler
+from pysched.passes.context.block_scheduler cimport BlockScheduler
 
 
 cdef int time_function(BlockScheduler local, const Function *function) except -1 nogil

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterable
 
 from pysched.flow.graph import Graph
-from pysched.passes.local import BlockScheduler
+from pysched.passes.context.block_scheduler import BlockScheduler
 
 Step = Callable[[BlockScheduler], object]
 Figures = tuple[float, int, int]

@@ -3,27 +3,26 @@
 from libc.stdint cimport int32_t
 
 from pysched.flow.computed_jumps cimport protect_computed_jumps
+from pysched.flow.frames cimport find_frames
 from pysched.flow.graph cimport BLOCKS_ONLY, FREE, REACHED, Block, Graph
 from pysched.flow.liveness cimport find_liveness
 from pysched.flow.origins cimport find_origins
 from pysched.flow.pinning cimport pin_instructions
-from pysched.flow.stack cimport find_frames
 from pysched.flow.values cimport resolve_timings
-from pysched.passes.close cimport close_hazards
-from pysched.passes.copies cimport remove_copies
-from pysched.passes.cost cimport CostModel
-from pysched.passes.editor cimport Editor, Totals
-from pysched.passes.figures cimport estimated_cycles, size_of
-from pysched.passes.fillers cimport drop_fillers, find_fillers
-from pysched.passes.hoist cimport hoist_from_join, hoist_into
-from pysched.passes.invariants cimport hoist_invariants
-from pysched.passes.jumps cimport shorten_jumps
-from pysched.passes.operands cimport order_operands
-from pysched.passes.reach cimport Snapshot
-from pysched.passes.reallocate cimport reallocate
-from pysched.passes.sink cimport sink_from
-from pysched.passes.slots cimport fill_from_target
-from pysched.passes.spread cimport spread_registers
+from pysched.passes.block.commute cimport order_operands
+from pysched.passes.block.copies cimport remove_copies
+from pysched.passes.block.reallocate cimport reallocate
+from pysched.passes.block.spread cimport spread_registers
+from pysched.passes.context.branches cimport Snapshot
+from pysched.passes.context.cost cimport CostModel, estimated_cycles, size_of
+from pysched.passes.context.editor cimport Editor, Totals
+from pysched.passes.function.delay_slots cimport (
+    close_hazards, drop_fillers, fill_from_target, find_fillers,
+)
+from pysched.passes.function.hoist cimport hoist_from_join, hoist_into
+from pysched.passes.function.invariants cimport hoist_invariants
+from pysched.passes.function.jumps cimport shorten_jumps
+from pysched.passes.function.sink cimport sink_from
 
 
 cdef enum:

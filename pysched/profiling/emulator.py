@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
-from pysched.binary.executable import Executable, Segment
+from pysched.disassembler.executable import Executable, Segment
 from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
 from pysched.tables.catalog import NONE

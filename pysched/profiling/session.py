@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
-from pysched.binary.elf import read_executable
+from pysched.disassembler.elf_reader import read_executable
 from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
 from pysched.profiling.emulator import Emulator, Streams

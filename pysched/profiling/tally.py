@@ -5,8 +5,8 @@ from collections import Counter
 from typing import Any
 
 from pysched.analysis.causes import describe_stall
-from pysched.binary.executable import Executable, FunctionExtent
-from pysched.binary.spelling import text_at
+from pysched.disassembler.executable import Executable, FunctionExtent
+from pysched.disassembler.text import text_at
 from pysched.profiling.profile_data import (
     CodeAddress,
     Counts,

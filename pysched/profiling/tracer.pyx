@@ -6,14 +6,14 @@ grows with the code that runs, and not with how long it runs.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from pysched.asm.decoder cimport LONGEST_WORD, Decoder, decoder_for
+from pysched.base.registers cimport MAX_UNITS, NONE
+from pysched.base.storage cimport Arena, NameTable, Text, append
 from pysched.program.program cimport IS_NOP, Instruction
-from pysched.tables.registers cimport MAX_UNITS, NONE
-from pysched.tables.storage cimport Arena, NameTable, Text, append
+from pysched.reader.decoder cimport LONGEST_WORD, Decoder, decoder_for
 from pysched.tables.target cimport (
     CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, Row, Target, sign_extend,
 )

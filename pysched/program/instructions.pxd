@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from pysched.base.registers cimport RegisterSet, has
 from pysched.program.program cimport Instruction
-from pysched.tables.registers cimport RegisterSet, has
 from pysched.tables.target cimport IMMEDIATE_OPERAND, REGISTER_OPERAND, OperandRule, Target
 
 

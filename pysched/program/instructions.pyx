@@ -2,13 +2,13 @@
 
 from libc.string cimport memset
 
-from pysched.program.program cimport FIXED_OPERANDS, RETURNS, REWRITTEN
-from pysched.tables.registers cimport (
-    NONE, count_trailing_zeros, add_unit, is_empty, no_registers, unite, without,
+from pysched.base.registers cimport (
+    NONE, add_unit, count_trailing_zeros, is_empty, no_registers, unite, without,
 )
+from pysched.program.program cimport FIXED_OPERANDS, RETURNS, REWRITTEN
 from pysched.tables.target cimport (
     ADD, CALLS, COMPRESS_MODE, CONDITIONAL, INDIRECT, JUMPS, KEYWORD_OPERAND, MAX_OPERANDS,
-    MODE_SLOT, OR, SYMBOLIC_SLOT, VARIABLE, VARIABLE_SLOTS, XOR, Form, RowAlias, Row, Term,
+    MODE_SLOT, OR, SYMBOLIC_SLOT, VARIABLE, VARIABLE_SLOTS, XOR, Form, Row, RowAlias, Term,
     evaluate,
 )
 

@@ -1,10 +1,10 @@
 # An assembly file as flat arrays. An index into one is a stable id, and NONE is absent. Arrays move
 # when they grow, so a pointer into one dies at the next `add_...`. The Program owns all its text.
 
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
 
-from pysched.tables.registers cimport RegisterSet
-from pysched.tables.storage cimport Arena, NameTable, Text
+from pysched.base.registers cimport RegisterSet
+from pysched.base.storage cimport Arena, NameTable, Text
 from pysched.tables.target cimport MAX_OPERANDS, Operator, Target
 
 
@@ -74,9 +74,11 @@ cdef enum:  # instruction flags, after the row flags of target.pxd
     IS_COPY = 1 << 26           # a pass made it; its statement belongs to the original
     SAVES = 1 << 27             # it saves or restores a preserved register, or sets up the frame
     ANCHORED = 1 << 28          # a label or a `.reloc` names it, and moves with it
+    AS_WRITTEN = 1 << 29        # an assembler does not pad, swap or shorten it
     RESTORES = 1 << 30          # it loads a saved register back, for the function's exit
+    MAY_SHRINK = 1 << 31        # a macro that has fewer words where its symbol is small data
 
-cdef enum Region:  # what an access may touch; set by `pysched.flow.stack`
+cdef enum MemoryClass:  # what an access may touch; set by `pysched.flow.frames`
     ANY_MEMORY
     OUTSIDE_FRAME      # anything but this function's frame
     READ_ONLY_MEMORY   # at a constant address inside a read-only object
@@ -99,7 +101,7 @@ cdef struct Instruction:
     uint8_t size                    # bytes, at most 255
     uint8_t spelling                # of its registers
     uint8_t padding                 # nops that go before it
-    uint8_t region                  # a Region
+    uint8_t region                  # a MemoryClass
     uint8_t is_short_if_near        # a jump whose registers fit a short encoding
     uint8_t keeps_stack             # it sets the stack pointer to the value that it has
     uint8_t former_output           # while a pass renames it: the register that it wrote before

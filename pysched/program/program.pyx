@@ -3,8 +3,8 @@
 cimport cython
 from libc.stdlib cimport free
 
-from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport append, decoded
+from pysched.base.registers cimport NONE
+from pysched.base.storage cimport append, decoded
 
 from pysched.errors import Location
 
@@ -15,7 +15,7 @@ cdef enum:
 
 @cython.final
 cdef class Program:
-    """An assembly file, read for one target. Get one from `pysched.asm.reader.read`."""
+    """An assembly file, read for one target. Get one from `pysched.reader.read.read`."""
 
     def __init__(self, Target target, bytes source, str name):
         self.target = target

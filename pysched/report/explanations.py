@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pysched.analysis.explain import remaining_waste
 from pysched.errors import Location
 from pysched.flow.graph import Graph
-from pysched.passes.local import BlockScheduler
-from pysched.passes.obstacles import remaining_waste
+from pysched.passes.context.block_scheduler import BlockScheduler
 
 if TYPE_CHECKING:
-    from pysched.passes.obstacles import Obstacle
+    from pysched.analysis.explain import Obstacle
 
 _OBSTACLES = {
     "reads": "{0} needs the result of {1}",

@@ -5,8 +5,8 @@ from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from pysched.base.registers cimport NONE
 from pysched.isa.meaning cimport Access, Meaning, meaning_of
-from pysched.tables.registers cimport NONE
 from pysched.tables.target cimport (
     IMMEDIATE_OPERAND, KEYWORD_OPERAND, LACKED, REGISTER_OPERAND, Form, MacroStep, Template,
 )

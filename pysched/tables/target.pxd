@@ -1,11 +1,10 @@
 # A target as flat arrays. `pysched.tables.compile` fills them; nothing changes them afterwards, so
 # threads may share a Target. Indices into its arrays are NONE when absent.
 
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint32_t, uint64_t, uint8_t
 
-from pysched.tables.registers cimport RegisterSet
-from pysched.tables.storage cimport Arena, NameTable, Text
-
+from pysched.base.registers cimport RegisterSet
+from pysched.base.storage cimport Arena, NameTable, Text
 
 # Formulas: the expressions of `pysched.isa.expression`, as trees in one flat array.
 

@@ -3,8 +3,8 @@
 cimport cython
 from libc.string cimport memcpy
 
-from pysched.tables.registers cimport MAX_UNITS, NONE, count_trailing_zeros
-from pysched.tables.storage cimport text_of
+from pysched.base.registers cimport MAX_UNITS, NONE, count_trailing_zeros
+from pysched.base.storage cimport text_of
 
 # The numbers that the compiler must agree on.
 FLAGS = {

@@ -3,14 +3,14 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from pysched.base.registers cimport MAX_UNITS
 from pysched.program.program cimport Instruction
-from pysched.tables.registers cimport MAX_UNITS
 from pysched.tables.target cimport MAX_INSTANCES, Target
-from pysched.timing.step cimport MAX_OPEN_HAZARDS, Pipeline
+from pysched.timing.step cimport MAX_OPEN_HAZARDS, Scoreboard
 
 
 cdef struct Blame:
-    Pipeline pipeline
+    Scoreboard pipeline
     int32_t writer[MAX_UNITS]
     int32_t holder[MAX_INSTANCES]
     int32_t recent[MAX_OPEN_HAZARDS]  # by position, which wraps

@@ -1,17 +1,17 @@
 """Issuing instructions and laying blame; see blame.pxd."""
 
-from collections import deque
-
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
+from pysched.base.registers cimport NONE, RegisterSet, count_trailing_zeros, is_empty, pop_unit
 from pysched.program.program cimport Program, parts_of, word_count
-from pysched.tables.registers cimport NONE, RegisterSet, count_trailing_zeros, is_empty, pop_unit
 from pysched.tables.target cimport LACKED, UNKNOWN_ROW, Timing
 from pysched.timing.step cimport (
     OPERAND_WAIT, OVERWRITE_WAIT, UNIT_WAIT, OpenHazard, Wait, hazard_gap, issue_at, issue_nops,
     next_cycle, nops_needed, start_pipeline, timing_for, usual_timing, why_waiting,
 )
+
+from collections import deque
 
 from pysched.timing.step import describe_wait
 
@@ -25,7 +25,7 @@ cdef void observe(
     Target target, Blame *blame, const Instruction *instruction, int32_t tag, Observation *issued
 ) noexcept nogil:
     """Issue one machine instruction as the hardware would: hazards are noted, and not closed."""
-    cdef Pipeline *pipeline = &blame.pipeline
+    cdef Scoreboard *pipeline = &blame.pipeline
     cdef int64_t previous = pipeline.cycle
     cdef int missing = find_hazard(target, blame, instruction, issued)
     cdef Wait wait = why_waiting(target, pipeline, instruction)

@@ -6,14 +6,14 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from pysched.program.program cimport IS_NOP, parts_of, word_count
-from pysched.tables.registers cimport (
+from pysched.base.registers cimport (
     MAX_UNITS, NONE, RegisterSet, count_trailing_zeros, has, is_empty, pop_unit,
 )
-from pysched.tables.storage cimport append, decoded
+from pysched.base.storage cimport append, decoded
+from pysched.program.program cimport IS_NOP, parts_of, word_count
 from pysched.tables.target cimport JUMPS, LOADS, MAX_OPERANDS, STORES, Row, Timing
 from pysched.timing.step cimport (
-    REPLAY_MEMORY, Pipeline, earliest, forget, hazard_gap, issue_at, issue_line, issue_nops,
+    REPLAY_MEMORY, Scoreboard, earliest, forget, hazard_gap, issue_at, issue_line, issue_nops,
     nops_needed, start_pipeline,
 )
 
@@ -50,7 +50,7 @@ cdef class Path:
 
         Iterations are issued until one leaves the pipeline as an earlier one did.
         """
-        cdef Pipeline pipeline
+        cdef Scoreboard pipeline
         cdef uint64_t states[MOST_ITERATIONS]
         cdef int64_t ends[MOST_ITERATIONS]
         cdef int64_t clock = 0
@@ -69,7 +69,7 @@ cdef class Path:
 
     def total_cycles(self, int64_t iterations):
         """Return the cycles until the last result is written, plus one, as llvm-mca does."""
-        cdef Pipeline pipeline
+        cdef Scoreboard pipeline
         cdef int64_t batch, last, finish = -1
         start_pipeline(self.target, &pipeline)
         while self.count and iterations > 0:
@@ -133,7 +133,7 @@ cdef inline uint64_t mixed(uint64_t hashed, uint64_t value) noexcept nogil:
     return hashed ^ hashed >> 32
 
 
-cdef uint64_t iterate(Path path, Pipeline *pipeline, int64_t *clock) noexcept nogil:
+cdef uint64_t iterate(Path path, Scoreboard *pipeline, int64_t *clock) noexcept nogil:
     """Issue the words once, and return a hash of all that can hold up the next iteration.
 
     How far each word is from the last fixes what it leaves in flight. Only the choices among units

@@ -3,8 +3,8 @@
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
+from pysched.base.registers cimport MAX_UNITS, NONE, RegisterSet, count_trailing_zeros
 from pysched.program.program cimport Instruction, Program
-from pysched.tables.registers cimport MAX_UNITS, NONE, RegisterSet, count_trailing_zeros
 from pysched.tables.target cimport MAX_INSTANCES, MAX_REPLAYS, MAX_ROTATIONS, Target
 
 
@@ -33,7 +33,7 @@ cdef struct RuleState:
     Rotation rotations[MAX_ROTATIONS]
     Trigger triggers[MAX_REPLAYS][REPLAY_MEMORY]  # the latest first
 
-cdef struct Pipeline:
+cdef struct Scoreboard:
     int64_t cycle             # in which the last instruction issued
     int64_t position          # instructions issued, nops included
     int32_t slots_used        # micro-ops issued in `cycle`; past the issue width once closed
@@ -62,33 +62,33 @@ cdef struct Wait:
 cdef int timing_for(Target target, int row, int64_t first, int64_t second) noexcept nogil
 cdef int usual_timing(Target target, int row) noexcept nogil
 cdef int register_read(Target target, const Instruction *instruction, int nth) noexcept nogil
-cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil
-cdef void forget(Target target, Pipeline *pipeline) noexcept nogil
+cdef void start_pipeline(Target target, Scoreboard *pipeline) noexcept nogil
+cdef void forget(Target target, Scoreboard *pipeline) noexcept nogil
 cdef int hazard_gap(
     Target target, const Instruction *first, const Instruction *second, int *rule
 ) noexcept nogil
 cdef int exit_gap(Target target, const Instruction *first, int *rule) noexcept nogil
 cdef int nops_needed(
-    Target target, const Pipeline *pipeline, const Instruction *instruction
+    Target target, const Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil
 cdef int64_t earliest(
-    Target target, const Pipeline *pipeline, const Instruction *instruction
+    Target target, const Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil
 cdef Wait why_waiting(
-    Target target, const Pipeline *pipeline, const Instruction *instruction
+    Target target, const Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil
 cdef void occupy(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil
-cdef void issue_nops(Target target, Pipeline *pipeline, int count) noexcept nogil
+cdef void issue_nops(Target target, Scoreboard *pipeline, int count) noexcept nogil
 cdef void issue_at(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil
 cdef int64_t issue(
-    Program program, Pipeline *pipeline, const Instruction *instruction
+    Program program, Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil
 cdef int64_t issue_line(
-    Target target, Pipeline *pipeline, const Instruction *line, int count, int64_t times
+    Target target, Scoreboard *pipeline, const Instruction *line, int count, int64_t times
 ) noexcept nogil
 
 
@@ -97,7 +97,7 @@ cdef inline bint has_variants(Target target, int row) noexcept nogil:
     return target.costs.timings[target.rows[row].timing].when != NONE
 
 
-cdef inline int64_t next_cycle(Target target, const Pipeline *pipeline) noexcept nogil:
+cdef inline int64_t next_cycle(Target target, const Scoreboard *pipeline) noexcept nogil:
     """Return the first cycle with a free issue slot."""
     return pipeline.cycle + (pipeline.slots_used >= target.costs.issue_width)
 

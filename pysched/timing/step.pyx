@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from pysched.program.instructions cimport operand_units
 from pysched.program.program cimport parts_of, word_count
-from pysched.tables.registers cimport (
+from pysched.base.registers cimport (
     common, count_leading_zeros, has, is_empty, overlap, pop_unit, unite,
 )
 from pysched.tables.target cimport (
@@ -61,13 +61,13 @@ cdef int register_read(Target target, const Instruction *instruction, int nth) n
     return instruction.operand[count_trailing_zeros(positions)] if positions else NONE
 
 
-cdef inline void close_cycle(Target target, Pipeline *pipeline) noexcept nogil:
+cdef inline void close_cycle(Target target, Scoreboard *pipeline) noexcept nogil:
     pipeline.slots_used = target.costs.issue_width + 1  # not even 0 micro-ops fit now
 
 
-cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil:
+cdef void start_pipeline(Target target, Scoreboard *pipeline) noexcept nogil:
     """The first instruction can issue in cycle 0."""
-    memset(pipeline, 0, sizeof(Pipeline))
+    memset(pipeline, 0, sizeof(Scoreboard))
     cdef int index, age
     for index in range(MAX_UNITS):
         pipeline.ready[index] = LONG_AGO
@@ -79,7 +79,7 @@ cdef void start_pipeline(Target target, Pipeline *pipeline) noexcept nogil:
     close_cycle(target, pipeline)
 
 
-cdef void forget(Target target, Pipeline *pipeline) noexcept nogil:
+cdef void forget(Target target, Scoreboard *pipeline) noexcept nogil:
     pipeline.cycle = max(pipeline.cycle, pipeline.horizon) + SETTLED
     close_cycle(target, pipeline)
     pipeline.open_count = 0
@@ -151,7 +151,7 @@ cdef int exit_gap(Target target, const Instruction *first, int *rule) noexcept n
 
 
 cdef int nops_needed(
-    Target target, const Pipeline *pipeline, const Instruction *instruction
+    Target target, const Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil:
     """Return how many nops must go before `instruction`; NULL stands for unknown code."""
     cdef int index, rule, gap, needed = 0
@@ -167,7 +167,7 @@ cdef int nops_needed(
 
 
 cdef int64_t earliest(
-    Target target, const Pipeline *pipeline, const Instruction *instruction
+    Target target, const Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil:
     """Return the first cycle in which interlocks let `instruction` issue. Hazards do not count.
 
@@ -179,7 +179,7 @@ cdef int64_t earliest(
 
 
 cdef Wait why_waiting(
-    Target target, const Pipeline *pipeline, const Instruction *instruction
+    Target target, const Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil:
     """Return what `earliest` does, with the reason."""
     cdef Wait wait = Wait(pipeline.cycle, NO_WAIT, NONE)
@@ -197,7 +197,7 @@ cdef inline void not_before(Answer *answer, int64_t cycle, Cause cause, int subj
 
 
 cdef inline void constrain(
-    Target target, const Pipeline *pipeline, const Instruction *instruction, Answer *answer
+    Target target, const Scoreboard *pipeline, const Instruction *instruction, Answer *answer
 ) noexcept nogil:
     cdef const Row *row = &target.rows[instruction.row]
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
@@ -225,7 +225,7 @@ cdef inline void constrain(
 
 
 cdef inline void wait_for(
-    const Pipeline *pipeline, const RegisterSet *registers, Cause cause, Answer *answer
+    const Scoreboard *pipeline, const RegisterSet *registers, Cause cause, Answer *answer
 ) noexcept nogil:
     cdef int word, unit
     cdef uint64_t bits
@@ -242,14 +242,14 @@ cdef inline int words_used(const RegisterSet *registers) noexcept nogil:
 
 
 cdef void occupy(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil:
     """Book the results and units of an instruction that issues, or issued, in `cycle`."""
     book(target, pipeline, instruction, cycle)
 
 
 cdef inline void book(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil:
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
     cdef int64_t finish = cycle + timing.latency
@@ -275,7 +275,7 @@ cdef inline void book(
         hold(pipeline, unit, cycle, timing.release[index])
 
 
-cdef void issue_nops(Target target, Pipeline *pipeline, int count) noexcept nogil:
+cdef void issue_nops(Target target, Scoreboard *pipeline, int count) noexcept nogil:
     for _ in range(count):
         if pipeline.slots_used >= target.costs.issue_width:
             pipeline.cycle += 1
@@ -285,14 +285,14 @@ cdef void issue_nops(Target target, Pipeline *pipeline, int count) noexcept nogi
 
 
 cdef void issue_at(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil:
     """Issue one machine instruction in `cycle`, which `earliest` allows."""
     advance(target, pipeline, instruction, cycle)
 
 
 cdef inline void advance(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil:
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
     book(target, pipeline, instruction, cycle)
@@ -309,7 +309,7 @@ cdef inline void advance(
 
 
 cdef inline void track_hazards(
-    Target target, Pipeline *pipeline, const Instruction *instruction
+    Target target, Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil:
     cdef int index, kept = 0
     cdef OpenHazard hazard
@@ -326,7 +326,7 @@ cdef inline void track_hazards(
 
 
 cdef int64_t issue(
-    Program program, Pipeline *pipeline, const Instruction *instruction
+    Program program, Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil:
     """Issue `instruction` as soon as interlocks allow, and return the cycle of its last part."""
     cdef const Instruction *parts = parts_of(program, instruction)
@@ -339,7 +339,7 @@ cdef int64_t issue(
 
 
 cdef int64_t issue_line(
-    Target target, Pipeline *pipeline, const Instruction *line, int count, int64_t times
+    Target target, Scoreboard *pipeline, const Instruction *line, int count, int64_t times
 ) noexcept nogil:
     """Issue `count` machine instructions `times` over, with the nops that their hazards need.
 
@@ -359,7 +359,7 @@ cdef int64_t issue_line(
 
 
 cdef inline void obey_rules(
-    Target target, const Pipeline *pipeline, const Instruction *instruction, Answer *answer
+    Target target, const Scoreboard *pipeline, const Instruction *instruction, Answer *answer
 ) noexcept nogil:
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
     cdef int order = target.costs.rules.writeback_order
@@ -383,7 +383,7 @@ cdef inline void obey_rules(
 # Choosing units, and the history that `pysched.model.interlocks` need.
 
 cdef inline int soonest_free(
-    const Pipeline *pipeline, uint64_t choices, uint64_t taken
+    const Scoreboard *pipeline, uint64_t choices, uint64_t taken
 ) noexcept nogil:
     """Holds that draw on the same units each need one of their own, so `taken` ones are out."""
     if not choices & (choices - 1):
@@ -399,13 +399,13 @@ cdef inline int soonest_free(
     return best
 
 
-cdef inline void hold(Pipeline *pipeline, int unit, int64_t cycle, int release) noexcept nogil:
+cdef inline void hold(Scoreboard *pipeline, int unit, int64_t cycle, int release) noexcept nogil:
     if release:
         pipeline.free[unit] = max(pipeline.free[unit], cycle + release)
 
 
 cdef inline const ReplayRule *replay_in(
-    Target target, const Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, const Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil:
     """Return a rule that refuses `instruction` in `cycle`, or NULL."""
     cdef int rules = target.costs.write_rules[target.rows[instruction.row].write].suffers
@@ -441,7 +441,7 @@ cdef inline Trigger trigger_of(
 
 
 cdef inline void occupy_under_rules(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
 ) noexcept nogil:
     cdef const Timing *timing = &target.costs.timings[instruction.timing]
     cdef const WriteRules *part = &target.costs.write_rules[target.rows[instruction.row].write]
@@ -465,7 +465,7 @@ cdef inline void occupy_under_rules(
 
 
 cdef inline int take_turn(
-    Target target, Pipeline *pipeline, uint64_t choices, uint64_t taken, int64_t cycle
+    Target target, Scoreboard *pipeline, uint64_t choices, uint64_t taken, int64_t cycle
 ) noexcept nogil:
     """Choose a unit, and let every round robin that it is part of move on."""
     cdef int index, unit = soonest_free(pipeline, choices, taken)
@@ -489,7 +489,7 @@ cdef inline int take_turn(
 
 
 cdef inline int next_in_round(
-    const Pipeline *pipeline, Rotation *rotation, uint64_t members, uint64_t taken, int64_t cycle
+    const Scoreboard *pipeline, Rotation *rotation, uint64_t members, uint64_t taken, int64_t cycle
 ) noexcept nogil:
     cdef uint64_t idle = 0, rest = members & ~taken or members
     cdef int unit
@@ -506,7 +506,7 @@ cdef inline int next_in_round(
     return unit
 
 
-cdef inline void take_port(Target target, Pipeline *pipeline, int64_t cycle) noexcept nogil:
+cdef inline void take_port(Target target, Scoreboard *pipeline, int64_t cycle) noexcept nogil:
     """Put off the waiting result by a cycle, if what issues in `cycle` has the port just then."""
     cdef RuleState *state = &pipeline.rules
     if cycle + target.costs.rules.port_stage != state.port_wanted:
@@ -525,7 +525,7 @@ cdef inline void take_port(Target target, Pipeline *pipeline, int64_t cycle) noe
 
 
 cdef inline void note_triggers(
-    Target target, Pipeline *pipeline, const Instruction *instruction, int64_t cycle, int causes
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle, int causes
 ) noexcept nogil:
     cdef const Row *row = &target.rows[instruction.row]
     cdef Trigger *triggers

@@ -4,13 +4,14 @@ A value is `(constant, symbol, operation)`, where `symbol` is -1 if absent and -
 the instruction itself, and `operation` is None or `(operator, left, right)`.
 """
 
+from pysched.base.registers cimport NONE
+from pysched.base.storage cimport decoded
 from pysched.program cimport program as p
 from pysched.program.program cimport Instruction, Program, Statement, parts_of, word_count
-from pysched.tables.registers cimport NONE
-from pysched.tables.storage cimport decoded
 from pysched.tables.target cimport MACROS_MODE, MAX_OPERANDS, REORDER_MODE
 
 from collections import namedtuple
+
 
 Part = namedtuple("Part", "row operands position modifier value")
 Line = namedtuple(

@@ -198,13 +198,13 @@ class O32(ObjectFormat):
         unit = sections.unit
         if self.function is None or not name:
             return
-        symbol, previous, self.function = unit.symbol(name), unit.strand, None
+        symbol, previous, self.function = unit.symbol(name), unit.stream, None
         unit.end_symbol(symbol)
         if self.descriptors:
             words = [each & 0xFFFFFFFF for each in self.descriptor]
             sections.add(self.descriptors, struct.pack(self.order + "4x7I", *words))
             unit.refer(32, 4, symbol)
-            unit.strand = previous
+            unit.stream = previous
 
     def _take_option(self, directive: str, option: str) -> None:
         if (

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.build("checked")
 PYTHON = shlex.quote(sys.executable)
 PROBE = """
 from libc.stdint cimport int32_t
-from pysched.tables.storage cimport Arena, reserve
+from pysched.base.storage cimport Arena, reserve
 
 def in_arena(int count, int index):
     cdef Arena arena = Arena()

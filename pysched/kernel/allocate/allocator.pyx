@@ -3,11 +3,11 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from pysched.base.storage cimport Arena, append
 from pysched.kernel.virtual_code cimport (
-    COPY, FIXED, LOADS, NOTHING, RELOAD, SPILL, VOLATILE, Bank, VirtualCode, Item, Virtual,
+    COPY, FIXED, LOADS, NOTHING, RELOAD, SPILL, VOLATILE, Bank, Item, Virtual, VirtualCode,
     frequency, measure, numbers,
 )
-from pysched.tables.storage cimport Arena, append
 
 
 cdef enum:

@@ -7,11 +7,11 @@ cost (cycles, spills and saved registers) is kept. Units and hazards are left to
 from libc.stdint cimport int16_t, int32_t, uint64_t
 from libc.string cimport memcpy
 
+from pysched.base.storage cimport Arena
 from pysched.kernel.virtual_code cimport (
-    BRANCHES, FIXED, LABEL, LOADS, MAX_BANKS, NOTHING, STOPS, STORES, VOLATILE, VirtualCode,
-    Item, Virtual, frequency, numbers,
+    BRANCHES, FIXED, LABEL, LOADS, MAX_BANKS, NOTHING, STOPS, STORES, VOLATILE, Item, Virtual,
+    VirtualCode, frequency, numbers,
 )
-from pysched.tables.storage cimport Arena
 
 
 cdef enum:

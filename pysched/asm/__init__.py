@@ -1,1 +1,0 @@
-"""GNU assembly syntax, in and out."""

@@ -1,0 +1,120 @@
+"""Writing a relocatable ELF file."""
+
+import struct
+
+from pysched.assembler.encode import Walker
+from pysched.assembler.relocations import Relocator
+from pysched.assembler.sections import GROUPED, NO_BITS, SectionHeader, Sections
+
+_SYMBOLS, _STRINGS, _RELA, _REL, _GROUP, _LARGE_NUMBERS = 2, 3, 4, 9, 17, 18
+_NAMES_SECTION = 0x40  # the flag for a section whose `info` is another
+_MOST_SECTIONS = 0xFF00
+
+
+class ElfFile:
+    """Numbers the sections and symbols when it is made."""
+
+    def __init__(self, sections: Sections, walker: Walker, source_names: list[bytes]) -> None:
+        self.sections, self.walker, self.format = sections.all, walker, sections.unit.format
+        self.unit = unit = sections.unit
+        self.groups: dict[str, list[SectionHeader]] = {}
+        for section in self.sections:
+            if section.group:
+                self.groups.setdefault(section.group, []).append(section)
+        self.signatures = [
+            unit.signature(name, members[0].index) for name, members in self.groups.items()
+        ]
+        self.contents: list[bytes]
+        self.relocator: Relocator
+        self.contents, self.relocator = walker.settle()
+        self.numbers, self.end = [], len(self.groups) + 1
+        for section in self.sections:
+            self.numbers.append(self.end)
+            self.end += 2 if self.relocator.count_in(section.index) else 1
+        tables = walker.tables(self.relocator, source_names, self.numbers)
+        self.symbols, self.names, self.large_numbers, self.local_count, self.relocations = tables
+        self.order = ">" if self.format.is_big_endian else "<"
+        self.word = self.format.bits // 8
+
+    def __bytes__(self) -> bytes:
+        word, letter = self.word, "Q" if self.word == 8 else "I"
+        layout = struct.Struct(self.order + f"II4{letter}II2{letter}")
+        head = struct.Struct(self.order + f"16sHHI3{letter}I6H")
+        listed = self._listed()
+        names = b"".join([name.encode(errors="surrogateescape") + b"\0" for name, *_ in listed])
+        listed.append((".shstrtab", _STRINGS, 0, b"\0" + names + b".shstrtab\0", 0, 0, 0, 1, 0))
+        count = len(listed) + 1
+        is_large = count >= _MOST_SECTIONS
+        headers = [layout.pack(0, 0, 0, 0, 0, count * is_large, (count - 1) * is_large, 0, 0, 0)]
+        pieces, offset, name_at = [b""], head.size, 1
+        for _, type, flags, data, size, link, info, alignment, entry_size in listed:
+            padding = -offset % min(alignment, 64)
+            offset += padding
+            pieces += bytes(padding), data
+            size = size if type == NO_BITS else len(data)
+            if size >> 8 * word:
+                raise self.unit.error(
+                    f"a section of {size} bytes does not fit in the address space"
+                )
+            fields = type, flags, 0, offset, size, link, info, alignment, entry_size
+            headers.append(layout.pack(name_at, *fields))
+            offset += len(data)
+            name_at = names.find(b"\0", name_at - 1) + 2
+        pieces.append(bytes(-offset % word))
+        identity = b"\x7fELF" + bytes((word // 4, 1 + self.format.is_big_endian, 1))
+        pieces[0] = head.pack(
+            identity, 1, self.format.machine, 1, 0, 0, offset + len(pieces[-1]),
+            self.format.elf_flags, head.size, 0, 0, layout.size,
+            0 if is_large else count, 0xFFFF if is_large else count - 1,
+        )  # fmt: skip
+        return b"".join(pieces + headers)
+
+    def _listed(self) -> list[tuple[str, int, int, bytes, int, int, int, int, int]]:
+        """Return each section's name, type, flags, bytes, size, link, info, alignment and entry."""
+        word, table = self.word, self.end
+        listed = [
+            (".group", _GROUP, 0, self._members(members), 0, table,
+             self.walker.symbol_index(signature), 4, 4)
+            for members, signature in zip(self.groups.values(), self.signatures, strict=True)
+        ]  # fmt: skip
+        prefix, kind, entry = (".rela", _RELA, 3) if self.format.has_addends else (".rel", _REL, 2)
+        for section, data, relocations in zip(
+            self.sections, self.contents, self.relocations, strict=True
+        ):
+            size, alignment = self.unit.measure(section.index)
+            link = 0 if section.link is None else self.numbers[self.unit.section_of(section.link)]
+            listed.append((section.name, section.type, section.flags, data, size, link, 0,
+                           alignment, section.entry_size))  # fmt: skip
+            if relocations:
+                flags, number = (
+                    _NAMES_SECTION | section.flags & GROUPED,
+                    self.numbers[section.index],
+                )
+                listed.append((prefix + section.name, kind, flags, relocations, 0, table, number,
+                               word, entry * word))  # fmt: skip
+        listed.append(
+            (
+                ".symtab",
+                _SYMBOLS,
+                0,
+                self.symbols,
+                0,
+                table + 1,
+                self.local_count,
+                word,
+                8 + 2 * word,
+            )
+        )
+        listed.append((".strtab", _STRINGS, 0, self.names, 0, 0, 0, 1, 0))
+        if self.large_numbers:
+            listed.append(
+                (".symtab_shndx", _LARGE_NUMBERS, 0, self.large_numbers, 0, table, 0, 4, 4)
+            )
+        return listed
+
+    def _members(self, members: list[SectionHeader]) -> bytes:
+        words = [int(members[0].is_comdat)]
+        for member in members:
+            number = self.numbers[member.index]
+            words += [number, number + 1] if self.relocations[member.index] else [number]
+        return struct.pack(f"{self.order}{len(words)}I", *words)

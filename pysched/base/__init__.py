@@ -1,0 +1,1 @@
+"""Containers and register sets that work without the GIL."""

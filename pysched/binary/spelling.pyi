@@ -1,3 +1,0 @@
-from pysched.tables.target import Target
-
-def text_at(target: Target, code: bytes, address: int = 0, big_endian: bool = False) -> str: ...

@@ -1,0 +1,165 @@
+"""A binary as assembly text, with the way back from its lines to places in the binary."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+from pysched.disassembler.containers import images
+from pysched.disassembler.discover import Discovery
+from pysched.disassembler.image import CodeSection, Image
+from pysched.disassembler.labels import Labels, symbol_text
+from pysched.disassembler.symbolic_operands import Relocations
+from pysched.disassembler.text import Writer
+from pysched.errors import Diagnostic, Location
+from pysched.program.program import Program
+from pysched.reader.decoder import Decoder, decoder_for
+from pysched.reader.read import read
+from pysched.tables.target import Target
+
+_ADDRESS = re.compile(rb" ([0-9a-f]{8,}):")
+
+
+class Listing:
+    """The code of one image. An assembler takes `text` word for word: it fills and pads nothing.
+
+    With `for_reader`, data is left out. With `everything`, all that the file does not call data
+    is decoded.
+    """
+
+    def __init__(self, target: Target, image: Image, for_reader: bool, everything: bool) -> None:
+        self.name, self._sections, self._target = image.name, image.sections, target
+        decoder = decoder_for(target, image.big_endian)
+        relocations = Relocations(target, image)
+        surveys = [
+            _survey(decoder, image, number, relocations, everything)
+            for number in range(len(image.sections))
+        ]
+        labels = Labels(target, image, surveys)
+        notes = [relocations.texts(n, discovery, labels) for n, discovery in enumerate(surveys)]
+        for number, (operands, _) in enumerate(notes):
+            operands |= _destinations(target, image, number, labels)
+        taken = [name for place in image.taken if for_reader and (name := labels.at(*place))]
+        compress = _switch(target, "-compress"), _switch(target, "+compress")
+        writer = Writer(decoder, compress, _remarks(target), for_reader)
+        modes = "-reorder", "-temporary", "-compress"
+        header = [_switch(target, mode) for mode in modes] + _data_sections(image)
+        chunks = ["".join(header).encode()]
+        self._first_lines = [1 + chunks[0].count(b"\n")]
+        for number, section in enumerate(image.sections):
+            name = symbol_text(section.name or ".text")
+            lines = writer.write(surveys[number], labels.lines[number], *notes[number])
+            chunks.append(f'\n\t.section {name}, "ax"\n'.encode() + lines if lines else b"")
+            self._first_lines.append(self._first_lines[-1] + chunks[-1].count(b"\n"))
+        if taken:
+            chunks.append(f"\t.data\n\t.4byte\t{', '.join(taken)}\n".encode())
+        self.text = b"".join(chunks)
+
+    def program(self) -> Program:
+        """Read `text`, in which all that is left as data is data."""
+        return read(self._target, self.text, self.name)
+
+    def place(self, line: int) -> Location:
+        """Return where a line of `text` comes from. A label is where its instruction is."""
+        number = bisect_right(self._first_lines, line) - 1
+        if 0 <= number < len(self._sections):
+            section = self._sections[number]
+            for index in range(line - 1, self._first_lines[number + 1] - 1):
+                if found := _ADDRESS.search(self._lines[index]):
+                    offset = int(found[1], 16) - (section.address if section.name else 0)
+                    prefix = f"{section.name}+" if section.name else ""
+                    return Location(f"{self.name}:{prefix}{offset:#x}")
+        return Location(self.name)
+
+    def placed(self, diagnostic: Diagnostic) -> Diagnostic:
+        """Return `diagnostic` about `text` as one about the binary."""
+        return diagnostic._replace(
+            location=self.place(diagnostic.location.line if diagnostic.location else 0),
+            notes=tuple((self.place(where.line), text) for where, text in diagnostic.notes),
+        )
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self.text.split(b"\n")
+
+
+def listings(target: Target, data: bytes, name: str) -> Iterator[Listing]:
+    """Yield the code of an ELF file or a PS-EXE, or of each member of an archive, to be read."""
+    for image in images(target, data, name):
+        yield Listing(target, image, for_reader=True, everything=False)
+
+
+def _survey(
+    decoder: Decoder, image: Image, number: int, relocations: Relocations, everything: bool
+) -> Discovery:
+    section = image.sections[number]
+    discovery = Discovery(decoder, section.data, section.address)
+    functions = [each for each in section.symbols if each.kind == "function"]
+    for start, end in section.data_ranges:
+        discovery.declare_data(start, end, unless_run=True)
+    relocations.declare(number, discovery)
+    for function in functions:
+        discovery.sweep(function.offset, function.offset + function.size, True)
+    if everything:
+        discovery.sweep(0, len(section.data), False)
+        return discovery
+    for function in functions:
+        discovery.follow(function.offset, is_certain=True)
+    for offset in section.entries:
+        discovery.follow(offset, is_certain=False)
+    labelled = {each.offset for each in section.symbols}
+    labelled |= {offset for holder, offset in image.taken if holder == number}
+    for offset in sorted(each for each in labelled if 0 <= each < len(section.data)):
+        discovery.try_label(offset)
+    discovery.guess()
+    return discovery
+
+
+def _destinations(target: Target, image: Image, number: int, labels: Labels) -> dict[int, str]:
+    """Return the operand of each direct jump in a section, by its offset."""
+    section = image.sections[number]
+    operands = {}
+    for offset, goal, calls, is_relative in labels.surveys[number].jumps():
+        goal %= 1 << target.bits
+        label = None
+        if _holds(section, goal) and (is_relative or image.is_linked):
+            label = labels.at(number, goal - section.address, calls)
+        elif image.is_linked:
+            for index, other in enumerate(image.sections):
+                if other.address <= goal < other.address + len(other.data):
+                    label = labels.at(index, goal - other.address, calls)
+                    break
+        half = 1 << target.bits - 1
+        distance = (goal - section.address - offset + half) % (2 * half) - half
+        operands[offset] = label or (f".{distance:+}" if is_relative else f"{goal:#x}")
+    return operands
+
+
+def _holds(section: CodeSection, address: int) -> bool:
+    return 0 <= address - section.address <= len(section.data)
+
+
+def _switch(target: Target, change: str) -> str:
+    """Return the line that makes one change of mode, or nothing if the target has no such mode."""
+    switches = target.model.isa.syntax.switches
+    return next((f"\t{text}\n" for text, each in switches.items() if each == change), "")
+
+
+def _data_sections(image: Image) -> list[str]:
+    """Return lines that declare the sections which operands name, so that they stay local."""
+    relocations = (each for section in image.sections for each in section.relocations)
+    names = {each.name for each in relocations if each.is_section and each.section is None}
+    return [f"\t.section {symbol_text(name)}\n" for name in sorted(names)]
+
+
+def _remarks(target: Target) -> list[str]:
+    """Rows that only an operand's value tells apart are named after their kind of work."""
+    ops = target.model.isa.ops
+    shapes = Counter((op.mnemonic, op.format) for op in ops if op.when)
+    return [""] + [
+        f" {op.write.name.removeprefix('Write').lower()}"
+        if op.when and shapes[op.mnemonic, op.format] > 1
+        else ""
+        for op in ops
+    ]

@@ -1,1 +1,0 @@
-"""What is known about loops, and the changes to them that make code larger."""

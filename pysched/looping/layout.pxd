@@ -1,4 +1,0 @@
-from pysched.looping.draft cimport Draft
-
-
-cdef int put_in_order(Draft draft) except -1 nogil

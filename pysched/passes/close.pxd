@@ -1,4 +1,0 @@
-from pysched.flow.graph cimport Graph
-
-
-cdef int close_hazards(Graph graph) except -1

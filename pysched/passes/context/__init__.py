@@ -1,0 +1,1 @@
+"""What every pass works with: undoable edits, costs, and the rules of motion and renaming."""

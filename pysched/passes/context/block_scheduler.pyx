@@ -1,0 +1,141 @@
+"""Scheduling one block: several list schedules are tried, and one is kept only if it costs less."""
+
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from pysched.base.registers cimport NONE
+from pysched.base.storage cimport reserve
+from pysched.flow.graph cimport CALL_EXIT, Block, following_edge
+from pysched.passes.context.editor cimport Mark, gained, mark_of
+from pysched.program.program cimport Instruction
+from pysched.timing.step cimport forget
+
+
+cdef enum:
+    SLOT_CHOICES = 3
+    PREDECESSORS_SEEN = 4
+    REMEMBERED_ORDERS = 8
+
+cdef struct Choice:
+    int32_t slot
+    uint32_t variant
+
+
+@cython.final
+cdef class BlockScheduler:
+    def __init__(self, CostModel cost, bint rewrites_offsets):
+        self.cost = cost
+        self.editor = cost.editor
+        self.graph = cost.graph
+        self.dag = Dag(cost.program)
+        self.rewrites_offsets = rewrites_offsets
+        self.unit_count = len(cost.target.catalog.unit_names)
+
+    def __dealloc__(self):
+        free(self.original)
+        free(self.kept)
+
+    cdef int improve(self, int32_t index, int variants) except -1 nogil:
+        """Reorder a block if that costs less, trying up to `variants` other priorities."""
+        cdef const Block *block = &self.graph.blocks[index]
+        cdef int32_t slots[SLOT_CHOICES + 1]
+        cdef uint64_t seen[REMEMBERED_ORDERS]
+        cdef int attempt, slot_count, seen_count = 1
+        cdef Choice choice, best
+        cdef Mark mark
+        if block.count < 2 or self.cost.waste(block) <= 0:
+            return False
+        self.dag.build(self.graph, block, self.rewrites_offsets)
+        if has_one_order(self.dag):
+            return False
+        reserve(&self.original, &self.original_room, block.count, sizeof(Placement))
+        reserve(&self.kept, &self.kept_room, block.count, sizeof(int32_t))
+        memcpy(self.original, block.entries, block.count * sizeof(Placement))
+        slot_count = self.dag.slot_candidates(slots, SLOT_CHOICES)
+        if not self.dag.needs_slot():
+            slots[slot_count] = NONE
+            slot_count += 1
+        seen[0], best = 0, Choice(NONE, 0)
+        cdef bint has_best = False
+        for attempt in range(slot_count + (variants if block.count > 3 else 0)):
+            choice = Choice(slots[attempt], 0) if attempt < slot_count else Choice(
+                best.slot if has_best else slots[0], attempt - slot_count + 1
+            )
+            arrange(self, block, choice)
+            if is_known(seen, &seen_count, fingerprint(self.dag)):
+                continue
+            mark = mark_of(self.editor)
+            adopt(self, index)
+            if not gained(self.editor, mark):
+                self.editor.undo(mark)
+                continue
+            best, has_best = choice, True
+            memcpy(self.kept, self.dag.order, block.count * sizeof(int32_t))
+            if self.cost.waste(block) <= 0:
+                break
+        if has_best and self.rewrites_offsets:
+            rewrite_offsets(self, block)
+        return has_best
+
+
+cdef inline bint has_one_order(Dag dag) noexcept nogil:
+    cdef int32_t index
+    for index in range(dag.count - 1):
+        if not dag.nodes[index].successors & 1:
+            if index + 1 != dag.jump or dag.target.delay_slots:
+                return False
+    return True
+
+
+cdef inline uint64_t fingerprint(Dag dag) noexcept nogil:
+    """Return a hash of the order, which is 0 for the one that the block came in."""
+    cdef uint64_t hashed = 0
+    cdef int32_t index
+    for index in range(dag.count):
+        hashed = hashed * 1000003 + (dag.order[index] - index)
+    return hashed
+
+
+cdef inline bint is_known(uint64_t *seen, int *count, uint64_t hashed) noexcept nogil:
+    cdef int index
+    for index in range(count[0]):
+        if seen[index] == hashed:
+            return True
+    if count[0] < REMEMBERED_ORDERS:
+        seen[count[0]] = hashed
+        count[0] += 1
+    return False
+
+
+cdef void arrange(BlockScheduler self, const Block *block, Choice choice) noexcept nogil:
+    cdef int32_t edge = block.first_edge
+    cdef const Block *source
+    forget(self.graph.target, &self.cost.pipeline)
+    for _ in range(min(block.predecessor_count, <int>PREDECESSORS_SEEN)):
+        source = &self.graph.blocks[edge >> 1]
+        if source.busy and not source.flags & CALL_EXIT and source.function == block.function:
+            self.cost.enter_from(source)
+        edge = following_edge(self.graph, edge)
+    self.dag.list_schedule(&self.cost.pipeline, choice.slot, choice.variant)
+
+
+cdef int adopt(BlockScheduler self, int32_t index) except -1 nogil:
+    cdef Block *block = self.cost.take_out(index)
+    cdef int32_t place
+    for place in range(block.count):
+        block.entries[place] = self.original[self.dag.order[place]]
+    return self.cost.refresh(index)
+
+
+cdef int rewrite_offsets(BlockScheduler self, const Block *block) except -1 nogil:
+    """Make up for each access that the kept order has moved past an increment of its base."""
+    cdef Instruction rewritten
+    cdef int32_t node, place
+    for place in range(block.count):
+        self.dag.nodes[self.kept[place]].place = place
+    for node in range(block.count):
+        if self.dag.offset_after_scheduling(node, &rewritten):
+            self.editor.instruction(self.original[node].instruction)[0] = rewritten
+    return 0

@@ -1,0 +1,3 @@
+from pysched.passes.context.block_scheduler import BlockScheduler
+
+def nops_and_bytes(local: BlockScheduler) -> tuple[int, int, int]: ...

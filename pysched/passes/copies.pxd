@@ -1,6 +1,0 @@
-from libc.stdint cimport int32_t
-
-from pysched.passes.local cimport BlockScheduler
-
-
-cdef int remove_copies(BlockScheduler local, int32_t index) except -1 nogil

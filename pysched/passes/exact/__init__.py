@@ -1,0 +1,1 @@
+"""The search for optimal orders, behind `--exact`."""

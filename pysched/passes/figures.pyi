@@ -1,3 +1,0 @@
-from pysched.passes.local import BlockScheduler
-
-def nops_and_bytes(local: BlockScheduler) -> tuple[int, int, int]: ...

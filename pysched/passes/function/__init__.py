@@ -1,0 +1,1 @@
+"""Passes that move instructions between the blocks of a function."""

@@ -1,0 +1,1 @@
+"""Passes that copy the code of loops."""

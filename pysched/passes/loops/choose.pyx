@@ -1,0 +1,367 @@
+"""Choosing what to do with one innermost loop; see choose.pxd."""
+
+cimport cython
+
+from pysched.base.registers cimport NONE
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport TAKEN, Block, Function, Graph, instruction_in, jump_index, share_of
+from pysched.flow.loops cimport loop_at
+from pysched.flow.trip_counts cimport count_trips
+from pysched.passes.block.commute cimport order_operands
+from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.context.cost cimport expected_cycles
+from pysched.passes.function.delay_slots cimport drop_fillers
+from pysched.passes.loops.draft cimport (
+    SETTLED, UNROLLED, finish, keep, may_copy, put_in_order, tidy,
+)
+from pysched.passes.loops.rotate cimport duplicate_goal
+from pysched.passes.loops.software_pipeline cimport LONGEST_BODY, split_stages
+from pysched.passes.loops.unroll cimport (
+    MOST_MEMBERS, find_counter, unroll_counted, unroll_with_remainder, unroll_with_tests,
+)
+from pysched.program.program cimport word_count
+
+from pysched.passes.loops.options import FULL, MOST_COPIES
+
+
+cdef enum:
+    MOST_CUTS = 4
+    LONGEST_UNROLLED = 400  # instructions
+
+cdef float USUAL_TRIPS = 12      # of a loop with one way out; searches end sooner
+cdef float MOST_TRIPS = 1024     # that count towards a frequency
+cdef double LEAST_GAIN = 0.02    # of the loop's cycles
+cdef double BYTE_CHARGE = 0.012  # cycles that a byte must save each time the loop is entered
+
+
+@cython.final
+cdef class Chooser:
+    def __init__(self, Draft draft, int threshold, int factor):
+        self.draft, self.threshold, self.factor = draft, threshold, factor
+        self.loop = Loop(draft.graph)
+
+    cdef const char *obstacle(self) noexcept nogil:
+        """Return why the loop cannot be copied, or NULL."""
+        cdef const g.Function *function = &self.draft.graph.functions[
+            self.draft.graph.blocks[self.loop.header].function
+        ]
+        cdef int32_t index
+        if function.freedom != g.FREE:
+            return function.reason
+        if not self.loop.is_innermost:
+            return "it is not an innermost loop"
+        if not self.loop.is_regular:
+            return "it has more than one way in, or an indirect jump"
+        if self.loop.has_calls:
+            return "it makes a call"
+        if self.loop.count > MOST_MEMBERS or self.loop.size > LONGEST_BODY:
+            return "it is too large"
+        for index in range(self.loop.count):
+            if not may_copy(self.draft.graph, &self.draft.graph.blocks[self.loop.members[index]]):
+                return "it has pinned code, a symbol, a change of frame or an unknown exit"
+        return NULL
+
+    cdef int prepare(self, bint may_simulate) except -1 nogil:
+        """Count the trips, and schedule the loop, so that a change gets no credit for that."""
+        cdef Block *block
+        cdef int32_t index
+        for index in range(self.loop.count):
+            self.draft.editor.make_room(0)
+            order_operands(self.draft.local, self.loop.members[index])
+            tidy(self.draft.local, self.loop.members[index])
+        self.loop.collect(self.loop.header)
+        self.trips = count_trips(self.loop, may_simulate)
+        self.has_counter = find_counter(self.draft, self.loop, &self.counter)
+        block = &self.draft.graph.blocks[self.loop.header]
+        block.frequency = max(block.frequency, self.loop.entries / MOST_TRIPS)
+        self.scale = self.loop.entries * expected_trips(self) / block.frequency
+        self.cycles = 0
+        for index in range(self.loop.count):
+            block = &self.draft.graph.blocks[self.loop.members[index]]
+            block.frequency *= self.scale
+            self.cycles += block.frequency * expected_cycles(block)
+        self.best = Plan(AS_IT_IS, 1, Outcome(0, 0, True), 0)
+        return 0
+
+    cdef Method method_for(self, int32_t factor) noexcept nogil:
+        if self.trips.most:
+            return COUNTED
+        return WITH_REMAINDER if self.has_counter and not factor & (factor - 1) else WITH_TESTS
+
+    cdef Outcome build(self, Method method, int32_t factor) except * nogil:
+        """Leave the change in the draft, for the caller to keep or abandon."""
+        cdef bint runs_twice
+        if method == COUNTED:
+            unroll_counted(self.draft, self.loop, self.trips, factor)
+        elif method == WITH_REMAINDER:
+            unroll_with_remainder(self.draft, self.loop, &self.counter, factor)
+        elif method == WITH_TESTS:
+            unroll_with_tests(self.draft, self.loop, factor)
+        else:
+            # With no threshold, no test is dropped, so the proof needs no bound.
+            runs_twice = self.threshold > 0 and self.trips.is_exact and self.trips.most > 1
+            split_stages(self.draft, self.loop, factor, runs_twice)
+        return finish(self.draft)
+
+    cdef int consider(self, Method method, int32_t factor) except -1 nogil:
+        cdef Outcome outcome = self.build(method, factor)
+        cdef double merit = outcome.saved - BYTE_CHARGE * self.loop.entries * outcome.growth
+        self.draft.abandon()
+        if (
+            outcome.is_valid and outcome.growth <= self.draft.budget
+            and outcome.saved > LEAST_GAIN * self.cycles
+        ):
+            if merit > self.best.merit:
+                self.best = Plan(method, factor, outcome, merit)
+        return 0
+
+    cdef int consider_unrolling(self) except -1 nogil:
+        cdef int32_t factor
+        cdef Method method
+        cdef int32_t most_copies = LONGEST_UNROLLED // max(self.loop.size, 1)
+        if 0 < self.trips.most <= min(self.threshold, most_copies):
+            self.consider(COUNTED, self.trips.most)
+        for factor in range(2, min(self.factor, most_copies) + 1):
+            method = self.method_for(factor)
+            if method == WITH_REMAINDER or (
+                method == COUNTED and self.trips.most >= 2 * factor
+                and (self.trips.most % factor == 0 or factor == self.factor)
+            ):
+                self.consider(method, factor)
+        return 0
+
+    cdef int consider_stages(self) except -1 nogil:
+        """Cut the body before each of the instructions that wait longest."""
+        cdef const Block *block = &self.draft.graph.blocks[self.loop.header]
+        cdef int32_t waits[LONGEST_BODY]
+        cdef int32_t index, cut, count = block.count
+        if (
+            self.loop.count != 1 or block.successor[g.NEXT] == NONE
+            or block.successor[TAKEN] != self.loop.header
+        ):
+            return 0
+        if count < 3 or self.draft.local.cost.room(block) < 0.5:
+            return 0
+        for index in range(count):
+            waits[index] = 0 if index == 0 else (
+                block.entries[index].cycle - block.entries[index - 1].cycle
+                - word_count(instruction_in(self.draft.graph, block, index - 1))
+                + (self.draft.graph.target.costs.issue_width > 1)
+            )
+        waits[max(jump_index(block) - 2, 1)] += 1  # the last few may fill a wait near the start
+        for _ in range(MOST_CUTS):
+            cut = 0
+            for index in range(count):
+                cut = index if waits[index] >= waits[cut] else cut
+            if waits[cut] <= 0:
+                break
+            waits[cut] = 0
+            self.consider(IN_STAGES, cut)
+        return 0
+
+    cdef int adopt_best(self) except -1 nogil:
+        cdef bint is_changed = self.best.method != AS_IT_IS
+        if is_changed:
+            self.build(self.best.method, self.best.factor)
+            is_changed = keep(self.draft)
+        self.conclude(is_changed)
+        return is_changed
+
+    cdef void conclude(self, bint is_changed) noexcept nogil:
+        """Take the scale out again, so that the cycles before and after can be compared."""
+        cdef const int32_t *blocks = self.draft.opened if is_changed else self.loop.members
+        cdef Block *block
+        cdef int32_t index
+        for index in range(self.draft.open_count if is_changed else self.loop.count):
+            block = &self.draft.graph.blocks[blocks[index]]
+            block.frequency /= self.scale
+
+
+cdef float expected_trips(Chooser chooser) noexcept nogil:
+    cdef const Block *block
+    cdef float leaves = 0
+    cdef int32_t index, way, exits = 0
+    if chooser.trips.is_exact:
+        return min(<float>chooser.trips.most, MOST_TRIPS)
+    for index in range(chooser.loop.count):
+        block = &chooser.draft.graph.blocks[chooser.loop.members[index]]
+        way = chooser.loop.way_out(chooser.loop.members[index])
+        exits += way != NONE
+        leaves += share_of(block, way) if way != NONE and block.flags & g.MEASURED else 0
+    cdef float trips = (
+        1 / min(max(leaves, 1 / MOST_TRIPS), 1) if leaves else USUAL_TRIPS / min(max(exits, 1), 3)
+    )
+    return min(trips, <float>chooser.trips.most) if chooser.trips.most else trips
+
+
+# The loop passes of `-O3`, in order. They share a budget of bytes, the hottest code first.
+
+cdef enum:
+    LONGEST_TEST = 16  # instructions that rotation copies
+    LONGEST_TAIL = 20  # and any other jump
+    TAIL_ROUNDS = 2
+
+cdef double LEAST_SAVING = 0.25  # cycles, each time that a jump would have run
+cdef double JUMP_BYTE_CHARGE = 0.006
+
+
+def transform_loops(
+    BlockScheduler local, dict wishes, int threshold, int factor, double growth, int least_budget
+):
+    """`wishes` has a factor by pragma statement. Return (statement, why) for those not met."""
+    cdef Draft draft = Draft(local)
+    cdef Chooser chooser = Chooser(draft, threshold, factor)
+    cdef int32_t block
+    draft.budget = max(<long long>(growth * prepare_functions(local)), least_budget)
+    refusals = obey_pragmas(chooser, wishes)
+    for block in hottest(local.graph, is_only_latch):
+        replace_jump(draft, block, LONGEST_TEST, False)
+    put_in_order(draft)
+    for block in hottest(local.graph, is_header):
+        improve_loop(chooser, block, True)
+    put_in_order(draft)
+    for block in hottest(local.graph, is_header):  # among them kernels and unrolled loops
+        improve_loop(chooser, block, False)
+    put_in_order(draft)
+    for turn in range(TAIL_ROUNDS):
+        for block in hottest(local.graph, ends_in_jump):
+            replace_jump(draft, block, LONGEST_TAIL, turn == TAIL_ROUNDS - 1)
+        put_in_order(draft)
+    return refusals
+
+
+cdef long long prepare_functions(BlockScheduler local) except -1:
+    """Take filler nops out of functions with loops. Return the bytes of all code."""
+    cdef const Function *function
+    cdef int32_t number, index
+    cdef long long size = 0
+    cdef bint has_loops
+    with nogil:
+        for number in range(local.graph.function_count):
+            function, has_loops = &local.graph.functions[number], False
+            for index in range(function.first_block, function.end_block):
+                has_loops |= local.graph.blocks[index].depth > 0
+                size += local.graph.blocks[index].bytes
+            if has_loops and function.freedom == g.FREE:
+                local.editor.make_room(0)
+                drop_fillers(local.cost, function)
+    return size
+
+
+ctypedef bint (*Filter)(Graph graph, const Block *block) noexcept nogil
+
+
+cdef list hottest(Graph graph, Filter is_wanted):
+    cdef const Block *block
+    cdef int32_t index
+    found = []
+    for index in range(graph.block_count):
+        block = &graph.blocks[index]
+        if block.flags & g.REACHED and graph.functions[block.function].freedom == g.FREE:
+            if is_wanted(graph, block) and not is_settled(graph, block):
+                found.append((-block.frequency, index))
+    return [index for _, index in sorted(found)]
+
+
+cdef inline bint is_settled(Graph graph, const Block *block) noexcept nogil:
+    return block.loop != NONE and graph.blocks[block.loop].flags & SETTLED != 0
+
+
+cdef bint ends_in_jump(Graph graph, const Block *block) noexcept nogil:
+    """Whether it does so in a loop, or to enter one."""
+    if block.successor[TAKEN] == NONE or block.successor[g.NEXT] != NONE:
+        return False
+    cdef const Block *goal = &graph.blocks[block.successor[TAKEN]]
+    return (
+        goal.function == block.function and (block.depth or goal.depth)
+        and not is_settled(graph, goal)
+    )
+
+
+cdef bint is_only_latch(Graph graph, const Block *block) noexcept nogil:
+    return ends_in_jump(graph, block) and block.successor[TAKEN] == block.loop and (
+        graph.blocks[block.loop].predecessor_count <= 2
+    )
+
+
+cdef bint is_header(Graph graph, const Block *block) noexcept nogil:
+    return block.flags & g.LOOP_HEADER != 0
+
+
+cdef int replace_jump(Draft draft, int32_t block, int32_t longest, bint may_enter) except -1:
+    cdef Outcome outcome
+    with nogil:
+        if not duplicate_goal(draft, block, longest, may_enter):
+            return 0
+        outcome = finish(draft)
+        if outcome.is_valid and outcome.growth <= draft.budget and outcome.saved > (
+            draft.graph.blocks[block].frequency * (LEAST_SAVING + JUMP_BYTE_CHARGE * outcome.growth)
+        ):
+            keep(draft)
+        else:
+            draft.abandon()
+    return 0
+
+
+cdef int improve_loop(Chooser chooser, int32_t header, bint may_unroll) except -1:
+    with nogil:
+        chooser.loop.collect(header)
+        if (may_unroll or chooser.loop.count == 1) and chooser.obstacle() == NULL:
+            chooser.prepare(False)
+            chooser.consider_stages()
+            if may_unroll and not chooser.draft.graph.blocks[header].flags & UNROLLED:
+                chooser.consider_unrolling()
+            chooser.adopt_best()
+    return 0
+
+
+cdef list obey_pragmas(Chooser chooser, dict wishes):
+    """A pragma belongs to the loop of the next instruction, and overrules model and budget."""
+    cdef Graph graph = chooser.draft.graph
+    cdef int32_t header
+    refusals, by_header = [], {}
+    for statement, factor in wishes.items():
+        header = loop_at(graph, statement)
+        if header == NONE:
+            refusals.append((statement, "the next instruction is in no loop"))
+        elif factor:
+            by_header[header] = statement, factor
+    for header, (statement, factor) in by_header.items():
+        reason = "" if factor == 1 else unroll_by(chooser, header, factor)
+        graph.blocks[header].flags |= SETTLED if factor == 1 else 0
+        if reason:
+            refusals.append((statement, reason))
+    if by_header:
+        put_in_order(chooser.draft)
+    return sorted(refusals)
+
+
+cdef str unroll_by(Chooser chooser, int32_t header, int32_t factor):
+    """Return why that cannot be done, or the empty string."""
+    chooser.loop.collect(header)
+    if chooser.obstacle() != NULL:
+        return chooser.obstacle().decode()
+    chooser.prepare(True)
+    reason = force(chooser, factor)
+    chooser.conclude(not reason)
+    return reason
+
+
+cdef str force(Chooser chooser, int32_t factor):
+    cdef Draft draft = chooser.draft
+    cdef int32_t index
+    if factor == FULL:
+        if not 0 < chooser.trips.most <= MOST_COPIES:
+            return f"the trip count is not a constant of at most {MOST_COPIES}"
+        factor = chooser.trips.most
+    cdef Method method = chooser.method_for(factor)
+    cdef bint is_built = chooser.build(method, factor).is_valid
+    if not is_built and method == WITH_REMAINDER:  # no register is free for it
+        draft.abandon()
+        is_built = chooser.build(WITH_TESTS, factor).is_valid
+    if not is_built:
+        draft.abandon()
+        return "there is no place for the copies"
+    for index in range(draft.open_count):
+        draft.graph.blocks[draft.opened[index]].flags |= UNROLLED
+    return "" if keep(draft) else "a branch would not reach"

@@ -1,6 +1,0 @@
-from pysched.passes.local import BlockScheduler
-
-Obstacle = tuple[str, int, int]
-Waste = tuple[str, int, int, int, int, object, list[Obstacle]]
-
-def remaining_waste(local: BlockScheduler) -> list[Waste]: ...

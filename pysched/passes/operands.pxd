@@ -1,6 +1,0 @@
-from libc.stdint cimport int32_t
-
-from pysched.passes.local cimport BlockScheduler
-
-
-cdef int order_operands(BlockScheduler local, int32_t index) except -1 nogil

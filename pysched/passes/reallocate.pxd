@@ -1,6 +1,0 @@
-from libc.stdint cimport int32_t
-
-from pysched.passes.local cimport BlockScheduler
-
-
-cdef int reallocate(BlockScheduler local, int32_t index, int variants) except -1 nogil

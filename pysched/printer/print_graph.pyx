@@ -1,0 +1,338 @@
+"""Writing a scheduled Graph as assembly.
+
+Statements stay where they are, and each place that held an instruction takes the next one of its
+block's new order. Comments, `.loc` lines and anchors travel with their instruction. A function in
+which nothing changed comes out as it went in.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, uint8_t
+
+from pysched.base.registers cimport NONE
+from pysched.base.storage cimport Text, text_of
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport Block, Function, Graph, has_empty_slot, instruction_in
+from pysched.printer.source_lines cimport LineTable, brings_own_lines
+from pysched.printer.unwind_rules cimport FrameRules
+from pysched.printer.writer cimport Lines
+from pysched.program cimport program as p
+from pysched.program.program cimport Instruction, Program, Statement
+from pysched.reader.scanner cimport contains, starts_with
+from pysched.tables cimport target as t
+
+
+cdef enum:
+    SLOT_MODES = t.REORDER_MODE | t.MACROS_MODE
+
+cdef enum Role:  # of a statement in a changed function
+    STAYS, TRAVELS, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE, RESTORES_MODES
+
+cdef enum Side:  # of an instruction, as in `pysched.dwarf.tracking`
+    BEFORE_PADDING, BEFORE, AFTER, SIDES
+
+
+def has_debug_info(Graph graph):
+    """Whether the source describes its variables and scopes."""
+    return any([
+        starts_with(graph.program.sections[index].name, ".debug_info")
+        for index in range(graph.program.section_count)
+    ])
+
+
+def print_graph(Graph graph, bint lists_source=False, revision=None):
+    """Return the assembly text of `graph`, after `close_hazards`.
+
+    With `lists_source`, its line table points at the source. `revision` is a
+    `pysched.dwarf.update.Revision` of its debug data.
+    """
+    lists_source = lists_source and not brings_own_lines(graph.program)
+    cdef Printer printer = Printer(graph, not lists_source)
+    if not printer.plan() and not lists_source:
+        return graph.program.source
+    if revision:
+        revision.update()
+    text = printer.run(lists_source, revision)
+    # `\@` counts the expansions that the assembler sees, so it must see all of them or none.
+    if printer.lines.broke_passage and graph.program.counts_expansions:
+        printer = Printer(graph, False)
+        printer.plan()
+        text = printer.run(lists_source, revision)
+    return text
+
+
+@cython.final
+cdef class Printer:
+    cdef Graph graph
+    cdef Program program
+    cdef Lines lines
+    cdef FrameRules frames
+    cdef LineTable table
+    cdef Text *new_texts        # by statement, and
+    cdef Text *new_labels       # by instruction and side; NULL without a revision
+    cdef uint8_t *roles
+    cdef int32_t *written       # by block: how many of its entries are out
+    cdef int32_t *spare_nop     # by block: where to look for a dropped nop's text to reuse
+    cdef bint is_explicit       # the current function spells out its delay slots
+
+    def __init__(self, Graph graph, bint keeps_passages):
+        self.graph = graph
+        self.program = graph.program
+        self.lines = Lines(graph.program, keeps_passages)
+        self.frames = FrameRules(graph, self.lines)
+        self.table = LineTable(graph.program, self.lines)
+        self.roles = <uint8_t *>graph.arena.take(graph.program.statement_count)
+        self.written = <int32_t *>graph.arena.take(2 * graph.block_count * sizeof(int32_t))
+        self.spare_nop = self.written + graph.block_count
+
+    cdef int plan(self) except -1:
+        """Give each statement its role, and return whether anything changed."""
+        cdef int32_t number, index
+        cdef Function *function
+        cdef bint any_changed = False
+        with nogil:
+            for number in range(self.graph.function_count):
+                function = &self.graph.functions[number]
+                function.is_changed = False
+                for index in range(function.first_block, function.end_block):
+                    if (
+                        function.freedom != g.VERBATIM
+                        and is_changed(self.graph, &self.graph.blocks[index])
+                    ):
+                        function.is_changed = any_changed = True
+                        self.plan_function(function)
+                        break
+        return any_changed
+
+    cdef void plan_function(self, const Function *function) noexcept nogil:
+        cdef const Block *block
+        cdef const Statement *statement
+        cdef int32_t number, index, first = NONE, last = NONE
+        for number in range(function.first_block, function.end_block):
+            block = &self.graph.blocks[number]
+            if block.first_statement != NONE:
+                first, last = (
+                    block.first_statement if first == NONE else first, block.last_statement
+                )
+                self.plan_block(block)
+        cdef int32_t section = self.program.statements[first].section
+        for index in range(first, last):
+            statement = &self.program.statements[index]
+            if statement.kind != p.MODE_CHANGE:
+                continue
+            if (
+                statement.subject & ~SLOT_MODES or statement.is_inline
+                or statement.section != section
+            ):
+                self.roles[index] = RESTORES_MODES
+            elif statement.subject:
+                self.roles[index] = IS_OBSOLETE
+
+    cdef void plan_block(self, const Block *block) noexcept nogil:
+        cdef const Statement *statement
+        cdef int32_t index
+        for index in range(block.body, block.last_statement + 1):
+            statement = &self.program.statements[index]
+            if self.graph.instruction_at[index] != NONE:
+                self.roles[index] = IS_PLACE
+            elif statement.kind == p.SOURCE_LINE or statement.kind == p.RELOCATION:
+                self.roles[index] = TRAVELS
+            elif statement.kind == p.LABEL:
+                if self.program.symbols[statement.subject].flags & p.ANCHOR:
+                    self.roles[index] = TRAVELS
+            elif statement.kind == p.COMMENT and index > block.first_statement:
+                if statement.raw.length > 1 and not contains(statement.raw, "pysched:"):
+                    self.roles[index] = TRAVELS
+        for index in range(block.first_statement, self.frames.end_of_rules(block)):
+            if self.program.statements[index].kind == p.CALL_FRAME:
+                self.roles[index] = IS_FRAME_RULE
+
+    cdef int adopt(self, revision) except -1:
+        """Borrow the revision's text."""
+        self.new_texts = <Text *>self.graph.arena.take(self.program.statement_count * sizeof(Text))
+        self.new_labels = <Text *>self.graph.arena.take(
+            self.program.instruction_count * SIDES * sizeof(Text)
+        )
+        for index, text in revision.statements.items():
+            self.new_texts[<int32_t>index] = text_of(text)
+        for (index, side), text in revision.labels.items():
+            self.new_labels[<int32_t>index * SIDES + <int>side] = text_of(text)
+        return 0
+
+    cdef bytes run(self, bint lists_source, revision):
+        cdef int32_t index
+        if lists_source:
+            self.table.list_source()
+        if revision:
+            self.adopt(revision)
+        with nogil:
+            for index in range(self.program.statement_count):
+                if self.new_texts != NULL and self.new_texts[index].start != NULL:
+                    self.write_text(self.new_texts[index])
+                elif self.roles[index] == IS_PLACE:
+                    self.fill_place(index)
+                elif self.roles[index] == STAYS:
+                    self.table.write(index)
+                elif self.roles[index] == RESTORES_MODES:
+                    self.lines.set_modes(self.program.statements[index - 1].modes, SLOT_MODES)
+                    self.lines.statement(index)
+        return self.lines.finish()
+
+    cdef int fill_place(self, int32_t place) except -1 nogil:
+        cdef int32_t number = self.graph.block_at[place]
+        cdef const Block *block = &self.graph.blocks[number]
+        cdef int32_t former = self.graph.instruction_at[place]
+        cdef int32_t until = self.written[number] + 1
+        if place == block.first_statement:
+            self.open_block(number)
+        if self.program.instructions[former].flags & p.DROPPED:
+            self.write_companions(place)
+            until -= 1
+        # Nothing may come between a jump and its slot, or after them inside the block.
+        until = block.count if place == block.last_statement else min(until, g.jump_index(block))
+        while self.written[number] < until:
+            self.write_entry(number)
+        if place == block.last_statement:
+            self.close_block(number)
+        return 0
+
+    cdef int open_block(self, int32_t number) except -1 nogil:
+        cdef const Block *block = &self.graph.blocks[number]
+        cdef const Function *function = &self.graph.functions[block.function]
+        cdef int32_t index
+        self.spare_nop[number] = block.first_statement
+        self.frames.place_rules(block)
+        if number == function.first_block or not g.has_place(&self.graph.blocks[number - 1]):
+            self.is_explicit = False
+            for index in range(function.first_block, function.end_block):
+                self.is_explicit |= self.graph.blocks[index].jump != NONE
+                if self.is_explicit:
+                    break
+        if block.flags & g.NEEDS_LABEL:
+            self.lines.label(block.label)
+        return self.frames.write_rules(0)
+
+    cdef int write_entry(self, int32_t number) except -1 nogil:
+        cdef const Block *block = &self.graph.blocks[number]
+        cdef int32_t index = self.written[number]
+        cdef const Instruction *instruction = instruction_in(self.graph, block, index)
+        cdef unsigned modes = instruction.modes & t.MACROS_MODE
+        if instruction.row == t.UNKNOWN_ROW and instruction.flags & t.LACKED:
+            # It may be a jump, whose slot the assembler must treat as the source meant.
+            self.lines.set_modes(instruction.modes, t.REORDER_MODE)
+        elif self.is_explicit or not instruction.modes & t.REORDER_MODE:
+            self.lines.set_modes(0, t.REORDER_MODE)
+        if instruction.flags & p.FIXED_OPERANDS and modes:
+            self.lines.set_modes(modes, t.MACROS_MODE)
+        self.write_label(block.entries[index].instruction, BEFORE_PADDING)
+        self.write_nops(number, block.entries[index].padding)
+        self.write_label(block.entries[index].instruction, BEFORE)
+        if not instruction.flags & p.IS_COPY:
+            self.write_companions(instruction.statement)
+        self.table.locate(instruction)
+        self.lines.instruction(instruction)
+        self.written[number] += 1
+        if index + 1 == block.count and has_empty_slot(self.graph, block):
+            self.write_nops(number, 1)
+        self.write_label(block.entries[index].instruction, AFTER)
+        self.frames.write_rules(index + 1)
+        if index == 0 and block.flags & g.SKIPPED_INTO:
+            self.lines.label(block.skip_label)
+        return 0
+
+    cdef int write_label(self, int32_t instruction, Side side) except -1 nogil:
+        if self.new_labels != NULL:
+            self.write_text(self.new_labels[instruction * SIDES + side])
+        return 0
+
+    cdef int write_text(self, Text text) except -1 nogil:
+        if text.length:
+            self.lines.begin_line()
+            self.lines.out.add(text)
+            self.lines.end_line()
+        return 0
+
+    cdef int close_block(self, int32_t number) except -1 nogil:
+        cdef const Block *block = &self.graph.blocks[number]
+        cdef const Function *function = &self.graph.functions[block.function]
+        self.write_nops(number, block.tail_padding)
+        number += 1
+        while number < function.end_block and self.graph.blocks[number].flags & g.ADDED:
+            self.write_added(number)
+            number += 1
+        while number < function.end_block and self.graph.blocks[number].first_statement == NONE:
+            number += 1
+        if number == function.end_block:
+            self.lines.set_modes(self.program.statements[block.last_statement].modes, SLOT_MODES)
+        return 0
+
+    cdef int write_added(self, int32_t number) except -1 nogil:
+        cdef const Block *block = &self.graph.blocks[number]
+        self.frames.count = 0
+        if block.flags & g.NEEDS_LABEL:
+            self.lines.label(block.label)
+        while self.written[number] < block.count:
+            self.write_entry(number)
+        return self.write_nops(number, block.tail_padding)
+
+    cdef int write_companions(self, int32_t place) except -1 nogil:
+        cdef int32_t index, first = place, body = self.graph.blocks[self.graph.block_at[place]].body
+        while first > body and self.roles[first - 1] != IS_PLACE:
+            first -= 1
+        for index in range(first, place):
+            if self.roles[index] == TRAVELS:
+                self.table.write(index)
+        return 0
+
+    cdef int write_nops(self, int32_t number, int count) except -1 nogil:
+        """Use the block's own nops first, so that their lines do not change."""
+        cdef int32_t *place = &self.spare_nop[number]
+        cdef int32_t former
+        while count and place[0] <= self.graph.blocks[number].last_statement:
+            former = self.graph.instruction_at[place[0]]
+            if former != NONE and self.program.instructions[former].flags & p.IS_NOP:
+                if self.program.instructions[former].flags & p.DROPPED:
+                    self.lines.statement(place[0])
+                    count -= 1
+            place[0] += 1
+        for _ in range(count):
+            self.lines.nop()
+        return 0
+
+
+cdef bint is_changed(Graph graph, const Block *block) noexcept nogil:
+    """Whether the block differs from its source. Nops that the assembler would add count."""
+    cdef int32_t index, position = 0, nops = 0
+    cdef const Instruction *instruction
+    if block.flags & (g.NEEDS_LABEL | g.SKIPPED_INTO) or (block.flags & g.ADDED and block.count):
+        return True
+    if block.count > 1 and has_empty_slot(graph, block):
+        # GNU as would move it into the slot, where it must not be.
+        instruction = instruction_in(graph, block, block.count - 2)
+        if (
+            instruction.flags & t.NO_SLOT and instruction.modes & t.REORDER_MODE
+            and not instruction.part_count
+        ):
+            return True
+        # Only the code before it keeps it out of the slot, and that may have changed.
+        if (
+            block.count == 2 and instruction.modes & t.REORDER_MODE
+            and block.entries[0].instruction and not instruction[-1].modes & t.REORDER_MODE
+        ):
+            return True
+    for index in range(block.written_count):
+        instruction = &graph.program.instructions[block.written[index].instruction]
+        if block.written[index].padding:
+            return True
+        if instruction.flags & p.DROPPED:
+            if not instruction.flags & p.IS_NOP:
+                return True
+            nops += index == 0 or block.written[index - 1].instruction != block.jump
+            continue
+        if position == block.count or instruction.flags & p.REWRITTEN:
+            return True
+        if block.entries[position].instruction != block.written[index].instruction:
+            return True
+        if block.entries[position].padding != nops:
+            return True
+        position, nops = position + 1, 0
+    return position != block.count or nops != block.tail_padding

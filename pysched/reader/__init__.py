@@ -1,0 +1,1 @@
+"""From GNU assembly syntax to a Program."""

@@ -1,0 +1,42 @@
+# GNU expressions, and the symbols in them.
+
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from pysched.base.storage cimport NameTable, Text
+from pysched.program.program cimport Program, Statement, Value
+
+
+cdef enum:
+    DEFERRED = 1 << 30  # a symbol flag: its definition is read anew at each use
+
+
+cdef class Parser:
+    # A cursor over the operands of the statement being read.
+    cdef Program program
+    cdef Statement statement  # not yet in the program
+    cdef const char *at
+    cdef const char *end
+    cdef int depth
+    cdef bint in_macro
+    cdef bint has_aliases     # a symbol may stand for a register
+    cdef int32_t temporary    # the register that macros may overwrite
+    cdef NameTable latest, upcoming  # for each numeric label, the symbols `Nb` and `Nf`
+
+    cdef void start(self, Text operands) noexcept nogil
+    cdef char peek(self) noexcept nogil
+    cdef bint take(self, char wanted) noexcept nogil
+    cdef Text name(self) noexcept nogil
+    cdef int expression(self, Value *value) except -1 nogil
+    cdef int constant(self, int64_t *number) except -1 nogil
+    cdef int finish(self) except -1 nogil
+    cdef int symbol_value(self, Text name, Value *value) except -1 nogil
+    cdef int32_t register_word(self, Text name) noexcept nogil
+    cdef int32_t register_named(self, Text name) noexcept nogil
+    cdef int32_t define_label(self, Text name) except -1 nogil
+    cdef void mark(self, const Value *value, uint32_t flags) noexcept nogil
+    cdef int fail(self, const char *at, const char *message, Text subject) except -1 nogil
+    cdef error(self, const char *at, str message, str hint=*)
+
+
+cdef const char *string_end(Parser parser) except NULL nogil
+cdef int next_letter(Parser parser, const char *end) noexcept nogil

@@ -1,0 +1,30 @@
+"""Finding a target's object format."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+
+from pysched.errors import PyschedError
+from pysched.isa.objects import ObjectFormat
+from pysched.tables.target import Target
+
+
+def object_format(target: Target, flags: Iterable[str] = ()) -> ObjectFormat:
+    """Return the target's format for one file, having obeyed these flags of GNU as."""
+    declared: Any = target.model.isa.object_format
+    if declared is None:
+        raise PyschedError(f"{target.name} declares no object format, so it cannot be assembled")
+    if isinstance(declared, str):
+        module, _, name = declared.partition(":")
+        declared = getattr(import_module(module), name)
+    format: ObjectFormat = declared(target)
+    for flag in flags:
+        if flag.removeprefix("-").startswith(("-gdwarf-", "gdwarf-")) and flag[-1] in "2345":
+            format.dwarf_version, format.lists_source_lines = max(int(flag[-1]), 3), True
+        elif flag in ("-g", "-g0", "-g1", "-g2", "-g3", "--gdwarf2", "--gen-debug"):
+            format.lists_source_lines = flag != "-g0"
+        elif flag in ("--noexecstack", "--execstack"):
+            format.stack_flags = 4 * (flag == "--execstack")
+        elif not format.take_flag(flag) and not flag.startswith("-O"):
+            raise format.refuse_flag(flag, f"it is not a flag for {target.name}")
+    return format
