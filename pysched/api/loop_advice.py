@@ -53,6 +53,7 @@ def loops(
     options = Unrolling(unroll_threshold, unroll_factor).checked()
     program = read_program(source, load_target(target, features), name, include_paths, symbols)
     graph = build_graph(program)
+    graph.trusts_compiler = program.is_compiler_output
     pragmas = requested_factors(
         graph, apply_promises(graph, Promises(abi, scratch, reserve, memory))
     )

@@ -10,12 +10,7 @@ from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 from pysched.tables.target cimport EQ, NE, Operator
 
-cdef float STAYS_IN_LOOP = 0.9
-cdef float ITERATIONS = 8
 cdef float HOTTEST = 1e6  # keeps sums of costs exact enough, however deep the loops
-cdef float FAILS = 0.01   # a path that traps, or calls and never returns
-cdef float JUMPS_FORWARD = 0.42  # compilers lay the likelier path straight
-cdef float EQUALITY_BIAS = 0.1
 
 
 def estimate_frequencies(Graph graph, branches=None):
@@ -80,20 +75,22 @@ cdef float guess(Graph graph, const Block *block) noexcept nogil:
     cdef bint stays[2]
     cdef int way
     if fails(graph, block.successor[NEXT]) != fails(graph, block.successor[TAKEN]):
-        return 1 - FAILS if fails(graph, block.successor[NEXT]) else FAILS
+        return 1 - graph.tuning.fails if fails(graph, block.successor[NEXT]) else graph.tuning.fails
     if block.loop != NONE:
         for way in range(2):
             stays[way] = (
                 block.successor[way] != NONE and is_inside(graph, block.successor[way], block.loop)
             )
         if stays[TAKEN] != stays[NEXT]:
-            return STAYS_IN_LOOP if stays[TAKEN] else 1 - STAYS_IN_LOOP
+            return graph.tuning.stays_in_loop if stays[TAKEN] else 1 - graph.tuning.stays_in_loop
         if block.successor[TAKEN] == block.loop:
-            return 1 - JUMPS_FORWARD + EQUALITY_BIAS
+            return 1 - graph.tuning.jumps_forward + graph.tuning.equality_bias
     cdef const Instruction *jump = &graph.program.instructions[block.jump]
     cdef int32_t condition = graph.target.rows[jump.row].condition
     cdef Operator test = graph.target.terms[condition].operator
-    return JUMPS_FORWARD + (EQUALITY_BIAS if test == NE else -EQUALITY_BIAS if test == EQ else 0)
+    return graph.tuning.jumps_forward + (
+        graph.tuning.equality_bias if test == NE else -graph.tuning.equality_bias if test == EQ else 0
+    )
 
 
 cdef int spread_frequencies(Graph graph) except -1 nogil:
@@ -119,7 +116,7 @@ cdef void spread_in(Graph graph, const Function *function, const int32_t *rank) 
         if block.flags & g.TABLE_TARGET:
             block.frequency += (through_tables or 1) / table_size
         if block.flags & g.LOOP_HEADER:
-            block.frequency *= ITERATIONS
+            block.frequency *= graph.tuning.iterations
         block.frequency = max(min(block.frequency, HOTTEST), 1 / HOTTEST)
         if block.flags & g.INDIRECT_EXIT:
             through_tables += block.frequency

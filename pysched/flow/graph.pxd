@@ -43,6 +43,7 @@ cdef enum:  # block flags
     UNKNOWN_EXIT = CALL_EXIT | TAIL_EXIT | RETURN_EXIT | INDIRECT_EXIT
 
 cdef struct Block:
+    # Shape: the builder's, and changed only through an Editor
     Placement *entries
     int32_t count, room
     int32_t jump                # an instruction
@@ -53,37 +54,37 @@ cdef struct Block:
     int32_t function
     int32_t callee, next_call   # the function that it calls or tail-calls, and its next such block
     uint32_t flags
-    int32_t tail_padding        # nops on the NEXT edge alone
-    int32_t lead_nops           # that the assembler puts before its labels. If there are any, they
-    #                             include its first entry's padding
     bint skips_first            # its slot holds a copy of the TAKEN block's first instruction
 
-    int32_t label               # a symbol at its start that a jump can name
-    int32_t skip_label          # one made for the place after its first instruction
-    int32_t body                # the first statement after its labels
-    int32_t first_statement, last_statement  # of its instructions as written; NONE if it had none
-    int32_t written_count
-    Placement *written              # `entries` before any pass, filler nops included
-
-    RegisterSet live_in                  # from here to `exit_kills`: see liveness.pxd
-    RegisterSet exit_reads, exit_kills
+    # Liveness and the frame: see liveness.pxd
+    RegisterSet live_in, exit_reads, exit_kills
     RegisterSet saved           # general registers that every path has saved by its end
     int32_t stack_offset        # of the stack pointer at its end, from the function's entry
 
+    # Loops and frequencies
     int32_t loop                # the header of its innermost loop; a header's own index
     int32_t outer_loop          # of a header: the header of the loop around it
     int32_t depth
     float frequency             # for each entry to the function
     float taken_share
 
-    int32_t cycles              # from here down: see `pysched.passes.context.cost`
-    int32_t issued, nops, bytes
-    int32_t busy
+    # Cost: see `pysched.passes.context.cost`
+    int32_t cycles, issued, nops, bytes, busy
     float stall[2]
     int32_t edge_nops[2]
     bint is_illegal, pads_others
     int32_t address             # in its function, before any pass
     int32_t growth              # of its jump, by the encoding that its distance needs
+
+    # Printing
+    int32_t tail_padding        # nops on the NEXT edge alone
+    int32_t lead_nops           # the assembler's, before its labels, with its first entry's padding
+    int32_t label               # a symbol at its start that a jump can name
+    int32_t skip_label          # one made for the place after its first instruction
+    int32_t body                # the first statement after its labels
+    int32_t first_statement, last_statement  # of its instructions as written; NONE if it had none
+    int32_t written_count
+    Placement *written          # `entries` before any pass, filler nops included
 
 cdef enum:
     UNKNOWN_OFFSET = -0x7FFFFFFF
@@ -118,11 +119,22 @@ cdef struct Function:
     RegisterSet live_at_return
     RegisterSet spare              # what renaming may use, where it is dead
 
+cdef struct Thresholds:  # see tuning.py
+    float stays_in_loop, iterations, fails, jumps_forward, equality_bias
+    double word_share, word_charge, open_slot, unknown_need
+    int hoist_window, hoist_crowd, hoist_trials
+    double slot_margin, likely
+    float rarer, invariant_gain, usual_trips, most_trips
+    double least_gain, loop_byte_charge, least_jump_saving, jump_byte_charge
+    int longest_unrolled, stage_cuts, longest_test, longest_tail
+
 
 cdef class Graph:
     cdef readonly Program program
     cdef Target target
     cdef Arena arena
+    cdef Thresholds tuning
+    cdef public bint trusts_compiler  # for a report alone: trip counts may rest on the ABI
     cdef RegisterSet general  # the first register file
     cdef Block *blocks
     cdef Function *functions
@@ -194,7 +206,7 @@ cdef inline RegisterSet lost_in_call(Graph graph, const Block *block) noexcept n
     cdef RegisterSet lost = without(graph.target.abi.everything, graph.target.abi.preserved)
     if not block.flags & CALL_EXIT:
         return no_registers()
-    if not graph.functions[block.function].follows_abi:
+    if not (graph.functions[block.function].follows_abi or graph.trusts_compiler):
         return graph.target.abi.everything
     drop_unit(&lost, graph.target.abi.stack_pointer)
     return lost

@@ -1,6 +1,7 @@
 from pysched.program.program import Program
 
 class Graph:
+    trusts_compiler: bool
     program: Program
     block_count: int
     function_count: int

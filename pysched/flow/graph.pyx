@@ -7,6 +7,8 @@ from libc.string cimport memcpy, memmove, memset
 from pysched.base.registers cimport set_from_mask
 from pysched.base.storage cimport append, decoded
 
+from pysched.flow.tuning import Tuning
+
 
 @cython.final
 cdef class Graph:
@@ -18,6 +20,7 @@ cdef class Graph:
         self.target = program.target
         self.arena = Arena()
         self.misplaced = []
+        self.tuning = Tuning()._asdict()
         self.general = set_from_mask(2 ** <object>len(self.target.model.isa.registers[0]) - 1)
         self.instruction_at = <int32_t *>memset(self.arena.take(size), NONE, size)
         self.block_at = <int32_t *>memset(self.arena.take(size), NONE, size)

@@ -228,7 +228,7 @@ def may_be_meant(Graph graph, int number):
     return (
         not instruction.modes & t.REORDER_MODE
         and (
-            graph.program.producer == p.BY_HAND
+            not graph.program.is_compiler_output
             or graph.program.statements[instruction.statement].is_inline
         )
     )

@@ -163,7 +163,8 @@ cdef void place_in_object(Loop loop, const ExitTest *test, Sum *left, Sum *right
     ):
         return
     cdef int32_t function = loop.graph.blocks[loop.header].function
-    if loop.graph.functions[function].follows_abi and min(first.constant, second.constant) >= 0:
+    cdef bint is_trusted = loop.graph.functions[function].follows_abi or loop.graph.trusts_compiler
+    if is_trusted and min(first.constant, second.constant) >= 0:
         left[0] = constant_sum(first.constant + (<int64_t>1 << bits - 2), bits)
         right[0] = constant_sum(second.constant + (<int64_t>1 << bits - 2), bits)
 

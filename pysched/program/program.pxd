@@ -141,16 +141,13 @@ cdef struct Section:  # each subsection and each member of a group is one of its
     int32_t whole      # the Section that is its subsection 0
     int32_t subsection
 
-cdef enum Producer:
-    BY_HAND, BY_GCC, BY_CLANG
-
 
 cdef class Program:
     cdef readonly Target target
     cdef readonly bytes source
     cdef readonly list files  # their names; the main file is first
     cdef Arena arena
-    cdef Producer producer
+    cdef readonly bint is_compiler_output  # it may choose a policy, and never makes a change legal
     cdef bint counts_expansions  # a macro used `\@`, so all are expanded or none
 
     cdef Statement *statements

@@ -2,6 +2,7 @@ from pysched.errors import Location
 from pysched.tables.target import Target
 
 class Program:
+    is_compiler_output: bool
     target: Target
     source: bytes
     files: list[str]

@@ -68,10 +68,8 @@ cdef class Directives:
             elif contains(operands, "object") or contains(operands, "OBJECT"):
                 self.program.flag_symbol(statement.subject, p.OBJECT)
         elif action == d.IDENTIFY:
-            if starts_with(operands, '"GCC: '):
-                self.program.producer = p.BY_GCC
-            elif contains(operands, "clang version"):
-                self.program.producer = p.BY_CLANG
+            if starts_with(operands, '"GCC: ') or contains(operands, "clang version"):
+                self.program.is_compiler_output = True
         elif action == d.RELOCATE:
             read_relocation(self)
         elif action == d.UNLISTED:

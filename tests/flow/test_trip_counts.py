@@ -47,7 +47,7 @@ def scalar_evolution(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_count_of_scalar_evolution_is_found(target):
     expected = scalar_evolution(target)
-    report = pysched.loops(compile_c(target, "clang", COUNTED, FLAGS), target=target, abi=True)
+    report = pysched.loops(compile_c(target, "clang", COUNTED, FLAGS), target=target)
     found = Counter((loop.function, loop.trip_count) for loop in report.loops)
     assert expected.total() > 40
     assert not expected - found

@@ -18,10 +18,6 @@ cdef enum:
     LOOKAHEAD_BLOCKS = 3
     LOOKBACK = 48
 
-cdef double WORD_SHARE = 0.01    # of a cycle, so that a nop in a stall's shadow still goes
-cdef double WORD_CHARGE = 0.02   # however cold the code
-cdef double OPEN_SLOT = 0.004    # an empty slot is easier to fill later than any other nop
-cdef double UNKNOWN_NEED = 0.25  # the chance that unknown code waits for a result in flight
 cdef double PROHIBITIVE = 1000
 
 cdef struct Ahead:
@@ -119,7 +115,7 @@ cdef class CostModel:
                 continue
             if block.flags & g.CALL_EXIT or block.successor[way] == NONE:
                 if block.flags & g.UNKNOWN_EXIT:
-                    block.stall[way] = UNKNOWN_NEED * block.busy
+                    block.stall[way] = self.graph.tuning.unknown_need * block.busy
             else:
                 block.stall[way] = look_ahead(
                     self, &self.graph.blocks[block.successor[way]], block.busy, ahead,
@@ -139,13 +135,17 @@ cdef class CostModel:
         cdef int32_t size = block.bytes + self.nop_bytes * (block.edge_nops[0] + block.edge_nops[1])
         cdef double cycles = expected_cycles(block)
         cdef double words = <double>size / self.nop_bytes
-        cycles += WORD_SHARE * words - OPEN_SLOT * has_empty_slot(self.graph, block)
+        cycles += self.graph.tuning.word_share * words - self.graph.tuning.open_slot * has_empty_slot(
+            self.graph, block
+        )
         # A nop at the start of a jump's target would slow every other way into it.
         if block.is_illegal or (block.edge_nops[TAKEN] and block.pads_others):
             words += PROHIBITIVE
             cycles += PROHIBITIVE
             self.editor.totals.faults += sign
-        self.editor.totals.cost += sign * (block.frequency * cycles + WORD_CHARGE * words)
+        self.editor.totals.cost += sign * (
+            block.frequency * cycles + self.graph.tuning.word_charge * words
+        )
         self.editor.totals.bytes += sign * size
 
     cdef Block *take_out(self, int32_t index) except NULL nogil:

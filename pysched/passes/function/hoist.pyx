@@ -24,9 +24,6 @@ from pysched.tables cimport target as t
 
 
 cdef enum:
-    SEARCHED = 12   # instructions at the top of a block
-    TAIL = 6        # those at the end of one, among which a newcomer must find its place
-    MOST_TRIALS = 8  # that fail, for one block
     MOST_COPIES = 6
 
 cdef struct Obstacles:  # to writing a register at the new place
@@ -42,7 +39,7 @@ cdef int hoist_into(BlockScheduler local, int32_t head) except -1 nogil:
     cdef const Block *block = &local.graph.blocks[head]
     cdef Region region
     cdef Crossing crossing
-    cdef int member, index, outcome, moved = 0, trials = MOST_TRIALS
+    cdef int member, index, outcome, moved = 0, trials = local.graph.tuning.hoist_trials
     cdef uint32_t visited = 0
     if not g.has_place(block) or local.cost.room(block) <= 0:
         return 0
@@ -51,12 +48,14 @@ cdef int hoist_into(BlockScheduler local, int32_t head) except -1 nogil:
         member = likeliest(&region, visited)
         visited |= 1 << member
         # The slot is kept for a copy from the likelier path.
-        if block.nops == 1 and region.members[member].share < block.taken_share - 0.25:
+        if block.nops == 1 and region.members[member].share < block.taken_share - local.graph.tuning.slot_margin:
             if block.cycles == block.issued + 1 and can_fill_from_target(local, block):
                 break
         crossing = crossing_to(local.graph, &region, member)
         index = 0
-        while index < min(local.graph.blocks[region.members[member].block].count, <int>SEARCHED):
+        while index < min(
+            local.graph.blocks[region.members[member].block].count, local.graph.tuning.hoist_window
+        ):
             outcome = try_hoist(local, &region, member, &crossing, index)
             index = 0 if outcome > 0 else index + 1
             moved += outcome > 0
@@ -154,7 +153,7 @@ cdef void note_destination(Graph graph, int32_t number, Obstacles *obstacles) no
     cdef const Instruction *instruction
     cdef int index
     obstacles.live = unite(obstacles.live, live_out(graph, block))
-    for index in range(max(block.count - TAIL, 0), block.count):
+    for index in range(max(block.count - graph.tuning.hoist_crowd, 0), block.count):
         instruction = instruction_in(graph, block, index)
         obstacles.crowded = unite(obstacles.crowded, unite(instruction.uses, instruction.defs))
 
@@ -241,11 +240,13 @@ cdef int deposit(BlockScheduler local, int32_t destination, int32_t number) exce
 cdef int hoist_from_join(BlockScheduler local, int32_t join) except -1 nogil:
     """Move instructions from the top of a block into every block that leads to it."""
     cdef const Block *block = &local.graph.blocks[join]
-    cdef int index = 0, moved = 0, trials = MOST_TRIALS // 2, outcome
+    cdef int index = 0, moved = 0, trials = local.graph.tuning.hoist_trials // 2, outcome
     if is_sealed(block) or not 2 <= block.predecessor_count <= MOST_COPIES:
         return 0
     while (
-        index < min(block.count, SEARCHED // 2) and trials and moved < SEARCHED
+        index < min(
+            block.count, local.graph.tuning.hoist_window // 2
+        ) and trials and moved < local.graph.tuning.hoist_window
         and is_worth_copies(local, block)
     ):
         outcome = try_copies(local, join, index)
@@ -312,7 +313,8 @@ cdef int try_copies(BlockScheduler local, int32_t join, int index) except -3 nog
         before = slowest_exit(source)
         fits = deposit(local, edge >> 1, copies[index]) and (
             not branches(local.graph, source) or slowest_exit(source) <= before
-            or g.share_of(source, edge & 1) > 0.85 or source.frequency * 6 < block.frequency
+            or g.share_of(source, edge & 1) > local.graph.tuning.likely
+            or source.frequency * local.graph.tuning.rarer < block.frequency
         )
         edge, index = following_edge(local.graph, edge), index + 1
     if fits:

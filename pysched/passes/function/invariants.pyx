@@ -20,7 +20,6 @@ cdef enum:
     MOST_INSTRUCTIONS = 600
     MOST_LEVELS = 2  # of loops inside it, so that a deep nest takes linear time
 
-cdef float LEAST_GAIN = 1.5  # how much more often it must run in the loop than before it
 
 cdef struct Nest:
     int32_t count, before  # `before` is the one block from which it is entered
@@ -39,7 +38,7 @@ cdef int hoist_invariants(BlockScheduler local, int32_t header) except -1 nogil:
         return 0
     for member in range(loop.count):
         block, index = &local.graph.blocks[loop.blocks[member]], 0
-        if block.frequency < LEAST_GAIN * local.graph.blocks[loop.before].frequency:
+        if block.frequency < local.graph.tuning.invariant_gain * local.graph.blocks[loop.before].frequency:
             continue
         while index < block.count and not is_empty(loop.free):
             if try_hoisting(local, &loop, loop.blocks[member], index):

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t
 
+from pysched.flow.graph cimport Thresholds
 from pysched.flow.loops cimport Loop
 from pysched.flow.trip_counts cimport Trips
 from pysched.passes.loops.draft cimport Draft, Outcome
@@ -21,6 +22,7 @@ cdef struct Plan:
 cdef class Chooser:
     cdef Draft draft
     cdef Loop loop
+    cdef const Thresholds *tuning
     cdef int32_t threshold, factor
     cdef Trips trips
     cdef Counter counter

@@ -24,21 +24,11 @@ from pysched.program.program cimport word_count
 from pysched.passes.loops.options import FULL, MOST_COPIES
 
 
-cdef enum:
-    MOST_CUTS = 4
-    LONGEST_UNROLLED = 400  # instructions
-
-cdef float USUAL_TRIPS = 12      # of a loop with one way out; searches end sooner
-cdef float MOST_TRIPS = 1024     # that count towards a frequency
-cdef double LEAST_GAIN = 0.02    # of the loop's cycles
-cdef double BYTE_CHARGE = 0.012  # cycles that a byte must save each time the loop is entered
-
-
 @cython.final
 cdef class Chooser:
     def __init__(self, Draft draft, int threshold, int factor):
         self.draft, self.threshold, self.factor = draft, threshold, factor
-        self.loop = Loop(draft.graph)
+        self.loop, self.tuning = Loop(draft.graph), &draft.graph.tuning
 
     cdef const char *obstacle(self) noexcept nogil:
         """Return why the loop cannot be copied, or NULL."""
@@ -73,7 +63,7 @@ cdef class Chooser:
         self.trips = count_trips(self.loop, may_simulate)
         self.has_counter = find_counter(self.draft, self.loop, &self.counter)
         block = &self.draft.graph.blocks[self.loop.header]
-        block.frequency = max(block.frequency, self.loop.entries / MOST_TRIPS)
+        block.frequency = max(block.frequency, self.loop.entries / self.tuning.most_trips)
         self.scale = self.loop.entries * expected_trips(self) / block.frequency
         self.cycles = 0
         for index in range(self.loop.count):
@@ -105,11 +95,11 @@ cdef class Chooser:
 
     cdef int consider(self, Method method, int32_t factor) except -1 nogil:
         cdef Outcome outcome = self.build(method, factor)
-        cdef double merit = outcome.saved - BYTE_CHARGE * self.loop.entries * outcome.growth
+        cdef double merit = outcome.saved - self.tuning.loop_byte_charge * self.loop.entries * outcome.growth
         self.draft.abandon()
         if (
             outcome.is_valid and outcome.growth <= self.draft.budget
-            and outcome.saved > LEAST_GAIN * self.cycles
+            and outcome.saved > self.tuning.least_gain * self.cycles
         ):
             if merit > self.best.merit:
                 self.best = Plan(method, factor, outcome, merit)
@@ -118,7 +108,7 @@ cdef class Chooser:
     cdef int consider_unrolling(self) except -1 nogil:
         cdef int32_t factor
         cdef Method method
-        cdef int32_t most_copies = LONGEST_UNROLLED // max(self.loop.size, 1)
+        cdef int32_t most_copies = self.tuning.longest_unrolled // max(self.loop.size, 1)
         if 0 < self.trips.most <= min(self.threshold, most_copies):
             self.consider(COUNTED, self.trips.most)
         for factor in range(2, min(self.factor, most_copies) + 1):
@@ -149,7 +139,7 @@ cdef class Chooser:
                 + (self.draft.graph.target.costs.issue_width > 1)
             )
         waits[max(jump_index(block) - 2, 1)] += 1  # the last few may fill a wait near the start
-        for _ in range(MOST_CUTS):
+        for _ in range(self.tuning.stage_cuts):
             cut = 0
             for index in range(count):
                 cut = index if waits[index] >= waits[cut] else cut
@@ -182,14 +172,16 @@ cdef float expected_trips(Chooser chooser) noexcept nogil:
     cdef float leaves = 0
     cdef int32_t index, way, exits = 0
     if chooser.trips.is_exact:
-        return min(<float>chooser.trips.most, MOST_TRIPS)
+        return min(<float>chooser.trips.most, chooser.tuning.most_trips)
     for index in range(chooser.loop.count):
         block = &chooser.draft.graph.blocks[chooser.loop.members[index]]
         way = chooser.loop.way_out(chooser.loop.members[index])
         exits += way != NONE
         leaves += share_of(block, way) if way != NONE and block.flags & g.MEASURED else 0
     cdef float trips = (
-        1 / min(max(leaves, 1 / MOST_TRIPS), 1) if leaves else USUAL_TRIPS / min(max(exits, 1), 3)
+        1 / min(
+            max(leaves, 1 / chooser.tuning.most_trips), 1
+        ) if leaves else chooser.tuning.usual_trips / min(max(exits, 1), 3)
     )
     return min(trips, <float>chooser.trips.most) if chooser.trips.most else trips
 
@@ -197,12 +189,7 @@ cdef float expected_trips(Chooser chooser) noexcept nogil:
 # The loop passes of `-O3`, in order. They share a budget of bytes, the hottest code first.
 
 cdef enum:
-    LONGEST_TEST = 16  # instructions that rotation copies
-    LONGEST_TAIL = 20  # and any other jump
     TAIL_ROUNDS = 2
-
-cdef double LEAST_SAVING = 0.25  # cycles, each time that a jump would have run
-cdef double JUMP_BYTE_CHARGE = 0.006
 
 
 def transform_loops(
@@ -215,7 +202,7 @@ def transform_loops(
     draft.budget = max(<long long>(growth * prepare_functions(local)), least_budget)
     refusals = obey_pragmas(chooser, wishes)
     for block in hottest(local.graph, is_only_latch):
-        replace_jump(draft, block, LONGEST_TEST, False)
+        replace_jump(draft, block, draft.graph.tuning.longest_test, False)
     put_in_order(draft)
     for block in hottest(local.graph, is_header):
         improve_loop(chooser, block, True)
@@ -225,7 +212,7 @@ def transform_loops(
     put_in_order(draft)
     for turn in range(TAIL_ROUNDS):
         for block in hottest(local.graph, ends_in_jump):
-            replace_jump(draft, block, LONGEST_TAIL, turn == TAIL_ROUNDS - 1)
+            replace_jump(draft, block, draft.graph.tuning.longest_tail, turn == TAIL_ROUNDS - 1)
         put_in_order(draft)
     return refusals
 
@@ -295,7 +282,9 @@ cdef int replace_jump(Draft draft, int32_t block, int32_t longest, bint may_ente
             return 0
         outcome = finish(draft)
         if outcome.is_valid and outcome.growth <= draft.budget and outcome.saved > (
-            draft.graph.blocks[block].frequency * (LEAST_SAVING + JUMP_BYTE_CHARGE * outcome.growth)
+            draft.graph.blocks[block].frequency * (
+                draft.graph.tuning.least_jump_saving + draft.graph.tuning.jump_byte_charge * outcome.growth
+            )
         ):
             keep(draft)
         else:

@@ -1,0 +1,43 @@
+"""The numbers that decide what is worth doing. None of them can make a change legal or illegal."""
+
+from typing import NamedTuple
+
+
+class Tuning(NamedTuple):
+    """`Thresholds` in graph.pxd has the same fields, for Cython."""
+
+    # Guessing frequencies
+    stays_in_loop: float = 0.9
+    iterations: float = 8
+    fails: float = 0.01  # a path that traps, or calls and never returns
+    jumps_forward: float = 0.42  # compilers lay the likelier path straight
+    equality_bias: float = 0.1
+
+    # The cost of code, in cycles
+    word_share: float = 0.01  # each time it runs, so that a nop in a stall's shadow still goes
+    word_charge: float = 0.02  # however cold the code
+    open_slot: float = 0.004  # an empty slot is easier to fill later than any other nop
+    unknown_need: float = 0.25  # the chance that unknown code waits for a result in flight
+
+    # Hoisting
+    hoist_window: int = 12  # instructions at the top of a block that are tried
+    hoist_crowd: int = 6  # those at the end of one, among which a newcomer must find its place
+    hoist_trials: int = 8  # that may fail, for one block
+    slot_margin: float = 0.25  # a slot is kept for a path that is this much likelier
+    likely: float = 0.85  # the rarer path may pay for one that is this likely
+    rarer: float = 6  # or a block that runs this many times less often
+    invariant_gain: float = 1.5  # how much more often it must run in the loop than before it
+
+    # Loops
+    usual_trips: float = 12  # of a loop with one way out; searches end sooner
+    most_trips: float = 1024  # that count towards a frequency
+    least_gain: float = 0.02  # of the loop's cycles
+    loop_byte_charge: float = 0.012  # cycles that a byte must save each time the loop is entered
+    longest_unrolled: int = 400  # instructions
+    stage_cuts: int = 4  # that pipelining tries
+    longest_test: int = 16  # instructions that rotation copies
+    longest_tail: int = 20  # and any other jump
+    least_jump_saving: float = 0.25  # cycles, each time that a jump would have run
+    jump_byte_charge: float = 0.006
+    least_budget: int = 1024  # bytes at -O3, however small the file
+    reinvested: float = 0.2  # at -O2, of the bytes that nops gave up
