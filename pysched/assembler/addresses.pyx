@@ -11,7 +11,7 @@ cdef enum:
     MOST_STEPS = 100_000
 
 
-cdef int evaluate(Assembly unit, const Value *value, SymbolSum *total) except -1 nogil:
+cdef int evaluate(Assembly unit, const Expr *value, SymbolSum *total) except -1 nogil:
     """Reduce `value` as far as symbols allow, but leave the distance between two labels."""
     unit.steps = MOST_STEPS
     return reduce(unit, value, total, 0)
@@ -82,7 +82,7 @@ cdef int require_fixed(Assembly unit, SymbolSum *total) except -1 nogil:
     return 0
 
 
-cdef int constant_of(Assembly unit, const Value *value, int64_t *number) except -1 nogil:
+cdef int constant_of(Assembly unit, const Expr *value, int64_t *number) except -1 nogil:
     cdef SymbolSum total
     evaluate(unit, value, &total)
     require_constant(unit, &total)
@@ -100,7 +100,7 @@ cdef int require_constant(Assembly unit, SymbolSum *total) except -1 nogil:
     return 0
 
 
-cdef int reduce(Assembly unit, const Value *value, SymbolSum *total, int depth) except -1 nogil:
+cdef int reduce(Assembly unit, const Expr *value, SymbolSum *total, int depth) except -1 nogil:
     total[0] = SymbolSum(0, NONE, NONE)
     if value.symbol >= 0:
         reduce_symbol(unit, value.symbol, total, depth)

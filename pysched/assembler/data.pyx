@@ -6,7 +6,7 @@ from pysched.assembler cimport state as u
 from pysched.assembler.state cimport Gap, current_section, extend, put, put_leb
 from pysched.base.registers cimport NONE, count_trailing_zeros
 from pysched.base.storage cimport decoded, text_between
-from pysched.program.program cimport Value, constant_value, is_constant
+from pysched.program.program cimport Expr, constant_value, is_constant
 from pysched.reader.expressions cimport next_letter, string_end
 from pysched.reader.scanner cimport after, end_of, equals, starts_with
 from pysched.tables.target cimport COMPRESS_MODE
@@ -16,7 +16,7 @@ cdef int put_values(
     Assembly unit, const Statement *statement, Text name, int width
 ) except -1 nogil:
     """`width` is in bytes; 0 and -1 are unsigned and signed LEB128."""
-    cdef const Value *value
+    cdef const Expr *value
     cdef int32_t index, kind = unit.kind_names.find_any_case(name)
     if starts_with(after(statement.text, name), "%"):
         unit.fail("`{}` takes no relocation operator", name)
@@ -104,7 +104,7 @@ cdef int read_optional(Assembly unit, int64_t *number) except -1 nogil:
 
 
 cdef int put_space(Assembly unit, bint has_width) except -1 nogil:
-    cdef Value count
+    cdef Expr count
     cdef int64_t width = 1, fill = 0
     unit.parser.expression(&count)
     unit.bind_dots(&count)
@@ -125,7 +125,7 @@ cdef int put_space(Assembly unit, bint has_width) except -1 nogil:
 
 
 cdef int set_origin(Assembly unit) except -1 nogil:
-    cdef Value address
+    cdef Expr address
     cdef int64_t fill = 0
     unit.parser.expression(&address)
     unit.bind_dots(&address)

@@ -8,7 +8,7 @@ from pysched.assembler cimport state as u
 from pysched.assembler.state cimport address_of, difference, here, put, put_leb, symbol_plus
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport Text, append
-from pysched.program.program cimport Value
+from pysched.program.program cimport Expr
 from pysched.reader.scanner cimport equals, is_digit
 
 
@@ -265,7 +265,7 @@ cdef int advance_by_linker(Assembly unit, int32_t label, int32_t previous) excep
     if distance(unit, label, previous) > LONGEST_FIXED:
         return set_address(unit, label)
     put(unit, FIXED_ADVANCE, 1)
-    unit.add_fixup(Value(0, NONE, difference(unit, label, previous)), NONE, 2)
+    unit.add_fixup(Expr(0, NONE, difference(unit, label, previous)), NONE, 2)
     return put(unit, 0, 2)
 
 

@@ -19,7 +19,7 @@ from pysched.program cimport program as p
 from pysched.program.encoding cimport Encoding, encode, field_of, shorten
 from pysched.program.instructions cimport derive
 from pysched.program.program cimport (
-    AS_WRITTEN, HERE, NEEDS_LAYOUT, Instruction, Program, Reference, Statement, Value,
+    AS_WRITTEN, HERE, NEEDS_LAYOUT, Instruction, Program, Reference, Statement, Expr,
     constant_value, parts_of, word_count,
 )
 from pysched.reader cimport dialect as d
@@ -350,7 +350,7 @@ cdef class Walker:
         return self.unit.move_labels()
 
     cdef int put_relocation(self) except -1 nogil:
-        cdef Value spot, value = p.constant_value(0)
+        cdef Expr spot, value = p.constant_value(0)
         self.unit.parser.expression(&spot)
         self.unit.bind_dots(&spot)
         if p.is_constant(&spot):

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
 from pysched.base.registers cimport NONE, RegisterSet
 from pysched.base.storage cimport NameTable, Text, reserve
-from pysched.program.program cimport Instruction, Program, Value
+from pysched.program.program cimport Instruction, Program, Expr
 from pysched.reader.expressions cimport Parser
 from pysched.tables.target cimport OperandRule, Target
 
@@ -60,7 +60,7 @@ cdef struct Gap:
     int32_t next, statement
     int64_t size
     int64_t total               # with all earlier gaps of its stream
-    Value value                 # alignment, count, address, number or destination
+    Expr value                  # alignment, count, address, number or destination
     int64_t fill, limit
     int32_t fill_width
     int32_t fixup               # of a branch
@@ -85,8 +85,8 @@ cdef struct Kind:  # a `pysched.isa.objects.Relocation`
 
 cdef struct Fixup:  # a value that goes into bytes, or into a relocation
     Position place
-    Value value
-    Value spot                  # where `.reloc` puts it; a constant if it is not one
+    Expr value
+    Expr spot                   # where `.reloc` puts it; a constant if it is not one
     const OperandRule *rule     # NULL in data
     int32_t kind                # NONE if the value decides
     int32_t statement
@@ -103,7 +103,7 @@ cdef struct SymbolEntry:  # what the object knows of a Program's symbol
     int32_t index               # in the symbol table
     int32_t previous            # of a marker, in its section
     int64_t value
-    Value size
+    Expr size
     uint8_t type, other
     uint8_t is_declared, is_local, is_unique, is_relocated, is_weak_alias, is_weakly_used
 
@@ -159,13 +159,13 @@ cdef class Assembly:
     cdef int warn(self, const char *message, Text subject) except -1 nogil
     cdef SymbolEntry *entry(self, int32_t symbol) except NULL nogil
     cdef int bind(self, int32_t symbol) except -1 nogil
-    cdef int bind_dots(self, const Value *value) except -1 nogil
+    cdef int bind_dots(self, const Expr *value) except -1 nogil
     cdef int move_labels(self) except -1 nogil
     cdef int32_t new_label(self, Text name) except -1 nogil
     cdef int32_t label_at(self, Position place) except -1 nogil
     cdef int mark(self, bint is_code, bint is_padding) except -1 nogil
-    cdef Gap *add_gap(self, GapKind kind, Value value) except NULL nogil
-    cdef Fixup *add_fixup(self, Value value, int32_t kind, int width) except NULL nogil
+    cdef Gap *add_gap(self, GapKind kind, Expr value) except NULL nogil
+    cdef Fixup *add_fixup(self, Expr value, int32_t kind, int width) except NULL nogil
     cdef void end_run(self) noexcept nogil
     cdef int32_t find_kind(self, int use, int width) noexcept nogil
     cdef int32_t kind_for(self, const OperandRule *rule, int modifier) noexcept nogil
@@ -241,8 +241,8 @@ cdef inline int put_leb(Assembly unit, int64_t value, bint is_signed) except -1 
     return 0
 
 
-cdef inline Value symbol_plus(int32_t symbol, int64_t constant) noexcept nogil:
-    return Value(constant, symbol, NONE)
+cdef inline Expr symbol_plus(int32_t symbol, int64_t constant) noexcept nogil:
+    return Expr(constant, symbol, NONE)
 
 
 cdef int32_t difference(Assembly unit, int32_t plus, int32_t minus) except -1 nogil

@@ -111,9 +111,9 @@ cdef class Assembly:
         self, int back, int width, int plus, int minus=NONE, int64_t addend=0, str use=""
     ):
         """Make `width` bytes, `back` before the section's end, `plus - minus + addend`."""
-        cdef Value value = symbol_plus(plus, addend)
+        cdef Expr value = symbol_plus(plus, addend)
         if minus != NONE:
-            value = Value(addend, NONE, difference(self, plus, minus))
+            value = Expr(addend, NONE, difference(self, plus, minus))
         cdef int32_t kind = self.find_kind(USES[use], width) if use else NONE
         self.add_fixup(value, kind, width or 1).place.offset -= back
 
@@ -175,13 +175,13 @@ cdef class Assembly:
 
     def end_symbol(self, int symbol):
         """Give a symbol the size that ends it here."""
-        cdef Value size = Value(0, NONE, difference(self, self.label(), symbol))
+        cdef Expr size = Expr(0, NONE, difference(self, self.label(), symbol))
         self.entry(symbol).size = size
         self.entry(symbol).size_statement = self.statement
 
     def value(self, str text):
         """Read an expression, and return its symbol, or -1, and its constant."""
-        cdef Value value
+        cdef Expr value
         self.parser.start(keep(self, text))
         self.parser.expression(&value)
         self.parser.finish()
@@ -265,7 +265,7 @@ cdef class Assembly:
         entry.run, entry.run_offset = stream.run, stream.length - stream.run_start
         return 0
 
-    cdef int bind_dots(self, const Value *value) except -1 nogil:
+    cdef int bind_dots(self, const Expr *value) except -1 nogil:
         """Bind each `.` in `value`."""
         if value.symbol >= 0 and self.program.symbols[value.symbol].flags & NUMBERED:
             if equals(self.program.symbols[value.symbol].name, "."):
@@ -308,7 +308,7 @@ cdef class Assembly:
         section.last_marker = symbol
         return 0
 
-    cdef Gap *add_gap(self, GapKind kind, Value value) except NULL nogil:
+    cdef Gap *add_gap(self, GapKind kind, Expr value) except NULL nogil:
         cdef Gap gap = Gap(
             kind, here(self), NONE, self.statement, 0, 0, value, 0, 0, 1, NONE,
             NULL, NULL, NULL, 0, 0, 0,
@@ -323,7 +323,7 @@ cdef class Assembly:
         self.end_run()
         return &self.gaps[index]
 
-    cdef Fixup *add_fixup(self, Value value, int32_t kind, int width) except NULL nogil:
+    cdef Fixup *add_fixup(self, Expr value, int32_t kind, int width) except NULL nogil:
         """Add one for the bytes that come next."""
         cdef Fixup fixup = Fixup(
             here(self), value, constant_value(0), NULL, kind, self.statement, width, False

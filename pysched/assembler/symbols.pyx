@@ -9,7 +9,7 @@ from pysched.assembler.state cimport SymbolEntry, SymbolSum, address_of, store
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport Buffer, NameTable, text_between, text_of
 from pysched.program cimport program as p
-from pysched.program.program cimport Symbol, Value, constant_value
+from pysched.program.program cimport Symbol, Expr, constant_value
 from pysched.reader.dialect cimport Dialect, dialect_of
 from pysched.reader.scanner cimport equals
 
@@ -65,7 +65,7 @@ cdef int32_t read_symbol(Assembly unit) except -1 nogil:
 
 cdef int declare(Assembly unit, Declaration declaration) except -1 nogil:
     """Obey a directive whose operands the parser is at."""
-    cdef Value size
+    cdef Expr size
     cdef int32_t symbol
     if declaration == IGNORE or declaration == EXPORT:  # the reader has flagged those
         return 0
@@ -184,7 +184,7 @@ cdef int describe(Assembly unit, Dialect dialect, int32_t symbol, Listed *listed
     """Fill in `listed`, and return whether the symbol belongs in the table."""
     cdef const Symbol *source = &unit.program.symbols[symbol]
     cdef const SymbolEntry *entry = &unit.entries[symbol]
-    cdef Value value = u.symbol_plus(symbol, 0)
+    cdef Expr value = u.symbol_plus(symbol, 0)
     cdef SymbolSum total
     if not entry.is_relocated:
         if source.flags & (p.TEMPORARY | p.GLOBAL) == p.TEMPORARY or entry.is_weak_alias:

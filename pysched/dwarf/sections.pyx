@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport Text, decoded
 from pysched.program cimport program as p
-from pysched.program.program cimport Program, Statement, Value
+from pysched.program.program cimport Program, Statement, Expr
 from pysched.reader.dialect cimport Dialect, dialect_of
 from pysched.reader.expressions cimport Parser, next_letter, string_end
 from pysched.reader.scanner cimport after, equals, first_word, starts_with
@@ -72,7 +72,7 @@ cdef inline str exact(Text text):
     return text.start[:text.length].decode("latin-1")
 
 
-cdef int add_value(Section section, Program program, Value value, int width) except -1:
+cdef int add_value(Section section, Program program, Expr value, int width) except -1:
     cdef int64_t number = value.constant
     cdef bint is_last = False
     if not p.is_constant(&value):

@@ -601,7 +601,7 @@ cdef int run(Tracking self, const Instruction *instruction, int32_t index, bint 
 
 cdef void return_from_call(Tracking self, int32_t row) noexcept:
     """Memory and the results are as they were, and without promises so is every register."""
-    cdef const t.Convention *abi = &self.graph.target.abi
+    cdef const t.AbiRegisters *abi = &self.graph.target.abi
     cdef int32_t column
     cdef bint is_memory
     for column in range(self.values.width):

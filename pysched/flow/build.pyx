@@ -225,7 +225,7 @@ cdef class Builder:
     cdef bint is_inside_block(self) noexcept nogil:
         return not (self.is_closed or self.awaits_slot) and self.graph.blocks[self.block].count > 0
 
-    cdef bint names_here(self, const p.Value *value) noexcept nogil:
+    cdef bint names_here(self, const p.Expr *value) noexcept nogil:
         return value.symbol >= 0 and self.program.symbols[value.symbol].flags & p.NUMBERED
 
     cdef int confine(self, g.Freedom freedom, const char *reason) except -1 nogil:

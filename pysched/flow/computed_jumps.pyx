@@ -205,7 +205,7 @@ cdef class Tracer:
         return 0
 
     cdef int cross_call(self, int32_t call, const Query *query) except -1 nogil:
-        cdef const t.Convention *abi = &self.graph.target.abi
+        cdef const t.AbiRegisters *abi = &self.graph.target.abi
         cdef int32_t callee = self.graph.blocks[call].callee
         cdef int unit = max(query.holder, <int32_t>NONE)
         if callee != NONE and has(&abi.clobbered, unit) and unit != abi.return_address:

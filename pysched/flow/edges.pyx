@@ -5,7 +5,7 @@ from pysched.base.storage cimport decoded
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, instruction_in
 from pysched.program cimport program as p
-from pysched.program.program cimport Instruction, Value
+from pysched.program.program cimport Instruction, Expr
 from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
 
@@ -199,7 +199,7 @@ cdef void inspect(Graph graph, int32_t index) noexcept nogil:
 
 
 cdef void inspect_value(
-    Graph graph, const Block *block, const Instruction *instruction, const Value *value
+    Graph graph, const Block *block, const Instruction *instruction, const Expr *value
 ) noexcept nogil:
     if value.node != NONE:
         inspect_value(graph, block, instruction, &graph.program.nodes[value.node].left)

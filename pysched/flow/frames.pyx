@@ -47,7 +47,7 @@ cdef int find_frames(Graph graph) except -1:
 cdef class FrameFinder:
     cdef Graph graph
     cdef Function *function
-    cdef const t.Convention *abi
+    cdef const t.AbiRegisters *abi
     cdef FrameState *states  # at each block's start, from the function's first
     cdef int32_t *queue
     cdef int32_t state_room, queue_room, queued, deferred

@@ -46,7 +46,7 @@ cdef int find_liveness(Graph graph) except -1:
 @cython.final
 cdef class Solver:
     cdef Graph graph
-    cdef const t.Convention *abi
+    cdef const t.AbiRegisters *abi
     cdef Summary *summaries
     cdef int32_t *queue  # a ring of functions to solve
     cdef char *is_queued

@@ -9,7 +9,7 @@ from pysched.flow.graph cimport Block, Function, instruction_in
 from pysched.flow.position_dependent cimport code_at, describes_code
 from pysched.program cimport program as p
 from pysched.program.instructions cimport has_nonzero_immediate
-from pysched.program.program cimport Instruction, Statement, Value
+from pysched.program.program cimport Instruction, Statement, Expr
 from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
 
@@ -75,7 +75,7 @@ cdef bint is_own_section(p.Program program, int32_t section) noexcept nogil:
     )
 
 
-cdef void pin_named(Graph graph, const Value *value) noexcept nogil:
+cdef void pin_named(Graph graph, const Expr *value) noexcept nogil:
     if value.node != NONE:
         pin_named(graph, &graph.program.nodes[value.node].left)
         pin_named(graph, &graph.program.nodes[value.node].right)

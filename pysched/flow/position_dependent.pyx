@@ -7,7 +7,7 @@ from pysched.base.storage cimport Text, decoded, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in
 from pysched.program cimport program as p
-from pysched.program.program cimport Instruction, Statement, Value
+from pysched.program.program cimport Instruction, Statement, Expr
 from pysched.reader.scanner cimport after, contains, first_word, starts_with
 from pysched.tables cimport target as t
 
@@ -72,7 +72,7 @@ cdef int32_t code_at(Graph graph, int32_t symbol) noexcept nogil:
     return NONE if is_data else index
 
 
-cdef int inspect(Graph graph, int32_t user, const Value *value, set spans) except -1:
+cdef int inspect(Graph graph, int32_t user, const Expr *value, set spans) except -1:
     cdef const p.Node *node
     if value.node == NONE:
         follow_offset(graph, user, value.symbol, value.constant)
@@ -90,7 +90,7 @@ cdef int inspect(Graph graph, int32_t user, const Value *value, set spans) excep
     return 0
 
 
-cdef tuple labels_in(Graph graph, const Value *value, int depth):
+cdef tuple labels_in(Graph graph, const Expr *value, int depth):
     cdef const p.Symbol *symbol
     cdef tuple found = ()
     if value.node != NONE:
@@ -108,7 +108,7 @@ cdef tuple labels_in(Graph graph, const Value *value, int depth):
 cdef tuple labels_in_text(Graph graph, int32_t index):
     """The operands of `.space` and its kin are not parsed, but may be sizes of code."""
     cdef Text text = graph.program.statements[index].text
-    cdef Value value = p.constant_value(0)
+    cdef Expr value = p.constant_value(0)
     cdef tuple found = ()
     operands = decoded(after(text, first_word(text))).encode()
     for name in operands.translate(bytes.maketrans(b"-+*/(),<>&|~", b" " * 12)).split():

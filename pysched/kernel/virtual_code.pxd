@@ -28,7 +28,7 @@ cdef enum Flag:
     DELETED = 1024
     KEPT = 2048  # even if nothing reads its result
 
-cdef struct Item:
+cdef struct VirtualOp:
     int32_t source  # its index in the list that was loaded, or NOTHING for spills and reloads
     int32_t first  # its registers are `operands[first:first + count]`, the written ones first
     int32_t detail  # a label or a slot
@@ -52,13 +52,13 @@ cdef struct Bank:
 
 
 cdef class Descriptor:
-    cdef Item item
+    cdef VirtualOp item
     cdef readonly str text
     cdef readonly bint branches
 
 
 cdef class VirtualCode:
-    cdef Item *items
+    cdef VirtualOp *items
     cdef int32_t count, capacity
     cdef int32_t *operands
     cdef int32_t operand_count, operand_capacity
@@ -80,7 +80,7 @@ cdef inline int32_t *numbers(Arena arena, Py_ssize_t count, int32_t value) excep
     return array
 
 
-cdef inline float frequency(const Item *item) noexcept nogil:
+cdef inline float frequency(const VirtualOp *item) noexcept nogil:
     """A guess at how often it runs."""
     return <float>(1 << 3 * min(item.depth, 8))
 

@@ -50,7 +50,7 @@ cdef class VirtualCode:
             register.unit = index if index < units else NOTHING
             append(&self.registers, &self.register_count, &self.register_capacity, &register,
                    sizeof(Virtual))
-        reserve(&self.items, &self.capacity, len(instructions), sizeof(Item))
+        reserve(&self.items, &self.capacity, len(instructions), sizeof(VirtualOp))
         for instruction in instructions:
             load(self, instruction)
 
@@ -70,7 +70,7 @@ cdef class VirtualCode:
     def written(self):
         """Return the units that the allocated code writes."""
         cdef int32_t index, operand
-        cdef Item *item
+        cdef VirtualOp *item
         cdef set units = set()
         for index in range(self.count):
             item = &self.items[index]
@@ -84,7 +84,7 @@ cdef class VirtualCode:
         A spill or a reload is `(None, (stores, unit, slot))`. Copies in place are left out.
         """
         cdef int32_t index, operand
-        cdef Item *item
+        cdef VirtualOp *item
         cdef int32_t *own
         cdef list lines = []
         for index in range(self.count):
@@ -102,7 +102,7 @@ cdef class VirtualCode:
 
 
 cdef load(VirtualCode code, tuple instruction):
-    cdef Item item = (<Descriptor?>instruction[0]).item
+    cdef VirtualOp item = (<Descriptor?>instruction[0]).item
     cdef int32_t number
     detail = instruction[3]
     item.source = code.count
@@ -168,7 +168,7 @@ cdef int drop_dead(VirtualCode code, Arena arena) except -1 nogil:
     cdef Lists writers
     cdef int32_t *pending = numbers(arena, code.count, 0)
     cdef int32_t index, operand, register, link, waiting = 0
-    cdef Item *item
+    cdef VirtualOp *item
     cdef bint has_effect
     make_lists(&writers, arena, code.register_count, code.operand_count)
     for index in range(code.count):
@@ -208,7 +208,7 @@ cdef int merge_copies(VirtualCode code, Arena arena) except -1 nogil:
     cdef int32_t *touched = numbers(arena, code.register_count, NOTHING)
     cdef int32_t *merged = numbers(arena, code.register_count, NOTHING)
     cdef int32_t index, operand, register, old, position, block_start = 0
-    cdef Item *item
+    cdef VirtualOp *item
     for index in range(code.count):
         item = &code.items[index]
         for operand in range(item.count - 1, -1, -1):
@@ -251,7 +251,7 @@ cdef int find_blocks(VirtualCode code, Arena arena, Blocks *blocks) except -1 no
     cdef int32_t *loop_end = numbers(arena, code.count, NOTHING)  # by the loop's first instruction
     cdef int32_t *closing = numbers(arena, code.count, 0)
     cdef int32_t index, depth = 0
-    cdef Item *item
+    cdef VirtualOp *item
     blocks.of = numbers(arena, code.count, 0)
     blocks.first = numbers(arena, code.count + 1, 0)
     blocks.count = 0
@@ -293,7 +293,7 @@ cdef int32_t measure(VirtualCode code, Arena arena) except -2 nogil:
     cdef Blocks blocks
     cdef Lists reads, writes  # instructions that read what came into their block; blocks that write
     cdef int32_t index, operand, register, block, link, read, waiting
-    cdef Item *item
+    cdef VirtualOp *item
     find_blocks(code, arena, &blocks)
     make_lists(&reads, arena, code.register_count, code.operand_count)
     make_lists(&writes, arena, code.register_count, code.operand_count)

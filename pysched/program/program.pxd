@@ -11,17 +11,17 @@ from pysched.tables.target cimport MAX_OPERANDS, Operator, Target
 cdef enum:
     HERE = -2  # as a symbol, in a part of a macro: that part's own address
 
-cdef struct Value:  # constant + symbol + node
+cdef struct Expr:  # constant + symbol + node
     int64_t constant
     int32_t symbol
     int32_t node
 
 cdef struct Node:  # an operation that cannot be folded before addresses are known
     Operator operator
-    Value left, right
+    Expr left, right
 
 cdef struct Reference:  # the one operand of an instruction that is not a plain number or register
-    Value value
+    Expr value
     Text text          # as written, modifier included
     int32_t modifier
     int32_t position   # among the row's operands; NONE in a macro of several parts
@@ -126,7 +126,7 @@ cdef enum:  # symbol flags
 
 cdef struct Symbol:
     Text name
-    Value value
+    Expr value
     int32_t statement  # where it is defined
     uint32_t flags
 
@@ -155,7 +155,7 @@ cdef class Program:
     cdef Instruction *instructions  # in source order, and then those that passes made
     cdef Instruction *parts
     cdef Reference *references
-    cdef Value *values
+    cdef Expr *values
     cdef Node *nodes
     cdef Symbol *symbols
     cdef Section *sections
@@ -171,7 +171,7 @@ cdef class Program:
     cdef int32_t add_instruction(self, Instruction instruction) except -1 nogil
     cdef int32_t add_part(self, const Instruction *part) except -1 nogil
     cdef int32_t add_reference(self, Reference reference) except -1 nogil
-    cdef int32_t add_value(self, Value value) except -1 nogil
+    cdef int32_t add_value(self, Expr value) except -1 nogil
     cdef int32_t add_node(self, Node node) except -1 nogil
     cdef int32_t add_section(self, Section section) except -1 nogil
     cdef int32_t add_symbol(self, Text name, uint32_t flags) except -1 nogil
@@ -179,19 +179,19 @@ cdef class Program:
     cdef void flag_symbol(self, int32_t symbol, uint32_t flags) noexcept nogil
     cdef int32_t label_behind(self, int32_t symbol) noexcept nogil
     cdef bint is_weak(self, int32_t symbol) noexcept nogil
-    cdef bint resolve(self, Value *value) noexcept nogil
+    cdef bint resolve(self, Expr *value) noexcept nogil
     cdef int32_t *assembly_order(self) except NULL
     cdef int32_t symbol_of(self, const Instruction *instruction) noexcept nogil
 
 
-cdef inline Value constant_value(int64_t constant) noexcept nogil:
-    cdef Value value
+cdef inline Expr constant_value(int64_t constant) noexcept nogil:
+    cdef Expr value
     value.constant = constant
     value.symbol = value.node = -1
     return value
 
 
-cdef inline bint is_constant(const Value *value) noexcept nogil:
+cdef inline bint is_constant(const Expr *value) noexcept nogil:
     return value.symbol == -1 and value.node == -1
 
 

@@ -75,8 +75,8 @@ cdef class Program:
             &reference, sizeof(Reference)
         )
 
-    cdef int32_t add_value(self, Value value) except -1 nogil:
-        return append(&self.values, &self.value_count, &self.value_room, &value, sizeof(Value))
+    cdef int32_t add_value(self, Expr value) except -1 nogil:
+        return append(&self.values, &self.value_count, &self.value_room, &value, sizeof(Expr))
 
     cdef int32_t add_node(self, Node node) except -1 nogil:
         return append(&self.nodes, &self.node_count, &self.node_room, &node, sizeof(Node))
@@ -128,7 +128,7 @@ cdef class Program:
             symbol = self.symbols[symbol].value.symbol
         return symbol >= 0
 
-    cdef bint resolve(self, Value *value) noexcept nogil:
+    cdef bint resolve(self, Expr *value) noexcept nogil:
         """Put in a constant that was assigned after its use. Return whether `value` is one now."""
         cdef const Symbol *symbol = &self.symbols[value.symbol] if value.symbol >= 0 else NULL
         if symbol and symbol.flags & (ASSIGNED | REASSIGNED | WEAK) == ASSIGNED:
@@ -159,7 +159,7 @@ cdef class Program:
         """Return the symbol that `instruction` names, if it is at most a constant away."""
         if instruction.reference == NONE:
             return NONE
-        cdef const Value *value = &self.references[instruction.reference].value
+        cdef const Expr *value = &self.references[instruction.reference].value
         return value.symbol if value.symbol >= 0 and value.node == NONE else NONE
 
 

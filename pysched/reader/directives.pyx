@@ -7,7 +7,7 @@ from libc.stdlib cimport free
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport append, decoded, text_between, text_of
 from pysched.program cimport program as p
-from pysched.program.program cimport Section, Statement, Value, constant_value, is_constant
+from pysched.program.program cimport Section, Statement, Expr, constant_value, is_constant
 from pysched.reader cimport dialect as d
 from pysched.reader.expressions cimport DEFERRED, next_letter, string_end
 from pysched.reader.operands cimport mark_names
@@ -88,7 +88,7 @@ cdef class Directives:
         return 0
 
     cdef int assign(self, Text name, Text operands) except -1 nogil:
-        cdef Value value
+        cdef Expr value
         cdef Statement *statement = &self.parser.statement
         self.parser.start(operands)
         if equals(name, "."):
@@ -144,7 +144,7 @@ cdef int read_symbol(Directives self, uint32_t flags) except -1 nogil:
 
 cdef int read_values(Directives self) except -1 nogil:
     cdef Statement *statement = &self.parser.statement
-    cdef Value value
+    cdef Expr value
     cdef bint is_debug = self.program.sections[statement.section].flags & p.DEBUG_SECTION
     statement.kind, statement.subject = p.VALUES, self.program.value_count
     while self.parser.peek():
@@ -163,7 +163,7 @@ cdef int read_values(Directives self) except -1 nogil:
 cdef int read_bytes(Parser parser, Buffer letters) except -1 nogil:
     cdef Statement *statement = &parser.statement
     cdef Text name = first_word(statement.text)
-    cdef Value times, width = constant_value(1), filling = constant_value(0)
+    cdef Expr times, width = constant_value(1), filling = constant_value(0)
     statement.kind, statement.count = p.BYTES, NONE
     if parser.program.sections[statement.section].flags & (p.READ_ONLY_SECTION | p.DEBUG_SECTION):
         return 0
@@ -199,7 +199,7 @@ cdef int read_strings(Parser parser, Text directive, Buffer letters) except -2 n
 
 
 cdef int read_alignment(Parser parser) except -1 nogil:
-    cdef Value size = constant_value(0), filling, limit = constant_value(0)
+    cdef Expr size = constant_value(0), filling, limit = constant_value(0)
     if parser.peek():
         parser.expression(&size)
     read_optional(parser, &filling)
@@ -212,12 +212,12 @@ cdef int read_alignment(Parser parser) except -1 nogil:
     return 0
 
 
-cdef int read_optional(Parser parser, Value *value) except -1 nogil:
+cdef int read_optional(Parser parser, Expr *value) except -1 nogil:
     return parser.expression(value) if parser.take(c",") and parser.peek() not in (c",", 0) else 0
 
 
 cdef int read_relocation(Directives self) except -1 nogil:
-    cdef Value value
+    cdef Expr value
     self.parser.expression(&value)
     self.parser.mark(&value, p.ANCHOR)
     self.parser.statement.kind, self.parser.statement.subject = p.RELOCATION, value.symbol

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from pysched.base.storage cimport NameTable, Text
-from pysched.program.program cimport Program, Statement, Value
+from pysched.program.program cimport Program, Statement, Expr
 
 
 cdef enum:
@@ -26,14 +26,14 @@ cdef class Parser:
     cdef char peek(self) noexcept nogil
     cdef bint take(self, char wanted) noexcept nogil
     cdef Text name(self) noexcept nogil
-    cdef int expression(self, Value *value) except -1 nogil
+    cdef int expression(self, Expr *value) except -1 nogil
     cdef int constant(self, int64_t *number) except -1 nogil
     cdef int finish(self) except -1 nogil
-    cdef int symbol_value(self, Text name, Value *value) except -1 nogil
+    cdef int symbol_value(self, Text name, Expr *value) except -1 nogil
     cdef int32_t register_word(self, Text name) noexcept nogil
     cdef int32_t register_named(self, Text name) noexcept nogil
     cdef int32_t define_label(self, Text name) except -1 nogil
-    cdef void mark(self, const Value *value, uint32_t flags) noexcept nogil
+    cdef void mark(self, const Expr *value, uint32_t flags) noexcept nogil
     cdef int fail(self, const char *at, const char *message, Text subject) except -1 nogil
     cdef error(self, const char *at, str message, str hint=*)
 

@@ -61,7 +61,7 @@ cdef class Parser:
         self.at = skip_name(start, self.end)
         return text_between(start, self.at)
 
-    cdef int expression(self, Value *value) except -1 nogil:
+    cdef int expression(self, Expr *value) except -1 nogil:
         cdef const char *start = self.at
         cdef int32_t nodes = self.program.node_count
         binary(self, value, 0)
@@ -70,7 +70,7 @@ cdef class Parser:
         return 0
 
     cdef int constant(self, int64_t *number) except -1 nogil:
-        cdef Value value
+        cdef Expr value
         self.peek()
         cdef const char *start = self.at
         self.expression(&value)
@@ -84,7 +84,7 @@ cdef class Parser:
             self.fail(self.at, "unexpected `{}`", text_between(self.at, self.end))
         return 0
 
-    cdef int symbol_value(self, Text name, Value *value) except -1 nogil:
+    cdef int symbol_value(self, Text name, Expr *value) except -1 nogil:
         value[0] = constant_value(0)
         if name.length == 1 and name.start[0] == c".":
             value.symbol = self.program.add_symbol(name, NUMBERED | TEMPORARY)
@@ -127,7 +127,7 @@ cdef class Parser:
         self.program.symbols[symbol].statement = self.program.statement_count
         return symbol
 
-    cdef void mark(self, const Value *value, uint32_t flags) noexcept nogil:
+    cdef void mark(self, const Expr *value, uint32_t flags) noexcept nogil:
         """Give `flags` to every symbol in `value`."""
         if value.symbol >= 0:
             self.program.flag_symbol(value.symbol, flags)
@@ -152,7 +152,7 @@ cdef class Parser:
         return AssemblyError(message, place, help=hint)
 
 
-cdef int read_again(Parser parser, Text definition, Value *value) except -1 nogil:
+cdef int read_again(Parser parser, Text definition, Expr *value) except -1 nogil:
     cdef Text rest = text_between(parser.at, parser.end)
     parser.at, parser.end = definition.start, end_of(definition)
     parser.depth += 1
@@ -215,8 +215,8 @@ cdef Infix next_infix(Parser parser) noexcept nogil:
     return Infix(ADD, 0, 0, False, False)
 
 
-cdef int binary(Parser parser, Value *left, int above) except -1 nogil:
-    cdef Value right
+cdef int binary(Parser parser, Expr *left, int above) except -1 nogil:
+    cdef Expr right
     cdef const char *place
     unary(parser, left)
     cdef Infix infix = next_infix(parser)
@@ -238,7 +238,7 @@ cdef int binary(Parser parser, Value *left, int above) except -1 nogil:
     return 0
 
 
-cdef int combine(Parser parser, Operator operator, Value *left, Value right) except -1 nogil:
+cdef int combine(Parser parser, Operator operator, Expr *left, Expr right) except -1 nogil:
     cdef Node node
     cdef bint is_sum = operator == ADD or operator == SUB
     if operator == ADD and is_constant(left):
@@ -254,10 +254,10 @@ cdef int combine(Parser parser, Operator operator, Value *left, Value right) exc
     return 0
 
 
-cdef int unary(Parser parser, Value *value) except -1 nogil:
+cdef int unary(Parser parser, Expr *value) except -1 nogil:
     cdef char first = parser.peek()
     cdef const char *start = parser.at
-    cdef Value operand
+    cdef Expr operand
     if is_digit(first):
         return number(parser, value)
     if is_name_part(first) or first == c'"':
@@ -289,7 +289,7 @@ cdef int unary(Parser parser, Value *value) except -1 nogil:
     return 0
 
 
-cdef int number(Parser parser, Value *value) except -1 nogil:
+cdef int number(Parser parser, Expr *value) except -1 nogil:
     cdef Text word = parser.name()
     cdef const char *at = word.start
     cdef const char *end = end_of(word)
@@ -318,7 +318,7 @@ cdef int number(Parser parser, Value *value) except -1 nogil:
     return 0
 
 
-cdef int character(Parser parser, Value *value) except -1 nogil:
+cdef int character(Parser parser, Expr *value) except -1 nogil:
     cdef const char *letters = "b\bf\fn\nr\rt\t0\0"
     cdef int index
     cdef bint escaped = parser.at + 1 < parser.end and parser.at[1] == c"\\"

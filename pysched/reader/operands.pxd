@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint32_t
 
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport Text, text_between
-from pysched.program.program cimport Value, constant_value
+from pysched.program.program cimport Expr, constant_value
 from pysched.reader.expressions cimport Parser
 from pysched.tables.target cimport Target
 
@@ -13,7 +13,7 @@ cdef enum:
     MAX_ARGUMENTS = 10
 
 cdef struct Argument:
-    Value value
+    Expr value
     Text text
     int32_t word       # a lone name that is a register or keyword; it may also be a symbol
     int32_t unit       # a register that a macro passes on

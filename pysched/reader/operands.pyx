@@ -109,7 +109,7 @@ cdef void fold_modifier(Target target, Argument *argument) noexcept nogil:
 cdef int32_t mark_names(Parser parser, Text operands, uint32_t flags) except -2 nogil:
     """Give `flags` to whatever looks like a symbol in text of unknown syntax. Return the last."""
     cdef int32_t last = NONE
-    cdef Value value
+    cdef Expr value
     cdef Text name
     parser.start(operands)
     while parser.peek():

@@ -13,7 +13,7 @@ from pysched.base.storage cimport Buffer, Text, text_between, text_of
 from pysched.program cimport program as p
 from pysched.program.encoding cimport encode
 from pysched.program.instructions cimport start_instruction
-from pysched.program.program cimport Instruction, Passage, Program, Statement, Value
+from pysched.program.program cimport Instruction, Passage, Program, Statement, Expr
 from pysched.reader.decoder cimport LONGEST_WORD, Decoder, decoder_for, is_unusual
 from pysched.reader.dialect cimport dialect_of
 from pysched.reader.directives cimport read_strings
@@ -244,7 +244,7 @@ cdef class Walk:
 
     cdef list bytes_of(self, const Statement *statement):
         """Return the bytes of each value. They are empty where they are not known."""
-        cdef Value *values = &self.program.values[max(statement.subject, 0)]
+        cdef Expr *values = &self.program.values[max(statement.subject, 0)]
         cdef Parser parser
         cdef Buffer letters
         if statement.kind == p.VALUES:
@@ -260,8 +260,8 @@ cdef class Walk:
         read_strings(parser, first_word(statement.text), letters)
         return [letters.contents()]
 
-    cdef bytes pack(self, const Value *value, width):
-        cdef Value known = value[0]
+    cdef bytes pack(self, const Expr *value, width):
+        cdef Expr known = value[0]
         if width <= 0 or not self.program.resolve(&known):
             return b""
         return (<object>known.constant % 256 ** width).to_bytes(width, self.byte_order)

@@ -580,7 +580,7 @@ cdef int32_t label_of(Program program, int32_t symbol) noexcept nogil:
 cdef void measure_repeats(Program program) noexcept nogil:
     """Find the size of each `.space` and `.fill`, which a later assignment may give."""
     cdef Statement *statement
-    cdef p.Value *values
+    cdef p.Expr *values
     cdef int32_t index
     for index in range(program.statement_count):
         statement = &program.statements[index]

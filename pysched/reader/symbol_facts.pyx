@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport NameTable, Text, decoded, text_of
 from pysched.program cimport program as p
-from pysched.program.program cimport Program, Statement, Value
+from pysched.program.program cimport Program, Statement, Expr
 from pysched.reader.expressions cimport Parser
 from pysched.reader.matcher cimport FACT_BITS, IS_LOCAL, IS_SMALL
 from pysched.reader.scanner cimport after, equals, first_word
@@ -53,7 +53,7 @@ cdef int32_t label_near(Program program, int32_t symbol) noexcept:
 cdef read_declaration(Parser parser, NameTable facts, int32_t index, int64_t small_data):
     cdef const Statement *statement = &parser.program.statements[index]
     cdef Text word = first_word(statement.text)
-    cdef Value size
+    cdef Expr size
     cdef bint is_local = equals(word, ".lcomm") or equals(word, ".local")
     if not (is_local or equals(word, ".comm") or equals(word, ".extern")):
         return

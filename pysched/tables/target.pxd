@@ -210,7 +210,7 @@ cdef struct ModifierRule:  # index 0 is no modifier
     int32_t completes
     bint names_anchor
 
-cdef struct Convention:
+cdef struct AbiRegisters:
     int32_t stack_pointer, frame_pointer, return_address, temporary, global_pointer
     RegisterSet everything, zeros, arguments, results, preserved, reserved, clobbered
 
@@ -224,7 +224,7 @@ cdef class Target:
     cdef readonly int bits, delay_slots
     cdef Costs costs
     cdef uint32_t initial_modes
-    cdef Convention abi
+    cdef AbiRegisters abi
 
     cdef Term *terms
     cdef OperandRule *rules

@@ -6,9 +6,9 @@ from pysched.verifier.arithmetic import signed
 from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.routines import AFTER, BEFORE
 from pysched.verifier.samples import Samples
-from pysched.verifier.terms import LEAVES, Term, Terms
+from pysched.verifier.terms import LEAVES, Symbolic, Terms
 
-Pairs = list[tuple[Term, Term]]
+Pairs = list[tuple[Symbolic, Symbolic]]
 
 LARGEST_STEP = 1 << 20
 PATHS = 3  # on which a constant distance must be seen before it is believed
@@ -19,7 +19,7 @@ class Algebra:
         self.terms = terms
         self.samples = samples
 
-    def simplify(self, point: CutPoint, before: Term, after: Term) -> Pairs | None:
+    def simplify(self, point: CutPoint, before: Symbolic, after: Symbolic) -> Pairs | None:
         """Return equalities that together imply this one, or None if there is no rule for it.
 
         The equality itself is returned if it is best left until more is known of its leaves.
@@ -35,7 +35,9 @@ class Algebra:
         is_alike = base.op == before.op != "mul"
         return self._sums(point, before, base, offset) if is_alike else None
 
-    def _sums(self, point: CutPoint, before: Term, after: Term, offset: int) -> Pairs | None:
+    def _sums(
+        self, point: CutPoint, before: Symbolic, after: Symbolic, offset: int
+    ) -> Pairs | None:
         """Share `offset` out between the operands, as the samples suggest."""
         (first, second), plus = before.args, self.terms.plus
         for others in (after.args, after.args[::-1])[: 2 if before.op == "add" else 1]:
@@ -45,7 +47,7 @@ class Algebra:
                 return [(first, plus(others[0], distance)), (second, plus(others[1], rest))]
         return None
 
-    def _distance(self, point: CutPoint, before: Term, after: Term) -> int | None:
+    def _distance(self, point: CutPoint, before: Symbolic, after: Symbolic) -> int | None:
         distances = set()
         for seed in range(PATHS):
             sample = self.samples.wander(point, seed) if seed else self.samples.nearest(point)
@@ -57,7 +59,7 @@ class Algebra:
                 break
         return min(distances)
 
-    def _low_bits(self, point: CutPoint, before: Term, after: Term) -> Pairs | None:
+    def _low_bits(self, point: CutPoint, before: Symbolic, after: Symbolic) -> Pairs | None:
         """Extensions inside another one of the same width make no difference to a sum."""
         terms, width = self.terms, before.args[1]
         (ours, our_offset), (theirs, their_offset) = map(self._peeled, (before, after))
@@ -66,16 +68,16 @@ class Algebra:
             return [(terms.binary("sext", ours, width), terms.binary("sext", shifted, width))]
         return [(ours, shifted)] if ours is not terms.zero else None
 
-    def _peeled(self, extension: Term) -> tuple[Term, int]:
+    def _peeled(self, extension: Symbolic) -> tuple[Symbolic, int]:
         term, total = extension, 0
         while term.op == "sext" and term.args[1] is extension.args[1]:
             term, offset = self.terms.split(term.args[0])
             total += offset
         return term, total
 
-    def _constant(self, point: CutPoint, term: Term, wanted: int) -> Pairs | None:
+    def _constant(self, point: CutPoint, term: Symbolic, wanted: int) -> Pairs | None:
         """Cancel what can be cancelled in a sum that is to be a constant."""
-        atoms: Counter[Term] = Counter()
+        atoms: Counter[Symbolic] = Counter()
         pending = [(term, 1)]
         while pending and len(atoms) < 16:
             top, times = pending.pop()

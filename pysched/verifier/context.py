@@ -6,13 +6,13 @@ from typing import NamedTuple
 from pysched.verifier.memory import Memory
 from pysched.verifier.routines import Routine, Routines
 from pysched.verifier.rules import Units
-from pysched.verifier.terms import Term
+from pysched.verifier.terms import Symbolic
 
 
 class Facts(NamedTuple):
     """What holds on every path to a place."""
 
-    constants: Mapping[int, Term]  # registers whose values have no leaves
+    constants: Mapping[int, Symbolic]  # registers whose values have no leaves
     strays: frozenset[int]  # registers that point into the frame on some paths
     has_leaked: bool  # a pointer into the frame may be anywhere by now
     bases: tuple[int, ...]  # under "noalias", the base pointers that each register may come from

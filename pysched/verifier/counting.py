@@ -6,11 +6,11 @@ Nothing here needs to be right for a proof to be sound: it only chooses the case
 from collections.abc import Iterator, Mapping
 
 from pysched.verifier.arithmetic import signed
-from pysched.verifier.code import Word
 from pysched.verifier.context import Context, Facts
 from pysched.verifier.routines import BEFORE
-from pysched.verifier.terms import Term, Terms, subterms
+from pysched.verifier.terms import Symbolic, Terms, subterms
 from pysched.verifier.trace import Trace
+from pysched.verifier.words import Word
 
 MOST_TRIPS = 20
 MOST_CONSTANT_TRIPS = 20_000
@@ -18,7 +18,7 @@ FEW_TRIPS = (1, 2, 5, 9, 10)  # for starting values at which the counter wraps
 ORDINARY_START = 0x10000
 
 
-def evaluate(terms: Terms, term: Term, leaves: Mapping[int, int]) -> int:
+def evaluate(terms: Terms, term: Symbolic, leaves: Mapping[int, int]) -> int:
     """Return the value of arithmetic on registers."""
     if term.op == "register":
         return leaves[term.detail]
@@ -167,7 +167,7 @@ class LoopFinder:
             return None
         return CountedLoop(path[0], body, test, lap, counters[0], limits[0] if limits else None)
 
-    def _inputs(self, term: Term) -> list[int]:
+    def _inputs(self, term: Symbolic) -> list[int]:
         """Return the registers that `term` is computed from, if that takes only arithmetic."""
         inside, operators = subterms(term), self.context.terms.operators
         if all(each.op in operators or each.op in _PLAIN for each in inside) and len(inside) < 30:

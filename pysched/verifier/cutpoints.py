@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Mapping, Set
 from typing import NamedTuple
 
-from pysched.verifier.code import Word
 from pysched.verifier.context import Context, Facts
-from pysched.verifier.terms import Term
+from pysched.verifier.terms import Symbolic
 from pysched.verifier.trace import Position, Trace
+from pysched.verifier.words import Word
 
 Pair = tuple[Position, Position]
-Guess = tuple["CutPoint", Term]  # a key of that point's `guesses`
+Guess = tuple["CutPoint", Symbolic]  # a key of that point's `guesses`
 
 
 class Known(NamedTuple):
@@ -69,6 +69,8 @@ class CutPoint:
         self.is_abandoned = False  # its successors are left out, so nothing is proved
         self.is_queued = False
         self.is_bounded = False  # it stands for only some of the values of a loop's counters
-        self.guesses: dict[Term, tuple[Term, Term]] = {}  # equalities that hold here, it seems
+        self.guesses: dict[
+            Symbolic, tuple[Symbolic, Symbolic]
+        ] = {}  # equalities that hold here, it seems
         self.decided: set[tuple[Word, int]] = set()  # AFTER's branches that a case settled, and how
         self.relies_on: set[Guess] = set()

@@ -7,17 +7,17 @@ from pysched.isa import Op, Register, SchedRead
 from pysched.isa.expression import Term as Formula
 from pysched.isa.meaning import LINK, PC, meaning_of
 from pysched.tables.target import Target
-from pysched.verifier.terms import Term, Terms
+from pysched.verifier.terms import Symbolic, Terms
 
 
 class State(Protocol):
-    def read(self, unit: int) -> Term: ...
-    def load(self, address: Term, size: int) -> Term: ...
-    def link(self) -> Term: ...
+    def read(self, unit: int) -> Symbolic: ...
+    def load(self, address: Symbolic, size: int) -> Symbolic: ...
+    def link(self) -> Symbolic: ...
 
 
-Operands = Sequence[Any]  # a unit for each register, and a Term for anything else
-Compute = Callable[[State, Operands], Term]
+Operands = Sequence[Any]  # a unit for each register, and a Symbolic for anything else
+Compute = Callable[[State, Operands], Symbolic]
 
 _OPPOSITES = {"ne": "eq", "ge": "lt", "geu": "ltu"}
 

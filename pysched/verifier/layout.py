@@ -6,11 +6,11 @@ from itertools import zip_longest
 from typing import Any
 
 from pysched.errors import Diagnostic
-from pysched.verifier.code import Code, Word
-from pysched.verifier.directives import names_in, tidied
-from pysched.verifier.jumps import sections_with_computed_jumps
+from pysched.verifier.destinations import sections_with_computed_jumps
 from pysched.verifier.routines import AFTER, BEFORE, Routines
-from pysched.verifier.terms import Term, subterms
+from pysched.verifier.surroundings import names_in, tidied
+from pysched.verifier.terms import Symbolic, subterms
+from pysched.verifier.words import Version, Word
 
 FURTHEST_OFFSET = 1 << 16  # bytes; beyond that, a constant is no offset into neighbouring code
 
@@ -42,7 +42,7 @@ def _pinned(routines: Routines, words: list[Word]) -> list[int]:
     return [n for n, word in enumerate(words) if word.symbol and word.symbol.detail in names]
 
 
-def _written(before: Code, words: list[Word], is_exact: bool) -> Iterator[tuple[Word, Any]]:
+def _written(before: Version, words: list[Word], is_exact: bool) -> Iterator[tuple[Word, Any]]:
     for word in words:
         for label in word.labels:
             if label in before.traits and before.is_visible(label):
@@ -69,7 +69,7 @@ def _frozen_words(routines: Routines) -> dict[Word, str]:
     return frozen | dict.fromkeys(_measured(code), "has its size, or an offset into it, in use")
 
 
-def _is_fragile(code: Code, word: Word) -> bool:
+def _is_fragile(code: Version, word: Word) -> bool:
     if word.has_slots:
         slots = code.slots_of(word)[0]
         if len(slots) < code.slots or any(slot.is_jump for slot in slots):
@@ -77,7 +77,7 @@ def _is_fragile(code: Code, word: Word) -> bool:
     return word.is_fragile
 
 
-def _measured(code: Code) -> Iterator[Word]:
+def _measured(code: Version) -> Iterator[Word]:
     """Yield the words that lie between the labels of an expression, or within an offset of one."""
     places = {
         name: (code.lines[number].section, code.indices[number])
@@ -85,7 +85,9 @@ def _measured(code: Code) -> Iterator[Word]:
         if number in code.indices
         for name in names
     } | {name: (word.line.section, word.index) for name, word in code.word_at.items()}
-    uses: list[tuple[Term, list[str]]] = [(word.symbol, []) for word in code.words() if word.symbol]
+    uses: list[tuple[Symbolic, list[str]]] = [
+        (word.symbol, []) for word in code.words() if word.symbol
+    ]
     for number, labels, term in code.stored:
         if not code.sections[code.lines[number].section][0].startswith(".gcc_except_table"):
             uses.append((term, labels))
@@ -119,14 +121,14 @@ def _measured(code: Code) -> Iterator[Word]:
             yield from _between(code, [places[name] for name in names])
 
 
-def _within(code: Code, start: Word, offset: int) -> list[Word]:
+def _within(code: Version, start: Word, offset: int) -> list[Word]:
     assert start.effect
     count = -(-min(abs(offset), FURTHEST_OFFSET) // start.effect.op.format.size)
     first = start.index if offset > 0 else max(start.index - count, 0)
     return [start, *code.runs[start.line.section][first : first + count]]
 
 
-def _between(code: Code, places: list[tuple[int, int]]) -> Iterator[Word]:
+def _between(code: Version, places: list[tuple[int, int]]) -> Iterator[Word]:
     for section in {section for section, _ in places}:
         indices = [index for each, index in places if each == section]
         run = code.runs.get(section, [])
@@ -142,7 +144,7 @@ def unpaired_halves(routines: Routines) -> Iterator[Diagnostic]:
     signs = {each.name: -1 for each in modifiers if each.completes}
     signs |= {each.completes: 1 for each in modifiers if each.completes}
     for routine, versions in routines.versions():
-        excess: Counter[Term] = Counter()
+        excess: Counter[Symbolic] = Counter()
         for side, words in zip((1, -1), versions, strict=True):
             for word in words:
                 for half in word.immediates if word.symbol else ():

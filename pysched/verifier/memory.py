@@ -11,22 +11,22 @@ A history is a chain of terms, each with the one before it as its first argument
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pysched.verifier.code import Code
-from pysched.verifier.terms import Term, Terms, subterms
+from pysched.verifier.terms import Symbolic, Terms, subterms
+from pysched.verifier.words import Version
 
 ORDER, PRIVATE, STORED, NOTED = HISTORIES = range(4)
 MOVABLE = frozenset({"put", "write", "note"})
 
 # A set of base pointers has a bit for each register on entry, and one for all constant addresses.
 ANY_BASE, CONSTANT_BASE = -1, 1
-Bases = Callable[[Term], int]
+Bases = Callable[[Symbolic], int]
 
 
 class Extent(NamedTuple):
     """The bytes from `start` to `end` past `base`, or past `symbol` if `base` is None."""
 
-    base: Term | None
-    symbol: Term | None
+    base: Symbolic | None
+    symbol: Symbolic | None
     start: int
     end: int
 
@@ -34,20 +34,20 @@ class Extent(NamedTuple):
 class Memory:
     """Answers questions about addresses under one memory model."""
 
-    def __init__(self, code: Code, model: str) -> None:
+    def __init__(self, code: Version, model: str) -> None:
         self.terms: Terms = code.terms
         self.literals = code.literals
         self.is_ordered = model == "ordered"
         self.is_noalias = model == "noalias"
-        self._extents: dict[tuple[Term, int], Extent] = {}
+        self._extents: dict[tuple[Symbolic, int], Extent] = {}
 
-    def extent(self, address: Term, size: int) -> Extent:
+    def extent(self, address: Symbolic, size: int) -> Extent:
         extent = self._extents.get((address, size))
         if extent is None:
             extent = self._extents[address, size] = self._extent(address, size)
         return extent
 
-    def _extent(self, address: Term, size: int) -> Extent:
+    def _extent(self, address: Symbolic, size: int) -> Extent:
         slack = 0
         if address.op == "and" and address.args[1].detail == -size:
             address, slack = address.args[0], size - 1
@@ -61,7 +61,7 @@ class Memory:
                 return Extent(None if is_whole else rest, symbol, start - slack, start + size)
         return Extent(base, None, start - slack, start + size)
 
-    def _is_upper_half(self, term: Term, symbol: Term) -> bool:
+    def _is_upper_half(self, term: Symbolic, symbol: Symbolic) -> bool:
         """Whether `term` is made of numbers and one other part of the symbol's address."""
         if term.flags or term.depth > 6:
             return False
@@ -85,7 +85,7 @@ class Memory:
             return True
         return {one.base, other.base} == {None, self.terms.stack}
 
-    def commute(self, one: Term, other: Term, bases_of: Bases) -> bool:
+    def commute(self, one: Symbolic, other: Symbolic, bases_of: Bases) -> bool:
         """Whether two MOVABLE effects of one history may change places."""
         if one.op == "put":
             return not _overlap(one.detail, other.detail)
@@ -94,7 +94,7 @@ class Memory:
             return self.are_apart(first, second, bases_of)
         return True
 
-    def frame_view(self, history: Term, offset: int, size: int) -> Term:
+    def frame_view(self, history: Symbolic, offset: int, size: int) -> Symbolic:
         """Return only the part of a frame's history that decides these bytes."""
         stores = []
         while history.op == "put":
@@ -108,7 +108,9 @@ class Memory:
             history = self.terms.make("cell", (history.detail, offset, size))
         return self.stacked(history, stores)
 
-    def plain_read(self, history: Term, address: Term, size: int, bases_of: Bases) -> Term:
+    def plain_read(
+        self, history: Symbolic, address: Symbolic, size: int, bases_of: Bases
+    ) -> Symbolic:
         """Return the value of a load from plain memory."""
         extent = self.extent(address, size)
         stores = []
@@ -118,14 +120,14 @@ class Memory:
             history = history.args[0]
         return self.terms.make("read", size, (self.stacked(history, stores), address))
 
-    def stacked(self, history: Term, effects: list[Term]) -> Term:
+    def stacked(self, history: Symbolic, effects: list[Symbolic]) -> Symbolic:
         """Put `effects`, which come latest first, on top of `history`."""
         for effect in reversed(effects):
             history = self.terms.make(effect.op, effect.detail, (history, *effect.args[1:]))
         return history
 
 
-def unstacked(history: Term) -> tuple[Term, list[Term]]:
+def unstacked(history: Symbolic) -> tuple[Symbolic, list[Symbolic]]:
     """Return what lies under the MOVABLE effects at the top of a history, and those."""
     effects = []
     while history.op in MOVABLE:

@@ -4,15 +4,15 @@ from collections.abc import Hashable, Iterator
 from heapq import heapify, heappop, heappush
 from itertools import count
 
-from pysched.verifier.code import Word
 from pysched.verifier.context import Context, Facts
 from pysched.verifier.cutpoints import Counters, CutPoint, Pair
-from pysched.verifier.frames import proven_saves
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import Samples, compare_alike
-from pysched.verifier.terms import Term, subterms
+from pysched.verifier.saves import proven_saves
+from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.trace import FrameAccess, TailCall, Trace
 from pysched.verifier.unrolling import Unroller
+from pysched.verifier.words import Word
 
 MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
 MOST_UNROLLED_PAIRS = 10_000
@@ -70,7 +70,7 @@ class Product:
             for sample in (samples.nearest(point), samples.wander(point, 1))
         )
 
-    def guesses(self) -> Iterator[tuple[CutPoint, tuple[Term, Term]]]:
+    def guesses(self) -> Iterator[tuple[CutPoint, tuple[Symbolic, Symbolic]]]:
         """Yield the equalities on the strength of which branches were followed."""
         for point, key in dict.fromkeys(each for user in self.points for each in user.relies_on):
             if key in point.guesses and point.predecessors:
@@ -209,7 +209,7 @@ class Product:
         words = [code.word_at for code in self.routines.codes]
         pairs += [(words[BEFORE][name], words[AFTER].get(name)) for name in labels]
         # With no register free, a jump to unknown code already needs all that any label can.
-        callees: list[Term | None] = [
+        callees: list[Symbolic | None] = [
             self.terms.make("symbol", each.name)
             for each in (self.routines.landings if self.routines.free(self.routine.rules) else ())
             if each.name not in labels
@@ -218,7 +218,7 @@ class Product:
             callees.append(None)  # under the ABI, a function leaves only without its frame
         return pairs + [(TailCall(before.word, to), TailCall(after.word, to)) for to in callees]
 
-    def _table_behind(self, pointer: Term) -> list[str]:
+    def _table_behind(self, pointer: Symbolic) -> list[str]:
         """Return the labels of the one constant table that `pointer` evidently comes from."""
         if not (self._reads_tables and self.routine.labels):
             return []
@@ -238,12 +238,12 @@ class Product:
         return list(dict.fromkeys(tables[0]))
 
 
-def _summands(term: Term) -> list[Term]:
+def _summands(term: Symbolic) -> list[Symbolic]:
     """Return the parts of a sum that have no leaves."""
     if not term.flags:
         return [term]
     return [part for arg in term.args for part in _summands(arg)] if _is_sum(term) else []
 
 
-def _is_sum(term: Term) -> bool:
+def _is_sum(term: Symbolic) -> bool:
     return term.op in ("add", "offset") and term.depth < 50

@@ -11,15 +11,15 @@ from collections import Counter, defaultdict, deque
 from typing import NamedTuple
 
 from pysched.verifier.algebra import Algebra
-from pysched.verifier.code import Word
 from pysched.verifier.cutpoints import CutPoint
-from pysched.verifier.frames import reloaded_elsewhere
 from pysched.verifier.memory import HISTORIES, MOVABLE, ORDER, unstacked
 from pysched.verifier.product import Product
 from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routine, Routines
 from pysched.verifier.samples import MOST_EVENTS, Samples, path_to
-from pysched.verifier.terms import CALLED, LEAVES, OPEN, UNORDERED, Term, subterms
+from pysched.verifier.saves import reloaded_elsewhere
+from pysched.verifier.terms import CALLED, LEAVES, OPEN, UNORDERED, Symbolic, subterms
 from pysched.verifier.trace import Call
+from pysched.verifier.words import Word
 
 # How firmly a value is needed. A register's own number says that it is live at an exit.
 USED = -1  # it is computed with
@@ -40,14 +40,14 @@ class Claim(NamedTuple):
 
     what: str
     words: tuple[Word, Word]
-    values: tuple[Term, Term]
+    values: tuple[Symbolic, Symbolic]
     unit: int | None = None
 
 
 class Goal(NamedTuple):
     point: CutPoint
-    before: Term
-    after: Term
+    before: Symbolic
+    after: Symbolic
     strength: int
     claim: Claim
     trail: Trail = None
@@ -68,14 +68,14 @@ class Prover:
         self._algebra = Algebra(self.terms, self.samples)
         self.failures: dict[Routine, list[Failure]] = defaultdict(list)
         self._pending: deque[Goal] = deque()
-        self._seen: dict[CutPoint, dict[tuple[Term, Term, int], None]] = defaultdict(dict)
-        self._offsets: dict[tuple[CutPoint, Term, Term], set[int]] = defaultdict(set)
+        self._seen: dict[CutPoint, dict[tuple[Symbolic, Symbolic, int], None]] = defaultdict(dict)
+        self._offsets: dict[tuple[CutPoint, Symbolic, Symbolic], set[int]] = defaultdict(set)
         self._computed: Counter[CutPoint] = Counter()
         self._reads: dict[Routine, dict[int, int]] = defaultdict(dict)
         self._sites: dict[Routine, list[tuple[CutPoint, Call, Call]]] = defaultdict(list)
         self._exits: set[tuple[Routine, int, bool]] = set()
         self._passes: set[tuple[Routine, int]] = set()
-        self._constants: set[tuple[Routine, Term]] = set()
+        self._constants: set[tuple[Routine, Symbolic]] = set()
         self._waiting: dict[tuple[Routine, int], list[Goal]] = defaultdict(list)
 
     def prove(self) -> None:
@@ -96,7 +96,7 @@ class Prover:
         point: CutPoint,
         what: str,
         words: tuple[Word, Word],
-        values: tuple[Term, Term],
+        values: tuple[Symbolic, Symbolic],
         strength: int = USED,
         unit: int | None = None,
     ) -> None:
@@ -104,7 +104,7 @@ class Prover:
             self._pending.append(Goal(point, *values, strength, Claim(what, words, values, unit)))
 
     def _holds(
-        self, point: CutPoint, before: Term, after: Term, strength: int, unit: int | None
+        self, point: CutPoint, before: Symbolic, after: Symbolic, strength: int, unit: int | None
     ) -> bool:
         """Whether two values are one constant, which may be made of preserved registers."""
         if before is not after or before.flags:
@@ -225,7 +225,7 @@ class Prover:
         else:
             self._settle_arguments(goal)
 
-    def _also(self, goal: Goal, before: Term, after: Term, strength: int = USED) -> None:
+    def _also(self, goal: Goal, before: Symbolic, after: Symbolic, strength: int = USED) -> None:
         if self._holds(goal.point, before, after, strength, goal.claim.unit):
             return
         sources = self._sources(goal)
@@ -242,7 +242,7 @@ class Prover:
         failure = Failure(goal._replace(sources=self._sources(goal)), is_certain)
         self.failures[goal.point.context.routine].append(failure)
 
-    def _settle_simpler(self, goal: Goal, pairs: list[tuple[Term, Term]]) -> None:
+    def _settle_simpler(self, goal: Goal, pairs: list[tuple[Symbolic, Symbolic]]) -> None:
         if pairs == [(goal.before, goal.after)]:
             self._defer(goal)
         else:
@@ -280,7 +280,7 @@ class Prover:
                 break
         return ours[0] is theirs[1] and ours[1] is theirs[0]
 
-    def _settle_effects(self, goal: Goal, before: Term, after: Term) -> None:
+    def _settle_effects(self, goal: Goal, before: Symbolic, after: Symbolic) -> None:
         """Require the operands of two effects of one kind to be the same."""
         point = goal.point
         ours, theirs = point.traces
@@ -312,7 +312,7 @@ class Prover:
         memory = goal.point.context.memory
         (our_rest, ours), (their_rest, theirs) = unstacked(goal.before), unstacked(goal.after)
         our_bases, their_bases = (trace.bases_of for trace in goal.point.traces)
-        unpaired: list[Term] = []
+        unpaired: list[Symbolic] = []
         for effect in ours:
             twin = self._twin(goal.point, effect, theirs)
             if (
@@ -338,7 +338,7 @@ class Prover:
         else:
             self._defer(rest)
 
-    def _twin(self, point: CutPoint, effect: Term, others: list[Term]) -> int | None:
+    def _twin(self, point: CutPoint, effect: Symbolic, others: list[Symbolic]) -> int | None:
         """Return the index of the latest of `others` that seems to be the same effect."""
         alike = [n for n, each in enumerate(others) if _kind(each) == _kind(effect)]
         for seed in range(MOST_SAMPLES if effect.op != "put" else 0):
@@ -428,7 +428,7 @@ class Prover:
                 values = ours.substitute(before), theirs.substitute(after)
                 self._pending.append(Goal(earlier, *values, strength, goal.claim, trail, sources))
 
-    def _is_hopeless(self, goal: Goal, before: Term, after: Term) -> bool:
+    def _is_hopeless(self, goal: Goal, before: Symbolic, after: Symbolic) -> bool:
         """Keep goals from growing without end as they go round loops."""
         self._computed[goal.point] += 1
         if max(before.depth, after.depth) > DEEPEST_GOAL or self._computed[goal.point] > MOST_GOALS:
@@ -471,5 +471,5 @@ class Prover:
 _ACCESS_OPERANDS = "address", "stored", "floor"
 
 
-def _kind(effect: Term) -> tuple[str, object, int]:
+def _kind(effect: Symbolic) -> tuple[str, object, int]:
     return effect.op, effect.detail, len(effect.args)

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pysched.verifier.code import Code, Word
-from pysched.verifier.graph import ControlFlow
-from pysched.verifier.rules import Convention, Rules, Units
+from pysched.verifier.control_flow import ControlFlow
+from pysched.verifier.rules import AbiUnits, Rules, Units
 from pysched.verifier.terms import subterms
-from pysched.verifier.wiping import wipes_a_register
+from pysched.verifier.wipes import wipes_a_register
+from pysched.verifier.words import Version, Word
 
 BEFORE, AFTER = 0, 1
 SIDES = BEFORE, AFTER
@@ -71,10 +71,10 @@ class CallSummary(NamedTuple):
 class Routines:
     """Finds the routines of BEFORE, and their namesakes in AFTER."""
 
-    def __init__(self, codes: tuple[Code, Code], rules: Rules) -> None:
+    def __init__(self, codes: tuple[Version, Version], rules: Rules) -> None:
         self.codes = codes
         before = codes[BEFORE]
-        self.convention = Convention(before.program.target, before.effects.zeros)
+        self.convention = AbiUnits(before.program.target, before.effects.zeros)
         self.missing: list[tuple[str, Word]] = []
         self.by_entry: dict[Word, Routine] = {}
         self.functions: dict[Word, list[Word]] = {}  # the words of each in BEFORE, by the first

@@ -15,7 +15,7 @@ def units_named(target: Target, names: str) -> Units:
     return frozenset(unit for unit in range(mask.bit_length()) if mask >> unit & 1)
 
 
-class Convention:
+class AbiUnits:
     """The target's ABI, as sets of register units."""
 
     def __init__(self, target: Target, zeros: Units) -> None:

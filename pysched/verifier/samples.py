@@ -7,7 +7,7 @@ from pysched.verifier.arithmetic import signed
 from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.memory import MOVABLE, ORDER
 from pysched.verifier.routines import AFTER, BEFORE
-from pysched.verifier.terms import LEAVES, Term
+from pysched.verifier.terms import LEAVES, Symbolic
 
 # With this seed, a number that reaches a join on some paths only is replaced by an arbitrary one.
 # Then values that are close are related, and do not just both happen to be small.
@@ -34,7 +34,7 @@ class Sample:
         self.seed: int = previous.seed if previous else seed
         self.pool: Sequence[int] = previous.pool if previous else pool
         self.terms = point.context.terms
-        self.values: tuple[dict[Term, int], ...] = {}, {}
+        self.values: tuple[dict[Symbolic, int], ...] = {}, {}
 
     def along(self, points: Iterable[CutPoint]) -> "Sample":
         sample = self
@@ -42,7 +42,7 @@ class Sample:
             sample = Sample(point, sample)
         return sample
 
-    def value(self, side: int, term: Term) -> int:
+    def value(self, side: int, term: Symbolic) -> int:
         if term in self.values[side]:
             return self.values[side][term]
         # Terms are as deep as paths are long, so this keeps its own stack.
@@ -55,7 +55,7 @@ class Sample:
                 continue
             if top.op in LEAVES and sample.previous:
                 source = sample.previous
-                inputs: Sequence[Term] = (source.point.traces[side].substitute(top),)
+                inputs: Sequence[Symbolic] = (source.point.traces[side].substitute(top),)
             else:
                 source = sample
                 inputs = (top.detail.histories[ORDER],) if top.op == "call" else top.args
@@ -73,7 +73,7 @@ class Sample:
                 values[top] = sample._combine(top, [known[each] for each in inputs])
         return self.values[side][term]
 
-    def definition(self, side: int, term: Term) -> tuple["Sample", Term]:
+    def definition(self, side: int, term: Symbolic) -> tuple["Sample", Symbolic]:
         """Follow a register back to the term that was put in it."""
         sample = self
         while term.op == "register" and sample.previous:
@@ -81,7 +81,7 @@ class Sample:
             term = sample.point.traces[side].substitute(term)
         return sample, term
 
-    def _combine(self, term: Term, inputs: list[int]) -> int:
+    def _combine(self, term: Symbolic, inputs: list[int]) -> int:
         op, bits = term.op, self.terms.bits
         operator = self.terms.operators.get(op)
         if op == "add" and not term.flags:
@@ -113,7 +113,7 @@ class Sample:
             return signed(self.pool[(number >> 8) % len(self.pool)], bits)
         return signed(number, bits)
 
-    def _arbitrary(self, term: Term, inputs: list[int]) -> int:
+    def _arbitrary(self, term: Symbolic, inputs: list[int]) -> int:
         detail = None if term.op == "junk" else term.detail
         name = "register" if term.op == "entry" else term.op
         mixed = hash((self.seed, crc32(f"{name}{detail}".encode()), *[2 * n for n in inputs]))
@@ -169,7 +169,7 @@ def path_to(point: CutPoint) -> list[CutPoint]:
     return path[::-1]
 
 
-def compare_alike(ours: tuple[Sample, Term], theirs: tuple[Sample, Term]) -> bool:
+def compare_alike(ours: tuple[Sample, Symbolic], theirs: tuple[Sample, Symbolic]) -> bool:
     """Whether two conditions, BEFORE's and AFTER's, make the same test of the same numbers."""
     (one, before), (other, after) = (
         ours[0].definition(BEFORE, ours[1]),

@@ -23,10 +23,10 @@ class OutOfEffort(Exception):
     """The proof has asked for more terms than it may."""
 
 
-class Term:
+class Symbolic:
     __slots__ = ("args", "depth", "detail", "flags", "op")
 
-    def __init__(self, op: str, detail: Any, args: tuple["Term", ...]) -> None:
+    def __init__(self, op: str, detail: Any, args: tuple["Symbolic", ...]) -> None:
         self.op = op
         self.detail = detail
         self.args = args
@@ -52,32 +52,32 @@ class Terms:
         self.bits = bits
         self.effort = math.inf  # how many more times `make` may be called
         self.operators = operators(bits)
-        self.known: dict[tuple[str, Any, tuple[Term, ...]], Term] = {}
+        self.known: dict[tuple[str, Any, tuple[Symbolic, ...]], Symbolic] = {}
         self.zero = self.number(0)
         self.nothing = self.make("nothing")
         self.junk = self.make("junk")  # equal to no value of the original
         self.stack = self.make("stack")  # the stack pointer on entry
 
-    def make(self, op: str, detail: Any = None, args: tuple[Term, ...] = ()) -> Term:
+    def make(self, op: str, detail: Any = None, args: tuple[Symbolic, ...] = ()) -> Symbolic:
         self.effort -= 1
         if self.effort < 0:
             raise OutOfEffort
         key = op, detail, args
         term = self.known.get(key)
         if term is None:
-            term = self.known[key] = Term(op, detail, args)
+            term = self.known[key] = Symbolic(op, detail, args)
         return term
 
-    def number(self, value: int) -> Term:
+    def number(self, value: int) -> Symbolic:
         return self.make("number", signed(value, self.bits))
 
-    def split(self, term: Term) -> tuple[Term, int]:
+    def split(self, term: Symbolic) -> tuple[Symbolic, int]:
         """Return a base and the constant that is added to it. A number's base is zero."""
         if term.op == "offset":
             return term.args[0], term.detail
         return (self.zero, term.detail) if term.op == "number" else (term, 0)
 
-    def plus(self, term: Term, amount: int) -> Term:
+    def plus(self, term: Symbolic, amount: int) -> Symbolic:
         if not amount:
             return term
         base, offset = self.split(term)
@@ -86,12 +86,12 @@ class Terms:
             return self.make("number", offset)
         return self.make("offset", offset, (base,)) if offset else base
 
-    def frame_offset(self, term: Term) -> int | None:
+    def frame_offset(self, term: Symbolic) -> int | None:
         if term.op == "offset" and term.args[0] is self.stack:
             return int(term.detail)
         return 0 if term is self.stack else None
 
-    def binary(self, op: str, left: Term, right: Term) -> Term:
+    def binary(self, op: str, left: Symbolic, right: Symbolic) -> Symbolic:
         if left.op == "number":
             if right.op == "number":
                 return self.number(self.operators[op](left.detail, right.detail))
@@ -111,7 +111,7 @@ class Terms:
                     return self.plus(self.stack, offset & value)
         return self.make(op, None, (left, right))
 
-    def apply(self, op: str, detail: Any, args: tuple[Term, ...]) -> Term:
+    def apply(self, op: str, detail: Any, args: tuple[Symbolic, ...]) -> Symbolic:
         """Make a term of any kind, in normal form."""
         if op in self.operators:
             return self.binary(op, *args)
@@ -122,7 +122,7 @@ class Terms:
         return self.make(op, detail, args)
 
 
-def subterms(term: Term) -> list[Term]:
+def subterms(term: Symbolic) -> list[Symbolic]:
     """Return `term` and all that it is computed from, short of the history of memory."""
     found = [term]
     seen = {term}

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pysched.errors import Diagnostic
-from pysched.verifier.code import Code, Word
 from pysched.verifier.cutpoints import CutPoint
-from pysched.verifier.hazards import HazardFinder
+from pysched.verifier.hazard_finder import HazardFinder
 from pysched.verifier.memory import ORDER
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.samples import MOST_EVENTS, Samples
 from pysched.verifier.terms import subterms
+from pysched.verifier.words import Version, Word
 
 LONGEST_DELAY = 64  # instructions, apart from nops
 
@@ -73,7 +73,7 @@ def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Itera
                 break
 
 
-def _loops(code: Code, words: list[Word]) -> Iterator[list[Word]]:
+def _loops(code: Version, words: list[Word]) -> Iterator[list[Word]]:
     """Yield the words from the destination of each backward jump to its last delay slot."""
     first = words[0].index
     for word in words:

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from pysched.verifier.code import Word
 from pysched.verifier.context import Context, Facts
 from pysched.verifier.effects import Effect
 from pysched.verifier.memory import (
@@ -15,7 +14,8 @@ from pysched.verifier.memory import (
     STORED,
 )
 from pysched.verifier.routines import AFTER, CallSummary
-from pysched.verifier.terms import OPEN, Term, subterms
+from pysched.verifier.terms import OPEN, Symbolic, subterms
+from pysched.verifier.words import Word
 
 _UNTRACED = frozenset({"loaded", "fetch", "read", "constant", "after", "junk"})
 
@@ -24,7 +24,7 @@ class TailCall(NamedTuple):
     """A place that stands for a tail call by `word`. Without a symbol, it goes to a pointer."""
 
     word: Word
-    symbol: Term | None
+    symbol: Symbolic | None
     linkage: tuple[Any, ...] = ()
 
 
@@ -35,7 +35,7 @@ class Call:
     """A call or a barrier, with the state in which it was made."""
 
     def __init__(
-        self, trace: "Trace", word: Word, key: Any, inputs: list[Term], summary: CallSummary
+        self, trace: "Trace", word: Word, key: Any, inputs: list[Symbolic], summary: CallSummary
     ) -> None:
         self.word = word
         self.key = key  # what must be the same in both files
@@ -46,7 +46,7 @@ class Call:
         self.registers = trace.registers
         self.histories = trace.histories
         self.previous = trace.latest
-        self.term = Term("call", self, ())
+        self.term = Symbolic("call", self, ())
 
 
 class FrameAccess(NamedTuple):
@@ -82,27 +82,27 @@ class Trace:
         self.strays = set(facts.strays)
         self.has_leaked = facts.has_leaked
         self._bases = facts.bases
-        self._bases_of: dict[Term, int] = {}
-        self.origins: dict[Term, Word] = {}
+        self._bases_of: dict[Symbolic, int] = {}
+        self.origins: dict[Symbolic, Word] = {}
         self.frame_accesses: list[FrameAccess] = []
-        self.constant_loads: list[tuple[Word, Term, int]] = []
+        self.constant_loads: list[tuple[Word, Symbolic, int]] = []
         self.events = 0  # how many ordered effects there have been
         # Runs of nops outside delay slots, by the events and the word that come before each.
         self.nops: dict[tuple[int, Word], list[Word]] = {}
         self.word = context.routine.entries[side]  # the latest to run; in the end, the decision
         self.ending = "start"
         self.subject = self.terms.nothing  # the condition, or the pointer that is jumped to
-        self.compared: frozenset[Term] = frozenset()  # the registers' values in that condition
+        self.compared: frozenset[Symbolic] = frozenset()  # the registers' values in that condition
         self.successors: list[Position] = []  # of a branch: if `subject` holds, and if not
-        self._loaded: dict[tuple[Term, int], Term] = {}
-        self._substituted: dict[Term, Term] = {}
+        self._loaded: dict[tuple[Symbolic, int], Symbolic] = {}
+        self._substituted: dict[Symbolic, Symbolic] = {}
 
     def facts(self) -> Facts:
         constants = {unit: term for unit, term in self.registers.items() if not term.flags}
         bases = tuple(self.bases_of(self.read(unit)) for unit in range(len(self._bases)))
         return Facts(constants, frozenset(self.strays), self.has_leaked, bases)
 
-    def bases_of(self, term: Term) -> int:
+    def bases_of(self, term: Symbolic) -> int:
         """Return the base pointers that `term` may be computed from."""
         if term not in self._bases_of:
             bases = 0
@@ -153,14 +153,14 @@ class Trace:
             self.word = position.word
             self._call(*position, None)
 
-    def read(self, unit: int) -> Term:
+    def read(self, unit: int) -> Symbolic:
         value = self.registers.get(unit)
         return value or self._unwritten(unit, self.latest)
 
-    def read_before(self, call: Call, unit: int) -> Term:
+    def read_before(self, call: Call, unit: int) -> Symbolic:
         return call.registers.get(unit) or self._unwritten(unit, call.previous)
 
-    def _unwritten(self, unit: int, call: Call | None) -> Term:
+    def _unwritten(self, unit: int, call: Call | None) -> Symbolic:
         if unit in self.context.zeros:
             return self.terms.zero
         while call and unit in call.kept:
@@ -171,7 +171,7 @@ class Trace:
             return self.terms.make("junk", call.summary.callee)
         return self.terms.make("after", unit, (call.term,))
 
-    def substitute(self, term: Term) -> Term:
+    def substitute(self, term: Symbolic) -> Symbolic:
         """Restate a term about the state after this trace in terms of the state before it."""
         if not term.flags & OPEN:
             return term
@@ -194,15 +194,15 @@ class Trace:
             self._substituted[term] = result
         return result
 
-    def link(self) -> Term:
+    def link(self) -> Symbolic:
         return self.terms.make("link", None, (self.histories[ORDER],))
 
-    def load(self, address: Term, size: int) -> Term:
+    def load(self, address: Symbolic, size: int) -> Symbolic:
         if (address, size) not in self._loaded:  # an effect may name one access twice
             self._loaded[address, size] = self._load(address, size)
         return self._loaded[address, size]
 
-    def _load(self, address: Term, size: int) -> Term:
+    def _load(self, address: Symbolic, size: int) -> Symbolic:
         terms, memory = self.terms, self.context.memory
         offset = self._frame_offset(address)
         if offset is not None:
@@ -228,7 +228,7 @@ class Trace:
         self._note(("load", size), address, floor)
         return memory.plain_read(self.histories[ORDER], address, size, self.bases_of)
 
-    def _store(self, address: Term, size: int, value: Term) -> None:
+    def _store(self, address: Symbolic, size: int, value: Symbolic) -> None:
         offset = self._frame_offset(address)
         floor = self._floor() if offset is None else self.terms.nothing
         if offset is not None and self._is_private(offset, size):
@@ -238,7 +238,7 @@ class Trace:
         else:
             self._record(ORDER, "write", size, address, value, floor)
 
-    def _frame_offset(self, address: Term) -> int | None:
+    def _frame_offset(self, address: Symbolic) -> int | None:
         offset, effect = self.terms.frame_offset(address), self.word.effect
         if offset is None or effect is None or effect.base is None:
             return None
@@ -253,7 +253,7 @@ class Trace:
         self.frame_accesses.append(FrameAccess(self.word, offset, size, floor))
         return self.context.is_private(offset, size)
 
-    def _access(self, what: tuple[Any, ...], *operands: Term) -> Term:
+    def _access(self, what: tuple[Any, ...], *operands: Symbolic) -> Symbolic:
         access = self._record(ORDER, "access", what, *operands)
         self.events += 1
         if what[0] != "load" and self.context.saves and not self.context.hides_saves:
@@ -264,17 +264,17 @@ class Trace:
         symbol = self.word.symbol
         return symbol is not None and self.terms.split(symbol)[0].op == "symbol"
 
-    def _floor(self) -> Term:
+    def _floor(self) -> Symbolic:
         """Return the stack pointer, if an access through a pointer could fall below it."""
         if self.context.saves is None or self._is_static():
             return self.terms.nothing
         pointer = self.read(self.context.convention.stack_pointer)
         return self.terms.make("floor", self.has_leaked, (pointer,))
 
-    def _note(self, what: Any, *values: Term) -> None:
+    def _note(self, what: Any, *values: Symbolic) -> None:
         self._record(NOTED, "note", what, *values)
 
-    def _record(self, kind: int, op: str, detail: Any, *args: Term) -> Term:
+    def _record(self, kind: int, op: str, detail: Any, *args: Symbolic) -> Symbolic:
         term = self.histories[kind] = self.terms.make(op, detail, (self.histories[kind], *args))
         self.origins[term] = self.word
         return term
@@ -313,7 +313,7 @@ class Trace:
         if self.strays:
             self.strays.difference_update(word.defs)
 
-    def _watch_frame(self, word: Word, effect: Effect, results: list[Term]) -> None:
+    def _watch_frame(self, word: Word, effect: Effect, results: list[Symbolic]) -> None:
         """Notice when a pointer into the frame is used other than as a base or to make a frame."""
         if self.has_leaked:
             return
@@ -330,7 +330,7 @@ class Trace:
             elif unit in self.strays:
                 self.has_leaked = True
 
-    def _inputs(self, word: Word) -> tuple[Term, ...]:
+    def _inputs(self, word: Word) -> tuple[Symbolic, ...]:
         registers = word.effect.units(word.effect.inputs, word.operands) if word.effect else ()
         return *map(self.read, registers), *word.immediates
 
@@ -343,7 +343,7 @@ class Trace:
         inputs = self.terms.make("joined", None, self._inputs(subject) if subject else ())
         self._access(("hint", effect.op, word.operands, about), inputs)
 
-    def _relocated(self, word: Word, effect: Effect, results: list[Term]) -> list[Term]:
+    def _relocated(self, word: Word, effect: Effect, results: list[Symbolic]) -> list[Symbolic]:
         """The linker may rewrite this word, so only the same word gives the same results."""
         what = effect.op, word.relocation, word.immediates
         if word.relocation or not results:
@@ -352,7 +352,7 @@ class Trace:
             return results
         return [self.terms.make("relocated", what, (result,)) for result in results]
 
-    def _side_effect(self, word: Word, effect: Effect, results: list[Term]) -> None:
+    def _side_effect(self, word: Word, effect: Effect, results: list[Symbolic]) -> None:
         terms = self.terms
         if effect.raises_flags:
             self._note(effect.op.mnemonic, terms.make("joined", None, tuple(results)))
@@ -399,7 +399,11 @@ class Trace:
         return destination
 
     def _call(
-        self, word: Word, symbol: Term | None, linkage: tuple[Any, ...], inputs: list[Term] | None
+        self,
+        word: Word,
+        symbol: Symbolic | None,
+        linkage: tuple[Any, ...],
+        inputs: list[Symbolic] | None,
     ) -> Call:
         """Make a call; without `inputs`, a tail call."""
         routines, convention = self.context.routines, self.context.convention

@@ -1,11 +1,11 @@
 """Running each version on its own, to tell whether different branches lead to different results."""
 
-from pysched.verifier.code import Word
 from pysched.verifier.memory import ORDER
 from pysched.verifier.product import Product
 from pysched.verifier.routines import BEFORE, SIDES
 from pysched.verifier.samples import Sample
 from pysched.verifier.trace import Trace
+from pysched.verifier.words import Word
 
 TRIALS = 24
 MOST_WORDS = 1000

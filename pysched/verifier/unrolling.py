@@ -8,15 +8,15 @@ guess that is used has to be proved like any other equality.
 
 from pysched.verifier.algebra import LARGEST_STEP
 from pysched.verifier.arithmetic import signed
-from pysched.verifier.code import Word
 from pysched.verifier.context import Context
 from pysched.verifier.counting import ORDINARY_START, CountedLoop, LoopFinder
 from pysched.verifier.cutpoints import Counters, CutPoint, Known
 from pysched.verifier.memory import ORDER
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import MOST_EVENTS, SCATTERED, Sample, Samples, compare_alike
-from pysched.verifier.terms import Term, subterms
+from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.trace import Trace
+from pysched.verifier.words import Word
 
 MOST_WORDS = 200_000  # that one trace may run
 DEEPEST_GUESS = 8
@@ -30,7 +30,7 @@ class Unroller:
         self.context = context
         self.loops: dict[Word, CountedLoop] = {}  # by header
         self.assumed: dict[
-            tuple[CutPoint, CountedLoop], tuple[Term, int]
+            tuple[CutPoint, CountedLoop], tuple[Symbolic, int]
         ] = {}  # constant distances
         self._finder = LoopFinder(context)
         self.samples = Samples()
@@ -94,8 +94,10 @@ class _Walk:
         self.point = point
         self.terms = point.context.terms
         self.words_left = MOST_WORDS
-        self.known: tuple[dict[Term, Known | None], ...] = {}, {}
-        self.seeds: list[Term] = []  # the values of BEFORE that were given numbers in this point
+        self.known: tuple[dict[Symbolic, Known | None], ...] = {}, {}
+        self.seeds: list[
+            Symbolic
+        ] = []  # the values of BEFORE that were given numbers in this point
         self.loop: CountedLoop | None = None  # the one that BEFORE is in
         self.case = point.counters.case if point.counters else None
         self.is_counting = point.counters is not None
@@ -167,7 +169,7 @@ class _Walk:
         theirs = {u: known for u in units if (known := self._number(AFTER, after.read(u)))}
         return [Counters(loop.header, loop.body, self.case, (ours, theirs), False)]
 
-    def _outcome(self, condition: Term) -> Known | None:
+    def _outcome(self, condition: Symbolic) -> Known | None:
         """Settle a test of AFTER's, unless it is the decision at which BEFORE has stopped."""
         known = self._number(AFTER, condition) if self.is_counting else None
         before, after = self.point.traces
@@ -212,7 +214,7 @@ class _Walk:
         self.is_counting, self.case = True, self.point.starts
         return True
 
-    def _give(self, side: int, term: Term, known: Known, is_seed: bool) -> None:
+    def _give(self, side: int, term: Symbolic, known: Known, is_seed: bool) -> None:
         base, offset = self.terms.split(term)
         if base is self.terms.zero or self.known[side].get(base):
             return
@@ -225,7 +227,7 @@ class _Walk:
             self.seeds.append(base)
             self.point.is_bounded = True
 
-    def _number(self, side: int, term: Term) -> Known | None:
+    def _number(self, side: int, term: Symbolic) -> Known | None:
         """Return the number that `term` has in this case, if it follows from the counters."""
         known, pending = self.known[side], [term]
         while pending:
@@ -244,7 +246,7 @@ class _Walk:
                     known[top] = self._guessed(top)
         return known[term]
 
-    def _computed(self, side: int, term: Term) -> Known | None:
+    def _computed(self, side: int, term: Symbolic) -> Known | None:
         inputs = [each for arg in term.args if (each := self.known[side][arg])]
         if len(inputs) < len(term.args):
             return None
@@ -255,7 +257,7 @@ class _Walk:
             total = self.terms.operators[term.op](*numbers)
         return Known(signed(total, self.terms.bits), inputs[0].guesses | inputs[-1].guesses)
 
-    def _guessed(self, term: Term) -> Known | None:
+    def _guessed(self, term: Symbolic) -> Known | None:
         self._sample = self._sample or Samples(SCATTERED).nearest(self.point)
         depth = DEEPEST_GUESS if term.op == "register" else 0
         twin = self._restated(self._sample, term, depth)
@@ -265,7 +267,7 @@ class _Walk:
         self.point.guesses[term] = twin, term
         return Known(known.number, known.guesses | {(self.point, term)})
 
-    def _restated(self, sample: Sample, term: Term, depth: int) -> Term | None:
+    def _restated(self, sample: Sample, term: Symbolic, depth: int) -> Symbolic | None:
         """Express a value of AFTER, as `sample` has it, by the seeds of BEFORE."""
         assert self._sample
         if term.op == "number":
@@ -279,7 +281,7 @@ class _Walk:
         if abs(distances[seed]) < LARGEST_STEP and (
             abs(value) > LARGEST_STEP or not distances[seed]
         ):
-            near: Term | None = self.terms.plus(seed, distances[seed])
+            near: Symbolic | None = self.terms.plus(seed, distances[seed])
         else:
             near = None
         if not depth:
@@ -295,7 +297,7 @@ class _Walk:
         return near if near is seed and seed not in subterms(restated) else restated
 
 
-def _seem_alike(sample: Sample, condition: Term) -> bool:
+def _seem_alike(sample: Sample, condition: Symbolic) -> bool:
     """Whether a condition of AFTER's compares the values that BEFORE's decision does."""
     ours = sample.point.traces[BEFORE].subject
     if (ours.op == "number") != (condition.op == "number"):

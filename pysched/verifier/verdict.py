@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 from pysched.errors import Diagnostic
 from pysched.program.program import Program
-from pysched.verifier.code import Code
+from pysched.verifier.barred_registers import forbidden_registers
 from pysched.verifier.context import Context
 from pysched.verifier.counting import MOST_TRIPS
-from pysched.verifier.directives import changed_directives, changed_surroundings
 from pysched.verifier.effects import Effects
-from pysched.verifier.findings import Finding, Reporter
-from pysched.verifier.hazards import HazardFinder
+from pysched.verifier.hazard_finder import HazardFinder
 from pysched.verifier.layout import changed_layout, unpaired_halves
 from pysched.verifier.product import Product
 from pysched.verifier.prover import Prover
-from pysched.verifier.registers import forbidden_registers
+from pysched.verifier.reporter import Objection, Reporter
 from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.rules import Rules
+from pysched.verifier.surroundings import changed_directives, changed_surroundings
 from pysched.verifier.terms import OutOfEffort
 from pysched.verifier.timing import changed_delays
+from pysched.verifier.words import Version
 
 PROVED, DIFFERS, NOT_PROVED = "proved", "differs", "not proved"
 # Terms that a proof may ask for. It is counted, not timed, so that the verdict is always the same.
@@ -40,28 +40,28 @@ class Verdict(NamedTuple):
 
 def compare(before: Program, after: Program, rules: Rules) -> Verdict:
     effects = Effects(before.target)
-    codes = Code(before, effects), Code(after, effects)
+    codes = Version(before, effects), Version(after, effects)
     routines = Routines(codes, rules)
     finders = [HazardFinder(code, routines.convention.return_address) for code in codes]
     for finder in finders:
         finder.mark_shadows()
     findings = list(changed_directives(routines))
-    findings += [Finding(True, each) for each in finders[AFTER].find()]
-    findings += [Finding(True, each) for each in changed_delays(routines, finders)]
+    findings += [Objection(True, each) for each in finders[AFTER].find()]
+    findings += [Objection(True, each) for each in changed_delays(routines, finders)]
     for check in (changed_surroundings, changed_layout, unpaired_halves, forbidden_registers):
-        findings += [Finding(False, each) for each in check(routines)]
+        findings += [Objection(False, each) for each in check(routines)]
     for name, word in routines.missing:
         note = codes[BEFORE].location(word), "it starts here"
         subject = f"the code at `{name}`" if name else "a section's code"
         message = f"{subject} is missing, or has moved"
-        findings.append(Finding(True, Diagnostic("error", message, codes[AFTER].file, (note,))))
+        findings.append(Objection(True, Diagnostic("error", message, codes[AFTER].file, (note,))))
 
     codes[BEFORE].terms.effort = LEAST_EFFORT + EFFORT_PER_WORD * after.instruction_count
     try:
         products, unmet = _prove(routines)
     except OutOfEffort:
         message = "the proof was given up, since it has too many cases"
-        products, unmet = [], [Finding(False, Diagnostic("error", message, codes[AFTER].file))]
+        products, unmet = [], [Objection(False, Diagnostic("error", message, codes[AFTER].file))]
     findings += unmet
     findings.sort(key=_rank)
     status = PROVED if not findings else DIFFERS if findings[0].differs else NOT_PROVED
@@ -86,12 +86,12 @@ def _attempts(routines: Routines, routine: Routine) -> Iterator[Product]:
             return
 
 
-def _prove(routines: Routines) -> tuple[list[Product], list[Finding]]:
+def _prove(routines: Routines) -> tuple[list[Product], list[Objection]]:
     """Try each routine in one Context after another. Callers depend on callees, so all go again."""
     reporter = Reporter(routines)
     attempts = {routine: _attempts(routines, routine) for routine in routines.by_entry.values()}
     products = {routine: next(attempts[routine]) for routine in attempts}
-    reports: dict[Routine, Finding] = {}
+    reports: dict[Routine, Objection] = {}
     unrolled: set[Routine] = set()
     while True:
         prover = Prover(routines, products)
@@ -123,6 +123,6 @@ def _bound(product: Product) -> Diagnostic:
     return Diagnostic("note", message, place)
 
 
-def _rank(finding: Finding) -> tuple[bool, int]:
+def _rank(finding: Objection) -> tuple[bool, int]:
     place = finding.diagnostic.location
     return not finding.differs, place.line if place else 0

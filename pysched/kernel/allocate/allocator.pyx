@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from pysched.base.storage cimport Arena, append
 from pysched.kernel.virtual_code cimport (
-    COPY, FIXED, LOADS, NOTHING, RELOAD, SPILL, VOLATILE, Bank, Item, Virtual, VirtualCode,
+    COPY, FIXED, LOADS, NOTHING, RELOAD, SPILL, VOLATILE, Bank, VirtualOp, Virtual, VirtualCode,
     frequency, measure, numbers,
 )
 
@@ -53,7 +53,7 @@ cdef int survey(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
     cdef int32_t *read_until = numbers(arena, code.units, NOTHING)
     cdef int32_t *writes = numbers(arena, code.register_count, 0)
     cdef int32_t index, operand, register, other, count = 0
-    cdef Item *item
+    cdef VirtualOp *item
     cdef Virtual *lifetime
     scan.reservations = <Reservation *>arena.take(
         (code.operand_count + code.units) * sizeof(Reservation)
@@ -110,7 +110,7 @@ cdef int survey(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
     return 0
 
 
-cdef inline bint is_constant(Item *item) noexcept nogil:
+cdef inline bint is_constant(VirtualOp *item) noexcept nogil:
     return item.count == 1 and not item.flags & (FIXED | LOADS | VOLATILE | RELOAD)
 
 
@@ -201,11 +201,11 @@ cdef int32_t *choose_slots(VirtualCode code, Arena arena, Scan *scan) except NUL
     return slot_of
 
 
-cdef int emit(VirtualCode code, Item item) except -1 nogil:
-    return append(&code.items, &code.count, &code.capacity, &item, sizeof(Item))
+cdef int emit(VirtualCode code, VirtualOp item) except -1 nogil:
+    return append(&code.items, &code.count, &code.capacity, &item, sizeof(VirtualOp))
 
 
-cdef int emit_with(VirtualCode code, Item item, int32_t register) except -1 nogil:
+cdef int emit_with(VirtualCode code, VirtualOp item, int32_t register) except -1 nogil:
     item.first = append(
         &code.operands, &code.operand_count, &code.operand_capacity, &register, sizeof(register)
     )
@@ -213,7 +213,9 @@ cdef int emit_with(VirtualCode code, Item item, int32_t register) except -1 nogi
 
 
 cdef int transfer(VirtualCode code, int flag, int32_t register, int32_t slot) except -1 nogil:
-    cdef Item item = Item(NOTHING, 0, slot, 0, 0, 1, flag == RELOAD, flag, 1, 0, NOTHING, 0, 0)
+    cdef VirtualOp item = VirtualOp(
+        NOTHING, 0, slot, 0, 0, 1, flag == RELOAD, flag, 1, 0, NOTHING, 0, 0
+    )
     return emit_with(code, item, register)
 
 
@@ -224,11 +226,11 @@ cdef int rewrite(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
     cdef int32_t *stood_at = numbers(arena, code.register_count, NOTHING)
     cdef int32_t *results = numbers(arena, code.operand_count, 0)
     cdef int32_t count = code.count, known = code.register_count
-    cdef Item *old = <Item *>arena.take(count * sizeof(Item))
+    cdef VirtualOp *old = <VirtualOp *>arena.take(count * sizeof(VirtualOp))
     cdef int32_t index, operand, register, other
-    cdef Item item
+    cdef VirtualOp item
     cdef Virtual temporary
-    memcpy(old, code.items, count * sizeof(Item))
+    memcpy(old, code.items, count * sizeof(VirtualOp))
     code.count = 0
     for index in range(count):
         item = old[index]

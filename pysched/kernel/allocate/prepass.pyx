@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from pysched.base.storage cimport Arena
 from pysched.kernel.virtual_code cimport (
-    BRANCHES, FIXED, LABEL, LOADS, MAX_BANKS, NOTHING, STOPS, STORES, VOLATILE, Item, Virtual,
+    BRANCHES, FIXED, LABEL, LOADS, MAX_BANKS, NOTHING, STOPS, STORES, VOLATILE, VirtualOp, Virtual,
     VirtualCode, frequency, numbers,
 )
 
@@ -24,7 +24,7 @@ cdef struct Successor:
     int16_t to, latency
 
 cdef struct Window:
-    Item *items
+    VirtualOp *items
     int32_t start, count, issue_width
     Successor *edges  # `count` places for each instruction
     int32_t successors[WINDOW]
@@ -89,7 +89,7 @@ cdef void connect(VirtualCode code, Window *window) noexcept nogil:
     cdef uint64_t named[WINDOW]
     cdef int32_t version[WINDOW]  # the last writer of the base register
     cdef int32_t early, late, operand, latency
-    cdef Item *item
+    cdef VirtualOp *item
     cdef Successor *edge
     for late in range(window.count):
         item = &window.items[late]
@@ -123,7 +123,7 @@ cdef void connect(VirtualCode code, Window *window) noexcept nogil:
             window.height[early] = max(window.height[early], edge.latency + window.height[edge.to])
 
 
-cdef int32_t register_latency(VirtualCode code, Item *early, Item *late) noexcept nogil:
+cdef int32_t register_latency(VirtualCode code, VirtualOp *early, VirtualOp *late) noexcept nogil:
     cdef int32_t one, other, register, latency = NOTHING
     for one in range(early.count):
         register = code.operands[early.first + one]
@@ -137,7 +137,7 @@ cdef int32_t register_latency(VirtualCode code, Item *early, Item *late) noexcep
     return latency
 
 
-cdef bint writes_base(VirtualCode code, Item *early, Item *late) noexcept nogil:
+cdef bint writes_base(VirtualCode code, VirtualOp *early, VirtualOp *late) noexcept nogil:
     cdef int32_t operand
     if late.base != NOTHING:
         for operand in range(early.first, early.first + early.written):
@@ -147,7 +147,7 @@ cdef bint writes_base(VirtualCode code, Item *early, Item *late) noexcept nogil:
 
 
 cdef inline bint share_memory(
-    VirtualCode code, Item *early, Item *late, bint base_holds
+    VirtualCode code, VirtualOp *early, VirtualOp *late, bint base_holds
 ) noexcept nogil:
     """Must the two stay in order? With `base_holds`, the later one's base is unchanged between."""
     cdef int either = early.flags | late.flags
@@ -171,7 +171,7 @@ cdef inline bint share_memory(
 
 cdef void improve(VirtualCode code, Window *window) noexcept nogil:
     cdef Ordering best, plan
-    cdef Item moved[WINDOW]
+    cdef VirtualOp moved[WINDOW]
     cdef int32_t attempt, index
     cdef float ideal = frequency(window.items) * ((window.count - 1) // window.issue_width + 1)
     attempt_order(code, window, Policy(True, False, False, 0), &best)
@@ -188,7 +188,7 @@ cdef void improve(VirtualCode code, Window *window) noexcept nogil:
             best = plan
     for index in range(window.count):
         moved[index] = window.items[best.order[index]]
-    memcpy(window.items, moved, window.count * sizeof(Item))
+    memcpy(window.items, moved, window.count * sizeof(VirtualOp))
     for index in range(code.bank_count):
         window.paid[index] = max(window.paid[index], min(best.peak[index], code.banks[index].count))
 
@@ -198,7 +198,7 @@ cdef inline bint dies(Window *window, Virtual *register) noexcept nogil:
 
 
 cdef bint overflows(
-    VirtualCode code, Window *window, Item *item, int32_t *pressure, int32_t *limit
+    VirtualCode code, Window *window, VirtualOp *item, int32_t *pressure, int32_t *limit
 ) noexcept nogil:
     """Would `item` raise the pressure on the bank of its result above the limit?"""
     cdef int32_t operand, other, register = code.operands[item.first] if item.written else 0
@@ -214,7 +214,7 @@ cdef bint overflows(
 
 
 cdef int32_t account(
-    VirtualCode code, Window *window, Item *item, int32_t *pressure
+    VirtualCode code, Window *window, VirtualOp *item, int32_t *pressure
 ) noexcept nogil:
     """Update `pressure` for `item`, and return how many of its results find no register."""
     cdef int32_t operand, number, spills = 0
@@ -245,7 +245,7 @@ cdef void attempt_order(
     cdef int32_t index, operand, number, step, bank, chosen = 0
     cdef int32_t ready_count = 0, cycle = 0, issued = 0, spills = 0
     cdef long long rank, best_rank
-    cdef Item *item
+    cdef VirtualOp *item
     cdef Successor *edge
     for bank in range(code.bank_count):
         pressure[bank] = plan.peak[bank] = window.pressure[bank]

@@ -1,13 +1,13 @@
 """Whether a function zeroes a register so that no secret stays in it."""
 
-from pysched.verifier.code import Word
-from pysched.verifier.graph import ControlFlow
-from pysched.verifier.rules import Convention
+from pysched.verifier.control_flow import ControlFlow
+from pysched.verifier.rules import AbiUnits
+from pysched.verifier.words import Word
 
 LONGEST_CHAIN = 32  # of copies of a zero
 
 
-def wipes_a_register(flow: ControlFlow, convention: Convention, words: list[Word]) -> bool:
+def wipes_a_register(flow: ControlFlow, convention: AbiUnits, words: list[Word]) -> bool:
     """Whether a zero that nothing reads gets to a return at which the ABI does not need it."""
     undefined = convention.temporaries - convention.results - {convention.return_address}
     returns = flow.returns.get(words[0], [])

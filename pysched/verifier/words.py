@@ -8,15 +8,15 @@ from typing import Any
 from pysched.errors import AssemblyError, Location
 from pysched.program.program import Program
 from pysched.verifier.effects import Effect, Effects
-from pysched.verifier.listing import Line, Part, lines_of, names_of, sections_of
-from pysched.verifier.terms import Term, subterms
+from pysched.verifier.plain_program import Line, Part, lines_of, names_of, sections_of
+from pysched.verifier.terms import Symbolic, subterms
 
 HERE = -2
 DEEPEST_VALUE = 200  # of operations and aliases together
 # Jump tables and pointers to functions lie in these. A table elsewhere may name a faulting load.
 ORDINARY_SECTIONS = re.compile(r"\.(text|s?data|s?rodata|rdata|gcc_except_table)(\.|$)")
 
-Value = tuple[Any, ...]
+PlainValue = tuple[Any, ...]
 
 
 class Word:
@@ -34,7 +34,7 @@ class Word:
     is_entered = False  # control may come to its label, which is more than a mark for debug data
     in_shadow = False  # it is a nop that a hazard may need
     link: int | None = None  # where a call leaves its return address
-    symbol: Term | None = None  # what a direct jump names, or what any other word mentions
+    symbol: Symbolic | None = None  # what a direct jump names, or what any other word mentions
     destination: "Word | None" = None
     linkage: tuple[Any, ...] = ()  # of a jump that the linker resolves: how it is relocated
     relocation: str = ""  # the text of a `.reloc` that is applied to it
@@ -65,15 +65,17 @@ class Word:
         return self.is_jump and not (self.symbol or self.destination)
 
     @property
-    def immediates(self) -> tuple[Term, ...]:
+    def immediates(self) -> tuple[Symbolic, ...]:
         """Its operands, apart from registers and a jump's destination."""
         target = self.effect.target if self.effect else None
         return tuple(
-            each for n, each in enumerate(self.operands) if isinstance(each, Term) and n != target
+            each
+            for n, each in enumerate(self.operands)
+            if isinstance(each, Symbolic) and n != target
         )
 
 
-class Code:
+class Version:
     """The words and symbols of a Program. Symbols go by name, which is what two files share."""
 
     def __init__(self, program: Program, effects: Effects) -> None:
@@ -107,7 +109,7 @@ class Code:
         self.indices: dict[int, int] = {}  # by statement: how many words of its section precede it
         self.tables: dict[str, list[str]] = defaultdict(list)  # the code that data points to
         self.literals: set[str] = set()  # labels of read-only data that has no other name
-        self.stored: list[tuple[int, list[str], Term]] = []  # values in data, with their labels
+        self.stored: list[tuple[int, list[str], Symbolic]] = []  # values in data, with their labels
         self.relocations: set[int] = set()  # the statements that are some word's `relocation`
         modifiers = enumerate(program.target.model.isa.modifiers, 1)
         naming = {index for index, modifier in modifiers if modifier.names_anchor}
@@ -154,13 +156,13 @@ class Code:
         is_taken = "taken" in traits and label not in self.anchors
         return is_taken or not traits.isdisjoint(("global", "function"))
 
-    def result(self, word: Word) -> Term:
+    def result(self, word: Word) -> Symbolic:
         """Return what a word computes from its registers, if it has one result."""
         if word.effect is None or len(word.effect.writes) != 1:
             return self.terms.nothing
         return word.effect.writes[0][1](_Registers(self.effects), word.operands)
 
-    def value(self, value: Value, depth: int = 0) -> Term:
+    def value(self, value: PlainValue, depth: int = 0) -> Symbolic:
         """Return the term for an expression, following the aliases that no linker sees."""
         constant, symbol, operation = value
         term = self.terms.zero
@@ -264,7 +266,7 @@ class Code:
             word.is_hint = bool(word.uses) or any(n is not self.terms.zero for n in word.immediates)
             word.is_nop = not word.is_hint
 
-    def _reference(self, words: list[Word], index: int, part: Part) -> Term:
+    def _reference(self, words: list[Word], index: int, part: Part) -> Symbolic:
         """Return a symbolic operand. The two halves of a pc-relative pair share their anchor."""
         assert part.value
         word, make = words[index], self.terms.make
@@ -287,7 +289,7 @@ class Code:
         is_low = bool(modifier.completes) or modifier.names_anchor
         return make("low" if is_low else "part", (*kind, pair), (value,))
 
-    def _labelled(self, value: Term) -> Word | None:
+    def _labelled(self, value: Symbolic) -> Word | None:
         word = self.word_at.get(value.detail) if value.op == "symbol" else None
         return word if word and word.effect else None
 
@@ -361,7 +363,7 @@ class Code:
             word.is_nop = False
             self.relocations.add(number)
 
-    def code_named(self, term: Term) -> list[str]:
+    def code_named(self, term: Symbolic) -> list[str]:
         """Return the labels of instructions that `term` mentions."""
         return [each.detail for each in subterms(term) if self._labelled(each)]
 
@@ -372,15 +374,15 @@ class _Registers:
     def __init__(self, effects: Effects) -> None:
         self.effects = effects
 
-    def read(self, unit: int) -> Term:
+    def read(self, unit: int) -> Symbolic:
         terms = self.effects.terms
         return terms.zero if unit in self.effects.zeros else terms.make("register", unit)
 
-    def load(self, address: Term, size: int) -> Term:
-        return Term("unknown", None, ())
+    def load(self, address: Symbolic, size: int) -> Symbolic:
+        return Symbolic("unknown", None, ())
 
-    def link(self) -> Term:
-        return Term("unknown", None, ())
+    def link(self) -> Symbolic:
+        return Symbolic("unknown", None, ())
 
 
 def _part_at(words: list[Word], index: int, distance: int) -> Word | None:

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from pysched.verifier.code import Word
 from pysched.verifier.routines import Routines
 from pysched.verifier.trace import FrameAccess
+from pysched.verifier.words import Word
 
 Slot = tuple[int, int]  # an offset from the stack pointer on entry, and a size
 

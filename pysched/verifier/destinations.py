@@ -7,11 +7,11 @@ path is in doubt, arithmetic counts only if it starts from a code address.
 
 from collections.abc import Iterable, Iterator
 
-from pysched.verifier.code import Word
 from pysched.verifier.routines import BEFORE, Routines
-from pysched.verifier.terms import Term, subterms
+from pysched.verifier.terms import Symbolic, subterms
+from pysched.verifier.words import Word
 
-Holder = int | tuple[int, tuple[Term, ...]]  # a register, or a frame pointer with an offset
+Holder = int | tuple[int, tuple[Symbolic, ...]]  # a register, or a frame pointer with an offset
 Use = tuple[Word, Holder]  # the value that is held just before a word runs
 Origin = Word | int  # what defines a value, or the register in which it comes from unknown code
 
@@ -206,5 +206,5 @@ def _has_symbol(word: Word) -> bool:
     return any(each.op in ("part", "low") for each in word.immediates)
 
 
-def _names(word: Word) -> list[Term]:
+def _names(word: Word) -> list[Symbolic]:
     return [each for term in word.immediates for each in subterms(term) if each.op == "symbol"]

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from pysched.errors import Diagnostic, Location
 from pysched.verifier.arithmetic import signed
-from pysched.verifier.code import Word
 from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.product import Product
 from pysched.verifier.prover import Failure, Goal
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.samples import Sample, Samples, path_to
-from pysched.verifier.terms import Term, subterms
+from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.timing import lost_nop
 from pysched.verifier.trials import outcomes_differ
+from pysched.verifier.words import Word
 
 TRIALS = 48
 
@@ -33,7 +33,7 @@ _SUBJECTS = {
 }
 
 
-class Finding(NamedTuple):
+class Objection(NamedTuple):
     differs: bool  # or else it is only not proved
     diagnostic: Diagnostic
 
@@ -51,7 +51,7 @@ class Reporter:
             )
         ]
 
-    def clearest(self, product: Product, failures: list[Failure]) -> Finding | None:
+    def clearest(self, product: Product, failures: list[Failure]) -> Objection | None:
         """Return the one thing to say about a routine: if possible, its first real difference."""
         failures = sorted(failures, key=lambda each: (each.goal.claim.what == "exit", _line(each)))
         if product.is_unrolled and not product.is_complete:  # the cases may be at fault
@@ -63,7 +63,7 @@ class Reporter:
             doubts.append(finding)
         return doubts[0] if doubts else None
 
-    def _structure(self, product: Product) -> Iterator[Finding]:
+    def _structure(self, product: Product) -> Iterator[Objection]:
         """Report decisions that do not pair off, and accesses that only AFTER can fault on."""
         title = product.routine.title
         # With as many branches as before, no loop has been unrolled: they just lead elsewhere.
@@ -73,23 +73,23 @@ class Reporter:
                 differs = differs or outcomes_differ(product)
                 ours, theirs = (trace.word for trace in point.traces)
                 message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
-                yield Finding(differs, self._pointing(message, ours, theirs))
+                yield Objection(differs, self._pointing(message, ours, theirs))
                 break
         if not product.is_complete:
             place = self.codes[AFTER].location(product.routine.entries[AFTER])
             message = f"in {title}, the branches do not correspond, or give too many cases"
-            yield Finding(False, Diagnostic("error", message, place))
+            yield Objection(False, Diagnostic("error", message, place))
         yield from self._stray_accesses(product)
         samples = Samples()
         for point in product.points:
             if nop := lost_nop(point, samples):
                 message = f"in {title}, a `{nop.text}` that no slot or hazard asked for is gone"
-                yield Finding(True, self._pointing(message, nop, point.traces[AFTER].word))
+                yield Objection(True, self._pointing(message, nop, point.traces[AFTER].word))
         if branch := product.unroller and product.unroller.untried_branch(product.points):
             message = f"in {title}, `{branch.text}` goes the same way in all cases that were tried"
-            yield Finding(False, Diagnostic("error", message, self.codes[AFTER].location(branch)))
+            yield Objection(False, Diagnostic("error", message, self.codes[AFTER].location(branch)))
 
-    def _stray_accesses(self, product: Product) -> Iterator[Finding]:
+    def _stray_accesses(self, product: Product) -> Iterator[Objection]:
         ours = [point.traces[BEFORE] for point in product.points]
         accesses = product.frame_accesses()
         top = max([0, *(access.offset + access.size for access in accesses)])
@@ -109,9 +109,11 @@ class Reporter:
                     wrong.append((word, "reads a constant that the original does not"))
             for word, fault in wrong:
                 message = f"in {product.routine.title}, `{word.text}` {fault}"
-                yield Finding(True, Diagnostic("error", message, self.codes[AFTER].location(word)))
+                yield Objection(
+                    True, Diagnostic("error", message, self.codes[AFTER].location(word))
+                )
 
-    def _failure(self, failure: Failure) -> Finding:
+    def _failure(self, failure: Failure) -> Objection:
         goal = failure.goal
         claim, title = goal.claim, goal.point.context.routine.title
         ours, theirs = goal.sources
@@ -123,7 +125,7 @@ class Reporter:
             else:
                 message = f"the effect of `{(ours or claim.words[BEFORE]).text}` is missing"
             words = ours or claim.words[BEFORE], theirs or claim.words[AFTER]
-            return Finding(True, self._pointing(f"in {title}, {message}", *words))
+            return Objection(True, self._pointing(f"in {title}, {message}", *words))
         differs = failure.is_certain or claim.what == "effects" or _has_witness(goal)
         differs &= claim.what != "counter"  # that was only a guess
         register = "" if claim.unit is None else self.register_names[claim.unit]
@@ -141,7 +143,7 @@ class Reporter:
                 (place, f"{callee.title} now overwrites a register that is kept across it")
             )
         message = f"in {title}, {subject} {verdict}"
-        return Finding(differs, self._pointing(message, *claim.words, *notes))
+        return Objection(differs, self._pointing(message, *claim.words, *notes))
 
     def _pointing(
         self, message: str, ours: Word, theirs: Word, *notes: tuple[Location, str]
@@ -176,7 +178,7 @@ def _has_witness(goal: Goal) -> bool:
     return False
 
 
-def _observed(sample: Sample, side: int, value: Term, goal: Goal) -> tuple[int, int]:
+def _observed(sample: Sample, side: int, value: Symbolic, goal: Goal) -> tuple[int, int]:
     """Made-up values are seldom equal, so a test for that also counts by how far it is off."""
     if goal.claim.what != "condition" or any(each.op != "eq" for each in goal.claim.values):
         return sample.value(side, value), 0
@@ -184,5 +186,5 @@ def _observed(sample: Sample, side: int, value: Term, goal: Goal) -> tuple[int, 
     return sample.value(side, value), abs(signed(left - right, sample.terms.bits))
 
 
-def _numbers(term: Term) -> set[int]:
+def _numbers(term: Symbolic) -> set[int]:
     return {each.detail for each in subterms(term) if each.op in ("number", "offset")}

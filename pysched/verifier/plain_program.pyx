@@ -106,7 +106,7 @@ cdef part_of(Program program, const Instruction *part):
     return Part(part.row, operands, reference.position, reference.modifier, value)
 
 
-cdef tuple value_of(Program program, const p.Value *value):
+cdef tuple value_of(Program program, const p.Expr *value):
     if value.node == NONE:
         return value.constant, value.symbol, None
     cdef const p.Node *node = &program.nodes[value.node]

@@ -2,14 +2,14 @@ from typing import Any, NamedTuple
 
 from pysched.program.program import Program
 
-Value = tuple[Any, ...]
+PlainValue = tuple[Any, ...]
 
 class Part(NamedTuple):
     row: int
     operands: tuple[int, ...]
     position: int
     modifier: int
-    value: Value | None
+    value: PlainValue | None
 
 class Line(NamedTuple):
     kind: str
@@ -19,7 +19,7 @@ class Line(NamedTuple):
     remark: str
     symbol: int
     parts: tuple[Part, ...]
-    values: tuple[Value, ...]
+    values: tuple[PlainValue, ...]
     reorders: bool
     modes: int
     is_inline: bool
@@ -27,7 +27,7 @@ class Line(NamedTuple):
 class Name(NamedTuple):
     text: str
     line: int
-    value: Value | None
+    value: PlainValue | None
     traits: frozenset[str]
 
 def lines_of(program: Program) -> list[Line]: ...

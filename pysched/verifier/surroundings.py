@@ -7,9 +7,9 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from pysched.errors import Diagnostic
-from pysched.verifier.code import Code
-from pysched.verifier.findings import Finding
+from pysched.verifier.reporter import Objection
 from pysched.verifier.routines import AFTER, BEFORE, Routines
+from pysched.verifier.words import Version
 
 _DEBUG_NOTES = (".file", ".loc_mark_labels", ".stab")
 # The unwind directives that describe a whole function. The rest follow its instructions.
@@ -19,7 +19,7 @@ _OPERATOR = re.compile(r"[%@]\w+")
 _NAME = re.compile(r"[\w.$]+")
 
 
-class Declaration(NamedTuple):
+class Declared(NamedTuple):
     key: Any
     position: Any  # its section, and in code whether it is at the end of a function
     number: int  # of its statement
@@ -38,7 +38,7 @@ def names_in(text: str) -> list[str]:
     return _NAME.findall(text.partition('"')[0])[1:]
 
 
-def changed_directives(routines: Routines) -> Iterator[Finding]:
+def changed_directives(routines: Routines) -> Iterator[Objection]:
     """Report the first statement that is not the same. Only other data or symbols surely differ."""
     codes = routines.codes
     ours, theirs = (list(_items(code)) for code in codes)
@@ -50,21 +50,21 @@ def changed_directives(routines: Routines) -> Iterator[Finding]:
             ]
             if one and other and one.key != other.key and len(ours) != len(theirs):
                 one, other = (one, None) if len(ours) > len(theirs) else (None, other)
-            yield Finding(facts[BEFORE] != facts[AFTER], _mismatch(codes, one, other))
+            yield Objection(facts[BEFORE] != facts[AFTER], _mismatch(codes, one, other))
             break
     before, after = codes
     for number, run in after.runs.items():
         if not any(before.section_keys[each] == after.section_keys[number] for each in before.runs):
-            yield Finding(True, _mismatch(codes, None, Declaration(None, None, run[0].number)))
+            yield Objection(True, _mismatch(codes, None, Declared(None, None, run[0].number)))
 
 
-def _is_fact(code: Code, number: int) -> bool:
+def _is_fact(code: Version, number: int) -> bool:
     line = code.lines[number]
     is_padding = line.kind == "alignment" and line.section in code.code_sections
     return not is_padding and line.kind not in ("mode", "directive", "frame")
 
 
-def _items(code: Code) -> Iterator[Declaration]:
+def _items(code: Version) -> Iterator[Declared]:
     textual = ("note", "bytes", "origin", "alignment", "directive", "relocation")
     named = {
         name
@@ -102,10 +102,10 @@ def _items(code: Code) -> Iterator[Declaration]:
             continue
         is_last = is_code and has_place and _ends_function(code, number)
         section = None if is_debug else (code.section_keys[line.section], line.subsection)
-        yield Declaration(key, (section, is_last), number)
+        yield Declared(key, (section, is_last), number)
 
 
-def _ends_function(code: Code, number: int) -> bool:
+def _ends_function(code: Version, number: int) -> bool:
     run, index = code.runs.get(code.lines[number].section, ()), code.indices[number]
     while index < len(run) and run[index].is_nop and not run[index].routine:
         index += 1
@@ -113,7 +113,7 @@ def _ends_function(code: Code, number: int) -> bool:
 
 
 def _mismatch(
-    codes: tuple[Code, Code], ours: Declaration | None, theirs: Declaration | None
+    codes: tuple[Version, Version], ours: Declared | None, theirs: Declared | None
 ) -> Diagnostic:
     before, after = codes
     notes = ((before.program.statement_location(ours.number), "this was here"),) if ours else ()
@@ -127,7 +127,7 @@ def _mismatch(
     return Diagnostic("error", f"`{_shown(after, theirs)}` {change}", place, notes)
 
 
-def _shown(code: Code, item: Declaration) -> str:
+def _shown(code: Version, item: Declared) -> str:
     return " ".join(code.lines[item.number].text.split())[:60]
 
 
@@ -155,7 +155,7 @@ def changed_surroundings(routines: Routines) -> Iterator[Diagnostic]:
             yield Diagnostic("error", message, codes[AFTER].location(routine.entries[AFTER]))
 
 
-def _states(code: Code) -> list[tuple[Any, ...]]:
+def _states(code: Version) -> list[tuple[Any, ...]]:
     """Return each statement's section and modes, and the latest unknown directive in force."""
     states, latest, count = [], 0, 0
     stack: list[int] = []

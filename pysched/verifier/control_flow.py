@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from pysched.verifier.code import Code, Word
+from pysched.verifier.words import Version, Word
 
 
 class ControlFlow:
     """Edges stay inside functions, and pass over calls. Each delay slot follows its jump."""
 
-    def __init__(self, code: Code, functions: dict[Word, list[Word]], return_address: int) -> None:
+    def __init__(
+        self, code: Version, functions: dict[Word, list[Word]], return_address: int
+    ) -> None:
         self.code = code
         self.successors: dict[Word, list[Word]] = defaultdict(list)
         self.predecessors: dict[Word, list[Word]] = defaultdict(list)

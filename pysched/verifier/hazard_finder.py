@@ -6,8 +6,8 @@ from functools import cached_property
 
 from pysched.errors import Diagnostic
 from pysched.model import Hazard
-from pysched.verifier.code import Code, Word
 from pysched.verifier.rules import Units, units_named
+from pysched.verifier.words import Version, Word
 
 # The next word, or None for unknown code; the delay slots still to run, with where they lead;
 # how many instructions have run since the first; and whether the text has been followed so far.
@@ -15,7 +15,7 @@ Step = tuple[Word | None, tuple[int, Word] | None, int, bool]
 
 
 class HazardFinder:
-    def __init__(self, code: Code, return_address: int) -> None:
+    def __init__(self, code: Version, return_address: int) -> None:
         self.code = code
         self.return_address = return_address
         target = code.program.target
