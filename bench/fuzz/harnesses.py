@@ -91,7 +91,7 @@ def model(data):
 
 def assembly_seeds():
     files = [*ROOT.glob("tests/cases/*.s"), *ROOT.glob("examples/demo/*.s")]
-    files += ROOT.glob("bench/fragments/dot8.s")
+    files += ROOT.glob("bench/corpus/fragments/dot8.s")
     for number, target in enumerate(TARGETS):
         register = b"$t0" if target == "r3000a" else b"t0"
         own = [text.replace(b"REG", register) for text in (EXPANSIONS, DIRECTIVES)]

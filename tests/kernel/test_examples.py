@@ -43,7 +43,7 @@ def test_the_kernels_compute_what_their_c_does(name, target):
     kernel = example(name)["build"](target)
     source = f"""
         #define {function} reference
-        #include "{ROOT / "bench/kernels/plain.c"}"
+        #include "{ROOT / "bench/corpus/kernels/plain.c"}"
         #undef {function}
         int in[1200], out[576];
         void attempt(int (*F)()) {{

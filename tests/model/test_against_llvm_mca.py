@@ -1,4 +1,4 @@
-"""The models that come from LLVM, against llvm-mca. bench/agree_with_llvm_mca.py draws more."""
+"""The models that come from LLVM, against llvm-mca. bench/conformance/ has a longer run."""
 
 import pytest
 from support.llvm_mca import (

@@ -9,7 +9,7 @@ import pysched
 
 RV = "rocket-rv32"
 GCC = '|.ident "GCC: 12"'
-FRAGMENTS = Path(__file__).parents[2] / "bench" / "fragments"
+FRAGMENTS = Path(__file__).parents[2] / "bench" / "corpus" / "fragments"
 
 
 def test_an_instruction_is_hoisted_into_a_stall():

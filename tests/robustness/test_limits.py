@@ -1,4 +1,4 @@
-"""Past a stated limit, the refusal is clean, under a memory cap. bench/refusals.py times it."""
+"""Past a stated limit, the refusal is clean, under a memory cap. bench/speed/ times it."""
 
 import os
 import re

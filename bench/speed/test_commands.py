@@ -34,7 +34,7 @@ SMALL = {
     "rocket-rv64": ("lw t0,{0}(a0)\nlw t1,{0}(a1)\nadd t0,t0,t1\nsw t0,{0}(a2)\n", "ret\n"),
 }
 # The command's arguments, the library call, and the peer. GNU as stands in where none does the job.
-DOORS = {
+COMMANDS = {
     "schedule": ("{source} -o {output}", "schedule(source, target=target)", "as"),
     "assemble": ("{source} -o {output}", "assemble(source, target)", "as"),
     "check": ("{source}", "check(source, target=target)", "as"),
@@ -164,18 +164,18 @@ def report(request, capsys):
 @pytest.mark.parametrize("target", pysched.targets.BUILT_IN)
 def test_start_up(site, report, target, command):
     files = site.files(TARGETS["mips" not in pysched.targets.BUILT_IN[target]], "small")
-    line = f"{site.command} {command} --target {target} {DOORS[command][0].format(**files)}"
+    line = f"{site.command} {command} --target {target} {COMMANDS[command][0].format(**files)}"
     ours, bare = site.race(line, f"{site.python} -c pass")
     report(ours, f"python: {bare}", f"{ours.seconds / bare.seconds:.2f}x")
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("command", DOORS)
+@pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("target", TARGETS)
-def test_door(site, report, target, command, size):
+def test_command(site, report, target, command, size):
     if command == "verify" and size in ("duktape", "tenfold"):
         pytest.skip("the proof needs gigabytes, and up to minutes")
-    files, (arguments, code, peer) = site.files(target, size), DOORS[command]
+    files, (arguments, code, peer) = site.files(target, size), COMMANDS[command]
     peers = {
         "as": f"{ASSEMBLERS[target]} {files['source']} -o {files['output']}",
         "llvm-objdump": f"llvm-objdump-22 -dr {files['object']}",

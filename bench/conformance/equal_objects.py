@@ -1,12 +1,12 @@
 """Compare whole objects with those of GNU as, for GCC's output of the corpus and of Duktape.
 
-python bench/equal_objects.py [--no-duktape] [CONFIGURATION...]
+python bench/conformance/equal_objects.py [--no-duktape] [CONFIGURATION...]
 """
 
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support import corpus
 from support.duktape import duktape

@@ -26,7 +26,7 @@ from typing import NamedTuple
 
 import pysched
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from support import corpus
 from support.tools import call
 

@@ -1,4 +1,4 @@
-"""Verify schedules of the corpus, or seeded mutants of them. See docs/benchmarks/verifier.md."""
+"""Verify schedules of the corpus, or seeded mutants of them."""
 
 import argparse
 import sys
@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support import corpus
 from support.mutations import mutants

@@ -3,15 +3,15 @@
 import re
 import resource
 import time
-from pathlib import Path
 
 import pytest
+from support.corpus import CORPUS
 from support.duktape import duktape
 from support.tools import ASSEMBLERS, TARGETS, call
 
 import pysched
 
-FRAGMENTS = sorted((Path(__file__).parent / "fragments").glob("*.s"))
+FRAGMENTS = sorted((CORPUS / "fragments").glob("*.s"))
 pytestmark = pytest.mark.benchmark(timer=time.process_time)
 
 

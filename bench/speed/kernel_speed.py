@@ -1,4 +1,4 @@
-"""The time to build a kernel, beside clang's to compile it: `python bench/kernel_speed.py`.
+"""The time to build a kernel, beside clang's to compile it.
 
 Times are CPU milliseconds, the best of several runs. A kernel is built from nothing to an object.
 """
@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support.tools import COMPILERS, TARGETS, call
 

@@ -12,7 +12,7 @@ from argparse import ArgumentParser
 from collections import Counter
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support import corpus
 from support.tools import C_FLAGS, COMPILERS, EMULATORS, TARGETS, call
@@ -20,7 +20,7 @@ from support.tools import C_FLAGS, COMPILERS, EMULATORS, TARGETS, call
 import pysched
 
 SOURCES = Path("/usr/src/gcc-12")
-UNPACKED = Path(__file__).parents[1] / "build" / "torture"
+UNPACKED = Path(__file__).parents[2] / "build" / "torture"
 LINKERS = {
     "r3000a": "mipsel-linux-gnu-ld",
     "rocket-rv32": "riscv64-unknown-elf-ld -m elf32lriscv",

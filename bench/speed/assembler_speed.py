@@ -1,6 +1,6 @@
 """Time assembling Duktape beside GNU as and llvm-mc: the least CPU time of several runs, in ms.
 
-python -m compileall -q pysched targets && python bench/assembler_speed.py
+python -m compileall -q pysched targets && python bench/speed/assembler_speed.py
 """
 
 import os
@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support.duktape import duktape
 

@@ -1,21 +1,17 @@
 """Time the dot-product loop on the Rocket RTL: as written, and after each level of scheduling.
 
-usage: bench/rtl/build.sh build/rtl && python bench/loop_on_rtl.py build/rtl/rocket-sim
+usage: bench/rtl/build.sh build/rtl && python bench/rtl/dot_product.py build/rtl/rocket-sim
 """
 
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-HERE = Path(__file__).parent
-sys.path[:0] = [str(HERE.parent / "tests"), str(HERE / "rtl")]
+from compare import GCC, HERE, call
 
-from compare import GCC  # noqa: E402
-from support.tools import call  # noqa: E402
+import pysched
 
-import pysched  # noqa: E402
-
-DOT = (HERE.parent / "examples" / "dot.s").read_text()
+DOT = (HERE.parents[1] / "examples" / "dot.s").read_text()
 SHORT, LONG = 200, 600
 MASKS = {"8-bit": 0xFF, "16-bit": 0xFFFF, "signed 32-bit": -1}
 DRIVER = """
@@ -57,7 +53,7 @@ def on_rtl(simulator, text, mask):
         )
         source.write_text(text)
         driver.write_text(DRIVER)
-        parts = HERE / "rtl" / "link.ld", HERE / "rtl" / "crt0.S", driver, source
+        parts = HERE / "link.ld", HERE / "crt0.S", driver, source
         call(f"{GCC} -DSHORT={SHORT} -DLONG={LONG} -DMASK={mask} -T", *parts, "-o", program)
         short, _, long, total = (int(word, 16) for word in call(simulator, program).stdout.split())
     return (long - short) / (LONG - SHORT), total

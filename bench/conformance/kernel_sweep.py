@@ -1,4 +1,4 @@
-"""Run random kernels under QEMU against Python: `python bench/kernel_sweep.py [COUNT [LEVEL]]`.
+"""Run random kernels under QEMU against Python. Usage: [COUNT [LEVEL]]
 
 COUNT kernels are drawn for each target and calling convention, at LEVEL (`none`: unscheduled).
 pysched and GNU as take turns to assemble them.
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, Phase, given, settings
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support.kernel_programs import check, programs
 from support.kernel_runs import SETUPS

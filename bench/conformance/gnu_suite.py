@@ -1,6 +1,6 @@
 """Assemble the MIPS and RISC-V inputs of GNU as's own test suite, and compare with GNU as.
 
-    python bench/gnu_suite.py [-v] [NAME...]
+    python bench/conformance/gnu_suite.py [-v] [NAME...]
 
 It needs Debian's binutils-source. An input counts if GNU as accepts it for the target, and it
 does not switch to an instruction set that the target lacks.
@@ -12,7 +12,7 @@ import tarfile
 from collections import Counter
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
 
 from support.gnu_objects import differences, gnu_object  # noqa: E402

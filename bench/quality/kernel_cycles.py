@@ -1,4 +1,4 @@
-"""Cycles of the example kernels beside GCC's and clang's -O3: `python bench/kernel_cycles.py`.
+"""Cycles of the example kernels beside GCC's and clang's -O3.
 
 A figure is what one call from C adds to a program's run on the model. All versions must give the
 same results.
@@ -9,9 +9,10 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-HERE = Path(__file__).parent
-sys.path[:0] = [str(HERE.parent / "tests"), str(HERE.parent / "examples")]
+ROOT = Path(__file__).parents[2]
+sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "examples")]
 
+from support.corpus import CORPUS  # noqa: E402
 from support.tools import COMPILERS, TARGETS, call, compile_c  # noqa: E402
 
 import pysched  # noqa: E402
@@ -57,7 +58,7 @@ def measure(target, example, compiler, text, folder, run=run):
         flags = "-O2", "-w", "-fno-pic", f"-DCALLS={calls}", f"-DCALL={CALLS[example]}"
         call(COMPILERS[target]["gcc"], *flags, "-c", folder / "driver.c", "-o", folder / "driver.o")
         objects = folder / "driver.o", folder / "kernel.o"
-        call("ld.lld-22 -T", HERE / "corpus" / "link.ld", *objects, "-o", folder / "program")
+        call("ld.lld-22 -T", CORPUS / "link.ld", *objects, "-o", folder / "program")
         outcomes.append(run(target, folder / "program"))
     return outcomes[1][0] - outcomes[0][0], outcomes[1][1]
 
@@ -69,7 +70,7 @@ def main(run=run):
     with TemporaryDirectory() as name:
         for target in TARGETS:
             theirs = [
-                (compiler, compile_c(target, compiler, HERE / "kernels" / f"{source}.c", "-O3"))
+                (compiler, compile_c(target, compiler, CORPUS / "kernels" / f"{source}.c", "-O3"))
                 for source, compiler in peers
             ]
             for example in CALLS:
