@@ -76,8 +76,9 @@ class Trial:
         if not succeeds(*self.driver, *flags, source, "-o", before):
             return "not compiled"
         processor = pysched.load_target(self.target, self.options.features)
+        level, abi = self.options.level, self.options.abi
         try:
-            result = pysched.schedule(before, target=processor, level=self.options.level)
+            result = pysched.schedule(before, target=processor, level=level, abi=abi)
         except pysched.PyschedError:
             return "FAILED, refused" if self.runs(before) else "fail by themselves"
         if any(each.second for each in pysched.check(result.data, target=processor).findings):
@@ -92,6 +93,7 @@ def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("-O", dest="level", type=int, default=2, help="the scheduler's level")
     parser.add_argument("--target", action="append", choices=TARGETS)
+    parser.add_argument("--abi", action="store_true", help="schedule with --abi")
     parser.add_argument("--features", default="")
     parser.add_argument("--compiler", choices=("gcc", "clang"), default="gcc")
     parser.add_argument("--cflags", default="-O2")

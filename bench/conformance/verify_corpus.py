@@ -27,9 +27,9 @@ def prove(arguments):
     """Return how many schedules were not proved."""
     verdicts, seconds, lines = Counter(), 0.0, 0
     for target, build, path in files(arguments):
-        after = pysched.schedule(path, target=target, level=arguments.level).text
+        after = pysched.schedule(path, target=target, level=arguments.level, abi=arguments.abi).text
         start = time.process_time()
-        verdict = pysched.verify(path, after, target=target)
+        verdict = pysched.verify(path, after, target=target, abi=arguments.abi)
         seconds += time.process_time() - start
         lines += after.count("\n")
         verdicts[verdict.status + " (bounded)" * verdict.bounded] += 1
@@ -43,11 +43,11 @@ def mutate(arguments, folder):
     """Return how many mutants were proved although they misbehave."""
     verdicts, wrong = Counter(), 0
     for seed, (target, build, path) in enumerate(files(arguments), arguments.seed):
-        after = pysched.schedule(path, target=target, level=arguments.level).text
+        after = pysched.schedule(path, target=target, level=arguments.level, abi=arguments.abi).text
         expected = corpus.outcome(target, corpus.link(target, build, path, folder / "before"))
         for kind, line, text in islice(mutants(after, seed), arguments.mutants):
             try:
-                verdict = pysched.verify(path, text, target=target)
+                verdict = pysched.verify(path, text, target=target, abi=arguments.abi)
             except pysched.AssemblyError:
                 continue
             verdicts[verdict.status] += 1
@@ -68,6 +68,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", nargs="*", help="by default, all")
     parser.add_argument("-O", dest="level", type=int, default=2)
+    parser.add_argument("--abi", action="store_true", help="schedule and verify with --abi")
     parser.add_argument("--mutants", type=int, default=0, help="for each file")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

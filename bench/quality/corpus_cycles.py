@@ -9,7 +9,7 @@ won      cycles saved, as a share of the wasted ones
 worst    the largest ratio of cycles after to cycles before, among inputs that met no hazard
 words    instructions in the objects, after scheduling; `nops` counts the nops among them
 shrunk   words saved, as a share of the input's nops
-hazards  those that the inputs met
+hazards  those that the unscheduled programs ran into
 """
 
 import argparse
@@ -67,7 +67,7 @@ def trial(target, build, program, arguments):
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         before = measure(target, build, source, folder / "before")
-        options = shlex.split(arguments.options)
+        options = shlex.split(arguments.options) + ["--abi"] * arguments.abi
         if arguments.profile:
             (folder / "profile.json").write_text(json.dumps(before.profile.to_json()))
             options += ["--profile", folder / "profile.json"]
@@ -132,7 +132,8 @@ def parse_arguments():
     parser.add_argument("--target", action="append", choices=corpus.BUILDS)
     parser.add_argument("--build", action="append", help="such as gcc-O2 or clang-Os-g")
     parser.add_argument("--options", default="", help="for `pysched schedule`: --options=-O1")
-    parser.add_argument("--profile", action="store_true", help="schedule with the first run's")
+    parser.add_argument("--abi", action="store_true", help="schedule with --abi")
+    parser.add_argument("--profile", action="store_true", help="use the first run's branch counts")
     parser.add_argument("--each", action="store_true", help="print a row for each program")
     parser.add_argument("--jobs", type=int, default=cpu_count())
     parser.add_argument("--json", type=Path, help="also write the figures to this file")

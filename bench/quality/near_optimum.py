@@ -16,6 +16,7 @@ from pysched import load_target
 from pysched.api.source import read_program
 from pysched.flow.build import build_graph
 from pysched.flow.frequency import estimate_frequencies
+from pysched.flow.pragmas import Promises, apply_promises
 from pysched.passes.exact.orders import movable_blocks
 from pysched.passes.exact.search import search
 from pysched.passes.pipeline import run_passes
@@ -24,6 +25,7 @@ from pysched.passes.pipeline import run_passes
 def sample(target, path, options, random):
     """Search the next few of the file's blocks, as the default passes leave them."""
     graph = build_graph(read_program(path, load_target(target)))
+    apply_promises(graph, Promises(options.abi, "", "", "ordered"))
     estimate_frequencies(graph)
     results = []
 
@@ -49,6 +51,7 @@ def report(name, results):
 def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("-O", dest="level", type=int, default=2)
+    parser.add_argument("--abi", action="store_true", help="schedule with --abi")
     parser.add_argument("--blocks", type=int, default=500)
     parser.add_argument("--each", type=int, default=6, help="blocks from one file")
     parser.add_argument("--shortest", type=int, default=5, help="instructions in a block")

@@ -79,6 +79,7 @@ def main():
     parser.add_argument("simulator")
     parser.add_argument("--only", default="", help="a prefix of the kernels' names")
     parser.add_argument("--levels", default="123", help="the -O levels to schedule at")
+    parser.add_argument("--abi", action="store_true", help="schedule with --abi")
     options = parser.parse_args()
     assembly = call(f"{GCC} -S -o -", HERE / "kernels.c").stdout
     bodies = {k: v for k, v in loop_bodies(assembly).items() if k.startswith(options.only)}
@@ -100,7 +101,7 @@ def main():
 
         ratios = {}
         for level, model in ((level, model) for level in options.levels for model in MODELS):
-            text = pysched.schedule(assembly, target=model, level=int(level)).text
+            text = pysched.schedule(assembly, target=model, level=int(level), abi=options.abi).text
             cycles, sums = on_rtl(options.simulator, text, names, folder)
             if sums != checksums:
                 sys.exit(f"{model} -O{level} changed a result")

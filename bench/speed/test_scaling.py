@@ -26,7 +26,7 @@ pysched.schedule("f: nop\\n", target=target, level=level)
 times = []
 for _ in range(7):
     start = time.process_time()
-    pysched.schedule(text, target=target, level=level)
+    pysched.schedule(text, target=target, level=level, abi=True)
     times.append(time.process_time() - start)
 status = open("/proc/self/status").read()  # getrusage would count the parent's peak too
 print(json.dumps([min(times), int(re.search(r"VmHWM:\\s*(\\d+)", status)[1])]))
@@ -71,7 +71,7 @@ def nested_loops(words, size):
 
 def measure(target, level, shape, size):
     words = SPELLINGS[target]
-    lines = [".globl f", "f:", *shape(words, size), words["return"], '.ident "GCC: 12"', ""]
+    lines = [".globl f", "f:", *shape(words, size), words["return"], ""]
     command = [sys.executable, "-P", "-c", MEASURE, target, str(level)]
     return json.loads(subprocess.check_output(command, input="\n".join(lines), text=True))
 

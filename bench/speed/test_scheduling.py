@@ -22,20 +22,20 @@ def cpu_seconds(command, *words):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+@pytest.mark.parametrize("abi", [False, True], ids=["default", "abi"])
 @pytest.mark.parametrize("level", [1, 2, 3])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("target", TARGETS)
-def test_text_to_text(benchmark, target, compiler, level, tmp_path):
+def test_text_to_text(benchmark, target, compiler, level, abi, tmp_path):
     path = duktape(target, compiler)
     text = path.read_text()
-    benchmark(lambda: pysched.schedule(text, target=target, level=level).text)
+    benchmark(lambda: pysched.schedule(text, target=target, level=level, abi=abi).text)
     seconds = benchmark.stats["min"]
     # GNU as 2.40 does not know all of clang's directives.
     (plain := tmp_path / "plain.s").write_text(re.sub(r"(?m)^\t\.(addrsig|attribute).*", "", text))
     peer = min(cpu_seconds(ASSEMBLERS[target], plain, "-o", tmp_path / "out.o") for _ in range(5))
-    print(
-        f"\n{target} {compiler} -O{level}: {seconds * 1e3:.0f} ms, {seconds / peer:.2f} of GNU as"
-    )
+    title = f"{target} {compiler} -O{level}{' --abi' * abi}"
+    print(f"\n{title}: {seconds * 1e3:.0f} ms, {seconds / peer:.2f} of GNU as")
 
 
 @pytest.mark.parametrize("path", FRAGMENTS, ids=lambda path: path.stem)
