@@ -92,7 +92,7 @@ class Induction(NamedTuple):
 
 
 class LoopRecurrence(NamedTuple):
-    """`kind` is "register" or "memory". It spans `distance` trips and takes `latency` cycles."""
+    """`kind` is "register" or "memory". It spans `distance` iterations and `latency` cycles."""
 
     kind: str
     register: str | None
@@ -103,7 +103,7 @@ class LoopRecurrence(NamedTuple):
 
 
 class BestUnrolling(NamedTuple):
-    """The model's choice. `cycles` is for one trip, with its share of any set-up."""
+    """The model's choice. `cycles` is for one iteration, with its share of any set-up."""
 
     factor: int
     full: bool

@@ -112,7 +112,7 @@ class _Request:
     def __post_init__(self) -> None:
         self.seen: list[str] = []
         if self.functions and self.iterations:
-            raise PyschedError("a straight line has no functions to choose from")
+            raise PyschedError("with --block, there are no functions to choose from")
 
     def analyze(self, data: bytes, name: str, target: Target, title: str) -> Analysis:
         result = Analysis(title=title, target=target.name, file=name, functions=[])
@@ -120,7 +120,7 @@ class _Request:
             if not self.iterations:
                 analyze_functions(program, place_of, self._wants, result)
             elif number:
-                raise PyschedError("an archive is not one straight line", Location(name))
+                raise PyschedError("an archive is not one basic block", Location(name))
             else:
                 analyze_line(program, place_of, self.iterations, result)
         return result
@@ -167,7 +167,7 @@ def _iterations(block: bool, iterations: int | None) -> int | None:
     if iterations is None:
         return DEFAULT_ITERATIONS if block else None
     if not block:
-        raise PyschedError("only a straight line has iterations", help="add --block")
+        raise PyschedError("iterations apply only to a single basic block", help="add --block")
     if not isinstance(iterations, int) or not 0 < iterations <= MAX_ITERATIONS:
         raise PyschedError(f"iterations must be from 1 to {MAX_ITERATIONS:,}, not {iterations}")
     return iterations

@@ -23,9 +23,9 @@ def configure(parser: ArgumentParser) -> None:
     add("--features", action="append", metavar="+A,-B", help="once, or once for each target")
     add("--function", action="append", default=[], metavar="NAME", help="look only at this one")
     add("--all", action="store_true", help="print every timeline, however many")
-    add("--schedule", action="store_true", help="compare with what `schedule` makes of it")
+    add("--schedule", action="store_true", help="compare with the output of `schedule`")
     add("--after", type=Path, metavar="FILE", help="compare with this version of the code")
-    add("--block", action="store_true", help="take the input as one straight line, like llvm-mca")
+    add("--block", action="store_true", help="take the input as one basic block, like llvm-mca")
     add("--iterations", type=int, metavar="N", help=f"of --block (default {DEFAULT_ITERATIONS})")
     add("--json", nargs="?", const="-", metavar="FILE", help="write JSON, by default to stdout")
     add(

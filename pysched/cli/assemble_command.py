@@ -27,8 +27,12 @@ def configure(parser: ArgumentParser) -> None:
     batch.add_jobs_option(parser)
     common.add_target_options(parser)
     parser.add_argument("--format", choices=FORMATS, default="elf")
-    parser.add_argument("--base", type=_address, metavar="ADDRESS", help="of a bin or a psexe")
-    parser.add_argument("--entry", metavar="SYMBOL", help="of a psexe; default: _start, or main")
+    parser.add_argument(
+        "--base", type=_address, metavar="ADDRESS", help="where a bin or a psexe is loaded"
+    )
+    parser.add_argument(
+        "--entry", metavar="SYMBOL", help="where a psexe starts; default: _start, or main"
+    )
     parser.add_argument(
         "-O", dest="level", type=int, choices=range(4), default=0,
         help="schedule first, at this level of `pysched schedule`; 0 (the default) does not",

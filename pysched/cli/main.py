@@ -16,13 +16,13 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 COMMANDS = {
     "schedule": "make assembly faster and free of hazards",
     "check": "report hazards, and instructions that the processor lacks",
-    "verify": "prove that two files compute the same",
+    "verify": "prove that two files are equivalent",
     "analyze": "explain where the cycles go",
     "loops": "report loops, their trip counts and unroll advice",
     "run": "execute a program, and time it on the model",
     "assemble": "write an object file or an image",
     "disassemble": "turn machine code into assembly",
-    "as-dir": "print a folder whose `as` joins an existing build",
+    "as-dir": "make a drop-in `as` for an existing build, and print its folder",
     "model": "print, save or export a processor model",
     "targets": "list the processors",
 }

@@ -29,12 +29,17 @@ def configure(parser: ArgumentParser) -> None:
     common.add_target_options(parser)
     parser.add_argument(
         "-O", dest="level", type=int, choices=range(4), default=2,
-        help="0 closes hazards, 1 schedules blocks, 2 (the default) functions, 3 also unrolls",
+        help="0 only fixes hazards, 1 schedules basic blocks, 2 (the default) whole functions, "
+        "and 3 also unrolls and pipelines loops",
     )  # fmt: skip
     add_scheduling_options(parser)
     common.add_reader_options(parser)
-    parser.add_argument("-g", dest="debug", action="store_true", help="list the source lines")
-    parser.add_argument("--explain", action="store_true", help="list each nop and stall left")
+    parser.add_argument(
+        "-g", dest="debug", action="store_true", help="add a line table that points at the input"
+    )
+    parser.add_argument(
+        "--explain", action="store_true", help="say why each remaining nop and stall is there"
+    )
     parser.add_argument(
         "--exact", type=float, nargs="?", metavar="SECONDS",
         help="search for optimal orders with CP-SAT, for 10 seconds or --exact=SECONDS",
@@ -45,13 +50,22 @@ def configure(parser: ArgumentParser) -> None:
 def add_promise_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("promises about the code")
     group.add_argument(
-        "--abi", action="store_true", help="it follows the ABI, and fixes no register"
+        "--abi",
+        action="store_true",
+        help="it follows the calling convention; name global register variables with --reserve",
     )
-    group.add_argument("--scratch", default="", metavar="REGISTERS", help="dead at exits and calls")
-    group.add_argument("--reserve", default="", metavar="REGISTERS", help="never rename into these")
+    group.add_argument(
+        "--scratch", default="", metavar="REGISTERS", help="these are dead at exits and calls"
+    )
+    group.add_argument(
+        "--reserve",
+        default="",
+        metavar="REGISTERS",
+        help="these are always live, and never renamed",
+    )
     group.add_argument(
         "--memory", choices=MEMORY_MODELS, default="ordered",
-        help="plain: no devices or volatile; noalias: also, different base pointers don't overlap",
+        help="plain: no devices or volatile; noalias: also, pointer arguments don't alias",
     )  # fmt: skip
 
 
@@ -65,7 +79,9 @@ def add_scheduling_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--repair", action="store_true", help="also repair hazards in hand-written noreorder code"
     )
-    parser.add_argument("--verify", action="store_true", help="fail unless the result is proved")
+    parser.add_argument(
+        "--verify", action="store_true", help="fail unless the result is proved equivalent"
+    )
     parser.add_argument("--profile", metavar="FILE", help="branch counts from `pysched run --json`")
 
 

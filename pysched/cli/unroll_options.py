@@ -10,17 +10,17 @@ def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:
     usual = Unrolling()
     group = parser.add_argument_group("unrolling")
     group.add_argument(
-        "--unroll-threshold", type=int, default=usual.threshold, metavar="TRIPS",
+        "--unroll-threshold", type=int, default=usual.threshold, metavar="COUNT",
         help="unroll fully up to this constant trip count (default: %(default)s)",
     )  # fmt: skip
     group.add_argument(
         "--unroll-factor", type=int, default=usual.factor, metavar="COPIES",
-        help="of other loops (default: %(default)s)",
+        help="unroll other loops by up to this factor (default: %(default)s)",
     )  # fmt: skip
     if growth:
         group.add_argument(
             "--growth", type=float, default=usual.growth, metavar="SHARE",
-            help="by which -O3 may enlarge the file's code (default: %(default)s)",
+            help="-O3 may enlarge the code by this share of its size (default: %(default)s)",
         )  # fmt: skip
 
 

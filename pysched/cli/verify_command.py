@@ -18,11 +18,15 @@ EXIT_STATUS = {PROVED: 0, DIFFERS: 1, NOT_PROVED: 3}
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("before", metavar="BEFORE", help="the original, read as if interlocked")
+    parser.add_argument(
+        "before", metavar="BEFORE", help="the original; its own hazards are ignored"
+    )
     parser.add_argument("after", metavar="AFTER", help="the changed file; - is standard input")
     add_target_options(parser)
     add_reader_options(parser)
-    parser.add_argument("--abi", action="store_true", help="the calling convention holds")
+    parser.add_argument(
+        "--abi", action="store_true", help="the code follows the calling convention"
+    )
     parser.add_argument(
         "--scratch", default="", metavar="REGISTERS", help="these are dead at exits and calls"
     )
@@ -31,7 +35,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--memory", default="ordered", choices=MEMORY_MODELS,
-        help="plain: no devices or volatile; noalias: and different pointers never overlap",
+        help="plain: no devices or volatile; noalias: also, pointer arguments don't alias",
     )  # fmt: skip
 
 

@@ -16,13 +16,13 @@ _OBSTACLES = {
     "memory": "{0} and {1} access memory, and keep their order",
     "stack": "{0} and {1} keep their order, since nothing may touch memory below the stack pointer",
     "pinned": "{0} cannot cross {1}, since one of them is a barrier or is pinned",
-    "no slot": "{0} may not sit in this slot",
+    "no slot": "{0} is not allowed in this delay slot",
     "no gain": "moving {0} would gain nothing",
-    "call": "little may cross the call {0}",
+    "call": "most instructions cannot move across the call {0}",
     "exit": "unknown code runs after {0}",
     "entry": "{0} can be reached from elsewhere",
-    "fixed": "{0} stays in its block",
-    "speculation": "{0} may not run on the other path",
+    "fixed": "{0} cannot leave its basic block",
+    "speculation": "{0} is not safe to execute on the other path",
     "live": "{0} writes a register that the other path needs",
     "join": "{0} would need a copy on each path that leads to it",
 }
@@ -47,9 +47,9 @@ def explain(graph: Graph, local: BlockScheduler, level: int) -> list[Explanation
     for kind, function, instruction, cycles, cause, detail, obstacles in remaining_waste(local):
         reasons = [_obstacle(graph, each) for each in obstacles]
         if restriction := graph.restriction(function):
-            reasons = [f"the function is not scheduled freely: {restriction}"]
+            reasons = [f"scheduling is restricted in this function: {restriction}"]
         elif level < 2:
-            reasons = [f"-O{level} moves nothing {'across blocks' if level else 'at all'}"]
+            reasons = [f"-O{level} moves nothing {'between basic blocks' if level else 'at all'}"]
             reasons += [_obstacle(graph, each) for each in obstacles if level and each[2] >= 0]
         text = _cause(graph, kind, _quoted(graph, instruction), cycles, cause, detail)
         place, name = graph.program.location(instruction), graph.function_name(function)
@@ -62,7 +62,9 @@ def _cause(graph: Graph, kind: str, subject: str, cycles: int, cause: int, detai
     if kind == "slot":
         return f"a nop fills the delay slot of {subject}"
     if kind == "kept":
-        return "this nop is no filler, so it stays: it may be there for timing or patching"
+        return (
+            "no delay slot or hazard needs this nop, so it may be for timing or patching, and stays"
+        )
     if kind == "hazard" and cause < 0:
         return f"{cycles} nop{plural} before {subject}, for a hazard in an earlier block"
     if kind == "hazard":

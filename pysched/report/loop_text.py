@@ -46,7 +46,7 @@ class LoopReport(NamedTuple):
         kind = "innermost" if self.innermost else "outer"
         title = f"{self.file}:{self.line}: loop {name}, depth {self.depth}, {kind}"
         rows = {
-            "trip count": _trips(self),
+            "trip count": _trip_count(self),
             "inductions": ", ".join(map(_induction, self.induction_variables)),
             "recurrences": f"\n{'':15}".join(
                 map(_recurrence, self.recurrences[:LISTED_RECURRENCES])
@@ -58,7 +58,7 @@ class LoopReport(NamedTuple):
         return "\n".join([title, *(f"  {key:13}{text}" for key, text in rows.items() if text)])
 
 
-def _trips(loop: LoopReport) -> str:
+def _trip_count(loop: LoopReport) -> str:
     if loop.trip_count is not None:
         return str(loop.trip_count)
     bound = f", at most {loop.max_trip_count}" if loop.max_trip_count else ""
@@ -71,8 +71,8 @@ def _induction(variable: Induction) -> str:
 
 
 def _recurrence(each: LoopRecurrence) -> str:
-    through = each.register or ("memory" if each.certain else "memory, if the addresses meet")
-    span = "" if each.distance == 1 else f" in {each.distance} trips"
+    through = each.register or ("memory" if each.certain else "memory, if the addresses alias")
+    span = "" if each.distance == 1 else f" in {each.distance} iterations"
     lines = ", ".join(map(str, each.lines))
     return f"{through}: latency {each.latency}{span} (line{'s' * (len(each.lines) > 1)} {lines})"
 

@@ -155,7 +155,7 @@ def test_explanations_name_the_producer_and_the_obstacle():
     assert str(stall).startswith(
         "<input>:3:1: `beqz a1,1f` waits 1 cycle for a1, from `lw a1,0(a0)`"
     )
-    assert "`sw a2,0(a3)` (line 4) may not run on the other path" in stall.obstacles
+    assert "`sw a2,0(a3)` (line 4) is not safe to execute on the other path" in stall.obstacles
 
 
 def test_every_nop_that_is_left_is_explained():
