@@ -53,7 +53,7 @@ lint: $(VENV)/installed
 	cd build/typing && $(abspath $(BIN))/mypy --strict --cache-dir ../mypy --config-file ../../pyproject.toml -p pysched
 
 bench: build
-	$(BIN)/pytest bench
+	$(BIN)/pytest bench/speed
 
 clean:
 	rm -rf build $(VENV) *.egg-info

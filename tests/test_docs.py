@@ -1,4 +1,4 @@
-"""The manual's Python runs as it stands, and its links lead somewhere."""
+"""The manual's Python runs, its links lead somewhere, and README lists it all."""
 
 import re
 import sys
@@ -30,3 +30,23 @@ def test_examples_run(page, tmp_path):
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\((?!http)([^)#]+\.\w+)[^)]*\)", page.read_text())
     assert not [link for link in links if not (page.parent / link).exists()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_headings(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text()):
+        text = (page.parent / (path or page.name)).read_text()
+        headings = re.findall(r"(?m)^#+ (.*)", text.lower())
+        assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_named_benchmarks_exist(page):
+    paths = re.findall(r"\bbench/[\w/]+(?:\.\w+)?", page.read_text())
+    assert not [path for path in paths if not (ROOT / path).exists()]
+
+
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text().partition("## Pages")[2]
+    pages = [str(page.relative_to(ROOT)) for page in PAGES if page.parent != ROOT]
+    assert not [page for page in pages if f"({page})" not in table]
