@@ -13,6 +13,7 @@ from pysched.timing.step cimport Scoreboard
 
 cdef enum:
     WINDOW = 64
+    IN_ORDER = 1 << 30  # the variant that prefers the first ready node
 
 cdef struct Address:  # base + offset, where equal bases hold equal values
     int32_t base
@@ -31,6 +32,10 @@ cdef struct DagNode:
 cdef enum Dependence:
     INDEPENDENT, PINNED_ORDER, TRUE_DEPENDENCE, FALSE_DEPENDENCE, MEMORY_ORDER, STACK_ORDER
 
+cdef struct Admission:  # a further test of ready nodes, which must allow the first of them
+    bint (*allows)(Admission *, DagNode *nodes, int32_t first, int32_t node) noexcept nogil
+    void (*issued)(Admission *, DagNode *nodes, int32_t node) noexcept nogil
+
 
 cdef class Dag:
     cdef Program program
@@ -43,8 +48,8 @@ cdef class Dag:
     cdef int build(self, Graph graph, const Block *block, bint rewrites_offsets) except -1 nogil
     cdef int slot_candidates(self, int32_t *candidates, int most) noexcept nogil
     cdef bint needs_slot(self) noexcept nogil
-    cdef void list_schedule(
-        self, Scoreboard *pipeline, int32_t slot, uint32_t variant
+    cdef bint list_schedule(
+        self, Scoreboard *pipeline, int32_t slot, uint32_t variant, Admission *admission
     ) noexcept nogil
     cdef bint offset_after_scheduling(self, int32_t node, Instruction *rewritten) noexcept nogil
 

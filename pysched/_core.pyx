@@ -172,13 +172,13 @@ cdef class Dag:
                     found += 1
         return found
 
-    cdef void list_schedule(
-        self, Scoreboard *pipeline, int32_t slot, uint32_t variant
+    cdef bint list_schedule(
+        self, Scoreboard *pipeline, int32_t slot, uint32_t variant, Admission *admission
     ) noexcept nogil:
         """Fill `order`, issuing on `pipeline`. The jump comes last, but for `slot`, if it is given.
 
         At each step, the ready node that can issue first wins, and then the highest. A `variant`
-        other than 0 nudges the heights, always in the same way.
+        other than 0 nudges the heights, always in the same way. Fails only by `admission`.
         """
         cdef int32_t index, first = 0, last, admitted = 0, placed = 0
         cdef int32_t movable = self.count - (self.jump != NONE) - (slot != NONE)
@@ -193,10 +193,14 @@ cdef class Dag:
                 if self.nodes[admitted].waiting == 0 and admitted != slot and admitted != self.jump:
                     ready |= <uint64_t>1 << (admitted - first)
                 admitted += 1
-            index = first + issue_best(self, pipeline, first, ready)
+            index = first + issue_best(self, pipeline, first, ready, admission)
+            if index < first:
+                return False
             ready &= ~(<uint64_t>1 << (index - first))
             self.order[placed], self.nodes[index].place = index, placed
             placed += 1
+            if admission != NULL:
+                admission.issued(admission, self.nodes, index)
             others = self.nodes[index].successors
             while others:
                 node = &self.nodes[index + 1 + count_trailing_zeros(others)]
@@ -208,9 +212,10 @@ cdef class Dag:
         for last in range(2):
             index = slot if last else self.jump
             if index != NONE:
-                issue_best(self, pipeline, index, 1)
+                issue_best(self, pipeline, index, 1, NULL)
                 self.order[placed], self.nodes[index].place = index, placed
                 placed += 1
+        return True
 
     cdef bint offset_after_scheduling(self, int32_t node, Instruction *rewritten) noexcept nogil:
         """If `order` has moved a node past an increment, give its new form and return True."""
@@ -327,7 +332,9 @@ cdef inline void set_priorities(Dag dag, uint32_t variant) noexcept nogil:
         node = &dag.nodes[index]
         node.waiting, node.place = node.predecessor_count, NONE
         node.priority = node.height * PRIORITY_STEP
-        if variant == 1:  # stay close to the source, which spends few registers at a time
+        if variant == IN_ORDER:
+            node.priority = -index
+        elif variant == 1:  # stay close to the source, which spends few registers at a time
             node.priority = dag.target.costs.timings[node.instruction.timing].latency * 4 - index
         elif variant:
             noise = noise * 1664525U + 1013904223U
@@ -335,11 +342,11 @@ cdef inline void set_priorities(Dag dag, uint32_t variant) noexcept nogil:
 
 
 cdef inline int issue_best(
-    Dag dag, Scoreboard *pipeline, int32_t first, uint64_t ready
+    Dag dag, Scoreboard *pipeline, int32_t first, uint64_t ready, Admission *admission
 ) noexcept nogil:
-    """Issue the best of the `ready` nodes, and return its bit."""
+    """Issue the best of the `ready` nodes, and return its bit, or NONE."""
     cdef int64_t cycle, best_cycle = INT64_MAX, now = next_cycle(dag.target, pipeline)
-    cdef int bit, nops, best = 0, best_nops = 0, best_priority = 0
+    cdef int bit, nops, best = NONE, best_nops = 0, best_priority = 0
     cdef const DagNode *node
     while ready:
         bit = count_trailing_zeros(ready)
@@ -350,7 +357,10 @@ cdef inline int issue_best(
         nops = nops_needed(dag.target, pipeline, node.instruction) if pipeline.open_count else 0
         cycle = max(earliest(dag.target, pipeline, node.instruction), now + nops)
         if cycle < best_cycle or (cycle == best_cycle and node.priority > best_priority):
-            best, best_cycle, best_nops, best_priority = bit, cycle, nops, node.priority
+            if admission == NULL or admission.allows(admission, dag.nodes, first, first + bit):
+                best, best_cycle, best_nops, best_priority = bit, cycle, nops, node.priority
+    if best == NONE:
+        return NONE
     node = &dag.nodes[first + best]
     if best_nops or node.instruction.part_count:
         issue_nops(dag.target, pipeline, best_nops)

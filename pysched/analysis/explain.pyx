@@ -9,7 +9,7 @@ from pysched.flow.graph cimport (
     Block, Graph, following_edge, has_empty_slot, instruction_in, jump_index, share_of,
 )
 from pysched.flow.liveness cimport live_aside
-from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.context.motion cimport is_harmless, may_leave_block
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.tables cimport target as t
@@ -24,7 +24,7 @@ from pysched.timing.step import describe_wait
 cdef tuple DEPENDENCES = ("", "pinned", "reads", "overwrites", "memory", "stack")
 
 
-def remaining_waste(BlockScheduler local):
+def remaining_waste(Context ctx):
     """Return `(kind, function, instruction, cycles, cause, detail, obstacles)` for each.
 
     `kind` is "slot", "hazard", "stall" or "kept". `cause` is the instruction waited for, and
@@ -33,21 +33,21 @@ def remaining_waste(BlockScheduler local):
     """
     cdef int32_t index
     found = []
-    for index in range(local.graph.block_count):
-        inspect_block(local, &local.graph.blocks[index], found)
+    for index in range(ctx.graph.block_count):
+        inspect_block(ctx, &ctx.graph.blocks[index], found)
     return found
 
 
-cdef inspect_block(BlockScheduler local, const Block *block, list found):
-    cdef Graph graph = local.graph
+cdef inspect_block(Context ctx, const Block *block, list found):
+    cdef Graph graph = ctx.graph
     cdef const Block *source = hottest_source(graph, block)
     cdef const Instruction *instruction
     cdef int32_t index, number, nops
     cdef int64_t stall
     cdef Wait wait
-    forget(graph.target, &local.cost.pipeline)
+    forget(graph.target, &ctx.cost.pipeline)
     if source != NULL and source.busy:
-        local.cost.enter_from(source)
+        ctx.cost.enter_from(source)
     for index in range(block.count):
         number, instruction = block.entries[index].instruction, instruction_in(graph, block, index)
         nops = block.entries[index].padding
@@ -61,9 +61,9 @@ cdef inspect_block(BlockScheduler local, const Block *block, list found):
                     obstacles(graph, block, index)
                 )
             )
-        issue_nops(graph.target, &local.cost.pipeline, nops)
-        wait = why_waiting(graph.target, &local.cost.pipeline, instruction)
-        stall = wait.cycle - next_cycle(graph.target, &local.cost.pipeline)
+        issue_nops(graph.target, &ctx.cost.pipeline, nops)
+        wait = why_waiting(graph.target, &ctx.cost.pipeline, instruction)
+        stall = wait.cycle - next_cycle(graph.target, &ctx.cost.pipeline)
         if stall > 0:
             cause = NONE
             if wait.cause == OPERAND_WAIT or wait.cause == OVERWRITE_WAIT:
@@ -77,7 +77,7 @@ cdef inspect_block(BlockScheduler local, const Block *block, list found):
             )
         if instruction.flags & IS_NOP:
             found.append(("kept", block.function, number, 1, NONE, None, []))
-        issue(graph.program, &local.cost.pipeline, instruction)
+        issue(graph.program, &ctx.cost.pipeline, instruction)
     if has_empty_slot(graph, block):
         found.append(
             ("slot", block.function, block.jump, 1, NONE, None, slot_obstacles(graph, block))

@@ -9,8 +9,7 @@ from pysched.flow.graph cimport Block, Graph, instruction_in
 from pysched.flow.loops cimport Loop, loop_at
 from pysched.flow.sums cimport FIRST_ADDRESS, Sum, combine, is_number, number_on_entry, register_sum
 from pysched.flow.trip_counts cimport ExitTest, Trips, count_trips, read_test, step_of
-from pysched.passes.context.block_scheduler cimport BlockScheduler
-from pysched.passes.function.delay_slots cimport drop_fillers
+from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.loops.choose cimport AS_IT_IS, COUNTED, IN_STAGES, Chooser
 from pysched.passes.loops.draft cimport Draft
 from pysched.tables cimport target as t
@@ -21,10 +20,10 @@ from pysched.analysis.outline import Outline
 from pysched.analysis.results import BestUnrolling, Induction, LoopRecurrence
 
 
-def describe_loops(BlockScheduler local, int threshold, int factor):
+def describe_loops(Context ctx, int threshold, int factor):
     """Return the fields of each loop's `LoopReport`, by the loop's first statement."""
-    cdef Chooser chooser = Chooser(Draft(local), threshold, factor)
-    cdef Graph graph = local.graph
+    cdef Graph graph = ctx.graph
+    cdef Loop loop = Loop(graph)
     cdef int32_t index
     headers = [
         index for index in range(graph.block_count)
@@ -32,12 +31,10 @@ def describe_loops(BlockScheduler local, int threshold, int factor):
     ]
     outline, found = Outline(graph), {}
     for index in headers:
-        chooser.loop.collect(index)
-        found[index] = describe(chooser.loop, outline)
+        loop.collect(index)
+        found[index] = describe(loop, outline)
         found[index] |= advise(found[index], threshold, factor)
-    for index in sorted({graph.blocks[header].function for header in headers}):
-        local.editor.make_room(0)
-        drop_fillers(local.cost, &graph.functions[index])
+    cdef Chooser chooser = Chooser(Draft(ctx), threshold, factor)
     chooser.draft.budget = 1 << 30
     for index in headers:
         chooser.loop.collect(index)

@@ -10,9 +10,8 @@ from pysched.api.source import Source, read_program
 from pysched.flow.build import build_graph
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.pragmas import Promises, apply_promises
-from pysched.passes.context.block_scheduler import BlockScheduler
+from pysched.passes.driver import prepare
 from pysched.passes.loops.options import Unrolling, requested_factors
-from pysched.passes.pipeline import run_passes
 from pysched.report.loop_text import LoopReport
 from pysched.tables.lookup import TargetLike, load_target
 
@@ -58,12 +57,7 @@ def loops(
         graph, apply_promises(graph, Promises(abi, scratch, reserve, memory))
     )
     estimate_frequencies(graph)
-    found: dict[int, dict[str, Any]] = {}
-
-    def describe(local: BlockScheduler) -> None:
-        found.update(describe_loops(local, options.threshold, options.factor))
-
-    run_passes(graph, 2, first=[describe])
+    found = describe_loops(prepare(graph, 3, {}), options.threshold, options.factor)
     reports = {statement: LoopReport(**found[statement]) for statement in sorted(found)}
     wishes = {
         statement: str(loop.factor) if loop.advice == "partial" else loop.advice

@@ -1,28 +1,25 @@
 """`pysched.schedule`: assembly in, faster and hazard-free assembly out."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pysched.api.source import Source, load, read_program
 from pysched.errors import AssemblyError, Diagnostic, Location, PyschedError, VerificationError
 from pysched.flow.build import build_graph
-from pysched.flow.delay_loops import pin_delay_loops
 from pysched.flow.findings import Finding, hazard_findings, lacked_findings, slot_findings
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises
+from pysched.passes.context.block_scheduler import Context
+from pysched.passes.driver import prepare
 from pysched.passes.loops.options import Unrolling, requested_factors
-from pysched.passes.loops.reinvest import reinvest
-from pysched.passes.loops.step import loop_steps
-from pysched.passes.pipeline import run_passes
+from pysched.passes.order import run_passes
 from pysched.printer.print_graph import has_debug_info, print_graph
 from pysched.tables.lookup import TargetLike, load_target
 
 if TYPE_CHECKING:
     from pysched.dwarf.update import Revision
-    from pysched.passes.context.block_scheduler import BlockScheduler
     from pysched.passes.exact.search import ExactBlock, Progress
     from pysched.report.explanations import Explanation
 
@@ -87,32 +84,27 @@ def schedule(
     processor, include_paths = load_target(target, features), list(include_paths)
     source, name = load(source, name)
     promises = Promises(abi, scratch, reserve, memory)
-    unrolling = Unrolling(unroll_threshold, unroll_factor, growth)
-    # A second attempt follows in the rare case that the nops have not paid for what loops took.
-    for reinvests in (level == 2, False):
-        schedulers: list[BlockScheduler] = []
-        further: list[Callable[[BlockScheduler], object]] = [schedulers.append]
-        searched: Sequence[ExactBlock] = ()
-        if exact is not None:
-            from pysched.passes.exact.search import ExactSearch
+    unrolling = Unrolling(unroll_threshold, unroll_factor, growth).checked()
+    search = None
+    if exact is not None:
+        from pysched.passes.exact.search import ExactSearch
 
-            further.append(search := ExactSearch(exact, progress))
-            searched = search.blocks
-        graph = build_graph(read_program(source, processor, name, include_paths, symbols))
-        warnings = _vet(graph, repair)
-        unrolls = apply_promises(graph, promises)
-        warnings += _weigh_branches(graph, profile)
-        pin_delay_loops(graph, requested_factors(graph, unrolls) if level == 3 else {})
-        revision = _revision_of(graph)
-        first = loop_steps(graph, level, unrolls, unrolling, warnings)
-        first += [partial(reinvest, graph, unrolls)] * reinvests
-        figures = run_passes(graph, level, further, first)
-        before, after = (Figures(round(cycles), nops, size) for cycles, nops, size in figures)
-        if after.size <= before.size or not reinvests:
-            break
+        search = ExactSearch(exact, progress)
+    graph = build_graph(read_program(source, processor, name, include_paths, symbols))
+    warnings = _vet(graph, repair)
+    pragmas = requested_factors(graph, apply_promises(graph, promises))
+    if level < 3:  # only `unroll=none` holds
+        pragmas = {statement: 1 for statement, factor in pragmas.items() if factor == 1}
+    warnings += _weigh_branches(graph, profile)
+    revision = _revision_of(graph)
+    context = prepare(graph, level, pragmas)
+    before = _figures(context)
+    for statement, reason in run_passes(context, unrolling, pragmas, search):
+        place = graph.program.statement_location(statement)
+        warnings.append(Diagnostic("warning", f"this pragma is not obeyed: {reason}", place))
     for finding in hazard_findings(graph):
         raise _refusal(finding, "no nop can go between them here; change the source")
-    data = print_graph(graph, debug, revision)
+    after, data = _figures(context), print_graph(graph, debug, revision)
     warnings += revision.warnings if revision else []
     if verify:
         warnings += _prove(graph, data, promises, include_paths, symbols)
@@ -120,8 +112,13 @@ def schedule(
     if explain:
         from pysched.report.explanations import explain as explain_waste
 
-        explanations = explain_waste(graph, schedulers[0], level)
-    return Schedule(data, before, after, warnings, explanations, searched)
+        explanations = explain_waste(context)
+    return Schedule(data, before, after, warnings, explanations, search.blocks if search else ())
+
+
+def _figures(context: Context) -> Figures:
+    cycles, nops, size = context.figures()
+    return Figures(round(cycles), nops, size)
 
 
 def _revision_of(graph: Graph) -> "Revision | None":

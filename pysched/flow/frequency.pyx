@@ -88,9 +88,7 @@ cdef float guess(Graph graph, const Block *block) noexcept nogil:
     cdef const Instruction *jump = &graph.program.instructions[block.jump]
     cdef int32_t condition = graph.target.rows[jump.row].condition
     cdef Operator test = graph.target.terms[condition].operator
-    return graph.tuning.jumps_forward + (
-        graph.tuning.equality_bias if test == NE else -graph.tuning.equality_bias if test == EQ else 0
-    )
+    return graph.tuning.jumps_forward + graph.tuning.equality_bias * ((test == NE) - (test == EQ))
 
 
 cdef int spread_frequencies(Graph graph) except -1 nogil:

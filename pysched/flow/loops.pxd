@@ -31,7 +31,7 @@ cdef class Loop:
     cdef int32_t *pending
     cdef int32_t mark, mark_room, pending_room
 
-    cdef int collect(self, int32_t header) except -1 nogil
+    cdef int collect(self, int32_t header, int most_levels=*) except -1 nogil
     cdef bint holds(self, int32_t block) noexcept nogil
     cdef bint runs_every_trip(self, int32_t block) noexcept nogil
     cdef int way_out(self, int32_t block) noexcept nogil

@@ -150,9 +150,9 @@ cdef class Loop:
         free(self.marks)
         free(self.pending)
 
-    cdef int collect(self, int32_t header) except -1 nogil:
-        """Needs `find_loops`."""
-        cdef int32_t way, other, done = 0, back_edges = 0
+    cdef int collect(self, int32_t header, int most_levels=1 << 30) except -1 nogil:
+        """Needs `find_loops`. Gives up, with False, where it nests more levels than that."""
+        cdef int32_t way, other, done = 0, back_edges = 0, depth = self.graph.blocks[header].depth
         if self.graph.block_count > self.mark_room:
             reserve(&self.marks, &self.mark_room, self.graph.block_count, sizeof(int32_t))
             reserve(&self.pending, &self.pending_room, self.mark_room, sizeof(int32_t))
@@ -164,6 +164,8 @@ cdef class Loop:
         self.marks[header] = self.mark
         append(&self.members, &self.count, &self.room, &header, sizeof(int32_t))
         while done < self.count:
+            if self.graph.blocks[self.members[done]].depth - depth > most_levels:
+                return False
             note_member(self, self.members[done])
             for way in range(2):
                 other = self.graph.blocks[self.members[done]].successor[way]
@@ -179,7 +181,7 @@ cdef class Loop:
         self.is_regular &= back_edges > 0
         if self.graph.functions[self.graph.blocks[header].function].freedom <= g.LEFT_ALONE:
             self.is_regular = False
-        return 0
+        return True
 
     cdef bint holds(self, int32_t block) noexcept nogil:
         return block != NONE and is_inside(self.graph, block, self.header)

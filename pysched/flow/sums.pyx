@@ -9,6 +9,7 @@ from pysched.base.registers cimport (
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport TAKEN, following_edge, instruction_in, lost_in_call, written_by
 from pysched.flow.loops cimport is_inside
+from pysched.flow.values cimport Writers, find_writers
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
 from pysched.tables.target cimport Term, apply, evaluate, sign_extend
@@ -449,41 +450,17 @@ cdef Sum use_equality(
 
 cdef bint is_extended(Graph graph, int unit, int32_t block, int32_t index) noexcept nogil:
     """Whether a register surely holds a sign-extended 32-bit value."""
-    cdef int32_t visited[MOST_VISITS + 1]
+    cdef Writers writers
+    cdef int32_t steps = STEPS
     cdef Sum known = number_at(graph, register_sum(graph.program, unit), block, index)
     if known.bits == graph.target.bits:
         return known.constant == t.sign_extend(known.constant, NARROW)
-    visited[0] = 0
-    return writers_extend(graph, unit, block, index, visited)
-
-
-cdef bint writers_extend(
-    Graph graph, int unit, int32_t number, int32_t index, int32_t *visited
-) noexcept nogil:
-    cdef const Block *block = &graph.blocks[number]
-    cdef const Instruction *instruction
-    cdef RegisterSet lost
-    cdef int32_t position, edge = block.first_edge
-    for position in range(index - 1, -1, -1):
-        instruction = instruction_in(graph, block, position)
-        lost = written_by(graph, instruction)
-        if has(&lost, unit):
-            return extends(graph, instruction)
-    for position in range(visited[0]):
-        if visited[1 + position] == number:
-            return True
-    if block.flags & (g.ENTRY_POINT | g.TABLE_TARGET) or visited[0] == MOST_VISITS:
+    if not find_writers(graph, block, index, unit, False, &steps, &writers):
         return False
-    visited[0] += 1
-    visited[visited[0]] = number
-    while edge != NONE:
-        lost = lost_in_call(graph, &graph.blocks[edge >> 1])
-        if (
-            has(&lost, unit)
-            or not writers_extend(graph, unit, edge >> 1, graph.blocks[edge >> 1].count, visited)
-        ):
+    for index in range(writers.count):
+        block = writers.block[index]
+        if not extends(graph, instruction_in(graph, &graph.blocks[block], writers.index[index])):
             return False
-        edge = following_edge(graph, edge)
     return True
 
 

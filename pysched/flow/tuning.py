@@ -41,3 +41,4 @@ class Tuning(NamedTuple):
     jump_byte_charge: float = 0.006
     least_budget: int = 1024  # bytes at -O3, however small the file
     reinvested: float = 0.2  # at -O2, of the bytes that nops gave up
+    least_reinvested: int = 64  # bytes, if that many were saved

@@ -2,9 +2,9 @@
 
 from libc.stdint cimport INT64_MAX, uint64_t
 
-from pysched.base.registers cimport NONE, count_leading_zeros, has
+from pysched.base.registers cimport NONE, RegisterSet, count_leading_zeros, has
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport Block, following_edge, instruction_in
+from pysched.flow.graph cimport Block, following_edge, instruction_in, lost_in_call
 from pysched.tables cimport target as t
 from pysched.tables.target cimport BARRIER, Row, Term, apply
 from pysched.timing.step cimport has_variants, register_read, timing_for, usual_timing
@@ -13,15 +13,10 @@ from pysched.timing.step cimport has_variants, register_read, timing_for, usual_
 cdef enum:
     STEPS = 400  # that one question may take
     DEEPEST = 5  # chain of instructions
-    MOST_BLOCKS = 24
     SMALL = 1 << 30  # bounds below this cannot overflow when combined
 
 cdef struct Search:
     int32_t steps, depth
-
-cdef struct Trail:  # the blocks already searched for one register
-    int32_t count
-    int32_t blocks[MOST_BLOCKS]
 
 
 cdef inline Range anything(Graph graph) noexcept nogil:
@@ -41,53 +36,65 @@ cdef Range range_before(Graph graph, int32_t block, int32_t index, int unit) noe
 cdef Range find_range(
     Graph graph, Search *search, int32_t block, int32_t index, int unit
 ) noexcept nogil:
-    cdef Trail trail
+    cdef Writers writers
+    cdef Range found = Range(INT64_MAX, -INT64_MAX)
     if unit == NONE or has(&graph.target.abi.zeros, unit):
         return Range(0, 0)
-    trail.count = 0
-    cdef Range found = search_back(graph, search, &trail, block, index, unit)
+    if not find_writers(graph, block, index, unit, True, &search.steps, &writers):
+        return anything(graph)
+    for index in range(writers.count):
+        found = hull(found, result_of(graph, search, writers.block[index], writers.index[index]))
     return found if found.low <= found.high else anything(graph)
 
 
-cdef Range search_back(
-    Graph graph, Search *search, Trail *trail, int32_t number, int32_t index, int unit
+cdef bint find_writers(
+    Graph graph, int32_t number, int32_t index, int unit, bint is_guess, int32_t *steps,
+    Writers *found,
 ) noexcept nogil:
-    cdef const Block *block = &graph.blocks[number]
-    cdef const Instruction *instruction
-    cdef Range found = Range(INT64_MAX, -INT64_MAX)
-    cdef int32_t position, edge = block.first_edge
-    for position in range(index - 1, -1, -1):
-        search.steps -= 1
-        instruction = instruction_in(graph, block, position)
-        if search.steps < 0 or instruction.flags & BARRIER:
-            return anything(graph)
-        if has(&instruction.defs, unit):
-            return result_of(graph, search, number, position)
-    if (
-        block.flags & g.ENTRY_POINT or trail.count == MOST_BLOCKS
-        or block.predecessor_count > MOST_BLOCKS
-    ):
-        return anything(graph)
-    for position in range(trail.count):
-        if trail.blocks[position] == number:
-            return found
-    trail.blocks[trail.count] = number
-    trail.count += 1
-    while edge != NONE:
-        block = &graph.blocks[edge >> 1]
-        if block.flags & g.CALL_EXIT and not has(&graph.target.abi.preserved, unit):
-            return anything(graph)
-        found = hull(found, search_back(graph, search, trail, edge >> 1, block.count, unit))
-        edge = following_edge(graph, edge)
-    return found
+    """Search back from before an instruction. Fail if the value may come from unknown code.
+
+    Where the answer `is_guess`, calls are taken to follow the ABI.
+    """
+    cdef int32_t searched[MOST_WRITERS]
+    cdef const Block *block
+    cdef RegisterSet lost
+    cdef int32_t edge, other, count = 0, done = 0
+    found.count = 0
+    while True:
+        block = &graph.blocks[number]
+        while index and not has(&instruction_in(graph, block, index - 1).defs, unit):
+            index, steps[0] = index - 1, steps[0] - 1
+            if steps[0] < 0 or instruction_in(graph, block, index).flags & BARRIER:
+                return False
+        if index:
+            found.block[found.count], found.index[found.count] = number, index - 1
+            found.count += 1
+        elif block.flags & (g.ENTRY_POINT | g.TABLE_TARGET):
+            return False
+        edge = NONE if index else block.first_edge
+        while edge != NONE:
+            lost = lost_in_call(graph, &graph.blocks[edge >> 1])
+            if has(&lost, unit) and not (is_guess and has(&graph.target.abi.preserved, unit)):
+                return False
+            for other in range(count):
+                if searched[other] == edge >> 1:
+                    break
+            else:
+                if count == MOST_WRITERS - 1:
+                    return False
+                searched[count], count = edge >> 1, count + 1
+            edge = following_edge(graph, edge)
+        if done == count:
+            return True
+        number, index, done = searched[done], graph.blocks[searched[done]].count, done + 1
 
 
 cdef Range result_of(Graph graph, Search *search, int32_t block, int32_t index) noexcept nogil:
     cdef const Instruction *instruction = instruction_in(graph, &graph.blocks[block], index)
     cdef int32_t term = graph.target.rows[instruction.row].result
     if (
-        term == NONE or instruction.part_count or instruction.reference != NONE
-        or search.depth == DEEPEST
+        term == NONE or instruction.flags & BARRIER or instruction.part_count
+        or instruction.reference != NONE or search.depth == DEEPEST
     ):
         return anything(graph)
     search.depth += 1

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pysched.analysis.explain import remaining_waste
 from pysched.errors import Location
 from pysched.flow.graph import Graph
-from pysched.passes.context.block_scheduler import BlockScheduler
+from pysched.passes.context.block_scheduler import Context
 
 if TYPE_CHECKING:
     from pysched.analysis.explain import Obstacle
@@ -42,9 +42,10 @@ class Explanation(NamedTuple):
         return "\n    ".join((f"{self.location}: {self.cause}", *self.obstacles))
 
 
-def explain(graph: Graph, local: BlockScheduler, level: int) -> list[Explanation]:
+def explain(context: Context) -> list[Explanation]:
+    graph, level = context.graph, context.level
     explanations = []
-    for kind, function, instruction, cycles, cause, detail, obstacles in remaining_waste(local):
+    for kind, function, instruction, cycles, cause, detail, obstacles in remaining_waste(context):
         reasons = [_obstacle(graph, each) for each in obstacles]
         if restriction := graph.restriction(function):
             reasons = [f"scheduling is restricted in this function: {restriction}"]

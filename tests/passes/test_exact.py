@@ -16,9 +16,9 @@ import pysched
 from pysched.api.source import read_program
 from pysched.flow.build import build_graph
 from pysched.flow.frequency import estimate_frequencies
+from pysched.passes.driver import prepare
 from pysched.passes.exact.orders import movable_blocks
 from pysched.passes.exact.search import search
-from pysched.passes.pipeline import run_passes
 
 DOT_PRODUCT = """f:
 1:  lw t0, 0(a0)
@@ -94,7 +94,7 @@ def test_no_order_beats_the_bound(target, data):
                 cycles += [block.cycles_of(order)] if is_legal else []
         assert search(block, 20).bound == min(filter(None, cycles))
 
-    run_passes(graph, 0, [compare])
+    compare(prepare(graph, 0, {}))
 
 
 def test_a_loop_is_timed_in_its_steady_state():

@@ -10,31 +10,31 @@ from pysched.tables.target cimport PINNED, Row
 from pysched.timing.step cimport has_variants
 
 
-cdef int order_operands(BlockScheduler local, int32_t index) except -1 nogil:
-    cdef const Block *block = &local.graph.blocks[index]
+cdef int order_operands(Context ctx, int32_t index) except -1 nogil:
+    cdef const Block *block = &ctx.graph.blocks[index]
     cdef Instruction swapped
     cdef const Row *row
     cdef Range first, second
     cdef int32_t position, a, b
     for position in range(block.count):
-        if not has_variants(local.cost.target, instruction_in(local.graph, block, position).row):
+        if not has_variants(ctx.cost.target, instruction_in(ctx.graph, block, position).row):
             continue
-        swapped = instruction_in(local.graph, block, position)[0]
-        row = &local.cost.target.rows[swapped.row]
+        swapped = instruction_in(ctx.graph, block, position)[0]
+        row = &ctx.cost.target.rows[swapped.row]
         a, b = min(row.commutes[0], row.commutes[1]), max(row.commutes[0], row.commutes[1])
         if a == NONE or swapped.flags & PINNED:
             continue
-        first = range_before(local.graph, index, position, swapped.operand[a])
-        second = range_before(local.graph, index, position, swapped.operand[b])
+        first = range_before(ctx.graph, index, position, swapped.operand[a])
+        second = range_before(ctx.graph, index, position, swapped.operand[b])
         swapped.operand[a], swapped.operand[b] = swapped.operand[b], swapped.operand[a]
         if (
-            is_faster(local.cost, swapped.row, second, first)
-            and commit_operands(local.cost.target, &swapped)
+            is_faster(ctx.cost, swapped.row, second, first)
+            and commit_operands(ctx.cost.target, &swapped)
         ):
-            swapped.timing = slowest_timing(local.graph, swapped.row, second, first)
-            local.cost.take_out(index)
-            local.editor.instruction(block.entries[position].instruction)[0] = swapped
-            local.cost.refresh(index)
+            swapped.timing = slowest_timing(ctx.graph, swapped.row, second, first)
+            ctx.cost.take_out(index)
+            ctx.editor.instruction(block.entries[position].instruction)[0] = swapped
+            ctx.cost.refresh(index)
     return 0
 
 

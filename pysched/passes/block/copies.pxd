@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.context.block_scheduler cimport Context
 
 
-cdef int remove_copies(BlockScheduler local, int32_t index) except -1 nogil
+cdef int remove_copies(Context ctx, int32_t index) except -1 nogil

@@ -15,13 +15,13 @@ cdef enum:
     LONGEST_BLOCK = 256
 
 
-cdef int remove_copies(BlockScheduler local, int32_t index) except -1 nogil:
-    cdef const Block *block = &local.graph.blocks[index]
+cdef int remove_copies(Context ctx, int32_t index) except -1 nogil:
+    cdef const Block *block = &ctx.graph.blocks[index]
     cdef int32_t position = 0, removed = 0
     if block.count > LONGEST_BLOCK:
         return 0
     while position < block.count:
-        if try_removing(local, index, position):
+        if try_removing(ctx, index, position):
             removed += 1
             position = 0
         else:
@@ -29,34 +29,34 @@ cdef int remove_copies(BlockScheduler local, int32_t index) except -1 nogil:
     return removed
 
 
-cdef int try_removing(BlockScheduler local, int32_t index, int32_t position) except -1 nogil:
-    cdef const Instruction *copy = instruction_in(local.graph, &local.graph.blocks[index], position)
-    cdef int source = moved_register(local.graph, copy), attempt
+cdef int try_removing(Context ctx, int32_t index, int32_t position) except -1 nogil:
+    cdef const Instruction *copy = instruction_in(ctx.graph, &ctx.graph.blocks[index], position)
+    cdef int source = moved_register(ctx.graph, copy), attempt
     cdef bint is_idle = (copy.keeps_stack and not copy.flags & PINNED) or has(&copy.defs, source)
     cdef Web web
     if source == NONE and not is_idle:
         return False
     # A move to itself may be there for its time, and only the ABI says what a call preserves.
-    if is_idle and not local.graph.functions[local.graph.blocks[index].function].follows_abi:
+    if is_idle and not ctx.graph.functions[ctx.graph.blocks[index].function].follows_abi:
         return False
-    local.editor.make_room(0)
-    cdef Mark mark = mark_of(local.editor)
+    ctx.editor.commit()
+    cdef Mark mark = mark_of(ctx.editor)
     for attempt in range(1 if is_idle else 2):
         web.count = 0
         if (
             is_idle
             or (
-                find_web(local.graph, &web, index, position, attempt)
-                and rename_web(local.editor, &web, web.twin)
+                find_web(ctx.graph, &web, index, position, attempt)
+                and rename_web(ctx.editor, &web, web.twin)
             )
         ):
-            local.editor.delete(local.cost.take_out(index), position)
-            local.cost.refresh(index)
-            retime(local, &web, index)
-            local.improve(index, 0)
-            if gained(local.editor, mark):
+            ctx.editor.delete(ctx.cost.take_out(index), position)
+            ctx.cost.refresh(index)
+            retime(ctx, &web, index)
+            ctx.reschedule(index, 0)
+            if gained(ctx.editor, mark):
                 return True
-            local.editor.undo(mark)
+            ctx.editor.undo(mark)
     return False
 
 
@@ -92,11 +92,11 @@ cdef bint find_web(
     )
 
 
-cdef int retime(BlockScheduler local, const Web *web, int32_t done) except -1 nogil:
+cdef int retime(Context ctx, const Web *web, int32_t done) except -1 nogil:
     """Readers in other blocks may now wait for another writer."""
     cdef int span
     for span in range(web.count):
         if web.spans[span].block != done:
-            local.cost.take_out(web.spans[span].block)
-            local.cost.refresh(web.spans[span].block)
+            ctx.cost.take_out(web.spans[span].block)
+            ctx.cost.refresh(web.spans[span].block)
     return 0

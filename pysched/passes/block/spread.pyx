@@ -15,19 +15,19 @@ cdef enum:
     NEAR = 10  # how far back earlier uses of a register count
 
 
-cdef int spread_registers(BlockScheduler local, int32_t index, int variants) except -1 nogil:
+cdef int spread_registers(Context ctx, int32_t index, int variants) except -1 nogil:
     """Rename and reschedule a block, and keep that if it costs less."""
-    cdef const Block *block = &local.graph.blocks[index]
-    cdef Mark mark = mark_of(local.editor)
-    if block.count < 3 or local.cost.waste(block) <= 0:
+    cdef const Block *block = &ctx.graph.blocks[index]
+    cdef Mark mark = mark_of(ctx.editor)
+    if block.count < 3 or ctx.cost.waste(block) <= 0:
         return False
     if (
-        rename_apart(local.editor, index) and local.improve(index, variants)
-        and gained(local.editor, mark)
+        rename_apart(ctx.editor, index) and ctx.reschedule(index, variants)
+        and gained(ctx.editor, mark)
     ):
-        restore_names(local.editor, index)
+        restore_names(ctx.editor, index)
         return True
-    local.editor.undo(mark)
+    ctx.editor.undo(mark)
     return False
 
 

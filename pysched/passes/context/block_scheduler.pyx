@@ -1,4 +1,4 @@
-"""Scheduling one block: several list schedules are tried, and one is kept only if it costs less."""
+"""The Context that passes share, and its list scheduling of one block."""
 
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
@@ -7,9 +7,10 @@ from libc.string cimport memcpy
 
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport reserve
-from pysched.flow.graph cimport CALL_EXIT, Block, following_edge
+from pysched.flow.graph cimport CALL_EXIT, Block, following_edge, has_empty_slot, instruction_in
+from pysched.passes.context.cost cimport expected_cycles
 from pysched.passes.context.editor cimport Mark, gained, mark_of
-from pysched.program.program cimport Instruction
+from pysched.program.program cimport IS_NOP, Instruction
 from pysched.timing.step cimport forget
 
 
@@ -24,20 +25,41 @@ cdef struct Choice:
 
 
 @cython.final
-cdef class BlockScheduler:
-    def __init__(self, CostModel cost, bint rewrites_offsets):
-        self.cost = cost
-        self.editor = cost.editor
-        self.graph = cost.graph
-        self.dag = Dag(cost.program)
-        self.rewrites_offsets = rewrites_offsets
-        self.unit_count = len(cost.target.catalog.unit_names)
+cdef class Context:
+    def __init__(self, Graph graph, int level):
+        self.graph, self.level = graph, level
+        self.editor = Editor(graph)
+        self.cost = CostModel(self.editor)
+        self.dag, self.loop = Dag(graph.program), Loop(graph)
+        self.nop_size = self.cost.nop_bytes
+        self.unit_count = len(graph.target.catalog.unit_names)
+
+    def figures(self, bint is_open=False):
+        """Return the cycles of one call of each function, and the nops and bytes of all code.
+
+        While it `is_open`, the nops that hazards on edges will need are not in the code yet.
+        """
+        cdef const Block *block
+        cdef int32_t index, position, added = 0, nops = 0
+        cdef long long size = 0
+        cdef double cycles = 0
+        with nogil:
+            for index in range(self.graph.block_count):
+                block = &self.graph.blocks[index]
+                cycles += block.frequency * expected_cycles(block)
+                added += block.tail_padding + has_empty_slot(self.graph, block)
+                added += is_open * (block.edge_nops[0] + block.edge_nops[1])
+                for position in range(block.count):
+                    added += block.entries[position].padding
+                    nops += instruction_in(self.graph, block, position).flags & IS_NOP != 0
+                    size += instruction_in(self.graph, block, position).size
+        return cycles, nops + added, size + added * self.nop_size
 
     def __dealloc__(self):
         free(self.original)
         free(self.kept)
 
-    cdef int improve(self, int32_t index, int variants) except -1 nogil:
+    cdef int reschedule(self, int32_t index, int variants) except -1 nogil:
         """Reorder a block if that costs less, trying up to `variants` other priorities."""
         cdef const Block *block = &self.graph.blocks[index]
         cdef int32_t slots[SLOT_CHOICES + 1]
@@ -47,7 +69,7 @@ cdef class BlockScheduler:
         cdef Mark mark
         if block.count < 2 or self.cost.waste(block) <= 0:
             return False
-        self.dag.build(self.graph, block, self.rewrites_offsets)
+        self.dag.build(self.graph, block, self.level >= 2)
         if has_one_order(self.dag):
             return False
         reserve(&self.original, &self.original_room, block.count, sizeof(Placement))
@@ -75,7 +97,7 @@ cdef class BlockScheduler:
             memcpy(self.kept, self.dag.order, block.count * sizeof(int32_t))
             if self.cost.waste(block) <= 0:
                 break
-        if has_best and self.rewrites_offsets:
+        if has_best and self.level >= 2:
             rewrite_offsets(self, block)
         return has_best
 
@@ -109,7 +131,7 @@ cdef inline bint is_known(uint64_t *seen, int *count, uint64_t hashed) noexcept 
     return False
 
 
-cdef void arrange(BlockScheduler self, const Block *block, Choice choice) noexcept nogil:
+cdef void arrange(Context self, const Block *block, Choice choice) noexcept nogil:
     cdef int32_t edge = block.first_edge
     cdef const Block *source
     forget(self.graph.target, &self.cost.pipeline)
@@ -118,10 +140,10 @@ cdef void arrange(BlockScheduler self, const Block *block, Choice choice) noexce
         if source.busy and not source.flags & CALL_EXIT and source.function == block.function:
             self.cost.enter_from(source)
         edge = following_edge(self.graph, edge)
-    self.dag.list_schedule(&self.cost.pipeline, choice.slot, choice.variant)
+    self.dag.list_schedule(&self.cost.pipeline, choice.slot, choice.variant, NULL)
 
 
-cdef int adopt(BlockScheduler self, int32_t index) except -1 nogil:
+cdef int adopt(Context self, int32_t index) except -1 nogil:
     cdef Block *block = self.cost.take_out(index)
     cdef int32_t place
     for place in range(block.count):
@@ -129,7 +151,7 @@ cdef int adopt(BlockScheduler self, int32_t index) except -1 nogil:
     return self.cost.refresh(index)
 
 
-cdef int rewrite_offsets(BlockScheduler self, const Block *block) except -1 nogil:
+cdef int rewrite_offsets(Context self, const Block *block) except -1 nogil:
     """Make up for each access that the kept order has moved past an increment of its base."""
     cdef Instruction rewritten
     cdef int32_t node, place

@@ -21,7 +21,6 @@ cdef class Snapshot:
     cdef Graph graph
     cdef Editor saved
     cdef Mark mark
-    cdef const Instruction *instructions
     cdef int32_t size, credit
     cdef bint is_taken
 

@@ -86,7 +86,7 @@ cdef int retarget(Editor editor, int32_t block, int32_t goal) except -1 nogil:
     """Make the block's jump go to `goal`."""
     cdef Block *labelled = &editor.graph.blocks[goal]
     if labelled.label == NONE:
-        editor.save(labelled, sizeof(Block))
+        editor.fields(goal)
         labelled.label = new_label(editor)
         labelled.flags |= g.NEEDS_LABEL
     aim(editor, editor.graph.blocks[block].jump, labelled.label)
@@ -110,14 +110,12 @@ cdef class Snapshot:
         cdef int32_t index, position
         cdef const Block *block
         self.size = relaxed_size(self.graph, function, &self.is_taken)
-        # The passes' own copies must not move the array under the saved addresses.
-        self.saved.make_room(self.size if self.is_taken else 0)
+        self.saved.commit()
         self.mark = mark_of(self.saved)
         for index in range(function.first_block, function.end_block if self.is_taken else 0):
             block = self.saved.block(index)
             for position in range(block.count):
                 self.saved.instruction(block.entries[position].instruction)
-        self.instructions = self.graph.program.instructions
         return 0
 
     cdef int restore_if_grown(self, const Function *function) except -1 nogil:
@@ -125,7 +123,7 @@ cdef class Snapshot:
         if not self.is_taken:
             return False
         cdef int32_t growth = relaxed_size(self.graph, function, &unused) - self.size
-        if growth > self.credit and self.instructions == self.graph.program.instructions:
+        if growth > self.credit:
             self.saved.undo(self.mark)
             return True
         self.credit -= growth

@@ -32,6 +32,7 @@ cdef class CostModel:
 
     cdef void time_block(self, Block *block) noexcept nogil
     cdef int time_edges(self, Block *block, int ways) except -1 nogil
+    cdef int time_function(self, const Function *function) except -1 nogil
     cdef void count(self, const Block *block, int sign) noexcept nogil
     cdef Block *take_out(self, int32_t index) except NULL nogil
     cdef int refresh(self, int32_t index) except -1 nogil
@@ -46,6 +47,3 @@ cdef inline float expected_cycles(const Block *block) noexcept nogil:
         block.stall[NEXT] + block.taken_share * (block.stall[TAKEN] - block.stall[NEXT])
     )
     return block.cycles + stall - (block.taken_share if block.skips_first else 0)
-
-cdef double estimated_cycles(Graph graph, const Function *function) noexcept nogil
-cdef tuple size_of(CostModel cost)

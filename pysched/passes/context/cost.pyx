@@ -5,8 +5,7 @@ cimport cython
 from pysched.base.registers cimport NONE, no_registers, overlap, unite, without
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport following_edge, has_empty_slot, instruction_in, jump_index, share_of
-from pysched.passes.context.block_scheduler cimport BlockScheduler
-from pysched.program.program cimport IS_NOP, Instruction, word_count
+from pysched.program.program cimport Instruction, word_count
 from pysched.tables.target cimport NO_SLOT, PINNED, Costs
 from pysched.timing.step cimport (
     MAX_OPEN_HAZARDS, OpenHazard, earliest, exit_gap, forget, hazard_gap, issue, issue_nops,
@@ -72,6 +71,18 @@ cdef class CostModel:
             nops = pipeline.position - pipeline.open[index].position - 1
             block.busy = max(block.busy, reach_of(self.target, pipeline.open[index].first) - nops)
 
+    cdef int time_function(self, const Function *function) except -1 nogil:
+        """Set the costs and addresses of all its blocks afresh."""
+        cdef int32_t index, address = 0
+        cdef Block *block
+        for index in range(function.first_block, function.end_block):
+            block = &self.graph.blocks[index]
+            self.time_block(block)
+            block.address, address = address, address + block.bytes
+        for index in range(function.first_block, function.end_block):
+            self.time_edges(&self.graph.blocks[index], 3)
+        return 0
+
     cdef void enter_from(self, const Block *block) noexcept nogil:
         """Put into the pipeline what `block` leaves in flight."""
         cdef Scoreboard *pipeline = &self.pipeline
@@ -135,17 +146,14 @@ cdef class CostModel:
         cdef int32_t size = block.bytes + self.nop_bytes * (block.edge_nops[0] + block.edge_nops[1])
         cdef double cycles = expected_cycles(block)
         cdef double words = <double>size / self.nop_bytes
-        cycles += self.graph.tuning.word_share * words - self.graph.tuning.open_slot * has_empty_slot(
-            self.graph, block
-        )
+        cdef const g.Thresholds *tuning = &self.graph.tuning
+        cycles += tuning.word_share * words - tuning.open_slot * has_empty_slot(self.graph, block)
         # A nop at the start of a jump's target would slow every other way into it.
         if block.is_illegal or (block.edge_nops[TAKEN] and block.pads_others):
             words += PROHIBITIVE
             cycles += PROHIBITIVE
             self.editor.totals.faults += sign
-        self.editor.totals.cost += sign * (
-            block.frequency * cycles + self.graph.tuning.word_charge * words
-        )
+        self.editor.totals.cost += sign * (block.frequency * cycles + tuning.word_charge * words)
         self.editor.totals.bytes += sign * size
 
     cdef Block *take_out(self, int32_t index) except NULL nogil:
@@ -164,7 +172,7 @@ cdef class CostModel:
         for _ in range(min(block.predecessor_count, <int>MOST_PREDECESSORS)):
             source = &self.graph.blocks[edge >> 1]
             if source.busy and source != block and source.function == block.function:
-                self.editor.save(source, sizeof(Block))
+                self.editor.fields(edge >> 1)
                 self.count(source, -1)
                 self.time_edges(source, 1 << (edge & 1))
                 self.count(source, 1)
@@ -267,37 +275,3 @@ cdef float look_ahead(
             )
         )
     return stall
-
-
-# The figures that a schedule is reported by.
-
-def nops_and_bytes(BlockScheduler local):
-    """Return the nops and the bytes of all code, and the bytes of one nop."""
-    return (*size_of(local.cost), local.cost.nop_bytes)
-
-
-cdef double estimated_cycles(Graph graph, const Function *function) noexcept nogil:
-    """Return the cycles of one call, without its callees'."""
-    cdef int32_t index
-    cdef double cycles = 0
-    for index in range(function.first_block, function.end_block):
-        cycles += graph.blocks[index].frequency * expected_cycles(&graph.blocks[index])
-    return cycles
-
-
-cdef tuple size_of(CostModel cost):
-    """Return the nops and the bytes of all code."""
-    cdef const Block *block
-    cdef const Instruction *instruction
-    cdef int32_t index, position, added = 0, nops = 0
-    cdef long long size = 0
-    with nogil:
-        for index in range(cost.graph.block_count):
-            block = &cost.graph.blocks[index]
-            added += block.tail_padding + has_empty_slot(cost.graph, block)
-            for position in range(block.count):
-                instruction = instruction_in(cost.graph, block, position)
-                added += block.entries[position].padding
-                nops += instruction.flags & IS_NOP != 0
-                size += instruction.size
-    return nops + added, size + added * cost.nop_bytes

@@ -27,10 +27,11 @@ cdef class Editor:
     cdef int32_t most_bytes  # that a change may take `totals.bytes` up to
     cdef Text label_prefix
     cdef int32_t label_count
-    cdef char *journal  # old bytes, each run followed by where it came from
+    cdef char *journal  # old items, each followed by its array and index, since arrays may move
     cdef int32_t length, room
 
-    cdef int save(self, void *place, int32_t size) except -1 nogil
+    cdef int save(self, void *array, Py_ssize_t index, size_t size) except -1 nogil
+    cdef Block *fields(self, int32_t block) except NULL nogil
     cdef Block *block(self, int32_t index) except NULL nogil
     cdef Instruction *instruction(self, int32_t index) except NULL nogil
     cdef int32_t copy(self, int32_t instruction) except -2 nogil
@@ -38,6 +39,7 @@ cdef class Editor:
     cdef int link(self, int32_t block, int way, int32_t successor) except -1 nogil
     cdef int delete(self, Block *block, int index) except -1 nogil
     cdef int keep_alive(self, int32_t block, RegisterSet units) except -1 nogil
+    cdef void commit(self) noexcept nogil
     cdef void undo(self, Mark mark) noexcept nogil
 
 

@@ -12,8 +12,15 @@ from pysched.reader.dialect cimport dialect_of
 
 
 cdef struct Footer:
-    void *place
-    int32_t size
+    char **array  # NULL for a block's entries, which never move: `index` is then their address
+    Py_ssize_t index
+    size_t size
+
+
+cdef inline char *place_of(const Footer *footer) noexcept nogil:
+    if footer.array == NULL:
+        return <char *>footer.index
+    return footer.array[0] + footer.index * footer.size
 
 
 @cython.final
@@ -27,29 +34,32 @@ cdef class Editor:
     def __dealloc__(self):
         free(self.journal)
 
-    cdef int save(self, void *place, int32_t size) except -1 nogil:
-        """Call this before changing the bytes at `place`."""
-        cdef Footer footer = Footer(place, size)
-        reserve(&self.journal, &self.room, <Py_ssize_t>self.length + size + sizeof(Footer), 1)
-        memcpy(self.journal + self.length, place, size)
+    cdef int save(self, void *array, Py_ssize_t index, size_t size) except -1 nogil:
+        """Call this before changing an item. `array` is the address of the array's pointer."""
+        cdef Footer footer = Footer(<char **>array, index, size)
+        reserve(&self.journal, &self.room, self.length + size + sizeof(Footer), 1)
+        memcpy(self.journal + self.length, place_of(&footer), size)
         memcpy(self.journal + self.length + size, &footer, sizeof(Footer))
         self.length += size + sizeof(Footer)
         return 0
 
+    cdef Block *fields(self, int32_t block) except NULL nogil:
+        """Return a block whose fields may now be changed."""
+        self.save(&self.graph.blocks, block, sizeof(Block))
+        return &self.graph.blocks[block]
+
     cdef Block *block(self, int32_t index) except NULL nogil:
         """Return a block whose fields and entries may now be changed."""
-        cdef Block *block = &self.graph.blocks[index]
-        self.save(block, sizeof(Block))
-        self.save(block.entries, block.count * sizeof(Placement))
+        cdef Block *block = self.fields(index)
+        self.save(NULL, <Py_ssize_t>block.entries, block.count * sizeof(Placement))
         return block
 
     cdef Instruction *instruction(self, int32_t index) except NULL nogil:
-        self.save(&self.program.instructions[index], sizeof(Instruction))
+        self.save(&self.program.instructions, index, sizeof(Instruction))
         return &self.program.instructions[index]
 
     cdef int make_room(self, int32_t copies) except -1 nogil:
-        """Keep all changes so far, and allow `copies` more instructions without moving any."""
-        self.length = 0
+        """Allow `copies` more instructions, during which pointers to instructions stay valid."""
         return reserve(
             &self.program.instructions, &self.program.instruction_room,
             <Py_ssize_t>self.program.instruction_count + copies, sizeof(Instruction),
@@ -65,15 +75,15 @@ cdef class Editor:
 
     cdef int link(self, int32_t block, int way, int32_t successor) except -1 nogil:
         cdef int32_t edge, old = self.graph.blocks[block].successor[way]
-        self.save(&self.graph.blocks[block], sizeof(Block))
+        self.fields(block)
         if successor != NONE:
-            self.save(&self.graph.blocks[successor], sizeof(Block))
+            self.fields(successor)
         if old != NONE:
-            self.save(&self.graph.blocks[old], sizeof(Block))
+            self.fields(old)
             edge = self.graph.blocks[old].first_edge
             while edge != 2 * block + way and following_edge(self.graph, edge) != 2 * block + way:
                 edge = following_edge(self.graph, edge)
-            self.save(&self.graph.blocks[edge >> 1], sizeof(Block))
+            self.fields(edge >> 1)
         self.graph.link(block, way, successor)
         return 0
 
@@ -85,16 +95,19 @@ cdef class Editor:
         return 0
 
     cdef int keep_alive(self, int32_t block, RegisterSet units) except -1 nogil:
-        cdef RegisterSet *live = &self.graph.blocks[block].live_in
-        self.save(live, sizeof(RegisterSet))
+        cdef RegisterSet *live = &self.fields(block).live_in
         live[0] = unite(live[0], units)
         return 0
+
+    cdef void commit(self) noexcept nogil:
+        """Keep all changes so far. No earlier mark may be undone to."""
+        self.length = 0
 
     cdef void undo(self, Mark mark) noexcept nogil:
         cdef Footer footer
         while self.length > mark.length:
             memcpy(&footer, self.journal + self.length - sizeof(Footer), sizeof(Footer))
             self.length -= footer.size + sizeof(Footer)
-            memcpy(footer.place, self.journal + self.length, footer.size)
+            memcpy(place_of(&footer), self.journal + self.length, footer.size)
         self.totals = mark.totals
         self.program.instruction_count = mark.instruction_count

@@ -219,7 +219,7 @@ cdef int rename_readers(Editor editor, Span span, int old, int new) except -1 no
 cdef int rename_start(Editor editor, Span span, int old, int new) except -1 nogil:
     cdef Block *block = &editor.graph.blocks[span.block]
     if span.start == NONE:
-        editor.save(&block.live_in, sizeof(RegisterSet))
+        editor.fields(span.block)
         drop_unit(&block.live_in, old)
         add_unit(&block.live_in, new)
         return True

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from pysched.errors import Location
-from pysched.passes.context.block_scheduler import BlockScheduler
+from pysched.passes.context.block_scheduler import Context
 
 class BlockOrders:
     count: int
@@ -21,4 +21,4 @@ class BlockOrders:
     def cycles_of(self, order: Sequence[int]) -> int | None: ...
     def adopt(self, order: Sequence[int]) -> bool: ...
 
-def movable_blocks(local: BlockScheduler) -> list[BlockOrders]: ...
+def movable_blocks(ctx: Context) -> list[BlockOrders]: ...

@@ -8,7 +8,7 @@ from pysched._core cimport INDEPENDENT, WINDOW, dependence
 from pysched.base.registers cimport NONE, RegisterSet, is_empty, pop_unit
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, instruction_in
-from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.context.editor cimport Mark, gained, mark_of
 from pysched.program.program cimport Instruction, word_count
 from pysched.tables cimport target as t
@@ -19,16 +19,16 @@ from pysched.timing.step cimport exit_gap, hazard_gap
 cdef double ROUNDING = 1e-3  # a stall is kept in single precision
 
 
-def movable_blocks(BlockScheduler local):
+def movable_blocks(Context ctx):
     """Return a BlockOrders for each block that may be reordered."""
     cdef const Block *block
     cdef int32_t index
     found = []
-    for index in range(local.graph.block_count):
-        block = &local.graph.blocks[index]
+    for index in range(ctx.graph.block_count):
+        block = &ctx.graph.blocks[index]
         if block.count > 1 and block.flags & g.REACHED:
-            if local.graph.functions[block.function].freedom >= g.BLOCKS_ONLY:
-                found.append(BlockOrders(local, index))
+            if ctx.graph.functions[block.function].freedom >= g.BLOCKS_ONLY:
+                found.append(BlockOrders(ctx, index))
     return found
 
 
@@ -36,7 +36,7 @@ def movable_blocks(BlockScheduler local):
 cdef class BlockOrders:
     """Instructions are numbered in the block's present order, and so are their machine words."""
 
-    cdef BlockScheduler local
+    cdef Context ctx
     cdef Graph graph
     cdef t.Target target
     cdef int32_t index, follower
@@ -49,9 +49,9 @@ cdef class BlockOrders:
     cdef readonly bint is_loop
     cdef readonly object jump
 
-    def __init__(self, BlockScheduler local, int index):
-        cdef const Block *block = &local.graph.blocks[index]
-        self.local, self.graph, self.target = local, local.graph, local.graph.target
+    def __init__(self, Context ctx, int index):
+        cdef const Block *block = &ctx.graph.blocks[index]
+        self.ctx, self.graph, self.target = ctx, ctx.graph, ctx.graph.target
         self.index, self.count, self.word_count = index, block.count, block.issued
         self.frequency = block.frequency
         self.issue_width, self.delay_slots = self.target.costs.issue_width, self.target.delay_slots
@@ -100,12 +100,12 @@ cdef class BlockOrders:
         cdef const Block *block = &self.graph.blocks[self.index]
         cdef g.MemoryModel memory = self.graph.functions[block.function].memory
         cdef int first, second
-        self.local.dag.build(self.graph, block, False)
+        self.ctx.dag.build(self.graph, block, False)
         return [
             (first, second)
             for first in range(self.count) for second in range(first + 1, self.count)
             if (
-                self.local.dag.nodes[first].successors >> (second - first - 1) & 1
+                self.ctx.dag.nodes[first].successors >> (second - first - 1) & 1
                 if second - first < WINDOW
                 else dependence(self.target, memory, self.at(first), self.at(second)) != INDEPENDENT
             )
@@ -175,12 +175,12 @@ cdef class BlockOrders:
         """Return what the search minimises, by the pipeline itself; None for an illegal slot."""
         if self.jump is not None and self.jump not in order[-1 - self.delay_slots:]:
             return None
-        cdef Mark mark = mark_of(self.local.editor)
+        cdef Mark mark = mark_of(self.ctx.editor)
         cdef const Block *block = self.arrange(order)
         cdef double stall = block.stall[TAKEN] if self.is_loop else 0
         cycles = None if block.is_illegal else block.cycles + <int>ceil(stall - ROUNDING)
         issued = {number: block.entries[place].cycle for place, number in enumerate(order)}
-        self.local.editor.undo(mark)
+        self.ctx.editor.undo(mark)
         for word, tail in self.tails() if cycles is not None else ():
             if self.owners[word + 1:word + 2] != [self.owners[word]]:  # a macro's last word
                 cycles = max(cycles, issued[self.owners[word]] + tail)
@@ -188,18 +188,18 @@ cdef class BlockOrders:
 
     def adopt(self, order):
         """Take `order` if that helps the whole function, and return whether it did."""
-        cdef Mark mark = mark_of(self.local.editor)
+        cdef Mark mark = mark_of(self.ctx.editor)
         self.arrange(order)
-        if gained(self.local.editor, mark):
+        if gained(self.ctx.editor, mark):
             return True
-        self.local.editor.undo(mark)
+        self.ctx.editor.undo(mark)
         return False
 
     cdef Block *arrange(self, order) except NULL:
-        cdef Block *block = self.local.cost.take_out(self.index)
+        cdef Block *block = self.ctx.cost.take_out(self.index)
         for place, number in enumerate(order):
             block.entries[place].instruction = self.entries[number]
-        self.local.cost.refresh(self.index)
+        self.ctx.cost.refresh(self.index)
         return block
 
 

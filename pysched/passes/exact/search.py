@@ -7,7 +7,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from pysched.errors import Location, PyschedError
-from pysched.passes.context.block_scheduler import BlockScheduler
+from pysched.passes.context.block_scheduler import Context
 from pysched.passes.exact.orders import BlockOrders, movable_blocks
 
 LONGEST_SEARCHED = 400  # machine instructions; a longer block gets the bound of its issue slots
@@ -42,7 +42,7 @@ Progress = Callable[[ExactBlock, int, int], object]
 
 
 class ExactSearch:
-    """A step for `run_passes`. `progress` gets each searched block, its number and their count."""
+    """A pass. `progress` gets each searched block, its number and their count."""
 
     def __init__(self, seconds: float, progress: Progress | None = None) -> None:
         if isinstance(seconds, bool) or not 0 < seconds < inf:
@@ -55,8 +55,8 @@ class ExactSearch:
         self.seconds, self.progress = seconds, progress
         self.blocks: list[ExactBlock] = []
 
-    def __call__(self, local: BlockScheduler) -> None:
-        measured = [(block, measure(block)) for block in movable_blocks(local)]
+    def __call__(self, ctx: Context) -> None:
+        measured = [(block, measure(block)) for block in movable_blocks(ctx)]
         self.blocks += [result for _, result in measured if result.is_optimal]
         waiting = [(block, result) for block, result in measured if not result.is_optimal]
         waiting.sort(key=lambda pair: pair[0].frequency * (pair[1].bound - pair[1].cycles))

@@ -36,7 +36,9 @@ cdef class FillerWalk(HazardWalk):
     cdef int meet(self, Place place, const Instruction *second, int distance) except -1 nogil:
         cdef int rule
         # Where a rule makes an exception, a nop before the reader still only fills a delay slot.
-        cdef bint reads = distance == 1 and overlap(self.first.defs, second.uses)
+        cdef bint reads = distance == 1 and self.first.flags & t.LOADS and (
+            overlap(self.first.defs, second.uses)
+        )
         if reads or hazard_gap(self.graph.target, self.first, second, &rule) == distance:
             self.drop_path(distance)
         return 0
@@ -58,16 +60,12 @@ cdef class FillerWalk(HazardWalk):
             nop.flags |= DROPPED
 
 
-cdef int drop_fillers(CostModel cost, const Function *function) except -1 nogil:
-    cdef int32_t index
-    cdef Block *block
-    for index in range(function.first_block, function.end_block):
-        block = &cost.graph.blocks[index]
-        cost.count(block, -1)
-        if strip(cost.graph, block):
-            cost.refresh(index)
-        else:
-            cost.count(block, 1)
+cdef int drop_fillers(Context ctx, int32_t index) except -1 nogil:
+    cdef Block *block = &ctx.graph.blocks[index]
+    ctx.cost.count(block, -1)
+    if strip(ctx.graph, block):
+        return ctx.cost.refresh(index)
+    ctx.cost.count(block, 1)
     return 0
 
 
@@ -100,65 +98,66 @@ cdef enum:
     SEARCHED = 8
 
 
-cdef bint can_fill_from_target(BlockScheduler local, const Block *block) noexcept nogil:
-    if not has_empty_slot(local.graph, block) or not is_plain_jump(local.graph, block):
+cdef bint can_fill_from_target(Context ctx, const Block *block) noexcept nogil:
+    if not has_empty_slot(ctx.graph, block) or not is_plain_jump(ctx.graph, block):
         return False
-    cdef const Block *goal = &local.graph.blocks[block.successor[TAKEN]]
+    cdef const Block *goal = &ctx.graph.blocks[block.successor[TAKEN]]
     return (
         goal.count > 0 and not goal.flags & g.FENCED
-        and may_run_early(local, block, instruction_in(local.graph, goal, 0))
+        and may_run_early(ctx, block, instruction_in(ctx.graph, goal, 0))
     )
 
 
-cdef int fill_from_target(BlockScheduler local, int32_t index) except -1 nogil:
-    cdef Block *block = &local.graph.blocks[index]
-    if not has_empty_slot(local.graph, block) or not is_plain_jump(local.graph, block):
+cdef int fill_from_target(Context ctx, int32_t index) except -1 nogil:
+    cdef Block *block = &ctx.graph.blocks[index]
+    if not has_empty_slot(ctx.graph, block) or not is_plain_jump(ctx.graph, block):
         return False
-    cdef Block *goal = &local.graph.blocks[block.successor[TAKEN]]
-    local.editor.make_room(1)
-    if not can_fill_from_target(local, block) and not bring_forward(local, block):
+    cdef Block *goal = &ctx.graph.blocks[block.successor[TAKEN]]
+    ctx.editor.commit()
+    ctx.editor.make_room(1)
+    if not can_fill_from_target(ctx, block) and not bring_forward(ctx, block):
         return False
-    cdef Mark mark = mark_of(local.editor)
+    cdef Mark mark = mark_of(ctx.editor)
     cdef int32_t cycles = block.cycles, size = block.bytes + block.edge_nops[NEXT]
     cdef float stall = block.stall[NEXT]
-    local.cost.take_out(index)
-    local.graph.insert(block, block.count, local.editor.copy(goal.entries[0].instruction))
+    ctx.cost.take_out(index)
+    ctx.graph.insert(block, block.count, ctx.editor.copy(goal.entries[0].instruction))
     block.skips_first = True
-    local.cost.refresh(index)
+    ctx.cost.refresh(index)
     if block.cycles > cycles or block.stall[NEXT] > stall or block.is_illegal or (
         block.bytes + block.edge_nops[NEXT] + block.edge_nops[TAKEN] > size
     ):
-        local.editor.undo(mark)
+        ctx.editor.undo(mark)
         return False
     if goal.skip_label == NONE:
-        goal.skip_label = new_label(local.editor)
+        goal.skip_label = new_label(ctx.editor)
         goal.flags |= g.SKIPPED_INTO
-    aim(local.editor, block.jump, goal.skip_label)
+    aim(ctx.editor, block.jump, goal.skip_label)
     return True
 
 
-cdef int bring_forward(BlockScheduler local, const Block *block) except -1 nogil:
+cdef int bring_forward(Context ctx, const Block *block) except -1 nogil:
     """Put first in the target an instruction that may run early, if that costs nothing."""
     cdef int32_t index, number, target = block.successor[TAKEN]
-    cdef Block *goal = &local.graph.blocks[target]
-    cdef Mark mark = mark_of(local.editor)
+    cdef Block *goal = &ctx.graph.blocks[target]
+    cdef Mark mark = mark_of(ctx.editor)
     if goal.flags & (g.FENCED | g.SKIPPED_INTO):
         return False
     for index in range(1, min(goal.count - goal.skips_first, <int>SEARCHED)):
         if (
-            may_run_early(local, block, instruction_in(local.graph, goal, index))
-            and is_independent(local.graph, goal, index)
+            may_run_early(ctx, block, instruction_in(ctx.graph, goal, index))
+            and is_independent(ctx.graph, goal, index)
         ):
             number = goal.entries[index].instruction
-            local.graph.remove(local.cost.take_out(target), index)
-            local.graph.insert(goal, 0, number)
-            local.cost.refresh(target)
+            ctx.graph.remove(ctx.cost.take_out(target), index)
+            ctx.graph.insert(goal, 0, number)
+            ctx.cost.refresh(target)
             if (
-                local.editor.totals.cost <= mark.totals.cost + 1e-7
-                and can_fill_from_target(local, block)
+                ctx.editor.totals.cost <= mark.totals.cost + 1e-7
+                and can_fill_from_target(ctx, block)
             ):
                 return True
-            local.editor.undo(mark)
+            ctx.editor.undo(mark)
     return False
 
 
@@ -174,16 +173,16 @@ cdef bint is_independent(Graph graph, const Block *block, int index) noexcept no
 
 
 cdef bint may_run_early(
-    BlockScheduler local, const Block *block, const Instruction *first
+    Context ctx, const Block *block, const Instruction *first
 ) noexcept nogil:
     # A second copy of one half of an address would break the pairs that loaders need.
     if first.flags & (t.NO_SLOT | t.PINNED | p.STAYS_IN_BLOCK) or first.reference != NONE:
         return False
     if block.successor[NEXT] == NONE and not block.flags & g.FALLS_OFF:
         return True
-    if first.flags & p.SAVES or overlap(first.defs, live_aside(local.graph, block, TAKEN)):
+    if first.flags & p.SAVES or overlap(first.defs, live_aside(ctx.graph, block, TAKEN)):
         return False
-    return is_harmless(local.graph, block, first)
+    return is_harmless(ctx.graph, block, first)
 
 
 # The last pass: padding every hazard on every path. It trusts no earlier pass's nops.

@@ -34,33 +34,33 @@ cdef struct Obstacles:  # to writing a register at the new place
     int32_t blocks[MOST_MEMBERS + 1]  # that it passes or joins
 
 
-cdef int hoist_into(BlockScheduler local, int32_t head) except -1 nogil:
+cdef int hoist_into(Context ctx, int32_t head) except -1 nogil:
     """Fill what a block wastes from the blocks that it dominates, the likeliest first."""
-    cdef const Block *block = &local.graph.blocks[head]
+    cdef const Block *block = &ctx.graph.blocks[head]
+    cdef const g.Thresholds *tuning = &ctx.graph.tuning
     cdef Region region
     cdef Crossing crossing
-    cdef int member, index, outcome, moved = 0, trials = local.graph.tuning.hoist_trials
+    cdef int member, source, index, outcome, moved = 0, trials = tuning.hoist_trials
     cdef uint32_t visited = 0
-    if not g.has_place(block) or local.cost.room(block) <= 0:
+    if not g.has_place(block) or ctx.cost.room(block) <= 0:
         return 0
-    find_region(local.graph, head, &region)
+    find_region(ctx.graph, head, &region)
     for _ in range(region.count):
         member = likeliest(&region, visited)
         visited |= 1 << member
         # The slot is kept for a copy from the likelier path.
-        if block.nops == 1 and region.members[member].share < block.taken_share - local.graph.tuning.slot_margin:
-            if block.cycles == block.issued + 1 and can_fill_from_target(local, block):
+        if region.members[member].share < block.taken_share - tuning.slot_margin:
+            if block.nops == 1 == block.cycles - block.issued and can_fill_from_target(ctx, block):
                 break
-        crossing = crossing_to(local.graph, &region, member)
+        crossing = crossing_to(ctx.graph, &region, member)
         index = 0
-        while index < min(
-            local.graph.blocks[region.members[member].block].count, local.graph.tuning.hoist_window
-        ):
-            outcome = try_hoist(local, &region, member, &crossing, index)
+        source = region.members[member].block
+        while index < min(ctx.graph.blocks[source].count, tuning.hoist_window):
+            outcome = try_hoist(ctx, &region, member, &crossing, index)
             index = 0 if outcome > 0 else index + 1
             moved += outcome > 0
             trials -= outcome == 0
-            if trials == 0 or (outcome > 0 and local.cost.room(block) <= 0):
+            if trials == 0 or (outcome > 0 and ctx.cost.room(block) <= 0):
                 return moved
     return moved
 
@@ -75,41 +75,41 @@ cdef int likeliest(const Region *region, uint32_t visited) noexcept nogil:
 
 
 cdef int try_hoist(
-    BlockScheduler local, const Region *region, int member, const Crossing *crossing, int index
+    Context ctx, const Region *region, int member, const Crossing *crossing, int index
 ) except -3 nogil:
     """Return 1 if the move was made, 0 if it did not pay, and -1 if it is not legal."""
     cdef int32_t source = region.members[member].block
-    cdef const Block *head = &local.graph.blocks[region.head]
-    cdef int32_t number = local.graph.blocks[source].entries[index].instruction
-    cdef const Instruction *instruction = &local.graph.program.instructions[number]
+    cdef const Block *head = &ctx.graph.blocks[region.head]
+    cdef int32_t number = ctx.graph.blocks[source].entries[index].instruction
+    cdef const Instruction *instruction = &ctx.graph.program.instructions[number]
     cdef Obstacles obstacles = only(unite(crossing.live_aside, unite(crossing.uses, crossing.defs)))
-    if not reaches_top(local.graph, &local.graph.blocks[source], index, &obstacles):
+    if not reaches_top(ctx.graph, &ctx.graph.blocks[source], index, &obstacles):
         return -1
-    if not may_cross(local.graph, region, member, crossing, instruction):
+    if not may_cross(ctx.graph, region, member, crossing, instruction):
         return -1
-    note_destination(local.graph, region.head, &obstacles)
+    note_destination(ctx.graph, region.head, &obstacles)
     cdef uint32_t rest = region.members[member].between
     while rest:
         obstacles.blocks[obstacles.block_count] = region.members[count_trailing_zeros(rest)].block
         obstacles.block_count += 1
         rest &= rest - 1
-    local.editor.make_room(0)
-    cdef Mark mark = mark_of(local.editor)
+    ctx.editor.commit()
+    cdef Mark mark = mark_of(ctx.editor)
     cdef float before = slowest_exit(head)
-    if not clear_the_way(local.editor, source, index, &obstacles, head.flags & g.CALL_EXIT):
+    if not clear_the_way(ctx.editor, source, index, &obstacles, head.flags & g.CALL_EXIT):
         return -1
     cdef int passed
     for passed in range(1, obstacles.block_count):
-        local.editor.keep_alive(obstacles.blocks[passed], instruction.defs)
-    withdraw(local, source, index)
+        ctx.editor.keep_alive(obstacles.blocks[passed], instruction.defs)
+    withdraw(ctx, source, index)
     if (
-        deposit(local, region.head, number)
+        deposit(ctx, region.head, number)
         and (crossing.is_certain or slowest_exit(head) <= before)
     ):
-        local.improve(source, 0)
-        if gained(local.editor, mark):
+        ctx.reschedule(source, 0)
+        if gained(ctx.editor, mark):
             return 1
-    local.editor.undo(mark)
+    ctx.editor.undo(mark)
     return 0
 
 
@@ -198,130 +198,131 @@ cdef bint meets_obstacles(const Web *web, const Obstacles *obstacles) noexcept n
     return False
 
 
-cdef int withdraw(BlockScheduler local, int32_t source, int index) except -1 nogil:
-    cdef Block *block = local.cost.take_out(source)
-    local.graph.remove(block, index)
-    block.live_in = live_at(local.graph, block, 0)
-    return local.cost.refresh(source)
+cdef int withdraw(Context ctx, int32_t source, int index) except -1 nogil:
+    cdef Block *block = ctx.cost.take_out(source)
+    ctx.graph.remove(block, index)
+    block.live_in = live_at(ctx.graph, block, 0)
+    return ctx.cost.refresh(source)
 
 
-cdef int deposit(BlockScheduler local, int32_t destination, int32_t number) except -1 nogil:
+cdef int deposit(Context ctx, int32_t destination, int32_t number) except -1 nogil:
     """Add an instruction that acts as the block's last, and reschedule. False if it can't."""
-    cdef Block *block = local.cost.take_out(destination)
-    cdef const Instruction *instruction = &local.graph.program.instructions[number]
-    cdef g.MemoryModel memory = local.graph.functions[block.function].memory
+    cdef Block *block = ctx.cost.take_out(destination)
+    cdef const Instruction *instruction = &ctx.graph.program.instructions[number]
+    cdef g.MemoryModel memory = ctx.graph.functions[block.function].memory
     cdef int32_t place = jump_index(block)
     cdef const Instruction *jump
     cdef const Instruction *slot
     if block.jump != NONE:
-        jump = instruction_in(local.graph, block, place)
+        jump = instruction_in(ctx.graph, block, place)
         if place + 1 < block.count:
-            slot = instruction_in(local.graph, block, place + 1)
-            if dependence(local.graph.target, memory, jump, slot) == INDEPENDENT:
+            slot = instruction_in(ctx.graph, block, place + 1)
+            if dependence(ctx.graph.target, memory, jump, slot) == INDEPENDENT:
                 block.entries[place], block.entries[place + 1] = (
                     block.entries[place + 1], block.entries[place]
                 )
                 place += 1
-            elif dependence(local.graph.target, memory, slot, instruction) != INDEPENDENT:
+            elif dependence(ctx.graph.target, memory, slot, instruction) != INDEPENDENT:
                 return False
-        if dependence(local.graph.target, memory, jump, instruction) != INDEPENDENT:
+        if dependence(ctx.graph.target, memory, jump, instruction) != INDEPENDENT:
             if (
-                not g.has_empty_slot(local.graph, block) or (jump.flags & t.PINNED)
+                not g.has_empty_slot(ctx.graph, block) or (jump.flags & t.PINNED)
                 or instruction.flags & t.NO_SLOT
             ):
                 return False
             place += 1
-    local.graph.insert(block, place, number)
-    local.cost.refresh(destination)
-    local.improve(destination, 0)
+    ctx.graph.insert(block, place, number)
+    ctx.cost.refresh(destination)
+    ctx.reschedule(destination, 0)
     return True
 
 
-cdef int hoist_from_join(BlockScheduler local, int32_t join) except -1 nogil:
+cdef int hoist_from_join(Context ctx, int32_t join) except -1 nogil:
     """Move instructions from the top of a block into every block that leads to it."""
-    cdef const Block *block = &local.graph.blocks[join]
-    cdef int index = 0, moved = 0, trials = local.graph.tuning.hoist_trials // 2, outcome
+    cdef const g.Thresholds *tuning = &ctx.graph.tuning
+    cdef const Block *block = &ctx.graph.blocks[join]
+    cdef int index = 0, moved = 0, trials = tuning.hoist_trials // 2, outcome
     if is_sealed(block) or not 2 <= block.predecessor_count <= MOST_COPIES:
         return 0
     while (
-        index < min(
-            block.count, local.graph.tuning.hoist_window // 2
-        ) and trials and moved < local.graph.tuning.hoist_window
-        and is_worth_copies(local, block)
+        index < min(block.count, tuning.hoist_window // 2) and trials
+        and moved < tuning.hoist_window and is_worth_copies(ctx, block)
     ):
-        outcome = try_copies(local, join, index)
+        outcome = try_copies(ctx, join, index)
         index = 0 if outcome > 0 else index + 1
         moved += outcome > 0
         trials -= outcome == 0
     return moved
 
 
-cdef bint is_worth_copies(BlockScheduler local, const Block *join) noexcept nogil:
+cdef bint is_worth_copies(Context ctx, const Block *join) noexcept nogil:
     """Whether some way in has room, and the copies could fit the size limit."""
     cdef int32_t edge = join.first_edge, with_room = 0, nops = 0
     cdef const Block *source
     while edge != NONE:
-        source = &local.graph.blocks[edge >> 1]
+        source = &ctx.graph.blocks[edge >> 1]
         if not g.has_place(source) or source.successor[TAKEN] == source.successor[NEXT]:
             return False
-        with_room += local.cost.room(source) > 0
+        with_room += ctx.cost.room(source) > 0
         nops += source.nops > 0
-        edge = following_edge(local.graph, edge)
+        edge = following_edge(ctx.graph, edge)
     cdef int32_t growth = (
         join.predecessor_count - 1 - nops - (join.nops > 0)
-    ) * local.cost.nop_bytes
+    ) * ctx.cost.nop_bytes
     return (
-        (with_room or local.cost.room(join) > 0)
-        and local.editor.totals.bytes + growth <= local.editor.most_bytes
+        (with_room or ctx.cost.room(join) > 0)
+        and ctx.editor.totals.bytes + growth <= ctx.editor.most_bytes
     )
 
 
-cdef int try_copies(BlockScheduler local, int32_t join, int index) except -3 nogil:
-    cdef const Block *block = &local.graph.blocks[join]
+cdef int try_copies(Context ctx, int32_t join, int index) except -3 nogil:
+    cdef const g.Thresholds *tuning = &ctx.graph.tuning
+    cdef const Block *block = &ctx.graph.blocks[join]
     cdef const Block *source
     cdef Obstacles obstacles = only(no_registers())
-    local.editor.make_room(MOST_COPIES)
+    ctx.editor.commit()
+    ctx.editor.make_room(MOST_COPIES)
     cdef int32_t number = block.entries[index].instruction, edge = block.first_edge
-    cdef const Instruction *instruction = &local.graph.program.instructions[number]
+    cdef const Instruction *instruction = &ctx.graph.program.instructions[number]
     cdef bint crosses_call = False, fits = True
     # A second copy of one half of an address would break the pairs that loaders need.
-    if instruction.reference != NONE or not reaches_top(local.graph, block, index, &obstacles):
+    if instruction.reference != NONE or not reaches_top(ctx.graph, block, index, &obstacles):
         return -1
     while edge != NONE:
-        source = &local.graph.blocks[edge >> 1]
+        source = &ctx.graph.blocks[edge >> 1]
         if source.flags & g.CALL_EXIT:
             crosses_call = True
-            if not may_cross_call(local.graph, source, instruction):
+            if not may_cross_call(ctx.graph, source, instruction):
                 return -1
-        elif branches(local.graph, source) and not is_harmless(local.graph, source, instruction):
+        elif branches(ctx.graph, source) and not is_harmless(ctx.graph, source, instruction):
             return -1
-        note_destination(local.graph, edge >> 1, &obstacles)
-        obstacles.forbidden = unite(obstacles.forbidden, live_aside(local.graph, source, edge & 1))
-        edge = following_edge(local.graph, edge)
-    cdef Mark mark = mark_of(local.editor)
-    if not clear_the_way(local.editor, join, index, &obstacles, crosses_call):
+        note_destination(ctx.graph, edge >> 1, &obstacles)
+        obstacles.forbidden = unite(obstacles.forbidden, live_aside(ctx.graph, source, edge & 1))
+        edge = following_edge(ctx.graph, edge)
+    cdef Mark mark = mark_of(ctx.editor)
+    if not clear_the_way(ctx.editor, join, index, &obstacles, crosses_call):
         return -1
-    withdraw(local, join, index)
+    withdraw(ctx, join, index)
     # Each copy is made before any is placed, since rescheduling may rewrite its offset.
     cdef int32_t copies[MOST_COPIES]
     cdef float before
     for index in range(block.predecessor_count):
-        copies[index] = local.editor.copy(number) if index else number
+        copies[index] = ctx.editor.copy(number) if index else number
     edge, index = block.first_edge, 0
     while edge != NONE and fits:
-        source = &local.graph.blocks[edge >> 1]
+        source = &ctx.graph.blocks[edge >> 1]
         before = slowest_exit(source)
-        fits = deposit(local, edge >> 1, copies[index]) and (
-            not branches(local.graph, source) or slowest_exit(source) <= before
-            or g.share_of(source, edge & 1) > local.graph.tuning.likely
-            or source.frequency * local.graph.tuning.rarer < block.frequency
+        fits = deposit(ctx, edge >> 1, copies[index]) and (
+            not branches(ctx.graph, source) or slowest_exit(source) <= before
+            or g.share_of(source, edge & 1) > tuning.likely
+            or source.frequency * tuning.rarer < block.frequency
         )
-        edge, index = following_edge(local.graph, edge), index + 1
+        edge, index = following_edge(ctx.graph, edge), index + 1
     if fits:
-        local.improve(join, 0)
-        if gained(local.editor, mark):
+        ctx.reschedule(join, 0)
+        if gained(ctx.editor, mark):
             return 1
-    local.editor.undo(mark)
+    ctx.editor.undo(mark)
     return 0
 
 

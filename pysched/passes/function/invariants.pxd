@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.context.block_scheduler cimport Context
 
 
-cdef int hoist_invariants(BlockScheduler local, int32_t header) except -1 nogil
+cdef int hoist_invariants(Context ctx, int32_t header) except -1 nogil

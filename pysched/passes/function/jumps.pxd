@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.context.block_scheduler cimport Context
 
 
-cdef int shorten_jumps(BlockScheduler local, int32_t index) except -1 nogil
+cdef int shorten_jumps(Context ctx, int32_t index) except -1 nogil

@@ -18,31 +18,31 @@ cdef enum:
     MOST_TRIALS = 6
 
 
-cdef int sink_from(BlockScheduler local, int32_t head) except -1 nogil:
-    cdef const Block *block = &local.graph.blocks[head]
+cdef int sink_from(Context ctx, int32_t head) except -1 nogil:
+    cdef const Block *block = &ctx.graph.blocks[head]
     cdef Region region
     cdef Crossing crossing
     cdef int member, index, outcome, moved = 0, trials = MOST_TRIALS
-    cdef uint32_t leaves = loose_ends(local.graph, block), rest
+    cdef uint32_t leaves = loose_ends(ctx.graph, block), rest
     if not leaves:
         return 0
-    find_region(local.graph, head, &region)
+    find_region(ctx.graph, head, &region)
     for member in range(region.count):
         if (
             region.members[member].between
-            and local.cost.room(&local.graph.blocks[region.members[member].block]) <= 0
+            and ctx.cost.room(&ctx.graph.blocks[region.members[member].block]) <= 0
         ):
             continue
-        crossing = crossing_to(local.graph, &region, member)
+        crossing = crossing_to(ctx.graph, &region, member)
         rest = leaves
         while rest and trials:
             index = block.count - 1 - count_trailing_zeros(rest)
             rest &= rest - 1
-            outcome = try_sink(local, &region, member, &crossing, index)
+            outcome = try_sink(ctx, &region, member, &crossing, index)
             trials -= outcome == 0
             if outcome > 0:
                 moved += 1
-                rest = leaves = loose_ends(local.graph, block)
+                rest = leaves = loose_ends(ctx.graph, block)
     return moved
 
 
@@ -67,45 +67,45 @@ cdef uint32_t loose_ends(Graph graph, const Block *block) noexcept nogil:
 
 
 cdef int try_sink(
-    BlockScheduler local, const Region *region, int member, const Crossing *crossing, int index
+    Context ctx, const Region *region, int member, const Crossing *crossing, int index
 ) except -3 nogil:
     """Return 1 if the move was made, 0 if it did not pay, and -1 if it is illegal or pointless."""
     cdef int32_t goal = region.members[member].block
-    cdef Block *block = &local.graph.blocks[region.head]
+    cdef Block *block = &ctx.graph.blocks[region.head]
     cdef int32_t number = block.entries[index].instruction
-    cdef const Instruction *instruction = &local.graph.program.instructions[number]
+    cdef const Instruction *instruction = &ctx.graph.program.instructions[number]
     cdef RegisterSet needed = unite(crossing.live_aside, unite(crossing.uses, crossing.defs))
     if (
         overlap(instruction.defs, needed)
-        or not may_cross(local.graph, region, member, crossing, instruction)
+        or not may_cross(ctx.graph, region, member, crossing, instruction)
     ):
         return -1
     if (
         not is_empty(instruction.defs)
-        and not overlap(instruction.defs, local.graph.blocks[goal].live_in)
+        and not overlap(instruction.defs, ctx.graph.blocks[goal].live_in)
     ):
         return -1
-    if region.members[member].share > 0.99 and local.cost.waste(&local.graph.blocks[goal]) <= 0:
+    if region.members[member].share > 0.99 and ctx.cost.waste(&ctx.graph.blocks[goal]) <= 0:
         return -1
-    local.editor.make_room(0)
-    cdef Mark mark = mark_of(local.editor)
-    cdef int32_t before = block.cycles + local.graph.blocks[goal].cycles
+    ctx.editor.commit()
+    cdef Mark mark = mark_of(ctx.editor)
+    cdef int32_t before = block.cycles + ctx.graph.blocks[goal].cycles
     cdef uint32_t rest = region.members[member].between | 1 << member
     while rest:
-        local.editor.keep_alive(region.members[count_trailing_zeros(rest)].block, instruction.uses)
+        ctx.editor.keep_alive(region.members[count_trailing_zeros(rest)].block, instruction.uses)
         rest &= rest - 1
-    local.graph.remove(local.cost.take_out(region.head), index)
-    local.cost.refresh(region.head)
-    block = local.cost.take_out(goal)
-    local.graph.insert(block, 0, number)
-    block.live_in = live_at(local.graph, block, 0)
-    local.cost.refresh(goal)
-    local.improve(region.head, 0)
-    local.improve(goal, 0)
+    ctx.graph.remove(ctx.cost.take_out(region.head), index)
+    ctx.cost.refresh(region.head)
+    block = ctx.cost.take_out(goal)
+    ctx.graph.insert(block, 0, number)
+    block.live_in = live_at(ctx.graph, block, 0)
+    ctx.cost.refresh(goal)
+    ctx.reschedule(region.head, 0)
+    ctx.reschedule(goal, 0)
     if (
-        gained(local.editor, mark)
-        and local.graph.blocks[region.head].cycles + block.cycles <= before
+        gained(ctx.editor, mark)
+        and ctx.graph.blocks[region.head].cycles + block.cycles <= before
     ):
         return 1
-    local.editor.undo(mark)
+    ctx.editor.undo(mark)
     return 0

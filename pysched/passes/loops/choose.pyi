@@ -1,10 +1,10 @@
-from pysched.passes.context.block_scheduler import BlockScheduler
+from collections.abc import Mapping
 
-def transform_loops(
-    local: BlockScheduler,
-    wishes: dict[int, int],
-    threshold: int,
-    factor: int,
-    growth: float,
-    least_budget: int,
-) -> list[tuple[int, str]]: ...
+from pysched.passes.context.block_scheduler import Context
+
+class LoopPasses:
+    changed: set[int]
+    refusals: list[tuple[int, str]]
+    def __init__(
+        self, ctx: Context, pragmas: Mapping[int, int], threshold: int, factor: int, budget: int
+    ) -> None: ...

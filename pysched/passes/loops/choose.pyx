@@ -4,13 +4,12 @@ cimport cython
 
 from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport TAKEN, Block, Function, Graph, instruction_in, jump_index, share_of
+from pysched.flow.graph cimport TAKEN, Block, Graph, instruction_in, jump_index, share_of
 from pysched.flow.loops cimport loop_at
 from pysched.flow.trip_counts cimport count_trips
 from pysched.passes.block.commute cimport order_operands
-from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.context.cost cimport expected_cycles
-from pysched.passes.function.delay_slots cimport drop_fillers
 from pysched.passes.loops.draft cimport (
     SETTLED, UNROLLED, finish, keep, may_copy, put_in_order, tidy,
 )
@@ -56,9 +55,9 @@ cdef class Chooser:
         cdef Block *block
         cdef int32_t index
         for index in range(self.loop.count):
-            self.draft.editor.make_room(0)
-            order_operands(self.draft.local, self.loop.members[index])
-            tidy(self.draft.local, self.loop.members[index])
+            self.draft.editor.commit()
+            order_operands(self.draft.ctx, self.loop.members[index])
+            tidy(self.draft.ctx, self.loop.members[index])
         self.loop.collect(self.loop.header)
         self.trips = count_trips(self.loop, may_simulate)
         self.has_counter = find_counter(self.draft, self.loop, &self.counter)
@@ -95,7 +94,8 @@ cdef class Chooser:
 
     cdef int consider(self, Method method, int32_t factor) except -1 nogil:
         cdef Outcome outcome = self.build(method, factor)
-        cdef double merit = outcome.saved - self.tuning.loop_byte_charge * self.loop.entries * outcome.growth
+        cdef double charge = self.tuning.loop_byte_charge * self.loop.entries
+        cdef double merit = outcome.saved - charge * outcome.growth
         self.draft.abandon()
         if (
             outcome.is_valid and outcome.growth <= self.draft.budget
@@ -130,7 +130,7 @@ cdef class Chooser:
             or block.successor[TAKEN] != self.loop.header
         ):
             return 0
-        if count < 3 or self.draft.local.cost.room(block) < 0.5:
+        if count < 3 or self.draft.ctx.cost.room(block) < 0.5:
             return 0
         for index in range(count):
             waits[index] = 0 if index == 0 else (
@@ -178,61 +178,51 @@ cdef float expected_trips(Chooser chooser) noexcept nogil:
         way = chooser.loop.way_out(chooser.loop.members[index])
         exits += way != NONE
         leaves += share_of(block, way) if way != NONE and block.flags & g.MEASURED else 0
-    cdef float trips = (
-        1 / min(
-            max(leaves, 1 / chooser.tuning.most_trips), 1
-        ) if leaves else chooser.tuning.usual_trips / min(max(exits, 1), 3)
-    )
+    cdef float trips = chooser.tuning.usual_trips / min(max(exits, 1), 3)
+    if leaves:
+        trips = 1 / min(max(leaves, 1 / chooser.tuning.most_trips), 1)
     return min(trips, <float>chooser.trips.most) if chooser.trips.most else trips
 
 
-# The loop passes of `-O3`, in order. They share a budget of bytes, the hottest code first.
+cdef class LoopPasses:
+    """The methods that order.py names. They share `budget` bytes, the hottest code first."""
 
-cdef enum:
-    TAIL_ROUNDS = 2
+    cdef Draft draft
+    cdef Chooser chooser
+    cdef object pragmas
+    cdef readonly list refusals  # (statement, why) for each pragma that was not obeyed
 
+    def __init__(self, Context ctx, pragmas, int threshold, int factor, long long budget):
+        self.draft, self.pragmas = Draft(ctx), pragmas
+        self.chooser = Chooser(self.draft, threshold, factor)
+        self.draft.budget = budget
 
-def transform_loops(
-    BlockScheduler local, dict wishes, int threshold, int factor, double growth, int least_budget
-):
-    """`wishes` has a factor by pragma statement. Return (statement, why) for those not met."""
-    cdef Draft draft = Draft(local)
-    cdef Chooser chooser = Chooser(draft, threshold, factor)
-    cdef int32_t block
-    draft.budget = max(<long long>(growth * prepare_functions(local)), least_budget)
-    refusals = obey_pragmas(chooser, wishes)
-    for block in hottest(local.graph, is_only_latch):
-        replace_jump(draft, block, draft.graph.tuning.longest_test, False)
-    put_in_order(draft)
-    for block in hottest(local.graph, is_header):
-        improve_loop(chooser, block, True)
-    put_in_order(draft)
-    for block in hottest(local.graph, is_header):  # among them kernels and unrolled loops
-        improve_loop(chooser, block, False)
-    put_in_order(draft)
-    for turn in range(TAIL_ROUNDS):
-        for block in hottest(local.graph, ends_in_jump):
-            replace_jump(draft, block, draft.graph.tuning.longest_tail, turn == TAIL_ROUNDS - 1)
-        put_in_order(draft)
-    return refusals
+    @property
+    def changed(self):
+        cdef Graph graph = self.draft.graph
+        return {n for n in range(graph.function_count) if graph.functions[<int>n].is_changed}
 
+    def obey_pragmas(self):
+        self.refusals = obey_pragmas(self.chooser, self.pragmas)
 
-cdef long long prepare_functions(BlockScheduler local) except -1:
-    """Take filler nops out of functions with loops. Return the bytes of all code."""
-    cdef const Function *function
-    cdef int32_t number, index
-    cdef long long size = 0
-    cdef bint has_loops
-    with nogil:
-        for number in range(local.graph.function_count):
-            function, has_loops = &local.graph.functions[number], False
-            for index in range(function.first_block, function.end_block):
-                has_loops |= local.graph.blocks[index].depth > 0
-                size += local.graph.blocks[index].bytes
-            if has_loops and function.freedom == g.FREE:
-                local.editor.make_room(0)
-                drop_fillers(local.cost, function)
-    return size
+    def rotate(self):
+        for block in hottest(self.draft.graph, is_only_latch):
+            replace_jump(self.draft, block, self.chooser.tuning.longest_test, False)
+        put_in_order(self.draft)
+
+    def unroll(self, bint may_unroll=True):
+        for block in hottest(self.draft.graph, is_header):
+            improve_loop(self.chooser, block, may_unroll)
+        put_in_order(self.draft)
+
+    def pipeline(self):
+        self.unroll(False)
+
+    def duplicate_tails(self):
+        for may_enter in (False, True):
+            for block in hottest(self.draft.graph, ends_in_jump):
+                replace_jump(self.draft, block, self.chooser.tuning.longest_tail, may_enter)
+            put_in_order(self.draft)
 
 
 ctypedef bint (*Filter)(Graph graph, const Block *block) noexcept nogil
@@ -276,15 +266,15 @@ cdef bint is_header(Graph graph, const Block *block) noexcept nogil:
 
 
 cdef int replace_jump(Draft draft, int32_t block, int32_t longest, bint may_enter) except -1:
+    cdef const Thresholds *tuning = &draft.graph.tuning
     cdef Outcome outcome
     with nogil:
         if not duplicate_goal(draft, block, longest, may_enter):
             return 0
         outcome = finish(draft)
         if outcome.is_valid and outcome.growth <= draft.budget and outcome.saved > (
-            draft.graph.blocks[block].frequency * (
-                draft.graph.tuning.least_jump_saving + draft.graph.tuning.jump_byte_charge * outcome.growth
-            )
+            draft.graph.blocks[block].frequency
+            * (tuning.least_jump_saving + tuning.jump_byte_charge * outcome.growth)
         ):
             keep(draft)
         else:
@@ -304,7 +294,7 @@ cdef int improve_loop(Chooser chooser, int32_t header, bint may_unroll) except -
     return 0
 
 
-cdef list obey_pragmas(Chooser chooser, dict wishes):
+cdef list obey_pragmas(Chooser chooser, wishes):
     """A pragma belongs to the loop of the next instruction, and overrules model and budget."""
     cdef Graph graph = chooser.draft.graph
     cdef int32_t header

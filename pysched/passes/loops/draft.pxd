@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 from pysched.base.registers cimport RegisterSet
 from pysched.flow.graph cimport Block, Graph
 from pysched.flow.loops cimport Loop
-from pysched.passes.context.block_scheduler cimport BlockScheduler
+from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.context.editor cimport Editor, Mark
 from pysched.passes.loops.synthesis cimport Toolkit
 from pysched.program.program cimport Instruction
@@ -23,7 +23,7 @@ cdef enum:  # block flags, above those of the graph
 
 
 cdef class Draft:
-    cdef BlockScheduler local
+    cdef Context ctx
     cdef Editor editor
     cdef Graph graph
     cdef Toolkit kit
@@ -79,6 +79,6 @@ cdef int join_blocks(Draft draft) except -1 nogil
 cdef void update_liveness(Draft draft) noexcept nogil
 cdef Outcome finish(Draft draft) except * nogil
 cdef int keep(Draft draft) except -1 nogil
-cdef int tidy(BlockScheduler local, int32_t block) except -1 nogil
+cdef int tidy(Context ctx, int32_t block) except -1 nogil
 
 cdef int put_in_order(Draft draft) except -1 nogil

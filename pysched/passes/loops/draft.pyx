@@ -16,6 +16,7 @@ from pysched.passes.block.spread cimport spread_registers
 from pysched.passes.context.branches cimport is_plain_jump, retarget
 from pysched.passes.context.cost cimport expected_cycles
 from pysched.passes.context.editor cimport mark_of
+from pysched.passes.function.delay_slots cimport drop_fillers
 from pysched.passes.loops.synthesis cimport find_toolkit, invert, synthesise
 from pysched.program cimport program as p
 from pysched.program.instructions cimport rule_of
@@ -69,16 +70,29 @@ cdef RegisterSet unused_registers(Loop loop) noexcept nogil:
     )
 
 
+cdef int drop_fillers_around_loops(Context ctx, const Function *function) except -1 nogil:
+    cdef int32_t index
+    cdef bint has_loops = False
+    for index in range(function.first_block, function.end_block):
+        has_loops |= ctx.graph.blocks[index].depth > 0 and function.freedom == g.FREE
+    for index in range(function.first_block, function.end_block if has_loops else 0):
+        ctx.editor.commit()
+        drop_fillers(ctx, index)
+    return 0
+
+
 @cython.final
 cdef class Draft:
-    def __init__(self, BlockScheduler local):
+    def __init__(self, Context ctx):
         cdef int32_t index
-        self.local, self.editor, self.graph = local, local.editor, local.graph
+        self.ctx, self.editor, self.graph = ctx, ctx.editor, ctx.graph
         self.kit = find_toolkit(self.graph.target)
         for index in range(self.graph.block_count):
             if self.graph.blocks[index].successor[NEXT] != NONE:
                 self.graph.blocks[self.graph.blocks[index].successor[NEXT]].flags |= FALLEN_INTO
         self.reset_layout()
+        for index in range(self.graph.function_count if ctx.level > 2 else 0):
+            drop_fillers_around_loops(ctx, &self.graph.functions[index])
 
     def __dealloc__(self):
         free(self.following)
@@ -100,6 +114,7 @@ cdef class Draft:
         cdef int32_t needed = self.graph.block_count + 2 * blocks + SPARE_BLOCKS
         reserve(&self.graph.blocks, &self.graph.block_room, needed, sizeof(Block))
         reserve(&self.following, &self.following_room, needed, sizeof(int32_t))
+        self.editor.commit()
         self.editor.make_room(instructions + 2 * blocks + 2 * SPARE_BLOCKS)
         self.mark = mark_of(self.editor)
         self.first_new, self.open_count, self.has_failed = self.graph.block_count, 0, False
@@ -111,7 +126,7 @@ cdef class Draft:
         cdef Block *block = &self.graph.blocks[number]
         if block.flags & OPEN:
             return block
-        self.local.cost.take_out(number)
+        self.ctx.cost.take_out(number)
         self.former_cycles += block.frequency * expected_cycles(block)
         block.flags |= OPEN
         append_item(&self.opened, &self.open_count, &self.open_room, &number, sizeof(int32_t))
@@ -129,7 +144,7 @@ cdef class Draft:
         block.exit_reads, block.saved = like.exit_reads, like.saved
         block.stack_offset = like.stack_offset
         block.depth, block.frequency = like.depth, frequency
-        self.editor.save(&self.following[anchor], sizeof(int32_t))
+        self.editor.save(&self.following, anchor, sizeof(int32_t))
         self.following[number], self.following[anchor] = self.following[anchor], number
         append_item(&self.opened, &self.open_count, &self.open_room, &number, sizeof(int32_t))
         return number
@@ -349,9 +364,9 @@ cdef int32_t model_for(Draft draft) noexcept nogil:
     return draft.graph.instruction_at[block_in(draft, draft.opened[0]).last_statement]
 
 
-cdef int tidy(BlockScheduler local, int32_t block) except -1 nogil:
-    local.improve(block, VARIANTS)
-    return spread_registers(local, block, VARIANTS)
+cdef int tidy(Context ctx, int32_t block) except -1 nogil:
+    ctx.reschedule(block, VARIANTS)
+    return spread_registers(ctx, block, VARIANTS)
 
 
 cdef Outcome finish(Draft draft) except * nogil:
@@ -366,17 +381,17 @@ cdef Outcome finish(Draft draft) except * nogil:
     update_liveness(draft)
     for index in range(draft.open_count):
         block_in(draft, draft.opened[index]).flags &= ~OPEN
-        draft.local.cost.time_block(block_in(draft, draft.opened[index]))
+        draft.ctx.cost.time_block(block_in(draft, draft.opened[index]))
     for index in range(draft.open_count):
-        draft.local.cost.time_edges(block_in(draft, draft.opened[index]), 3)
-        draft.local.cost.count(block_in(draft, draft.opened[index]), 1)
+        draft.ctx.cost.time_edges(block_in(draft, draft.opened[index]), 3)
+        draft.ctx.cost.count(block_in(draft, draft.opened[index]), 1)
     for index in range(draft.open_count):
         number = draft.opened[index]
         if number < draft.first_new:  # what leads to it may stall differently now
-            draft.local.cost.take_out(number)
-            draft.local.cost.refresh(number)
+            draft.ctx.cost.take_out(number)
+            draft.ctx.cost.refresh(number)
     for index in range(draft.open_count):
-        tidy(draft.local, draft.opened[index])
+        tidy(draft.ctx, draft.opened[index])
     cdef double saved = draft.former_cycles
     for index in range(draft.open_count):
         block = block_in(draft, draft.opened[index])
@@ -416,7 +431,7 @@ cdef int keep(Draft draft) except -1 nogil:
                 or draft.graph.program.symbol_of(jump_of(draft.graph, block)) != goal.label
             ):
                 retarget(draft.editor, draft.opened[index], block.successor[TAKEN])
-    draft.is_changed = True
+    draft.is_changed = draft.graph.functions[draft.function].is_changed = True
     draft.budget -= draft.editor.totals.bytes - draft.mark.totals.bytes
     return True
 
@@ -493,7 +508,7 @@ cdef int put_in_order(Draft draft) except -1 nogil:
         draft.graph.block_at[index] = new_block(numbers, draft.graph.block_at[index])
     draft.graph.blocks, draft.graph.block_count, draft.graph.block_room = new, count, room
     free(old)
-    draft.editor.length = 0
+    draft.editor.commit()
     draft.reset_layout()
     return find_loops(draft.graph)
 

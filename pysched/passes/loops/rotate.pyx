@@ -62,10 +62,10 @@ cdef int duplicate_goal(
         if other.predecessor_count == 0 and not other.flags & (g.ENTRY_POINT | g.NAMED):
             draft.empty(chain[index])
         else:
-            draft.local.cost.take_out(chain[index])
+            draft.ctx.cost.take_out(chain[index])
             draft.former_cycles += block.frequency * expected_cycles(other)
             other.frequency = max(other.frequency - block.frequency, other.frequency / 16)
-            draft.local.cost.count(other, 1)
+            draft.ctx.cost.count(other, 1)
     return True
 
 
@@ -75,6 +75,6 @@ cdef int tidy_before(
     """Schedule the blocks as they are, so that the copy gets no credit for that."""
     cdef int32_t index
     for index in range(count + 1):
-        tidy(draft.local, chain[index] if index < count else number)
+        tidy(draft.ctx, chain[index] if index < count else number)
     draft.mark = mark_of(draft.editor)
     return 0

@@ -1,3 +1,0 @@
-from pysched.passes.context.block_scheduler import BlockScheduler
-
-def nops_and_bytes(local: BlockScheduler) -> tuple[int, int, int]: ...
