@@ -2,6 +2,7 @@
 
 import configparser
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import pysched
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "pysched"
-CYTHON = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".pyx", ".pxd"))
+SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd"))
 
 
 def heights():
@@ -21,18 +22,19 @@ def heights():
 
 
 def imports(path):
-    return set(re.findall(r"^\s*from pysched\.(\w+)", path.read_text(), re.MULTILINE))
+    return set(re.findall(r"^\s*from pysched\.(\w+)", code_of(path), re.MULTILINE))
 
 
 def layer_of(path):
     return path.relative_to(PACKAGE).parts[0].partition(".")[0]
 
 
-def test_cython_imports_go_one_way():
+def test_imports_go_one_way():
     height = heights()
     upward = [
         (path.name, name)
-        for path in CYTHON
+        for path in SOURCES
+        if path.stem not in ("__init__", "__main__") or path.parent != PACKAGE
         for name in imports(path)
         if name != layer_of(path) and height[name] >= height[layer_of(path)]
     ]
@@ -44,14 +46,26 @@ def test_the_verifier_has_its_own_pipeline_and_dependences():
     assert used <= {"verifier", "errors", "isa", "model", "tables", "program", "reader", "base"}
 
 
-@pytest.mark.parametrize(
-    "layer", ["_core", "timing", "flow", "passes", "dwarf", "printer", "verifier"]
-)
-def test_neutral_code_names_no_target(layer):
+def code_of(path):
+    """Return its text without comments and docstrings, which may give examples."""
+    return re.sub(r'''"""[\s\S]*?"""|#.*''', "", path.read_text())
+
+
+@pytest.mark.parametrize("layer", heights())
+def test_no_package_names_a_target(layer):
     names = r"(?i)\b(mips\w*|risc-?v|r3000a?|rocket|addiu|mflo|auipc|jalr)\b"
-    paths = [p for p in PACKAGE.rglob("*.p[xy]*") if layer_of(p) == layer and p.suffix != ".pyc"]
+    paths = [path for path in SOURCES if layer_of(path) == layer]
     assert paths
-    assert not [path.name for path in paths if re.search(names, path.read_text())]
+    assert not [path.name for path in paths if re.search(names, code_of(path))]
+
+
+def test_no_two_modules_or_types_share_a_name():
+    homes = defaultdict(set)
+    for path in SOURCES:
+        types = re.findall(r"^(?:cdef (?:class|struct|enum)|class) ([A-Z]\w+)", code_of(path), re.M)
+        for name in {*types, path.stem} - {"__init__"}:
+            homes[name].add(path.with_suffix(""))
+    assert not {name for name, paths in homes.items() if len(paths) > 1}
 
 
 def test_every_public_name_is_typed_and_documented():

@@ -17,9 +17,11 @@ from pysched.api.source import read_program
 from pysched.flow.build import build_graph
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.pragmas import Promises, apply_promises
+from pysched.passes.driver import prepare
 from pysched.passes.exact.orders import movable_blocks
 from pysched.passes.exact.search import search
-from pysched.passes.pipeline import run_passes
+from pysched.passes.loops.options import Unrolling
+from pysched.passes.order import run_passes
 
 
 def sample(target, path, options, random):
@@ -29,12 +31,12 @@ def sample(target, path, options, random):
     estimate_frequencies(graph)
     results = []
 
-    def search_some(local):
-        blocks = [each for each in movable_blocks(local) if options.shortest <= each.count <= 40]
+    def search_some(context):
+        blocks = [each for each in movable_blocks(context) if options.shortest <= each.count <= 40]
         for block in random.sample(blocks, min(options.each, len(blocks))):
             results.append(search(block, options.seconds))
 
-    run_passes(graph, options.level, [search_some])
+    run_passes(prepare(graph, options.level, {}), Unrolling(), {}, search_some)
     return results
 
 
