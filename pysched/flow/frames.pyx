@@ -10,15 +10,14 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from pysched.base.registers cimport (
-    MAX_UNITS, NONE, RegisterSet, add_unit, common, has, is_empty, no_registers, overlap, pop_unit,
-    unite, within, without,
+    MAX_UNITS, NONE, add_unit, common, has, is_empty, no_registers, overlap, pop_unit, unite,
+    within, without,
 )
 from pysched.base.storage cimport reserve
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, UNKNOWN_OFFSET, Block, Function, instruction_in, writer_before
+from pysched.flow.graph cimport NEXT, UNKNOWN_OFFSET, Block, instruction_in, writer_before
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, operand_units
-from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 
 
@@ -336,6 +335,47 @@ cdef class FrameFinder:
     cdef bint is_ambiguous(self, const Instruction *access) noexcept nogil:
         """Whether its register's entry value went to several places, any of which may be a save."""
         return self.slot[self.moved_register(access)] == NOT_IN_FRAME
+
+
+cdef RegisterSet saved_or_restored(Graph graph, const Instruction *access) noexcept nogil:
+    """Return the registers that an instruction moves to or from their save slot."""
+    cdef const t.Row *row = &graph.target.rows[access.row]
+    if not access.flags & p.SAVES or access.region < p.SHARED_FRAME:
+        return no_registers()
+    return operand_units(graph.target, access, (row.inputs | row.outputs) & ~(1 << row.base))
+
+
+cdef RegisterSet merely_saved(Graph graph, const Function *function) noexcept nogil:
+    """Return the preserved registers that go to one slot, which is only loaded back into them."""
+    cdef const Instruction *saves[MAX_UNITS]
+    cdef const Instruction *access
+    cdef RegisterSet units, moved
+    cdef RegisterSet saved = no_registers(), restored = no_registers(), seen = no_registers()
+    cdef int32_t index, position, unit, kind, gap
+    for kind in range(2):  # the stores first
+        for index in range(function.first_block, function.end_block):
+            for position in range(graph.blocks[index].count):
+                access = instruction_in(graph, &graph.blocks[index], position)
+                if access.region < p.SHARED_FRAME or (access.flags & t.LOADS != 0) != kind:
+                    continue
+                moved = saved_or_restored(graph, access)
+                units = without(saved, moved) if kind else moved
+                restored = unite(restored, common(moved, access.defs))
+                while not is_empty(units):
+                    unit = pop_unit(&units)
+                    if not has(&saved, unit):
+                        saves[unit] = access
+                        add_unit(&saved, unit)
+                    gap = access.frame_offset - saves[unit].frame_offset
+                    if kind and -bytes_of(graph, access) < gap < bytes_of(graph, saves[unit]):
+                        add_unit(&seen, unit)
+                    elif gap and not kind:
+                        add_unit(&seen, unit)
+    return without(common(restored, graph.target.abi.preserved), seen)
+
+
+cdef inline int bytes_of(Graph graph, const Instruction *access) noexcept nogil:
+    return graph.target.rows[access.row].access_bytes
 
 
 cdef inline int32_t shifted(int32_t offset, int64_t constant) noexcept nogil:

@@ -2,8 +2,10 @@
 
 By default every register is read at every call and exit. Under the ABI, code may still keep a value
 in any register across a call that it knows leaves it alone, and pass arguments to its own functions
-in any register. So there are two rounds. The first follows only reads that some instruction makes;
-what it finds live after a call is kept across that call. The second adds what others may read.
+in any register. So there are three rounds, and each adds to the last. The first follows only reads
+that some instruction makes; what it finds live after a call is kept across that call. The second
+tells callers what barriers may read, and callees what callers keep. The third adds what others may
+read.
 """
 
 cimport cython
@@ -11,16 +13,32 @@ from libc.stdint cimport int32_t
 
 from pysched.base.registers cimport add_unit, drop_unit, is_empty, set_from_mask, within
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, Function
+from pysched.flow.edges cimport block_named
+from pysched.flow.frames cimport merely_saved, saved_or_restored
+from pysched.flow.graph cimport NEXT, TAKEN, Function
+from pysched.flow.transfers cimport Place, Transfers, destination, next_of
 from pysched.flow.wiping cimport wipes_registers
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
 
 
+cdef enum Round:
+    NAMED_READS, BARRIER_READS, ASSUMED_READS
+
 cdef struct Summary:  # of a block
     RegisterSet uses, defs
-    RegisterSet kept  # across its call
-    bint reaches_exit
+    RegisterSet kept      # across its call
+    RegisterSet restores  # saved registers that have their entry values back at its end
+    int32_t goal[2]       # by way: the block of the file that it calls, or leaves its function for
+    int32_t next_arrival[2]
+    bint is_indirect      # it may go to any block that `is_callable`
+    bint is_callable, reaches_exit
+
+cdef struct Linkage:  # of a function
+    RegisterSet held      # by its callers, across it
+    RegisterSet reread    # saved registers whose entry values it reads once they are restored
+    int32_t first_arrival  # the edges whose `goal` is in it, linked through `next_arrival`
+    bint is_callable, is_queued
 
 
 cdef int find_liveness(Graph graph) except -1:
@@ -30,16 +48,20 @@ cdef int find_liveness(Graph graph) except -1:
     for mode, names in graph.target.model.isa.abi.absent.items():
         if solver.modes() >> <int>graph.target.catalog.modes[mode] & 1:
             solver.absent = set_from_mask(graph.target.catalog.registers(names))
-    with nogil:
-        solver.summarise()
-        if solver.has_promises:
+    solver.survey()
+    if solver.has_promises:
+        solver.find_goals(Transfers(graph))
+        with nogil:
             solver.find_writes()
-            solver.solve_file()
+            solver.solve_file(NAMED_READS)
             for index in range(graph.function_count):
                 if graph.functions[index].follows_abi and wipes_registers(graph, index):
                     graph.functions[index].follows_abi = False
-        solver.start_second_round()
-        solver.solve_file()
+            solver.note_named_reads()
+            solver.solve_file(BARRIER_READS)
+    with nogil:
+        solver.assume_convention()
+        solver.solve_file(ASSUMED_READS)
     return 0
 
 
@@ -48,12 +70,12 @@ cdef class Solver:
     cdef Graph graph
     cdef const t.AbiRegisters *abi
     cdef Summary *summaries
+    cdef Linkage *linkages
     cdef int32_t *queue  # a ring of functions to solve
-    cdef char *is_queued
     cdef int32_t head, queued
-    cdef bint assumes  # the second round
-    # GCC may know where a call through a register goes: to any function whose address code takes.
-    cdef RegisterSet indirect_writes, indirect_reads, live_after_indirect
+    cdef Round round
+    # A compiler may know where a call through a register goes: to any code whose address it takes.
+    cdef RegisterSet indirect_writes, indirect_reads, indirect_held, live_after_indirect
     cdef RegisterSet at_labels  # what is live where any function's indirect jump may land
     cdef RegisterSet absent     # from the variant of the instruction set that the file uses
     cdef bint has_hidden_calls, has_promises
@@ -63,7 +85,7 @@ cdef class Solver:
         self.abi = &graph.target.abi
         self.summaries = <Summary *>graph.arena.take(graph.block_count * sizeof(Summary))
         self.queue = <int32_t *>graph.arena.take(graph.function_count * sizeof(int32_t))
-        self.is_queued = <char *>graph.arena.take(graph.function_count)
+        self.linkages = <Linkage *>graph.arena.take(graph.function_count * sizeof(Linkage))
 
     cdef unsigned modes(self) noexcept:
         cdef unsigned seen = 0
@@ -73,8 +95,8 @@ cdef class Solver:
         return seen
 
     cdef void push(self, int32_t function) noexcept nogil:
-        if not self.is_queued[function]:
-            self.is_queued[function] = True
+        if not self.linkages[function].is_queued:
+            self.linkages[function].is_queued = True
             self.queue[(self.head + self.queued) % self.graph.function_count] = function
             self.queued += 1
 
@@ -82,48 +104,122 @@ cdef class Solver:
         cdef int32_t function = self.queue[self.head]
         self.head = (self.head + 1) % self.graph.function_count
         self.queued -= 1
-        self.is_queued[function] = False
+        self.linkages[function].is_queued = False
         return function
 
-    cdef void push_callers(self, const Function *function) noexcept nogil:
-        cdef int32_t call = function.first_call
-        while call != NONE:
-            self.push(self.graph.blocks[call].function)
-            call = self.graph.blocks[call].next_call
+    cdef void push_callers(self, int32_t function) noexcept nogil:
+        cdef int32_t edge = self.linkages[function].first_arrival
+        while edge != NONE:
+            self.push(self.graph.blocks[edge >> 1].function)
+            edge = self.summaries[edge >> 1].next_arrival[edge & 1]
 
-    cdef bint may_be_called_indirectly(self, const Function *function) noexcept nogil:
-        return (
-            function.is_exposed
-            and (
-                function.symbol == NONE
-                or self.graph.program.symbols[function.symbol].flags & (
-                    p.TAKEN_BY_CODE | p.TAKEN_BY_DATA
-                )
-            )
-        )
+    cdef void push_indirect_callers(self) noexcept nogil:
+        cdef int32_t index
+        for index in range(self.graph.block_count):
+            if self.summaries[index].is_indirect:
+                self.push(self.graph.blocks[index].function)
 
-    cdef void summarise(self) noexcept nogil:
+    cdef void survey(self) noexcept nogil:
         cdef int32_t index, position
         cdef const Instruction *instruction
-        cdef Block *block
-        cdef Summary *summary
+        cdef const Block *block
         cdef Function *function
         for index in range(self.graph.block_count):
-            block, summary = &self.graph.blocks[index], &self.summaries[index]
+            block = &self.graph.blocks[index]
             function = &self.graph.functions[block.function]
             for position in range(block.count):
                 instruction = instruction_in(self.graph, block, position)
-                summary.uses = unite(summary.uses, without(instruction.uses, summary.defs))
-                summary.defs = unite(summary.defs, instruction.defs)
                 function.lends_temporary |= instruction.modes & t.TEMPORARY_MODE != 0
                 self.has_hidden_calls |= instruction.flags & (p.HIDES_CALL | t.LACKED) != 0
                 if not instruction.flags & t.BARRIER:  # inline assembly may restore what it writes
                     function.writes = unite(function.writes, instruction.defs)
             function.spare = function.writes
             self.has_promises |= function.follows_abi or not is_empty(function.scratch)
+            self.summaries[index].goal[TAKEN] = self.summaries[index].goal[NEXT] = NONE
+            self.summaries[index].is_indirect = block.flags & g.INDIRECT_EXIT != 0
+            self.linkages[block.function].first_arrival = NONE
+
+    cdef int find_goals(self, Transfers transfers) except -1:
+        cdef Graph graph = self.graph
+        cdef Block *block
+        cdef Place place
+        cdef int32_t index
+        cdef set switching = set()
+        for index in range(graph.block_count):
+            block, place = &graph.blocks[index], destination(graph, index)
+            self.add_goal(index, TAKEN, place.block)
+            self.add_goal(index, NEXT, next_of(graph, index))
+            self.summaries[index].is_indirect = transfers.may_go_to_taken(index)
+            if block.flags & g.INDIRECT_EXIT:
+                switching.add(block.function)
+            elif block.flags & (g.CALL_EXIT | g.TAIL_EXIT) and (
+                place.index or place.block == NONE != block_named(
+                    graph, graph.program.symbol_of(&graph.program.instructions[block.jump])
+                )
+            ):  # it goes some way past a label
+                block.exit_reads = self.abi.everything
+        for index in transfers.taken:
+            block = &graph.blocks[index]
+            self.summaries[index].is_callable = (
+                block.function not in switching
+                or index == graph.functions[block.function].first_block
+            )
+        for index in range(graph.program.symbol_count):
+            if graph.program.symbols[index].flags & p.TAKEN_BY_CODE:
+                if block_named(graph, index) != NONE:
+                    self.summaries[block_named(graph, index)].is_callable = True
+        for index in transfers.taken:
+            if self.summaries[index].is_callable:
+                self.linkages[graph.blocks[index].function].is_callable = True
+        return 0
+
+    cdef void add_goal(self, int32_t index, int way, int32_t goal) noexcept nogil:
+        cdef const Block *block = &self.graph.blocks[index]
+        if goal == NONE:
+            return
+        cdef Linkage *linkage = &self.linkages[self.graph.blocks[goal].function]
+        if goal != block.successor[way] or self.graph.blocks[goal].function != block.function:
+            self.summaries[index].goal[way] = goal
+            self.summaries[index].next_arrival[way] = linkage.first_arrival
+            linkage.first_arrival = 2 * index + way
+
+    cdef void summarise(self, int32_t number) noexcept nogil:
+        """Until the last round, saving a register for the caller is no read of it."""
+        cdef const Function *function = &self.graph.functions[number]
+        cdef Linkage *linkage = &self.linkages[number]
+        cdef RegisterSet uses, moved, saved = no_registers()
+        cdef int32_t index, position
+        cdef const Instruction *instruction
+        cdef const Block *block
+        cdef Summary *summary
+        if self.round != ASSUMED_READS:
+            saved = merely_saved(self.graph, function)
+        for index in range(function.first_block, function.end_block):
+            block, summary = &self.graph.blocks[index], &self.summaries[index]
+            summary.defs = summary.restores = no_registers()
+            for position in range(block.count):
+                instruction = instruction_in(self.graph, block, position)
+                moved = common(saved_or_restored(self.graph, instruction), saved)
+                uses = without(instruction.uses, moved)
+                if self.round != NAMED_READS and instruction.flags & (t.BARRIER | p.HIDES_CALL):
+                    uses = self.abi.everything
+                if self.round == ASSUMED_READS and instruction.flags & t.BARRIER:
+                    summary.uses = uses
+                linkage.reread = unite(linkage.reread, common(uses, summary.restores))
+                summary.uses = unite(summary.uses, without(uses, summary.defs))
+                summary.defs = unite(summary.defs, instruction.defs)
+                summary.restores = unite(
+                    without(summary.restores, instruction.defs), common(moved, instruction.defs)
+                )
+            if self.round == ASSUMED_READS and block.flags & g.FENCED:
+                if function.freedom == g.FREE:
+                    summary.uses = self.abi.everything
 
     cdef void find_writes(self) noexcept nogil:
-        """Add to each function's `writes` what its callers must expect its callees to write."""
+        """Add to each function's `writes` what its callers must expect its callees to write.
+
+        These sets may be too small, never too large.
+        """
         cdef Function *function
         cdef int32_t index
         self.indirect_writes = self.abi.clobbered
@@ -132,7 +228,7 @@ cdef class Solver:
         self.spread_writes(no_registers())
         for index in range(self.graph.function_count):
             function = &self.graph.functions[index]
-            if self.may_be_called_indirectly(function) and function.symbol != NONE:
+            if self.linkages[index].is_callable and function.symbol != NONE:
                 if self.graph.program.symbols[function.symbol].flags & p.TAKEN_BY_CODE:
                     self.indirect_writes = common(self.indirect_writes, function.writes)
             self.push(index)
@@ -141,16 +237,17 @@ cdef class Solver:
     cdef void spread_writes(self, RegisterSet indirect) noexcept nogil:
         cdef Function *function
         cdef RegisterSet writes
-        cdef int32_t index
+        cdef int32_t index, number
         while self.queued:
-            function = &self.graph.functions[self.pop()]
+            number = self.pop()
+            function = &self.graph.functions[number]
             writes = function.writes
             for index in range(function.first_block, function.end_block):
                 if self.graph.blocks[index].flags & (g.CALL_EXIT | g.TAIL_EXIT):
                     writes = unite(writes, self.callee_writes(&self.graph.blocks[index], indirect))
             if not within(writes, function.writes):
                 function.writes = writes
-                self.push_callers(function)
+                self.push_callers(number)
 
     cdef RegisterSet callee_writes(self, const Block *block, RegisterSet indirect) noexcept nogil:
         if block.callee != NONE:
@@ -159,113 +256,145 @@ cdef class Solver:
             return indirect
         return self.abi.clobbered
 
-    cdef void solve_file(self) noexcept nogil:
-        cdef int32_t index
+    cdef void solve_file(self, Round round) noexcept nogil:
+        cdef int32_t index, last = self.graph.function_count - 1
+        self.round = round
         for index in range(self.graph.function_count):
-            self.push(self.graph.function_count - 1 - index if self.assumes else index)
+            self.summarise(index)
+            self.push(last - index if round == ASSUMED_READS else index)
         while self.queued:
-            self.solve(&self.graph.functions[self.pop()])
+            self.solve(self.pop())
 
-    cdef void solve(self, Function *function) noexcept nogil:
-        cdef int32_t index, number
+    cdef void solve(self, int32_t number) noexcept nogil:
+        cdef const Function *function = &self.graph.functions[number]
+        cdef Linkage *linkage = &self.linkages[number]
+        cdef int32_t index
         cdef Block *block
+        cdef const Summary *summary
         cdef RegisterSet live, at_tables = self.at_labels
-        cdef bint changed = True, jumps_indirectly = False
+        cdef bint changed = True, has_grown = False, jumps_indirectly = False
         for index in range(function.first_block, function.end_block):
             self.describe_exit(function, index)
             jumps_indirectly |= self.graph.blocks[index].flags & g.INDIRECT_EXIT != 0
         while changed:
             changed = False
             for index in range(function.end_block - 1, function.first_block - 1, -1):
-                number = self.graph.ordered[index]
-                block = &self.graph.blocks[number]
+                block = &self.graph.blocks[self.graph.ordered[index]]
+                summary = &self.summaries[self.graph.ordered[index]]
                 if block.flags & g.INDIRECT_EXIT:
                     block.exit_reads = unite(block.exit_reads, at_tables)
-                live = unite(
-                    self.summaries[number].uses,
-                    without(live_out(self.graph, block), self.summaries[number].defs),
-                )
-                if not within(live, block.live_in):
-                    block.live_in = unite(block.live_in, live)
+                live = live_out(self.graph, block)
+                changed |= absorb(&linkage.reread, common(live, summary.restores))
+                live = unite(summary.uses, without(live, summary.defs))
+                if self.graph.ordered[index] == function.first_block:
+                    live = unite(live, linkage.reread)
+                if absorb(&block.live_in, live):
                     changed |= block.flags & g.LOOP_HEADER != 0
-                if block.flags & g.TABLE_TARGET and not within(block.live_in, at_tables):
-                    at_tables, changed = unite(at_tables, block.live_in), True
-        if (self.assumes or not jumps_indirectly) and not within(at_tables, self.at_labels):
-            self.at_labels = at_tables
-            for index in range(self.graph.block_count):
-                if self.graph.blocks[index].flags & g.INDIRECT_EXIT:
-                    self.push(self.graph.blocks[index].function)
-        if self.assumes:
-            self.tell_callees(function)
-        else:
-            self.tell_callers(function)
-
-    cdef void tell_callers(self, Function *function) noexcept nogil:
-        cdef RegisterSet reads = common(
-            self.graph.blocks[function.first_block].live_in, self.abi.clobbered
-        )
-        drop_unit(&reads, self.abi.return_address)
-        if not within(reads, function.reads):
-            function.reads = unite(function.reads, reads)
-            self.push_callers(function)
-
-    cdef void tell_callees(self, const Function *function) noexcept nogil:
-        cdef int32_t index, other
-        cdef const Block *block
-        cdef RegisterSet live
+                    has_grown = True
+                if block.flags & g.TABLE_TARGET:
+                    changed |= absorb(&at_tables, block.live_in)
+        if self.round == ASSUMED_READS or not jumps_indirectly:
+            if absorb(&self.at_labels, at_tables):
+                self.push_indirect_callers()
+        if self.round != ASSUMED_READS and has_grown:
+            self.tell_callers(number)
         for index in range(function.first_block, function.end_block):
-            block = &self.graph.blocks[index]
-            if not block.flags & (g.CALL_EXIT | g.TAIL_EXIT | g.INDIRECT_EXIT):
-                continue
-            live = function.live_at_return
-            if block.flags & g.CALL_EXIT:
-                if block.successor[NEXT] == NONE:
-                    continue
-                live = self.graph.blocks[block.successor[NEXT]].live_in
-            if block.callee != NONE:
-                self.need_at_return(block.callee, without(live, self.not_returned(block)))
-            elif self.graph.program.instructions[block.jump].flags & t.INDIRECT:
-                live = without(
-                    live, block.exit_kills if block.flags & g.CALL_EXIT else self.indirect_writes
-                )
-                if not within(live, self.live_after_indirect):
-                    self.live_after_indirect = unite(self.live_after_indirect, live)
-                    for other in range(self.graph.function_count):
-                        if self.may_be_called_indirectly(&self.graph.functions[other]):
-                            self.need_at_return(other, live)
+            if self.round == BARRIER_READS:
+                self.tell_what_is_held(index)
+            elif self.round == ASSUMED_READS:
+                self.tell_what_is_live(function, index)
 
-    cdef RegisterSet not_returned(self, const Block *call) noexcept nogil:
-        """A local function may have more result registers than the ABI has."""
-        return call.exit_kills if self.graph.functions[call.callee].is_exposed else no_registers()
+    cdef void tell_callers(self, int32_t number) noexcept nogil:
+        cdef const Function *function = &self.graph.functions[number]
+        cdef int32_t index
+        cdef bint has_grown = False
+        self.push_callers(number)
+        for index in range(function.first_block, function.end_block):
+            if self.summaries[index].is_callable:
+                has_grown |= absorb(&self.indirect_reads, self.graph.blocks[index].live_in)
+        if has_grown:
+            self.push_indirect_callers()
+
+    cdef void tell_what_is_held(self, int32_t index) noexcept nogil:
+        cdef const Summary *summary = &self.summaries[index]
+        cdef RegisterSet held = unite(
+            self.linkages[self.graph.blocks[index].function].held,
+            without(common(summary.kept, self.abi.clobbered), self.abi.results),
+        )
+        cdef int32_t way, other
+        for way in range(2):
+            if summary.goal[way] != NONE:
+                other = self.graph.blocks[summary.goal[way]].function
+                if absorb(&self.linkages[other].held, held):
+                    self.push(other)
+        if summary.is_indirect and absorb(&self.indirect_held, held):
+            for other in range(self.graph.function_count):
+                if self.linkages[other].is_callable and absorb(&self.linkages[other].held, held):
+                    self.push(other)
+
+    cdef void tell_what_is_live(self, const Function *function, int32_t index) noexcept nogil:
+        cdef const Block *block = &self.graph.blocks[index]
+        cdef const Summary *summary = &self.summaries[index]
+        cdef RegisterSet live = function.live_at_return, lost = block.exit_kills
+        cdef int32_t other
+        if summary.goal[NEXT] != NONE:
+            self.need_at_return(self.graph.blocks[summary.goal[NEXT]].function, live)
+        if block.flags & g.CALL_EXIT:
+            if next_of(self.graph, index) == NONE:
+                return
+            live = self.graph.blocks[next_of(self.graph, index)].live_in
+            if block.successor[NEXT] == NONE:
+                live = unite(summary.kept, self.linkages[block.function].held)
+        elif summary.is_indirect:
+            lost = without(self.indirect_writes, self.linkages[block.function].held)
+        if summary.goal[TAKEN] != NONE:
+            other = self.graph.blocks[summary.goal[TAKEN]].function
+            self.need_at_return(other, live if self.is_private(other) else without(live, lost))
+        elif summary.is_indirect and absorb(&self.live_after_indirect, without(live, lost)):
+            for other in range(self.graph.function_count):
+                if self.linkages[other].is_callable:
+                    self.need_at_return(other, self.live_after_indirect)
+
+    cdef bint is_private(self, int32_t function) noexcept nogil:
+        """If so, it may have more result registers than the ABI has."""
+        return function != NONE and not self.graph.functions[function].is_exposed
 
     cdef void need_at_return(self, int32_t number, RegisterSet live) noexcept nogil:
-        cdef Function *function = &self.graph.functions[number]
         drop_unit(&live, self.abi.return_address)
-        if not within(live, function.live_at_return):
-            function.live_at_return = unite(function.live_at_return, live)
+        if absorb(&self.graph.functions[number].live_at_return, live):
             self.push(number)
 
     cdef void describe_exit(self, const Function *function, int32_t index) noexcept nogil:
         cdef Block *block = &self.graph.blocks[index]
+        cdef const Summary *summary = &self.summaries[index]
+        cdef RegisterSet held = self.linkages[block.function].held
         cdef RegisterSet reads = no_registers(), kills = no_registers()
-        if block.callee != NONE:
-            reads = self.graph.functions[block.callee].reads
+        cdef int way
         if block.flags & g.CALL_EXIT and function.follows_abi:
             if not self.graph.program.instructions[block.jump].flags & t.CONDITIONAL:
                 kills = without(
-                    self.callee_writes(block, self.indirect_writes), self.summaries[index].kept
+                    self.callee_writes(block, self.indirect_writes), unite(summary.kept, held)
                 )
-            if not self.assumes:
+            if self.round == NAMED_READS:
                 kills = common(
                     kills if block.callee != NONE else self.abi.clobbered, self.abi.results
                 )
-                if block.callee != NONE and within(self.not_returned(block), no_registers()):
+                if self.is_private(block.callee):
                     kills = no_registers()
-        if self.assumes:
-            reads = unite(reads, self.assumed_reads(function, block))
-            if not self.summaries[index].reaches_exit and not function.follows_abi:
+        if self.round == ASSUMED_READS:
+            reads = self.assumed_reads(function, block)
+            if block.flags & g.FALLS_OFF:
+                reads = unite(reads, held)
+            if not summary.reaches_exit and not function.follows_abi:
                 reads = unite(reads, without(self.abi.everything, function.scratch))
-        block.exit_reads, block.exit_kills = reads, kills
+        else:
+            for way in range(2):
+                if summary.goal[way] != NONE:
+                    reads = unite(reads, self.graph.blocks[summary.goal[way]].live_in)
+            if summary.is_indirect:
+                reads = unite(reads, self.indirect_reads)
+            drop_unit(&reads, self.abi.return_address)
+        block.exit_reads, block.exit_kills = unite(block.exit_reads, reads), kills
 
     cdef RegisterSet assumed_reads(
         self, const Function *function, const Block *block
@@ -307,12 +436,25 @@ cdef class Solver:
             add_unit(&reads, self.abi.return_address)
         return reads
 
-    cdef void start_second_round(self) noexcept nogil:
-        cdef int32_t index, position
-        cdef Block *block
+    cdef void note_named_reads(self) noexcept nogil:
+        cdef int32_t index
+        cdef const Block *block
+        cdef Function *function
+        for index in range(self.graph.block_count):
+            block = &self.graph.blocks[index]
+            function = &self.graph.functions[block.function]
+            if index == function.first_block:
+                function.reads = common(block.live_in, self.abi.clobbered)
+                drop_unit(&function.reads, self.abi.return_address)
+            if block.flags & g.CALL_EXIT and next_of(self.graph, index) != NONE:
+                self.summaries[index].kept = without(
+                    self.graph.blocks[next_of(self.graph, index)].live_in, block.exit_kills
+                )
+
+    cdef void assume_convention(self) noexcept nogil:
+        cdef int32_t index
         cdef Function *function
         cdef RegisterSet usual = unite(self.abi.arguments, self.abi.results)
-        self.assumes = True
         for index in range(self.graph.function_count):
             function = &self.graph.functions[index]
             function.live_at_return = unite(self.abi.results, self.abi.preserved)
@@ -321,23 +463,12 @@ cdef class Solver:
                 not function.follows_abi or function.is_entangled
                 or function.freedom <= g.LEFT_ALONE
                 or (function.is_exposed and not within(function.reads, usual))
-                or (self.has_hidden_calls and self.may_be_called_indirectly(function))
+                or (self.has_hidden_calls and self.linkages[index].is_callable)
             ):
                 function.live_at_return = self.abi.everything
             function.live_at_return = without(function.live_at_return, function.scratch)
             self.choose_spare(function)
             self.find_exits(function)
-        for index in range(self.graph.block_count):
-            block = &self.graph.blocks[index]
-            if block.flags & g.CALL_EXIT and block.successor[NEXT] != NONE:
-                self.summaries[index].kept = without(
-                    self.graph.blocks[block.successor[NEXT]].live_in, block.exit_kills
-                )
-            for position in range(block.count):
-                if instruction_in(self.graph, block, position).flags & t.BARRIER:
-                    self.summaries[index].uses = self.abi.everything
-            if block.flags & g.FENCED and self.graph.functions[block.function].freedom == g.FREE:
-                self.summaries[index].uses = self.abi.everything
 
     cdef void find_exits(self, const Function *function) noexcept nogil:
         """In a loop that never ends, no later write shows that a register is free."""
@@ -369,3 +500,10 @@ cdef class Solver:
         if function.uses_frame_pointer:
             drop_unit(&spare, self.abi.frame_pointer)
         function.spare = spare
+
+
+cdef inline bint absorb(RegisterSet *whole, RegisterSet part) noexcept nogil:
+    """Add `part` to `whole`, and return whether that grew."""
+    cdef bint grows = not within(part, whole[0])
+    whole[0] = unite(whole[0], part)
+    return grows

@@ -1,90 +1,101 @@
 """Noticing a function that zeroes a register so that no secret stays in it."""
 
 from pysched.base.registers cimport (
-    NONE, RegisterSet, count_ones, drop_unit, is_empty, no_registers, overlap, pop_unit, unite,
-    within, without,
+    NONE, RegisterSet, common, count_ones, drop_unit, is_empty, no_registers, overlap, pop_unit,
+    unite, within, without,
 )
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport Block, Function, instruction_in, writer_before
+from pysched.flow.graph cimport Block, Function, instruction_in
 from pysched.flow.liveness cimport live_out
 from pysched.program.instructions cimport has_nonzero_immediate
 from pysched.program.program cimport Instruction
+from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
 
 
-cdef enum:
-    LONGEST_CHAIN = 32  # of copies of a zero
+cdef struct Zeros:  # registers that hold zero on some path
+    RegisterSet every
+    RegisterSet unread  # and that no instruction reads
+    RegisterSet fresh   # or that the current block has zeroed, and not read yet
 
 
 cdef int wipes_registers(Graph graph, int32_t number) except -1 nogil:
     """Whether a zero that no instruction reads gets to an exit at which the ABI does not need it.
 
-    Needs the first round of liveness.
+    Needs the first round of liveness. A stack protector's wipes can look just like arguments, so
+    any function that has one counts.
     """
     cdef const Function *function = &graph.functions[number]
-    cdef RegisterSet *undefined = <RegisterSet *>graph.arena.take(
-        (function.end_block - function.first_block) * sizeof(RegisterSet)
-    ) - function.first_block  # by block: what may get from its start to such an exit
+    cdef Zeros *at_start = <Zeros *>graph.arena.take(
+        (function.end_block - function.first_block) * sizeof(Zeros)
+    ) - function.first_block  # by block
+    cdef Zeros zeros
+    cdef Zeros *later
     cdef const Block *block
-    cdef const Instruction *instruction
-    cdef RegisterSet live, lost
     cdef int32_t index, position, way
     cdef bint changed = True
     while changed:
         changed = False
-        for index in range(function.end_block - 1, function.first_block - 1, -1):
-            block = &graph.blocks[graph.ordered[index]]
-            live, lost = live_out(graph, block), undefined_at_exit(graph, block)
-            for way in range(0 if block.flags & g.CALL_EXIT else 2):
+        for index in range(function.first_block, function.end_block):
+            block, zeros = &graph.blocks[graph.ordered[index]], at_start[graph.ordered[index]]
+            for position in range(block.count):
+                if names_protector(graph, instruction_in(graph, block, position)):
+                    return True
+                step(graph, instruction_in(graph, block, position), &zeros)
+            zeros.unread = unite(zeros.unread, without(zeros.fresh, live_out(graph, block)))
+            if overlap(zeros.unread, undefined_at_exit(graph, block)):
+                return True
+            if block.flags & g.CALL_EXIT:
+                zeros.unread = no_registers()
+            for way in range(2):
                 if function.first_block <= block.successor[way] < function.end_block:
-                    lost = unite(lost, undefined[block.successor[way]])
-            for position in range(block.count - 1, -1, -1):
-                instruction = instruction_in(graph, block, position)
-                if overlap(instruction.defs, lost) and not overlap(instruction.defs, live):
-                    if gives_zero(graph, block, position):
-                        return True
-                live = unite(without(live, instruction.defs), instruction.uses)
-                lost = without(lost, instruction.defs)
-            if not within(lost, undefined[graph.ordered[index]]):
-                undefined[graph.ordered[index]] = lost
-                changed |= block.flags & g.LOOP_HEADER != 0
+                    later = &at_start[block.successor[way]]
+                    if within(zeros.every, later.every) and within(zeros.unread, later.unread):
+                        continue
+                    later.every = unite(later.every, zeros.every)
+                    later.unread = unite(later.unread, zeros.unread)
+                    changed |= graph.blocks[block.successor[way]].flags & g.LOOP_HEADER != 0
     return False
 
 
+cdef bint names_protector(Graph graph, const Instruction *instruction) noexcept nogil:
+    cdef int32_t symbol = graph.program.symbol_of(instruction)
+    return symbol != NONE and starts_with(graph.program.symbols[symbol].name, "__stack_chk_")
+
+
+cdef void step(Graph graph, const Instruction *instruction, Zeros *zeros) noexcept nogil:
+    cdef bint is_zero = gives_zero(graph, instruction, zeros.every)
+    cdef RegisterSet made = instruction.defs if is_zero else no_registers()
+    zeros.every = unite(without(zeros.every, instruction.defs), made)
+    zeros.unread = without(zeros.unread, unite(instruction.uses, instruction.defs))
+    zeros.fresh = unite(without(zeros.fresh, unite(instruction.uses, instruction.defs)), made)
+
+
 cdef RegisterSet undefined_at_exit(Graph graph, const Block *block) noexcept nogil:
+    """Only the first result register of each kind is taken for a result: few functions use more."""
     cdef RegisterSet lost = graph.target.abi.clobbered
+    cdef RegisterSet integers = common(graph.target.abi.results, graph.general)
+    cdef RegisterSet others = without(graph.target.abi.results, graph.general)
     if not block.flags & g.UNKNOWN_EXIT:
         return no_registers()
     if block.flags & (g.RETURN_EXIT | g.INDIRECT_EXIT):
-        lost = without(lost, graph.target.abi.results)
+        drop_unit(&lost, pop_unit(&integers))
+        drop_unit(&lost, pop_unit(&others))
     if not block.flags & g.RETURN_EXIT:
         lost = without(lost, graph.target.abi.arguments)
     drop_unit(&lost, graph.target.abi.return_address)
     return lost
 
 
-cdef bint gives_zero(Graph graph, const Block *block, int index) noexcept nogil:
+cdef bint gives_zero(Graph graph, const Instruction *instruction, RegisterSet zeros) noexcept nogil:
     """Whether all that goes into an instruction is zero, or it cancels a register with itself."""
-    cdef const Instruction *instruction = instruction_in(graph, block, index)
-    cdef RegisterSet inputs
-    cdef int unit
-    for _ in range(LONGEST_CHAIN):
-        if instruction == NULL or instruction.reference != NONE or instruction.part_count:
-            return False
-        inputs = instruction.uses
-        if instruction.flags & (t.LOADS | t.JUMPS):
-            return False
-        if has_nonzero_immediate(graph.target, instruction):
-            return False
-        unit = pop_unit(&inputs)
-        if unit == NONE or not is_empty(inputs):
-            return unit == NONE
-        if cancels(graph, instruction):
-            return True
-        while instruction_in(graph, block, index) != instruction:
-            index -= 1
-        instruction = writer_before(graph, block, index, unit)
-    return False
+    if (
+        is_empty(instruction.defs) or instruction.reference != NONE or instruction.part_count
+        or instruction.flags & (t.LOADS | t.JUMPS)
+        or has_nonzero_immediate(graph.target, instruction)
+    ):
+        return False
+    return within(instruction.uses, zeros) or cancels(graph, instruction)
 
 
 cdef bint cancels(Graph graph, const Instruction *instruction) noexcept nogil:

@@ -10,7 +10,7 @@ TRAITS = {
     "barrier": "reads and may write every register and all memory; nothing crosses it",
     "pinned": "nothing crosses it",
     "traps": "may trap, so it runs exactly when it did, in order with memory accesses",
-    "raises_flags": "sets sticky flags, so it runs on exactly the paths where it did",
+    "raises_flags": "sets flags or needs its unit on, so it runs on exactly the paths where it did",
     "no_slot": "must not sit in a delay slot",
     "resumes": "returns from an interrupt; its function is left alone",
     "reserves": "opens a load-reserved sequence, in which nothing moves",

@@ -5,7 +5,7 @@ undefined, so it counts as writing both.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from pysched.isa import Abi, Format, Keyword, Macro, Op, Operand, Register, RegisterFile, SchedWrite
 from pysched.targets.mips import writes as W
@@ -58,14 +58,15 @@ def _transfers() -> Iterator[Op]:
     single = Format("ft, imm(rs)", FT, IMM, RS, opcode=26)
     double = Format("ft, imm(rs)", PAIR_T, IMM, RS, opcode=26)
     move, control, branch = _format(RT, FS), _format(RT, CONTROL), _format(NEAR)
+    guarded = partial(Op, traits="raises_flags")  # they trap while the coprocessor is off
     # fmt: off
     yield from (
-        Op("lwc1", single, "ft = mem32[rs + imm]", W.FLoad,  feature=FPU, opcode=49),
-        Op("swc1", single, "mem32[rs + imm] = ft", W.FStore, feature=FPU, opcode=57),
-        Op("ldc1", double, "ft = mem64[rs + imm]", W.FLoad,  feature=LATER_FPU, opcode=53),
-        Op("sdc1", double, "mem64[rs + imm] = ft", W.FStore, feature=LATER_FPU, opcode=61),
-        Op("mfc1", move,   "rt = fs", W.FromFloat, feature=FPU, word=0x44000000),
-        Op("mtc1", move,   "fs = rt", W.ToFloat,   feature=FPU, word=0x44800000),
+        guarded("lwc1", single, "ft = mem32[rs + imm]", W.FLoad,  feature=FPU, opcode=49),
+        guarded("swc1", single, "mem32[rs + imm] = ft", W.FStore, feature=FPU, opcode=57),
+        guarded("ldc1", double, "ft = mem64[rs + imm]", W.FLoad,  feature=LATER_FPU, opcode=53),
+        guarded("sdc1", double, "mem64[rs + imm] = ft", W.FStore, feature=LATER_FPU, opcode=61),
+        guarded("mfc1", move,   "rt = fs", W.FromFloat, feature=FPU, word=0x44000000),
+        guarded("mtc1", move,   "fs = rt", W.ToFloat,   feature=FPU, word=0x44800000),
         Op("cfc1", control, "rt = status(cs, fcc0)", W.FromFloatControl, traits="barrier",
            feature=FPU, word=0x44400000),
         Op("ctc1", control, "fcc0 = condition(cs, rt, fcc0)", W.ToFloatControl, traits="barrier",
@@ -101,11 +102,10 @@ def _computing(
     source = rest[0] if rest else result
     sources = ((PAIR_S, PAIR_T) if source == "d" else (FS, FT))[:count]
     effect = f"fd = {mnemonic.replace('.', '_')}({', '.join(each.name for each in sources)})"
-    traits = "" if mnemonic.startswith("mov") else "raises_flags"
     for destination, needs in ((PAIR_D, feature), (ODD_D, LATER_FPU))[: 1 if result == "d" else 2]:
         yield Op(
-            mnemonic, _format(destination, *sources), effect, write, traits=traits, feature=needs,
-            word=0x44000000 | function, kind=_FORMATS[source],
+            mnemonic, _format(destination, *sources), effect, write, traits="raises_flags",
+            feature=needs, word=0x44000000 | function, kind=_FORMATS[source],
         )  # fmt: skip
 
 

@@ -1,4 +1,7 @@
-"""The rows of F and D. Only barriers change the rounding mode, so effects need not name it."""
+"""The rows of F and D. Only barriers change the rounding mode, so effects need not name it.
+
+All may trap while the unit is off, and dirty its state, so none runs on a path where it did not.
+"""
 
 from collections.abc import Iterator
 
@@ -36,7 +39,7 @@ def float_rows(xlen: int) -> Iterator[Op]:
 def _precision_rows(xlen: int, bits: int) -> Iterator[Op]:
     s, feature, letter, fmt = ("s", "f", "w", 0) if bits == 32 else ("d", "d", "d", 1)
 
-    def op(mnemonic: str, format: Format, kind: str, quiet: bool = False, **fields: int) -> Op:
+    def op(mnemonic: str, format: Format, kind: str, **fields: int) -> Op:
         """An opaque function of its sources, timed by the SchedWrite and SchedRead `kind`."""
         result, *sources = (operand.name for operand in format.operands)
         effect = f"{result} = {mnemonic.replace('.', '_')}({', '.join(sources)})"
@@ -45,14 +48,14 @@ def _precision_rows(xlen: int, bits: int) -> Iterator[Op]:
             reads = [getattr(R, name) for name in (kind, kind, f"{kind}Addend")]
         return Op(
             mnemonic, format, effect, getattr(W, kind), reads,
-            traits="" if quiet else "raises_flags", feature=feature, when="",
+            traits="raises_flags", feature=feature, when="",
             **{"opcode": 0x53, "fmt": fmt, **fields},
         )  # fmt: skip
 
     # fmt: off
     loaded = "mem64[rs1 + imm]" if fmt else "nan_box(mem32[rs1 + imm])"
     yield Op(f"fl{letter}", LOAD, f"fd = {loaded}", W.FLD64 if fmt else W.FLD32, R.FMemBase,
-             feature=feature, opcode=0x07, funct3=2 + fmt)
+             traits="raises_flags", feature=feature, opcode=0x07, funct3=2 + fmt)
     yield Op(f"fs{letter}", STORE, f"mem{bits}[rs1 + imm] = fs2", W.FST64 if fmt else W.FST32,
              (R.FStoreData, R.FMemBase), feature=feature, opcode=0x27, funct3=2 + fmt)
     yield from (
@@ -65,15 +68,15 @@ def _precision_rows(xlen: int, bits: int) -> Iterator[Op]:
         op(f"fmul.{s}",   ROUNDED,  f"FMul{bits}", funct5=2),
         op(f"fdiv.{s}",   ROUNDED,  f"FDiv{bits}", funct5=3),
         op(f"fsqrt.{s}",  UNARY,    f"FSqrt{bits}", funct5=11),
-        op(f"fsgnj.{s}",  BINARY,   f"FSGNJ{bits}", quiet=True, funct5=4, funct3=0),
-        op(f"fsgnjn.{s}", BINARY,   f"FSGNJ{bits}", quiet=True, funct5=4, funct3=1),
-        op(f"fsgnjx.{s}", BINARY,   f"FSGNJ{bits}", quiet=True, funct5=4, funct3=2),
+        op(f"fsgnj.{s}",  BINARY,   f"FSGNJ{bits}", funct5=4, funct3=0),
+        op(f"fsgnjn.{s}", BINARY,   f"FSGNJ{bits}", funct5=4, funct3=1),
+        op(f"fsgnjx.{s}", BINARY,   f"FSGNJ{bits}", funct5=4, funct3=2),
         op(f"fmin.{s}",   BINARY,   f"FMinMax{bits}", funct5=5, funct3=0),
         op(f"fmax.{s}",   BINARY,   f"FMinMax{bits}", funct5=5, funct3=1),
         op(f"fle.{s}",    COMPARE,  f"FCmp{bits}", funct5=20, funct3=0),
         op(f"flt.{s}",    COMPARE,  f"FCmp{bits}", funct5=20, funct3=1),
         op(f"feq.{s}",    COMPARE,  f"FCmp{bits}", funct5=20, funct3=2),
-        op(f"fclass.{s}", MOVE_OUT, f"FClass{bits}", quiet=True, funct5=28, funct3=1),
+        op(f"fclass.{s}", MOVE_OUT, f"FClass{bits}", funct5=28, funct3=1),
     )
     # fmt: on
     for code, integer in enumerate(("w", "wu", "l", "lu")[: xlen // 16]):
@@ -82,8 +85,8 @@ def _precision_rows(xlen: int, bits: int) -> Iterator[Op]:
         yield op(f"fcvt.{integer}.{s}", TO_INTEGER, f"FCvtF{bits}ToI{width}", funct5=24, rs2=code)
         yield op(f"fcvt.{s}.{integer}", source, f"FCvtI{width}ToF{bits}", funct5=26, rs2=code)
     if bits <= xlen:
-        yield op(f"fmv.x.{letter}", MOVE_OUT, f"FMovF{bits}ToI{bits}", quiet=True, funct5=28)
-        yield op(f"fmv.{letter}.x", MOVE_IN, f"FMovI{bits}ToF{bits}", quiet=True, funct5=30)
+        yield op(f"fmv.x.{letter}", MOVE_OUT, f"FMovF{bits}ToI{bits}", funct5=28)
+        yield op(f"fmv.{letter}.x", MOVE_IN, f"FMovI{bits}ToF{bits}", funct5=30)
     if bits == 64:
         yield op("fcvt.s.d", UNARY, "FCvtF64ToF32", funct5=8, fmt=0, rs2=1)
         yield op("fcvt.d.s", WIDENING, "FCvtF32ToF64", funct5=8)
