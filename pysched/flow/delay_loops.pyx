@@ -1,30 +1,56 @@
 """Pinning each loop that only counts, in registers or in memory: it is there to take time."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport (
-    NONE, RegisterSet, has, is_empty, no_registers, overlap, unite, within,
+    NONE, RegisterSet, has, is_empty, no_registers, overlap, pop_unit, unite, within, without,
 )
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport Block, Graph, instruction_in
-from pysched.flow.loops cimport Loop, loop_at
+from pysched.flow.graph cimport TAKEN, Block, Graph, following_edge, instruction_in
+from pysched.flow.loops cimport Loop, find_loops, loop_at
+from pysched.flow.transfers cimport Place, destination
 from pysched.program cimport program as p
-from pysched.program.instructions cimport copied_register
-from pysched.program.program cimport Instruction
+from pysched.program.instructions cimport copied_register, operand_units, rule_of
+from pysched.program.program cimport Instruction, parts_of, word_count
 from pysched.tables cimport target as t
 
 
 cdef enum:
-    LONGEST_DELAY = 128  # instructions, apart from nops
+    LONGEST_DELAY = 128   # instructions, apart from nops
+    LONGEST_SEARCH = 256  # blocks and instructions that one value may be followed through
+    VARIES = 0            # as a fingerprint. Any other stands for a value that all trips share
 
 
 cdef struct LoopBody:
     int count
+    int fuel
+    bint knows_addresses
     const Instruction *instructions[LONGEST_DELAY]
+    Place places[LONGEST_DELAY]
+    uint64_t addresses[LONGEST_DELAY]  # fingerprints
 
 
 def pin_delay_loops(Graph graph, factors):
     """Needs `find_loops`. `factors` has what pragmas ask for, by statement, and overrules this."""
+    cdef int32_t index
+    # A jump to the function's own name has no edge, since it may leave. It may also loop.
+    again = [
+        index for index in range(graph.block_count)
+        if graph.blocks[index].flags & g.TAIL_EXIT and destination(graph, index).block != NONE
+        and graph.blocks[destination(graph, index).block].function == graph.blocks[index].function
+    ]
+    pin_loops(graph, factors)
+    if again:
+        for index in again:
+            graph.link(index, TAKEN, destination(graph, index).block)
+        find_loops(graph)
+        pin_loops(graph, factors)
+        for index in again:
+            graph.link(index, TAKEN, NONE)
+        find_loops(graph)
+
+
+cdef pin_loops(Graph graph, factors):
     cdef Loop loop = Loop(graph)
     cdef char *works = <char *>graph.arena.take(graph.block_count)  # by header
     cdef int32_t index, header
@@ -63,7 +89,7 @@ cdef bint only_counts(Loop loop) noexcept nogil:
     cdef LoopBody body
     cdef int32_t member, index, source
     cdef int64_t step
-    body.count = 0
+    body.count, body.knows_addresses = 0, False
     if loop.has_calls:
         return False
     for member in range(loop.count):
@@ -72,15 +98,22 @@ cdef bint only_counts(Loop loop) noexcept nogil:
             instruction = instruction_in(loop.graph, block, index)
             if instruction.flags & (p.IS_NOP | t.BARRIER):
                 continue
-            if body.count == LONGEST_DELAY or not is_simple(loop, instruction):
+            if body.count == LONGEST_DELAY or instruction.flags & t.INDIRECT:
                 return False
             body.instructions[body.count] = instruction
+            body.places[body.count] = Place(loop.members[member], index)
             body.count += 1
-    cdef RegisterSet tested = tested_registers(loop.graph, &body)
+    # The second time, loads of what the loop stores are known to vary.
+    for _ in range(2):
+        for index in range(body.count):
+            if not is_simple(loop, &body, index):
+                return False
+        body.knows_addresses = True
+    cdef RegisterSet tested = tested_registers(&body)
     for index in range(body.count):
         instruction = body.instructions[index]
         if instruction.flags & t.STORES:
-            if not feeds(loop.graph, &body, instruction, tested):
+            if not feeds(&body, index, tested):
                 return False
         elif overlap(instruction.defs, loop.uses) and not overlap(instruction.defs, tested):
             source = copied_register(loop.graph.target, instruction, &step)
@@ -89,23 +122,28 @@ cdef bint only_counts(Loop loop) noexcept nogil:
     return True
 
 
-cdef bint is_simple(Loop loop, const Instruction *instruction) noexcept nogil:
-    """Whether a count can need it: no multiplying, and no access at a changing address."""
-    cdef const t.Row *row = &loop.graph.target.rows[instruction.row]
-    if instruction.flags & t.INDIRECT:
-        return False
+cdef bint is_simple(Loop loop, LoopBody *body, int index) noexcept nogil:
+    """Whether a count can need it: no product that changes, and no access at a changing address."""
+    cdef const Instruction *instruction = body.instructions[index]
+    cdef const t.Term *terms = loop.graph.target.terms
+    cdef int32_t term = loop.graph.target.rows[instruction.row].result
+    cdef RegisterSet results = instruction.defs
+    body.fuel = LONGEST_SEARCH
     if instruction.flags & (t.LOADS | t.STORES):
-        return row.base != NONE and not has(&loop.defs, instruction.operand[row.base])
-    cdef int32_t term = row.result
-    while term != NONE and loop.graph.target.terms[term].operator == t.SEXT:
-        term = loop.graph.target.terms[term].left
-    if term == NONE:
-        return instruction.flags & t.JUMPS or is_empty(instruction.defs)
-    cdef t.Operator kind = loop.graph.target.terms[term].operator
-    return kind != t.MUL and kind < t.MULH
+        body.addresses[index] = address_of(loop, body, body.places[index])
+        return body.addresses[index] != VARIES
+    while term != NONE and terms[term].operator == t.SEXT:
+        term = terms[term].left
+    if term == NONE:  # a jump or a comparison, unless it has several results
+        pop_unit(&results)
+        if is_empty(results):
+            return True
+    elif terms[term].operator != t.MUL and terms[term].operator < t.MULH:
+        return True
+    return result_of(loop, body, body.places[index]) != VARIES
 
 
-cdef RegisterSet tested_registers(Graph graph, const LoopBody *body) noexcept nogil:
+cdef RegisterSet tested_registers(const LoopBody *body) noexcept nogil:
     """Return the registers on which the branches depend, directly or through memory."""
     cdef RegisterSet tested = no_registers()
     cdef const Instruction *instruction
@@ -117,27 +155,119 @@ cdef RegisterSet tested_registers(Graph graph, const LoopBody *body) noexcept no
             instruction = body.instructions[index]
             if not within(instruction.uses, tested) and (
                 instruction.flags & t.JUMPS or overlap(instruction.defs, tested)
-                or instruction.flags & t.STORES and feeds(graph, body, instruction, tested)
+                or instruction.flags & t.STORES and feeds(body, index, tested)
             ):
                 tested, changed = unite(tested, instruction.uses), True
     return tested
 
 
-cdef bint feeds(
-    Graph graph, const LoopBody *body, const Instruction *store, RegisterSet tested
-) noexcept nogil:
+cdef bint feeds(const LoopBody *body, int store, RegisterSet tested) noexcept nogil:
     """Whether the loop loads what `store` writes into one of the `tested` registers."""
     cdef const Instruction *load
     cdef int index
     for index in range(body.count):
         load = body.instructions[index]
         if load.flags & t.LOADS and overlap(load.defs, tested):
-            if address_of(graph, load) == address_of(graph, store):
+            if body.addresses[index] == body.addresses[store]:
                 return True
     return False
 
 
-cdef inline int64_t address_of(Graph graph, const Instruction *access) noexcept nogil:
-    cdef const t.Row *row = &graph.target.rows[access.row]
-    cdef int64_t offset = 0 if row.offset == NONE else access.operand[row.offset]
-    return offset << 8 | access.operand[row.base]
+# Fingerprints of values. Adding a constant to a value adds it to the fingerprint. Two that agree by
+# chance can only pin a loop that did not need it.
+
+cdef inline uint64_t mixed(uint64_t seed, uint64_t value) noexcept nogil:
+    if seed == VARIES or value == VARIES:
+        return VARIES
+    return ((seed ^ seed >> 29) * 0x9E3779B97F4A7C15ULL + value) * 0xBF58476D1CE4E5B9ULL
+
+
+cdef inline uint64_t plus(uint64_t value, int64_t constant) noexcept nogil:
+    return VARIES if value == VARIES else value + constant
+
+
+cdef uint64_t value_before(Loop loop, LoopBody *body, Place place, int unit) noexcept nogil:
+    cdef const Block *block = &loop.graph.blocks[place.block]
+    cdef int32_t index, edge = block.first_edge
+    cdef uint64_t other, value = VARIES
+    if not has(&loop.defs, unit):
+        return mixed(1, unit + 1)
+    body.fuel -= 1
+    if body.fuel < 0:
+        return VARIES
+    for index in range(place.index - 1, -1, -1):
+        if has(&instruction_in(loop.graph, block, index).defs, unit):
+            return result_of(loop, body, Place(place.block, index))
+    while edge != NONE:
+        if loop.holds(edge >> 1):
+            place = Place(edge >> 1, loop.graph.blocks[edge >> 1].count)
+            other = value_before(loop, body, place, unit)
+            if other == VARIES or value not in (VARIES, other):
+                return VARIES
+            value = other
+        edge = following_edge(loop.graph, edge)
+    return value
+
+
+cdef uint64_t combined(Loop loop, LoopBody *body, Place place, RegisterSet units) noexcept nogil:
+    """Return the fingerprint of some inputs of an instruction, or that of the symbol it names."""
+    cdef const Instruction *instruction = instruction_at(loop.graph, place)
+    cdef const p.Reference *reference
+    cdef uint64_t value = mixed(2, 1)
+    if not is_empty(units):
+        value = value_before(loop, body, place, pop_unit(&units))
+    while not is_empty(units):
+        value = mixed(value, value_before(loop, body, place, pop_unit(&units)))
+    if value == VARIES or instruction.reference == NONE:
+        return value
+    reference = &loop.graph.program.references[instruction.reference]
+    if loop.graph.target.modifiers[reference.modifier].names_anchor:
+        return value
+    return mixed(3, reference.value.symbol + 3) + reference.value.constant
+
+
+cdef uint64_t address_of(Loop loop, LoopBody *body, Place place) noexcept nogil:
+    cdef const Instruction *whole = instruction_at(loop.graph, place)
+    cdef const Instruction *access = &parts_of(loop.graph.program, whole)[word_count(whole) - 1]
+    cdef const t.Row *row = &loop.graph.target.rows[access.row]
+    if row.base == NONE:
+        return VARIES
+    cdef RegisterSet data = without(
+        access.uses, operand_units(loop.graph.target, access, 1 << row.base)
+    )
+    return plus(
+        combined(loop, body, place, without(whole.uses, data)),
+        0 if row.offset == NONE or whole.reference != NONE else access.operand[row.offset],
+    )
+
+
+cdef uint64_t result_of(Loop loop, LoopBody *body, Place place) noexcept nogil:
+    cdef const Instruction *instruction = instruction_at(loop.graph, place)
+    cdef int64_t constant = 0
+    cdef uint64_t value
+    cdef int index
+    if instruction.flags & t.LOADS:
+        value = address_of(loop, body, place)
+        if instruction.reference != NONE and not instruction.part_count:
+            index = loop.graph.program.references[instruction.reference].modifier
+            if index and loop.graph.target.modifiers[index].completes <= 0:
+                return value  # it may fetch the symbol's address from a table
+        for index in range(body.count if body.knows_addresses else 0):
+            if body.instructions[index].flags & t.STORES and body.addresses[index] == value:
+                return VARIES
+        return mixed(4, value)
+    value = combined(loop, body, place, instruction.uses)
+    if instruction.reference != NONE:
+        return value
+    if copied_register(loop.graph.target, instruction, &constant) != NONE:
+        return plus(value, constant)
+    for index in range(loop.graph.target.forms[
+        loop.graph.target.rows[instruction.row].form
+    ].operand_count):
+        if rule_of(loop.graph.target, instruction.row, index).kind == t.IMMEDIATE_OPERAND:
+            value = plus(value, instruction.operand[index])
+    return mixed(value, instruction.row + 1)
+
+
+cdef inline const Instruction *instruction_at(Graph graph, Place place) noexcept nogil:
+    return instruction_in(graph, &graph.blocks[place.block], place.index)

@@ -1,0 +1,90 @@
+"""A loop that only counts keeps its cycles, wherever its counter is. `|` ends a line."""
+
+import re
+
+import pytest
+from support.listings import CASES, instructions
+from support.tools import compile_c
+
+import pysched
+
+MIPS = "r3000a"
+levels = pytest.mark.parametrize("level", [1, 2, 3])
+
+
+def loops(text):
+    """Return what lies between each backward jump and its label, with the line after the jump."""
+    found = []
+    for label in re.finditer(r"(?m)^([.$]\w+):", text):
+        body = instructions(text[label.end() :])
+        ends = [n for n, line in enumerate(body) if re.search(rf"[ ,]{re.escape(label[1])}$", line)]
+        if ends and not {"jr $31", "jr $ra", "ret", "jr ra"} & set(body[: ends[-1]]):
+            found.append(body[: ends[-1] + 1 + ("noreorder" in text)])
+    return found
+
+
+def stays(loop, level, head="f:|1:", **options):
+    text = f".set noreorder|.globl f|{head}|{loop}|li $2,0|jr $31|nop|".replace("|", "\n")
+    options = {"target": MIPS, "abi": True, "level": level, **options}
+    return loop.replace("|", "\n") in pysched.schedule(text, **options).text
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O0 -fPIC"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("target", [MIPS, "rocket-rv64"])
+def test_compiled_delays(target, compiler, flags):
+    if target == MIPS and "PIC" in flags:
+        flags += " -mabicalls" + " --target=mipsel-linux-gnu" * (compiler == "clang")
+    before = compile_c(target, compiler, CASES / "delays" / "counters.c", flags)
+    assert len(loops(before)) >= 10
+    for options in ({}, {"abi": True, "level": 3}):
+        after = pysched.schedule(before, target=target, **options).text
+        assert loops(after) == loops(before)
+
+
+@levels
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "lui $3,%hi(n)|lw $2,%lo(n)($3)|nop|addiu $2,$2,-1|sw $2,%lo(n)($3)|bnez $2,1b|nop",
+        "lw $2,0($3)|nop|addiu $3,$2,-1|move $4,$5|sw $3,0($4)|bnez $2,1b|move $3,$5",
+        "lw $3,0($4)|nop|lw $2,4($3)|nop|addiu $2,$2,-1|sw $2,4($3)|bnez $2,1b|nop",
+        "mult $4,$5|mflo $3|slt $3,$2,$3|addiu $2,$2,1|bnez $3,1b|nop",
+        "move $3,$2|subu $2,$2,$5|bgtz $3,1b|nop",
+    ],
+)
+def test_counters_and_limits(loop, level):
+    assert stays(loop, level)
+
+
+@levels
+def test_a_floating_point_counter(level):
+    loop = "c.lt.s $f0,$f12|add.s $f0,$f0,$f14|bc1t 1b|nop"
+    assert stays(loop, level, target="mips1", features="+fpu")
+
+
+@levels
+@pytest.mark.parametrize("head", ["f:", ".weak f|f:"])
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "move $2,$4|addiu $4,$4,-1|bnez $2,f|nop",
+        "beqz $4,2f|nop|addiu $4,$4,-1|j f|nop|2:",
+    ],
+)
+def test_a_global_label_as_the_head(loop, head, level):
+    assert stays(loop, level, head)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "lw $4,0($4)|nop|addiu $2,$2,1|bnez $4,1b|nop",
+        "lw $3,0($4)|nop|lw $2,0($3)|addiu $3,$3,4|sw $3,0($4)|bnez $2,1b|nop",
+        "lw $4,%lo(p)($3)|nop|lw $2,0($4)|addiu $4,$4,4|sw $4,%lo(p)($3)|bnez $2,1b|nop",
+        "mult $2,$2|mflo $3|slt $3,$3,$4|addiu $2,$2,1|bnez $3,1b|nop",
+        "addiu $4,$4,-1|xor $3,$3,$4|bnez $4,f|nop",
+    ],
+)
+def test_a_loop_that_works_is_no_delay(loop):
+    assert not stays(loop, 2)
