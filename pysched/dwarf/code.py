@@ -10,8 +10,7 @@ from pysched.dwarf.lists import Item, Written
 from pysched.dwarf.original import Original, UnsupportedError
 from pysched.dwarf.text import Edits, Field
 from pysched.dwarf.tracking import AFTER, BEFORE, BEFORE_PADDING, Tracking, keeps_all_registers
-from pysched.tables.formats import object_format
-from pysched.tables.target import Target
+from pysched.tables.formats import dwarf_units
 
 Scope = dict[int, int]  # by changed function: points of its Tracking
 
@@ -20,7 +19,7 @@ class Code:
     def __init__(self, original: Original, edits: Edits) -> None:
         self.original, self.edits = original, edits
         self.labels: dict[tuple[int, int], str] = {}  # by instruction and side
-        self.units = _register_units(original.graph.program.target)
+        self.units = dwarf_units(original.graph.program.target)
         keeps_all = keeps_all_registers(original)
         self.tracking = lru_cache(maxsize=8)(
             lambda function: Tracking(original, function, self.units.values(), keeps_all)
@@ -124,12 +123,3 @@ def _runs(points: int) -> Iterator[tuple[int, int]]:
         length = (~points & points + 1).bit_length() - 1
         points >>= length
         yield end + start, (end := end + start + length)
-
-
-def _register_units(target: Target) -> dict[int, int]:
-    """Return the unit for each DWARF number. Those of the first file are taken as they are."""
-    numbers = dict(target.model.isa.registers[0].numbers)
-    if target.model.isa.object_format:
-        numbers |= object_format(target).frame_registers
-    units = target.catalog.units
-    return {number: units[name] for name, number in numbers.items() if name in units}

@@ -3,6 +3,9 @@
 Statements stay where they are, and each place that held an instruction takes the next one of its
 block's new order. Comments, `.loc` lines and anchors travel with their instruction. A function in
 which nothing changed comes out as it went in.
+
+A changed function is written in modes of its own. Other code may lie among its statements, in
+another section, so every other statement that modes bear on first gets back those that it had.
 """
 
 cimport cython
@@ -25,9 +28,9 @@ cdef enum:
     SLOT_MODES = t.REORDER_MODE | t.MACROS_MODE
 
 cdef enum Role:  # of a statement in a changed function
-    STAYS, TRAVELS, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE, RESTORES_MODES
+    STAYS, TRAVELS, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE
 
-cdef enum Side:  # of an instruction, as in `pysched.dwarf.tracking`
+cdef enum LabelSide:  # of an instruction, as in `pysched.dwarf.tracking`
     BEFORE_PADDING, BEFORE, AFTER, SIDES
 
 
@@ -72,7 +75,7 @@ cdef class Printer:
     cdef uint8_t *roles
     cdef int32_t *written       # by block: how many of its entries are out
     cdef int32_t *spare_nop     # by block: where to look for a dropped nop's text to reuse
-    cdef bint is_explicit       # the current function spells out its delay slots
+    cdef uint8_t *has_jumps     # by function: then it spells out its delay slots
 
     def __init__(self, Graph graph, bint keeps_passages):
         self.graph = graph
@@ -83,6 +86,7 @@ cdef class Printer:
         self.roles = <uint8_t *>graph.arena.take(graph.program.statement_count)
         self.written = <int32_t *>graph.arena.take(2 * graph.block_count * sizeof(int32_t))
         self.spare_nop = self.written + graph.block_count
+        self.has_jumps = <uint8_t *>graph.arena.take(graph.function_count + 1)
 
     cdef int plan(self) except -1:
         """Give each statement its role, and return whether anything changed."""
@@ -109,6 +113,7 @@ cdef class Printer:
         cdef int32_t number, index, first = NONE, last = NONE
         for number in range(function.first_block, function.end_block):
             block = &self.graph.blocks[number]
+            self.has_jumps[block.function] |= block.jump != NONE
             if block.first_statement != NONE:
                 first, last = (
                     block.first_statement if first == NONE else first, block.last_statement
@@ -117,14 +122,11 @@ cdef class Printer:
         cdef int32_t section = self.program.statements[first].section
         for index in range(first, last):
             statement = &self.program.statements[index]
-            if statement.kind != p.MODE_CHANGE:
-                continue
             if (
-                statement.subject & ~SLOT_MODES or statement.is_inline
-                or statement.section != section
+                statement.kind == p.MODE_CHANGE and statement.section == section
+                and statement.subject and not statement.subject & ~SLOT_MODES
+                and not statement.is_inline
             ):
-                self.roles[index] = RESTORES_MODES
-            elif statement.subject:
                 self.roles[index] = IS_OBSOLETE
 
     cdef void plan_block(self, const Block *block) noexcept nogil:
@@ -171,11 +173,18 @@ cdef class Printer:
                 elif self.roles[index] == IS_PLACE:
                     self.fill_place(index)
                 elif self.roles[index] == STAYS:
+                    self.restore_modes(index)
                     self.table.write(index)
-                elif self.roles[index] == RESTORES_MODES:
-                    self.lines.set_modes(self.program.statements[index - 1].modes, SLOT_MODES)
-                    self.lines.statement(index)
         return self.lines.finish()
+
+    cdef inline int restore_modes(self, int32_t index) except -1 nogil:
+        cdef const Statement *statement = &self.program.statements[index]
+        if index and (
+            statement.kind in (p.INSTRUCTION, p.OTHER_DIRECTIVE)
+            or statement.kind == p.MODE_CHANGE and statement.subject
+        ):
+            self.lines.set_modes(statement[-1].modes, SLOT_MODES)
+        return 0
 
     cdef int fill_place(self, int32_t place) except -1 nogil:
         cdef int32_t number = self.graph.block_at[place]
@@ -197,16 +206,8 @@ cdef class Printer:
 
     cdef int open_block(self, int32_t number) except -1 nogil:
         cdef const Block *block = &self.graph.blocks[number]
-        cdef const Function *function = &self.graph.functions[block.function]
-        cdef int32_t index
         self.spare_nop[number] = block.first_statement
         self.frames.place_rules(block)
-        if number == function.first_block or not g.has_place(&self.graph.blocks[number - 1]):
-            self.is_explicit = False
-            for index in range(function.first_block, function.end_block):
-                self.is_explicit |= self.graph.blocks[index].jump != NONE
-                if self.is_explicit:
-                    break
         if block.flags & g.NEEDS_LABEL:
             self.lines.label(block.label)
         return self.frames.write_rules(0)
@@ -216,11 +217,11 @@ cdef class Printer:
         cdef int32_t index = self.written[number]
         cdef const Instruction *instruction = instruction_in(self.graph, block, index)
         cdef unsigned modes = instruction.modes & t.MACROS_MODE
-        if instruction.row == t.UNKNOWN_ROW and instruction.flags & t.LACKED:
-            # It may be a jump, whose slot the assembler must treat as the source meant.
-            self.lines.set_modes(instruction.modes, t.REORDER_MODE)
-        elif self.is_explicit or not instruction.modes & t.REORDER_MODE:
-            self.lines.set_modes(0, t.REORDER_MODE)
+        # What the target lacks may be a jump, whose slot the assembler must treat as it did.
+        cdef bint is_explicit = self.has_jumps[block.function] and not (
+            instruction.row == t.UNKNOWN_ROW and instruction.flags & t.LACKED
+        )
+        self.lines.set_modes(0 if is_explicit else instruction.modes, t.REORDER_MODE)
         if instruction.flags & p.FIXED_OPERANDS and modes:
             self.lines.set_modes(modes, t.MACROS_MODE)
         self.write_label(block.entries[index].instruction, BEFORE_PADDING)
@@ -239,7 +240,7 @@ cdef class Printer:
             self.lines.label(block.skip_label)
         return 0
 
-    cdef int write_label(self, int32_t instruction, Side side) except -1 nogil:
+    cdef int write_label(self, int32_t instruction, LabelSide side) except -1 nogil:
         if self.new_labels != NULL:
             self.write_text(self.new_labels[instruction * SIDES + side])
         return 0
@@ -267,7 +268,7 @@ cdef class Printer:
 
     cdef int write_added(self, int32_t number) except -1 nogil:
         cdef const Block *block = &self.graph.blocks[number]
-        self.frames.count = 0
+        self.frames.clear()
         if block.flags & g.NEEDS_LABEL:
             self.lines.label(block.label)
         while self.written[number] < block.count:

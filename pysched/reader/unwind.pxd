@@ -1,8 +1,6 @@
-# Keeping `.cfi_*` directives true at every address of a block that has been reordered.
+# What `.cfi_*` directives say.
 
-from libc.stdint cimport int32_t
-
-from pysched.program.program cimport Instruction, Program, Statement
+from pysched.program.program cimport Program, Statement
 
 
 cdef enum RuleKind:
@@ -14,6 +12,5 @@ cdef enum RuleKind:
 
 
 cdef RuleKind rule_kind(Program program, const Statement *statement) noexcept nogil
-cdef bint makes_true(
-    Program program, const Statement *statement, RuleKind kind, const Instruction *instruction
-) noexcept nogil
+cdef int named_unit(Program program, const Statement *statement) noexcept nogil
+cdef int named_number(const Statement *statement) noexcept nogil

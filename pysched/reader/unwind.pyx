@@ -1,10 +1,8 @@
-"""What `.cfi_*` directives say, and which instruction each describes."""
+"""What `.cfi_*` directives say; see unwind.pxd."""
 
-from pysched.base.registers cimport NONE, has
+from pysched.base.registers cimport NONE
 from pysched.base.storage cimport Text
-from pysched.program.program cimport SAVES
 from pysched.reader.scanner cimport after, equals, first_word, is_digit
-from pysched.tables.target cimport STORES
 
 
 cdef RuleKind rule_kind(Program program, const Statement *statement) noexcept nogil:
@@ -32,26 +30,21 @@ cdef RuleKind rule_kind(Program program, const Statement *statement) noexcept no
 
 
 cdef int named_unit(Program program, const Statement *statement) noexcept nogil:
-    cdef Text name = first_word(after(statement.text, first_word(statement.text)))
-    cdef int index, number = 0, word = program.target.words.find_any_case(name)
-    if word != NONE:
-        return program.target.word_units[word]
+    """Return the rule's register. A DWARF number is its own unit in the first register file."""
+    cdef int word = program.target.words.find_any_case(first_operand(statement))
+    return named_number(statement) if word == NONE else program.target.word_units[word]
+
+
+cdef int named_number(const Statement *statement) noexcept nogil:
+    """Return the DWARF number of the rule's register, or NONE if that is given by its name."""
+    cdef Text name = first_operand(statement)
+    cdef int index, number = 0
     for index in range(name.length):
         if not is_digit(name.start[index]) or index > 3:
             return NONE
         number = 10 * number + name.start[index] - c"0"
-    return number if has(&program.target.abi.everything, number if number < 192 else NONE) else NONE
+    return number if name.length else NONE
 
 
-cdef bint makes_true(
-    Program program, const Statement *statement, RuleKind kind, const Instruction *instruction
-) noexcept nogil:
-    """Whether `instruction` does what the directive reports."""
-    cdef int32_t stack = program.target.abi.stack_pointer
-    if kind == FRAME_RULE:
-        return has(&instruction.defs, stack) or (
-            instruction.flags & SAVES and has(&instruction.defs, program.target.abi.frame_pointer)
-        )
-    if kind == SAVE_RULE:
-        return instruction.flags & STORES and has(&instruction.uses, named_unit(program, statement))
-    return kind == RESTORE_RULE and has(&instruction.defs, named_unit(program, statement))
+cdef inline Text first_operand(const Statement *statement) noexcept nogil:
+    return first_word(after(statement.text, first_word(statement.text)))

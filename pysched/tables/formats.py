@@ -28,3 +28,12 @@ def object_format(target: Target, flags: Iterable[str] = ()) -> ObjectFormat:
         elif not format.take_flag(flag) and not flag.startswith("-O"):
             raise format.refuse_flag(flag, f"it is not a flag for {target.name}")
     return format
+
+
+def dwarf_units(target: Target) -> dict[int, int]:
+    """Return the unit for each DWARF number. Those of the first file are taken as they are."""
+    numbers = dict(target.model.isa.registers[0].numbers)
+    if target.model.isa.object_format:
+        numbers |= object_format(target).frame_registers
+    units = target.catalog.units
+    return {number: units[name] for name, number in numbers.items() if name in units}
