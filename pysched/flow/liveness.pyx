@@ -34,7 +34,7 @@ cdef struct Summary:  # of a block
     bint is_indirect      # it may go to any block that `is_callable`
     bint is_callable, reaches_exit
 
-cdef struct Linkage:  # of a function
+cdef struct Interface:  # of a function
     RegisterSet held      # by its callers, across it
     RegisterSet reread    # saved registers whose entry values it reads once they are restored
     int32_t first_arrival  # the edges whose `goal` is in it, linked through `next_arrival`
@@ -70,7 +70,7 @@ cdef class Solver:
     cdef Graph graph
     cdef const t.AbiRegisters *abi
     cdef Summary *summaries
-    cdef Linkage *linkages
+    cdef Interface *interfaces
     cdef int32_t *queue  # a ring of functions to solve
     cdef int32_t head, queued
     cdef Round round
@@ -85,7 +85,7 @@ cdef class Solver:
         self.abi = &graph.target.abi
         self.summaries = <Summary *>graph.arena.take(graph.block_count * sizeof(Summary))
         self.queue = <int32_t *>graph.arena.take(graph.function_count * sizeof(int32_t))
-        self.linkages = <Linkage *>graph.arena.take(graph.function_count * sizeof(Linkage))
+        self.interfaces = <Interface *>graph.arena.take(graph.function_count * sizeof(Interface))
 
     cdef unsigned modes(self) noexcept:
         cdef unsigned seen = 0
@@ -95,8 +95,8 @@ cdef class Solver:
         return seen
 
     cdef void push(self, int32_t function) noexcept nogil:
-        if not self.linkages[function].is_queued:
-            self.linkages[function].is_queued = True
+        if not self.interfaces[function].is_queued:
+            self.interfaces[function].is_queued = True
             self.queue[(self.head + self.queued) % self.graph.function_count] = function
             self.queued += 1
 
@@ -104,11 +104,11 @@ cdef class Solver:
         cdef int32_t function = self.queue[self.head]
         self.head = (self.head + 1) % self.graph.function_count
         self.queued -= 1
-        self.linkages[function].is_queued = False
+        self.interfaces[function].is_queued = False
         return function
 
     cdef void push_callers(self, int32_t function) noexcept nogil:
-        cdef int32_t edge = self.linkages[function].first_arrival
+        cdef int32_t edge = self.interfaces[function].first_arrival
         while edge != NONE:
             self.push(self.graph.blocks[edge >> 1].function)
             edge = self.summaries[edge >> 1].next_arrival[edge & 1]
@@ -137,7 +137,7 @@ cdef class Solver:
             self.has_promises |= function.follows_abi or not is_empty(function.scratch)
             self.summaries[index].goal[TAKEN] = self.summaries[index].goal[NEXT] = NONE
             self.summaries[index].is_indirect = block.flags & g.INDIRECT_EXIT != 0
-            self.linkages[block.function].first_arrival = NONE
+            self.interfaces[block.function].first_arrival = NONE
 
     cdef int find_goals(self, Transfers transfers) except -1:
         cdef Graph graph = self.graph
@@ -170,23 +170,23 @@ cdef class Solver:
                     self.summaries[block_named(graph, index)].is_callable = True
         for index in transfers.taken:
             if self.summaries[index].is_callable:
-                self.linkages[graph.blocks[index].function].is_callable = True
+                self.interfaces[graph.blocks[index].function].is_callable = True
         return 0
 
     cdef void add_goal(self, int32_t index, int way, int32_t goal) noexcept nogil:
         cdef const Block *block = &self.graph.blocks[index]
         if goal == NONE:
             return
-        cdef Linkage *linkage = &self.linkages[self.graph.blocks[goal].function]
+        cdef Interface *interface = &self.interfaces[self.graph.blocks[goal].function]
         if goal != block.successor[way] or self.graph.blocks[goal].function != block.function:
             self.summaries[index].goal[way] = goal
-            self.summaries[index].next_arrival[way] = linkage.first_arrival
-            linkage.first_arrival = 2 * index + way
+            self.summaries[index].next_arrival[way] = interface.first_arrival
+            interface.first_arrival = 2 * index + way
 
     cdef void summarise(self, int32_t number) noexcept nogil:
         """Until the last round, saving a register for the caller is no read of it."""
         cdef const Function *function = &self.graph.functions[number]
-        cdef Linkage *linkage = &self.linkages[number]
+        cdef Interface *interface = &self.interfaces[number]
         cdef RegisterSet uses, moved, saved = no_registers()
         cdef int32_t index, position
         cdef const Instruction *instruction
@@ -205,7 +205,7 @@ cdef class Solver:
                     uses = self.abi.everything
                 if self.round == ASSUMED_READS and instruction.flags & t.BARRIER:
                     summary.uses = uses
-                linkage.reread = unite(linkage.reread, common(uses, summary.restores))
+                interface.reread = unite(interface.reread, common(uses, summary.restores))
                 summary.uses = unite(summary.uses, without(uses, summary.defs))
                 summary.defs = unite(summary.defs, instruction.defs)
                 summary.restores = unite(
@@ -228,7 +228,7 @@ cdef class Solver:
         self.spread_writes(no_registers())
         for index in range(self.graph.function_count):
             function = &self.graph.functions[index]
-            if self.linkages[index].is_callable and function.symbol != NONE:
+            if self.interfaces[index].is_callable and function.symbol != NONE:
                 if self.graph.program.symbols[function.symbol].flags & p.TAKEN_BY_CODE:
                     self.indirect_writes = common(self.indirect_writes, function.writes)
             self.push(index)
@@ -267,7 +267,7 @@ cdef class Solver:
 
     cdef void solve(self, int32_t number) noexcept nogil:
         cdef const Function *function = &self.graph.functions[number]
-        cdef Linkage *linkage = &self.linkages[number]
+        cdef Interface *interface = &self.interfaces[number]
         cdef int32_t index
         cdef Block *block
         cdef const Summary *summary
@@ -284,10 +284,10 @@ cdef class Solver:
                 if block.flags & g.INDIRECT_EXIT:
                     block.exit_reads = unite(block.exit_reads, at_tables)
                 live = live_out(self.graph, block)
-                changed |= absorb(&linkage.reread, common(live, summary.restores))
+                changed |= absorb(&interface.reread, common(live, summary.restores))
                 live = unite(summary.uses, without(live, summary.defs))
                 if self.graph.ordered[index] == function.first_block:
-                    live = unite(live, linkage.reread)
+                    live = unite(live, interface.reread)
                 if absorb(&block.live_in, live):
                     changed |= block.flags & g.LOOP_HEADER != 0
                     has_grown = True
@@ -318,19 +318,20 @@ cdef class Solver:
     cdef void tell_what_is_held(self, int32_t index) noexcept nogil:
         cdef const Summary *summary = &self.summaries[index]
         cdef RegisterSet held = unite(
-            self.linkages[self.graph.blocks[index].function].held,
+            self.interfaces[self.graph.blocks[index].function].held,
             without(common(summary.kept, self.abi.clobbered), self.abi.results),
         )
         cdef int32_t way, other
         for way in range(2):
             if summary.goal[way] != NONE:
                 other = self.graph.blocks[summary.goal[way]].function
-                if absorb(&self.linkages[other].held, held):
+                if absorb(&self.interfaces[other].held, held):
                     self.push(other)
         if summary.is_indirect and absorb(&self.indirect_held, held):
             for other in range(self.graph.function_count):
-                if self.linkages[other].is_callable and absorb(&self.linkages[other].held, held):
-                    self.push(other)
+                if self.interfaces[other].is_callable:
+                    if absorb(&self.interfaces[other].held, held):
+                        self.push(other)
 
     cdef void tell_what_is_live(self, const Function *function, int32_t index) noexcept nogil:
         cdef const Block *block = &self.graph.blocks[index]
@@ -344,15 +345,15 @@ cdef class Solver:
                 return
             live = self.graph.blocks[next_of(self.graph, index)].live_in
             if block.successor[NEXT] == NONE:
-                live = unite(summary.kept, self.linkages[block.function].held)
+                live = unite(summary.kept, self.interfaces[block.function].held)
         elif summary.is_indirect:
-            lost = without(self.indirect_writes, self.linkages[block.function].held)
+            lost = without(self.indirect_writes, self.interfaces[block.function].held)
         if summary.goal[TAKEN] != NONE:
             other = self.graph.blocks[summary.goal[TAKEN]].function
             self.need_at_return(other, live if self.is_private(other) else without(live, lost))
         elif summary.is_indirect and absorb(&self.live_after_indirect, without(live, lost)):
             for other in range(self.graph.function_count):
-                if self.linkages[other].is_callable:
+                if self.interfaces[other].is_callable:
                     self.need_at_return(other, self.live_after_indirect)
 
     cdef bint is_private(self, int32_t function) noexcept nogil:
@@ -367,7 +368,7 @@ cdef class Solver:
     cdef void describe_exit(self, const Function *function, int32_t index) noexcept nogil:
         cdef Block *block = &self.graph.blocks[index]
         cdef const Summary *summary = &self.summaries[index]
-        cdef RegisterSet held = self.linkages[block.function].held
+        cdef RegisterSet held = self.interfaces[block.function].held
         cdef RegisterSet reads = no_registers(), kills = no_registers()
         cdef int way
         if block.flags & g.CALL_EXIT and function.follows_abi:
@@ -463,7 +464,7 @@ cdef class Solver:
                 not function.follows_abi or function.is_entangled
                 or function.freedom <= g.LEFT_ALONE
                 or (function.is_exposed and not within(function.reads, usual))
-                or (self.has_hidden_calls and self.linkages[index].is_callable)
+                or (self.has_hidden_calls and self.interfaces[index].is_callable)
             ):
                 function.live_at_return = self.abi.everything
             function.live_at_return = without(function.live_at_return, function.scratch)
