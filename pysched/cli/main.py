@@ -101,7 +101,7 @@ def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pysched",
         description="An assembler and instruction scheduler for in-order processors.",
-        epilog="example: pysched schedule --target r3000a game.s -o game.fast.s",
+        epilog="example: pysched schedule --target TARGET game.s -o game.fast.s",
     )
     parser.add_argument("--version", action="version", version=f"pysched {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -1,5 +1,7 @@
-from pysched.flow.graph cimport Graph
+from pysched.base.registers cimport NONE
+from pysched.flow.graph cimport Block, Graph
+from pysched.tables.target cimport CONDITIONAL
 
 
-cdef int guess_branches(Graph graph) except -1 nogil
-cdef int spread_frequencies(Graph graph) except -1 nogil
+cdef inline bint branches_at(Graph graph, const Block *block) noexcept nogil:
+    return block.jump != NONE and graph.program.instructions[block.jump].flags & CONDITIONAL != 0

@@ -2,9 +2,8 @@
 
 from libc.stdint cimport int32_t
 
-from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, TAKEN, Block, Function, instruction_in, share_of
+from pysched.flow.graph cimport NEXT, TAKEN, Function, instruction_in, share_of
 from pysched.flow.loops cimport find_loops, is_inside
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
@@ -30,10 +29,6 @@ def estimate_frequencies(Graph graph, branches=None):
     with nogil:
         spread_frequencies(graph)
     return stale
-
-
-cdef inline bint branches_at(Graph graph, const Block *block) noexcept nogil:
-    return block.jump != NONE and graph.program.instructions[block.jump].flags & t.CONDITIONAL
 
 
 cdef bint apply_profile(Graph graph, const Function *function, counts) except -1:

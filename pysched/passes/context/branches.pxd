@@ -3,12 +3,14 @@ from libc.stdint cimport int32_t
 from pysched.flow.graph cimport Block, Function, Graph
 from pysched.passes.context.editor cimport Editor, Mark
 from pysched.program.program cimport Instruction
+from pysched.tables.target cimport Target
 
 
 cdef bint is_plain_jump(Graph graph, const Block *block) noexcept nogil
 cdef bint can_reach(
     Graph graph, const Block *source, const Instruction *jump, const Block *goal
 ) noexcept nogil
+cdef bint invert(Target target, Instruction *jump) noexcept nogil
 cdef int32_t new_label(Editor editor) except -1 nogil
 cdef int aim(Editor editor, int32_t jump, int32_t symbol) except -1 nogil
 cdef int retarget(Editor editor, int32_t block, int32_t goal) except -1 nogil

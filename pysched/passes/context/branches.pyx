@@ -13,7 +13,7 @@ from pysched.program cimport program as p
 from pysched.program.instructions cimport match_pattern, rule_of
 from pysched.program.program cimport Reference, constant_value
 from pysched.tables cimport target as t
-from pysched.tables.target cimport COMPRESS_MODE, VARIABLE_SLOTS, OperandRule, Target
+from pysched.tables.target cimport COMPRESS_MODE, VARIABLE_SLOTS, OperandRule
 
 # Pointing a jump at another place.
 
@@ -56,6 +56,17 @@ cdef const t.OperandRule *shortest_reach(
     cdef const t.RowAlias *pattern = &graph.target.patterns[index]
     cdef int position = pattern.source[graph.target.rows[jump.row].destination]
     return &graph.target.rules[graph.target.forms[pattern.form].rule[position]]
+
+
+cdef bint invert(Target target, Instruction *jump) noexcept nogil:
+    cdef int32_t opposite = target.rows[jump.row].opposite
+    if opposite == NONE:
+        return False
+    cdef const t.Row *row = &target.rows[opposite]
+    jump.row, jump.form, jump.timing = opposite, row.form, row.timing
+    jump.opens, jump.closes = row.opens, row.closes
+    jump.flags |= p.REWRITTEN
+    return True
 
 
 cdef int32_t new_label(Editor editor) except -1 nogil:

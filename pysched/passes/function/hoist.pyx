@@ -8,6 +8,7 @@ from pysched.base.registers cimport (
     without,
 )
 from pysched.flow cimport graph as g
+from pysched.flow.frequency cimport branches_at
 from pysched.flow.graph cimport (
     NEXT, TAKEN, Block, Graph, following_edge, instruction_in, is_sealed, jump_index,
 )
@@ -294,7 +295,7 @@ cdef int try_copies(Context ctx, int32_t join, int index) except -3 nogil:
             crosses_call = True
             if not may_cross_call(ctx.graph, source, instruction):
                 return -1
-        elif branches(ctx.graph, source) and not is_harmless(ctx.graph, source, instruction):
+        elif branches_at(ctx.graph, source) and not is_harmless(ctx.graph, source, instruction):
             return -1
         note_destination(ctx.graph, edge >> 1, &obstacles)
         obstacles.forbidden = unite(obstacles.forbidden, live_aside(ctx.graph, source, edge & 1))
@@ -313,7 +314,7 @@ cdef int try_copies(Context ctx, int32_t join, int index) except -3 nogil:
         source = &ctx.graph.blocks[edge >> 1]
         before = slowest_exit(source)
         fits = deposit(ctx, edge >> 1, copies[index]) and (
-            not branches(ctx.graph, source) or slowest_exit(source) <= before
+            not branches_at(ctx.graph, source) or slowest_exit(source) <= before
             or g.share_of(source, edge & 1) > tuning.likely
             or source.frequency * tuning.rarer < block.frequency
         )
@@ -324,7 +325,3 @@ cdef int try_copies(Context ctx, int32_t join, int index) except -3 nogil:
             return 1
     ctx.editor.undo(mark)
     return 0
-
-
-cdef inline bint branches(Graph graph, const Block *block) noexcept nogil:
-    return block.jump != NONE and graph.program.instructions[block.jump].flags & t.CONDITIONAL != 0

@@ -2,8 +2,9 @@
 
 from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
+from pysched.flow.frequency cimport branches_at
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, instruction_in, jump_index
-from pysched.passes.context.branches cimport can_reach, is_plain_jump, retarget
+from pysched.passes.context.branches cimport can_reach, invert, is_plain_jump, retarget
 from pysched.passes.context.editor cimport Mark, mark_of
 from pysched.program cimport program as p
 from pysched.program.program cimport Instruction
@@ -27,11 +28,7 @@ cdef int shorten_jumps(Context ctx, int32_t index) except -1 nogil:
 
 
 cdef inline bint is_bare_jump(Graph graph, const Block *block) noexcept nogil:
-    return block.count == 1 and is_plain_jump(graph, block) and is_unconditional(graph, block)
-
-
-cdef inline bint is_unconditional(Graph graph, const Block *block) noexcept nogil:
-    return not graph.program.instructions[block.jump].flags & t.CONDITIONAL
+    return block.count == 1 and is_plain_jump(graph, block) and not branches_at(graph, block)
 
 
 cdef inline bint follows(Graph graph, int32_t block, int32_t next_block) noexcept nogil:
@@ -80,7 +77,7 @@ cdef int turn_round(Context ctx, int32_t index) except -1 nogil:
     cdef int32_t goal = ctx.graph.blocks[middle].successor[TAKEN]
     cdef Mark mark = mark_of(ctx.editor)
     ctx.cost.take_out(index)
-    if goal == middle or not invert(ctx, block, &ctx.graph.blocks[goal]):
+    if goal == middle or not turn_to(ctx, block, &ctx.graph.blocks[goal]):
         ctx.editor.undo(mark)
         return False
     retarget(ctx.editor, index, goal)
@@ -90,17 +87,9 @@ cdef int turn_round(Context ctx, int32_t index) except -1 nogil:
     return settle(ctx, mark, middle)
 
 
-cdef int invert(Context ctx, const Block *block, const Block *goal) except -1 nogil:
+cdef int turn_to(Context ctx, const Block *block, const Block *goal) except -1 nogil:
     cdef Instruction *jump = ctx.editor.instruction(block.jump)
-    cdef int32_t row = ctx.graph.target.rows[jump.row].opposite
-    if row == NONE:
-        return False
-    jump.row, jump.form = row, ctx.graph.target.rows[row].form
-    jump.timing = ctx.graph.target.rows[row].timing
-    jump.opens, jump.closes = (
-        ctx.graph.target.rows[row].opens, ctx.graph.target.rows[row].closes
-    )
-    return can_reach(ctx.graph, block, jump, goal)
+    return invert(ctx.graph.target, jump) and can_reach(ctx.graph, block, jump, goal)
 
 
 cdef int absorb(Context ctx, int32_t index) except -1 nogil:
@@ -109,7 +98,7 @@ cdef int absorb(Context ctx, int32_t index) except -1 nogil:
     cdef int32_t middle = block.successor[TAKEN], place = jump_index(block)
     cdef const Block *other = &ctx.graph.blocks[middle]
     if (
-        not is_unconditional(ctx.graph, block) or other.jump == NONE or other.flags & g.FENCED
+        branches_at(ctx.graph, block) or other.jump == NONE or other.flags & g.FENCED
         or middle == index
     ):
         return False
@@ -144,7 +133,7 @@ cdef int absorb(Context ctx, int32_t index) except -1 nogil:
     if returns:
         block.flags |= g.RETURN_EXIT
         ctx.editor.link(index, TAKEN, NONE)
-    elif invert(ctx, block, &ctx.graph.blocks[other.successor[NEXT]]):
+    elif turn_to(ctx, block, &ctx.graph.blocks[other.successor[NEXT]]):
         block.taken_share = 1 - other.taken_share
         ctx.editor.link(index, NEXT, other.successor[TAKEN])
         retarget(ctx.editor, index, other.successor[NEXT])

@@ -13,11 +13,11 @@ from pysched.flow.graph cimport (
 from pysched.flow.liveness cimport live_at
 from pysched.flow.loops cimport find_loops
 from pysched.passes.block.spread cimport spread_registers
-from pysched.passes.context.branches cimport is_plain_jump, retarget
+from pysched.passes.context.branches cimport invert, is_plain_jump, retarget
 from pysched.passes.context.cost cimport expected_cycles
 from pysched.passes.context.editor cimport mark_of
 from pysched.passes.function.delay_slots cimport drop_fillers
-from pysched.passes.loops.synthesis cimport find_toolkit, invert, synthesise
+from pysched.passes.loops.synthesis cimport find_toolkit, synthesise
 from pysched.program cimport program as p
 from pysched.program.instructions cimport rule_of
 from pysched.tables cimport target as t

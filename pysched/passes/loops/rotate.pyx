@@ -2,20 +2,16 @@
 
 from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph
+from pysched.flow.frequency cimport branches_at
+from pysched.flow.graph cimport NEXT, TAKEN, Block
 from pysched.flow.loops cimport is_inside
 from pysched.passes.context.cost cimport expected_cycles
 from pysched.passes.context.editor cimport mark_of
-from pysched.passes.loops.draft cimport block_in, has_plain_exits, jump_of, may_copy, tidy
-from pysched.tables.target cimport CONDITIONAL
+from pysched.passes.loops.draft cimport block_in, has_plain_exits, may_copy, tidy
 
 
 cdef enum:
     LONGEST_CHAIN = 4
-
-
-cdef inline bint branches(Graph graph, const Block *block) noexcept nogil:
-    return block.jump != NONE and jump_of(graph, block).flags & CONDITIONAL != 0
 
 
 cdef inline int32_t only_successor(const Block *block) noexcept nogil:
@@ -31,7 +27,7 @@ cdef int duplicate_goal(
     cdef Block *other
     if (
         block.jump == NONE or not has_plain_exits(draft.graph, block)
-        or branches(draft.graph, block)
+        or branches_at(draft.graph, block)
     ):
         return False
     cdef int32_t index, count = 0, size = 0, goal = block.successor[TAKEN]

@@ -20,7 +20,6 @@ cdef bint synthesise(
     Target target, Instruction *made, const Instruction *model, int row, int output, int64_t left,
     int64_t right
 ) noexcept nogil
-cdef bint invert(Target target, Instruction *jump) noexcept nogil
 cdef bint add_to_constant(
     Target target, Instruction *user, int unit, int64_t change, bint only_narrow
 ) noexcept nogil

@@ -112,17 +112,6 @@ cdef inline bint place(
     return accepts(rule_of(target, made.row, position), operand)
 
 
-cdef bint invert(Target target, Instruction *jump) noexcept nogil:
-    cdef int32_t opposite = target.rows[jump.row].opposite
-    if opposite == NONE:
-        return False
-    cdef const t.Row *row = &target.rows[opposite]
-    jump.row, jump.form, jump.timing = opposite, row.form, row.timing
-    jump.opens, jump.closes = row.opens, row.closes
-    jump.flags |= p.REWRITTEN
-    return True
-
-
 cdef bint add_to_constant(
     Target target, Instruction *user, int unit, int64_t change, bint only_narrow
 ) noexcept nogil:
