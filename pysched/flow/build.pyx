@@ -27,6 +27,7 @@ cdef enum:
     SLOT_MODES = t.REORDER_MODE | t.MACROS_MODE  # the printer puts these right by itself
 
 cdef const char *REDEFINES = "a directive inside it may change what text means"
+cdef const char *PLACED = "it is placed by `.org`, or lies before one"
 
 
 def build_graph(Program program):
@@ -53,6 +54,7 @@ cdef class Builder:
     cdef int32_t statement, body
     cdef bint is_closed           # the block takes no more instructions
     cdef int32_t first_function   # of the current section
+    cdef int32_t frozen           # `freeze_section` has seen this many functions
     cdef int32_t slot_owner       # the block whose delay slot lies after a label, or NONE
     cdef bint awaits_slot, is_inline, has_code
     cdef bint is_named_function   # the current one has a function's label
@@ -182,9 +184,12 @@ cdef class Builder:
             self.block_flags |= g.PADDED
             self.is_aligned |= kind == p.ALIGNMENT
             if kind == p.ALIGNMENT and (self.awaits_slot or self.slot_owner != NONE):
-                self.freeze_section(statement.subject)
+                # Whether padding fills the slot depends on the size of all that comes before.
+                if not 0 < statement.subject <= self.program.target.forms[0].size:
+                    self.freeze_section("a delay slot depends on alignment")
         elif kind == p.ORIGIN:
-            self.confine(g.VERBATIM, "it is placed by `.org`")
+            self.confine(g.VERBATIM, PLACED)
+            self.freeze_section(PLACED)
             self.fence(index, g.FREE, NULL)
         elif kind == p.MODE_CHANGE and statement.subject & ~SLOT_MODES:
             self.fence(index, g.FREE if self.is_inline else g.BLOCKS_ONLY, "its modes change")
@@ -215,12 +220,12 @@ cdef class Builder:
                 self.fence(index, g.FREE, NULL)
         return 0
 
-    cdef void freeze_section(self, int32_t alignment) noexcept nogil:
-        """Whether padding fills a delay slot depends on the size of all that comes before."""
+    cdef void freeze_section(self, const char *reason) noexcept nogil:
+        """Keep the layout of the section so far."""
         cdef int32_t function
-        if not 0 < alignment <= self.program.target.forms[0].size:
-            for function in range(self.first_function, self.graph.function_count):
-                self.graph.confine(function, g.VERBATIM, "a delay slot depends on alignment")
+        for function in range(max(self.first_function, self.frozen), self.graph.function_count):
+            self.graph.confine(function, g.VERBATIM, reason)
+        self.frozen = self.graph.function_count
 
     cdef bint is_inside_block(self) noexcept nogil:
         return not (self.is_closed or self.awaits_slot) and self.graph.blocks[self.block].count > 0

@@ -4,6 +4,7 @@ from pysched.base.registers cimport NONE, has
 from pysched.base.storage cimport decoded
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, instruction_in
+from pysched.flow.position_dependent cimport labels_of
 from pysched.program cimport program as p
 from pysched.program.program cimport Instruction, Expr
 from pysched.reader.scanner cimport starts_with
@@ -15,10 +16,7 @@ cdef tuple RETURNS_TWICE = ("setjmp", "sigsetjmp", "savectx", "vfork", "getconte
 
 cdef int connect(Graph graph) except -1:
     cdef int32_t index
-    cdef bint has_exception_tables = False
     flag_irregular_functions(graph)
-    for index in range(graph.program.section_count):
-        has_exception_tables |= starts_with(graph.program.sections[index].name, ".gcc_except_table")
     with nogil:
         for index in range(graph.block_count):
             follow_jump(graph, index)
@@ -26,13 +24,26 @@ cdef int connect(Graph graph) except -1:
         for index in range(graph.block_count):
             inspect(graph, index)
         for index in range(graph.function_count):
-            if has_exception_tables and graph.functions[index].has_tables:
-                graph.confine(index, g.LEFT_ALONE, "it may have landing pads")
             if graph.functions[index].symbol != NONE:
                 if graph.program.symbols[graph.functions[index].symbol].flags & p.IRREGULAR:
                     graph.confine(index, g.LEFT_ALONE, "it does not follow the ABI")
+    find_landing_pads(graph)
     freeze_hidden_jumps(graph)
     return 0
+
+
+cdef find_landing_pads(Graph graph):
+    cdef const p.Statement *statement
+    cdef int32_t index, goal
+    for index in range(graph.program.statement_count):
+        statement = &graph.program.statements[index]
+        if (statement.kind == p.VALUES or statement.kind == p.BYTES) and starts_with(
+            graph.program.sections[statement.section].name, ".gcc_except_table"
+        ):
+            for label in labels_of(graph, index):
+                goal = graph.block_at[<int32_t>label]
+                if goal != NONE:
+                    graph.confine(graph.blocks[goal].function, g.LEFT_ALONE, "it has landing pads")
 
 
 cdef freeze_hidden_jumps(Graph graph):

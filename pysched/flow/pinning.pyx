@@ -9,22 +9,38 @@ from pysched.flow.graph cimport Block, Function, instruction_in
 from pysched.flow.position_dependent cimport code_at, describes_code
 from pysched.program cimport program as p
 from pysched.program.instructions cimport has_nonzero_immediate
-from pysched.program.program cimport Instruction, Statement, Expr
+from pysched.program.program cimport Expr, Instruction, Statement
 from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
+
+
+cdef enum:
+    TAKEN = p.TAKEN_BY_CODE | p.TAKEN_BY_DATA
 
 
 cdef int pin_instructions(Graph graph) except -1 nogil:
     cdef const Statement *statement
     cdef int32_t index, number
+    cdef bint is_own
+    cdef char *is_used = <char *>graph.arena.take(graph.program.section_count)
+    for index in range(graph.program.symbol_count):
+        number = graph.program.symbols[index].statement
+        if number != NONE and graph.program.symbols[index].flags & TAKEN:
+            is_used[graph.program.statements[number].section] = True
     for index in range(graph.function_count):
         pin_hints(graph, &graph.functions[index])
         pin_entries(graph, &graph.functions[index])
     for index in range(graph.program.statement_count):
         statement = &graph.program.statements[index]
-        if statement.kind == p.VALUES and is_own_section(graph.program, statement.section):
+        if statement.kind != p.VALUES:
+            continue
+        is_own = is_own_section(graph.program, statement.section)
+        # Data that nothing in the file names is no jump table, wherever it lies.
+        if is_own or not (
+            is_used[statement.section] or describes_code(graph.program, statement.section)
+        ):
             for number in range(statement.subject, statement.subject + statement.count):
-                pin_named(graph, &graph.program.values[number])
+                pin_named(graph, &graph.program.values[number], is_own)
     return 0
 
 
@@ -75,12 +91,13 @@ cdef bint is_own_section(p.Program program, int32_t section) noexcept nogil:
     )
 
 
-cdef void pin_named(Graph graph, const Expr *value) noexcept nogil:
+cdef void pin_named(Graph graph, const Expr *value, bint pins_functions) noexcept nogil:
     if value.node != NONE:
-        pin_named(graph, &graph.program.nodes[value.node].left)
-        pin_named(graph, &graph.program.nodes[value.node].right)
-    if code_at(graph, value.symbol) != NONE:
-        pin_first(graph, &graph.blocks[code_at(graph, value.symbol)])
+        pin_named(graph, &graph.program.nodes[value.node].left, pins_functions)
+        pin_named(graph, &graph.program.nodes[value.node].right, pins_functions)
+    cdef int32_t block = code_at(graph, value.symbol)
+    if block != NONE and (pins_functions or graph.blocks[block].flags & g.TABLE_TARGET):
+        pin_first(graph, &graph.blocks[block])
 
 
 cdef void pin_first(Graph graph, const Block *block) noexcept nogil:

@@ -90,6 +90,18 @@ cdef int inspect(Graph graph, int32_t user, const Expr *value, set spans) except
     return 0
 
 
+cdef list labels_of(Graph graph, int32_t index):
+    """Return the statements that define the labels in a data statement."""
+    cdef const Statement *data = &graph.program.statements[index]
+    cdef int32_t number
+    if data.kind != p.VALUES:
+        return list(labels_in_text(graph, index))
+    found = []
+    for number in range(data.subject, data.subject + data.count):
+        found += labels_in(graph, &graph.program.values[number], 0)
+    return found
+
+
 cdef tuple labels_in(Graph graph, const Expr *value, int depth):
     cdef const p.Symbol *symbol
     cdef tuple found = ()

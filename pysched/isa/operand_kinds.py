@@ -137,6 +137,7 @@ class Modifier(NamedTuple):
     value: str = ""  # what it gives for a constant `x`; empty if it needs a symbol
     completes: str = ""  # added to this other modifier's result, it gives the symbol's address
     names_anchor: bool = False  # its symbol labels the instruction that holds the other half
+    names_entry: bool = False  # it leads to the entry that holds its symbol's address
 
 
 def _piece(text: str) -> Piece:

@@ -13,11 +13,11 @@ HILO = RegisterFile("hilo", ["hi", "lo"])
 MODIFIERS = (
     Modifier("%hi", value="zext((x + 0x8000) >> 16, 16)"),
     Modifier("%lo", value="sext(x, 16)", completes="%hi"),
-    *map(
-        Modifier,
-        """%gp_rel %gprel %literal %got %call16 %got_disp %got_page %got_ofst %got_hi %got_lo
-        %call_hi %call_lo %tlsgd %tlsldm %dtprel_hi %dtprel_lo %gottprel
-        %tprel_hi %tprel_lo""".split(),
+    *(
+        Modifier(name, names_entry=name.startswith(("%got", "%call")) and name != "%got_ofst")
+        for name in """%gp_rel %gprel %literal %got %call16 %got_disp %got_page %got_ofst %got_hi
+        %got_lo %call_hi %call_lo %tlsgd %tlsldm %dtprel_hi %dtprel_lo %gottprel
+        %tprel_hi %tprel_lo""".split()
     ),
 )
 HALVES = [modifier.name for modifier in MODIFIERS]

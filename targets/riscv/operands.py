@@ -16,7 +16,7 @@ MODIFIERS = (
     Modifier("%lo", value="sext(x, 12)", completes="%hi"),
     Modifier("%pcrel_hi"),
     Modifier("%pcrel_lo", names_anchor=True),
-    Modifier("%got_pcrel_hi"),
+    Modifier("%got_pcrel_hi", names_entry=True),
     Modifier("%tls_ie_pcrel_hi"),
     Modifier("%tls_gd_pcrel_hi"),
     Modifier("%tprel_hi"),

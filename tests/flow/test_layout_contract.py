@@ -4,8 +4,11 @@ import re
 
 import pytest
 from support.listings import CASES, instructions
+from support.tools import compile_c
 
 import pysched
+from pysched.api.source import read_program
+from pysched.flow.build import build_graph
 
 RISCV, MIPS = "rocket-rv32", "r3000a"
 STALL = "lw a2,0(a0)|add a2,a2,a2|li a3,1"  # it changes wherever it may
@@ -30,6 +33,17 @@ def scheduled_case(name, target, **options):
     return pysched.schedule(case(name), target=target, **options).text
 
 
+def restrictions(text, target):
+    """Return why each function that is not scheduled freely, and loses cycles, is not."""
+    result = pysched.schedule(text, target=target, level=1, explain=True)
+    return {
+        each.function: reason
+        for each in result.explanations
+        for reason in each.obstacles
+        if "not scheduled freely" in reason
+    }
+
+
 class TestLayout:
     GOAL = f".section .text.goal|goal:|{STALL}|ret|.data|table:|.word goal|cell:|.word 0"
 
@@ -48,6 +62,17 @@ class TestLayout:
             "la t0,table|lw t0,0(t0)|{}|sw t0,8(a0)|ret|.globl g|g:|lw t0,8(a0)|jalr t0|ret",
             "la t0,goal|{}|tail g|.globl g|g:|jr t0",
             "call g|jr a0|.globl g|g:|la t0,goal|{}|mv a0,t0|ret",
+            "la t0,goal|{}|csrw mepc,t0|mret",
+            "mv t0,a1|{}|.globl g|g:|jr t0",
+            "addi sp,sp,-16|mv t0,a1|{}|sw t0,4(sp)|call g|unimp|g:|lw t0,4(sp)|jr t0",
+            "la t0,goal|{}|mv a1,t0|call elsewhere|lw t0,0(a0)|jr t0",
+            "la t0,goal|tail g|.globl g|g:|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0",
+            "call g|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0|g:|la t0,goal|ret",
+            "la t0,goal|sw t0,cell,t1|ret|.globl g|g:|lw t0,cell|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0",
+            "la t1,cell|add t1,t1,a3|lw t0,-4(t1)|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0",
+            "1:|auipc t0,%pcrel_hi(table)|lw t0,%pcrel_lo(1b)(t0)|{}|sw t0,0(a0)|jr a1",
+            ".option pic|la t0,table|lw t0,0(t0)|{}|sw t0,0(a0)|jr a1",
+            "la t0,goal|sw t0,-4(sp)|addi sp,sp,-16|lw t0,12(sp)|{}|sw t0,0(a0)|jr a1",
         ],
     )
     @pytest.mark.parametrize("arithmetic", ["addi t0,t0,4", "or t0,t0,a2"])
@@ -93,3 +118,48 @@ class TestLayout:
     def test_a_faulting_load_sees_every_register_as_it_was(self):
         text = 'f:|li a5,1|1:|lw a2,0(a0)|add a2,a2,a2|li a5,2|2:|ret|.section x,"a"|.word 1b,2b'
         assert instructions(scheduled(text, abi=True))[:2] == ["li a5,1", "lw a2,0(a0)"]
+
+    @pytest.mark.parametrize("section", [".rodata.faults", ".data.faults"])
+    def test_a_fault_table_among_the_data_beside_an_indirect_jump(self, section):
+        text = f"f:|li a5,1|1:|li a4,1|{STALL}|jr a1|.section {section}|.word 1b"
+        assert re.search(r"^1:\s+li a4,1", scheduled(text), re.MULTILINE)
+
+    @options
+    @pytest.mark.parametrize("before", ["lw $2,0($4)", "beqz $6,1f|lw $2,0($4)|li $2,1"])
+    def test_padding_goes_before_a_fault_tables_label(self, before, options):
+        code = f".set noreorder|f:|{before}|1:|sw $2,0($5)|jr $31|nop"
+        text = scheduled(f'.ident "GCC: 12"|{code}|.section x,"a"|.word 1b', MIPS, **options)
+        assert re.search(r"^1:\s+sw\s", text, re.MULTILINE)
+        assert pysched.check(text, target=MIPS).is_clean
+
+    def test_nothing_before_an_org_grows(self):
+        loop = "li a2,16|1:|lw a5,0(a0)|add a1,a1,a5|addi a0,a0,4|addi a2,a2,-1|bnez a2,1b|ret"
+        code = f".globl f,g,h|f:|{loop}|g:|ret"
+        assert is_frozen(f"{code}|.org 0x30|h:|ret", level=3)
+        assert not is_frozen(code, level=3)
+
+
+class TestCompilerOutput:
+    @pytest.mark.parametrize("source", ["switches.c", "pointers.c"])
+    @pytest.mark.parametrize("level", ["-O0", "-O2"])
+    @pytest.mark.parametrize(
+        ("target", "compiler", "flags"),
+        [
+            ("rocket-rv64", "gcc", "-fPIC"),
+            ("rocket-rv64", "gcc", "-mcmodel=medany -mexplicit-relocs"),
+            ("rocket-rv64", "clang", "-fPIC"),
+            (MIPS, "gcc", "-mabicalls -fPIC"),
+            (MIPS, "clang", "-mabicalls -fPIC"),
+        ],
+    )
+    def test_tables_and_pointers_freeze_nothing(self, target, compiler, flags, level, source):
+        text = compile_c(target, compiler, CASES / "layout" / source, f"{level} {flags}")
+        assert not [each for each in restrictions(text, target).values() if "jump" in each]
+
+    @pytest.mark.parametrize("compiler", ["gcc", "clang"])
+    def test_only_a_function_with_landing_pads_is_left_alone(self, compiler):
+        flags = "-O2 -x c++ -std=c++17 -fexceptions"
+        text = compile_c("rocket-rv64", compiler, CASES / "layout" / "exceptions.c", flags)
+        graph = build_graph(read_program(text, pysched.load_target("rocket-rv64"), "", [], None))
+        restricted = filter(graph.restriction, range(graph.function_count))
+        assert set(map(graph.function_name, restricted)) == {"_Z1ti", "_Z2stv"}

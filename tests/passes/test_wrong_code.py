@@ -37,3 +37,5 @@ def test_it_runs_as_before(case, words, tmp_path):
     assert expected[0] >= 0
     for text in {pysched.schedule(source, target=target, level=n).text for n in (1, 2, 3)}:
         assert outcome(text) == expected
+        if case.suffix == ".s":
+            assert pysched.verify(source, text, target=target)

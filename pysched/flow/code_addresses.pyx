@@ -1,0 +1,342 @@
+"""Following the file's code addresses forwards, to see where one goes after arithmetic.
+
+One comes from an instruction that names code, from a call, or from a word of the file's data that
+starts with one or is given one by name.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from pysched.base.registers cimport NONE, RegisterSet, drop_unit, has, is_empty, unite
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport NEXT, Block, Function, instruction_in
+from pysched.flow.padding cimport data_size
+from pysched.flow.position_dependent cimport code_at, describes_code
+from pysched.flow.tracing cimport (
+    MOST_MOVES, Trace, Tracer, is_comparison, is_doubtful_return, passed_on, registers_named,
+    stored_by, trace_at,
+)
+from pysched.flow.transfers cimport Transfers, destination, next_of
+from pysched.program cimport program as p
+from pysched.program.instructions cimport copied_register, has_nonzero_immediate
+from pysched.program.program cimport Expr, Instruction, Statement
+from pysched.tables cimport target as t
+
+
+cdef enum:
+    # A trace's fact is a set of these, or else the place in the data that the value points to.
+    LABEL = 1
+    LINK = 2
+    OFFSET = 4   # arithmetic was done on it
+    UNREAD = 8   # in its register, so it is no leftover
+    LOADED = 16
+    AREA = 32    # a place is this many bits of offset, under the number of a section or symbol
+    DEEPEST_ALIAS = 16
+    IN_CALLEE = MOST_MOVES - 2  # a slot's moves: enough are left to set up a frame
+
+
+cdef int follow_code_addresses(Graph graph, set table_sums) except -1:
+    """`table_sums` are the statements that add a table's entry to its base."""
+    cdef AddressTracer tracer = AddressTracer(graph)
+    tracer.table_sums = table_sums
+    tracer.survey()
+    known = NONE
+    while known < len(tracer.cells):
+        known = len(tracer.cells)
+        tracer.start()
+        tracer.settle()
+    return tracer.outcome
+
+
+cdef inline bint is_place(int64_t fact) noexcept:
+    return fact >> AREA != 0
+
+
+@cython.final
+cdef class AddressTracer(Tracer):
+    cdef Transfers transfers
+    cdef int64_t *places       # by statement
+    cdef RegisterSet *written  # by function: what it may give a new value
+    cdef set cells, areas      # the places that may hold a code address, and their areas
+    cdef set table_sums
+    cdef set spread            # what has gone to a whole function's labels
+    cdef int outcome
+
+    cdef int survey(self) except -1:
+        cdef Graph graph = self.graph
+        cdef p.Program program = graph.program
+        cdef const Statement *statement
+        cdef const Block *block
+        cdef RegisterSet *written
+        cdef int32_t index, number, size
+        cdef int64_t *ends = <int64_t *>graph.arena.take(program.section_count * sizeof(int64_t))
+        self.places = <int64_t *>graph.arena.take(program.statement_count * sizeof(int64_t))
+        self.written = <RegisterSet *>graph.arena.take(graph.function_count * sizeof(RegisterSet))
+        self.cells, self.areas, self.spread = set(), set(), set()
+        for index in range(program.statement_count):
+            statement = &program.statements[index]
+            self.places[index] = area_start(statement.section) + ends[statement.section]
+            if statement.kind == p.ALIGNMENT and statement.subject > 0:
+                ends[statement.section] += -ends[statement.section] & (statement.subject - 1)
+            elif statement.kind == p.BYTES or statement.kind == p.VALUES:
+                size = max(data_size(program, statement), 0)
+                ends[statement.section] += size
+                if statement.kind == p.VALUES and not describes_code(program, statement.section):
+                    for number in range(statement.count):
+                        if self.is_code(&program.values[statement.subject + number]):
+                            self.add_cell(self.places[index] + number * (size // statement.count))
+        for index in range(graph.block_count):
+            block = &graph.blocks[index]
+            written = &self.written[block.function]
+            for number in range(block.count):
+                written[0] = unite(written[0], instruction_in(graph, block, number).defs)
+            if block.flags & (g.CALL_EXIT | g.TAIL_EXIT | g.INDIRECT_EXIT):
+                written[0] = unite(written[0], graph.target.abi.results)
+        return 0
+
+    cdef int add_cell(self, int64_t place) except -1:
+        self.cells.add(place)
+        self.areas.add(place >> AREA)
+        return 0
+
+    cdef bint is_code(self, const Expr *value) noexcept:
+        return value.node == NONE and code_at(self.graph, value.symbol) != NONE
+
+    cdef const Expr *value_of(self, const Instruction *instruction) noexcept:
+        return &self.graph.program.references[self.namer(instruction).reference].value
+
+    cdef int64_t place_of(self, const Expr *value) noexcept:
+        cdef const p.Symbol *symbol
+        cdef int64_t offset = 0
+        for _ in range(DEEPEST_ALIAS):
+            if value.symbol < 0:
+                break
+            symbol, offset = &self.graph.program.symbols[value.symbol], offset + value.constant
+            if symbol.statement == NONE:
+                return area_start(self.graph.program.section_count + value.symbol) + offset
+            if not symbol.flags & p.ASSIGNED:
+                return self.places[symbol.statement] + offset
+            value = &symbol.value
+        return 0
+
+    cdef int start(self) except -1:
+        cdef const Block *block
+        cdef const Instruction *instruction
+        cdef Trace trace
+        cdef int32_t index, position
+        for index in range(self.graph.function_count):
+            trace = trace_at(self.graph.functions[index].first_block, 0, LINK)
+            trace.unit = self.graph.target.abi.return_address
+            self.add(trace)
+        for index in range(self.graph.block_count):
+            block = &self.graph.blocks[index]
+            for position in range(block.count):
+                instruction = instruction_in(self.graph, block, position)
+                trace = trace_at(index, position + 1, LINK)
+                if not instruction.flags & t.CALLS:
+                    trace.fact = self.fact_named(instruction)
+                if trace.fact:
+                    self.give(trace, instruction)
+        return 0
+
+    cdef int64_t fact_named(self, const Instruction *instruction) except -1:
+        if instruction.reference == NONE or instruction.flags & (t.JUMPS | t.STORES):
+            return 0
+        if self.namer(instruction).reference == NONE:
+            return 0
+        cdef RegisterSet indices = instruction.uses
+        drop_unit(&indices, self.graph.target.abi.global_pointer)
+        if self.is_code(self.value_of(instruction)):
+            if is_empty(indices) or self.graph.program.references[instruction.reference].modifier:
+                return LABEL
+            return LABEL | OFFSET
+        cdef int64_t place = self.place_of(self.value_of(instruction))
+        if place >> AREA not in self.areas:
+            return 0
+        if self.reads_symbol(instruction):
+            return LABEL | LOADED if place in self.cells else 0
+        return place
+
+    cdef int follow(self, Trace trace) except -1:
+        cdef const Block *block = &self.graph.blocks[trace.block]
+        cdef const Instruction *instruction
+        cdef const t.AbiRegisters *abi = &self.graph.target.abi
+        cdef int64_t constant
+        while trace.index < block.count:
+            instruction = instruction_in(self.graph, block, trace.index)
+            trace.index += 1
+            if trace.is_slot:
+                if self.touches(instruction, &trace):
+                    if instruction.flags & t.STORES:
+                        return 0
+                    self.give(trace, instruction)
+                elif has(&instruction.uses, trace.unit) and (
+                    copied_register(self.graph.target, instruction, &constant) == trace.unit
+                ):
+                    if has(&instruction.defs, abi.stack_pointer) and trace.offset >= constant:
+                        self.move_slot(trace, abi.stack_pointer, -constant)
+                    elif has(&instruction.defs, abi.frame_pointer):
+                        if trace.unit == abi.stack_pointer:
+                            self.move_slot(trace, abi.frame_pointer, -constant)
+            elif instruction.row == t.UNKNOWN_ROW:
+                self.pass_unknown(trace, registers_named(self.graph, instruction))
+            elif has(&instruction.uses, trace.unit):
+                if is_place(trace.fact):
+                    self.use_pointer(trace, instruction)
+                else:
+                    trace.fact &= ~UNREAD
+                    self.use_address(trace, instruction)
+            if has(&instruction.defs, trace.unit):
+                return 0
+        return self.leave(trace)
+
+    cdef int pass_unknown(self, Trace trace, list units) except -1:
+        if trace.unit in units and not is_place(trace.fact):
+            self.reach(trace.fact, REACHES_OTHERS)
+            trace.unit, trace.fact = units[0], trace.fact | OFFSET
+            self.add(trace)
+        return 0
+
+    cdef int use_pointer(self, Trace trace, const Instruction *user) except -1:
+        """An index is taken to choose a record, so the first record tells what a field holds."""
+        cdef const t.Row *row = &self.graph.target.rows[user.row]
+        cdef int64_t constant = 0
+        if user.reference != NONE or user.flags & (t.STORES | t.JUMPS):
+            return 0
+        if user.flags & t.LOADS:
+            constant = 0 if row.offset == NONE else user.operand[row.offset]
+            if trace.fact + constant in self.cells:
+                self.give(trace_at(trace.block, trace.index, LABEL | LOADED), user)
+        elif copied_register(self.graph.target, user, &constant) != NONE:
+            trace.fact, trace.moves = trace.fact + constant, trace.moves + (constant != 0)
+            if trace.moves <= 1:
+                self.add_each(trace, user.defs)
+        elif row.result != NONE and self.graph.target.terms[row.result].operator == t.ADD:
+            self.add_each(trace, user.defs)
+        return 0
+
+    cdef int use_address(self, Trace trace, const Instruction *user) except -1:
+        cdef RegisterSet inputs
+        if self.graph.target.rows[user.row].flags & t.BARRIER:
+            self.reach(trace.fact, REACHES_JUMP)
+        if user.flags & t.JUMPS:
+            if user.flags & t.INDIRECT:
+                if user.reference == NONE and has_nonzero_immediate(self.graph.target, user):
+                    trace.fact |= OFFSET
+                self.reach(trace.fact, REACHES_JUMP)
+        elif user.flags & t.STORES:
+            inputs = stored_by(self.graph, user)
+            if not has(&inputs, trace.unit):
+                return 0
+            self.reach(trace.fact, REACHES_OTHERS)
+            if self.find_slot(user, &trace):
+                self.add(trace)
+            elif user.reference != NONE and self.namer(user).reference != NONE:
+                if trace.fact & LABEL:
+                    self.add_cell(self.place_of(self.value_of(user)))
+        elif not (user.flags & t.LOADS or is_comparison(self.graph, user)):
+            inputs = passed_on(self.graph, trace.block, trace.index - 1)
+            if not (
+                has(&inputs, trace.unit) or user.statement in self.table_sums
+                or self.fact_named(user) == LABEL  # its other half
+            ):
+                trace.fact |= OFFSET
+            if not has(&user.defs, self.graph.target.abi.global_pointer):
+                self.give(trace, user)
+        return 0
+
+    cdef int give(self, Trace trace, const Instruction *writer) except -1:
+        trace.fact |= 0 if is_place(trace.fact) else UNREAD
+        return self.add_each(trace, writer.defs)
+
+    cdef void reach(self, int64_t fact, int outcome) noexcept:
+        if fact & OFFSET:
+            self.outcome |= outcome | (FROM_CALL if fact & LINK else 0)
+
+    cdef int go(self, Trace trace, int32_t block) except -1:
+        trace.block, trace.index = block, 0
+        return self.add(trace)
+
+    cdef int leave(self, Trace trace) except -1:
+        cdef const Block *block = &self.graph.blocks[trace.block]
+        cdef const t.AbiRegisters *abi = &self.graph.target.abi
+        cdef int32_t goal = destination(self.graph, trace.block).block
+        if not block.flags & g.UNKNOWN_EXIT:
+            self.go(trace, goal)
+        elif is_place(trace.fact):
+            pass
+        elif block.flags & g.RETURN_EXIT:
+            self.give_back(trace)
+        else:
+            if goal != NONE:
+                self.enter(trace, goal)
+            elif trace.fact & UNREAD and has(&abi.arguments, trace.unit):
+                self.reach(trace.fact, REACHES_OTHERS)
+            if block.flags & g.INDIRECT_EXIT and trace.fact & (LOADED | OFFSET) != LOADED:
+                self.go_to_labels(trace, &self.graph.functions[block.function])
+        if block.flags & g.CALL_EXIT and not self.outlives_call(&trace):
+            return 0
+        return self.go(trace, next_of(self.graph, trace.block))
+
+    cdef bint is_handed_on(self, const Trace *trace, const RegisterSet *usual) noexcept:
+        """Whether a register is more than a leftover to another function."""
+        return has(usual, trace.unit) or trace.fact & OFFSET or (
+            trace.fact & UNREAD and not has(&self.graph.target.abi.preserved, trace.unit)
+        )
+
+    cdef int enter(self, Trace trace, int32_t goal) except -1:
+        cdef const t.AbiRegisters *abi = &self.graph.target.abi
+        if not trace.is_slot:
+            return self.go(trace, goal) if self.is_handed_on(&trace, &abi.arguments) else 0
+        if trace.fact & LINK or trace.unit != abi.stack_pointer or trace.moves >= IN_CALLEE:
+            return 0
+        trace.frame_offset, trace.moves = 0, IN_CALLEE  # it may be an argument
+        return self.go(trace, goal)
+
+    cdef bint outlives_call(self, const Trace *trace) noexcept:
+        cdef const t.AbiRegisters *abi = &self.graph.target.abi
+        cdef int32_t callee = self.graph.blocks[trace.block].callee
+        cdef bint is_doubtful = is_doubtful_return(self.graph, trace.block)
+        if trace.is_slot or has(&abi.preserved, trace.unit) and trace.unit != abi.return_address:
+            return not (is_doubtful and is_place(trace.fact))
+        if is_doubtful or trace.unit == abi.return_address:
+            return False
+        if callee != NONE:
+            return not has(&self.written[callee], trace.unit)
+        return (
+            not is_place(trace.fact) and trace.fact & OFFSET and not has(&abi.results, trace.unit)
+        )
+
+    cdef int give_back(self, Trace trace) except -1:
+        """What a function only inherits goes past the call, and so to the right caller alone."""
+        cdef const t.AbiRegisters *abi = &self.graph.target.abi
+        cdef const Block *call
+        if (
+            trace.is_slot or trace.unit == abi.return_address
+            or not self.is_handed_on(&trace, &abi.results)
+            or not has(&self.written[self.graph.blocks[trace.block].function], trace.unit)
+        ):
+            return 0
+        self.transfers = self.transfers or Transfers(self.graph)
+        calls, is_open = self.transfers.callers_of(trace.block)
+        if is_open and trace.fact & UNREAD and has(&abi.results, trace.unit):
+            self.reach(trace.fact, REACHES_OTHERS)
+        for index in calls:
+            call = &self.graph.blocks[<int32_t>index]
+            if trace.fact & OFFSET or call.callee != NONE:
+                self.go(trace, call.successor[NEXT])
+        return 0
+
+    cdef int go_to_labels(self, Trace trace, const Function *function) except -1:
+        cdef int32_t index
+        key = function.first_block, trace.unit, trace.is_slot, trace.offset, trace.fact
+        if key not in self.spread:
+            self.spread.add(key)
+            for index in range(function.first_block, function.end_block):
+                if self.graph.blocks[index].flags & g.TABLE_TARGET:
+                    self.go(trace, index)
+        return 0
+
+
+cdef inline int64_t area_start(int32_t number) noexcept:
+    return (2 * <int64_t>number + 3) << (AREA - 1)  # in the middle, since an offset has a sign

@@ -1,0 +1,170 @@
+"""Following single values through registers and stack slots; see tracing.pxd."""
+
+import re
+
+from libc.stdlib cimport free
+
+from pysched.base.registers cimport NONE, drop_unit, no_registers, pop_unit
+from pysched.base.storage cimport Text, append, text_between, text_of
+from pysched.flow cimport graph as g
+from pysched.flow.graph cimport Block, instruction_in, writer_before
+from pysched.program cimport program as p
+from pysched.program.instructions cimport copied_register, operand_units
+from pysched.tables cimport target as t
+
+
+cdef class Tracer:
+    def __init__(self, Graph graph):
+        self.graph, self.seen = graph, NameTable()
+        for each in graph.target.model.isa.modifiers:
+            self.entry_modifiers |= each.names_entry << graph.target.catalog.modifiers[each.name]
+
+    def __dealloc__(self):
+        free(self.pending)
+
+    cdef int add(self, Trace trace) except -1:
+        cdef Text key = text_between(<char *>&trace, <char *>(&trace + 1))
+        if trace.block != NONE and self.seen.find(key) == NONE:
+            self.graph.arena.copy(key, &key)
+            self.seen.put(key, 0)
+            append(&self.pending, &self.count, &self.room, &trace, sizeof(Trace))
+        return 0
+
+    cdef int add_each(self, Trace trace, RegisterSet units) except -1:
+        if trace.is_slot:
+            trace = trace_at(trace.block, trace.index, trace.fact)
+        trace.unit = pop_unit(&units)
+        while trace.unit != NONE:
+            self.add(trace)
+            trace.unit = pop_unit(&units)
+        return 0
+
+    cdef int settle(self) except -1:
+        while self.count:
+            self.count -= 1
+            self.follow(self.pending[self.count])
+        return 0
+
+    cdef int follow(self, Trace trace) except -1:
+        raise NotImplementedError
+
+    cdef bint find_slot(self, const Instruction *access, Trace *trace) noexcept:
+        """If `access` is to a stack slot, put `trace` there."""
+        cdef const t.Row *row = &self.graph.target.rows[access.row]
+        if row.base == NONE or access.part_count or access.reference != NONE:
+            return False
+        cdef int base = access.operand[row.base]
+        if base != self.graph.target.abi.stack_pointer and not (
+            base == self.graph.target.abi.frame_pointer
+            and self.graph.functions[self.graph.blocks[trace.block].function].uses_frame_pointer
+        ):
+            return False
+        trace.unit, trace.is_slot, trace.moves = base, True, 0
+        trace.offset = 0 if row.offset == NONE else access.operand[row.offset]
+        trace.frame_offset = access.frame_offset if access.region >= p.SHARED_FRAME else 0
+        return True
+
+    cdef bint touches(self, const Instruction *access, const Trace *slot) noexcept:
+        cdef Trace other = slot[0]
+        if not access.flags & (t.LOADS | t.STORES) or not self.find_slot(access, &other):
+            return False
+        if other.frame_offset and slot.frame_offset:
+            return other.frame_offset == slot.frame_offset
+        return other.unit == slot.unit and other.offset == slot.offset
+
+    cdef int move_slot(self, Trace slot, int unit, int64_t distance) except -1:
+        """Go on with the same slot, as another pointer reaches it."""
+        slot.unit, slot.offset, slot.moves = unit, slot.offset + distance, slot.moves + 1
+        return self.add(slot) if slot.moves <= MOST_MOVES else 0
+
+    cdef const Instruction *namer(self, const Instruction *instruction) noexcept:
+        """Return `instruction`, or its other half if it only names that."""
+        cdef p.Program program = self.graph.program
+        cdef int32_t index, symbol = program.symbol_of(instruction)
+        if symbol != NONE and program.symbols[symbol].statement != NONE and (
+            self.graph.target.modifiers[program.references[instruction.reference].modifier]
+        ).names_anchor:
+            for index in range(program.symbols[symbol].statement, program.statement_count):
+                if program.statements[index].kind == p.INSTRUCTION:
+                    return &program.instructions[program.statements[index].subject]
+        return instruction
+
+    cdef bint reads_symbol(self, const Instruction *instruction) noexcept:
+        """Whether it loads what lies at its symbol, and not just the symbol's address."""
+        cdef const Instruction *parts = p.parts_of(self.graph.program, instruction)
+        cdef int32_t index, reference, loads = 0
+        cdef uint64_t modifiers = 0
+        for index in range(p.word_count(instruction)):
+            loads += parts[index].flags & t.LOADS != 0
+            reference = (
+                parts[index].reference if instruction.part_count
+                else self.namer(instruction).reference
+            )
+            if reference != NONE:
+                modifiers |= <uint64_t>1 << self.graph.program.references[reference].modifier
+        return loads > (modifiers & self.entry_modifiers != 0)
+
+
+cdef RegisterSet stored_by(Graph graph, const Instruction *store) noexcept:
+    cdef const t.Row *row = &graph.target.rows[store.row]
+    cdef int base = 0 if row.base == NONE else 1 << row.base
+    return operand_units(graph.target, store, row.inputs & ~base)
+
+
+cdef RegisterSet passed_on(Graph graph, int32_t index, int position) noexcept:
+    """Return the inputs that an instruction copies, or chooses among."""
+    cdef const Block *block = &graph.blocks[index]
+    cdef const Instruction *instruction = instruction_in(graph, block, position)
+    cdef int64_t constant
+    cdef RegisterSet inputs = instruction.uses, rest = inputs
+    cdef int unit
+    if copied_register(graph.target, instruction, &constant) != NONE:
+        return no_registers() if constant else inputs
+    if operator_of(graph, instruction) == t.SELECT:
+        return inputs
+    for _ in range(2 if operator_of(graph, instruction) == t.AND else 0):
+        unit = pop_unit(&rest)
+        if is_mask(graph, block, position, unit):
+            drop_unit(&inputs, unit)
+            return inputs
+    return no_registers()
+
+
+cdef bint is_mask(Graph graph, const Block *block, int position, int unit) noexcept:
+    """Whether a register was made in one step from a comparison, as all ones or none are."""
+    cdef const Instruction *writer = writer_before(graph, block, position, unit)
+    if writer == NULL or writer.flags & t.LOADS:
+        return False
+    while instruction_in(graph, block, position) != writer:
+        position -= 1
+    cdef RegisterSet inputs = writer.uses
+    writer = writer_before(graph, block, position, pop_unit(&inputs))
+    return writer != NULL and pop_unit(&inputs) == NONE and is_comparison(graph, writer)
+
+
+cdef t.Operator operator_of(Graph graph, const Instruction *instruction) noexcept:
+    cdef int32_t result = graph.target.rows[instruction.row].result
+    return t.OPAQUE if result == NONE else graph.target.terms[result].operator
+
+
+cdef bint is_comparison(Graph graph, const Instruction *instruction) noexcept:
+    return t.EQ <= operator_of(graph, instruction) <= t.EITHER
+
+
+cdef bint is_doubtful_return(Graph graph, int32_t call) noexcept:
+    """Whether the code after a call has another way in, so that the call may never return."""
+    cdef int32_t after = graph.blocks[call].successor[g.NEXT]
+    return after == NONE or (
+        graph.blocks[after].predecessor_count > 1 or graph.blocks[after].flags & g.TABLE_TARGET != 0
+    )
+
+
+cdef list registers_named(Graph graph, const Instruction *unknown):
+    """Return the registers in an unknown instruction's text. It may write the first."""
+    cdef const p.Statement *statement = &graph.program.statements[unknown.statement]
+    if statement.kind != p.INSTRUCTION:
+        return []
+    names = re.findall(rb"[\w$.]+", statement.text.start[:statement.text.length])[1:]
+    words = [graph.target.words.find_any_case(text_of(name)) for name in names]
+    units = [graph.target.word_units[<int>word] for word in words if word != NONE]
+    return [unit for unit in units if unit != NONE]
