@@ -13,8 +13,8 @@ from pysched.flow.graph cimport NEXT, Block, Function, instruction_in
 from pysched.flow.padding cimport data_size
 from pysched.flow.position_dependent cimport code_at, describes_code
 from pysched.flow.tracing cimport (
-    MOST_MOVES, Trace, Tracer, is_comparison, is_doubtful_return, passed_on, registers_named,
-    stored_by, trace_at,
+    MOST_MOVES, Lead, Tracer, is_comparison, is_doubtful_return, lead_at, passed_on,
+    registers_named, stored_by,
 )
 from pysched.flow.transfers cimport Transfers, destination, next_of
 from pysched.program cimport program as p
@@ -24,7 +24,7 @@ from pysched.tables cimport target as t
 
 
 cdef enum:
-    # A trace's fact is a set of these, or else the place in the data that the value points to.
+    # A lead's fact is a set of these, or else the place in the data that the value points to.
     LABEL = 1
     LINK = 2
     OFFSET = 4   # arithmetic was done on it
@@ -122,21 +122,21 @@ cdef class AddressTracer(Tracer):
     cdef int start(self) except -1:
         cdef const Block *block
         cdef const Instruction *instruction
-        cdef Trace trace
+        cdef Lead lead
         cdef int32_t index, position
         for index in range(self.graph.function_count):
-            trace = trace_at(self.graph.functions[index].first_block, 0, LINK)
-            trace.unit = self.graph.target.abi.return_address
-            self.add(trace)
+            lead = lead_at(self.graph.functions[index].first_block, 0, LINK)
+            lead.unit = self.graph.target.abi.return_address
+            self.add(lead)
         for index in range(self.graph.block_count):
             block = &self.graph.blocks[index]
             for position in range(block.count):
                 instruction = instruction_in(self.graph, block, position)
-                trace = trace_at(index, position + 1, LINK)
+                lead = lead_at(index, position + 1, LINK)
                 if not instruction.flags & t.CALLS:
-                    trace.fact = self.fact_named(instruction)
-                if trace.fact:
-                    self.give(trace, instruction)
+                    lead.fact = self.fact_named(instruction)
+                if lead.fact:
+                    self.give(lead, instruction)
         return 0
 
     cdef int64_t fact_named(self, const Instruction *instruction) except -1:
@@ -157,47 +157,47 @@ cdef class AddressTracer(Tracer):
             return LABEL | LOADED if place in self.cells else 0
         return place
 
-    cdef int follow(self, Trace trace) except -1:
-        cdef const Block *block = &self.graph.blocks[trace.block]
+    cdef int follow(self, Lead lead) except -1:
+        cdef const Block *block = &self.graph.blocks[lead.block]
         cdef const Instruction *instruction
         cdef const t.AbiRegisters *abi = &self.graph.target.abi
         cdef int64_t constant
-        while trace.index < block.count:
-            instruction = instruction_in(self.graph, block, trace.index)
-            trace.index += 1
-            if trace.is_slot:
-                if self.touches(instruction, &trace):
+        while lead.index < block.count:
+            instruction = instruction_in(self.graph, block, lead.index)
+            lead.index += 1
+            if lead.is_slot:
+                if self.touches(instruction, &lead):
                     if instruction.flags & t.STORES:
                         return 0
-                    self.give(trace, instruction)
-                elif has(&instruction.uses, trace.unit) and (
-                    copied_register(self.graph.target, instruction, &constant) == trace.unit
+                    self.give(lead, instruction)
+                elif has(&instruction.uses, lead.unit) and (
+                    copied_register(self.graph.target, instruction, &constant) == lead.unit
                 ):
-                    if has(&instruction.defs, abi.stack_pointer) and trace.offset >= constant:
-                        self.move_slot(trace, abi.stack_pointer, -constant)
+                    if has(&instruction.defs, abi.stack_pointer) and lead.offset >= constant:
+                        self.move_slot(lead, abi.stack_pointer, -constant)
                     elif has(&instruction.defs, abi.frame_pointer):
-                        if trace.unit == abi.stack_pointer:
-                            self.move_slot(trace, abi.frame_pointer, -constant)
+                        if lead.unit == abi.stack_pointer:
+                            self.move_slot(lead, abi.frame_pointer, -constant)
             elif instruction.row == t.UNKNOWN_ROW:
-                self.pass_unknown(trace, registers_named(self.graph, instruction))
-            elif has(&instruction.uses, trace.unit):
-                if is_place(trace.fact):
-                    self.use_pointer(trace, instruction)
+                self.pass_unknown(lead, registers_named(self.graph, instruction))
+            elif has(&instruction.uses, lead.unit):
+                if is_place(lead.fact):
+                    self.use_pointer(lead, instruction)
                 else:
-                    trace.fact &= ~UNREAD
-                    self.use_address(trace, instruction)
-            if has(&instruction.defs, trace.unit):
+                    lead.fact &= ~UNREAD
+                    self.use_address(lead, instruction)
+            if has(&instruction.defs, lead.unit):
                 return 0
-        return self.leave(trace)
+        return self.leave(lead)
 
-    cdef int pass_unknown(self, Trace trace, list units) except -1:
-        if trace.unit in units and not is_place(trace.fact):
-            self.reach(trace.fact, REACHES_OTHERS)
-            trace.unit, trace.fact = units[0], trace.fact | OFFSET
-            self.add(trace)
+    cdef int pass_unknown(self, Lead lead, list units) except -1:
+        if lead.unit in units and not is_place(lead.fact):
+            self.reach(lead.fact, REACHES_OTHERS)
+            lead.unit, lead.fact = units[0], lead.fact | OFFSET
+            self.add(lead)
         return 0
 
-    cdef int use_pointer(self, Trace trace, const Instruction *user) except -1:
+    cdef int use_pointer(self, Lead lead, const Instruction *user) except -1:
         """An index is taken to choose a record, so the first record tells what a field holds."""
         cdef const t.Row *row = &self.graph.target.rows[user.row]
         cdef int64_t constant = 0
@@ -205,136 +205,136 @@ cdef class AddressTracer(Tracer):
             return 0
         if user.flags & t.LOADS:
             constant = 0 if row.offset == NONE else user.operand[row.offset]
-            if trace.fact + constant in self.cells:
-                self.give(trace_at(trace.block, trace.index, LABEL | LOADED), user)
+            if lead.fact + constant in self.cells:
+                self.give(lead_at(lead.block, lead.index, LABEL | LOADED), user)
         elif copied_register(self.graph.target, user, &constant) != NONE:
-            trace.fact, trace.moves = trace.fact + constant, trace.moves + (constant != 0)
-            if trace.moves <= 1:
-                self.add_each(trace, user.defs)
+            lead.fact, lead.moves = lead.fact + constant, lead.moves + (constant != 0)
+            if lead.moves <= 1:
+                self.add_each(lead, user.defs)
         elif row.result != NONE and self.graph.target.terms[row.result].operator == t.ADD:
-            self.add_each(trace, user.defs)
+            self.add_each(lead, user.defs)
         return 0
 
-    cdef int use_address(self, Trace trace, const Instruction *user) except -1:
+    cdef int use_address(self, Lead lead, const Instruction *user) except -1:
         cdef RegisterSet inputs
         if self.graph.target.rows[user.row].flags & t.BARRIER:
-            self.reach(trace.fact, REACHES_JUMP)
+            self.reach(lead.fact, REACHES_JUMP)
         if user.flags & t.JUMPS:
             if user.flags & t.INDIRECT:
                 if user.reference == NONE and has_nonzero_immediate(self.graph.target, user):
-                    trace.fact |= OFFSET
-                self.reach(trace.fact, REACHES_JUMP)
+                    lead.fact |= OFFSET
+                self.reach(lead.fact, REACHES_JUMP)
         elif user.flags & t.STORES:
             inputs = stored_by(self.graph, user)
-            if not has(&inputs, trace.unit):
+            if not has(&inputs, lead.unit):
                 return 0
-            self.reach(trace.fact, REACHES_OTHERS)
-            if self.find_slot(user, &trace):
-                self.add(trace)
+            self.reach(lead.fact, REACHES_OTHERS)
+            if self.find_slot(user, &lead):
+                self.add(lead)
             elif user.reference != NONE and self.namer(user).reference != NONE:
-                if trace.fact & LABEL:
+                if lead.fact & LABEL:
                     self.add_cell(self.place_of(self.value_of(user)))
         elif not (user.flags & t.LOADS or is_comparison(self.graph, user)):
-            inputs = passed_on(self.graph, trace.block, trace.index - 1)
+            inputs = passed_on(self.graph, lead.block, lead.index - 1)
             if not (
-                has(&inputs, trace.unit) or user.statement in self.table_sums
+                has(&inputs, lead.unit) or user.statement in self.table_sums
                 or self.fact_named(user) == LABEL  # its other half
             ):
-                trace.fact |= OFFSET
+                lead.fact |= OFFSET
             if not has(&user.defs, self.graph.target.abi.global_pointer):
-                self.give(trace, user)
+                self.give(lead, user)
         return 0
 
-    cdef int give(self, Trace trace, const Instruction *writer) except -1:
-        trace.fact |= 0 if is_place(trace.fact) else UNREAD
-        return self.add_each(trace, writer.defs)
+    cdef int give(self, Lead lead, const Instruction *writer) except -1:
+        lead.fact |= 0 if is_place(lead.fact) else UNREAD
+        return self.add_each(lead, writer.defs)
 
     cdef void reach(self, int64_t fact, int outcome) noexcept:
         if fact & OFFSET:
             self.outcome |= outcome | (FROM_CALL if fact & LINK else 0)
 
-    cdef int go(self, Trace trace, int32_t block) except -1:
-        trace.block, trace.index = block, 0
-        return self.add(trace)
+    cdef int go(self, Lead lead, int32_t block) except -1:
+        lead.block, lead.index = block, 0
+        return self.add(lead)
 
-    cdef int leave(self, Trace trace) except -1:
-        cdef const Block *block = &self.graph.blocks[trace.block]
+    cdef int leave(self, Lead lead) except -1:
+        cdef const Block *block = &self.graph.blocks[lead.block]
         cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        cdef int32_t goal = destination(self.graph, trace.block).block
+        cdef int32_t goal = destination(self.graph, lead.block).block
         if not block.flags & g.UNKNOWN_EXIT:
-            self.go(trace, goal)
-        elif is_place(trace.fact):
+            self.go(lead, goal)
+        elif is_place(lead.fact):
             pass
         elif block.flags & g.RETURN_EXIT:
-            self.give_back(trace)
+            self.give_back(lead)
         else:
             if goal != NONE:
-                self.enter(trace, goal)
-            elif trace.fact & UNREAD and has(&abi.arguments, trace.unit):
-                self.reach(trace.fact, REACHES_OTHERS)
-            if block.flags & g.INDIRECT_EXIT and trace.fact & (LOADED | OFFSET) != LOADED:
-                self.go_to_labels(trace, &self.graph.functions[block.function])
-        if block.flags & g.CALL_EXIT and not self.outlives_call(&trace):
+                self.enter(lead, goal)
+            elif lead.fact & UNREAD and has(&abi.arguments, lead.unit):
+                self.reach(lead.fact, REACHES_OTHERS)
+            if block.flags & g.INDIRECT_EXIT and lead.fact & (LOADED | OFFSET) != LOADED:
+                self.go_to_labels(lead, &self.graph.functions[block.function])
+        if block.flags & g.CALL_EXIT and not self.outlives_call(&lead):
             return 0
-        return self.go(trace, next_of(self.graph, trace.block))
+        return self.go(lead, next_of(self.graph, lead.block))
 
-    cdef bint is_handed_on(self, const Trace *trace, const RegisterSet *usual) noexcept:
+    cdef bint is_handed_on(self, const Lead *lead, const RegisterSet *usual) noexcept:
         """Whether a register is more than a leftover to another function."""
-        return has(usual, trace.unit) or trace.fact & OFFSET or (
-            trace.fact & UNREAD and not has(&self.graph.target.abi.preserved, trace.unit)
+        return has(usual, lead.unit) or lead.fact & OFFSET or (
+            lead.fact & UNREAD and not has(&self.graph.target.abi.preserved, lead.unit)
         )
 
-    cdef int enter(self, Trace trace, int32_t goal) except -1:
+    cdef int enter(self, Lead lead, int32_t goal) except -1:
         cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        if not trace.is_slot:
-            return self.go(trace, goal) if self.is_handed_on(&trace, &abi.arguments) else 0
-        if trace.fact & LINK or trace.unit != abi.stack_pointer or trace.moves >= IN_CALLEE:
+        if not lead.is_slot:
+            return self.go(lead, goal) if self.is_handed_on(&lead, &abi.arguments) else 0
+        if lead.fact & LINK or lead.unit != abi.stack_pointer or lead.moves >= IN_CALLEE:
             return 0
-        trace.frame_offset, trace.moves = 0, IN_CALLEE  # it may be an argument
-        return self.go(trace, goal)
+        lead.frame_offset, lead.moves = 0, IN_CALLEE  # it may be an argument
+        return self.go(lead, goal)
 
-    cdef bint outlives_call(self, const Trace *trace) noexcept:
+    cdef bint outlives_call(self, const Lead *lead) noexcept:
         cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        cdef int32_t callee = self.graph.blocks[trace.block].callee
-        cdef bint is_doubtful = is_doubtful_return(self.graph, trace.block)
-        if trace.is_slot or has(&abi.preserved, trace.unit) and trace.unit != abi.return_address:
-            return not (is_doubtful and is_place(trace.fact))
-        if is_doubtful or trace.unit == abi.return_address:
+        cdef int32_t callee = self.graph.blocks[lead.block].callee
+        cdef bint is_doubtful = is_doubtful_return(self.graph, lead.block)
+        if lead.is_slot or has(&abi.preserved, lead.unit) and lead.unit != abi.return_address:
+            return not (is_doubtful and is_place(lead.fact))
+        if is_doubtful or lead.unit == abi.return_address:
             return False
         if callee != NONE:
-            return not has(&self.written[callee], trace.unit)
+            return not has(&self.written[callee], lead.unit)
         return (
-            not is_place(trace.fact) and trace.fact & OFFSET and not has(&abi.results, trace.unit)
+            not is_place(lead.fact) and lead.fact & OFFSET and not has(&abi.results, lead.unit)
         )
 
-    cdef int give_back(self, Trace trace) except -1:
+    cdef int give_back(self, Lead lead) except -1:
         """What a function only inherits goes past the call, and so to the right caller alone."""
         cdef const t.AbiRegisters *abi = &self.graph.target.abi
         cdef const Block *call
         if (
-            trace.is_slot or trace.unit == abi.return_address
-            or not self.is_handed_on(&trace, &abi.results)
-            or not has(&self.written[self.graph.blocks[trace.block].function], trace.unit)
+            lead.is_slot or lead.unit == abi.return_address
+            or not self.is_handed_on(&lead, &abi.results)
+            or not has(&self.written[self.graph.blocks[lead.block].function], lead.unit)
         ):
             return 0
         self.transfers = self.transfers or Transfers(self.graph)
-        calls, is_open = self.transfers.callers_of(trace.block)
-        if is_open and trace.fact & UNREAD and has(&abi.results, trace.unit):
-            self.reach(trace.fact, REACHES_OTHERS)
+        calls, is_open = self.transfers.callers_of(lead.block)
+        if is_open and lead.fact & UNREAD and has(&abi.results, lead.unit):
+            self.reach(lead.fact, REACHES_OTHERS)
         for index in calls:
             call = &self.graph.blocks[<int32_t>index]
-            if trace.fact & OFFSET or call.callee != NONE:
-                self.go(trace, call.successor[NEXT])
+            if lead.fact & OFFSET or call.callee != NONE:
+                self.go(lead, call.successor[NEXT])
         return 0
 
-    cdef int go_to_labels(self, Trace trace, const Function *function) except -1:
+    cdef int go_to_labels(self, Lead lead, const Function *function) except -1:
         cdef int32_t index
-        key = function.first_block, trace.unit, trace.is_slot, trace.offset, trace.fact
+        key = function.first_block, lead.unit, lead.is_slot, lead.offset, lead.fact
         if key not in self.spread:
             self.spread.add(key)
             for index in range(function.first_block, function.end_block):
                 if self.graph.blocks[index].flags & g.TABLE_TARGET:
-                    self.go(trace, index)
+                    self.go(lead, index)
         return 0
 
 

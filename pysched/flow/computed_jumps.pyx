@@ -18,7 +18,7 @@ from pysched.flow.graph cimport (
 )
 from pysched.flow.position_dependent cimport code_at, freeze_sections
 from pysched.flow.tracing cimport (
-    Trace, Tracer, is_doubtful_return, passed_on, registers_named, stored_by, trace_at,
+    Lead, Tracer, is_doubtful_return, lead_at, passed_on, registers_named, stored_by,
 )
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, has_nonzero_immediate
@@ -26,7 +26,7 @@ from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 
 
-cdef enum:  # a trace's fact: what the value must be, if the jump is not to count as computed
+cdef enum:  # a lead's fact: what the value must be, if the jump is not to count as computed
     DESTINATION  # no result of arithmetic
     TABLE_BASE   # the address of data
 
@@ -81,7 +81,7 @@ cdef class JumpTracer(Tracer):
                 if jump.reference == NONE and has_nonzero_immediate(self.graph.target, jump):
                     self.is_computed = True
                 self.takes_any_address |= not jump.flags & p.RETURNS
-                self.add_each(trace_at(index, jump_index(block), DESTINATION), jump.uses)
+                self.add_each(lead_at(index, jump_index(block), DESTINATION), jump.uses)
         self.settle()
         known = 0
         while known < len(self.variables):
@@ -99,7 +99,7 @@ cdef class JumpTracer(Tracer):
                 if store.flags & t.STORES and store.reference != NONE:
                     if self.variable_of(store) in self.variables:
                         self.add_each(
-                            trace_at(block, index, DESTINATION), stored_by(self.graph, store)
+                            lead_at(block, index, DESTINATION), stored_by(self.graph, store)
                         )
         return 0
 
@@ -110,119 +110,119 @@ cdef class JumpTracer(Tracer):
             return None
         return symbol, self.graph.program.references[access.reference].value.constant
 
-    cdef int follow(self, Trace trace) except -1:
-        cdef const Block *block = &self.graph.blocks[trace.block]
+    cdef int follow(self, Lead lead) except -1:
+        cdef const Block *block = &self.graph.blocks[lead.block]
         cdef const Instruction *instruction
         cdef int64_t constant
         cdef int source
-        while trace.index:
-            trace.index -= 1
-            instruction = instruction_in(self.graph, block, trace.index)
-            if trace.is_slot:
-                if instruction.flags & t.STORES and self.touches(instruction, &trace):
-                    return self.add_each(trace, stored_by(self.graph, instruction))
-                if has(&instruction.defs, trace.unit):
+        while lead.index:
+            lead.index -= 1
+            instruction = instruction_in(self.graph, block, lead.index)
+            if lead.is_slot:
+                if instruction.flags & t.STORES and self.touches(instruction, &lead):
+                    return self.add_each(lead, stored_by(self.graph, instruction))
+                if has(&instruction.defs, lead.unit):
                     source = copied_register(self.graph.target, instruction, &constant)
-                    self.is_computed |= source == NONE and trace.fact == TABLE_BASE
-                    return 0 if source == NONE else self.move_slot(trace, source, constant)
-            elif has(&instruction.defs, trace.unit):
-                return self.examine(trace, instruction)
-            elif instruction.row == t.UNKNOWN_ROW and trace.fact == DESTINATION:
-                self.is_computed |= registers_named(self.graph, instruction)[:1] == [trace.unit]
-        return self.leave(trace)
+                    self.is_computed |= source == NONE and lead.fact == TABLE_BASE
+                    return 0 if source == NONE else self.move_slot(lead, source, constant)
+            elif has(&instruction.defs, lead.unit):
+                return self.examine(lead, instruction)
+            elif instruction.row == t.UNKNOWN_ROW and lead.fact == DESTINATION:
+                self.is_computed |= registers_named(self.graph, instruction)[:1] == [lead.unit]
+        return self.leave(lead)
 
-    cdef int go(self, Trace trace, int32_t block) except -1:
-        trace.block, trace.index = block, self.graph.blocks[block].count
-        return self.add(trace)
+    cdef int go(self, Lead lead, int32_t block) except -1:
+        lead.block, lead.index = block, self.graph.blocks[block].count
+        return self.add(lead)
 
-    cdef int leave(self, Trace trace) except -1:
+    cdef int leave(self, Lead lead) except -1:
         cdef const Function *function = &self.graph.functions[
-            self.graph.blocks[trace.block].function
+            self.graph.blocks[lead.block].function
         ]
-        cdef int32_t edge = self.graph.blocks[trace.block].first_edge, call = function.first_call
+        cdef int32_t edge = self.graph.blocks[lead.block].first_edge, call = function.first_call
         while edge != NONE:
             if not self.graph.blocks[edge >> 1].flags & g.CALL_EXIT:
-                self.go(trace, edge >> 1)
+                self.go(lead, edge >> 1)
             elif not is_doubtful_return(self.graph, edge >> 1):
-                self.cross_call(trace, edge >> 1)
+                self.cross_call(lead, edge >> 1)
             edge = following_edge(self.graph, edge)
-        if trace.block != function.first_block or trace.offset < 0:
+        if lead.block != function.first_block or lead.offset < 0:
             return 0
-        if trace.fact == TABLE_BASE:
-            self.is_computed |= trace.unit != self.graph.target.abi.global_pointer
+        if lead.fact == TABLE_BASE:
+            self.is_computed |= lead.unit != self.graph.target.abi.global_pointer
             return 0
-        trace.frame_offset = 0
+        lead.frame_offset = 0
         while call != NONE:
-            self.go(trace, call)
+            self.go(lead, call)
             call = self.graph.blocks[call].next_call
-        if trace.block and fallen_into(self.graph, trace.block - 1) == trace.block:
-            if not self.graph.blocks[trace.block - 1].flags & g.CALL_EXIT:
-                self.go(trace, trace.block - 1)
+        if lead.block and fallen_into(self.graph, lead.block - 1) == lead.block:
+            if not self.graph.blocks[lead.block - 1].flags & g.CALL_EXIT:
+                self.go(lead, lead.block - 1)
         return 0
 
-    cdef int cross_call(self, Trace trace, int32_t call) except -1:
+    cdef int cross_call(self, Lead lead, int32_t call) except -1:
         cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        if trace.is_slot:
-            return self.go(trace, call)
-        if has(&abi.clobbered, trace.unit) and trace.unit != abi.return_address:
-            self.go_to_returns(trace, self.graph.blocks[call].callee)
-        if has(&abi.results, trace.unit):
-            self.is_computed |= trace.fact == TABLE_BASE and self.graph.blocks[call].callee == NONE
+        if lead.is_slot:
+            return self.go(lead, call)
+        if has(&abi.clobbered, lead.unit) and lead.unit != abi.return_address:
+            self.go_to_returns(lead, self.graph.blocks[call].callee)
+        if has(&abi.results, lead.unit):
+            self.is_computed |= lead.fact == TABLE_BASE and self.graph.blocks[call].callee == NONE
             return 0
-        return self.go(trace, call)
+        return self.go(lead, call)
 
-    cdef int go_to_returns(self, Trace trace, int32_t callee) except -1:
+    cdef int go_to_returns(self, Lead lead, int32_t callee) except -1:
         cdef int32_t index
         callees = [callee]
         for callee in callees:
-            if callee == NONE or (callee, trace.unit, trace.fact) in self.returned:
+            if callee == NONE or (callee, lead.unit, lead.fact) in self.returned:
                 continue
-            self.returned.add((callee, trace.unit, trace.fact))
+            self.returned.add((callee, lead.unit, lead.fact))
             for index in range(
                 self.graph.functions[callee].first_block, self.graph.functions[callee].end_block
             ):
                 if self.graph.blocks[index].flags & g.RETURN_EXIT:
-                    self.go(trace, index)
+                    self.go(lead, index)
                 elif self.graph.blocks[index].flags & g.TAIL_EXIT:
                     callees.append(self.graph.blocks[index].callee)
         return 0
 
-    cdef int examine(self, Trace trace, const Instruction *writer) except -1:
-        cdef const Block *block = &self.graph.blocks[trace.block]
-        cdef RegisterSet inputs = passed_on(self.graph, trace.block, trace.index)
+    cdef int examine(self, Lead lead, const Instruction *writer) except -1:
+        cdef const Block *block = &self.graph.blocks[lead.block]
+        cdef RegisterSet inputs = passed_on(self.graph, lead.block, lead.index)
         if not is_empty(inputs):
-            return self.add_each(trace, inputs)
+            return self.add_each(lead, inputs)
         if writer.flags & t.LOADS:
             self.takes_any_address |= not writer.flags & p.SAVES
-            if self.find_slot(writer, &trace):
-                return self.add(trace)
+            if self.find_slot(writer, &lead):
+                return self.add(lead)
         inputs = writer.uses
         drop_unit(&inputs, self.graph.target.abi.global_pointer)
-        if trace.fact == TABLE_BASE:
+        if lead.fact == TABLE_BASE:
             if writer.reference == NONE:
-                self.is_computed |= not finds_global_pointer(self.graph, block, trace.index)
+                self.is_computed |= not finds_global_pointer(self.graph, block, lead.index)
             elif self.reads_symbol(writer) or code_at(
                 self.graph, self.graph.program.symbol_of(self.namer(writer))
             ) != NONE:
                 self.is_computed = True
             else:
-                self.add_each(trace, inputs)
+                self.add_each(lead, inputs)
         elif writer.flags & t.LOADS:
             if self.variable_of(writer):
                 self.variables.add(self.variable_of(writer))
         elif writer.reference != NONE and self.graph.program.references[writer.reference].modifier:
-            self.add_each(trace, inputs)  # its other half
-        elif not (writer.flags & t.JUMPS or is_constant(self.graph, block, trace.index, inputs)):
-            trace.unit, trace.fact = self.table_base(trace), TABLE_BASE
-            if trace.unit == NONE:
+            self.add_each(lead, inputs)  # its other half
+        elif not (writer.flags & t.JUMPS or is_constant(self.graph, block, lead.index, inputs)):
+            lead.unit, lead.fact = self.table_base(lead), TABLE_BASE
+            if lead.unit == NONE:
                 self.is_computed = True
                 return 0
             self.table_sums.add(writer.statement)
-            if trace.unit != self.graph.target.abi.global_pointer:
-                self.add(trace)
+            if lead.unit != self.graph.target.abi.global_pointer:
+                self.add(lead)
         return 0
 
-    cdef int table_base(self, Trace at) noexcept:
+    cdef int table_base(self, Lead at) noexcept:
         """If the instruction adds a value that was just loaded to another register, return that."""
         cdef const Instruction *adder = instruction_in(
             self.graph, &self.graph.blocks[at.block], at.index
@@ -234,7 +234,7 @@ cdef class JumpTracer(Tracer):
             return NONE
         return other if self.is_entry(at, one) else one if self.is_entry(at, other) else NONE
 
-    cdef bint is_entry(self, Trace at, int unit) noexcept:
+    cdef bint is_entry(self, Lead at, int unit) noexcept:
         """Whether a register was just loaded from data, and at most copied or extended."""
         cdef const Block *block = &self.graph.blocks[at.block]
         cdef const Instruction *writer = writer_before(self.graph, block, at.index, unit)

@@ -11,7 +11,7 @@ from pysched.program.program cimport Instruction
 cdef enum:
     MOST_MOVES = 6
 
-cdef struct Trace:  # it has no padding, since its bytes are a key
+cdef struct Lead:  # it has no padding, since its bytes are a key
     int64_t offset        # of a slot, from `unit`
     int32_t block, index  # the value is held just before this instruction
     int32_t unit          # the register that holds it, or that points to its slot
@@ -24,23 +24,23 @@ cdef struct Trace:  # it has no padding, since its bytes are a key
 cdef class Tracer:
     cdef Graph graph
     cdef NameTable seen
-    cdef Trace *pending
+    cdef Lead *pending
     cdef int32_t count, room
     cdef uint64_t entry_modifiers  # those that name a symbol's entry in the global offset table
 
-    cdef int add(self, Trace trace) except -1
-    cdef int add_each(self, Trace trace, RegisterSet units) except -1
+    cdef int add(self, Lead lead) except -1
+    cdef int add_each(self, Lead lead, RegisterSet units) except -1
     cdef int settle(self) except -1
-    cdef int follow(self, Trace trace) except -1
-    cdef bint find_slot(self, const Instruction *access, Trace *trace) noexcept
-    cdef bint touches(self, const Instruction *access, const Trace *slot) noexcept
-    cdef int move_slot(self, Trace slot, int unit, int64_t distance) except -1
+    cdef int follow(self, Lead lead) except -1
+    cdef bint find_slot(self, const Instruction *access, Lead *lead) noexcept
+    cdef bint touches(self, const Instruction *access, const Lead *slot) noexcept
+    cdef int move_slot(self, Lead slot, int unit, int64_t distance) except -1
     cdef const Instruction *namer(self, const Instruction *instruction) noexcept
     cdef bint reads_symbol(self, const Instruction *instruction) noexcept
 
 
-cdef inline Trace trace_at(int32_t block, int32_t index, int64_t fact) noexcept:
-    return Trace(0, block, index, 0, False, 0, 0, fact)
+cdef inline Lead lead_at(int32_t block, int32_t index, int64_t fact) noexcept:
+    return Lead(0, block, index, 0, False, 0, 0, fact)
 
 
 cdef RegisterSet stored_by(Graph graph, const Instruction *store) noexcept

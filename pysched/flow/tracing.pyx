@@ -22,21 +22,21 @@ cdef class Tracer:
     def __dealloc__(self):
         free(self.pending)
 
-    cdef int add(self, Trace trace) except -1:
-        cdef Text key = text_between(<char *>&trace, <char *>(&trace + 1))
-        if trace.block != NONE and self.seen.find(key) == NONE:
+    cdef int add(self, Lead lead) except -1:
+        cdef Text key = text_between(<char *>&lead, <char *>(&lead + 1))
+        if lead.block != NONE and self.seen.find(key) == NONE:
             self.graph.arena.copy(key, &key)
             self.seen.put(key, 0)
-            append(&self.pending, &self.count, &self.room, &trace, sizeof(Trace))
+            append(&self.pending, &self.count, &self.room, &lead, sizeof(Lead))
         return 0
 
-    cdef int add_each(self, Trace trace, RegisterSet units) except -1:
-        if trace.is_slot:
-            trace = trace_at(trace.block, trace.index, trace.fact)
-        trace.unit = pop_unit(&units)
-        while trace.unit != NONE:
-            self.add(trace)
-            trace.unit = pop_unit(&units)
+    cdef int add_each(self, Lead lead, RegisterSet units) except -1:
+        if lead.is_slot:
+            lead = lead_at(lead.block, lead.index, lead.fact)
+        lead.unit = pop_unit(&units)
+        while lead.unit != NONE:
+            self.add(lead)
+            lead.unit = pop_unit(&units)
         return 0
 
     cdef int settle(self) except -1:
@@ -45,34 +45,34 @@ cdef class Tracer:
             self.follow(self.pending[self.count])
         return 0
 
-    cdef int follow(self, Trace trace) except -1:
+    cdef int follow(self, Lead lead) except -1:
         raise NotImplementedError
 
-    cdef bint find_slot(self, const Instruction *access, Trace *trace) noexcept:
-        """If `access` is to a stack slot, put `trace` there."""
+    cdef bint find_slot(self, const Instruction *access, Lead *lead) noexcept:
+        """If `access` is to a stack slot, put `lead` there."""
         cdef const t.Row *row = &self.graph.target.rows[access.row]
         if row.base == NONE or access.part_count or access.reference != NONE:
             return False
         cdef int base = access.operand[row.base]
         if base != self.graph.target.abi.stack_pointer and not (
             base == self.graph.target.abi.frame_pointer
-            and self.graph.functions[self.graph.blocks[trace.block].function].uses_frame_pointer
+            and self.graph.functions[self.graph.blocks[lead.block].function].uses_frame_pointer
         ):
             return False
-        trace.unit, trace.is_slot, trace.moves = base, True, 0
-        trace.offset = 0 if row.offset == NONE else access.operand[row.offset]
-        trace.frame_offset = access.frame_offset if access.region >= p.SHARED_FRAME else 0
+        lead.unit, lead.is_slot, lead.moves = base, True, 0
+        lead.offset = 0 if row.offset == NONE else access.operand[row.offset]
+        lead.frame_offset = access.frame_offset if access.region >= p.SHARED_FRAME else 0
         return True
 
-    cdef bint touches(self, const Instruction *access, const Trace *slot) noexcept:
-        cdef Trace other = slot[0]
+    cdef bint touches(self, const Instruction *access, const Lead *slot) noexcept:
+        cdef Lead other = slot[0]
         if not access.flags & (t.LOADS | t.STORES) or not self.find_slot(access, &other):
             return False
         if other.frame_offset and slot.frame_offset:
             return other.frame_offset == slot.frame_offset
         return other.unit == slot.unit and other.offset == slot.offset
 
-    cdef int move_slot(self, Trace slot, int unit, int64_t distance) except -1:
+    cdef int move_slot(self, Lead slot, int unit, int64_t distance) except -1:
         """Go on with the same slot, as another pointer reaches it."""
         slot.unit, slot.offset, slot.moves = unit, slot.offset + distance, slot.moves + 1
         return self.add(slot) if slot.moves <= MOST_MOVES else 0
