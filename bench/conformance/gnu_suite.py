@@ -38,7 +38,9 @@ def inputs(folder):
     inner = f"binutils-2.40/gas/testsuite/gas/{folder}"
     if not (CACHE / inner).exists():
         with tarfile.open(ARCHIVE) as archive:
-            archive.extractall(CACHE, (each for each in archive if each.name.startswith(inner)))
+            # Debian's archive repeats each file as a link, which tarfile would seek back for.
+            files = (each for each in archive if each.isfile() and each.name.startswith(inner))
+            archive.extractall(CACHE, files)
     return sorted((CACHE / inner).glob("*.s"))
 
 
