@@ -1,6 +1,6 @@
 """How much of the variables' coverage survives scheduling, as llvm-dwarfdump counts it.
 
-    python bench/debug_coverage.py [--target T] [--build gcc-O2] [--level 3] [--abi] [PROGRAM...]
+    python bench/quality/debug_coverage.py [--target T] [--build B] [--level N] [--abi] [PROGRAM...]
 
 `bytes` compares the bytes that have a location. `share` compares them as a part of the bytes in
 scope, so it does not change merely because the code shrinks or grows.
@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support import corpus
 from support.variables import coverage
