@@ -361,7 +361,12 @@ cdef int32_t model_for(Draft draft) noexcept nogil:
         block = block_in(draft, draft.opened[index])
         if block.count:
             return block.entries[block.count - 1].instruction
-    return draft.graph.instruction_at[block_in(draft, draft.opened[0]).last_statement]
+    index = draft.opened[0]
+    if block_in(draft, index).last_statement == NONE:  # it was added
+        index = draft.graph.functions[draft.function].first_block
+    while block_in(draft, index).last_statement == NONE:
+        index = draft.following[index]
+    return draft.graph.instruction_at[block_in(draft, index).last_statement]
 
 
 cdef int tidy(Context ctx, int32_t block) except -1 nogil:
