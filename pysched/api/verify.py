@@ -4,10 +4,12 @@ import gc
 import os
 from collections.abc import Iterable, Mapping
 
-from pysched.api.source import Source, read_program
+from pysched.api.assemble import assemble
+from pysched.api.source import Source, load, read_program
+from pysched.errors import Diagnostic, PyschedError
 from pysched.tables.lookup import TargetLike, load_target
 from pysched.verifier.rules import Rules, memory_model, units_named
-from pysched.verifier.verdict import Verdict, compare
+from pysched.verifier.verdict import DIFFERS, Verdict, compare
 
 
 def verify(
@@ -33,18 +35,31 @@ def verify(
     registers = units_named(loaded, scratch), units_named(loaded, reserve)
     rules = Rules(abi, *registers, memory_model(memory))
     folders = list(include_paths)
-    original, changed = (
-        read_program(source, loaded, name or _default_name(source, role), folders, symbols)
+    texts = [
+        load(source, name or _default_name(source, role))
         for source, name, role in zip((before, after), names, ("before", "after"), strict=True)
-    )
+    ]
+    original, changed = (read_program(text, loaded, name, folders, symbols) for text, name in texts)
+
+    def fault(text: bytes, name: str) -> Diagnostic | None:
+        try:
+            assemble(text, loaded, name=name, include_paths=folders, symbols=symbols)
+        except PyschedError as error:
+            return error.diagnostic
+        return None
+
     # A proof makes millions of objects and frees none, so collecting would only cost time.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return compare(original, changed, rules)
+        verdict = compare(original, changed, rules)
     finally:
         if was_collecting:
             gc.enable()
+    # Only addresses show whether a branch is still in range, or the code fits before an `.org`.
+    if verdict and (found := fault(*texts[1])) and not fault(*texts[0]):
+        return Verdict(DIFFERS, False, (found,), verdict.routines)
+    return verdict
 
 
 def _default_name(source: Source, role: str) -> str:

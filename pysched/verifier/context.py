@@ -46,6 +46,7 @@ class Context:
         self.routine = routine
         self.convention = routines.convention
         self.terms = routines.codes[0].terms
+        self.exposed = self.convention.stack | routine.rules.reserve  # to a handler, at any time
         self.zeros = routines.codes[0].effects.zeros
         self.memory = Memory(routines.codes[0], routine.rules.memory)
         self.saves: set[tuple[int, int]] | None = None  # the slots of saves, if the frame escapes

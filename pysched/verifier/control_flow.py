@@ -18,6 +18,7 @@ class ControlFlow:
         self.calls: dict[Word, Word] = {}  # by the last word that runs before each
         self.callers: dict[Word, list[Word]] = defaultdict(list)  # those words, by callee
         self.returns: dict[Word, list[Word]] = defaultdict(list)  # their last words, by function
+        self.tail_calls: dict[Word, Word | None] = {}  # the callee, by the last word before it
         self.table_edges: set[tuple[Word, Word]] = set()
         for head, words in functions.items():
             taken = [word for word in words[1:] if any(map(code.is_visible, word.labels))]
@@ -29,10 +30,12 @@ class ControlFlow:
                 for slot in slots:
                     self._link(last, slot)
                     last = slot
-                if following and (not word.is_jump or word.is_conditional or word.link is not None):
-                    self._link(last, following)
                 if word.link is not None:
                     self.calls[last] = word
+                elif word.is_jump and word.symbol and not word.destination:
+                    self.tail_calls[last] = None
+                if following and (not word.is_jump or word.is_conditional or word.link is not None):
+                    self._link(last, following)
                 if word.destination:
                     self._link(last, word.destination)
                 elif word.is_indirect and word.link is None and return_address in word.uses:
@@ -57,9 +60,16 @@ class ControlFlow:
             pending += filter(passes, fresh)
         return found
 
+    def while_held(self, words: Iterable[Word], units: Iterable[int]) -> set[Word]:
+        """Return all that may run after `words`, up to and with the next write to `units`."""
+        held = frozenset(units)
+        return self.after(words, lambda word: held.isdisjoint(word.defs))
+
     def _link(self, word: Word, successor: Word) -> None:
         if successor.routine:
             self.callers[successor].append(word)
+            if word not in self.calls:
+                self.tail_calls[word] = successor
         else:
             self.successors[word].append(successor)
             self.predecessors[successor].append(word)

@@ -2,7 +2,8 @@
 
 Each destination is followed backwards to the words that may have made it: through copies and frame
 slots, into callers and callees, and from memory to the stores that may have put it there. Where the
-path is in doubt, arithmetic counts only if it starts from a code address.
+path is in doubt, as it is through memory or a barrier, arithmetic counts only if it starts from a
+code address.
 """
 
 from collections.abc import Iterable, Iterator
@@ -26,10 +27,11 @@ def sections_with_computed_jumps(routines: Routines) -> set[int]:
         return set()
     taken = [word for name, word in code.word_at.items() if "taken" in code.traits[name]]
     link = routines.convention.return_address
-    for each in finder.sources(_uses(sums)):
-        if each == link or (isinstance(each, Word) and each.link is not None):
-            taken += routines.flow.calls.values()  # a call takes the address after it
-            break
+    sources = list(finder.sources(_uses(sums)))
+    words = [each for each in sources if isinstance(each, Word)]
+    taken += [word for word in words if word.is_fragile]  # it takes its own address
+    if link in sources or any(word.link is not None for word in words):
+        taken += routines.flow.calls.values()  # a call takes the address after it
     return {word.line.section for word in taken if word.effect}
 
 
@@ -51,15 +53,23 @@ class _Finder:
         variables = {word.symbol for word in loads if word.symbol and word.symbol.op == "symbol"}
         origins += self._words(self.origins(_stored(w for w in stores if w.symbol in variables)))
         found += filter(self._computes, origins)
-        naming = {self.routines.head[word] for word in code.words() if self._names_code(word)}
-        stores = [word for word in stores if self.routines.head[word] in naming]
-        doubtful = _uses(jumps) + _stored(word for word in stores if not self._slot(word))
-        sums = self._words(self.origins(doubtful, is_doubtful=True))
-        sums = [word for word in sums if self._is_arithmetic(word)]
-        sums = [word for word in sums if not self._adds_table_entry(word)]
-        if any(map(self._names_code, self._words(self.sources(_uses(sums), is_doubtful=True)))):
-            found += sums
+        if not any(self._names_code(word) or self._names_table(word) for word in code.words()):
+            return found
+        barriers = [word for word in code.words() if word.is_barrier]
+        unknown = [word for word in barriers if word.effect is None]
+        for is_doubtful in (False, True):
+            sums = self._words(self.origins(_uses(jumps + barriers) + _stored(stores), is_doubtful))
+            sums = [w for w in sums if self._is_arithmetic(w) and not self._adds_table_entry(w)]
+            found += sums + unknown if self._start_from_code(sums + unknown, is_doubtful) else ()
         return found
+
+    def _start_from_code(self, sums: list[Word], is_doubtful: bool) -> bool:
+        sources = self._words(self.sources(_uses(sums), is_doubtful))
+        pointers = _uses(word for word in sources if _loads(word) and not self._slot(word))
+        return any(map(self._names_code, sources)) or any(
+            self._names_table(word) and word.symbol and word.symbol.detail not in self.code.literals
+            for word in self._words(self.sources(pointers, is_doubtful))
+        )
 
     def origins(
         self, uses: Iterable[Use], is_doubtful: bool = False, seen: set[Use] | None = None
@@ -151,9 +161,11 @@ class _Finder:
         return any(n.detail in self.convention.pinned_symbols for w in sources for n in _names(w))
 
     def _may_be_written(self, load: Word) -> bool:
-        """Whether it reads neither a frame slot, which is followed, nor a constant table."""
-        if self._slot(load):
-            return False
+        """Whether it reads neither a saved return address nor a constant table."""
+        if slot := self._slot(load):
+            body = self.routines.functions[self.routines.head[load]]
+            is_set = any(self._slot(word) == slot and not _loads(word) for word in body)
+            return not (is_set and self.convention.return_address in load.defs)
         words = [load, *self._words(self.sources(_uses([load]), is_doubtful=True))]
         return not any(name.detail in self.code.literals for w in words for name in _names(w))
 
@@ -161,8 +173,10 @@ class _Finder:
         """Whether it gives the address of code, or loads one from a named table."""
         if word.is_jump or not word.symbol or not word.defs:
             return False
-        is_table = _loads(word) and any(self.code.tables.get(n.detail) for n in _names(word))
-        return is_table or bool(self.code.code_named(word.symbol))
+        return (_loads(word) and self._names_table(word)) or bool(self.code.code_named(word.symbol))
+
+    def _names_table(self, word: Word) -> bool:
+        return any(self.code.tables.get(name.detail) for name in _names(word))
 
     def _is_arithmetic(self, word: Word) -> bool:
         if not word.uses or word.is_jump or _loads(word) or _has_symbol(word):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from pysched.errors import Diagnostic
 from pysched.model import Hazard
@@ -20,11 +20,10 @@ class HazardFinder:
         self.return_address = return_address
         target = code.program.target
         self.rules: dict[object, list[tuple[Hazard, Units | None]]] = {}
-        self.shadows: dict[object, int] = {}  # how many words after each kind may be padding
+        self.shadows: dict[object, list[Hazard]] = {}  # with the mere precautions
         for hazard in target.model.hazards:
             for write in hazard.writes:
-                reach = max(hazard.gap, hazard.assembler_gap)
-                self.shadows[write] = max(self.shadows.get(write, 0), reach)
+                self.shadows.setdefault(write, []).append(hazard)
             if hazard.precaution:
                 continue
             units = units_named(target, hazard.registers) if hazard.registers else None
@@ -33,16 +32,30 @@ class HazardFinder:
         self.previous = {word.next: word for word in code.words()} if code.slots else {}
 
     def mark_shadows(self) -> None:
-        """Set `in_shadow` on each nop that comes soon enough after the start of some hazard."""
+        """Set `in_shadow` on each nop between the start of a hazard and what may be its end."""
         for first in self.code.words() if self.shadows else ():
-            reach = self.shadows.get(first.effect.op.write, 0) if first.effect else 0
-            pending, seen = self._first_steps(first) if reach else [], set()
-            for step in pending:
-                word, slots, distance, _ = step
-                if word and distance < reach and step not in seen:
-                    seen.add(step)
-                    word.in_shadow = word.is_nop and not word.line.is_inline
-                    pending += self._steps(word, slots, distance + 1, False)
+            for hazard in self.shadows.get(first.effect.op.write, ()) if first.effect else ():
+                self._shade(first, hazard)
+
+    def _shade(self, first: Word, hazard: Hazard) -> None:
+        reach = max(hazard.gap, hazard.assembler_gap)
+
+        @cache
+        def leads_to_end(step: Step) -> bool:
+            word, slots, distance, _ = step
+            if word is None or word.effect is None or word.routine:
+                return True
+            is_end = _is_second(first, word, hazard, None)
+            is_end |= bool(hazard.unless) and not set(first.defs).isdisjoint(word.uses)
+            if distance >= reach:
+                return is_end
+            ends = list(map(leads_to_end, self._steps(word, slots, distance + 1, False)))
+            is_open = any(ends) or not ends
+            word.in_shadow |= is_open and word.is_nop and not word.line.is_inline
+            return is_end or is_open or word.link is not None
+
+        for step in self._first_steps(first):
+            leads_to_end(step)
 
     def find(self) -> Iterator[Diagnostic]:
         for word in self.code.words() if self.code.slots else ():

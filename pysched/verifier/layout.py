@@ -6,7 +6,9 @@ from itertools import zip_longest
 from typing import Any
 
 from pysched.errors import Diagnostic
+from pysched.isa import Short
 from pysched.verifier.destinations import sections_with_computed_jumps
+from pysched.verifier.plain_program import Line
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.surroundings import names_in, tidied
 from pysched.verifier.terms import Symbolic, subterms
@@ -63,10 +65,17 @@ def _frozen_words(routines: Routines) -> dict[Word, str]:
     fragile = [word for word in code.words() if _is_fragile(code, word)]
     # The processor may reach a jump that nothing leads to, as in a table of vectors.
     fragile += [word for word in code.words() if word.is_jump and word not in reached]
+    fragile += filter(_may_hide_jump, reached)
     frozen = dict.fromkeys(fragile, "depends on where its instructions lie")
     for section in sections_with_computed_jumps(routines):
         frozen |= dict.fromkeys(code.runs[section], "may be entered at a computed address")
     return frozen | dict.fromkeys(_measured(code), "has its size, or an offset into it, in use")
+
+
+def _may_hide_jump(word: Word) -> bool:
+    """A string is not decoded, even if it runs."""
+    is_string = word.line.kind == "bytes" and '"' in word.line.text
+    return is_string and bool(word.next and word.next.effect and not word.next.routine)
 
 
 def _is_fragile(code: Version, word: Word) -> bool:
@@ -100,7 +109,7 @@ def _measured(code: Version) -> Iterator[Word]:
         if line.kind == "assignment" and (value := code.symbols[line.symbol].value):
             if "temporary" not in code.symbols[line.symbol].traits:  # else only its uses count
                 uses.append((code.value(value), []))
-        elif line.kind in ("bytes", "alignment", "origin", "relocation"):
+        elif line.kind in ("bytes", "alignment", "origin", "relocation") or _has_size(line):
             here = [(line.section, code.indices[number])] if number in code.indices else []
             found = [places[n] for n in names_in(line.text) if n in places and n != "."]
             if line.kind == "relocation" and number not in code.relocations:
@@ -109,21 +118,37 @@ def _measured(code: Version) -> Iterator[Word]:
                 yield code.runs[line.section][here[0][1] - 1]
             elif line.kind != "relocation":
                 yield from _between(code, found + here * ("." in names_in(line.text)))
+    destinations = {word.symbol for word in code.words() if word.is_jump}
     for term, table in uses:
         inside = subterms(term)
-        for each in inside:
+        symbols = [each.detail for each in inside if each.op == "symbol"]
+        names = [name for name in symbols if name in places]
+        for each in inside if names else ():
             if each.op == "offset" and each.args[0].op == "symbol":
                 start = code.word_at.get(each.args[0].detail)
-                yield from _within(code, start, each.detail) if start and start.effect else ()
-        names = [each.detail for each in inside if each.op == "symbol" and each.detail in places]
+                if start and start.effect:
+                    yield from _within(code, start, each.detail)
+                    continue
+            is_offset = each.op in ("offset", "expression") and len(symbols) == 1
+            if is_offset and (term in destinations or code.code_named(term)):
+                yield from code.runs.get(places[names[0]][0], ())  # how far is not known
         # An entry of a jump table that lies in the code counts from that table.
-        if not (len(names) == 2 and names[1] in table and term.op == "expression"):
+        is_entry = len(names) == 2 and names[1] in table and term.op == "expression"
+        if not (is_entry and code.code_named(term)):
             yield from _between(code, [places[name] for name in names])
+
+
+def _has_size(line: Line) -> bool:
+    """Whether it declares something, such as a common block, by a difference of labels."""
+    is_about_code = line.text.lower().startswith((".size", ".stab"))
+    return line.kind == "note" and "-" in line.text and not is_about_code
 
 
 def _within(code: Version, start: Word, offset: int) -> list[Word]:
     assert start.effect
-    count = -(-min(abs(offset), FURTHEST_OFFSET) // start.effect.op.format.size)
+    may_compress = any(isinstance(row, Short) for row in code.program.target.model.isa.rows)
+    shortest = start.effect.op.format.size // (2 if may_compress else 1)
+    count = -(-min(abs(offset), FURTHEST_OFFSET) // shortest)
     first = start.index if offset > 0 else max(start.index - count, 0)
     return [start, *code.runs[start.line.section][first : first + count]]
 

@@ -57,17 +57,17 @@ class Memory:
                 symbol, offset = self.terms.split(low.args[0])
                 rest, extra = self.terms.split(rest)
                 start += offset + extra
-                is_whole = self._is_upper_half(rest, symbol)
+                is_whole = self._is_upper_half(rest, symbol, low.args[0])
                 return Extent(None if is_whole else rest, symbol, start - slack, start + size)
         return Extent(base, None, start - slack, start + size)
 
-    def _is_upper_half(self, term: Symbolic, symbol: Symbolic) -> bool:
+    def _is_upper_half(self, term: Symbolic, symbol: Symbolic, address: Symbolic) -> bool:
         """Whether `term` is made of numbers and one other part of the symbol's address."""
         if term.flags or term.depth > 6:
             return False
         inside = subterms(term)
         parts = [each for each in inside if each.op in ("part", "low")]
-        if len(parts) != 1 or self.terms.split(parts[0].args[0])[0] is not symbol:
+        if len(parts) != 1 or parts[0].args[0] not in (symbol, address):
             return False
         return all(each.args or each.op in ("number", "pc") or each is symbol for each in inside)
 

@@ -6,6 +6,7 @@ from itertools import count
 
 from pysched.verifier.context import Context, Facts
 from pysched.verifier.cutpoints import Counters, CutPoint, Pair
+from pysched.verifier.memory import ANY_BASE
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import Samples, compare_alike
 from pysched.verifier.saves import proven_saves
@@ -35,7 +36,7 @@ class Product:
         if self._has_read_table and not starts.issuperset(labels):
             self._reads_tables = False  # no label may be left out of the proof
             self._explore()
-        if any(point.traces[BEFORE].has_leaked for point in self.points):
+        if any(map(self._leaks_frame, self.points)):
             self.context.saves = proven_saves(self.routines, self.frame_accesses())
             self._explore()
 
@@ -76,13 +77,23 @@ class Product:
             if key in point.guesses and point.predecessors:
                 yield point, point.guesses[key]
 
+    def _leaks_frame(self, point: CutPoint) -> bool:
+        """A frame that is still there at an exit is left to other code."""
+        trace, stack_pointer = point.traces[BEFORE], self.routines.convention.stack_pointer
+        is_left = point.is_exit and trace.ending != "end" and trace.may_return()
+        return trace.has_leaked or (
+            is_left and (self.terms.frame_offset(trace.read(stack_pointer)) or 0) < 0
+        )
+
     def _entry_facts(self) -> Facts:
         convention, rules = self.routines.convention, self.routine.rules
         saved = convention.savable - rules.scratch
         constants = {unit: self.terms.make("entry", unit) for unit in saved}
         constants[convention.stack_pointer] = self.terms.stack
         units = max(convention.everything) + 1 if self.context.memory.is_noalias else 0
-        return Facts(constants, frozenset(), False, tuple(2 << unit for unit in range(units)))
+        is_inside = self.routine.entries[BEFORE] not in self.routines.functions
+        bases = tuple(ANY_BASE if is_inside else 2 << unit for unit in range(units))
+        return Facts(constants, frozenset(), False, bases)
 
     def _explore(self) -> None:
         while not self._try_exploring():
@@ -202,10 +213,13 @@ class Product:
         if before.ending != "jump":
             return pairs
         convention = self.routines.convention
-        if convention.return_address in before.word.uses or self.routine.is_irregular:
+        is_return = convention.return_address in before.word.uses
+        is_return = is_return and all(each.op != "symbol" for each in subterms(before.subject))
+        if is_return or self.routine.is_irregular:
             point.is_exit = True
             return pairs
-        labels = self._table_behind(before.subject) or self.routine.labels
+        table = self._table_behind(before.subject)
+        labels = table or self.routine.labels
         words = [code.word_at for code in self.routines.codes]
         pairs += [(words[BEFORE][name], words[AFTER].get(name)) for name in labels]
         # With no register free, a jump to unknown code already needs all that any label can.
@@ -214,8 +228,7 @@ class Product:
             for each in (self.routines.landings if self.routines.free(self.routine.rules) else ())
             if each.name not in labels
         ]
-        if not (labels and self.terms.frame_offset(before.read(convention.stack_pointer))):
-            callees.append(None)  # under the ABI, a function leaves only without its frame
+        callees += [] if table else [None]
         return pairs + [(TailCall(before.word, to), TailCall(after.word, to)) for to in callees]
 
     def _table_behind(self, pointer: Symbolic) -> list[str]:

@@ -25,6 +25,7 @@ from pysched.verifier.words import Word
 USED = -1  # it is computed with
 OFFERED = -2  # unknown code may look at it, unless the convention leaves it undefined
 MERGED = -3  # a partial load keeps some of it, which matters only if it is defined
+SHOWN = -4  # a barrier may look at it, and even if it is undefined, a caller may have set it
 
 DEEPEST_GOAL = 200
 MOST_OFFSETS = 3  # between the same two values; a correct program needs one
@@ -71,11 +72,12 @@ class Prover:
         self._seen: dict[CutPoint, dict[tuple[Symbolic, Symbolic, int], None]] = defaultdict(dict)
         self._offsets: dict[tuple[CutPoint, Symbolic, Symbolic], set[int]] = defaultdict(set)
         self._computed: Counter[CutPoint] = Counter()
-        self._reads: dict[Routine, dict[int, int]] = defaultdict(dict)
-        self._sites: dict[Routine, list[tuple[CutPoint, Call, Call]]] = defaultdict(list)
+        # In these two, None stands for all the routines whose addresses are taken.
+        self._reads: dict[Routine | None, dict[int, int]] = defaultdict(dict)
+        self._sites: dict[Routine | None, list[tuple[CutPoint, Call, Call]]] = defaultdict(list)
         self._exits: set[tuple[Routine, int, bool]] = set()
         self._passes: set[tuple[Routine, int]] = set()
-        self._constants: set[tuple[Routine, Symbolic]] = set()
+        self._constants: set[tuple[Routine, Symbolic, int | None, bool]] = set()
         self._waiting: dict[tuple[Routine, int], list[Goal]] = defaultdict(list)
 
     def prove(self) -> None:
@@ -110,16 +112,17 @@ class Prover:
         if before is not after or before.flags:
             return False
         routine = point.context.routine
-        is_kept = before.op == "fetch" or (before.op == "entry" and before.detail == unit)
         if not routine.rules.abi or strength == MERGED or before.op == "put":
             return True
-        if is_kept and strength != USED:  # it is only left alone, or restored
-            return True
-        if (routine, before) not in self._constants:
-            self._constants.add((routine, before))
+        kept = unit if strength not in (USED, SHOWN) and before.op in ("entry", "fetch") else None
+        if (routine, before, kept, strength == SHOWN) not in self._constants:
+            self._constants.add((routine, before, kept, strength == SHOWN))
             for each in subterms(before):
-                if each.op == "entry" and each.detail in self.routines.convention.preserved:
-                    self._require_of_callers(routine, each.detail, USED)
+                is_read = each.op == "entry" and each.detail != kept  # not left alone, or restored
+                if is_read and each.detail in self.routines.convention.preserved:
+                    self._require_of_callers(
+                        routine, each.detail, SHOWN if strength == SHOWN else USED
+                    )
         return True
 
     def _require_control(self, product: Product) -> None:
@@ -175,11 +178,10 @@ class Prover:
         self._exits.add((routine, unit, is_used))
         strength = USED if is_used else unit
         for point in self.products[routine].points:
-            if point.is_exit and not point.is_mismatched:
-                before, after = point.traces
-                if before.ending != "end" or before.word.link is None or not routine.rules.abi:
-                    values = before.read(unit), after.read(unit)
-                    self._claim(point, "exit", (before.word, after.word), values, strength, unit)
+            before, after = point.traces
+            if point.is_exit and not point.is_mismatched and before.may_return():
+                values = before.read(unit), after.read(unit)
+                self._claim(point, "exit", (before.word, after.word), values, strength, unit)
 
     def _settle(self, goal: Goal) -> None:
         point, before, after, strength = goal[:4]
@@ -291,7 +293,7 @@ class Prover:
             "note": ("operand", "floor"),
             "access": ("operand",) if len(before.args) == 2 else _ACCESS_OPERANDS,
         }[before.op]
-        is_in_frame = before.op == "put" or self.terms.frame_offset(before.args[1]) is not None
+        is_in_frame = before.op == "put" or (self.terms.frame_offset(before.args[1]) or 0) < 0
         for name, value, other in zip(names, before.args[1:], after.args[1:], strict=False):
             if not (is_in_frame and value is other and value.op == "entry"):  # a save is no read
                 self._claim(point, name, words, (value, other))
@@ -360,10 +362,11 @@ class Prover:
         for pair in zip(ours.inputs, theirs.inputs, strict=True):
             self._claim(point, "operand", words, pair)
         units = self.routines.may_differ(point.context.routine, ours.summary.reads)
-        reads = dict.fromkeys(units, OFFERED)
+        reads = dict.fromkeys(units, SHOWN if ours.key[0] == "barrier" else OFFERED)
         if ours.skipped != theirs.skipped:
             self._fail(goal)
-        if callee := ours.summary.callee:
+        callee = ours.summary.callee
+        if callee or ours.is_indirect:
             reads.update(self._reads[callee])
             self._sites[callee].append((point, ours, theirs))
         for unit, strength in reads.items():
@@ -396,12 +399,15 @@ class Prover:
         callee = summary.callee
         if unit == ours.skipped:
             return
+        # What a callee gets from a further callee that overwrites it is not held, but unset.
+        is_held = strength == USED and (goal.claim.what, goal.claim.unit) != ("exit", unit)
+        is_held &= unit in summary.undefined
+        for routine in self.routines.taken if is_held and ours.is_indirect else ():
+            self._require_at_exits(routine, unit, is_held)
         if unit in summary.untouched:
             self._also(goal, earlier, other, strength)
         elif callee:
-            # What a callee gets from a further callee that overwrites it is not held, but unset.
-            is_held = strength == USED and (goal.claim.what, goal.claim.unit) != ("exit", unit)
-            self._require_at_exits(callee, unit, is_held and unit in summary.undefined)
+            self._require_at_exits(callee, unit, is_held)
             if (callee, unit) in self._passes:
                 self._also(goal, earlier, other, strength)
             else:
@@ -448,7 +454,7 @@ class Prover:
         routine, convention = goal.point.context.routine, self.routines.convention
         before, unit, strength = goal.before, goal.before.detail, goal.strength
         is_passed = unit in convention.arguments | convention.reserved | routine.rules.reserve
-        is_undefined = routine.rules.abi and not is_passed and strength != USED
+        is_undefined = routine.rules.abi and not is_passed and strength not in (USED, SHOWN)
         if before.op == "register" and is_undefined and not routine.rules.wipes:
             return
         if before is not goal.after:
@@ -459,13 +465,19 @@ class Prover:
             self._passes.add((routine, unit))
             self._pending += self._waiting.pop((routine, unit), ())
         else:
-            self._require_of_callers(routine, unit, USED if strength == USED else OFFERED)
+            self._require_of_callers(
+                routine, unit, strength if strength in (USED, SHOWN) else OFFERED
+            )
 
-    def _require_of_callers(self, routine: Routine, unit: int, strength: int) -> None:
-        if self._reads[routine].get(unit) not in (USED, strength):
+    def _require_of_callers(self, routine: Routine | None, unit: int, strength: int) -> None:
+        firmness = None, OFFERED, SHOWN, USED
+        if firmness.index(self._reads[routine].get(unit)) < firmness.index(strength):
             self._reads[routine][unit] = strength
             for site in self._sites[routine]:
                 self._require_argument(*site, unit, strength)
+            is_passed = unit in self.routines.convention.arguments
+            if strength != OFFERED and routine in self.routines.taken and not is_passed:
+                self._require_of_callers(None, unit, strength)
 
 
 _ACCESS_OPERANDS = "address", "stored", "floor"

@@ -83,6 +83,8 @@ class Routines:
         self.landings: list[Routine] = []  # labels inside functions, open to any indirect jump
         self._cases: set[str] = set()  # the labels that some routine has followed a jump to
         self._mark_functions()
+        for code in codes:
+            _mark_pinned(code)
         self.flow = ControlFlow(before, self.functions, self.convention.return_address)
         self._rules = self._read_pragmas(rules)
         for head in self.functions:
@@ -91,6 +93,11 @@ class Routines:
             self._explore(routine)
         self._add_other_entries()
         self._close_writes()
+        self.taken = {
+            routine: None
+            for word, routine in self.by_entry.items()
+            if any("taken" in before.traits[name] for name in word.labels)
+        }
         self._has_promises = any(each.abi or each.scratch for each in self._rules.values())
 
     def named(self, name: str) -> Routine | None:
@@ -239,14 +246,20 @@ class Routines:
         """Code may be entered at a label whose address is taken, or that only a name leads to."""
         before = self.codes[BEFORE]
         reached = {word for each in self.by_entry.values() for word in each.reached[BEFORE]}
+        public = (table for n, table in before.tables.items() if "global" in before.traits[n])
+        cases = self._cases.difference(*public)
         for name, word in before.word_at.items():
             owner = self.by_entry.get(self.head[word])
-            if word in self.by_entry or not word.line.parts or owner is None:
+            first: Word | None = word  # data is code, if only it leads to some instruction
+            while first and not first.line.parts:
+                first = first.next
+            is_data = first is not word and (first is None or first in reached)
+            if word in self.by_entry or is_data or owner is None:
                 continue
             is_taken = before.is_visible(name)
             if word in reached:
                 # The proof takes a watched word for a barrier, after which any state may come.
-                is_covered = name in self._cases or (word.is_watched and owner.rules.abi)
+                is_covered = name in cases or (word.is_watched and owner.rules.abi)
                 if not is_taken or is_covered or owner.is_delicate:
                     continue
             elif not is_taken and "temporary" in before.traits[name]:
@@ -282,11 +295,12 @@ class Routines:
         )
 
     def _case_labels(self, body: list[Word]) -> list[str]:
-        """Return a function's own taken labels, and those in the tables that it names."""
+        """Return a function's own taken labels, and those that it names, or its tables do."""
         before = self.codes[BEFORE]
         labels = [name for word in body for name in word.labels if before.is_visible(name)]
         for word in body:
             for term in subterms(word.symbol) if word.symbol and not word.is_jump else ():
+                labels += before.code_named(term)
                 labels += before.tables.get(term.detail, ()) if term.op == "symbol" else ()
         return [
             name
@@ -353,6 +367,18 @@ class Routines:
             for routine in self.by_entry.values():
                 for side in SIDES:
                     changed |= _absorb(routine, side, routine.callees[side])
+
+
+def _mark_pinned(code: Version) -> None:
+    """From a `pin` pragma to `unpin`, or the function's end, code counts as inline assembly."""
+    for number, line in enumerate(code.lines):
+        if "pin" in line.remark.split() and number in code.indices:
+            ends = (n for n, each in enumerate(code.lines) if "unpin" in each.remark.split())
+            end = next((n for n in ends if n > number), len(code.lines))
+            for count, word in enumerate(code.runs[line.section][code.indices[number] :]):
+                if word.number >= end or (count and word.routine):
+                    break
+                word.line = word.line._replace(is_inline=True)
 
 
 def _absorb(routine: Routine, side: int, callees: Iterable[Routine]) -> bool:

@@ -1,5 +1,6 @@
 """What the user and the calling convention promise about one function."""
 
+from bisect import bisect
 from typing import NamedTuple
 
 from pysched.errors import Location, PyschedError
@@ -27,6 +28,10 @@ class AbiUnits:
         self.everything = frozenset(range(len(target.catalog.unit_names))) - zeros
         self.arguments = units_named(target, abi.arguments)
         self.results = units_named(target, abi.results)
+        starts = sorted(target.catalog.first_unit.values())  # of the register files
+        self.first_results = frozenset(
+            {bisect(starts, unit): unit for unit in sorted(self.results, reverse=True)}.values()
+        )
         self.preserved = units_named(target, abi.preserved)
         self.reserved = units_named(target, abi.reserved)
         self.temporaries = self.everything - self.preserved - self.reserved - self.stack

@@ -26,12 +26,14 @@ def proven_saves(routines: Routines, accesses: Iterable[FrameAccess]) -> set[Slo
 
 
 def reloaded_elsewhere(routines: Routines, accesses: Iterable[FrameAccess]) -> Iterator[int]:
-    """Yield the preserved registers whose values on entry go through the frame to another."""
+    """Yield the preserved registers whose values on entry go through the frame to a use."""
     for stores, loads in _by_slot(accesses).values():
         units, *others = {_moved(word) for word in stores} or [frozenset[int]()]
-        is_moved = not others and any(_moved(word) != units for word in loads)
-        if is_moved and _are_entry_values(routines, stores, units):
-            yield from units & routines.convention.preserved
+        read = units & routines.convention.preserved
+        if read and not others and _are_entry_values(routines, stores, units):
+            later = routines.flow.while_held(loads, read)
+            if any(_moved(w) != units for w in loads) or any(read & set(w.uses) for w in later):
+                yield from read
 
 
 def _by_slot(accesses: Iterable[FrameAccess]) -> dict[Slot, tuple[set[Word], set[Word]]]:

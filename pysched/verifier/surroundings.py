@@ -9,19 +9,18 @@ from typing import Any, NamedTuple
 from pysched.errors import Diagnostic
 from pysched.verifier.reporter import Objection
 from pysched.verifier.routines import AFTER, BEFORE, Routines
-from pysched.verifier.words import Version
+from pysched.verifier.words import NAME, Version
 
 _DEBUG_NOTES = (".file", ".loc_mark_labels", ".stab")
 # The unwind directives that describe a whole function. The rest follow its instructions.
 _FRAME_NOTES = re.compile(r"\.cfi_(startproc|endproc|personality|lsda|signal_frame|return_column)")
 _CONTENTS = frozenset({"label", "values", "bytes", "empty", "alignment", "origin", "section"})
 _OPERATOR = re.compile(r"[%@]\w+")
-_NAME = re.compile(r"[\w.$]+")
 
 
 class Declared(NamedTuple):
     key: Any
-    position: Any  # its section, and in code whether it is at the end of a function
+    position: Any  # its section, and in code whether it is at the end of a function, or after data
     number: int  # of its statement
 
 
@@ -35,7 +34,7 @@ def tidied(text: str) -> str:
 
 def names_in(text: str) -> list[str]:
     """Return what may be symbols in a directive whose operands are left as text."""
-    return _NAME.findall(text.partition('"')[0])[1:]
+    return NAME.findall(text.partition('"')[0])[1:]
 
 
 def changed_directives(routines: Routines) -> Iterator[Objection]:
@@ -73,8 +72,10 @@ def _items(code: Version) -> Iterator[Declared]:
         if number not in code.relocations and not line.text.startswith(_DEBUG_NOTES)
         for name in names_in(line.text)
     }
-    entered = set()
+    entered, tables = set(), set(_raw_tables(code))
     for number, line in enumerate(code.lines):
+        if number in tables:
+            yield Declared(tidied(line.text), None, number)
         if not line.kind or line.kind == "instruction" or number in code.relocations:
             continue
         is_debug = code.sections[line.section][1] == "debug"
@@ -102,7 +103,19 @@ def _items(code: Version) -> Iterator[Declared]:
             continue
         is_last = is_code and has_place and _ends_function(code, number)
         section = None if is_debug else (code.section_keys[line.section], line.subsection)
-        yield Declared(key, (section, is_last), number)
+        is_data = is_code and line.kind in ("values", "bytes")
+        word = code.runs[line.section][code.indices[number] - 1] if is_data else None
+        follows_data = bool(word and code.indices[number] and not word.line.parts)
+        yield Declared(key, (section, is_last, follows_data), number)
+
+
+def _raw_tables(code: Version) -> Iterator[int]:
+    """Yield the statements of data that happens to decode, and whose address is taken."""
+    for name, first in code.word_at.items():
+        word = first if code.traits[name] & {"taken", "function"} == {"taken"} else None
+        while word and word.line.text.startswith(".") and (word is first or not word.routine):
+            yield from [word.number] if word.effect else ()
+            word = word.next
 
 
 def _ends_function(code: Version, number: int) -> bool:

@@ -1,6 +1,7 @@
 """Code that is there to take time: nops that no hazard asks for, and loops that only count."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pysched.errors import Diagnostic
@@ -14,8 +15,8 @@ from pysched.verifier.words import Version, Word
 
 LONGEST_DELAY = 64  # instructions, apart from nops
 
-_STEPS = frozenset({"offset", "add", "sub"})
-_COUNTING = _STEPS | {"register", "number", "sext", "zext", "and", "xor", "eq", "lt", "ltu"}
+_STEPS = frozenset({"offset", "add", "sub", "sll", "srl", "sra"})
+_COUNTING = _STEPS | {"register", "number", "sext", "zext", "and", "or", "xor", "eq", "lt", "ltu"}
 
 
 def lost_nop(point: CutPoint, samples: Samples) -> Word | None:
@@ -57,6 +58,7 @@ def _surroundings(events: int, previous: Word, nops: list[Word]) -> tuple[Any, .
 
 def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Iterator[Diagnostic]:
     before, after = routines.codes
+    reached = {word for each in routines.by_entry.values() for word in each.reached[AFTER]}
     for routine, (ours, theirs) in routines.versions():
         delays = [loop for loop in _loops(before, ours) if _is_delay(routines, loop)]
         start = ours[0].number
@@ -64,7 +66,7 @@ def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Itera
             start -= 1
         if not delays or any("unroll=" in n.remark for n in before.lines[start : ours[-1].number]):
             continue
-        candidates = _loops(after, theirs)
+        candidates = (loop for loop in _loops(after, theirs) if loop[0] in reached)
         for loop in delays:  # they keep their order, so each search goes on from the last
             if not any(_take_as_long(loop, other, finders) for other in candidates):
                 message = f"in {routine.title}, a delay loop has changed"
@@ -74,17 +76,37 @@ def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Itera
 
 
 def _loops(code: Version, words: list[Word]) -> Iterator[list[Word]]:
-    """Yield the words from the destination of each backward jump to its last delay slot."""
-    first = words[0].index
-    for word in words:
-        head = word.destination
-        is_near = head and word.link is None and head.line.section == word.line.section
-        if head and is_near and first <= head.index <= word.index:
-            yield words[head.index - first : word.index - first + 1] + code.slots_of(word)[0]
+    """Yield the words on the ways from the destination of each backward jump to that jump."""
+    inside = set(words)
+    later: dict[Word, list[Word | None]] = defaultdict(list)
+    earlier: dict[Word | None, list[Word]] = defaultdict(list)
+    for word in (word for word in words if word.is_entered or not word.in_slot):
+        goes_on = not word.is_jump or word.is_conditional or word.link is not None
+        later[word] = [code.slots_of(word)[1]] * goes_on + [word.destination] * (word.link is None)
+        for each in later[word]:
+            earlier[each].append(word)
+    for jump in words:
+        head = jump.destination
+        if head and head in inside and jump.link is None and head.index <= jump.index:
+            body = _between(head, jump, later) & _between(jump, head, earlier)
+            body.update(slot for word in list(body) for slot in code.slots_of(word)[0])
+            if jump in body and head in body:
+                yield sorted(body, key=lambda word: word.index)
+
+
+def _between(start: Word, end: Word, edges: Mapping[Any, Sequence[Word | None]]) -> set[Word]:
+    """Return the words that lie within LONGEST_DELAY steps of `start`, without passing `end`."""
+    steps = {start: 0}
+    for word in (pending := [start]):
+        for each in edges.get(word, ()) if word is not end and steps[word] < LONGEST_DELAY else ():
+            if each and each not in steps:
+                steps[each] = steps[word] + (not each.is_nop)
+                pending.append(each)
+    return set(steps)
 
 
 def _is_delay(routines: Routines, loop: list[Word]) -> bool:
-    if not _only_counts(routines, loop):
+    if not _only_counts(routines.codes[BEFORE], loop):
         return False
     # If the only way to one of its entries is through it, it is a mere part of a larger loop.
     flow, body, head = routines.flow, set(loop), routines.head[loop[0]]
@@ -92,50 +114,56 @@ def _is_delay(routines: Routines, loop: list[Word]) -> bool:
     return all(each in outside or each in body for w in loop for each in flow.predecessors[w])
 
 
-def _only_counts(routines: Routines, loop: list[Word]) -> bool:
-    """Whether all that it does is to step a counter, in a register or the frame, and test it."""
-    code, body = routines.codes[BEFORE], [word for word in loop if not word.is_nop]
-    jumps = [word for word in body if word.is_jump]
-    if len(body) > LONGEST_DELAY or not all(word.is_conditional for word in jumps[:-1]):
+def _only_counts(code: Version, loop: list[Word]) -> bool:
+    """Whether it steps counters, in registers or at fixed addresses, and all else feeds a test."""
+    body = _in_order(loop)
+    if len(body) > LONGEST_DELAY:
         return False
-    steps, flows = False, []  # what each word reads and writes: registers, and slots
+    stored = {word.immediates for word in body if word.effect and word.effect.stores}
+    fixed: dict[int, Any] = {unit: None for word in body for unit in word.defs}  # None: it varies
+    steps, flows = False, []  # what each word reads and writes: registers, and addresses
     for word in body:
         effect, reads, writes = word.effect, set[Any](word.uses), set[Any](word.defs)
-        if effect is None or effect.is_barrier or word.link is not None or word.is_indirect:
+        if effect is None or effect.is_barrier:
+            continue
+        if word.link is not None or word.is_indirect:
             return False
+        inputs = tuple(fixed.get(unit, unit) for unit in word.uses)
+        is_fixed = None not in inputs and not (effect.loads and word.immediates in stored)
         if effect.base is not None:
-            if word.operands[effect.base] not in routines.convention.frame_pointers or word.symbol:
+            base = fixed.get(word.operands[effect.base], word.operands[effect.base])
+            (writes if effect.stores else reads).add((base, word.immediates))
+            if base is None:
                 return False
-            (writes if effect.stores else reads).add(word.immediates)
-            if any(word.operands[effect.base] in each.defs for each in body):
-                return False
-        elif not word.is_jump:
+        elif not (word.is_jump or is_fixed):
             inside = {each.op for each in subterms(code.result(word))}
             steps |= not inside.isdisjoint(_STEPS)
             if not inside <= _COUNTING:
                 return False
-        flows.append((reads, writes))
+        fixed |= dict.fromkeys(word.defs, (effect, word.immediates, inputs) if is_fixed else None)
+        is_counter = word.uses == word.defs and code.result(word).op == "offset"
+        flows.append((reads, writes, is_counter))
     tested: set[Any] = set()
     for _ in body:
-        for reads, writes in flows:
+        for reads, writes, _ in flows:
             tested |= reads if not writes or writes & tested else set()
-    return steps and all(writes <= tested for _, writes in flows)
+    return steps and all(is_counter or writes <= tested for _, writes, is_counter in flows)
 
 
 def _take_as_long(ours: list[Word], theirs: list[Word], finders: Sequence[HazardFinder]) -> bool:
     """In reorder mode the assembler fills slots and pads hazards, and AFTER may spell that out."""
-    if _work(ours) != _work(theirs):
+    work = [[(word.effect, word.immediates) for word in _in_order(n)] for n in (ours, theirs)]
+    if work[BEFORE] != work[AFTER]:
         return False
     (least, most), (low, high) = _length(ours, finders[BEFORE]), _length(theirs, finders[AFTER])
     padding = [sum(w.in_shadow and not w.in_slot for w in loop) for loop in (ours, theirs)]
     return low <= most and least <= high and padding[BEFORE] <= padding[AFTER]
 
 
-def _work(loop: list[Word]) -> list[tuple[Any, ...]]:
+def _in_order(loop: list[Word]) -> list[Word]:
     """Return what is no nop, with each delay slot in front of its jump."""
     words = [word for word in loop if not word.is_nop]
-    words.sort(key=lambda word: word.index - 1.5 * word.in_slot)
-    return [(word.effect, word.immediates) for word in words]
+    return sorted(words, key=lambda word: word.index - 1.5 * word.in_slot)
 
 
 def _length(loop: list[Word], finder: HazardFinder) -> tuple[int, int]:

@@ -42,6 +42,7 @@ class Call:
         self.inputs = inputs
         self.summary = summary
         self.kept = summary.kept
+        self.is_indirect = False  # it may lead to any routine whose address is taken
         self.skipped: int | None = None  # the link register, which the call itself has set
         self.registers = trace.registers
         self.histories = trace.histories
@@ -152,6 +153,13 @@ class Trace:
         if position is not None:
             self.word = position.word
             self._call(*position, None)
+
+    def may_return(self) -> bool:
+        """Under the ABI, nothing comes back from a last call, or from a jump out of a frame."""
+        routine = self.context.routine
+        if self.ending == "exit" and self.word.is_indirect and routine.labels:
+            return not self.terms.frame_offset(self.read(self.context.convention.stack_pointer))
+        return self.ending != "end" or self.word.link is None or not routine.rules.abi
 
     def read(self, unit: int) -> Symbolic:
         value = self.registers.get(unit)
@@ -304,6 +312,8 @@ class Trace:
             self._store(address(self, operands), size, value(self, operands))
         for (position, _), result in zip(effect.writes, results, strict=True):
             unit, span = operands[position], effect.spans[position]
+            if unit in self.context.exposed and result is not self.read(unit):
+                self._note(("set", unit), result)
             self.origins.setdefault(result, word)
             if span > 1:
                 for index in range(span):
@@ -339,7 +349,8 @@ class Trace:
         subject = None if word.in_slot else word.next
         while subject and subject.in_shadow:
             subject = subject.next
-        about = subject and subject.effect
+        earlier = self.code.runs[word.line.section][word.index - 1] if word.index else None
+        about = subject and subject.effect, bool(earlier and earlier.is_barrier)
         inputs = self.terms.make("joined", None, self._inputs(subject) if subject else ())
         self._access(("hint", effect.op, word.operands, about), inputs)
 
@@ -412,11 +423,16 @@ class Trace:
         is_irregular = word.is_jump and routines.is_irregular(word) and inputs is not None
         summary = routines.summary(name, self.context.routine.rules, is_irregular)
         key = "call" if inputs else "tail call", symbol, linkage, word.link if inputs else None
+        is_indirect = not (name or symbol) and self.context.routine.rules.abi
+        if is_indirect and inputs is None:  # it may be a return, too
+            results = convention.results - self.context.routine.rules.scratch
+            summary = summary._replace(reads=summary.reads | results)
         if inputs is None:
             inputs = (
                 [self.read(convention.return_address)] if convention.return_address >= 0 else []
             )
         call = Call(self, word, key, inputs, summary)
+        call.is_indirect = is_indirect
         # It returns with the stack pointer that it got, so what it takes that from has not changed.
         if holders := self.context.routine.stack_holders - call.kept:
             call.kept |= self._frame_addresses(holders)

@@ -4,48 +4,57 @@ from pysched.verifier.control_flow import ControlFlow
 from pysched.verifier.rules import AbiUnits
 from pysched.verifier.words import Word
 
-LONGEST_CHAIN = 32  # of copies of a zero
+PROTECTOR = "__stack_chk_"  # its canary is a secret
 
 
 def wipes_a_register(flow: ControlFlow, convention: AbiUnits, words: list[Word]) -> bool:
-    """Whether a zero that nothing reads gets to a return at which the ABI does not need it."""
-    undefined = convention.temporaries - convention.results - {convention.return_address}
-    returns = flow.returns.get(words[0], [])
+    """Whether a zero that nothing reads gets to an exit at which the ABI does not need it."""
+    if any(word.symbol and str(word.symbol.detail).startswith(PROTECTOR) for word in words):
+        return True
+    undefined = convention.temporaries - {convention.return_address}
+    exits = {w: undefined - convention.arguments for w in words if w in flow.tail_calls}
+    exits |= dict.fromkeys(flow.returns.get(words[0], ()), undefined - convention.first_results)
+    return any(_is_left_unread(flow, word, exits) for word in _zeroing(flow, words))
+
+
+def _is_left_unread(flow: ControlFlow, word: Word, exits: dict[Word, frozenset[int]]) -> bool:
+    unit = word.defs[0]
+
+    def keeps(each: Word) -> bool:
+        return unit not in each.defs and each not in flow.calls
+
+    later = flow.while_held([word], [unit])
+    if word in flow.calls or any(unit in each.uses or each.is_barrier for each in later):
+        return False
+    holders = [each for each in (word, *later) if each is word or unit not in each.defs]
+    callees = [
+        flow.tail_calls.get(each) or flow.calls.get(each, word).destination for each in holders
+    ]
+    if any(callees):
+        return False  # it may be an argument of a callee in the file
     return any(
-        _is_left_unread(flow, word, returns)
-        for word in (words if returns else ())
-        if word.defs and word.defs[0] in undefined and _gives_zero(flow, word)
+        unit in exits.get(each, ()) for each in (word, *filter(keeps, flow.after([word], keeps)))
     )
 
 
-def _is_left_unread(flow: ControlFlow, word: Word, returns: list[Word]) -> bool:
-    unit = word.defs[0]
-    later = flow.after([word], lambda each: unit not in each.defs)
-    if word in flow.calls or any(unit in each.uses for each in later):
-        return False
-    holders = [each for each in later if unit not in each.defs]
-    if any(flow.calls[each].destination for each in holders if each in flow.calls):
-        return False  # it may be an argument of a callee in the file
-    direct = flow.after([word], lambda each: unit not in each.defs and each not in flow.calls)
-    return any(last is word or (last in direct and unit not in last.defs) for last in returns)
-
-
-def _gives_zero(flow: ControlFlow, word: Word) -> bool:
+def _zeroing(flow: ControlFlow, words: list[Word]) -> list[Word]:
+    """Return the words that make a zero, or may copy one."""
     code = flow.code
-    for _ in range(LONGEST_CHAIN):
-        effect, result = word.effect, code.result(word)
-        if not effect or effect.loads or effect.reads_pc or word.is_jump or word.is_barrier:
-            return False
-        if any(each is not code.terms.zero for each in word.immediates):
-            return False
-        if not word.uses or (result.op in ("xor", "sub") and len(set(result.args)) == 1):
-            return True
-        if result.op != "register":
-            return False
-        while len(earlier := flow.predecessors[word]) == 1 and earlier[0].index < word.index:
-            word = earlier[0]
-            if result.detail in word.defs:
-                break
-        else:
-            return False
-    return False
+    plain = {
+        word: code.result(word)
+        for word in words
+        if word.defs and word.effect and not (word.effect.loads or word.effect.reads_pc)
+        if not (word.is_jump or word.is_barrier)
+        if all(each is code.terms.zero for each in word.immediates)
+    }
+    found = [
+        word
+        for word, result in plain.items()
+        if not word.uses
+        or (result.op == "and" and code.terms.zero in result.args)
+        or (result.op in ("xor", "sub") and len(set(result.args)) == 1)
+    ]
+    for word in found:
+        later = flow.while_held([word], word.defs)
+        found += [w for w in plain if w in later and w.uses == word.defs and w not in found]
+    return found

@@ -15,6 +15,7 @@ HERE = -2
 DEEPEST_VALUE = 200  # of operations and aliases together
 # Jump tables and pointers to functions lie in these. A table elsewhere may name a faulting load.
 ORDINARY_SECTIONS = re.compile(r"\.(text|s?data|s?rodata|rdata|gcc_except_table)(\.|$)")
+NAME = re.compile(r"[\w.$]+")
 
 PlainValue = tuple[Any, ...]
 
@@ -127,12 +128,15 @@ class Version:
         for word in self.words() if self.slots else ():
             for slot in self.slots_of(word)[0]:
                 slot.in_slot = True
+        self._read_data()
+        mentions = [word.symbol for word in self.words() if word.symbol and not word.is_jump]
+        for term in mentions + [term for _, _, term in self.stored] if self.anchors else ():
+            self.anchors.difference_update(self.code_named(term))
         for name, word in self.word_at.items():
             word.is_entered |= self.is_visible(name) or "temporary" not in self.traits[name]
         for word in self.words():
             if word.destination:
                 word.destination.is_entered = True
-        self._read_data()
 
     def location(self, word: Word) -> Location:
         return self.program.statement_location(word.number)
@@ -247,6 +251,11 @@ class Version:
         if effect is None:
             if line.parts and line.parts[0].value:
                 word.symbol = self.value(line.parts[0].value)
+            if line.parts:  # it may read any register that it names, and jump to `.+8`
+                units, names = self.program.target.catalog.units, NAME.findall(line.text)[1:]
+                word.uses = [units[name] for name in names if name in units]
+                word.uses = [unit for unit in word.uses if unit not in self.effects.zeros]
+                word.is_fragile = "." in names
             return
         part, number, zeros = line.parts[index], self.terms.number, self.effects.zeros
         operands: list[Any] = [
@@ -353,6 +362,11 @@ class Version:
                     if kind == "data" and not ORDINARY_SECTIONS.match(section):
                         for word in map(self.word_at.__getitem__, self.code_named(term)):
                             word.is_watched, word.is_nop = True, False
+        for symbol in self.symbols:
+            if symbol.value and symbol.traits & {"temporary", "global"} != {"temporary"}:
+                self.literals.difference_update(
+                    n.detail for n in subterms(self.value(symbol.value))
+                )
 
     def _relocate(self, number: int) -> None:
         line = self.lines[number]
