@@ -17,7 +17,7 @@ class Facts(NamedTuple):
     has_leaked: bool  # a pointer into the frame may be anywhere by now
     bases: tuple[int, ...]  # under "noalias", the base pointers that each register may come from
 
-    def meet(self, other: "Facts", context: "Context") -> "Facts":
+    def meet(self, other: "Facts", context: "Setting") -> "Facts":
         shared = {unit: t for unit, t in self.constants.items() if other.constants.get(unit) is t}
         lost = [
             unit
@@ -30,7 +30,7 @@ class Facts(NamedTuple):
         return Facts(shared, strays, self.has_leaked or other.has_leaked, bases)
 
 
-class Context:
+class Setting:
     """What all the traces of one routine share.
 
     An access is known to be in the frame only through one of the `anchors`. Any choice of them is

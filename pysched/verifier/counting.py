@@ -6,7 +6,7 @@ Nothing here needs to be right for a proof to be sound: it only chooses the case
 from collections.abc import Iterator, Mapping
 
 from pysched.verifier.arithmetic import signed
-from pysched.verifier.context import Context, Facts
+from pysched.verifier.context import Facts, Setting
 from pysched.verifier.routines import BEFORE
 from pysched.verifier.terms import Symbolic, Terms, subterms
 from pysched.verifier.trace import Trace
@@ -111,7 +111,7 @@ class CountedLoop:
 class _Lap:
     """One trip round a loop, by way of `test`."""
 
-    def __init__(self, context: Context, path: list[Word], test: Word) -> None:
+    def __init__(self, context: Setting, path: list[Word], test: Word) -> None:
         self.following = dict(zip(path, [*path[1:], path[0]], strict=True))
         self.header, self.test, self.has_started = path[0], test, False
         self.condition, self.stays_if = context.terms.nothing, True
@@ -134,7 +134,7 @@ class _Lap:
 
 
 class LoopFinder:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Setting) -> None:
         self.context = context
         self.successors: dict[Word, list[Word]] = {}
         self.bodies: dict[Word, set[Word]] = {}

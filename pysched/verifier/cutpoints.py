@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Set
 from typing import NamedTuple
 
-from pysched.verifier.context import Context, Facts
+from pysched.verifier.context import Facts, Setting
 from pysched.verifier.terms import Symbolic
 from pysched.verifier.trace import Position, Trace
 from pysched.verifier.words import Word
@@ -50,7 +50,7 @@ class CutPoint:
 
     def __init__(
         self,
-        context: Context,
+        context: Setting,
         starts: Pair,
         facts: tuple[Facts, ...],
         counters: Counters | None,

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from heapq import heapify, heappop, heappush
 from itertools import count
 
-from pysched.verifier.context import Context, Facts
+from pysched.verifier.context import Facts, Setting
 from pysched.verifier.cutpoints import Counters, CutPoint, Pair
 from pysched.verifier.memory import ANY_BASE
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
@@ -22,7 +22,7 @@ MOST_UNROLLED_PAIRS = 10_000
 class Product:
     """The graph of CutPoints for one routine. Its `root` is empty, and stands for the entry."""
 
-    def __init__(self, context: Context, may_unroll: bool = False) -> None:
+    def __init__(self, context: Setting, may_unroll: bool = False) -> None:
         self.context = context
         self.routines = context.routines
         self.routine = context.routine

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
 
 from pysched.errors import Diagnostic
@@ -172,6 +172,9 @@ def _states(code: Version) -> list[tuple[Any, ...]]:
     """Return each statement's section and modes, and the latest unknown directive in force."""
     states, latest, count = [], 0, 0
     stack: list[int] = []
+    ignored = 0  # the modes that macros set for later ones, whose words show the effect
+    for earlier, line in pairwise(code.lines):
+        ignored |= line.modes ^ earlier.modes if line.kind == "instruction" else 0
     for line in code.lines:
         if line.kind == "directive":
             latest = count = count + 1
@@ -180,5 +183,5 @@ def _states(code: Version) -> list[tuple[Any, ...]]:
                 latest = stack.pop() if stack else latest
             else:
                 stack.append(latest)
-        states.append((code.section_keys[line.section], line.modes, latest))
+        states.append((code.section_keys[line.section], line.modes & ~ignored, latest))
     return states

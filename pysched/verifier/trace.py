@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from pysched.verifier.context import Context, Facts
+from pysched.verifier.context import Facts, Setting
 from pysched.verifier.effects import Effect
 from pysched.verifier.memory import (
     ANY_BASE,
@@ -72,7 +72,7 @@ class Trace:
     not return), "cycle", for a loop with no decision in it, or "pause", at the request of a Guide.
     """
 
-    def __init__(self, context: Context, side: int, facts: Facts) -> None:
+    def __init__(self, context: Setting, side: int, facts: Facts) -> None:
         self.context = context
         self.side = side
         self.terms = context.terms
@@ -424,7 +424,8 @@ class Trace:
         summary = routines.summary(name, self.context.routine.rules, is_irregular)
         key = "call" if inputs else "tail call", symbol, linkage, word.link if inputs else None
         is_indirect = not (name or symbol) and self.context.routine.rules.abi
-        if is_indirect and inputs is None:  # it may be a return, too
+        has_frame = self.terms.frame_offset(self.read(convention.stack_pointer))
+        if is_indirect and inputs is None and not has_frame:  # it may be a return, too
             results = convention.results - self.context.routine.rules.scratch
             summary = summary._replace(reads=summary.reads | results)
         if inputs is None:

@@ -8,7 +8,7 @@ guess that is used has to be proved like any other equality.
 
 from pysched.verifier.algebra import LARGEST_STEP
 from pysched.verifier.arithmetic import signed
-from pysched.verifier.context import Context
+from pysched.verifier.context import Setting
 from pysched.verifier.counting import ORDINARY_START, CountedLoop, LoopFinder
 from pysched.verifier.cutpoints import Counters, CutPoint, Known
 from pysched.verifier.memory import ORDER
@@ -26,7 +26,7 @@ LARGEST_LAG = 1  # in ordered effects, between two versions of one decision
 class Unroller:
     """Learns which loops of a routine must be run through, and runs points accordingly."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Setting) -> None:
         self.context = context
         self.loops: dict[Word, CountedLoop] = {}  # by header
         self.assumed: dict[

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pysched.errors import Diagnostic
 from pysched.program.program import Program
 from pysched.verifier.barred_registers import forbidden_registers
-from pysched.verifier.context import Context
+from pysched.verifier.context import Setting
 from pysched.verifier.counting import MOST_TRIPS
 from pysched.verifier.effects import Effects
 from pysched.verifier.hazard_finder import HazardFinder
@@ -75,19 +75,19 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
 def _attempts(routines: Routines, routine: Routine) -> Iterator[Product]:
     """Yield the ways of looking at a routine, the likeliest to succeed first. Each is sound."""
     convention = routines.convention
-    product = Product(Context(routines, routine, convention.frame_pointers))
+    product = Product(Setting(routines, routine, convention.frame_pointers))
     yield product
     may_unroll = routine.may_be_unrolled and not product.seems_in_step()
     others = () if product.context.saves is None else (convention.stack, convention.everything)
     for anchors in (convention.frame_pointers, *others):
-        product = Product(Context(routines, routine, anchors, is_reshaped=True), may_unroll)
+        product = Product(Setting(routines, routine, anchors, is_reshaped=True), may_unroll)
         yield product
         if product.is_bounded or not product.is_complete:
             return
 
 
 def _prove(routines: Routines) -> tuple[list[Product], list[Objection]]:
-    """Try each routine in one Context after another. Callers depend on callees, so all go again."""
+    """Try each routine in one Setting after another. Callers depend on callees, so all go again."""
     reporter = Reporter(routines)
     attempts = {routine: _attempts(routines, routine) for routine in routines.by_entry.values()}
     products = {routine: next(attempts[routine]) for routine in attempts}

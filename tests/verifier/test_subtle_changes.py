@@ -364,3 +364,9 @@ def test_a_branch_must_stay_in_range():
     before, near, far = (source(text.format("move $2,$2|" * n)) for n in (0, 100, 33_000))
     assert pysched.verify(before, near, target=MIPS)
     assert pysched.verify(before, far, target=MIPS).status == "differs"
+
+
+def test_code_after_cprestore_may_be_renamed():
+    text = ".abicalls|.set noreorder|f: addiu $sp,$sp,-24|.cprestore 16|{}|jr $31|addiu $sp,$sp,24"
+    before, after = (source(text.format(body)) for body in ("li $8,1|move $2,$8", "li $2,1"))
+    assert pysched.verify(before, after, target=MIPS, abi=True)
