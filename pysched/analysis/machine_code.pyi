@@ -1,5 +1,6 @@
 from collections.abc import Callable, Iterable
 
+from pysched.analysis.results import Step
 from pysched.errors import Location
 from pysched.flow.graph import Graph
 from pysched.program.program import Program
@@ -14,3 +15,10 @@ class MachineCode(Path):
 
 def straight_line(program: Program) -> MachineCode: ...
 def code_of(graph: Graph, blocks: Iterable[int]) -> MachineCode: ...
+
+class Timeline:
+    clock: int
+    calls: int
+    def __init__(self, path: Path, lines: list[tuple[int, str, str]], repeats: bool) -> None: ...
+    def copy(self) -> Timeline: ...
+    def run(self, first: int, end: int, describe: bool = True) -> list[Step]: ...

@@ -1,18 +1,23 @@
-"""The machine instructions that source code stands for, with the nops that its assembler adds."""
+"""The machine words that source stands for, with its assembler's nops, and when each issues."""
 
-from libc.stdint cimport int32_t
+cimport cython
+from libc.stdint cimport int32_t, int64_t
 
+from pysched.base.registers cimport NONE
 from pysched.flow.graph cimport Block, Graph
 from pysched.program.program cimport (
     INSTRUCTION, IS_NOP, SWAPPED, Instruction, Program, is_raw_word, word_count,
 )
-from pysched.reader.gas_reorder cimport follow_assembler
+from pysched.reader.gas_reorder cimport Manner, arrange
 from pysched.tables.target cimport JUMPS, LACKED, REORDER_MODE, UNKNOWN_ROW, Target
-from pysched.timing.path cimport Path
-from pysched.timing.step cimport usual_timing
+from pysched.timing.blame cimport Blame, Observation, close_hazard, observe, start_blame
+from pysched.timing.path cimport Path, callee_runs_after
+from pysched.timing.step cimport NO_WAIT, forget, usual_timing
 
 from functools import lru_cache
 
+from pysched.analysis.causes import describe_stall
+from pysched.analysis.results import BrokenHazard, Stall, Step
 from pysched.reader.read import read
 
 
@@ -21,7 +26,7 @@ def straight_line(Program program):
     cdef MachineCode code = MachineCode(program)
     cdef const Instruction *all = program.instructions
     cdef int32_t index
-    follow_assembler(program)
+    arrange(program, Manner(2, False, NULL))  # as GNU as does
     for index in range(program.instruction_count):
         code.add_instruction(index)
         if all[index].flags & JUMPS and all[index].modes & REORDER_MODE:
@@ -107,3 +112,76 @@ cdef class MachineCode(Path):
             nop = nop_of(self.target)
             self.add((<Program>nop).instructions, 0)
         return 0
+
+
+# Issuing a path's words for a timeline: when each goes, and what held it up.
+
+@cython.final
+cdef class Timeline:
+    """On a path that `repeats`, nops close each hazard, as in `Path.steady_cycles`."""
+
+    cdef Path path
+    cdef Target target
+    cdef list lines
+    cdef bint repeats
+    cdef Blame blame
+    cdef public int64_t clock
+    cdef public int calls
+
+    def __init__(self, Path path, list lines, bint repeats):
+        self.path, self.target, self.lines, self.repeats = path, path.target, lines, repeats
+        start_blame(self.target, &self.blame)
+
+    def copy(self):
+        """Return a timeline that goes on from here, down one side of a branch."""
+        cdef Timeline other = Timeline(self.path, self.lines, self.repeats)
+        other.blame = self.blame
+        return other
+
+    def run(self, int32_t first, int32_t end, bint describe=True):
+        """Issue the words from `first` up to `end`, and return them if asked to `describe`."""
+        cdef const Instruction *word
+        cdef Observation seen, closed
+        cdef int32_t index
+        cdef int64_t previous
+        steps = []
+        for index in range(first, end):
+            word, previous, padding = &self.path.words[index], self.blame.pipeline.cycle, None
+            if self.repeats and close_hazard(self.target, &self.blame, word, &closed):
+                padding = self.padding(&closed, self.blame.pipeline.cycle - previous)
+            observe(self.target, &self.blame, word, index, &seen)
+            if describe:
+                steps.append(Step(
+                    *self.lines[index], self.clock - 1 + seen.cycle - previous,
+                    self.target.costs.timings[word.timing].latency, bool(word.flags & IS_NOP),
+                    stall=self.stall(&seen, padding),
+                    hazard=self.hazard(&closed if padding and self.path.follows_calls else &seen),
+                ))
+            self.clock += self.blame.pipeline.cycle - previous
+            if callee_runs_after(self.path, index):
+                forget(self.target, &self.blame.pipeline)
+                self.calls += 1
+        return steps
+
+    cdef object padding(self, const Observation *closed, int64_t cycles):
+        name = "hazard" if closed.hazard == NONE else self.target.model.hazards[closed.hazard].name
+        return Stall(cycles, "hazard", name, f"{name} nops", step_of(closed.hazard_culprit))
+
+    cdef object stall(self, const Observation *seen, padding):
+        if seen.cause == NO_WAIT:
+            return padding
+        row = None if seen.culprit == NONE else self.path.words[seen.culprit].row
+        return Stall(
+            seen.stall + (padding.cycles if padding else 0),
+            *describe_stall(self.target, seen.cause, seen.subject, row), step_of(seen.culprit),
+        )
+
+    cdef object hazard(self, const Observation *seen):
+        if seen.hazard == NONE:
+            return None
+        name = self.target.model.hazards[seen.hazard].name
+        return BrokenHazard(name, step_of(seen.hazard_culprit))
+
+
+cdef object step_of(int32_t tag):
+    return None if tag == NONE else tag

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pysched.analysis.chains import Edge, critical_path, find_recurrences
-from pysched.analysis.machine_code import MachineCode, code_of, straight_line
+from pysched.analysis.machine_code import MachineCode, Timeline, code_of, straight_line
 from pysched.analysis.outline import Outline, prepare
 from pysched.analysis.results import AnalysisData, Chain, DataDependence, Step, TimedCode
-from pysched.analysis.timeline import Timeline
 from pysched.errors import Location
 from pysched.flow.build import build_graph
 from pysched.program.program import Program

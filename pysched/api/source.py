@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from pysched.disassembler import is_binary
 from pysched.errors import Location, PyschedError
 from pysched.program.program import Program
-from pysched.reader.read import has_raw_words, read
+from pysched.reader.read import read
+from pysched.reader.whole_file import has_raw_words
 from pysched.tables.target import Target
 
 Source = str | bytes | os.PathLike[str]

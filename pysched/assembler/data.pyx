@@ -7,7 +7,6 @@ from pysched.assembler.state cimport Gap, current_section, extend, put, put_leb
 from pysched.base.registers cimport NONE, count_trailing_zeros
 from pysched.base.storage cimport decoded, text_between
 from pysched.program.program cimport Expr, constant_value, is_constant
-from pysched.reader.expressions cimport next_letter, string_end
 from pysched.reader.scanner cimport after, end_of, equals, starts_with
 from pysched.tables.target cimport COMPRESS_MODE
 
@@ -75,19 +74,16 @@ cdef int put_bytes(Assembly unit, Text name) except -1 nogil:
 
 
 cdef int put_strings(Assembly unit, int width, bint is_terminated) except -1 nogil:
-    cdef const char *end
-    cdef int letter
+    cdef int32_t index
     while unit.parser.peek():
-        while True:  # strings with only blanks between them are one
-            end = string_end(unit.parser)
-            while unit.parser.at < end:
-                letter = next_letter(unit.parser, end)
-                if letter:
-                    require_contents(unit)
-                put(unit, letter, width)
-            unit.parser.at += 1
-            if unit.parser.peek() != c'"':
-                break
+        unit.letters.length = 0
+        unit.parser.string(unit.letters)
+        while unit.parser.peek() == c'"':  # strings with only blanks between them are one
+            unit.parser.string(unit.letters)
+        for index in range(unit.letters.length):
+            if unit.letters.data[index]:
+                require_contents(unit)
+            put(unit, <unsigned char>unit.letters.data[index], width)
         if is_terminated:
             put(unit, 0, width)
         if not unit.parser.take(c","):

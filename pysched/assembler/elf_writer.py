@@ -1,6 +1,8 @@
 """Writing a relocatable ELF file."""
 
 import struct
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from pysched.assembler.encode import Walker
 from pysched.assembler.relocations import Relocator
@@ -9,6 +11,20 @@ from pysched.assembler.sections import GROUPED, NO_BITS, SectionHeader, Sections
 _SYMBOLS, _STRINGS, _RELA, _REL, _GROUP, _LARGE_NUMBERS = 2, 3, 4, 9, 17, 18
 _NAMES_SECTION = 0x40  # the flag for a section whose `info` is another
 _MOST_SECTIONS = 0xFF00
+
+
+class _Listed(NamedTuple):
+    """A section as the file has it. `size` counts only where there are no bytes."""
+
+    name: str
+    type: int
+    data: bytes
+    alignment: int = 1
+    entry_size: int = 0
+    link: int = 0
+    info: int = 0
+    flags: int = 0
+    size: int = 0
 
 
 class ElfFile:
@@ -24,15 +40,15 @@ class ElfFile:
         self.signatures = [
             unit.signature(name, members[0].index) for name, members in self.groups.items()
         ]
-        self.contents: list[bytes]
-        self.relocator: Relocator
-        self.contents, self.relocator = walker.settle()
+        self.contents = walker.settle()
+        self.relocator = Relocator(unit, self.contents)
         self.numbers, self.end = [], len(self.groups) + 1
         for section in self.sections:
             self.numbers.append(self.end)
             self.end += 2 if self.relocator.count_in(section.index) else 1
-        tables = walker.tables(self.relocator, source_names, self.numbers)
-        self.symbols, self.names, self.large_numbers, self.local_count, self.relocations = tables
+        tables = walker.symbol_table(source_names, self.numbers)
+        self.symbols, self.names, self.large_numbers, self.local_count = tables
+        self.relocations = self.relocator.tables()
         self.order = ">" if self.format.is_big_endian else "<"
         self.word = self.format.bits // 8
 
@@ -40,14 +56,14 @@ class ElfFile:
         word, letter = self.word, "Q" if self.word == 8 else "I"
         layout = struct.Struct(self.order + f"II4{letter}II2{letter}")
         head = struct.Struct(self.order + f"16sHHI3{letter}I6H")
-        listed = self._listed()
+        listed = list(self._listed())
         names = b"".join([name.encode(errors="surrogateescape") + b"\0" for name, *_ in listed])
-        listed.append((".shstrtab", _STRINGS, 0, b"\0" + names + b".shstrtab\0", 0, 0, 0, 1, 0))
+        listed.append(_Listed(".shstrtab", _STRINGS, b"\0" + names + b".shstrtab\0"))
         count = len(listed) + 1
         is_large = count >= _MOST_SECTIONS
         headers = [layout.pack(0, 0, 0, 0, 0, count * is_large, (count - 1) * is_large, 0, 0, 0)]
         pieces, offset, name_at = [b""], head.size, 1
-        for _, type, flags, data, size, link, info, alignment, entry_size in listed:
+        for _, type, data, alignment, entry_size, link, info, flags, size in listed:
             padding = -offset % min(alignment, 64)
             offset += padding
             pieces += bytes(padding), data
@@ -69,48 +85,28 @@ class ElfFile:
         )  # fmt: skip
         return b"".join(pieces + headers)
 
-    def _listed(self) -> list[tuple[str, int, int, bytes, int, int, int, int, int]]:
-        """Return each section's name, type, flags, bytes, size, link, info, alignment and entry."""
+    def _listed(self) -> Iterator[_Listed]:
         word, table = self.word, self.end
-        listed = [
-            (".group", _GROUP, 0, self._members(members), 0, table,
-             self.walker.symbol_index(signature), 4, 4)
-            for members, signature in zip(self.groups.values(), self.signatures, strict=True)
-        ]  # fmt: skip
+        for members, signature in zip(self.groups.values(), self.signatures, strict=True):
+            symbol = self.walker.symbol_index(signature)
+            yield _Listed(".group", _GROUP, self._members(members), 4, 4, table, symbol)
         prefix, kind, entry = (".rela", _RELA, 3) if self.format.has_addends else (".rel", _REL, 2)
-        for section, data, relocations in zip(
-            self.sections, self.contents, self.relocations, strict=True
-        ):
+        for section, data in zip(self.sections, self.contents, strict=True):
+            name, flags, number = section.name, section.flags, self.numbers[section.index]
             size, alignment = self.unit.measure(section.index)
             link = 0 if section.link is None else self.numbers[self.unit.section_of(section.link)]
-            listed.append((section.name, section.type, section.flags, data, size, link, 0,
-                           alignment, section.entry_size))  # fmt: skip
-            if relocations:
-                flags, number = (
-                    _NAMES_SECTION | section.flags & GROUPED,
-                    self.numbers[section.index],
-                )
-                listed.append((prefix + section.name, kind, flags, relocations, 0, table, number,
-                               word, entry * word))  # fmt: skip
-        listed.append(
-            (
-                ".symtab",
-                _SYMBOLS,
-                0,
-                self.symbols,
-                0,
-                table + 1,
-                self.local_count,
-                word,
-                8 + 2 * word,
+            yield _Listed(
+                name, section.type, data, alignment, section.entry_size, link, 0, flags, size
             )
+            if records := self.relocations[section.index]:
+                name, flags = prefix + name, _NAMES_SECTION | flags & GROUPED
+                yield _Listed(name, kind, records, word, entry * word, table, number, flags)
+        yield _Listed(
+            ".symtab", _SYMBOLS, self.symbols, word, 8 + 2 * word, table + 1, self.local_count
         )
-        listed.append((".strtab", _STRINGS, 0, self.names, 0, 0, 0, 1, 0))
+        yield _Listed(".strtab", _STRINGS, self.names)
         if self.large_numbers:
-            listed.append(
-                (".symtab_shndx", _LARGE_NUMBERS, 0, self.large_numbers, 0, table, 0, 4, 4)
-            )
-        return listed
+            yield _Listed(".symtab_shndx", _LARGE_NUMBERS, self.large_numbers, 4, 4, table)
 
     def _members(self, members: list[SectionHeader]) -> bytes:
         words = [int(members[0].is_comdat)]

@@ -7,19 +7,16 @@ from pysched.assembler cimport state as u
 from pysched.assembler.data cimport align, put_bytes, put_values, read_alignment, set_origin
 from pysched.assembler.dwarf_lines cimport LineProgram
 from pysched.assembler.relax cimport lay_out, render
-from pysched.assembler.relocations cimport Relocator
 from pysched.assembler.state cimport (
-    BRANCH, LOW, Assembly, Fixup, Gap, Position, current_section, extend, fetch, here, put, store,
-    symbol_plus,
+    BRANCH, LOW, Assembly, Fixup, Gap, Position, current_section, extend, here, put, symbol_plus,
 )
 from pysched.assembler.symbols cimport NO_DECLARATION, declaration_named, declare, symbol_table
 from pysched.base.registers cimport NONE, unite
-from pysched.base.storage cimport NameTable, Text, append, decoded, text_of
+from pysched.base.storage cimport NameTable, Text, append, decoded, fetch, store
 from pysched.program cimport program as p
-from pysched.program.encoding cimport Encoding, encode, field_of, shorten
-from pysched.program.instructions cimport derive
+from pysched.program.instructions cimport Encoding, derive, encode, field_of, shorten
 from pysched.program.program cimport (
-    AS_WRITTEN, HERE, NEEDS_LAYOUT, Instruction, Program, Reference, Statement, Expr,
+    AS_WRITTEN, HERE, NEEDS_LAYOUT, Expr, Instruction, Program, Reference, Statement,
     constant_value, parts_of, word_count,
 )
 from pysched.reader cimport dialect as d
@@ -52,7 +49,6 @@ cdef class Walker:
     cdef readonly LineProgram lines
     cdef object listener
     cdef NameTable wanted, self_aligning, instances
-    cdef list names
     cdef uint8_t *nops
     cdef int32_t *streams       # of each of the program's sections
     cdef uint32_t *entered      # the actions that each has been entered with, one bit each
@@ -65,7 +61,6 @@ cdef class Walker:
     def __init__(self, Assembly unit):
         self.unit, self.program, self.dialect = unit, unit.program, dialect_of(unit.target)
         self.lines = LineProgram(unit)
-        self.names = []
         self.wanted = self.table_of(unit.format.directives)
         self.self_aligning = self.table_of(unit.format.aligned_data)
         self.instances = NameTable()
@@ -77,8 +72,7 @@ cdef class Walker:
     cdef NameTable table_of(self, names):
         cdef NameTable table = NameTable()
         for name in names:
-            self.names.append(name.encode())
-            table.put(text_of(self.names[-1]), 0)
+            table.put(self.program.arena.keep(name.encode()), 0)
         return table
 
     def numbers_files(self):
@@ -108,7 +102,7 @@ cdef class Walker:
         self.unit.statement = NONE
 
     def settle(self):
-        """Return the bytes of each section, and their Relocator."""
+        """Return the bytes of each section, with no fixup in them yet."""
         cdef int32_t section
         with nogil:
             for section in range(self.unit.section_count):
@@ -116,12 +110,10 @@ cdef class Walker:
                 if self.unit.streams[self.unit.stream].next == NONE:
                     self.unit.mark(True, True)
             lay_out(self.unit, False)
-        contents = render(self.unit)
-        return contents, Relocator(self.unit, contents)
+        return render(self.unit)
 
-    def tables(self, Relocator relocator, list files, list numbers):
-        """Return the parts of `symbol_table`, and then the relocations of each section."""
-        return *symbol_table(self.unit, files, numbers), relocator.tables()
+    def symbol_table(self, list files, list numbers):
+        return symbol_table(self.unit, files, numbers)
 
     def symbol_index(self, int symbol):
         return self.unit.entries[symbol].index

@@ -63,14 +63,10 @@ class Linker:
 
         for index, section in sorted(enumerate(self.sections), key=rank):
             if section.flags & ALLOCATED and section.type in _LOADED_TYPES:
-                if (
-                    self.zeros_end == self.base
-                    and section.size
-                    and self.base % min(section.alignment, 4)
-                ):
-                    raise PyschedError(
-                        f"the address {self.base:#x} is not aligned for {section.name}"
-                    )
+                is_first = self.zeros_end == self.base and section.size
+                if is_first and self.base % min(section.alignment, 4):
+                    message = f"the address {self.base:#x} is not aligned for {section.name}"
+                    raise PyschedError(message)
                 address = self._take(section.size, section.alignment if section.size else 1)
                 self.addresses[index] = address
                 self.end = self.zeros_end if section.data else self.end

@@ -46,9 +46,7 @@ class ObjectFile:
         self._elf = elf
         self.warnings = warnings
         self.data = b""
-        self.placed: tuple[list[ObjectSection], list[ObjectSymbol]] | None = (
-            None  # set for an image
-        )
+        self.placed: tuple[list[ObjectSection], list[ObjectSymbol]] | None = None  # of an image
 
     def __bytes__(self) -> bytes:
         return self.data

@@ -7,11 +7,11 @@ from libc.string cimport memcpy, memset
 from pysched.assembler cimport state as u
 from pysched.assembler.addresses cimport constant_of, evaluate, fold, locate, require_fixed
 from pysched.assembler.state cimport (
-    Fixup, Gap, SectionState, Stream, SymbolEntry, SymbolSum, address_of, store, write_leb,
+    Fixup, Gap, SectionState, Stream, SymbolEntry, SymbolSum, address_of, write_leb,
 )
 from pysched.base.registers cimport NONE
-from pysched.program.encoding cimport Encoding, encode, field_of, shorten
-from pysched.program.instructions cimport accepts
+from pysched.base.storage cimport store
+from pysched.program.instructions cimport Encoding, accepts, encode, field_of, shorten
 from pysched.program.program cimport WEAK, Instruction
 from pysched.tables.target cimport COMPRESS_MODE
 

@@ -2,23 +2,41 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 from libc.stdlib cimport free, qsort
 
 from pysched.assembler cimport state as u
 from pysched.assembler.addresses cimport evaluate, fold, locate, require_fixed
-from pysched.assembler.state cimport LOW, Fixup, Kind, SymbolSum, address_of, fetch, store
+from pysched.assembler.state cimport LOW, Assembly, Fixup, Kind, SymbolSum, address_of
 from pysched.assembler.symbols cimport is_global
 from pysched.base.registers cimport NONE
-from pysched.base.storage cimport append
-from pysched.program.encoding cimport field_of
-from pysched.program.instructions cimport accepts
+from pysched.base.storage cimport append, fetch, store
+from pysched.program.instructions cimport accepts, field_of
 from pysched.program.program cimport TEMPORARY
-from pysched.tables.target cimport sign_extend
+from pysched.tables.target cimport OperandRule, sign_extend
+
+
+cdef struct Record:  # a relocation
+    int64_t offset, addend
+    const OperandRule *rule     # NULL in data
+    int32_t section, symbol, kind, statement
+    int32_t width               # 0 if nothing goes into the bytes
+    int32_t serial              # its place in the order so far
+    int32_t before, after       # its neighbours, while pairs are being made
+    bint is_apart               # a fixup that needed no relocation lies before it
+    bint needs_low              # the linker looks for the low part of its address after it
 
 
 @cython.final
 cdef class Relocator:
+    cdef Assembly unit
+    cdef char **contents        # of each section
+    cdef Record *found          # in the order of their fixups
+    cdef Record *records        # by section
+    cdef int32_t *starts        # of each section's records, and then their end
+    cdef uint8_t *is_apart      # for the next record of each section
+    cdef int32_t count, room
+
     def __init__(self, Assembly unit, list contents):
         """Settle all of the unit's fixups, changing the bytes in `contents`."""
         cdef int32_t index, start, count
@@ -61,7 +79,7 @@ cdef class Relocator:
             found.append((*place, record.kind, symbol, record.addend, record.statement))
         return found
 
-    cdef list tables(self):
+    def tables(self):
         """Return the bytes of each section's relocations, once symbols have their numbers."""
         cdef Assembly unit = self.unit
         cdef int word = unit.target.bits // 8, size = word * (3 if unit.has_addends else 2)

@@ -6,8 +6,8 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
 from pysched.base.registers cimport NONE, RegisterSet
-from pysched.base.storage cimport NameTable, Text, reserve
-from pysched.program.program cimport Instruction, Program, Expr
+from pysched.base.storage cimport Buffer, NameTable, Text, reserve, store
+from pysched.program.program cimport Expr, Instruction, Program
 from pysched.reader.expressions cimport Parser
 from pysched.tables.target cimport OperandRule, Target
 
@@ -121,6 +121,7 @@ cdef class Assembly:
     cdef public object zeros_for  # gives the section for a local common symbol of some size
     cdef Target target
     cdef Parser parser
+    cdef Buffer letters           # of the string being read
     cdef int32_t statement        # the one that errors point at
     cdef int64_t stored           # bytes in all streams
     cdef bint is_big_endian, has_addends, linker_relaxes, marks_code
@@ -197,20 +198,6 @@ cdef inline char *extend(Assembly unit, Py_ssize_t size) except NULL nogil:
     reserve(&stream.data, &stream.room, stream.length + size + 1, 1)
     stream.length += size
     return stream.data + stream.length - size
-
-
-cdef inline void store(char *out, uint64_t value, int width, bint is_big_endian) noexcept nogil:
-    cdef int index
-    for index in range(width):
-        out[width - 1 - index if is_big_endian else index] = <char>(value >> 8 * index)
-
-
-cdef inline uint64_t fetch(const char *at, int width, bint is_big_endian) noexcept nogil:
-    cdef uint64_t value = 0
-    cdef int index
-    for index in range(width):
-        value = value << 8 | <unsigned char>at[index if is_big_endian else width - 1 - index]
-    return value
 
 
 cdef inline int put(Assembly unit, uint64_t value, int width) except -1 nogil:

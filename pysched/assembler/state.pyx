@@ -4,10 +4,10 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from pysched.base.registers cimport is_empty, mask_from_set
 from pysched.base.storage cimport append, decoded, text_between, text_of
-from pysched.program.encoding cimport field_of
+from pysched.program.instructions cimport field_of
 from pysched.program.program cimport GLOBAL, NUMBERED, TEMPORARY, Node, constant_value
-from pysched.reader.expressions cimport next_letter, string_end
 from pysched.reader.scanner cimport equals
 from pysched.tables.target cimport SUB as SUBTRACT
 
@@ -27,7 +27,7 @@ cdef class Assembly:
 
     def __init__(self, Program program, format, bint may_relax):
         self.program, self.target, self.format = program, program.target, format
-        self.parser = Parser(program)
+        self.parser, self.letters = Parser(program), Buffer()
         self.warnings = []
         self.statement = self.dialect = self.frame_section = NONE
         self.is_big_endian, self.has_addends = format.is_big_endian, format.has_addends
@@ -151,15 +151,12 @@ cdef class Assembly:
 
     def strings(self, str text):
         """Return the strings at the start of `text`, and what follows them."""
-        cdef const char *end
         found = []
         self.parser.start(keep(self, text))
         while self.parser.peek() == c'"':
-            end, letters = string_end(self.parser), bytearray()
-            while self.parser.at < end:
-                letters.append(next_letter(self.parser, end))
-            found.append(bytes(letters))
-            self.parser.at += 1
+            self.letters.length = 0
+            self.parser.string(self.letters)
+            found.append(self.letters.contents())
         return found, decoded(text_between(self.parser.at, self.parser.end))
 
     def is_rigid(self, int first, int second):
@@ -199,14 +196,10 @@ cdef class Assembly:
 
     def registers_touched(self):
         """Return each Op that touches registers here, with a mask of their units."""
-        cdef const uint64_t *words
-        found = {}
-        for row in range(1, self.target.row_count):
-            words = self.touched[row].word
-            if words[0] | words[1] | words[2]:
-                mask = <object>words[0] | <object>words[1] << 64 | <object>words[2] << 128
-                found[self.target.catalog.ops[row]] = mask
-        return found
+        return {
+            self.target.catalog.ops[row]: mask_from_set(self.touched[row])
+            for row in range(1, self.target.row_count) if not is_empty(self.touched[row])
+        }
 
     def mnemonics_used(self):
         forms = self.target.catalog.forms
@@ -387,10 +380,7 @@ cdef int32_t difference(Assembly unit, int32_t plus, int32_t minus) except -1 no
 
 
 cdef Text keep(Assembly unit, str text) except *:
-    cdef Text kept
-    encoded = text.encode(errors="surrogateescape")
-    unit.program.arena.copy(text_of(encoded), &kept)
-    return kept
+    return unit.program.arena.keep(text.encode(errors="surrogateescape"))
 
 
 cdef load_kinds(Assembly unit):
@@ -423,6 +413,5 @@ cdef load_kinds(Assembly unit):
     unit.far_kind = unit.far_rule = NONE
     if unit.format.far_jump:
         unit.far_jump, name = unit.format.far_jump
-        encoded = name.encode()
-        unit.far_kind = unit.kind_names.find(text_of(encoded))
+        unit.far_kind = unit.kind_names.find(keep(unit, name))
         unit.far_rule = catalog.rules[unit.format.relocations[unit.far_kind].operand]

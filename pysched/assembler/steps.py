@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from pysched.assembler.dwarf_files import write_line_table
+from pysched.assembler.dwarf_files import write_compile_unit, write_line_table
 from pysched.assembler.elf_writer import ElfFile
 from pysched.assembler.encode import Walker
 from pysched.assembler.rare_directives import Listener
@@ -33,8 +33,6 @@ def build_object(
     if walker.lines.count or _is_empty(sections, ".debug_line"):
         write_line_table(sections, listener.files, walker.lines)
     if walker.lines.count and (".debug_info" not in sections or _is_empty(sections, ".debug_info")):
-        from pysched.assembler.compile_unit import write_compile_unit
-
         write_compile_unit(sections, listener.files, walker.lines.ranges())
     if listener.frames:
         listener.frames.write()

@@ -5,11 +5,11 @@ from libc.stdint cimport int64_t, uint8_t
 from pysched.assembler cimport state as u
 from pysched.assembler.addresses cimport constant_of, evaluate, locate, require_fixed
 from pysched.assembler.data cimport align
-from pysched.assembler.state cimport SymbolEntry, SymbolSum, address_of, store
+from pysched.assembler.state cimport SymbolEntry, SymbolSum, address_of
 from pysched.base.registers cimport NONE
-from pysched.base.storage cimport Buffer, NameTable, text_between, text_of
+from pysched.base.storage cimport Buffer, NameTable, store, text_between, text_of
 from pysched.program cimport program as p
-from pysched.program.program cimport Symbol, Expr, constant_value
+from pysched.program.program cimport Expr, Symbol, constant_value
 from pysched.reader.dialect cimport Dialect, dialect_of
 from pysched.reader.scanner cimport equals
 

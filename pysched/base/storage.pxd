@@ -1,6 +1,6 @@
 # Plain containers that work without the GIL. Each frees its own memory.
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 
@@ -35,18 +35,33 @@ cdef inline int32_t append(
 
 
 cdef inline Text text_between(const char *start, const char *end) noexcept nogil:
-    cdef Text text
-    text.start = start
-    text.length = <int32_t>(end - start)
-    return text
+    return Text(start, <int32_t>(end - start))
 
 
 cdef inline Text text_of(bytes owner):
     return text_between(owner, <const char *>owner + len(owner))
 
 
+cdef inline bytes as_bytes(Text text):
+    return text.start[:text.length]
+
+
 cdef inline str decoded(Text text):
     return text.start[:text.length].decode("utf-8", "replace") if text.length else ""
+
+
+cdef inline void store(char *out, uint64_t value, int width, bint is_big_endian) noexcept nogil:
+    cdef int index
+    for index in range(width):
+        out[width - 1 - index if is_big_endian else index] = <char>(value >> 8 * index)
+
+
+cdef inline uint64_t fetch(const char *at, int width, bint is_big_endian) noexcept nogil:
+    cdef uint64_t value = 0
+    cdef int index
+    for index in range(width):
+        value = value << 8 | <unsigned char>at[index if is_big_endian else width - 1 - index]
+    return value
 
 
 cdef class Arena:
@@ -57,6 +72,7 @@ cdef class Arena:
 
     cdef void *take(self, size_t size) except NULL nogil
     cdef int copy(self, Text text, Text *kept) except -1 nogil
+    cdef Text keep(self, bytes text) except *
 
 
 cdef class NameTable:
@@ -78,4 +94,5 @@ cdef class Buffer:
     cdef int add_string(self, const char *string) except -1 nogil
     cdef int add_byte(self, char byte) except -1 nogil
     cdef int add_number(self, long long number) except -1 nogil
+    cdef int add_hexadecimal(self, uint64_t number, int digits) except -1 nogil
     cdef bytes contents(self)

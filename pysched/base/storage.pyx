@@ -109,6 +109,11 @@ cdef class Arena:
         kept[0] = text_between(start, start + text.length)
         return 0
 
+    cdef Text keep(self, bytes text) except *:
+        cdef Text kept
+        self.copy(text_of(text), &kept)
+        return kept
+
 
 cdef inline uint32_t hash_of(Text name) noexcept nogil:
     cdef uint32_t value = 2166136261U
@@ -210,6 +215,13 @@ cdef class Buffer:
         if rest >= 10:
             self.add_number(rest // 10)
         return self.add_byte(c"0" + rest % 10)
+
+    cdef int add_hexadecimal(self, uint64_t number, int digits) except -1 nogil:
+        """Write at least `digits` digits."""
+        cdef const char *alphabet = "0123456789abcdef"
+        if number > 15 or digits > 1:
+            self.add_hexadecimal(number >> 4, digits - 1)
+        return self.add_byte(alphabet[number & 15])
 
     cdef bytes contents(self):
         return self.data[:self.length] if self.length else b""

@@ -1,17 +1,17 @@
 """Machine code as lines of assembly, each with its address in a comment."""
 
 cimport cython
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 
-from pysched.base.registers cimport NONE
-from pysched.base.storage cimport Arena, text_between, text_of
+from pysched.base.registers cimport MAX_UNITS, NONE
+from pysched.base.storage cimport Arena, Buffer, Text, text_between, text_of
 from pysched.disassembler.discover cimport NOTED, START, Discovery
 from pysched.program.instructions cimport match_pattern, short_form
-from pysched.program.program cimport IS_NOP
-from pysched.program.spelling cimport keyword_for
-from pysched.reader.decoder cimport decoder_for, destination_of
+from pysched.program.program cimport IS_NOP, Instruction
+from pysched.program.spelling cimport Notation, is_implied, spell_form
+from pysched.reader.decoder cimport Decoder, decoder_for, destination_of
 from pysched.tables.target cimport (
-    IMMEDIATE_OPERAND, INDIRECT, JUMPS, KEYWORD_OPERAND, MAX_SPELLINGS, REGISTER_OPERAND,
-    UNKNOWN_ROW, VARIABLE_SLOTS, OperandRule, Target,
+    INDIRECT, JUMPS, MAX_SPELLINGS, SYMBOLIC_SLOT, UNKNOWN_ROW, VARIABLE_SLOTS, Form, Target,
 )
 
 
@@ -32,10 +32,17 @@ def text_at(Target target, bytes code, address=0, bint big_endian=False):
 
 @cython.final
 cdef class Speller:
+    cdef Decoder decoder
+    cdef Buffer out
+    cdef const Form *nop
+    cdef Notation notation
+    cdef int32_t words[MAX_UNITS * MAX_SPELLINGS]
+
     def __init__(self, Decoder decoder):
         cdef Target target = decoder.target
-        cdef int unit, spelling
+        cdef int unit, spelling, index
         self.decoder, self.out = decoder, Buffer()
+        self.notation = Notation(text_of(b"\t"), text_of(b", "), &self.words[0], True)
         encoded = target.model.isa.syntax.nop.encode()
         cdef int32_t nop = target.mnemonics.find(text_of(encoded))
         self.nop = NULL if nop == NONE else &target.forms[target.first_form[nop]]
@@ -44,38 +51,29 @@ cdef class Speller:
             digits = [sum(map(str.isdigit, "".join(names))) for names in file.spellings]
             spelling = digits.index(min(digits))
             for unit in range(first, first + len(file)):
-                self.register_words[unit] = target.unit_words[unit * MAX_SPELLINGS + spelling]
+                index = unit * MAX_SPELLINGS
+                self.words[index] = target.unit_words[index + spelling]
 
     cdef int instruction(
         self, const Instruction *instruction, const uint8_t *code, Text symbol
     ) except -1 nogil:
         """Write what was decoded from `code`. A `symbol` replaces the operand that takes one."""
         cdef int64_t values[VARIABLE_SLOTS]
-        cdef const OperandRule *rule
-        cdef int position
-        cdef bint is_base, follows_offset = False
         if instruction.row == UNKNOWN_ROW:
             return self.data(code, instruction.size)
         cdef const Form *form = &self.decoder.target.forms[instruction.form]
         self.decoder.read_operands(instruction.form, self.decoder.word_at(code, form.size), values)
         if form.row != NONE and not symbol.length and self.is_plain_nop(instruction):
             return self.out.add(self.decoder.target.mnemonic_names[self.nop.mnemonic])
-        self.out.add(self.decoder.target.mnemonic_names[form.mnemonic])
-        for position in range(written_operands(self.decoder.target, form, values)):
-            rule = &self.decoder.target.rules[form.rule[position]]
-            is_base = form.bases >> position & 1
-            if not (is_base and follows_offset):
-                self.out.add_string(", " if position else "\t")
-            if is_base:
-                self.out.add_byte(c"(")
-            if symbol.length and rule.modifiers:
-                self.out.add(symbol)
-            else:
-                write_operand(self, rule, values[position])
-            if is_base:
-                self.out.add_byte(c")")
-            follows_offset = rule.kind == IMMEDIATE_OPERAND
-        return 0
+        cdef int position, count = form.operand_count
+        while count and is_implied(self.decoder.target, form, values, count - 1):
+            count -= 1
+        for position in range(count if symbol.length else 0):
+            if self.decoder.target.rules[form.rule[position]].modifiers:
+                values[SYMBOLIC_SLOT] |= 1 << position
+        return spell_form(
+            self.decoder.target, form, values, count, symbol, &self.notation, self.out
+        )
 
     cdef bint is_plain_nop(self, const Instruction *instruction) noexcept nogil:
         """Whether it is the very instruction that the target's nop stands for."""
@@ -90,46 +88,11 @@ cdef class Speller:
             self.out.add_byte(c".")
             self.out.add_number(size)
             self.out.add_string("byte\t0x")
-            return self.hexadecimal(self.decoder.word_at(code, size), 2 * size)
+            return self.out.add_hexadecimal(self.decoder.word_at(code, size), 2 * size)
         for index in range(size):
             self.out.add_string(", 0x" if index else ".byte\t0x")
-            self.hexadecimal(code[index], 2)
+            self.out.add_hexadecimal(code[index], 2)
         return 0
-
-    cdef int hexadecimal(self, uint64_t number, int digits) except -1 nogil:
-        """Write at least `digits` digits."""
-        cdef const char *alphabet = "0123456789abcdef"
-        if number > 15 or digits > 1:
-            self.hexadecimal(number >> 4, digits - 1)
-        return self.out.add_byte(alphabet[number & 15])
-
-    cdef int number(self, int64_t number) except -1 nogil:
-        """Write an unsigned field, which is likely a mask or a code once it is large."""
-        if number < 256:
-            return self.out.add_number(number)
-        self.out.add_string("0x")
-        return self.hexadecimal(number, 1)
-
-
-cdef int write_operand(Speller speller, const OperandRule *rule, int64_t value) except -1 nogil:
-    cdef int32_t word = NONE
-    if rule.kind == REGISTER_OPERAND:
-        word = speller.register_words[value]
-    elif rule.kind == KEYWORD_OPERAND:
-        word = keyword_for(speller.decoder.target, rule, value)
-    if word != NONE:
-        return speller.out.add(speller.decoder.target.word_names[word])
-    return speller.out.add_number(value) if rule.is_signed else speller.number(value)
-
-
-cdef int written_operands(Target target, const Form *form, const int64_t *values) noexcept nogil:
-    """Optional operands at the end are left out while they have their usual values."""
-    cdef int count = form.operand_count
-    while count and target.rules[form.rule[count - 1]].optional:
-        if values[count - 1] != target.rules[form.rule[count - 1]].fallback:
-            break
-        count -= 1
-    return count
 
 
 # Writing a surveyed section as lines of assembly, each with its address in a comment.
@@ -163,17 +126,12 @@ cdef class Writer:
         self.speller, self.for_reader = Speller(decoder), for_reader
         self.out, self.target = self.speller.out, self.speller.decoder.target
         self.arena = Arena()
-        self.comment = self.keep(self.target.model.isa.syntax.comment)
-        self.switches[0], self.switches[1] = self.keep(compress[0]), self.keep(compress[1])
+        self.comment = self.arena.keep(self.target.model.isa.syntax.comment.encode())
+        for index in range(2):
+            self.switches[index] = self.arena.keep(compress[index].encode())
         self.remarks = <Text *>self.arena.take(len(remarks) * sizeof(Text))
         for index in range(len(remarks)):
-            self.remarks[index] = self.keep(remarks[index])
-
-    cdef Text keep(self, str text) except *:
-        cdef Text kept
-        encoded = text.encode()
-        self.arena.copy(text_of(encoded), &kept)
-        return kept
+            self.remarks[index] = self.arena.keep(remarks[index].encode())
 
     def write(self, Discovery discovery, dict labels, dict operands, dict statements):
         """Return the section's lines. By offset: `labels` are lines that go first, `operands`
@@ -258,7 +216,7 @@ cdef class Writer:
 
     cdef int write_word(self, int32_t offset, int size) except -1 nogil:
         cdef uint64_t word = self.speller.decoder.word_at(self.discovery.code + offset, size)
-        return self.speller.hexadecimal(word, 2 * size)
+        return self.out.add_hexadecimal(word, 2 * size)
 
     cdef int start_line(self) except -1 nogil:
         self.line_start = self.out.length
@@ -272,7 +230,7 @@ cdef class Writer:
             self.out.add_byte(c" ")
         self.out.add(self.comment)
         self.out.add_byte(c" ")
-        self.speller.hexadecimal(self.discovery.address + offset, 8)
+        self.out.add_hexadecimal(self.discovery.address + offset, 8)
         self.out.add_byte(c":")
         if size:
             self.out.add_byte(c" ")

@@ -4,11 +4,11 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport NONE
-from pysched.base.storage cimport Text, decoded
+from pysched.base.storage cimport Buffer, Text, decoded
 from pysched.program cimport program as p
 from pysched.program.program cimport Program, Statement, Expr
 from pysched.reader.dialect cimport Dialect, dialect_of
-from pysched.reader.expressions cimport Parser, next_letter, string_end
+from pysched.reader.expressions cimport Parser
 from pysched.reader.scanner cimport after, equals, first_word, starts_with
 from pysched.tables.target cimport SUB
 
@@ -97,16 +97,14 @@ cdef int add_value(Section section, Program program, Expr value, int width) exce
 
 cdef int add_bytes(Section section, Parser parser, const Statement *statement) except -1:
     cdef Text name = first_word(statement.text)
-    cdef const char *end
+    cdef Buffer letters = Buffer()
     parser.statement = statement[0]
     parser.start(after(statement.text, name))
     if parser.peek() != c'"':
         section.is_readable = False
         return 0
-    end = string_end(parser)
-    while parser.at < end:
-        section.data.append(next_letter(parser, end))
-    parser.at += 1
+    parser.string(letters)
+    section.data.extend(letters.contents())
     if not equals(name, ".ascii"):
         section.data.append(0)
     section.is_readable &= parser.peek() == 0

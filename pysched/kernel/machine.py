@@ -8,7 +8,7 @@ from pysched.errors import ModelError, PyschedError
 from pysched.isa import Macro
 from pysched.kernel.banks import SIZES, BankTable
 from pysched.kernel.lowering import Lowering
-from pysched.kernel.row_facts import RowFacts
+from pysched.kernel.row_facts import RowFacts, bits_of
 from pysched.kernel.virtual_code import LIMITS
 from pysched.tables.compile import compile_formula
 from pysched.tables.lookup import TargetLike, load_target
@@ -76,7 +76,7 @@ class Machine:
     def units(self, names: str) -> list[int]:
         """Return the units of a list such as `"t0-t6 a0"`, in the order of its items."""
         masks = map(self.target.catalog.registers, names.replace(",", " ").split())
-        return [unit for mask in masks for unit in range(mask.bit_length()) if mask >> unit & 1]
+        return [unit for mask in masks for unit in bits_of(mask)]
 
     def rows(self, mnemonic: str) -> list[RowFacts]:
         if mnemonic not in self._rows:

@@ -28,7 +28,7 @@ def fits(operand: Operand, value: int) -> bool:
     )
 
 
-def _bits(mask: int) -> list[int]:
+def bits_of(mask: int) -> list[int]:
     return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
 
 
@@ -45,10 +45,10 @@ class RowFacts:
         )
         self.is_available = not op.feature or op.feature in model.features
         registers = [n for n, each in enumerate(self.operands) if isinstance(each, Register)]
-        self.written = _bits(row["outputs"])
+        self.written = bits_of(row["outputs"])
         self.read = [n for n in registers if row["inputs"] >> n & 1 or n not in self.written]
         self.fixed_written, self.fixed_read = (
-            [64 * n + bit for n, word in enumerate(row[key]["word"]) for bit in _bits(word)]
+            [64 * n + bit for n, word in enumerate(row[key]["word"]) for bit in bits_of(word)]
             for key in ("fixed_defs", "fixed_uses")
         )
         self.base, self.offset = (

@@ -10,7 +10,6 @@ from pysched.base.storage cimport Arena
 
 
 cdef enum:
-    NOTHING = -1
     MAX_BANKS = 8
     MAX_BANK_SIZE = 64
 
@@ -29,7 +28,7 @@ cdef enum Flag:
     KEPT = 2048  # even if nothing reads its result
 
 cdef struct VirtualOp:
-    int32_t source  # its index in the list that was loaded, or NOTHING for spills and reloads
+    int32_t source  # its index in the list that was loaded, or NONE for spills and reloads
     int32_t first  # its registers are `operands[first:first + count]`, the written ones first
     int32_t detail  # a label or a slot
     int32_t origin  # what its address derives from: see `pysched.kernel.provenance`
@@ -85,6 +84,6 @@ cdef inline float frequency(const VirtualOp *item) noexcept nogil:
     return <float>(1 << 3 * min(item.depth, 8))
 
 
-# Sets each item's depth and each register's start and end (NOTHING if it is unused). Returns the
-# source of an instruction that may read a register before it is written, or NOTHING.
+# Sets each item's depth and each register's start and end (NONE if it is unused). Returns the
+# source of an instruction that may read a register before it is written, or NONE.
 cdef int32_t measure(VirtualCode code, Arena arena) except -2 nogil

@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdlib cimport free
 
+from pysched.base.registers cimport NONE
 from pysched.base.storage cimport append, reserve
 
 FLAGS = {
@@ -17,7 +18,7 @@ cdef class Descriptor:
     """What instructions of one kind share. `text` is formatted with registers, then immediates."""
 
     def __init__(
-        self, str text, int written=0, str flags="", int latency=1, int guard=0, int base=NOTHING,
+        self, str text, int written=0, str flags="", int latency=1, int guard=0, int base=NONE,
         int bytes=0,
     ):
         self.text = text
@@ -36,7 +37,7 @@ cdef class VirtualCode:
     def __init__(self, list instructions, bytearray bank_of, int units, int labels, list banks):
         """`banks` holds, for each, the registers that are free to use and those to be saved."""
         cdef int index
-        cdef Virtual register = Virtual(0, 0, NOTHING, 0, False)
+        cdef Virtual register = Virtual(0, 0, NONE, 0, False)
         self.units = units
         self.labels = labels
         self.bank_count = len(banks)
@@ -47,7 +48,7 @@ cdef class VirtualCode:
                 self.banks[index].units[position] = unit
         for index in range(len(bank_of)):
             register.bank = bank_of[index]
-            register.unit = index if index < units else NOTHING
+            register.unit = index if index < units else NONE
             append(&self.registers, &self.register_count, &self.register_capacity, &register,
                    sizeof(Virtual))
         reserve(&self.items, &self.capacity, len(instructions), sizeof(VirtualOp))
@@ -90,7 +91,7 @@ cdef class VirtualCode:
         for index in range(self.count):
             item = &self.items[index]
             own = self.operands + item.first
-            if item.source == NOTHING:
+            if item.source == NONE:
                 unit = self.registers[own[0]].unit
                 lines.append((None, (item.flags & SPILL != 0, unit, item.detail)))
             elif not (
@@ -117,7 +118,7 @@ cdef load(VirtualCode code, tuple instruction):
         if is_volatile:
             item.flags |= VOLATILE
         if offset is None:
-            item.base = NOTHING
+            item.base = NONE
         else:
             item.offset = offset
     code.items[code.count] = item
@@ -145,11 +146,11 @@ def tidy(VirtualCode code):
         drop_dead(code, arena)
         merge_copies(code, arena)
         culprit = measure(code, arena)
-    return None if culprit == NOTHING else culprit
+    return None if culprit == NONE else culprit
 
 
 cdef int make_lists(Lists *lists, Arena arena, int32_t keys, int32_t entries) except -1 nogil:
-    lists.head = numbers(arena, keys, NOTHING)
+    lists.head = numbers(arena, keys, NONE)
     lists.next = numbers(arena, entries, 0)
     lists.value = numbers(arena, entries, 0)
     lists.count = 0
@@ -189,8 +190,8 @@ cdef int drop_dead(VirtualCode code, Arena arena) except -1 nogil:
         item = &code.items[pending[waiting]]
         for operand in range(item.first + item.written, item.first + item.count):
             register = code.operands[operand]
-            link, writers.head[register] = writers.head[register], NOTHING
-            while link != NOTHING:
+            link, writers.head[register] = writers.head[register], NONE
+            while link != NONE:
                 index = writers.value[link]
                 if code.items[index].flags & DELETED:
                     code.items[index].flags &= ~DELETED
@@ -203,10 +204,10 @@ cdef int drop_dead(VirtualCode code, Arena arena) except -1 nogil:
 
 cdef int merge_copies(VirtualCode code, Arena arena) except -1 nogil:
     """Turn `t = ...; v = t` into `v = ...`, where t lives in one block and v rests meanwhile."""
-    cdef int32_t *first = numbers(arena, code.register_count, NOTHING)  # positions
-    cdef int32_t *last = numbers(arena, code.register_count, NOTHING)
-    cdef int32_t *touched = numbers(arena, code.register_count, NOTHING)
-    cdef int32_t *merged = numbers(arena, code.register_count, NOTHING)
+    cdef int32_t *first = numbers(arena, code.register_count, NONE)  # positions
+    cdef int32_t *last = numbers(arena, code.register_count, NONE)
+    cdef int32_t *touched = numbers(arena, code.register_count, NONE)
+    cdef int32_t *merged = numbers(arena, code.register_count, NONE)
     cdef int32_t index, operand, register, old, position, block_start = 0
     cdef VirtualOp *item
     for index in range(code.count):
@@ -214,7 +215,7 @@ cdef int merge_copies(VirtualCode code, Arena arena) except -1 nogil:
         for operand in range(item.count - 1, -1, -1):
             register = code.operands[item.first + operand]
             last[register] = 2 * index + (operand < item.written)
-            if first[register] == NOTHING:
+            if first[register] == NONE:
                 first[register] = last[register]
     for index in range(code.count):
         item = &code.items[index]
@@ -237,8 +238,8 @@ cdef int merge_copies(VirtualCode code, Arena arena) except -1 nogil:
         item = &code.items[index]
         for operand in range(item.first, item.first + item.count):
             register = merged[code.operands[operand]]
-            if register != NOTHING:
-                if merged[register] != NOTHING:
+            if register != NONE:
+                if merged[register] != NONE:
                     register = merged[register]
                     merged[code.operands[operand]] = register
                 code.operands[operand] = register
@@ -248,7 +249,7 @@ cdef int merge_copies(VirtualCode code, Arena arena) except -1 nogil:
 
 cdef int find_blocks(VirtualCode code, Arena arena, Blocks *blocks) except -1 nogil:
     cdef int32_t *place = numbers(arena, code.labels, 0)
-    cdef int32_t *loop_end = numbers(arena, code.count, NOTHING)  # by the loop's first instruction
+    cdef int32_t *loop_end = numbers(arena, code.count, NONE)  # by the loop's first instruction
     cdef int32_t *closing = numbers(arena, code.count, 0)
     cdef int32_t index, depth = 0
     cdef VirtualOp *item
@@ -274,7 +275,7 @@ cdef int find_blocks(VirtualCode code, Arena arena, Blocks *blocks) except -1 no
         if index and blocks.of[index] != blocks.of[index - 1] and not item[-1].flags & STOPS:
             push(&blocks.predecessors, blocks.of[index], blocks.of[index - 1])
     for index in range(code.count):
-        if loop_end[index] != NOTHING:
+        if loop_end[index] != NONE:
             depth += 1
             closing[loop_end[index]] += 1
         code.items[index].depth = min(depth, 100)
@@ -283,7 +284,7 @@ cdef int find_blocks(VirtualCode code, Arena arena, Blocks *blocks) except -1 no
 
 
 cdef inline void cover(Virtual *register, int32_t position) noexcept nogil:
-    if register.start == NOTHING or position < register.start:
+    if register.start == NONE or position < register.start:
         register.start = position
     register.end = max(register.end, position)
 
@@ -297,12 +298,12 @@ cdef int32_t measure(VirtualCode code, Arena arena) except -2 nogil:
     find_blocks(code, arena, &blocks)
     make_lists(&reads, arena, code.register_count, code.operand_count)
     make_lists(&writes, arena, code.register_count, code.operand_count)
-    cdef int32_t *written_in = numbers(arena, code.register_count, NOTHING)
-    cdef int32_t *sets = numbers(arena, blocks.count, NOTHING)  # the register being traced, if so
-    cdef int32_t *enters = numbers(arena, blocks.count, NOTHING)
+    cdef int32_t *written_in = numbers(arena, code.register_count, NONE)
+    cdef int32_t *sets = numbers(arena, blocks.count, NONE)  # the register being traced, if so
+    cdef int32_t *enters = numbers(arena, blocks.count, NONE)
     cdef int32_t *pending = numbers(arena, blocks.count, 0)
     for register in range(code.register_count):
-        code.registers[register].start = code.registers[register].end = NOTHING
+        code.registers[register].start = code.registers[register].end = NONE
     for index in range(code.count):
         item, block = &code.items[index], blocks.of[index]
         for operand in range(item.count - 1, -1, -1):
@@ -317,11 +318,11 @@ cdef int32_t measure(VirtualCode code, Arena arena) except -2 nogil:
                 push(&reads, register, index)
     for register in range(code.units, code.register_count):
         link = writes.head[register]
-        while link != NOTHING:
+        while link != NONE:
             sets[writes.value[link]] = register
             link = writes.next[link]
         read = reads.head[register]
-        while read != NOTHING:
+        while read != NONE:
             pending[0] = blocks.of[reads.value[read]]
             waiting = enters[pending[0]] != register
             enters[pending[0]] = register
@@ -332,7 +333,7 @@ cdef int32_t measure(VirtualCode code, Arena arena) except -2 nogil:
                     return code.items[reads.value[read]].source
                 cover(&code.registers[register], 2 * blocks.first[block])
                 link = blocks.predecessors.head[block]
-                while link != NOTHING:
+                while link != NONE:
                     block = blocks.predecessors.value[link]
                     cover(&code.registers[register], 2 * blocks.first[block + 1] - 1)
                     if sets[block] != register and enters[block] != register:
@@ -341,4 +342,4 @@ cdef int32_t measure(VirtualCode code, Arena arena) except -2 nogil:
                         waiting += 1
                     link = blocks.predecessors.next[link]
             read = reads.next[read]
-    return NOTHING
+    return NONE

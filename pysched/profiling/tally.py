@@ -46,8 +46,9 @@ class Places:
 
 class Tally:
     def __init__(self, places: Places, tracer: RunTracer) -> None:
-        self.places, self.target, self.tracer = places, places.target, tracer
+        self.places, self.target = places, places.target
         self.sites = tracer.counts()
+        self.stalls, self.hazards, self.stack_hazards = tracer.events()
         self.total = Counts()
         self.functions: dict[FunctionExtent, FunctionProfile] = {}
 
@@ -80,7 +81,7 @@ class Tally:
 
     def _stalls(self) -> list[StallSite]:
         listed: list[StallSite] = []
-        stalls = sorted(self.tracer.stalls(), key=lambda stall: -stall[-1])
+        stalls = sorted(self.stalls, key=lambda stall: -stall[-1])
         for site, culprit, reason, subject, cycles in stalls:
             row = None if culprit == NONE else self.sites[culprit][1]
             kind, name, cause = describe_stall(self.target, reason, subject, row)
@@ -97,10 +98,10 @@ class Tally:
         rules = self.target.model.hazards
         met = [
             HazardMet(*self._places(site, culprit), rules[rule].name, times)
-            for site, culprit, _, rule, times in self.tracer.hazards()
+            for site, culprit, _, rule, times in self.hazards
         ] + [
             HazardMet(*self._places(site, culprit), STACK_HAZARD, times)
-            for site, culprit, _, _, times in self.tracer.stack_hazards()
+            for site, culprit, _, _, times in self.stack_hazards
         ]
         return sorted(met, key=lambda hazard: -hazard.times)
 

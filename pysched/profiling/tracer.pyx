@@ -118,26 +118,18 @@ cdef class RunTracer:
             for site in self.sites[:self.site_count]
         ]
 
-    def stalls(self):
-        """Return each (site, culprit, cause, subject, cycles)."""
-        return self.events(STALL)
+    def events(self):
+        """Return the stalls, the hazards, and the accesses below the stack pointer.
 
-    def hazards(self):
-        """Return each (site, culprit, 0, rule, times)."""
-        return self.events(HAZARD)
-
-    def stack_hazards(self):
-        """Return each (site, NONE, 0, 0, times) that touched memory below the stack pointer."""
-        return self.events(STACK_HAZARD)
-
-    cdef list events(self, EventKind kind):
+        Each is (site, culprit, cause, subject, cycles or times). A hazard's subject is its rule.
+        """
         cdef const Event *event
-        found = []
+        found = [], [], []  # by EventKind
         for index in range(self.site_count):
             event = self.sites[index].events
             while event:
-                if event.kind == kind:
-                    found.append((index, event.culprit, event.cause, event.subject, event.amount))
+                fields = index, event.culprit, event.cause, event.subject, event.amount
+                found[<int>event.kind].append(fields)
                 event = event.next
         return found
 

@@ -1,15 +1,15 @@
-"""Making and changing instructions."""
+"""Making, changing and encoding instructions."""
 
 from libc.string cimport memset
 
 from pysched.base.registers cimport (
     NONE, add_unit, count_trailing_zeros, is_empty, no_registers, unite, without,
 )
-from pysched.program.program cimport FIXED_OPERANDS, RETURNS, REWRITTEN
+from pysched.program.program cimport AS_WRITTEN, FIXED_OPERANDS, RETURNS, REWRITTEN
 from pysched.tables.target cimport (
     ADD, CALLS, COMPRESS_MODE, CONDITIONAL, INDIRECT, JUMPS, KEYWORD_OPERAND, MAX_OPERANDS,
-    MODE_SLOT, OR, SYMBOLIC_SLOT, VARIABLE, VARIABLE_SLOTS, XOR, Form, Row, RowAlias, Term,
-    evaluate,
+    MODE_SLOT, OR, SYMBOLIC_SLOT, UNKNOWN_ROW, VARIABLE, VARIABLE_SLOTS, XOR, Form, Row, RowAlias,
+    Term, evaluate,
 )
 
 
@@ -185,3 +185,54 @@ cdef inline bint is_zero(
     if target.rows[instruction.row].inputs >> position & 1:
         return has(&target.abi.zeros, instruction.operand[position])
     return instruction.operand[position] == 0
+
+
+# The bits of an instruction.
+
+cdef inline Encoding pack(Target target, const Form *form, const int64_t *values) noexcept nogil:
+    cdef Encoding encoding = Encoding(form.bits, form.size, NULL)
+    cdef const OperandRule *rule
+    cdef int position
+    for position in range(form.operand_count):
+        rule = &target.rules[form.rule[position]]
+        if values[SYMBOLIC_SLOT] >> position & 1:
+            encoding.rule = rule
+        elif rule.kind == REGISTER_OPERAND:
+            encoding.bits |= field_of(rule, values[position] - rule.first_unit)
+        else:
+            encoding.bits |= field_of(rule, values[position])
+    return encoding
+
+
+cdef Encoding encode(Target target, const Instruction *word, int symbolic) noexcept nogil:
+    """Encode in full length. `symbolic` is the position of the operand to leave out, or NONE."""
+    cdef int64_t values[VARIABLE_SLOTS]
+    cdef const Form *form = &target.forms[
+        word.form if word.row == UNKNOWN_ROW else target.rows[word.row].form
+    ]
+    cdef int position
+    for position in range(form.operand_count):
+        values[position] = word.operand[position]
+    values[SYMBOLIC_SLOT] = 0 if symbolic == NONE else 1 << symbolic
+    return pack(target, form, values)
+
+
+cdef bint shorten(
+    Target target, const Instruction *word, int symbolic, Encoding *encoding
+) noexcept nogil:
+    """Encode in the short form that was written, or one that the assembler may pick."""
+    cdef int64_t values[VARIABLE_SLOTS]
+    cdef const Form *form = &target.forms[word.form]
+    cdef int pattern = target.rows[word.row].first_short
+    if form.size and form.row == NONE and form.pattern != NONE:
+        if match_pattern(target, form.pattern, word, symbolic, values):
+            encoding[0] = pack(target, form, values)
+            return True
+    if not word.modes & COMPRESS_MODE or word.flags & AS_WRITTEN:
+        return False
+    while pattern != NONE:
+        if match_pattern(target, pattern, word, symbolic, values):
+            encoding[0] = pack(target, &target.forms[target.patterns[pattern].form], values)
+            return True
+        pattern = target.patterns[pattern].next
+    return False

@@ -185,10 +185,7 @@ cdef class Program:
 
 
 cdef inline Expr constant_value(int64_t constant) noexcept nogil:
-    cdef Expr value
-    value.constant = constant
-    value.symbol = value.node = -1
-    return value
+    return Expr(constant, -1, -1)
 
 
 cdef inline bint is_constant(const Expr *value) noexcept nogil:

@@ -88,11 +88,7 @@ cdef class Program:
 
     cdef int32_t add_symbol(self, Text name, uint32_t flags) except -1 nogil:
         """Add a symbol that cannot be found by its name."""
-        cdef Symbol symbol
-        symbol.name = name
-        symbol.value = constant_value(0)
-        symbol.statement = NONE
-        symbol.flags = flags
+        cdef Symbol symbol = Symbol(name, constant_value(0), NONE, flags)
         return append(&self.symbols, &self.symbol_count, &self.symbol_room, &symbol, sizeof(Symbol))
 
     cdef int32_t symbol_named(self, Text name) except -1 nogil:

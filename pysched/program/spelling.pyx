@@ -1,10 +1,10 @@
-"""Writing an instruction whose operands have changed."""
+"""The text of an instruction."""
 
 from pysched.base.registers cimport NONE
 from pysched.program.instructions cimport match_pattern
 from pysched.tables.target cimport (
-    KEYWORD_OPERAND, MAX_OPERANDS, MAX_SPELLINGS, REGISTER_OPERAND, SYMBOLIC_SLOT, VARIABLE_SLOTS,
-    Form,
+    IMMEDIATE_OPERAND, KEYWORD_OPERAND, MAX_OPERANDS, MAX_SPELLINGS, REGISTER_OPERAND,
+    SYMBOLIC_SLOT, VARIABLE_SLOTS,
 )
 
 
@@ -14,10 +14,14 @@ cdef int spell(
     """Write it by the alias that it came in, if that still fits, and else by its row."""
     cdef int64_t values[VARIABLE_SLOTS]
     cdef const Form *form = &program.target.forms[instruction.form]
-    cdef const OperandRule *rule
+    cdef Notation notation = Notation(
+        gap, comma, program.target.unit_words + instruction.spelling, False
+    )
+    cdef Text symbol = Text(NULL, 0)
     cdef int position, symbolic = NONE
     if instruction.reference != NONE:
         symbolic = program.references[instruction.reference].position
+        symbol = program.references[instruction.reference].text
     if (
         form.pattern == NONE
         or not match_pattern(program.target, form.pattern, instruction, symbolic, values)
@@ -26,46 +30,49 @@ cdef int spell(
         values[SYMBOLIC_SLOT] = 0 if symbolic == NONE else 1 << symbolic
         for position in range(MAX_OPERANDS):
             values[position] = instruction.operand[position]
-    out.add(program.target.mnemonic_names[form.mnemonic])
-    for position in range(form.operand_count):
-        rule = &program.target.rules[form.rule[position]]
-        if (
-            rule.optional and position == form.operand_count - 1
-            and values[position] == rule.fallback
-        ):
-            break
-        if position == 0:
-            out.add(gap)
-        elif (
-            not form.bases >> position & 1
-            or rule_before(program.target, form, position).kind == REGISTER_OPERAND
-        ):
-            out.add(comma)
-        if form.bases >> position & 1:
+    cdef int count = form.operand_count
+    if count and is_implied(program.target, form, values, count - 1):
+        count -= 1
+    return spell_form(program.target, form, values, count, symbol, &notation, out)
+
+
+cdef int spell_form(
+    Target target, const Form *form, const int64_t *values, int count, Text symbol,
+    const Notation *notation, Buffer out,
+) except -1 nogil:
+    """Write the mnemonic and `count` operands. `symbol` stands for those in SYMBOLIC_SLOT."""
+    cdef const OperandRule *rule
+    cdef int position
+    cdef bint is_base, follows_offset = False
+    out.add(target.mnemonic_names[form.mnemonic])
+    for position in range(count):
+        rule, is_base = &target.rules[form.rule[position]], form.bases >> position & 1
+        if not (is_base and follows_offset):
+            out.add(notation.comma if position else notation.gap)
+        if is_base:
             out.add_byte(c"(")
         if values[SYMBOLIC_SLOT] >> position & 1:
-            out.add(program.references[instruction.reference].text)
+            out.add(symbol)
         else:
-            spell_operand(program.target, rule, values[position], instruction.spelling, out)
-        if form.bases >> position & 1:
+            spell_operand(target, rule, values[position], notation, out)
+        if is_base:
             out.add_byte(c")")
+        follows_offset = rule.kind == IMMEDIATE_OPERAND
     return 0
 
 
-cdef inline const OperandRule *rule_before(
-    Target target, const Form *form, int position
-) noexcept nogil:
-    return &target.rules[form.rule[position - 1]]
-
-
 cdef int spell_operand(
-    Target target, const OperandRule *rule, int64_t value, int spelling, Buffer out
+    Target target, const OperandRule *rule, int64_t value, const Notation *notation, Buffer out
 ) except -1 nogil:
-    cdef int word
     if rule.kind == REGISTER_OPERAND:
-        return out.add(target.word_names[target.unit_words[value * MAX_SPELLINGS + spelling]])
-    word = keyword_for(target, rule, value) if rule.kind == KEYWORD_OPERAND else NONE
-    return out.add_number(value) if word == NONE else out.add(target.word_names[word])
+        return out.add(target.word_names[notation.registers[value * MAX_SPELLINGS]])
+    cdef int word = keyword_for(target, rule, value) if rule.kind == KEYWORD_OPERAND else NONE
+    if word != NONE:
+        return out.add(target.word_names[word])
+    if rule.is_signed or value < 256 or not notation.has_hexadecimal:
+        return out.add_number(value)
+    out.add_string("0x")
+    return out.add_hexadecimal(value, 1)
 
 
 cdef int32_t keyword_for(Target target, const OperandRule *rule, int64_t value) noexcept nogil:

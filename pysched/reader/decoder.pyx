@@ -3,7 +3,8 @@
 cimport cython
 
 from pysched.base.registers cimport NONE, RegisterSet, count_ones, has, is_empty, pop_unit, unite
-from pysched.program.instructions cimport accepts, derive, rule_of, start_instruction
+from pysched.base.storage cimport fetch, store
+from pysched.program.instructions cimport accepts, derive, field_of, rule_of, start_instruction
 from pysched.program.program cimport FIXED_OPERANDS, IS_NOP
 from pysched.program.spelling cimport keyword_for
 from pysched.tables.target cimport (
@@ -51,11 +52,9 @@ cdef class Decoder:
         distance. What matches no form has UNKNOWN_ROW.
         """
         cdef int64_t values[VARIABLE_SLOTS]
-        cdef uint64_t window = 0
+        cdef int index, size = min(available, <Py_ssize_t>LONGEST_WORD)
+        cdef uint64_t window = fetch(<const char *>code, size, False)
         cdef const Candidate *candidate
-        cdef int index
-        for index in range(min(available, <Py_ssize_t>LONGEST_WORD)):
-            window |= <uint64_t>code[index] << 8 * index
         cdef int key = window >> 8 * self.key_byte & 255
         for index in range(self.first[key], self.first[key + 1]):
             candidate = &self.candidates[index]
@@ -72,11 +71,7 @@ cdef class Decoder:
         return out.size
 
     cdef uint64_t word_at(self, const uint8_t *code, int size) noexcept nogil:
-        cdef uint64_t word = 0
-        cdef int index
-        for index in range(size):
-            word = word << 8 | code[index if self.big_endian else size - 1 - index]
-        return word
+        return fetch(<const char *>code, size, self.big_endian)
 
     cdef bint read_operands(self, int32_t form, uint64_t word, int64_t *values) noexcept nogil:
         """Whether `word` holds legal operands of `form`. `values` has VARIABLE_SLOTS."""
@@ -133,30 +128,21 @@ cdef inline int width_of(const OperandRule *rule) noexcept nogil:
 
 cdef uint64_t fixed_bits(Target target, int32_t index) noexcept nogil:
     cdef const Form *form = &target.forms[index]
-    cdef const OperandRule *rule
     cdef uint64_t mask = low_bits(8 * form.size)
-    cdef int position, piece
+    cdef int position
     for position in range(form.operand_count):
-        rule = &target.rules[form.rule[position]]
-        for piece in range(rule.piece_count):
-            mask &= ~(low_bits(rule.piece_width[piece]) << rule.piece_position[piece])
+        mask &= ~field_of(&target.rules[form.rule[position]], -1)
     return mask
 
 
 cdef Candidate candidate_for(Decoder decoder, int32_t form) noexcept nogil:
+    cdef char mask[LONGEST_WORD]
+    cdef char bits[LONGEST_WORD]
     cdef int size = decoder.target.forms[form].size
-    cdef uint64_t mask = fixed_bits(decoder.target, form)
-    cdef uint64_t bits = decoder.target.forms[form].bits & mask
-    if decoder.big_endian:
-        mask, bits = reversed_bytes(mask, size), reversed_bytes(bits, size)
-    return Candidate(mask, bits, form, size)
-
-
-cdef uint64_t reversed_bytes(uint64_t word, int size) noexcept nogil:
-    cdef uint64_t result = 0
-    for _ in range(size):
-        result, word = result << 8 | word & 255, word >> 8
-    return result
+    cdef uint64_t fixed = fixed_bits(decoder.target, form)
+    store(mask, fixed, size, decoder.big_endian)
+    store(bits, decoder.target.forms[form].bits & fixed, size, decoder.big_endian)
+    return Candidate(fetch(mask, size, False), fetch(bits, size, False), form, size)
 
 
 cdef void find_lengths(Decoder decoder, const Candidate *every, int32_t count) noexcept nogil:

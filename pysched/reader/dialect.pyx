@@ -3,7 +3,7 @@
 cimport cython
 
 from pysched.base.registers cimport NONE
-from pysched.base.storage cimport text_between, text_of
+from pysched.base.storage cimport text_between
 from pysched.reader.scanner cimport after, first_word, starts_with
 
 cdef dict GNU_DIRECTIVES = {
@@ -47,14 +47,14 @@ cdef class Dialect:
         self.names = NameTable()
         self.switch_names = NameTable()
         self.comment = ord(syntax.comment)
-        self.nop = keep(self, syntax.nop)
+        self.nop = self.arena.keep(syntax.nop.encode())
         self.unlisted.action = UNLISTED
         self.frame.action = DESCRIBE_FRAME
         self.interpret = syntax.interpret
         self.prefix_count = len(syntax.local_prefixes)
         self.local_prefixes = <Text *>self.arena.take(self.prefix_count * sizeof(Text))
         for index, prefix in enumerate(syntax.local_prefixes):
-            self.local_prefixes[index] = keep(self, prefix)
+            self.local_prefixes[index] = self.arena.keep(prefix.encode())
         list_directives(self, syntax)
         list_switches(self, syntax, target.catalog)
 
@@ -88,13 +88,6 @@ cdef class Dialect:
         return False
 
 
-cdef Text keep(Dialect dialect, str text) except *:
-    cdef Text kept
-    encoded = text.encode()
-    dialect.arena.copy(text_of(encoded), &kept)
-    return kept
-
-
 cdef list_directives(Dialect dialect, syntax):
     cdef Directive *directive
     widths, sections = {**GNU_DATA, **syntax.data}, {**GNU_SECTIONS, **syntax.sections}
@@ -106,11 +99,11 @@ cdef list_directives(Dialect dialect, syntax):
     actions |= dict.fromkeys(syntax.function_starts, START_FUNCTION)
     dialect.directives = <Directive *>dialect.arena.take(len(actions) * sizeof(Directive))
     for index, (name, action) in enumerate(actions.items()):
-        dialect.names.put(keep(dialect, name), index)
+        dialect.names.put(dialect.arena.keep(name.encode()), index)
         directive = &dialect.directives[<int>index]
         directive.action = action
         directive.width = widths.get(name, 0)
-        directive.section = keep(dialect, sections.get(name, ""))
+        directive.section = dialect.arena.keep(sections.get(name, "").encode())
         directive.may_switch = name in switching
         directive.settles = name in syntax.settling or action == IDENTIFY
 
@@ -124,7 +117,7 @@ cdef list_switches(Dialect dialect, syntax, catalog):
         switch = &dialect.switches[<int>index]
         switch.sets, switch.clears = catalog.mode_change(change)
         switch.stack = {"push": PUSH_MODES, "pop": POP_MODES}.get(change, KEEP_STACK)
-        switch.text = keep(dialect, text)
+        switch.text = dialect.arena.keep(text.encode())
         dialect.switch_names.put(switch.text, index)
 
 

@@ -7,9 +7,9 @@ from libc.stdlib cimport free
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport append, decoded, text_between, text_of
 from pysched.program cimport program as p
-from pysched.program.program cimport Section, Statement, Expr, constant_value, is_constant
+from pysched.program.program cimport Expr, Section, Statement, constant_value, is_constant
 from pysched.reader cimport dialect as d
-from pysched.reader.expressions cimport DEFERRED, next_letter, string_end
+from pysched.reader.expressions cimport DEFERRED
 from pysched.reader.operands cimport mark_names
 from pysched.reader.scanner cimport (
     contains, end_of, equals, first_word, is_blank, is_digit, starts_with,
@@ -185,13 +185,9 @@ cdef int read_bytes(Parser parser, Buffer letters) except -1 nogil:
 
 cdef int read_strings(Parser parser, Text directive, Buffer letters) except -2 nogil:
     """Fill `letters`, and return their number, or NONE if an operand is no string."""
-    cdef const char *end
     letters.length = 0
     while parser.peek() == c'"':
-        end = string_end(parser)
-        while parser.at < end:
-            letters.add_byte(next_letter(parser, end))
-        parser.at += 1
+        parser.string(letters)
         if parser.peek() != c'"' and not equals(directive, ".ascii"):
             letters.add_byte(0)
         parser.take(c",")

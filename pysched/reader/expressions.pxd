@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from pysched.base.storage cimport NameTable, Text
-from pysched.program.program cimport Program, Statement, Expr
+from pysched.base.storage cimport Buffer, NameTable, Text
+from pysched.program.program cimport Expr, Program, Statement
 
 
 cdef enum:
@@ -28,6 +28,7 @@ cdef class Parser:
     cdef Text name(self) noexcept nogil
     cdef int expression(self, Expr *value) except -1 nogil
     cdef int constant(self, int64_t *number) except -1 nogil
+    cdef int string(self, Buffer letters) except -1 nogil
     cdef int finish(self) except -1 nogil
     cdef int symbol_value(self, Text name, Expr *value) except -1 nogil
     cdef int32_t register_word(self, Text name) noexcept nogil
@@ -36,7 +37,3 @@ cdef class Parser:
     cdef void mark(self, const Expr *value, uint32_t flags) noexcept nogil
     cdef int fail(self, const char *at, const char *message, Text subject) except -1 nogil
     cdef error(self, const char *at, str message, str hint=*)
-
-
-cdef const char *string_end(Parser parser) except NULL nogil
-cdef int next_letter(Parser parser, const char *end) noexcept nogil

@@ -79,6 +79,17 @@ cdef class Parser:
         number[0] = value.constant
         return 0
 
+    cdef int string(self, Buffer letters) except -1 nogil:
+        """Add the letters of the next string to `letters`."""
+        if self.peek() != c'"':
+            self.fail(self.at, "expected a string, not `{}`", text_between(self.at, self.end))
+        cdef const char *closing = skip_string(self.at, self.end) - 1
+        self.at += 1
+        while self.at < closing:
+            letters.add_byte(next_letter(self, closing))
+        self.at += 1
+        return 0
+
     cdef int finish(self) except -1 nogil:
         if self.peek():
             self.fail(self.at, "unexpected `{}`", text_between(self.at, self.end))
@@ -239,7 +250,6 @@ cdef int binary(Parser parser, Expr *left, int above) except -1 nogil:
 
 
 cdef int combine(Parser parser, Operator operator, Expr *left, Expr right) except -1 nogil:
-    cdef Node node
     cdef bint is_sum = operator == ADD or operator == SUB
     if operator == ADD and is_constant(left):
         left[0], right = right, left[0]
@@ -248,9 +258,7 @@ cdef int combine(Parser parser, Operator operator, Expr *left, Expr right) excep
     if is_constant(&right) and (is_sum or is_constant(left)):
         left.constant = apply(operator, left.constant, right.constant, 64)
     else:
-        node.operator, node.left, node.right = operator, left[0], right
-        left[0] = constant_value(0)
-        left.node = parser.program.add_node(node)
+        left[0] = Expr(0, NONE, parser.program.add_node(Node(operator, left[0], right)))
     return 0
 
 
@@ -331,14 +339,6 @@ cdef int character(Parser parser, Expr *value) except -1 nogil:
             value.constant = letters[index + 1]
     parser.at += parser.at < parser.end and parser.at[0] == c"'"
     return 0
-
-
-cdef const char *string_end(Parser parser) except NULL nogil:
-    """Step inside the next string, and return where its closing quote is."""
-    if parser.peek() != c'"':
-        parser.fail(parser.at, "expected a string, not `{}`", text_between(parser.at, parser.end))
-    parser.at += 1
-    return skip_string(parser.at - 1, parser.end) - 1
 
 
 cdef int next_letter(Parser parser, const char *end) noexcept nogil:

@@ -19,5 +19,4 @@ cdef inline bint gets_slot(Target target, const Instruction *word) noexcept nogi
     return word.flags & JUMPS and target.delay_slots and is_reordered(word)
 
 
-cdef int follow_assembler(Program program) except -1 nogil
 cdef int arrange(Program program, Manner manner) except -1 nogil

@@ -33,11 +33,6 @@ cdef struct History:
     int32_t slots_left        # until an unconditional jump has left
 
 
-cdef int follow_assembler(Program program) except -1 nogil:
-    """Set each instruction's `padding`, and flag the ones that GNU as has SWAPPED into a slot."""
-    return arrange(program, Manner(2, False, NULL))
-
-
 cdef int arrange(Program program, Manner manner) except -1 nogil:
     """Set `padding` and SWAPPED on every word. A macro's padding is that of all its parts."""
     if program.target.delay_slots or program.target.costs.hazard_count:

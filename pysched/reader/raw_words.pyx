@@ -9,11 +9,10 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free
 
 from pysched.base.registers cimport NONE, is_empty, unite
-from pysched.base.storage cimport Buffer, Text, text_between, text_of
+from pysched.base.storage cimport Buffer, Text, as_bytes, text_between
 from pysched.program cimport program as p
-from pysched.program.encoding cimport encode
-from pysched.program.instructions cimport start_instruction
-from pysched.program.program cimport Instruction, Passage, Program, Statement, Expr
+from pysched.program.instructions cimport encode, start_instruction
+from pysched.program.program cimport Expr, Instruction, Passage, Program, Statement
 from pysched.reader.decoder cimport LONGEST_WORD, Decoder, decoder_for, is_unusual
 from pysched.reader.dialect cimport dialect_of
 from pysched.reader.directives cimport read_strings
@@ -341,7 +340,7 @@ cdef add_word(Program program, Statement statement, RawWord word, bint is_one_of
         line = b"\t" + word.text
         if statement.raw.start <= text_end < end_of(statement.raw):  # it may hold a pragma
             line += as_bytes(text_between(text_end, end_of(statement.raw)))
-        program.arena.copy(text_of(line), &statement.raw)
+        statement.raw = program.arena.keep(line)
         statement.text = Text(statement.raw.start + 1, len(word.text))
     if word.runs:
         statement.kind, statement.count = p.INSTRUCTION, 1
@@ -358,7 +357,3 @@ cdef add(Program program, Statement statement, Instruction *instruction):
         instruction.statement = program.statement_count
         statement.subject = program.add_instruction(instruction[0])
     program.add_statement(&statement)
-
-
-cdef inline bytes as_bytes(Text text):
-    return text.start[:text.length]

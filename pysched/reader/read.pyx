@@ -4,7 +4,9 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from pysched.base.registers cimport NONE
-from pysched.base.storage cimport Buffer, NameTable, Text, decoded, reserve, text_between, text_of
+from pysched.base.storage cimport (
+    Arena, Buffer, NameTable, Text, as_bytes, decoded, reserve, text_between, text_of,
+)
 from pysched.program cimport program as p
 from pysched.program.program cimport Passage, Program, Statement
 from pysched.reader cimport dialect as d
@@ -16,11 +18,12 @@ from pysched.reader.scanner cimport (
     Scanned, Scanner, after, contains, end_of, equals, first_word, is_digit, scan, skip_blanks,
     start_scanner, starts_with,
 )
-from pysched.tables.target cimport UNKNOWN_ROW, Target
+from pysched.tables.target cimport Target
 
 import os
 
 from pysched.errors import AssemblyError, Location
+from pysched.reader.whole_file import finish_reading, symbol_facts
 
 cdef bytes BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
@@ -33,7 +36,6 @@ cdef enum:
     MOST_SUBSTITUTIONS = 100_000  # macro calls, and turns of `.irp` and `.irpc`
     MOST_INCLUDES = 10_000
     LARGEST_FILE = 1 << 30
-    USES = p.JUMPED_TO | p.CALLED | p.TAKEN_BY_CODE | p.TAKEN_BY_DATA | p.TAKEN_WITH_OFFSET
 
 cdef enum Branch:  # of an open `.if`
     TAKING, WAITING, FINISHED
@@ -67,30 +69,9 @@ def read(
     if not reader.matcher.wants_facts:
         return draft
     # Some macro depends on what its symbol is, which the file may tell only later.
-    from pysched.reader.symbol_facts import symbol_facts
     reader = Reader(*settings, modes, small_data, expander)
     reader.matcher.facts = symbol_facts(draft, small_data)
     return reader.run()
-
-
-def has_raw_words(Program program):
-    """Whether `pysched.reader.raw_words` may find something. Compiler output seldom needs it."""
-    cdef char *has_code = <char *>program.arena.take(program.section_count)
-    cdef const Statement *statement
-    cdef const p.Section *section
-    cdef int32_t index
-    for index in range(program.instruction_count):
-        if program.instructions[index].row == UNKNOWN_ROW:
-            return True
-        statement = &program.statements[program.instructions[index].statement]
-        has_code[program.sections[statement.section].whole] = True
-    for index in range(program.statement_count):
-        statement = &program.statements[index]
-        section = &program.sections[statement.section]
-        if statement.kind in (p.VALUES, p.BYTES):
-            if has_code[section.whole] or section.flags & p.CODE_SECTION:
-                return True
-    return False
 
 
 cdef bytes text_in(bytes contents, str name):
@@ -102,10 +83,7 @@ cdef bytes text_in(bytes contents, str name):
 
 
 cdef predefine(Program program, str name, int flags, int64_t value):
-    cdef Text kept
-    encoded = name.encode()
-    program.arena.copy(text_of(encoded), &kept)
-    cdef int32_t symbol = program.symbol_named(kept)
+    cdef int32_t symbol = program.symbol_named(program.arena.keep(name.encode()))
     program.symbols[symbol].flags |= flags
     program.symbols[symbol].value.constant = value
 
@@ -113,6 +91,7 @@ cdef predefine(Program program, str name, int flags, int64_t value):
 @cython.final
 cdef class Reader:
     cdef Program program
+    cdef Arena arena  # the program's
     cdef Dialect dialect
     cdef Parser parser
     cdef Matcher matcher
@@ -132,6 +111,7 @@ cdef class Reader:
     ):
         self.expander = expander
         self.program = Program(target, source, name)
+        self.arena = self.program.arena
         for symbol in target.model.isa.abi.pinned_symbols:
             predefine(self.program, symbol, p.PINS, 0)
         for symbol, value in (symbols or {}).items():
@@ -153,23 +133,21 @@ cdef class Reader:
         with nogil:
             make_room(self.program, main.scanner.end - main.scanner.cursor)
             self.read_all(&main)
-            check_symbols(self.program)
-            mark_aliases(self.program)
-            measure_repeats(self.program)
+        finish_reading(self.program)
         return self.program
 
     cdef Source source_of(self, Text text, int file, int line, int depth) noexcept nogil:
         return Source(start_scanner(text, line, self.dialect.comment), file, depth, False, 0, 0)
 
     cdef int read_all(self, Source *source) except -1 nogil:
-        """Read `source` to its end, and return an Reading."""
+        """Read `source` to its end, and return a Reading."""
         cdef Scanned found
         cdef const char *passage_start = source.scanner.cursor
         cdef int32_t first = self.program.statement_count
         cdef int outcome = GO_ON, open_conditions = self.condition_depth
         if source.depth == 0:
             self.is_plain = True
-        while outcome == GO_ON and scan(&source.scanner, self.program.arena, &found):
+        while outcome == GO_ON and scan(&source.scanner, self.arena, &found):
             self.locate(source, &found)
             outcome = self.read_statement(source, &found)
             if source.depth:
@@ -290,7 +268,7 @@ cdef class Reader:
         place = self.program.statement_count, self.parser.statement.modes
         text = self.attempt(self.expander, (decoded(name).lower(), decoded(operands), *place))
         if text:
-            self.read_body(source, self.keep(text.encode()))
+            self.read_body(source, self.arena.keep(text.encode()))
         return bool(text)
 
     cdef int read_comment(self, Text raw) except -1 nogil:
@@ -364,7 +342,7 @@ cdef class Reader:
             return self.define_macro(source, operands)
         if action == d.PURGE_MACRO:
             with gil:
-                self.macro_names.put(self.keep(as_bytes(self.parser.name()).lower()), NONE)
+                self.macro_names.put(self.arena.keep(as_bytes(self.parser.name()).lower()), NONE)
             return self.add(p.DEFINITION)
         if d.REPEAT <= action <= d.REPEAT_LETTERS:
             return self.repeat(source, action, operands)
@@ -384,7 +362,7 @@ cdef class Reader:
         cdef int depth = 1
         cdef d.Action action
         cdef const char *start = source.scanner.cursor
-        while scan(&source.scanner, self.program.arena, &found):
+        while scan(&source.scanner, self.arena, &found):
             action = self.dialect.find(first_word(found.text)).action
             if is_macro:
                 depth += (action == d.MACRO) - (action == d.END_MACRO)
@@ -401,7 +379,7 @@ cdef class Reader:
         cdef Text body
         self.collect(source, True, &body)
         macro = self.attempt(text_tools().TextMacro, (as_bytes(header), as_bytes(body)))
-        cdef Text name = self.keep(macro.name)
+        cdef Text name = self.arena.keep(macro.name)
         if self.macro_names.find(name) != NONE:
             self.fail("the macro {} is already defined", name)
         self.macro_names.put(name, len(self.macros))
@@ -412,7 +390,7 @@ cdef class Reader:
         cdef Text body
         self.count_substitution()
         with gil:
-            body = self.keep(
+            body = self.arena.keep(
                 self.attempt(self.macros[macro].expand, (as_bytes(operands), self.macro_calls))
             )
             self.program.counts_expansions |= self.macros[macro].counts_expansions
@@ -460,7 +438,7 @@ cdef class Reader:
         texts = text_tools().repetitions(as_bytes(header), as_bytes(body), by_letter)
         while outcome == GO_ON and (text := self.attempt(next, (texts, None))) is not None:
             self.count_substitution()
-            inner.scanner = start_scanner(self.keep(text), line, self.dialect.comment)
+            inner.scanner = start_scanner(self.arena.keep(text), line, self.dialect.comment)
             outcome = self.descend(inner)
         return outcome
 
@@ -481,7 +459,7 @@ cdef class Reader:
             raise self.parser.error(name.start, f"cannot read {path}: {error.strerror}") from None
         self.program.files.append(path)
         cdef int number = len(self.program.files) - 1
-        cdef Source inner = self.source_of(self.keep(text), number, 1, source.depth + 1)
+        cdef Source inner = self.source_of(self.arena.keep(text), number, 1, source.depth + 1)
         return self.descend(&inner)
 
     cdef int descend(self, Source *inner) except -1 nogil:
@@ -491,11 +469,6 @@ cdef class Reader:
         if self.expanded_bytes > MOST_EXPANDED_BYTES:
             self.fail("macros, repetitions and includes give over 128 MiB", self.dialect.nop)
         return self.read_all(inner)
-
-    cdef Text keep(self, bytes text) except *:
-        cdef Text kept
-        self.program.arena.copy(text_of(text), &kept)
-        return kept
 
     cdef attempt(self, function, tuple arguments):
         try:
@@ -517,10 +490,6 @@ cdef text_tools():
     return macros
 
 
-cdef inline bytes as_bytes(Text text):
-    return text.start[:text.length]
-
-
 cdef inline bint at_line_start(const Scanner *scanner) noexcept nogil:
     return scanner.cursor == scanner.line_start or scanner.cursor == scanner.end
 
@@ -535,66 +504,3 @@ cdef bint needs_preprocessor(Text word, Text rest) noexcept nogil:
     return equals(word, "define") or equals(word, "ifdef") or equals(word, "ifndef") or (
         equals(word, "endif") and (rest.length <= 1 or contains(rest, "/"))
     )
-
-
-cdef int check_symbols(Program program) except -1 nogil:
-    """Refuse what had to be taken on trust, and has turned out wrong."""
-    cdef int32_t index, symbol
-    cdef const p.Instruction *instruction
-    for index in range(program.instruction_count):
-        instruction = &program.instructions[index]
-        symbol = program.symbol_of(instruction)
-        if symbol == NONE or program.symbols[symbol].flags & p.ASSIGNED:
-            continue
-        if instruction.flags & p.UNRESOLVED:
-            refuse(program, index, "`{}` is not a register or a constant", symbol)
-        if program.symbols[symbol].flags & p.NUMBERED and not is_defined(program, symbol):
-            refuse(program, index, "no label `{}:` follows this", symbol)
-    return 0
-
-
-cdef void mark_aliases(Program program) noexcept nogil:
-    """What is done with an alias is done with its label. One that is not followed takes it."""
-    cdef const p.Symbol *alias
-    cdef int32_t index, label
-    for index in range(program.symbol_count):
-        alias = &program.symbols[index]
-        if alias.value.symbol >= 0 and (
-            alias.flags & (p.GLOBAL | p.WEAK | p.ANCHOR | p.FUNCTION)
-            or label_of(program, index) == NONE
-        ):
-            program.flag_symbol(alias.value.symbol, p.TAKEN_BY_DATA)
-    for index in range(program.symbol_count):
-        label = label_of(program, index) if program.symbols[index].flags & p.ASSIGNED else NONE
-        if label != NONE:
-            program.flag_symbol(label, program.symbols[index].flags & USES)
-
-
-cdef int32_t label_of(Program program, int32_t symbol) noexcept nogil:
-    symbol = program.label_behind(symbol)
-    if symbol == NONE or program.statements[program.symbols[symbol].statement].kind != p.LABEL:
-        return NONE
-    return symbol
-
-
-cdef void measure_repeats(Program program) noexcept nogil:
-    """Find the size of each `.space` and `.fill`, which a later assignment may give."""
-    cdef Statement *statement
-    cdef p.Expr *values
-    cdef int32_t index
-    for index in range(program.statement_count):
-        statement = &program.statements[index]
-        if statement.kind == p.BYTES and statement.subject != NONE:
-            values = &program.values[statement.subject]
-            if (
-                program.resolve(&values[0]) and program.resolve(&values[1])
-                and 0 <= values[0].constant < LARGEST_FILE // 8 and 0 <= values[1].constant <= 8
-            ):
-                statement.count = values[0].constant * values[1].constant
-
-
-cdef int refuse(
-    Program program, int32_t instruction, const char *message, int32_t symbol
-) except -1 with gil:
-    name = decoded(program.symbols[symbol].name)
-    raise AssemblyError(message.decode().format(name), program.location(instruction))

@@ -16,7 +16,6 @@ cdef struct Scanned:
     Text raw, text   # as in a Statement
     Text label       # the name, if the statement is `name:`
     int32_t line, column
-    bint ends_line
     const char *problem  # NULL, or why it is malformed
 
 

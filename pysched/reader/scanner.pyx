@@ -10,12 +10,7 @@ for byte in b"\n;/\"'\0":
 
 
 cdef Scanner start_scanner(Text text, int32_t line, char comment) noexcept nogil:
-    cdef Scanner scanner
-    scanner.cursor = scanner.line_start = text.start
-    scanner.end = end_of(text)
-    scanner.line = line
-    scanner.comment = comment
-    return scanner
+    return Scanner(text.start, end_of(text), text.start, line, comment)
 
 
 cdef bint starts_with(Text text, const char *prefix) noexcept nogil:
@@ -93,7 +88,6 @@ cdef int scan(Scanner *scanner, Arena arena, Scanned *found) except -1 nogil:
         code = skip_blanks(at, end)
         if code < end and code[0] != c"\n" and code[0] != scanner.comment:
             found.raw = text_between(start, at)
-            found.ends_line = False
             scanner.cursor = at
             return True
         at = code
@@ -101,9 +95,8 @@ cdef int scan(Scanner *scanner, Arena arena, Scanned *found) except -1 nogil:
         at = <const char *>memchr(at, c"\n", end - at)
         at = end if at == NULL else at
     found.raw = text_between(start, at)
-    found.ends_line = at == end or at[0] == c"\n"
     scanner.cursor = at + 1 if at < end and (at[0] == c"\n" or at[0] == c";") else at
-    if found.ends_line:
+    if at == end or at[0] == c"\n":
         scanner.line += 1
         scanner.line_start = scanner.cursor
     return True

@@ -4,7 +4,6 @@ cimport cython
 from libc.string cimport memcpy
 
 from pysched.base.registers cimport MAX_UNITS, NONE, count_trailing_zeros
-from pysched.base.storage cimport text_of
 
 # The numbers that the compiler must agree on.
 FLAGS = {
@@ -75,8 +74,7 @@ cdef class Target:
         cdef Text *texts = <Text *>self.allocate(names, sizeof(Text))
         cdef int index
         for index, name in enumerate(names):
-            encoded = name.encode()
-            self.arena.copy(text_of(encoded), &texts[index])
+            texts[index] = self.arena.keep(name.encode())
             table.put(texts[index], index)
         return texts
 

@@ -3,10 +3,11 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from pysched.base.registers cimport NONE
 from pysched.base.storage cimport Arena, append
 from pysched.kernel.virtual_code cimport (
-    COPY, FIXED, LOADS, NOTHING, RELOAD, SPILL, VOLATILE, Bank, VirtualOp, Virtual, VirtualCode,
-    frequency, measure, numbers,
+    COPY, FIXED, LOADS, RELOAD, SPILL, VOLATILE, Bank, Virtual, VirtualCode, VirtualOp, frequency,
+    measure, numbers,
 )
 
 
@@ -39,10 +40,10 @@ def allocate(VirtualCode code):
             measure(code, arena)
             survey(code, arena, &scan)
             stuck = assign(code, &scan)
-            if stuck == NOTHING and scan.spilt:
+            if stuck == NONE and scan.spilt:
                 rewrite(code, arena, &scan)
-        if stuck != NOTHING:
-            while code.items[stuck].source == NOTHING:
+        if stuck != NONE:
+            while code.items[stuck].source == NONE:
                 stuck += 1
             return code.items[stuck].source
         if not scan.spilt:
@@ -50,7 +51,7 @@ def allocate(VirtualCode code):
 
 
 cdef int survey(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
-    cdef int32_t *read_until = numbers(arena, code.units, NOTHING)
+    cdef int32_t *read_until = numbers(arena, code.units, NONE)
     cdef int32_t *writes = numbers(arena, code.register_count, 0)
     cdef int32_t index, operand, register, other, count = 0
     cdef VirtualOp *item
@@ -58,12 +59,12 @@ cdef int survey(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
     scan.reservations = <Reservation *>arena.take(
         (code.operand_count + code.units) * sizeof(Reservation)
     )
-    scan.upcoming = numbers(arena, code.units, NOTHING)
-    scan.holder = numbers(arena, code.units, NOTHING)
-    scan.hint = numbers(arena, code.register_count, NOTHING)
-    scan.recipe = numbers(arena, code.register_count, NOTHING)
-    scan.starting = numbers(arena, 2 * code.count, NOTHING)
-    scan.also_starting = numbers(arena, code.register_count, NOTHING)
+    scan.upcoming = numbers(arena, code.units, NONE)
+    scan.holder = numbers(arena, code.units, NONE)
+    scan.hint = numbers(arena, code.register_count, NONE)
+    scan.recipe = numbers(arena, code.register_count, NONE)
+    scan.starting = numbers(arena, 2 * code.count, NONE)
+    scan.also_starting = numbers(arena, code.register_count, NONE)
     scan.weight = <float *>arena.take(code.register_count * sizeof(float))
     scan.spilt = 0
     for index in range(code.count - 1, -1, -1):
@@ -75,15 +76,15 @@ cdef int survey(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
                 if operand < item.written:
                     writes[register] += 1
                     scan.recipe[register] = (
-                        index if writes[register] == 1 and is_constant(item) else NOTHING
+                        index if writes[register] == 1 and is_constant(item) else NONE
                     )
             elif operand < item.written:
                 scan.reservations[count] = Reservation(
                     2 * index + 1, max(read_until[register], 2 * index + 1), scan.upcoming[register]
                 )
-                scan.upcoming[register], read_until[register] = count, NOTHING
+                scan.upcoming[register], read_until[register] = count, NONE
                 count += 1
-            elif read_until[register] == NOTHING:
+            elif read_until[register] == NONE:
                 read_until[register] = 2 * index
         if item.flags & COPY:
             register, other = code.operands[item.first], code.operands[item.first + 1]
@@ -94,18 +95,18 @@ cdef int survey(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
             if register < code.units:
                 scan.hint[other] = register
     for register in range(code.units):
-        if read_until[register] != NOTHING:
+        if read_until[register] != NONE:
             scan.reservations[count] = Reservation(0, read_until[register], scan.upcoming[register])
             scan.upcoming[register] = count
             count += 1
     for register in range(code.register_count - 1, code.units - 1, -1):
         lifetime = &code.registers[register]
-        lifetime.unit = NOTHING
-        if lifetime.start != NOTHING:
+        lifetime.unit = NONE
+        if lifetime.start != NONE:
             scan.also_starting[register] = scan.starting[lifetime.start]
             scan.starting[lifetime.start] = register
             scan.weight[register] /= lifetime.end - lifetime.start + 1
-            if scan.recipe[register] != NOTHING:
+            if scan.recipe[register] != NONE:
                 scan.weight[register] /= 2
     return 0
 
@@ -118,49 +119,49 @@ cdef int32_t assign(VirtualCode code, Scan *scan) noexcept nogil:
     cdef int32_t position, register
     for position in range(2 * code.count):
         register = scan.starting[position]
-        while register != NOTHING:
+        while register != NONE:
             if not place(code, scan, register):
                 return position // 2
             register = scan.also_starting[register]
-    return NOTHING
+    return NONE
 
 
 cdef bint place(VirtualCode code, Scan *scan, int32_t number) noexcept nogil:
     """Take the unit that has rested longest, which leaves the final scheduler the most freedom."""
     cdef Virtual *register = &code.registers[number]
     cdef Bank *bank = &code.banks[register.bank]
-    cdef int32_t index, unit, holder, rank, best = NOTHING, best_rank = 0x7FFFFFFF
-    cdef int32_t victim = NOTHING if register.is_temporary else number
-    cdef int32_t hinted = NOTHING
-    if scan.hint[number] != NOTHING:
+    cdef int32_t index, unit, holder, rank, best = NONE, best_rank = 0x7FFFFFFF
+    cdef int32_t victim = NONE if register.is_temporary else number
+    cdef int32_t hinted = NONE
+    if scan.hint[number] != NONE:
         hinted = code.registers[scan.hint[number]].unit
     for index in range(bank.count):
         unit = bank.units[index]
         if is_reserved(scan, unit, register):
             continue
         holder = scan.holder[unit]
-        if holder != NOTHING and code.registers[holder].end >= register.start:
+        if holder != NONE and code.registers[holder].end >= register.start:
             if not code.registers[holder].is_temporary and (
-                victim == NOTHING or scan.weight[holder] < scan.weight[victim]
+                victim == NONE or scan.weight[holder] < scan.weight[victim]
             ):
                 victim = holder
             continue
         if unit == hinted:
             rank = -2
-        elif holder != NOTHING:
+        elif holder != NONE:
             rank = code.registers[holder].end
         else:
             rank = -1 if index < bank.cheap else 0x7FFFFFFE
         if rank < best_rank:
             best, best_rank = unit, rank
-    if best == NOTHING:
-        if victim == NOTHING:
+    if best == NONE:
+        if victim == NONE:
             return False
         scan.spilt += 1
         if victim == number:
             return True
         best = code.registers[victim].unit
-        code.registers[victim].unit = NOTHING
+        code.registers[victim].unit = NONE
     register.unit = best
     scan.holder[best] = number
     return True
@@ -168,25 +169,25 @@ cdef bint place(VirtualCode code, Scan *scan, int32_t number) noexcept nogil:
 
 cdef inline bint is_reserved(Scan *scan, int32_t unit, Virtual *register) noexcept nogil:
     cdef int32_t link = scan.upcoming[unit]
-    while link != NOTHING and scan.reservations[link].end < register.start:
+    while link != NONE and scan.reservations[link].end < register.start:
         link = scan.reservations[link].next
     scan.upcoming[unit] = link
-    return link != NOTHING and scan.reservations[link].start <= register.end
+    return link != NONE and scan.reservations[link].start <= register.end
 
 
 cdef inline bint is_spilt(VirtualCode code, int32_t register, int32_t known) noexcept nogil:
-    return code.units <= register < known and code.registers[register].unit == NOTHING
+    return code.units <= register < known and code.registers[register].unit == NONE
 
 
 cdef int32_t *choose_slots(VirtualCode code, Arena arena, Scan *scan) except NULL nogil:
     """Registers of this round share a slot if their lifetimes do not meet."""
-    cdef int32_t *slot_of = numbers(arena, code.register_count, NOTHING)
+    cdef int32_t *slot_of = numbers(arena, code.register_count, NONE)
     cdef int32_t *busy_until = numbers(arena, scan.spilt, 0)
     cdef int32_t position, register, _attempt, cursor = 0, count = 0
     for position in range(2 * code.count):
         register = scan.starting[position]
-        while register != NOTHING:
-            if code.registers[register].unit == NOTHING and scan.recipe[register] == NOTHING:
+        while register != NONE:
+            if code.registers[register].unit == NONE and scan.recipe[register] == NONE:
                 for _attempt in range(min(count, SLOT_CANDIDATES)):
                     cursor = (cursor + 1) % count
                     if busy_until[cursor] < position:
@@ -214,7 +215,7 @@ cdef int emit_with(VirtualCode code, VirtualOp item, int32_t register) except -1
 
 cdef int transfer(VirtualCode code, int flag, int32_t register, int32_t slot) except -1 nogil:
     cdef VirtualOp item = VirtualOp(
-        NOTHING, 0, slot, 0, 0, 1, flag == RELOAD, flag, 1, 0, NOTHING, 0, 0
+        NONE, 0, slot, 0, 0, 1, flag == RELOAD, flag, 1, 0, NONE, 0, 0
     )
     return emit_with(code, item, register)
 
@@ -222,8 +223,8 @@ cdef int transfer(VirtualCode code, int flag, int32_t register, int32_t slot) ex
 cdef int rewrite(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
     """Give each mention of a spilt register a temporary, loaded before it and stored after."""
     cdef int32_t *slot_of = choose_slots(code, arena, scan)
-    cdef int32_t *stand_in = numbers(arena, code.register_count, NOTHING)
-    cdef int32_t *stood_at = numbers(arena, code.register_count, NOTHING)
+    cdef int32_t *stand_in = numbers(arena, code.register_count, NONE)
+    cdef int32_t *stood_at = numbers(arena, code.register_count, NONE)
     cdef int32_t *results = numbers(arena, code.operand_count, 0)
     cdef int32_t count = code.count, known = code.register_count
     cdef VirtualOp *old = <VirtualOp *>arena.take(count * sizeof(VirtualOp))
@@ -235,14 +236,14 @@ cdef int rewrite(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
     for index in range(count):
         item = old[index]
         register = code.operands[item.first] if item.written else 0
-        if is_spilt(code, register, known) and scan.recipe[register] != NOTHING:
+        if is_spilt(code, register, known) and scan.recipe[register] != NONE:
             continue
         if item.flags & COPY:
             other = code.operands[item.first + 1]
-            if slot_of[register] != NOTHING and not is_spilt(code, other, known):
+            if slot_of[register] != NONE and not is_spilt(code, other, known):
                 transfer(code, SPILL, other, slot_of[register])
                 continue
-            if slot_of[other] != NOTHING and not is_spilt(code, register, known):
+            if slot_of[other] != NONE and not is_spilt(code, register, known):
                 transfer(code, RELOAD, register, slot_of[other])
                 continue
         for operand in range(item.count - 1, -1, -1):
@@ -251,12 +252,12 @@ cdef int rewrite(VirtualCode code, Arena arena, Scan *scan) except -1 nogil:
                 continue
             if stood_at[register] != index:
                 stood_at[register] = index
-                temporary = Virtual(0, 0, NOTHING, code.registers[register].bank, True)
+                temporary = Virtual(0, 0, NONE, code.registers[register].bank, True)
                 stand_in[register] = append(
                     &code.registers, &code.register_count, &code.register_capacity, &temporary,
                     sizeof(Virtual),
                 )
-                if scan.recipe[register] != NOTHING:
+                if scan.recipe[register] != NONE:
                     emit_with(code, old[scan.recipe[register]], stand_in[register])
                 elif operand >= item.written:
                     transfer(code, RELOAD, stand_in[register], slot_of[register])

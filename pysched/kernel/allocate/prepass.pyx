@@ -7,10 +7,11 @@ cost (cycles, spills and saved registers) is kept. Units and hazards are left to
 from libc.stdint cimport int16_t, int32_t, uint64_t
 from libc.string cimport memcpy
 
+from pysched.base.registers cimport NONE
 from pysched.base.storage cimport Arena
 from pysched.kernel.virtual_code cimport (
-    BRANCHES, FIXED, LABEL, LOADS, MAX_BANKS, NOTHING, STOPS, STORES, VOLATILE, VirtualOp, Virtual,
-    VirtualCode, frequency, numbers,
+    BRANCHES, FIXED, LABEL, LOADS, MAX_BANKS, STOPS, STORES, VOLATILE, Virtual, VirtualCode,
+    VirtualOp, frequency, numbers,
 )
 
 
@@ -61,7 +62,7 @@ cdef int order_regions(VirtualCode code, Arena arena, Window *window) except -1 
     cdef Virtual *register
     for index in range(code.units, code.register_count):
         register = &code.registers[index]
-        if register.start != NOTHING:
+        if register.start != NONE:
             change[(register.start + 1) // 2 * banks + register.bank] += 1
             change[(register.end // 2 + 1) * banks + register.bank] -= 1
     for index in range(banks, (code.count + 1) * banks):
@@ -94,23 +95,23 @@ cdef void connect(VirtualCode code, Window *window) noexcept nogil:
     for late in range(window.count):
         item = &window.items[late]
         written[late] = named[late] = 0
-        version[late] = NOTHING
+        version[late] = NONE
         window.successors[late] = window.predecessors[late] = 0
         for operand in range(item.count):
             named[late] |= <uint64_t>1 << (code.operands[item.first + operand] & 63)
             if operand < item.written:
                 written[late] = named[late]
         for early in range(late - 1, -1, -1):
-            latency = 0 if item.flags & BOUNDARY else NOTHING
+            latency = 0 if item.flags & BOUNDARY else NONE
             if written[early] & named[late] or named[early] & written[late]:
                 latency = max(latency, register_latency(code, &window.items[early], item))
-                if version[late] == NOTHING and writes_base(code, &window.items[early], item):
+                if version[late] == NONE and writes_base(code, &window.items[early], item):
                     version[late] = early
-            if latency == NOTHING and share_memory(
+            if latency == NONE and share_memory(
                 code, &window.items[early], item, version[late] < early
             ):
                 latency = 0
-            if latency != NOTHING:
+            if latency != NONE:
                 window.edges[early * window.count + window.successors[early]] = Successor(
                     late, latency
                 )
@@ -124,7 +125,7 @@ cdef void connect(VirtualCode code, Window *window) noexcept nogil:
 
 
 cdef int32_t register_latency(VirtualCode code, VirtualOp *early, VirtualOp *late) noexcept nogil:
-    cdef int32_t one, other, register, latency = NOTHING
+    cdef int32_t one, other, register, latency = NONE
     for one in range(early.count):
         register = code.operands[early.first + one]
         for other in range(late.count):
@@ -139,7 +140,7 @@ cdef int32_t register_latency(VirtualCode code, VirtualOp *early, VirtualOp *lat
 
 cdef bint writes_base(VirtualCode code, VirtualOp *early, VirtualOp *late) noexcept nogil:
     cdef int32_t operand
-    if late.base != NOTHING:
+    if late.base != NONE:
         for operand in range(early.first, early.first + early.written):
             if code.operands[operand] == code.operands[late.first + late.base]:
                 return True
@@ -162,7 +163,7 @@ cdef inline bint share_memory(
     if early.origin and late.origin and early.origin != late.origin:
         if early.origin > 0 or late.origin > 0:
             return False
-    if not base_holds or early.base == NOTHING or late.base == NOTHING:
+    if not base_holds or early.base == NONE or late.base == NONE:
         return True
     if code.operands[early.first + early.base] != code.operands[late.first + late.base]:
         return True

@@ -1,9 +1,0 @@
-from pysched.analysis.results import Step
-from pysched.timing.path import Path
-
-class Timeline:
-    clock: int
-    calls: int
-    def __init__(self, path: Path, lines: list[tuple[int, str, str]], repeats: bool) -> None: ...
-    def copy(self) -> Timeline: ...
-    def run(self, first: int, end: int, describe: bool = True) -> list[Step]: ...

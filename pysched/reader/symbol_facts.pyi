@@ -1,3 +1,0 @@
-from pysched.program.program import Program
-
-def symbol_facts(program: Program, small_data: int) -> object: ...

@@ -1,0 +1,3 @@
+from pysched.program.program import Program
+
+def has_raw_words(program: Program) -> bool: ...
