@@ -3,7 +3,8 @@
     python bench/quality/debug_coverage.py [--target T] [--build B] [--level N] [--abi] [PROGRAM...]
 
 `bytes` compares the bytes that have a location. `share` compares them as a part of the bytes in
-scope, so it does not change merely because the code shrinks or grows.
+scope, so it does not change merely because the code shrinks or grows. `of scope` gives that part
+before and after.
 """
 
 import argparse
@@ -45,7 +46,9 @@ def main() -> int:
                 kept, scope = new.covered / old.covered, new.in_scope / old.in_scope
                 lowest = min(lowest, kept)
                 print(
-                    f"{target:12}{build:10}{program:14}bytes {kept:6.1%}  share {kept / scope:6.1%}"
+                    f"{target:12}{build:10}{program:14}bytes {kept:6.1%}",
+                    f" share {kept / scope:6.1%}  of scope",
+                    " -> ".join(f"{each.covered / each.in_scope:5.1%}" for each in (old, new)),
                 )
     print(f"lowest: {lowest:.1%}")
     return lowest < LEAST

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from pysched.dwarf.expressions import Expression, Reader
+from pysched.dwarf.edits import NO_SYMBOL, Cursor, Field, data
+from pysched.dwarf.locations import Expression, LocationReader
 from pysched.dwarf.original import UnsupportedError
-from pysched.dwarf.text import NO_SYMBOL, Cursor, Field, data
 from pysched.dwarf.units import LOCATION_INDEX, RANGE_INDEX, Attribute, Unit
 
 LOW_PC = 0x11
@@ -12,7 +12,7 @@ LOW_PC = 0x11
 _END, _BASE_INDEX, _INDICES, _INDEX_LENGTH, _OFFSETS, _, _BASE, _ADDRESSES, _LENGTH = range(9)
 
 
-class Item(NamedTuple):
+class ListItem(NamedTuple):
     start: Field
     end: Field
     expression: Expression = ()
@@ -26,10 +26,10 @@ def relative(base: Field, offset: Field) -> Field:
     return (base[0], base[1] + offset[1]) if offset[0] == NO_SYMBOL else offset
 
 
-class Lists:
+class ListTable:
     """A unit's location lists if there is a `reader` for their expressions, or else its ranges."""
 
-    def __init__(self, unit: Unit, reader: Reader | None = None) -> None:
+    def __init__(self, unit: Unit, reader: LocationReader | None = None) -> None:
         self.unit, self.reader = unit, reader
         names = (
             (".debug_loc", ".debug_loclists") if reader else (".debug_ranges", ".debug_rnglists")
@@ -45,7 +45,7 @@ class Lists:
         cursor.at += 4 * attribute.value[1]
         return self.unit.cursor(self.name, relative(table, cursor.field(4)))
 
-    def read(self, cursor: Cursor) -> list[Item]:
+    def read(self, cursor: Cursor) -> list[ListItem]:
         low_pc = self.unit.root.attributes.get(LOW_PC)
         base, items = self.unit.address(low_pc) if low_pc else (NO_SYMBOL, 0), []
         while bounds := (self._bounds if self.unit.version == 5 else self._pair)(cursor, base):
@@ -54,10 +54,10 @@ class Lists:
             elif self.reader:
                 length = cursor.number(0 if self.unit.version == 5 else 2)
                 items.append(
-                    Item(bounds[0], bounds[1], self.reader.read(cursor, cursor.at + length))
+                    ListItem(bounds[0], bounds[1], self.reader.read(cursor, cursor.at + length))
                 )
             else:
-                items.append(Item(bounds[0], bounds[1]))
+                items.append(ListItem(bounds[0], bounds[1]))
         return items
 
     def text(self, items: list[Written]) -> str:

@@ -14,9 +14,9 @@ from pysched.tables.target cimport Target
 
 cdef enum:
     COLUMN_BITS = 8  # a name is `row << COLUMN_BITS | column`
-    ZERO = -2        # as a Sum's base
+    ZERO = -2        # as a Displaced's base
 
-cdef struct Sum:
+cdef struct Displaced:
     int32_t base  # a name
     int64_t constant
 
@@ -44,9 +44,13 @@ cdef class Values:
     cdef int32_t *stored     # likewise: the column that it stores to
     cdef int32_t registers, width
     cdef readonly dict slots  # the columns of the frame, by their first and last offset
-    cdef set pointed_at       # the offsets in the frame whose address some register gets
+    cdef readonly set pointed_at       # the offsets in the frame whose address some register gets
     cdef int32_t *cells
-    cdef Sum *sums           # by row
+    cdef Displaced *sums           # by row
+    cdef readonly dict spills  # by name: (base, offset, the memory's names) of words that hold it
+    cdef readonly dict spilled  # by a slot's name: the word that has been stored in it
+    cdef readonly dict users   # by name: the results of the instructions that read it
+    cdef dict computed_by    # by row: the instruction before it
 
     cdef int32_t number_of(self, int32_t statement) noexcept nogil
 
@@ -58,12 +62,12 @@ cdef inline int32_t *row_at(Values values, int32_t row) noexcept nogil:
     return values.cells + <size_t>row * values.width
 
 
-cdef inline Sum sum_of(Values values, int32_t name) noexcept nogil:
-    cdef Sum known = values.sums[name >> COLUMN_BITS]
-    return Sum(name, 0) if known.base == -1 else known
+cdef inline Displaced sum_of(Values values, int32_t name) noexcept nogil:
+    cdef Displaced known = values.sums[name >> COLUMN_BITS]
+    return Displaced(name, 0) if known.base == -1 else known
 
 
-cdef inline int64_t frame_offset(Values values, Sum address) noexcept nogil:
+cdef inline int64_t frame_offset(Values values, Displaced address) noexcept nogil:
     """Count from the stack pointer on entry. One that is realigned starts a range far from that."""
     if address.base < 0 or address.base % (1 << COLUMN_BITS) != values.target.abi.stack_pointer:
         return UNKNOWN_OFFSET

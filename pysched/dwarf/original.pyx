@@ -148,15 +148,37 @@ cdef class Values:
             raise UnsupportedError("a function is too long")
         self.rows = <int32_t *>self.arena.take(2 * row * sizeof(int32_t))
         self.stored = self.rows + row
-        self.sums = <Sum *>self.arena.take(row * sizeof(Sum))
-        self.slots, self.width = {}, registers + 1
+        self.sums = <Displaced *>self.arena.take(row * sizeof(Displaced))
+        self.slots, self.computed_by, self.width = {}, {}, registers + 1
         for block, position, instruction in each_instruction(self):
             index = self.number_of(original.instructions[<int32_t>instruction].statement)
             self.rows[index], self.stored[index] = self.first_row[<int32_t>block] + position, NONE
+            self.computed_by[self.rows[index] + 1] = instruction
         name_values(self)  # first those of the registers, which tell where each store goes
         find_slots(self)
         name_values(self)
         self.pointed_at = {frame_offset(self, self.sums[index]) for index in range(row)}
+        find_spills(self)
+        find_users(self)
+
+    def definition(self, int32_t name):
+        """Return the table row and operands of the instruction that computes it, and its unit."""
+        if name >> COLUMN_BITS not in self.computed_by:
+            return None
+        cdef const Instruction *instruction = &self.original.instructions[
+            <int32_t>self.computed_by[name >> COLUMN_BITS]
+        ]
+        if instruction.row == t.UNKNOWN_ROW or instruction.flags & (p.UNRESOLVED | t.BARRIER):
+            return None
+        if instruction.part_count or instruction.reference != NONE:
+            return None
+        return instruction.row, instruction.operand, name % MOST_COLUMNS
+
+    def input_of(self, int32_t name, int32_t unit):
+        """Return what `unit` holds where that instruction starts: a name, ZERO or None."""
+        if has(&self.target.abi.zeros, unit):
+            return ZERO
+        return row_at(self, (name >> COLUMN_BITS) - 1)[unit] if unit < self.registers else None
 
     cdef int32_t number_of(self, int32_t statement) noexcept nogil:
         return (self.original.place[statement] - self.first_place) // 2
@@ -201,10 +223,64 @@ cdef int find_slots(Values self) except -1:
     return 0
 
 
+cdef int find_users(Values self) except -1:
+    cdef RegisterSet uses, defs
+    cdef int32_t after, unit, result
+    self.users = {}
+    for after, index in self.computed_by.items():
+        uses = self.original.instructions[<int32_t>index].uses
+        defs = self.original.instructions[<int32_t>index].defs
+        unit, result = pop_unit(&uses), pop_unit(&defs)
+        while 0 <= unit < self.registers and 0 <= result < self.registers:
+            name = row_at(self, after - 1)[unit]
+            self.users.setdefault(name, []).append(after << COLUMN_BITS | result)
+            unit = pop_unit(&uses)
+    return 0
+
+
+cdef int find_spills(Values self) except -1:
+    """Note each whole word that is stored in the frame, or loaded from it."""
+    cdef const Instruction *instruction
+    cdef const t.Row *row
+    cdef const int32_t *names
+    cdef int32_t after, base, name, position, column, data
+    self.spills, self.spilled = {}, {}
+    for after, index in self.computed_by.items():
+        instruction = &self.original.instructions[<int32_t>index]
+        row, names, data = &self.target.rows[instruction.row], row_at(self, after), NONE
+        if instruction.flags & (t.LOADS | t.STORES | t.BARRIER) not in (t.LOADS, t.STORES):
+            continue
+        if instruction.part_count or instruction.reference != NONE or row.offset == NONE:
+            continue
+        for position in range(t.MAX_OPERANDS):
+            if position != row.base and (row.inputs | row.outputs) >> position & 1:
+                data = instruction.operand[position]
+        if not (
+            row.access_is_exact and 8 * row.access_bytes == self.target.bits
+            and has(&self.original.graph.general, data)
+        ):
+            continue
+        base = row_at(self, after - 1)[instruction.operand[row.base]]
+        offset = instruction.operand[row.offset]
+        start = frame_offset(self, sum_of(self, base))
+        if start == g.UNKNOWN_OFFSET:
+            continue
+        start += offset
+        memory = [(self.registers, names[self.registers])]
+        for (first, last), column in self.slots.items():
+            if first < start + row.access_bytes and start <= last:
+                memory.append((column, names[column]))
+        name = ZERO if has(&self.target.abi.zeros, data) else names[data]
+        self.spills.setdefault(name, []).append((base, offset, memory))
+        if instruction.flags & t.STORES and len(memory) == 2:
+            self.spilled[memory[1][1]] = name
+    return 0
+
+
 cdef int name_values(Values self) except -1:
     cdef size_t rows = self.first_row[self.block_count], size = rows * self.width * sizeof(int32_t)
     self.cells = <int32_t *>memset(self.arena.take(size), NONE, size)
-    memset(self.sums, NONE, rows * sizeof(Sum))
+    memset(self.sums, NONE, rows * sizeof(Displaced))
     rounds = 0
     while [index for index in self.order if name_block(self, index, rounds < HOPEFUL_ROUNDS)]:
         rounds += 1
@@ -250,7 +326,7 @@ cdef void name_results(Values self, const Instruction *instruction, int32_t row)
     cdef int source = copied_register(self.target, instruction, &constant), unit = pop_unit(&defs)
     if 0 <= source < self.registers and 0 <= unit < self.registers:
         if has(&self.target.abi.zeros, source):
-            self.sums[row] = Sum(ZERO, constant)
+            self.sums[row] = Displaced(ZERO, constant)
         elif constant:
             self.sums[row] = sum_of(self, before[source])
             self.sums[row].constant += constant

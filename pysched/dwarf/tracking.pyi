@@ -1,6 +1,6 @@
 from collections.abc import Collection
 
-from pysched.dwarf.original import Original
+from pysched.dwarf.original import Original, Values
 
 BEFORE_PADDING: int
 BEFORE: int
@@ -8,6 +8,8 @@ AFTER: int
 CONSTANT: int
 
 class Tracking:
+    values: Values
+    columns_with: dict[int, dict[int, int]]
     instructions: list[int]
     calls: int
     checks: int
@@ -17,6 +19,7 @@ class Tracking:
         self, original: Original, function: int, registers: Collection[int], keeps_all: bool
     ) -> None: ...
     def between(self, start: int, end: int) -> int: ...
+    def name_at(self, point: int, unit: int) -> int: ...
     def memory_in_step(self, offset: int | None, size: int) -> int: ...
 
 def keeps_all_registers(original: Original) -> bool: ...

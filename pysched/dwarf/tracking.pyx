@@ -17,7 +17,7 @@ from libc.string cimport memcmp, memcpy, memmove, memset
 
 from pysched.base.registers cimport NONE, RegisterSet, add_unit, has, pop_unit
 from pysched.dwarf.original cimport (
-    COLUMN_BITS, ZERO, Original, Sum, Values, control_flow, frame_offset, row_at, sum_of,
+    COLUMN_BITS, ZERO, Original, Displaced, Values, control_flow, frame_offset, row_at, sum_of,
 )
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, instruction_in
@@ -41,7 +41,7 @@ cdef enum:
     LONGEST_DETOUR = 8  # blocks that an edge may have skipped
     MOST_COLUMNS = 1 << COLUMN_BITS
 
-cdef struct Held:
+cdef struct Contents:
     int32_t name[NAMES]
     int32_t is_foreign  # its last writer may have been renamed, or have left its place
 
@@ -63,7 +63,7 @@ def keeps_all_registers(Original original):
 cdef class Tracking:
     cdef Graph graph
     cdef Original original
-    cdef Values values
+    cdef readonly Values values
     cdef const Function *function
     cdef const Block *blocks     # as scheduled; each has its `home` among those that were written
     cdef RegisterSet described   # the registers that debug data can name
@@ -74,17 +74,20 @@ cdef class Tracking:
     cdef set copied, recast, lent  # statements with copies; blocks of reshaped loops; with copies
     cdef int32_t *born           # by row: the rank of the block that now computes its names
     cdef uint8_t *is_unsafe      # by row: a reshaped loop computes them
-    cdef Held held[MOST_COLUMNS]
-    cdef Held before_slot[MOST_COLUMNS]
+    cdef Contents held[MOST_COLUMNS]
+    cdef Contents before_slot[MOST_COLUMNS]
     cdef Holder current[MOST_COLUMNS]
     cdef int32_t since[MOST_COLUMNS]
-    cdef list places, by_place
+    cdef list places, by_place, rows  # the last by point
+    cdef Contents recorded[MOST_COLUMNS]  # at the last point, and
+    cdef int32_t held_since[MOST_COLUMNS]
     cdef dict paths              # by edge
 
     cdef readonly list instructions  # by point
     cdef readonly object calls, checks  # the points of the two other kinds
     cdef readonly dict jumps     # by a jump's place: its point, and the last of its block
     cdef readonly list holders   # by column: the points for each (holder, excess, frame offset)
+    cdef readonly dict columns_with  # by name: the points at which each column holds it
 
     def __init__(self, Original original, int32_t function, registers, bint keeps_all):
         self.graph, self.original, self.keeps_all = original.graph, original, keeps_all
@@ -94,12 +97,12 @@ cdef class Tracking:
         for unit in registers:
             add_unit(&self.described, unit)
         self.instructions, self.places, self.jumps, self.calls, self.checks = [], [], {}, 0, 0
-        self.paths = {}
+        self.paths, self.rows, self.columns_with = {}, [], {}
         self.holders = [{} for _ in range(self.values.width)]
         successors, is_entry, order = control_flow(self.graph.blocks, self.function)
         find_homes(self, successors)
         find_births(self)
-        cdef Held *arriving = solve(self, successors, is_entry, order)
+        cdef Contents *arriving = solve(self, successors, is_entry, order)
         name_by_readers(self, arriving, successors, order)
         cdef int32_t index
         for index in range(len(order)):
@@ -107,6 +110,7 @@ cdef class Tracking:
             run_block(self, index, True)
         for index in range(self.values.width):
             end_run(self, index)
+            end_holding(self, index)
         self.by_place = sorted(range(len(self.places)), key=self.places.__getitem__)
         self.places.sort()
 
@@ -119,6 +123,10 @@ cdef class Tracking:
             point = self.by_place[index]
             bits[point >> 3] |= 1 << (point & 7)
         return int.from_bytes(points, "little")
+
+    def name_at(self, point, int32_t unit):
+        """Return the value that the original has in `unit`, where this point stands for."""
+        return row_at(self.values, self.rows[point])[unit]
 
     def memory_in_step(self, offset, size):
         """Return where these bytes of the frame, or with None any bytes, are as they were."""
@@ -154,8 +162,8 @@ cdef inline const Instruction *as_written(Tracking self, const Instruction *inst
     return &self.original.instructions[self.graph.instruction_at[instruction.statement]]
 
 
-cdef inline void load(Tracking self, Held *held, const Held *source) noexcept:
-    memcpy(held, source, self.values.width * sizeof(Held))
+cdef inline void load(Tracking self, Contents *held, const Contents *source) noexcept:
+    memcpy(held, source, self.values.width * sizeof(Contents))
 
 
 cdef int find_homes(Tracking self, list successors) except -1:
@@ -164,13 +172,15 @@ cdef int find_homes(Tracking self, list successors) except -1:
     cdef const Instruction *instruction
     cdef int32_t index, position, home, loop, first = self.values.first_block
     self.homes, self.copied, self.lent, self.recast = [], set(), set(), set()
-    reshaped, borrowed = set(), [set() for _ in successors]
+    reshaped, borrowed, stand_ins = set(), [set() for _ in successors], {}
     for index in range(len(successors)):
         block = &self.blocks[index]
         home = NONE if block.first_statement == NONE else (
             self.original.block_at[block.first_statement] - first
         )
         self.homes.append(home)
+        if home == NONE and (model := stands_for(self, block)) != NONE:
+            stand_ins[index] = home = model
         counts = Counter()
         for position in range(block.count - block.skips_first):
             instruction = instruction_in(self.graph, block, position)
@@ -187,9 +197,16 @@ cdef int find_homes(Tracking self, list successors) except -1:
             ):
                 reshaped.add(home_of(self, instruction))
         self.lent |= borrowed[index]
-        if index in successors[index] and home != NONE:
+        if index in successors[index] and self.homes[index] != NONE:
             if any([self.blocks[<int32_t>each].flags & g.ADDED for each in successors[index]]):
                 reshaped.add(home)
+    # A new block stands for an old one, unless more of its loop has been copied.
+    loops = {written(self, home).loop for home in reshaped} - {NONE}
+    for index, home in stand_ins.items():
+        if home in reshaped or written(self, home).loop in loops:
+            reshaped.add(home)
+        elif len(successors[index]) > 1:
+            self.homes[index] = home
     # A stray copy does not make a loop reshaped: its header, or half of its blocks, must have some.
     sizes = Counter([written(self, home).loop for home in range(self.values.block_count)])
     loops = {
@@ -208,6 +225,21 @@ cdef int find_homes(Tracking self, list successors) except -1:
         for index in range(len(successors))
     ]
     return 0
+
+
+cdef int32_t stands_for(Tracking self, const Block *block) noexcept:
+    """Return the lone test that a new jump copies, or the block that it starts in its slot."""
+    if block.jump == NONE or g.jump_index(block) or block.predecessor_count != 1:
+        return NONE
+    cdef const Instruction *jump = &self.graph.program.instructions[block.jump]
+    cdef int32_t home = home_of(self, jump), goal = block.successor[g.TAKEN]
+    if goal == NONE or block.flags & g.UNKNOWN_EXIT:
+        return NONE
+    if block.successor[g.NEXT] == NONE:
+        home = home_of(self, instruction_in(self.graph, block, block.count - 1))
+        is_goal = self.graph.blocks[goal].first_statement == written(self, home).first_statement
+        return home if block.count > 1 and is_goal else NONE
+    return home if written(self, home).written[0].instruction == written(self, home).jump else NONE
 
 
 cdef int find_births(Tracking self) except -1:
@@ -243,12 +275,12 @@ cdef int note_stray(Tracking self, const Instruction *instruction, int32_t index
     return 0
 
 
-cdef Held *solve(Tracking self, list successors, list is_entry, list order) except NULL:
+cdef Contents *solve(Tracking self, list successors, list is_entry, list order) except NULL:
     """Return what each column holds at the start of each block."""
     cdef int32_t index, goal, column, width = self.values.width
-    cdef size_t size = len(order) * width * sizeof(Held)
-    cdef Held *arriving = <Held *>memset(self.values.arena.take(size), NONE, size)
-    cdef Held crossing[MOST_COLUMNS]
+    cdef size_t size = len(order) * width * sizeof(Contents)
+    cdef Contents *arriving = <Contents *>memset(self.values.arena.take(size), NONE, size)
+    cdef Contents crossing[MOST_COLUMNS]
     cdef const int32_t *names
     reached = {index for index in order if is_entry[index]}
     for index in reached:
@@ -280,12 +312,12 @@ cdef Held *solve(Tracking self, list successors, list is_entry, list order) exce
     return arriving
 
 
-cdef int name_by_readers(Tracking self, Held *arriving, list successors, list order) except -1:
+cdef int name_by_readers(Tracking self, Contents *arriving, list successors, list order) except -1:
     """Go backwards: a register already holds what an instruction further on will read in it."""
     cdef Values values = self.values
-    cdef size_t size = len(order) * values.width * sizeof(Held)
-    cdef Held *wanted = <Held *>memset(values.arena.take(size), NONE, size)
-    cdef Held *held
+    cdef size_t size = len(order) * values.width * sizeof(Contents)
+    cdef Contents *wanted = <Contents *>memset(values.arena.take(size), NONE, size)
+    cdef Contents *held
     cdef const Instruction *instruction
     cdef int32_t index, goal, home, unit, position, name
     for index in reversed(order):
@@ -306,7 +338,7 @@ cdef int name_by_readers(Tracking self, Held *arriving, list successors, list or
             instruction = instruction_in(self.graph, &self.blocks[index], position)
             for unit in range(values.registers):
                 if has(&instruction.defs, unit):
-                    memset(&held[unit], NONE, sizeof(Held))
+                    memset(&held[unit], NONE, sizeof(Contents))
             if home_of(self, instruction) == home and not instruction.flags & p.IS_COPY:
                 name_inputs(self, held, instruction)
         for unit in range(values.registers):
@@ -321,11 +353,11 @@ cdef int name_by_readers(Tracking self, Held *arriving, list successors, list or
     return 0
 
 
-cdef bint keep_common(Held *held, const Held *other, int32_t width) noexcept:
+cdef bint keep_common(Contents *held, const Contents *other, int32_t width) noexcept:
     cdef int32_t column, index
     cdef bint has_changed = False
     for column in range(width):
-        if memcmp(&held[column], &other[column], sizeof(Held)) == 0:
+        if memcmp(&held[column], &other[column], sizeof(Contents)) == 0:
             continue
         if other[column].is_foreign and not held[column].is_foreign:
             held[column].is_foreign = has_changed = True
@@ -336,11 +368,11 @@ cdef bint keep_common(Held *held, const Held *other, int32_t width) noexcept:
     return has_changed
 
 
-cdef inline bint holds(const Held *held, int32_t name) noexcept:
+cdef inline bint holds(const Contents *held, int32_t name) noexcept:
     return name in (held.name[0], held.name[1], held.name[2], held.name[3])
 
 
-cdef inline void give(Held *held, int32_t name) noexcept:
+cdef inline void give(Contents *held, int32_t name) noexcept:
     """Add a name. If there is no room, the second oldest goes."""
     cdef int index = 0
     if holds(held, name):
@@ -352,11 +384,11 @@ cdef inline void give(Held *held, int32_t name) noexcept:
     held.name[index] = name
 
 
-cdef int cross(Tracking self, Held *held, int32_t index, int32_t goal) except -1:
+cdef int cross(Tracking self, Contents *held, int32_t index, int32_t goal) except -1:
     """Follow an edge. A new block that only leads on counts as part of the edge into it."""
     cdef const RegisterSet *live = &self.blocks[goal].live_in
-    cdef Held start[MOST_COLUMNS]
-    cdef Held other[MOST_COLUMNS]
+    cdef Contents start[MOST_COLUMNS]
+    cdef Contents other[MOST_COLUMNS]
     cdef int32_t unit
     if self.homes[index] == NONE and not self.is_opaque[index]:
         return 0
@@ -429,10 +461,22 @@ cdef list detour(Tracking self, int32_t start, int32_t goal):
     return None
 
 
-cdef int enter(Tracking self, Held *held, int32_t source, int32_t home) except -1:
+cdef list sure_path(Tracking self, int32_t start, int32_t goal):
+    """Return the way from `start` to `goal` if the original has no other to go, or else []."""
+    path = [start]
+    while len(path) <= LONGEST_DETOUR and len(self.values.successors[path[-1]]) == 1:
+        if written(self, path[-1]).flags & (g.UNKNOWN_EXIT | g.FALLS_OFF):
+            break
+        path += self.values.successors[path[-1]]
+        if path[-1] == goal:
+            return path
+    return []
+
+
+cdef int enter(Tracking self, Contents *held, int32_t source, int32_t home) except -1:
     """Follow an edge of the original. With no `source`, its join gives no names."""
     cdef Values values = self.values
-    cdef Held former[MOST_COLUMNS]
+    cdef Contents former[MOST_COLUMNS]
     cdef int32_t column, other, index, name, row = values.first_row[home]
     load(self, former, held)
     for column in range(values.width):
@@ -482,9 +526,12 @@ cdef int run_block(Tracking self, int32_t index, bint records) except -1:
     cdef bint is_early, is_opaque = self.is_opaque[index]
     for position in range(block.count):
         instruction = instruction_in(self.graph, block, position)
-        is_early = instruction.flags & p.IS_COPY or (
-            home_of(self, instruction) != home and instruction.statement in self.copied
-        )
+        if home == NONE and not (is_opaque or block.skips_first):  # its goal has been entered
+            is_early = False
+        elif home_of(self, instruction) == home:
+            is_early = instruction.flags & p.IS_COPY and not block.flags & g.ADDED
+        else:
+            is_early = instruction.flags & p.IS_COPY or instruction.statement in self.copied
         if not is_opaque and not is_early and home_of(self, instruction) == home:
             name_inputs(self, self.held, instruction)
         if block.skips_first and position == block.count - 1:
@@ -539,7 +586,7 @@ cdef int former_unit(Tracking self, const Instruction *new, int unit, int positi
     return unit
 
 
-cdef void name_inputs(Tracking self, Held *held, const Instruction *instruction) noexcept:
+cdef void name_inputs(Tracking self, Contents *held, const Instruction *instruction) noexcept:
     """An instruction reads what it always did, which brings back names that were lost."""
     cdef const t.Row *row = &self.graph.target.rows[instruction.row]
     cdef const int32_t *names = row_at(self.values, row_of(self, instruction))
@@ -572,8 +619,8 @@ cdef int run(Tracking self, const Instruction *instruction, int32_t index, bint 
     )
     cdef int64_t constant = 0
     cdef int source = copied_register(self.graph.target, instruction, &constant)
-    cdef Held result
-    memset(&result, NONE, sizeof(Held))
+    cdef Contents result
+    memset(&result, NONE, sizeof(Contents))
     if 0 <= source < values.registers and constant == 0:
         result = self.held[source]
     cdef RegisterSet defs = instruction.defs
@@ -593,7 +640,7 @@ cdef int run(Tracking self, const Instruction *instruction, int32_t index, bint 
         unit = pop_unit(&defs)
     unit = values.stored[values.number_of(instruction.statement)]
     if unit != NONE and instruction.flags & t.STORES:
-        memset(&self.held[unit], NONE, sizeof(Held))
+        memset(&self.held[unit], NONE, sizeof(Contents))
         if is_known:
             self.held[unit].name[0] = row_at(values, row)[unit] | EARLY * is_early
     return 0
@@ -607,7 +654,7 @@ cdef void return_from_call(Tracking self, int32_t row) noexcept:
     for column in range(self.values.width):
         is_memory = column >= self.values.registers
         if is_memory or has(&abi.clobbered, column):
-            memset(&self.held[column], NONE, sizeof(Held))
+            memset(&self.held[column], NONE, sizeof(Contents))
         if row != NONE and (is_memory or has(&abi.results, column) or (
             self.keeps_all and not has(&self.function.scratch, column)
         )):
@@ -622,15 +669,26 @@ cdef int record_instruction(
     cdef const Instruction *instruction = instruction_in(self.graph, block, position)
     cdef int32_t number = block.entries[position].instruction, home = self.homes[index]
     cdef int32_t source = home_of(self, instruction), loop = written(self, source).loop
-    cdef Held held[MOST_COLUMNS]
+    cdef Contents held[MOST_COLUMNS]
+    cdef list path = []
+    cdef bint is_sure = False
+    if not (self.is_opaque[index] or home in (NONE, source) or source in self.recast):
+        if is_early or self.values.rank[source] > self.values.rank[home]:
+            path = sure_path(self, home, source)
+            is_sure = bool(path)
+            if not is_sure and source in self.values.successors[home]:
+                path = [home, source]
     load(self, held, self.held)
     if block.skips_first and position == block.count - 1:
         cross(self, held, index, block.successor[g.TAKEN] - self.function.first_block)
+    elif path:
+        for earlier, following in pairwise(path):
+            enter(self, held, earlier, following)
     elif is_early and loop != NONE:  # it may belong to the next trip
         enter(self, held, NONE, loop - self.values.first_block)
     cdef int32_t place = self.original.place[instruction.statement]
     record(self, held, row_of(self, instruction), place, number)
-    if self.is_opaque[index] or home in (NONE, source):
+    if self.is_opaque[index] or home in (NONE, source) or is_sure:
         return 0
     if not is_early and self.values.rank[source] < self.values.rank[home]:
         return 0
@@ -647,7 +705,7 @@ cdef int record_instruction(
 
 
 cdef int record(
-    Tracking self, const Held *held, int32_t row, int32_t place, int32_t instruction
+    Tracking self, const Contents *held, int32_t row, int32_t place, int32_t instruction
 ) except -1:
     """Add a point, at which the original has the values of `row`."""
     cdef const int32_t *names = row_at(self.values, row)
@@ -662,6 +720,10 @@ cdef int record(
         ):
             end_run(self, column)
             current[0] = holder
+        if memcmp(held[column].name, self.recorded[column].name, NAMES * sizeof(int32_t)):
+            end_holding(self, column)
+            self.recorded[column] = held[column]
+    self.rows.append(row)
     self.places.append(place)
     self.instructions.append(instruction)
     return 0
@@ -679,9 +741,22 @@ cdef int end_run(Tracking self, int32_t column) except -1:
     return 0
 
 
-cdef Holder holder_of(Tracking self, const Held *held, int32_t column, int32_t name) noexcept:
+cdef int end_holding(Tracking self, int32_t column) except -1:
+    cdef object one = 1
+    cdef int32_t name
+    start, end = self.held_since[column], len(self.places)
+    self.held_since[column] = end
+    if start < end:
+        for name in self.recorded[column].name:
+            if 0 <= name < EARLY:
+                where = self.columns_with.setdefault(name, {})
+                where[column] = where.get(column, 0) | (one << end) - (one << start)
+    return 0
+
+
+cdef Holder holder_of(Tracking self, const Contents *held, int32_t column, int32_t name) noexcept:
     """Prefer the same register, then another, then a constant, then a sum."""
-    cdef Sum other, wanted = sum_of(self.values, name)
+    cdef Displaced other, wanted = sum_of(self.values, name)
     cdef Holder holder = Holder(column, 0, frame_offset(self.values, wanted))
     cdef int32_t unit, index
     if holds(&held[column], name):

@@ -6,9 +6,9 @@ Entries change their size, so each literal offset of one becomes a difference of
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from pysched.dwarf.debug_sections import DebugSection
+from pysched.dwarf.edits import NO_SYMBOL, Cursor, Edits, Field, data
 from pysched.dwarf.original import UnsupportedError
-from pysched.dwarf.sections import Section
-from pysched.dwarf.text import NO_SYMBOL, Cursor, Edits, Field, data
 
 # Forms, by the numbers of the DWARF standard.
 ADDRESS, DATA4, STRING, SECTION_OFFSET, EXPRESSION = 0x01, 0x06, 0x08, 0x17, 0x18
@@ -47,15 +47,15 @@ class Attribute(NamedTuple):
     value: Field  # for a block, the constant is where its contents start
 
 
-class Entry(NamedTuple):
+class DebugEntry(NamedTuple):
     tag: int
     abbreviation: Abbreviation
     start: int
     attributes: dict[int, Attribute]
-    children: list["Entry"]
+    children: list["DebugEntry"]
 
 
-def read_units(sections: list[Section], edits: Edits) -> Iterator["Unit"]:
+def read_units(sections: list[DebugSection], edits: Edits) -> Iterator["Unit"]:
     for section in sections:
         cursor = Cursor(section) if section.name == ".debug_info" else None
         while cursor and cursor.at < len(section.data):
@@ -65,10 +65,10 @@ def read_units(sections: list[Section], edits: Edits) -> Iterator["Unit"]:
 
 
 class Unit:
-    def __init__(self, cursor: Cursor, sections: list[Section], edits: Edits) -> None:
+    def __init__(self, cursor: Cursor, sections: list[DebugSection], edits: Edits) -> None:
         self.section, self.start, self.edits = cursor.section, cursor.at, edits
         self.sections = {section.name: section for section in reversed(sections)}
-        self.entries: dict[int, Entry] = {}  # by offset
+        self.entries: dict[int, DebugEntry] = {}  # by offset
         symbol, length = cursor.field(4)
         self.end = cursor.at + length if symbol == NO_SYMBOL else self.section.labels[symbol]
         self.version = cursor.number(2)
@@ -106,7 +106,7 @@ class Unit:
         is_index = attribute.form in ADDRESS_INDICES
         return self.indexed_address(attribute.value[1]) if is_index else attribute.value
 
-    def referent(self, attribute: Attribute) -> Entry | None:
+    def referent(self, attribute: Attribute) -> DebugEntry | None:
         symbol, offset = attribute.value
         if attribute.form not in REFERENCES:
             return None
@@ -125,7 +125,7 @@ class Unit:
         self.edits.replace(cursor.section, cursor.at - size, cursor.at, data(size, text))
         return field
 
-    def change(self, entry: Entry, changes: Mapping[int, tuple[int, int, str] | None]) -> None:
+    def change(self, entry: DebugEntry, changes: Mapping[int, tuple[int, int, str] | None]) -> None:
         """Put a (name, form, text), or nothing, in place of each attribute that `changes` names."""
         attributes = []
         for name, form, constant in entry.abbreviation.attributes:
@@ -139,10 +139,10 @@ class Unit:
         end = next(iter(entry.attributes.values())).start
         self.edits.replace(self.section, entry.start, end, data(0, code))
 
-    def delete(self, entry: Entry) -> None:
+    def delete(self, entry: DebugEntry) -> None:
         self.edits.replace(self.section, entry.start, self._end_of(entry), "")
 
-    def _end_of(self, entry: Entry) -> int:
+    def _end_of(self, entry: DebugEntry) -> int:
         end = next(reversed(entry.attributes.values())).end
         end = self._end_of(entry.children[-1]) if entry.children else end
         return end + entry.abbreviation.has_children
@@ -171,7 +171,7 @@ class Unit:
             self.edits.append(self.sections[".debug_abbrev"], self._table_end, "\n".join(lines))
         return self._codes[abbreviation]
 
-    def _read_entries(self, cursor: Cursor) -> list[Entry]:
+    def _read_entries(self, cursor: Cursor) -> list[DebugEntry]:
         entries = []
         while (start := cursor.at) < self.end and (code := cursor.number()):
             abbreviation, attributes = self._abbreviations[code], {}
@@ -179,7 +179,9 @@ class Unit:
                 at, value = cursor.at, self._read_value(cursor, form, constant)
                 attributes[name] = Attribute(form, at, cursor.at, value)
             children = self._read_entries(cursor) if abbreviation.has_children else []
-            self.entries[start] = Entry(abbreviation.tag, abbreviation, start, attributes, children)
+            self.entries[start] = DebugEntry(
+                abbreviation.tag, abbreviation, start, attributes, children
+            )
             entries.append(self.entries[start])
         return entries
 

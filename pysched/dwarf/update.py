@@ -3,18 +3,18 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from pysched.dwarf.code import Code, Scope
-from pysched.dwarf.expressions import Expression, Reader, Translator, names_register
-from pysched.dwarf.lists import LOW_PC, Item, Lists, Written, relative
+from pysched.dwarf.address_map import AddressMap, Scope
+from pysched.dwarf.debug_sections import DebugSection, read_sections
+from pysched.dwarf.edits import Cursor, Edits, data
+from pysched.dwarf.lists import LOW_PC, ListItem, ListTable, Written, relative
+from pysched.dwarf.locations import Expression, LocationReader, Translator, names_register
 from pysched.dwarf.original import Original, UnsupportedError
-from pysched.dwarf.sections import Section, read_sections
-from pysched.dwarf.text import Cursor, Edits, data
 from pysched.dwarf.units import (
     ADDRESS,
     BLOCKS,
     LOCATION_INDEX,
     Attribute,
-    Entry,
+    DebugEntry,
     Unit,
     read_units,
 )
@@ -75,25 +75,26 @@ class Revision:
             edits.replace(section, 0, len(section.data), "")
         self.statements = edits.finish()
 
-    def _update_units(self, sections: list[Section], edits: Edits) -> None:
+    def _update_units(self, sections: list[DebugSection], edits: Edits) -> None:
         if any(section.name.endswith(".dwo") for section in sections):
             raise UnsupportedError("it is split")
-        code = Code(self._original, edits)
+        code = AddressMap(self._original, edits)
         for unit in read_units(sections, edits):
+            code.address_size = unit.address_size
             _Updater(unit, code).run()
         self.labels = {key: f"{label}:".encode() for key, label in code.labels.items()}
 
 
 class _Context(NamedTuple):
     scope: Scope
-    kept: list[Item]  # the scope's ranges in functions that have not changed
+    kept: list[ListItem]  # the scope's ranges in functions that have not changed
     frame_base: Expression
 
 
 class _Updater:
-    def __init__(self, unit: Unit, code: Code) -> None:
-        self.unit, self.code, self.reader = unit, code, Reader(unit)
-        self.ranges, self.locations = Lists(unit), Lists(unit, self.reader)
+    def __init__(self, unit: Unit, code: AddressMap) -> None:
+        self.unit, self.code, self.reader = unit, code, LocationReader(unit)
+        self.ranges, self.locations = ListTable(unit), ListTable(unit, self.reader)
         self.is_rewritten: dict[int, bool] = {}  # by the offset of a location list
         self.first_change = unit.end
 
@@ -105,7 +106,7 @@ class _Updater:
         self.ranges.finish()
         self.locations.finish()
 
-    def _visit(self, entry: Entry, context: _Context) -> None:
+    def _visit(self, entry: DebugEntry, context: _Context) -> None:
         if entry.tag in _CALL_SITES:
             return self._call_site(entry, context.frame_base)
         changes: Changes = {}
@@ -127,7 +128,7 @@ class _Updater:
         for child in entry.children:
             self._visit(child, context)
 
-    def _change(self, entry: Entry, changes: Changes) -> None:
+    def _change(self, entry: DebugEntry, changes: Changes) -> None:
         if changes := {name: new for name, new in changes.items() if name in entry.attributes}:
             self.first_change = min(self.first_change, entry.start)
             self.unit.change(entry, changes)
@@ -135,13 +136,13 @@ class _Updater:
     def _expression(self, attribute: Attribute) -> Expression:
         return self.reader.read(Cursor(self.unit.section, attribute.value[1]), attribute.end)
 
-    def _scope(self, entry: Entry, context: _Context, changes: Changes) -> _Context:
+    def _scope(self, entry: DebugEntry, context: _Context, changes: Changes) -> _Context:
         attributes, unit = entry.attributes, self.unit
         if _RANGES in attributes:
             items = self.ranges.read(self.ranges.find(attributes[_RANGES]))
         else:
             start = unit.address(attributes[LOW_PC])
-            items = [Item(start, relative(start, unit.address(attributes[_HIGH_PC])))]
+            items = [ListItem(start, relative(start, unit.address(attributes[_HIGH_PC])))]
         scope, kept = self.code.scope(items)
         if entry.tag == _SUBPROGRAM:  # its instructions stay between its labels
             base = attributes.get(_FRAME_BASE)
@@ -158,7 +159,7 @@ class _Updater:
                 changes[_ENTRY_PC] = _ENTRY_PC, ADDRESS, data(unit.address_size, address)
         return _Context(scope, kept, context.frame_base)
 
-    def _size_of(self, entry: Entry | None) -> int | None:
+    def _size_of(self, entry: DebugEntry | None) -> int | None:
         for _ in range(_LONGEST_TYPE):
             if entry is None or entry.tag == _ARRAY:
                 break
@@ -170,7 +171,7 @@ class _Updater:
             entry = self.unit.referent(link) if link else None
         return None
 
-    def _single_location(self, entry: Entry, context: _Context, changes: Changes) -> None:
+    def _single_location(self, entry: DebugEntry, context: _Context, changes: Changes) -> None:
         """It becomes a list, unless it is still true throughout its scope."""
         expression, size = self._expression(entry.attributes[_LOCATION]), self._size_of(entry)
         found = {}
@@ -188,7 +189,9 @@ class _Updater:
                 items += self.code.location_items(function, locations)
             changes[_LOCATION] = _LOCATION, self.unit.list_form, self.locations.add(items)
 
-    def _location_list(self, entry: Entry, name: int, base: Expression, changes: Changes) -> None:
+    def _location_list(
+        self, entry: DebugEntry, name: int, base: Expression, changes: Changes
+    ) -> None:
         cursor = self.locations.find(entry.attributes[name])
         start = cursor.at
         if start not in self.is_rewritten:
@@ -205,7 +208,7 @@ class _Updater:
             changes[_VIEWS] = None
 
     def _translated(
-        self, items: list[Item], base: Expression, size: int | None
+        self, items: list[ListItem], base: Expression, size: int | None
     ) -> list[Written] | None:
         kept, parts = [], defaultdict(list)
         for item in items:
@@ -220,7 +223,7 @@ class _Updater:
             )
         return written if parts else None
 
-    def _call_site(self, entry: Entry, base: Expression) -> None:
+    def _call_site(self, entry: DebugEntry, base: Expression) -> None:
         """Its values are worked out while the callee runs."""
         attributes, code, changes = entry.attributes, self.code, Changes()
         name = next((each for each in (_RETURN_PC, LOW_PC, _CALL_PC) if each in attributes), None)
@@ -252,7 +255,7 @@ class _Updater:
                 else code.start_of(function, last + 1)
             )
             changes[name] = name, ADDRESS, data(self.unit.address_size, label)
-        translator = Translator(tracking, code.units, base)
+        translator = Translator(tracking, code.units, base, None)
         for each, expressions in values:
             for name, expression in expressions.items():
                 form, changes[name] = each.attributes[name].form, None

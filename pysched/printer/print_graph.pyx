@@ -11,7 +11,7 @@ another section, so every other statement that modes bear on first gets back tho
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from pysched.base.registers cimport NONE
+from pysched.base.registers cimport NONE, is_empty
 from pysched.base.storage cimport Text, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, has_empty_slot, instruction_in
@@ -53,12 +53,15 @@ def print_graph(Graph graph, bint lists_source=False, revision=None):
     if not printer.plan() and not lists_source:
         return graph.program.source
     if revision:
+        printer.plan_callers()
         revision.update()
     text = printer.run(lists_source, revision)
     # `\@` counts the expansions that the assembler sees, so it must see all of them or none.
     if printer.lines.broke_passage and graph.program.counts_expansions:
         printer = Printer(graph, False)
         printer.plan()
+        if revision:
+            printer.plan_callers()
         text = printer.run(lists_source, revision)
     return text
 
@@ -106,6 +109,34 @@ cdef class Printer:
                         self.plan_function(function)
                         break
         return any_changed
+
+    cdef int plan_callers(self) except -1:
+        """A callee may now use a register in which its caller kept a variable that is not needed.
+
+        So the caller counts as changed: its locations are worked out again, and need labels.
+        """
+        cdef Function *function
+        cdef int32_t number, call
+        waiting = [
+            number for number in range(self.graph.function_count)
+            if self.graph.functions[number].is_changed and (
+                self.graph.functions[number].follows_abi
+                or not is_empty(self.graph.functions[number].scratch)
+            )
+        ]
+        seen = set(waiting)
+        while waiting:
+            call = self.graph.functions[<int32_t>waiting.pop()].first_call
+            while call != NONE:
+                number, call = self.graph.blocks[call].function, self.graph.blocks[call].next_call
+                function = &self.graph.functions[number]
+                if not function.is_changed and function.freedom != g.VERBATIM:
+                    function.is_changed = True
+                    self.plan_function(function)
+                if number not in seen:
+                    seen.add(number)
+                    waiting.append(number)
+        return 0
 
     cdef void plan_function(self, const Function *function) noexcept nogil:
         cdef const Block *block

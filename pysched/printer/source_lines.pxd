@@ -8,7 +8,7 @@ from pysched.program.program cimport Instruction, Program
 from pysched.reader.markers cimport SourceLine
 
 
-cdef struct LineRow:
+cdef struct TableRow:
     int32_t statement  # the `.loc`, or NONE
     Text is_stmt, isa  # the values of the two options that last until another `.loc` changes them
 
@@ -16,9 +16,9 @@ cdef struct LineRow:
 cdef class LineTable:
     cdef Program program
     cdef Lines lines
-    cdef LineRow *rows         # by statement: the one in force in the source; NULL without `.loc`
+    cdef TableRow *rows         # by statement: the one in force in the source; NULL without `.loc`
     cdef int32_t *in_force     # by section: the `.loc` in force in the output
-    cdef LineRow latest        # of the output, in any section
+    cdef TableRow latest        # of the output, in any section
     cdef int32_t next_file     # every numbered `.file` before this statement has been written
     cdef SourceLine *origins   # by statement, if the source's own lines are to be listed
     cdef SourceLine listed

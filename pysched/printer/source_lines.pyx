@@ -18,7 +18,7 @@ cdef class LineTable:
     def __init__(self, Program program, Lines lines):
         self.program = program
         self.lines = lines
-        self.latest = LineRow(NONE, text_of(b"1"), text_of(b"0"))
+        self.latest = TableRow(NONE, text_of(b"1"), text_of(b"0"))
         cdef int32_t index
         for index in range(program.statement_count):
             if program.statements[index].kind == p.SOURCE_LINE:
@@ -91,9 +91,9 @@ cdef bint brings_own_lines(Program program) noexcept nogil:
 cdef int find_rows(LineTable table) except -1 nogil:
     cdef int32_t index, sections = table.program.section_count
     cdef const Statement *statement
-    cdef LineRow row = table.latest
-    table.rows = <LineRow *>table.program.arena.take(
-        table.program.statement_count * sizeof(LineRow)
+    cdef TableRow row = table.latest
+    table.rows = <TableRow *>table.program.arena.take(
+        table.program.statement_count * sizeof(TableRow)
     )
     table.in_force = <int32_t *>table.program.arena.take(2 * sections * sizeof(int32_t))
     cdef int32_t *in_source = table.in_force + sections
@@ -137,7 +137,7 @@ cdef inline bint numbers_file(const Statement *statement) noexcept nogil:
 
 cdef int write_row(LineTable table, int32_t index) except -1 nogil:
     cdef Text text = table.program.statements[index].text, view = option(text, "view")
-    cdef const LineRow *row = &table.rows[index]
+    cdef const TableRow *row = &table.rows[index]
     if equals(view, "0"):  # it asserts that the address is new, where `-0` starts afresh anyway
         begin_row(table, index, text_between(text.start, view.start))
         table.lines.out.add_byte(c"-")
@@ -173,7 +173,7 @@ cdef int begin_row(LineTable table, int32_t index, Text text) except -1 nogil:
 
 
 cdef int end_row(LineTable table, int32_t index, Text written) except -1 nogil:
-    cdef const LineRow *row = &table.rows[index]
+    cdef const TableRow *row = &table.rows[index]
     if not same(row.is_stmt, table.latest.is_stmt) and not option(written, "is_stmt").length:
         table.lines.out.add_string(" is_stmt ")
         table.lines.out.add(row.is_stmt)

@@ -141,3 +141,28 @@ def test_a_file_without_debug_data_does_not_import_the_updater():
         "target='r3000a'); assert 'pysched.dwarf' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_variable_that_an_unchanged_caller_keeps_across_a_call_does_not_go_stale(tmp_path):
+    source = numbered(compile_c("rocket-rv32", "gcc", SOURCE.with_name("caller.c"), "-O1 -g"))
+    # Say that the arguments stay where they are, as a compiler may that knows the callee.
+    source = re.sub(r"\.LVL\d+-1", ".LFE1", source)
+    text = pysched.schedule(source, target="rocket-rv32", abi=True).text
+    assert re.search(r"lw\s+a2,", text.partition("keep:")[0])
+    before, after = (trace("rocket-rv32", "gcc", "", each, tmp_path) for each in (source, text))
+    assert not false_values(before, after)[0]
+    assert 0 < stops_that_show(20, after) < stops_that_show(20, before)
+
+
+def stops_that_show(value, steps):
+    return sum((value, 4) in times[0].values() for times in steps.values.values())
+
+
+def test_values_that_no_register_holds_are_worked_out(tmp_path):
+    target = "r3000a"
+    source = numbered(compile_c(target, "clang", SOURCE.with_name("mixing.c"), "-O2 -gdwarf-4"))
+    text = pysched.schedule(source, target=target, abi=True).text
+    before, after = (trace(target, "clang", "", each, tmp_path) for each in (source, text))
+    assert not false_values(before, after)[0]
+    listing = call("llvm-dwarfdump-22 --debug-info", tmp_path / "code").stdout
+    assert "DW_OP_rot" in listing  # the upper half of a product

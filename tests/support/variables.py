@@ -26,6 +26,10 @@ _BINARY = {
     "or": operator.or_, "xor": operator.xor,
     "shl": lambda a, b: a << b % 64, "shr": lambda a, b: a >> b % 64,
 }  # fmt: skip
+_SIGNED = {
+    "shra": lambda a, b: a >> b % 64, "lt": operator.lt, "ge": operator.ge, "eq": operator.eq,
+    "ne": operator.ne,
+}  # fmt: skip
 
 
 class Coverage(NamedTuple):
@@ -176,6 +180,14 @@ class Debugger:
                 stack[-1] += operands[0]
             elif name in _BINARY:
                 stack[-2:] = [_BINARY[name](*stack[-2:])]
+            elif name == "pick":
+                stack.append(stack[-1 - operands[0]])
+            elif name in ("swap", "rot"):
+                top = stack.pop()
+                stack.insert(-1 if name == "swap" else -2, top)
+            elif name in _SIGNED:
+                sign = 256**self.word // 2
+                stack[-2:] = [_SIGNED[name](*((each ^ sign) - sign for each in stack[-2:]))]
             elif name != "stack_value":
                 raise _UnknownError
             stack[-1] %= 256**self.word

@@ -14,7 +14,7 @@ from pysched.tables.target cimport SUB
 
 
 @cython.final
-cdef class Section:
+cdef class DebugSection:
     """Each number is little-endian. One that depends on a symbol is zero, and as a LEB one byte."""
 
     cdef readonly str name
@@ -33,10 +33,10 @@ def read_sections(Program program):
     cdef Parser parser = Parser(program)
     cdef Dialect dialect = dialect_of(program.target)
     cdef const Statement *statement
-    cdef Section section
+    cdef DebugSection section
     cdef int32_t index, position
     cdef list sections = [
-        Section(decoded(program.sections[index].name))
+        DebugSection(decoded(program.sections[index].name))
         if starts_with(program.sections[index].name, ".debug_") else None
         for index in range(program.section_count)
     ]
@@ -72,7 +72,7 @@ cdef inline str exact(Text text):
     return text.start[:text.length].decode("latin-1")
 
 
-cdef int add_value(Section section, Program program, Expr value, int width) except -1:
+cdef int add_value(DebugSection section, Program program, Expr value, int width) except -1:
     cdef int64_t number = value.constant
     cdef bint is_last = False
     if not p.is_constant(&value):
@@ -95,7 +95,7 @@ cdef int add_value(Section section, Program program, Expr value, int width) exce
     return 0
 
 
-cdef int add_bytes(Section section, Parser parser, const Statement *statement) except -1:
+cdef int add_bytes(DebugSection section, Parser parser, const Statement *statement) except -1:
     cdef Text name = first_word(statement.text)
     cdef Buffer letters = Buffer()
     parser.statement = statement[0]

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from itertools import count
 
+from pysched.dwarf.debug_sections import DebugSection, statement_text, symbol_name
 from pysched.dwarf.original import UnsupportedError
-from pysched.dwarf.sections import Section, statement_text, symbol_name
 from pysched.program.program import Program
 
 NO_SYMBOL = -1
@@ -13,7 +13,7 @@ Field = tuple[int, int]  # a symbol and a constant
 
 
 class Cursor:
-    def __init__(self, section: Section, at: int = 0) -> None:
+    def __init__(self, section: DebugSection, at: int = 0) -> None:
         self.section, self.data, self.at = section, section.data, at
         if not section.is_readable:
             raise UnsupportedError(f"{section.name} has an unusual directive")
@@ -62,26 +62,26 @@ class Edits:
     def spell(self, field: Field) -> str:
         return symbol_name(self.program, field[0]) + (f"{field[1]:+}" if field[1] else "")
 
-    def source(self, section: Section, start: int, end: int) -> str:
+    def source(self, section: DebugSection, start: int, end: int) -> str:
         statements = section.statements[_index(section, start) : _index(section, end)]
         return "\n".join(
             self._texts.get(each) or "\t" + statement_text(self.program, each)
             for each in statements
         )
 
-    def replace(self, section: Section, start: int, end: int, text: str) -> None:
+    def replace(self, section: DebugSection, start: int, end: int, text: str) -> None:
         statements = section.statements[_index(section, start) : _index(section, end)]
         for statement in statements:
             self._texts[statement] = ""
         if text:
             self._texts[statements[0]] = text
 
-    def label(self, section: Section, offset: int) -> str:
+    def label(self, section: DebugSection, offset: int) -> str:
         """Return a label that stays in front of what is now at `offset`."""
         statement = section.statements[_index(section, offset)]
         return self._labels.setdefault(statement, f"{self.stem}.{statement}")
 
-    def append(self, section: Section, end: int, text: str) -> None:
+    def append(self, section: DebugSection, end: int, text: str) -> None:
         """Add text after the statement that ends at `end`, ahead of any label there."""
         self._sequels[section.statements[_index(section, end) - 1]].append(text)
 
@@ -96,7 +96,7 @@ class Edits:
         return {statement: text.encode("latin-1") for statement, text in texts.items()}
 
 
-def _index(section: Section, offset: int) -> int:
+def _index(section: DebugSection, offset: int) -> int:
     offsets = section.offsets
     index = bisect_left(offsets, offset)
     if offset != (offsets[index] if index < len(offsets) else len(section.data)):

@@ -5,21 +5,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
-from pysched.dwarf.expressions import Expression, Translator
-from pysched.dwarf.lists import Item, Written
+from pysched.dwarf.edits import Edits, Field
+from pysched.dwarf.lists import ListItem, Written
+from pysched.dwarf.locations import Expression, Translator
 from pysched.dwarf.original import Original, UnsupportedError
-from pysched.dwarf.text import Edits, Field
+from pysched.dwarf.recomputation import Recomputer
 from pysched.dwarf.tracking import AFTER, BEFORE, BEFORE_PADDING, Tracking, keeps_all_registers
 from pysched.tables.formats import dwarf_units
 
 Scope = dict[int, int]  # by changed function: points of its Tracking
 
 
-class Code:
+class AddressMap:
     def __init__(self, original: Original, edits: Edits) -> None:
         self.original, self.edits = original, edits
         self.labels: dict[tuple[int, int], str] = {}  # by instruction and side
         self.units = dwarf_units(original.graph.program.target)
+        self.address_size = 0  # of the current unit, which is as wide as its expressions compute
         keeps_all = keeps_all_registers(original)
         self.tracking = lru_cache(maxsize=8)(
             lambda function: Tracking(original, function, self.units.values(), keeps_all)
@@ -37,7 +39,7 @@ class Code:
         is_code = 0 <= function < len(self.original.function_places) - 1
         return function if is_code and self.original.is_changed(function) else None
 
-    def points(self, item: Item) -> Scope:
+    def points(self, item: ListItem) -> Scope:
         """Return nothing if the item has no part in a function that has changed."""
         start, end, starts = (
             self.place(item.start),
@@ -53,7 +55,7 @@ class Code:
             if self.original.is_changed(function)
         }
 
-    def scope(self, items: list[Item]) -> tuple[Scope, list[Item]]:
+    def scope(self, items: list[ListItem]) -> tuple[Scope, list[ListItem]]:
         """Return the instructions of these ranges, and the ranges that stay as they are."""
         scope: Scope = defaultdict(int)
         kept = []
@@ -67,14 +69,14 @@ class Code:
                 scope[function] |= points | points << 1 & tracking.calls
         return scope, kept
 
-    def ranges(self, scope: Scope, kept: list[Item]) -> list[Written]:
+    def ranges(self, scope: Scope, kept: list[ListItem]) -> list[Written]:
         return self.as_written(kept) + [
             (self.start_of(function, start), self.start_of(function, end), ())
             for function, points in scope.items()
             for start, end in _runs(points)
         ]
 
-    def as_written(self, items: list[Item]) -> list[Written]:
+    def as_written(self, items: list[ListItem]) -> list[Written]:
         return [
             (self.edits.spell(start), self.edits.spell(end), each) for start, end, each in items
         ]
@@ -83,8 +85,9 @@ class Code:
         self, function: int, parts: list[tuple[int, Expression]], base: Expression, size: int | None
     ) -> dict[Expression, int]:
         """Return where each expression is true, given the points that each part was true for."""
-        tracking = self.tracking(function)
-        translator, checks = Translator(tracking, self.units, base), tracking.checks
+        tracking, target = self.tracking(function), self.original.graph.program.target
+        recomputer = Recomputer(tracking, target) if 8 * self.address_size == target.bits else None
+        translator, checks = Translator(tracking, self.units, base, recomputer), tracking.checks
         found: dict[Expression, int] = defaultdict(int)
         for points, expression in parts:
             for some, translated in translator.translate(expression, points, size):

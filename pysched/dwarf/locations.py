@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pysched.dwarf.edits import Cursor, data
 from pysched.dwarf.original import UnsupportedError
-from pysched.dwarf.text import Cursor, data
+from pysched.dwarf.recomputation import OPERATORS, Formula, Recomputer
 from pysched.dwarf.tracking import CONSTANT, Tracking
 from pysched.dwarf.units import Unit
 
@@ -12,6 +13,7 @@ from pysched.dwarf.units import Unit
 _CONSTS, _REG0, _BREG0, _REGX, _FBREG, _BREGX = 0x11, 0x50, 0x70, 0x90, 0x91, 0x92
 _PIECE, _BIT_PIECE, _CFA, _STACK_VALUE = 0x93, 0x9D, 0x9C, 0x9F
 _TYPED_REGISTERS, _BRANCHES = (0xA5, 0xF5), (0x28, 0x2F)
+_WITH_OPERAND = {"number": _CONSTS, "pick": 0x15}  # steps of a formula
 _LOADS = (0x06, 0x94, 0xA6, 0xF6)
 _NOT_IN_MEMORY = (_REGX, _STACK_VALUE, 0x9E, 0xA0, 0xF2, 0xF0)  # as the last operation
 # Their operands: a digit is so many bytes, `u` and `s` are LEBs, `a` is an address, `b` and `c` are
@@ -34,18 +36,18 @@ _LARGEST_SCALAR = 16  # bytes. A larger object in memory simply shows the stores
 _WIDEST_WORD = 8
 
 
-class Operation(NamedTuple):
+class StackStep(NamedTuple):
     code: int  # `regx` and `bregx` stand for their short forms too
     operands: tuple[int, ...]
     size: int
     text: str
 
 
-Expression = tuple[Operation, ...]
+Expression = tuple[StackStep, ...]
 Choices = list[tuple[int, Expression]]  # each with the points at which it is true
 
 
-class Reader:
+class LocationReader:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.last_type = 0  # the highest offset that a LEB gives, which must not move
@@ -63,7 +65,7 @@ class Reader:
             self._known[key] = tuple(operations)
         return tuple(operations)
 
-    def _operation(self, cursor: Cursor) -> Operation:
+    def _operation(self, cursor: Cursor) -> StackStep:
         start, code, operands = cursor.at, cursor.byte(), []
         if code not in _OPERANDS:
             raise UnsupportedError(f"it has the operation {code:#x}")
@@ -82,7 +84,7 @@ class Reader:
             code = _REGX if code < _BREG0 else _BREGX
         # As it was written, it keeps its symbols and its byte order.
         text = self.unit.edits.source(cursor.section, start, cursor.at)
-        return Operation(code, tuple(operands), cursor.at - start, text)
+        return StackStep(code, tuple(operands), cursor.at - start, text)
 
 
 def names_register(expression: Expression) -> bool:
@@ -92,9 +94,15 @@ def names_register(expression: Expression) -> bool:
 class Translator:
     """For one function."""
 
-    def __init__(self, tracking: Tracking, units: Mapping[int, int], base: Expression) -> None:
+    def __init__(
+        self,
+        tracking: Tracking,
+        units: Mapping[int, int],
+        base: Expression,
+        recomputer: Recomputer | None,
+    ) -> None:
         """`units` has the unit for each register's DWARF number, and `base` is the frame base."""
-        self.tracking, self.units = tracking, units
+        self.tracking, self.units, self.recomputer = tracking, units, recomputer
         self.numbers = {unit: number for number, unit in units.items()}
         self.base = base[0] if len(base) == 1 else None
 
@@ -126,15 +134,22 @@ class Translator:
         is_in_memory = expression and expression[-1].code not in _NOT_IN_MEMORY
         is_static = all(each.code not in (_BREGX, _FBREG) for each in expression)
         if is_in_memory and not is_static and size and size <= _LARGEST_SCALAR:
-            in_step = self.tracking.memory_in_step
-            choices = [(some & in_step(top, size), each, top) for some, each, top in choices]
+            former, choices = choices, []
+            for some, each, top in former:
+                in_step = self.tracking.memory_in_step(top, size)
+                choices.append((some & in_step, each, top))
+                if self.recomputer and top is not None and len(expression) == 1:
+                    choices += [
+                        (where, self._computed(formula, 0, True), None)
+                        for where, formula in self.recomputer.of_slot(top, size, some & ~in_step)
+                    ]
         if any(each.code in _BRANCHES for each in expression):  # they count bytes
             sizes = [each.size for each in expression]
             choices = [each for each in choices if [one.size for one in each[1]] == sizes]
         return [(some, each) for some, each, _ in choices if some]
 
     def _operation(
-        self, operation: Operation, points: int, top: int | None
+        self, operation: StackStep, points: int, top: int | None
     ) -> list[tuple[int, Expression, int | None]]:
         code, operands = operation[:2]
         if code in _LOADS:
@@ -157,9 +172,27 @@ class Translator:
                 found += [(some, new, None if offset is None else offset + addend)] if new else []
                 if not (points := points ^ some):
                     break
+        if self.recomputer and unit is not None and code not in _TYPED_REGISTERS:
+            for some, formula in self.recomputer.of_register(unit, points):
+                found.append((some, self._computed(formula, addend, code == _REGX), None))
         return found
 
-    def _moved(self, operation: Operation, holder: int, addend: int) -> Expression:
+    def _computed(self, formula: Formula, addend: int, is_value: bool) -> Expression:
+        if addend:
+            formula += ("number", addend), ("add", 0)
+        return (
+            tuple(
+                _made(_BREGX, self.numbers[operand], 0)
+                if kind == "register"
+                else _made(_WITH_OPERAND[kind], operand)
+                if kind in _WITH_OPERAND
+                else _made(OPERATORS[kind])
+                for kind, operand in formula
+            )
+            + (_made(_STACK_VALUE),) * is_value
+        )
+
+    def _moved(self, operation: StackStep, holder: int, addend: int) -> Expression:
         """Return the operation for a value that is `addend` more than what `holder` holds."""
         is_exact = holder != CONSTANT and addend == 0
         number = self.numbers.get(holder, 0)
@@ -171,7 +204,7 @@ class Translator:
         return (value, _made(_STACK_VALUE)) if operation.code == _REGX else (value,)
 
 
-def _made(code: int, *operands: int) -> Operation:
+def _made(code: int, *operands: int) -> StackStep:
     first, rest = code, operands
     if code in (_REGX, _BREGX) and operands[0] < 32:
         first, rest = operands[0] + (_REG0 if code == _REGX else _BREG0), operands[1:]
@@ -181,4 +214,4 @@ def _made(code: int, *operands: int) -> Operation:
             encoded.append(number & 127 | 128)
             number >>= 7
         encoded.append(number & 127)
-    return Operation(code, operands, len(encoded), data(1, ",".join(map(str, encoded))))
+    return StackStep(code, operands, len(encoded), data(1, ",".join(map(str, encoded))))

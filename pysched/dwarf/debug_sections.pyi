@@ -1,6 +1,6 @@
 from pysched.program.program import Program
 
-class Section:
+class DebugSection:
     name: str
     data: bytearray
     fields: dict[int, tuple[int, int]]
@@ -9,6 +9,6 @@ class Section:
     offsets: list[int]
     is_readable: bool
 
-def read_sections(program: Program) -> list[Section]: ...
+def read_sections(program: Program) -> list[DebugSection]: ...
 def symbol_name(program: Program, symbol: int) -> str: ...
 def statement_text(program: Program, statement: int) -> str: ...
