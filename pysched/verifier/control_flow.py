@@ -32,7 +32,7 @@ class ControlFlow:
                     last = slot
                 if word.link is not None:
                     self.calls[last] = word
-                elif word.is_jump and word.symbol and not word.destination:
+                elif word.is_jump and not word.destination and return_address not in word.uses:
                     self.tail_calls[last] = None
                 if following and (not word.is_jump or word.is_conditional or word.link is not None):
                     self._link(last, following)

@@ -1,6 +1,6 @@
 """Both versions of one routine, run in step from each decision to the next."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from heapq import heapify, heappop, heappush
 from itertools import count
 
@@ -217,7 +217,11 @@ class Product:
         is_return = is_return and all(each.op != "symbol" for each in subterms(before.subject))
         if is_return or self.routine.is_irregular:
             point.is_exit = True
-            return pairs
+            # It may also go to a label whose address this routine has taken.
+            landings = self.routines.landings if self.routine.rules.abi else []
+            named = {w.symbol for w in self.routine.reached[BEFORE] if landings and not w.is_jump}
+            symbols = (self.terms.make("symbol", each.name) for each in landings)
+            return pairs + _tail_calls(point, (each for each in symbols if each in named))
         table = self._table_behind(before.subject)
         labels = table or self.routine.labels
         words = [code.word_at for code in self.routines.codes]
@@ -229,7 +233,7 @@ class Product:
             if each.name not in labels
         ]
         callees += [] if table else [None]
-        return pairs + [(TailCall(before.word, to), TailCall(after.word, to)) for to in callees]
+        return pairs + _tail_calls(point, callees)
 
     def _table_behind(self, pointer: Symbolic) -> list[str]:
         """Return the labels of the one constant table that `pointer` evidently comes from."""
@@ -249,6 +253,11 @@ class Product:
             return []
         self._has_read_table = True
         return list(dict.fromkeys(tables[0]))
+
+
+def _tail_calls(point: CutPoint, callees: Iterable[Symbolic | None]) -> list[Pair]:
+    before, after = point.traces
+    return [(TailCall(before.word, to), TailCall(after.word, to)) for to in callees]
 
 
 def _summands(term: Symbolic) -> list[Symbolic]:

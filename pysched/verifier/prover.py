@@ -399,14 +399,14 @@ class Prover:
         callee = summary.callee
         if unit == ours.skipped:
             return
-        # What a callee gets from a further callee that overwrites it is not held, but unset.
-        is_held = strength == USED and (goal.claim.what, goal.claim.unit) != ("exit", unit)
-        is_held &= unit in summary.undefined
+        is_held = strength == USED and unit in summary.undefined
         for routine in self.routines.taken if is_held and ours.is_indirect else ():
             self._require_at_exits(routine, unit, is_held)
         if unit in summary.untouched:
             self._also(goal, earlier, other, strength)
         elif callee:
+            # What a callee gets from a further callee that overwrites it is not held, but unset.
+            is_held &= (goal.claim.what, goal.claim.unit) != ("exit", unit)
             self._require_at_exits(callee, unit, is_held)
             if (callee, unit) in self._passes:
                 self._also(goal, earlier, other, strength)

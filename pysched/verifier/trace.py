@@ -421,6 +421,7 @@ class Trace:
         is_named = symbol is not None and symbol.op == "symbol"
         name = symbol.detail if symbol and is_named else routines.callee_name(word)
         is_irregular = word.is_jump and routines.is_irregular(word) and inputs is not None
+        is_irregular |= bool(symbol and not is_named and self.code.code_named(symbol))  # `f + 4`
         summary = routines.summary(name, self.context.routine.rules, is_irregular)
         key = "call" if inputs else "tail call", symbol, linkage, word.link if inputs else None
         is_indirect = not (name or symbol) and self.context.routine.rules.abi

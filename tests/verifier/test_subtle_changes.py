@@ -341,6 +341,28 @@ UNDER_ABI = {
         ".globl f|f: lw a5,__stack_chk_guard|sw a5,0(a0)|ret",
         {"sw a5": "mv a4,a5|sw a4"},
     ),
+    "what is read at an offset into a callee": (
+        RISCV,
+        ".globl f|f: li t3,1|j g+4|.type g,@function|g: li t3,0|mv a0,t3|ret",
+        {"t3,1": "t3,2"},
+    ),
+    "a return that may go to a label": (
+        RISCV,
+        ".globl f|f: li t3,1|beqz a0,.L2|la ra,.L1|.L2: beqz a1,.L3|li a1,1|.L3: ret|"
+        ".L1: mv a0,t3|tail x",
+        {"t3,1": "t3,2"},
+    ),
+    "what is held across a callee's indirect jump": (
+        RISCV,
+        ".globl f|f: mv t4,ra|li t3,1|call g|mv a0,t3|jr t4|g: la a5,h|jr a5|"
+        ".type h,@function|h: ret",
+        {"h: ret": "h: li t3,0|ret"},
+    ),
+    "a wipe before an indirect jump": (
+        RISCV,
+        ".globl f|f: lw t3,0(a0)|sw t3,0(a1)|li t3,0|jr a2",
+        {"li t3,0|": ""},
+    ),
 }
 # fmt: on
 CASES = ALWAYS | UNDER_ABI
