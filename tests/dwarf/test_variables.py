@@ -158,11 +158,12 @@ def stops_that_show(value, steps):
     return sum((value, 4) in times[0].values() for times in steps.values.values())
 
 
-def test_values_that_no_register_holds_are_worked_out(tmp_path):
-    target = "r3000a"
+# `rot` is part of the upper half of a product.
+@pytest.mark.parametrize(("target", "operation"), [("r3000a", "rot"), ("rocket-rv64", "xor")])
+def test_values_that_no_register_holds_are_worked_out(target, operation, tmp_path):
     source = numbered(compile_c(target, "clang", SOURCE.with_name("mixing.c"), "-O2 -gdwarf-4"))
     text = pysched.schedule(source, target=target, abi=True).text
     before, after = (trace(target, "clang", "", each, tmp_path) for each in (source, text))
     assert not false_values(before, after)[0]
     listing = call("llvm-dwarfdump-22 --debug-info", tmp_path / "code").stdout
-    assert "DW_OP_rot" in listing  # the upper half of a product
+    assert f"DW_OP_{operation}" in listing
