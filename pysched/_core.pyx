@@ -44,6 +44,9 @@ cdef Dependence effect_order(
     cdef uint32_t either = first.flags | second.flags
     if either & t.PINNED:
         return PINNED_ORDER
+    # It may wait for a hazard that unknown code has opened, which the second would run into.
+    if target.rows[first.row].ends & second.closes:
+        return PINNED_ORDER
     if (
         touches_released_stack(target, first, second)
         or touches_released_stack(target, second, first)
@@ -279,6 +282,7 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
     cdef int rule
     cdef int32_t other, delay, latency = dag.target.costs.timings[first.timing].latency
     cdef uint32_t effects = first.flags & EFFECTS or has(&first.defs, dag.target.abi.stack_pointer)
+    cdef uint64_t ends = dag.target.rows[first.row].ends
     cdef Dependence kind
     node.successors = 0
     node.height = latency + (index == dag.jump)
@@ -286,7 +290,7 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
         later = &dag.nodes[other]
         if not (
             node.defs & (later.uses | later.defs) or node.uses & later.defs
-            or (first.flags | later.instruction.flags) & t.PINNED
+            or (first.flags | later.instruction.flags) & t.PINNED or ends & later.instruction.closes
             or (effects and later.instruction.flags & EFFECTS)
             or (effects and has(&later.instruction.defs, dag.target.abi.stack_pointer))
         ):

@@ -1,7 +1,7 @@
 """Printing, saving and exporting processor models."""
 
 from pysched.model.tablegen import TableGen, to_tablegen
-from pysched.model.text import to_tables
+from pysched.model.tables_text import to_tables
 from pysched.tables.lookup import TargetLike, installed_targets, load_target
 
 

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport Buffer, Text, decoded
 from pysched.program cimport program as p
-from pysched.program.program cimport Program, Statement, Expr
+from pysched.program.program cimport Expr, Program, Statement
 from pysched.reader.dialect cimport Dialect, dialect_of
 from pysched.reader.expressions cimport Parser
 from pysched.reader.scanner cimport after, equals, first_word, starts_with

@@ -17,7 +17,7 @@ from libc.string cimport memcmp, memcpy, memmove, memset
 
 from pysched.base.registers cimport NONE, RegisterSet, add_unit, has, pop_unit
 from pysched.dwarf.original cimport (
-    COLUMN_BITS, ZERO, Original, Displaced, Values, control_flow, frame_offset, row_at, sum_of,
+    COLUMN_BITS, ZERO, Displaced, Original, Values, control_flow, frame_offset, row_at, sum_of,
 )
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, instruction_in

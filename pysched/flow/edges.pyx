@@ -6,7 +6,7 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, instruction_in
 from pysched.flow.position_dependent cimport labels_of
 from pysched.program cimport program as p
-from pysched.program.program cimport Instruction, Expr
+from pysched.program.program cimport Expr, Instruction
 from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
 

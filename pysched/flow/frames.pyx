@@ -58,8 +58,6 @@ cdef class FrameFinder:
     def __init__(self, Graph graph):
         self.graph = graph
         self.abi = &graph.target.abi
-        self.savable = self.abi.preserved
-        add_unit(&self.savable, self.abi.return_address)
 
     def __dealloc__(self):
         free(self.states)
@@ -71,6 +69,8 @@ cdef class FrameFinder:
         cdef FrameState lost = FrameState(
             UNKNOWN_OFFSET, UNKNOWN_OFFSET, no_registers(), no_registers(), True, False
         )
+        self.savable = without(self.abi.preserved, function.reserved)
+        add_unit(&self.savable, self.abi.return_address)
         cdef RegisterSet units = self.savable
         reserve(&self.states, &self.state_room, count, sizeof(FrameState))
         reserve(&self.queue, &self.queue_room, 2 * count, sizeof(int32_t))

@@ -8,7 +8,7 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from pysched.base.registers cimport NONE, RegisterSet, drop_unit, has, no_registers, without
+from pysched.base.registers cimport NONE, RegisterSet, drop_unit, has, no_registers, unite, without
 from pysched.base.storage cimport Arena
 from pysched.program.program cimport Instruction, Program
 from pysched.tables.target cimport BARRIER, Target
@@ -208,6 +208,7 @@ cdef inline RegisterSet lost_in_call(Graph graph, const Block *block) noexcept n
         return no_registers()
     if not (graph.functions[block.function].follows_abi or graph.trusts_compiler):
         return graph.target.abi.everything
+    lost = unite(lost, graph.functions[block.function].reserved)  # a global variable
     drop_unit(&lost, graph.target.abi.stack_pointer)
     return lost
 

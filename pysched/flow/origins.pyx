@@ -1,18 +1,19 @@
 """Which base pointers each access's address may come from, where the user says they don't overlap.
 
 A base pointer is what a register holds when the function starts. Any value that is loaded or
-returned by a call may be any of them, and all constant addresses count as one more.
+returned by a call may be any of them, and so may a symbol or a number as large as an address.
 """
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from pysched.base.registers cimport MAX_UNITS, NONE, RegisterSet, has, is_empty, pop_unit, without
+from pysched.base.registers cimport MAX_UNITS, NONE, RegisterSet, has, is_empty, pop_unit
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport Block, Function, instruction_in
+from pysched.flow.graph cimport Block, Function, instruction_in, lost_in_call
+from pysched.program.instructions cimport copied_register
 from pysched.program.program cimport Instruction
 from pysched.tables.target cimport BARRIER, LOADS, STORES, Row
 
-cdef uint32_t ANY_BASE = 0xFFFFFFFFU, CONSTANT_BASE = 0x80000000U
+cdef uint32_t ANY_BASE = 0xFFFFFFFFU
 
 cdef struct Origins:
     uint32_t of[MAX_UNITS]
@@ -33,7 +34,7 @@ cdef int find_origins(Graph graph) except -1 nogil:
         for index in range(count):
             if graph.blocks[function.first_block + index].flags & g.ENTRY_POINT:
                 for unit in range(MAX_UNITS):
-                    states[index].of[unit] = ANY_BASE if index else <uint32_t>1 << unit % 31
+                    states[index].of[unit] = ANY_BASE if index else <uint32_t>1 << unit % 32
         changed = True
         while changed:
             changed = False
@@ -52,14 +53,7 @@ cdef bint visit(
     cdef bint changed = False
     for index in range(block.count):
         step(graph, instruction_in(graph, block, index), &state)
-    if block.flags & g.CALL_EXIT:
-        assign(
-            &state,
-            without(
-                graph.target.abi.everything, graph.target.abi.preserved
-            ) if function.follows_abi else graph.target.abi.everything,
-            ANY_BASE
-        )
+    assign(&state, lost_in_call(graph, block), ANY_BASE)
     for index in range(2):
         if function.first_block <= block.successor[index] < function.end_block:
             other = &states[block.successor[index] - function.first_block]
@@ -72,14 +66,17 @@ cdef bint visit(
 cdef void step(Graph graph, Instruction *instruction, Origins *state) noexcept nogil:
     cdef const Row *row = &graph.target.rows[instruction.row]
     cdef RegisterSet inputs = instruction.uses
-    cdef uint32_t result = CONSTANT_BASE if instruction.reference != NONE else 0
+    cdef int64_t number
+    cdef uint32_t result = ANY_BASE if instruction.reference != NONE else 0
+    if is_empty(inputs) and copied_register(graph.target, instruction, &number) == NONE:
+        result = ANY_BASE  # too large for the constant of an addition
     if instruction.flags & BARRIER:
         assign(state, graph.target.abi.everything, ANY_BASE)
         return
     if instruction.flags & (LOADS | STORES) and row.base != NONE and not instruction.part_count:
         if has(&inputs, instruction.operand[row.base]):
             result |= state.of[instruction.operand[row.base]]
-        instruction.origins = result or CONSTANT_BASE
+        instruction.origins = result or ANY_BASE
     while not is_empty(inputs):
         result |= state.of[pop_unit(&inputs)]
     assign(state, instruction.defs, ANY_BASE if instruction.flags & LOADS else result)

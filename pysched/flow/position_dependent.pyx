@@ -7,7 +7,7 @@ from pysched.base.storage cimport Text, decoded, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in
 from pysched.program cimport program as p
-from pysched.program.program cimport Instruction, Statement, Expr
+from pysched.program.program cimport Expr, Instruction, Statement
 from pysched.reader.scanner cimport after, contains, first_word, starts_with
 from pysched.tables cimport target as t
 
@@ -42,6 +42,8 @@ cdef int protect_layout(Graph graph) except -1:
         elif statement.kind == p.VALUES and not describes_code(graph.program, statement.section):
             for position in range(statement.subject, statement.subject + statement.count):
                 inspect(graph, NONE, &graph.program.values[position], spans)
+        elif statement.kind == p.BYTES and statement.subject != NONE:  # a count of repetitions
+            inspect(graph, NONE, &graph.program.values[statement.subject], spans)
         elif statement.kind == p.BYTES or statement.kind == p.ALIGNMENT:
             if contains(statement.text, "-") and not contains(statement.text, '"'):
                 spans.add(labels_in_text(graph, index))
@@ -118,7 +120,7 @@ cdef tuple labels_in(Graph graph, const Expr *value, int depth):
 
 
 cdef tuple labels_in_text(Graph graph, int32_t index):
-    """The operands of `.space` and its kin are not parsed, but may be sizes of code."""
+    """Operands that the reader has not parsed may be sizes of code too."""
     cdef Text text = graph.program.statements[index].text
     cdef Expr value = p.constant_value(0)
     cdef tuple found = ()

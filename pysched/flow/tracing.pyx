@@ -1,7 +1,5 @@
 """Following single values through registers and stack slots; see tracing.pxd."""
 
-import re
-
 from libc.stdlib cimport free
 
 from pysched.base.registers cimport NONE, drop_unit, no_registers, pop_unit
@@ -11,6 +9,8 @@ from pysched.flow.graph cimport Block, instruction_in, writer_before
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, operand_units
 from pysched.tables cimport target as t
+
+import re
 
 
 cdef class Tracer:

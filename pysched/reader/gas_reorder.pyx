@@ -7,7 +7,7 @@ from pysched.program cimport program as p
 from pysched.program.program cimport MAY_SHRINK, Statement, parts_of, word_count
 from pysched.reader.dialect cimport Dialect, dialect_of
 from pysched.reader.scanner cimport equals, first_word
-from pysched.tables.target cimport CONDITIONAL, NO_SLOT, UNKNOWN_ROW, HazardRule
+from pysched.tables.target cimport CONDITIONAL, LOADS, NO_SLOT, UNKNOWN_ROW, HazardRule
 from pysched.timing.step cimport hazard_gap
 
 
@@ -31,6 +31,7 @@ cdef struct History:
     Instruction *first_word   # of that region: what earlier hazards need goes before it
     Instruction *first_whole
     int32_t slots_left        # until an unconditional jump has left
+    int interlocked           # the mode in which the assembler takes loads to need no padding
 
 
 cdef int arrange(Program program, Manner manner) except -1 nogil:
@@ -47,6 +48,8 @@ cdef walk(Program program, Dialect dialect, Manner manner):
     cdef int32_t index
     history.manner = manner
     history.position = history.is_inside = 0
+    bit = program.target.catalog.modes.get("interlocked")
+    history.interlocked = 0 if bit is None or manner.closes_all else 1 << <int>bit
     with nogil:
         clear(&history)
         for index in range(program.statement_count):
@@ -143,6 +146,10 @@ cdef bint applies(
     return target.costs.hazards[rule].gap == 0 or hazard_gap(target, &alone, &reader, &rule)
 
 
+cdef inline uint64_t opened_by(const History *history, const Instruction *word) noexcept nogil:
+    return 0 if word.flags & LOADS and word.modes & history.interlocked else word.opens
+
+
 cdef void remember(Target target, History *history, const Instruction *word) noexcept nogil:
     """Add a word, and forget the hazards that it ends or outlasts."""
     cdef int index, rule, gap, kept = 0
@@ -161,7 +168,7 @@ cdef void remember(Target target, History *history, const Instruction *word) noe
         history.opened[kept] = opened
         kept += opened.hazards != 0
     history.count = kept
-    if word.opens and kept < MOST_OPEN:
+    if opened_by(history, word) and kept < MOST_OPEN:
         history.opened[kept] = Opened(word, word.opens, history.position, history.is_inside)
         history.count += 1
     history.position += 1
@@ -179,7 +186,8 @@ cdef void pad_region(History *history, int nops) noexcept nogil:
 
 cdef inline void place_all(Program program, History *history, Instruction *whole) noexcept nogil:
     cdef Instruction *parts = <Instruction *>parts_of(program, whole)
-    cdef int part = 0
+    cdef int index, part = 0
+    cdef int32_t start = history.position
     whole.padding = 0
     if whole.flags & JUMPS and is_here(program, program.symbol_of(whole)):
         history.candidate = NULL
@@ -190,6 +198,9 @@ cdef inline void place_all(Program program, History *history, Instruction *whole
             switch(program.target, history, not history.is_inside, NONE)
         place(program.target, history, &parts[part], whole)
         part += 1 + gets_slot(program.target, &parts[part])
+    # GNU as counts the shorter expansion, while it does not know which it will be.
+    for index in range(history.count if whole.part_count and parts[0].flags & MAY_SHRINK else 0):
+        history.opened[index].position += history.opened[index].position < start
     if whole.part_count:
         switch(program.target, history, not whole.modes & REORDER_MODE, NONE)
 
@@ -246,7 +257,7 @@ cdef bint can_swap(Target target, History *history, const Instruction *jump) noe
         return False
     if overlap(candidate.defs, unite(jump.uses, jump.defs)) or overlap(candidate.uses, jump.defs):
         return False
-    hazards = candidate.opens
+    hazards = opened_by(history, candidate)
     while hazards:
         if wanted_gap(history, &target.costs.hazards[count_trailing_zeros(hazards)]):
             return False

@@ -12,6 +12,9 @@ def _interpret(statement: str) -> str:
         raise ValueError(f"{option} code is not part of MIPS I")
     if option.startswith("at="):
         return ".set noat" if option in ("at=$0", "at=$zero") else ".set at"
+    level = option.removeprefix(".module").removeprefix("arch=")
+    if level.startswith("mips") and level[4:5].isdigit() and level != "mips3d":
+        return ".set mips1" if level in ("mips0", "mips1") else ".set mips2"
     return ""
 
 
@@ -33,12 +36,15 @@ SYNTAX = Syntax(
         ".set noat": "-temporary",
         ".set nomips16": "",
         ".set nomicromips": "",
+        ".set mips1": "-interlocked",
+        ".set mips2": "+interlocked",  # from MIPS II on, GNU as leaves load delays to the processor
         ".set big-endian": "+big",  # not GNU's: how -EB reaches the scheduler
         ".abicalls": "+pic",
         ".option pic0": "-pic",
         ".option pic2": "+pic",
     },
     interpret=_interpret,
+    interpreted=(".module",),
     modes="+reorder +macros +temporary +shared -cprestore -big",
     temporary="$at",
     variables={"gp_offset": 0, "frame_register": 29},

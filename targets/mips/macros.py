@@ -140,6 +140,9 @@ def _products() -> Iterator[Macro]:
         yield Macro(by_value, "break 7", when="value == 0")
         yield Macro(by_value, "move rd, rs" if name == divide else "move rd, $0", when="value == 1")
         yield Macro(by_value, "li $at, value", f"{divide} $0, rs, $at", f"{result} rd")
+        if name == "remu":  # with two operands, `$0` does not ask for the bare instruction
+            checked = [step.replace("rs", "rd") for step in steps]
+            yield Macro("remu rd, rt", *checked, "mfhi rd", exact=2)
         yield from _in_place(name)
 
 

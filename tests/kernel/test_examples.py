@@ -1,3 +1,4 @@
+import os
 import re
 import runpy
 import sys
@@ -33,7 +34,9 @@ def example(name):
 
 @pytest.mark.parametrize("name", PRINTS)
 def test_each_example_runs_without_arguments(name):
-    assert PRINTS[name] in call(sys.executable, EXAMPLES / f"{name}.py").stdout
+    path = os.pathsep.join([*os.environ.get("PYTHONPATH", "").split(), str(EXAMPLES)])
+    environment = {**os.environ, "PYTHONPATH": path}  # the checked build sets PYTHONSAFEPATH
+    assert PRINTS[name] in call(sys.executable, EXAMPLES / f"{name}.py", env=environment).stdout
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -164,3 +164,53 @@ class TestTime:
 
     def test_a_marker_in_a_delay_slot_is_no_filler(self):
         assert is_frozen(".set noreorder|f:|li $2,1|jr $31|addiu $0,$0,5", MIPS)
+
+
+class TestPromises:
+    def test_a_reserved_register_may_change_in_a_call(self):
+        loop = "1:|lw a2,0(s2)|sw a2,0(s3)|addi s1,s1,1|li a3,4|bne s1,a3,1b|tail h"
+        text = f"f:|li s1,0|call g|{loop}"
+        assert "bne" not in scheduled(text, level=3, abi=True)
+        assert "bne" in scheduled(text, level=3, abi=True, reserve="s1")
+
+    def test_a_reserved_register_is_never_taken_for_a_save(self):
+        text = TestMemory.FRAME.format("sw sp,0(a0)|lw a1,4(a0)|mul a1,a1,a1|sw a2,0(a1)")
+        lines = instructions(scheduled(text, abi=True, reserve="s1"))
+        assert lines.index("sw a2,0(a1)") < lines.index("lw s1,12(sp)")
+
+    @pytest.mark.parametrize(
+        ("addresses", "passes"),
+        [
+            ("li t0,4|add a0,a0,t0|add a1,a1,t0", True),
+            ("lui t0,0x1f800|add a0,a0,t0|add a1,a1,t0", False),
+            ("la a1,g", False),
+        ],
+    )
+    def test_noalias_says_nothing_of_fixed_addresses(self, addresses, passes):
+        text = f"f:|{addresses}|mul a2,a2,a2|sw a2,0(a0)|lw a3,0(a1)|add a3,a3,a3|ret"
+        lines = instructions(scheduled(text, memory="noalias"))
+        assert (lines.index("lw a3,0(a1)") < lines.index("sw a2,0(a0)")) == passes
+
+
+@options
+def test_a_coprocessor_write_stays_after_the_read_that_waits_for_a_callers_command(options):
+    text = ".set noreorder|f:|mfc2 $2,$14|mtc2 $4,$0|mtc2 $5,$1|nop|nop|cop2 0x180001|jr $31|nop"
+    assert instructions(scheduled(text, MIPS, **options))[0] == "mfc2 $2,$14"
+
+
+def test_room_that_is_measured_by_numeric_labels_keeps_its_code():
+    code = f"f:|1:|{STALL}|ret|2:"
+    assert is_frozen(f"{code}|.space 48-(2b-1b)")
+    assert not is_frozen(f"{code}|.space 48")
+
+
+@pytest.mark.parametrize("directive", [".set mips2", ".set arch=mips32r2", ".module mips3"])
+def test_check_knows_that_gnu_as_pads_no_load_for_a_later_mips(directive):
+    code = "f: lw $2,0($4)\naddu $2,$2,$2\nsw $2,0($4)\njr $31\n"
+    assert pysched.check(code, target=MIPS).is_clean
+    assert pysched.check(f"{directive}\n{code}", target=MIPS).findings[0].rule == "LoadDelay"
+
+
+@pytest.mark.parametrize("data", [r'.ascii "\x63\x04\x05\x00"', ".byte 0x63,4,5,0"])
+def test_a_branch_that_is_written_as_bytes_keeps_its_distance(data):
+    assert is_frozen(f"f:|li a1,0|{data}|{STALL}|ret")

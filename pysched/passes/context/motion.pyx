@@ -118,6 +118,7 @@ cdef bint may_cross(
     cdef const Block *block = &graph.blocks[region.head]
     cdef g.MemoryModel memory = graph.functions[block.function].memory
     cdef uint32_t rest = region.members[member].between
+    cdef const Instruction *other
     cdef int index
     if crossing.flags & t.PINNED or overlap(instruction.uses, crossing.defs):
         return False
@@ -125,13 +126,15 @@ cdef bint may_cross(
         return False
     if block.flags & g.CALL_EXIT:
         return may_cross_call(graph, block, instruction)
-    while rest and instruction.flags & (t.LOADS | t.STORES | t.TRAPS):
+    cdef bint waits = graph.target.rows[instruction.row].ends != 0
+    cdef bint accesses = instruction.flags & (t.LOADS | t.STORES | t.TRAPS) != 0
+    while rest and (accesses or waits or instruction.closes):
         block = &graph.blocks[region.members[count_trailing_zeros(rest)].block]
         rest &= rest - 1
         for index in range(block.count):
-            if (
-                effect_order(graph.target, memory, instruction_in(graph, block, index), instruction)
-                != INDEPENDENT
+            other = instruction_in(graph, block, index)
+            if effect_order(graph.target, memory, other, instruction) != INDEPENDENT or (
+                waits and effect_order(graph.target, memory, instruction, other) != INDEPENDENT
             ):
                 return False
     return True
