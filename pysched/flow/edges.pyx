@@ -7,7 +7,7 @@ from pysched.flow.graph cimport NEXT, TAKEN, Block, instruction_in
 from pysched.flow.position_dependent cimport labels_of
 from pysched.program cimport program as p
 from pysched.program.program cimport Expr, Instruction
-from pysched.reader.scanner cimport starts_with
+from pysched.reader.scanner cimport contains, first_word, starts_with
 from pysched.tables cimport target as t
 
 # These return twice, or into another context.
@@ -187,12 +187,23 @@ cdef void join(Graph graph, int32_t index, int way, int32_t goal) noexcept nogil
         graph.functions[source].is_entangled = graph.functions[owner].is_entangled = True
 
 
+cdef bint is_unread_data(Graph graph, const Instruction *data) noexcept nogil:
+    """Whether it is text or numbers of a kind that the reader does not try to decode."""
+    cdef const p.Statement *statement = &graph.program.statements[data.statement]
+    if statement.kind == p.VALUES:
+        return contains(first_word(statement.text), "leb")
+    return statement.kind == p.BYTES and statement.subject == NONE and statement.count != 0
+
+
 cdef void inspect(Graph graph, int32_t index) noexcept nogil:
     cdef const Block *block = &graph.blocks[index]
     cdef const Instruction *instruction
     cdef int position
     for position in range(block.count):
         instruction = instruction_in(graph, block, position)
+        if position and is_unread_data(graph, instruction_in(graph, block, position - 1)):
+            if graph.program.statements[instruction.statement].kind == p.INSTRUCTION:
+                graph.confine(block.function, g.VERBATIM, "bytes in it may be a branch")
         if instruction.row == t.UNKNOWN_ROW and may_jump(graph, instruction):
             graph.confine(
                 block.function, g.LEFT_ALONE, "it has an instruction that is given by its bits"

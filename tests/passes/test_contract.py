@@ -211,6 +211,9 @@ def test_check_knows_that_gnu_as_pads_no_load_for_a_later_mips(directive):
     assert pysched.check(f"{directive}\n{code}", target=MIPS).findings[0].rule == "LoadDelay"
 
 
-@pytest.mark.parametrize("data", [r'.ascii "\x63\x04\x05\x00"', ".byte 0x63,4,5,0"])
-def test_a_branch_that_is_written_as_bytes_keeps_its_distance(data):
-    assert is_frozen(f"f:|li a1,0|{data}|{STALL}|ret")
+@pytest.mark.parametrize(
+    "data", [r'.ascii "\x63\x04\x05\x00"', ".byte 0x63,4,5,0", ".uleb128 0x63,4,5,0"]
+)
+@pytest.mark.parametrize("start", ["f:", "f:|li a1,0", "f:|call g"])
+def test_a_branch_that_is_written_as_bytes_keeps_its_distance(start, data):
+    assert is_frozen(f"{start}|{data}|{STALL}|ret")
