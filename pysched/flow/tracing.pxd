@@ -3,7 +3,6 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport RegisterSet
-from pysched.base.storage cimport NameTable
 from pysched.flow.graph cimport Graph
 from pysched.program.program cimport Instruction
 
@@ -23,9 +22,10 @@ cdef struct Lead:  # it has no padding, since its bytes are a key
 
 cdef class Tracer:
     cdef Graph graph
-    cdef NameTable seen
-    cdef Lead *pending
-    cdef int32_t count, room
+    cdef Lead *leads      # all that were added; those from `done` on are still to be followed
+    cdef int32_t *buckets  # a hash table of them: one more than an index, and `chain` links on
+    cdef int32_t *chain
+    cdef int32_t count, done, room, chain_room, mask
     cdef uint64_t entry_modifiers  # those that name a symbol's entry in the global offset table
 
     cdef int add(self, Lead lead) except -1

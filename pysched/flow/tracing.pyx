@@ -1,9 +1,10 @@
 """Following single values through registers and stack slots; see tracing.pxd."""
 
 from libc.stdlib cimport free
+from libc.string cimport memcmp
 
 from pysched.base.registers cimport NONE, drop_unit, no_registers, pop_unit
-from pysched.base.storage cimport Text, append, text_between, text_of
+from pysched.base.storage cimport append, reserve, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in, writer_before
 from pysched.program cimport program as p
@@ -12,22 +13,36 @@ from pysched.tables cimport target as t
 
 import re
 
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
+
 
 cdef class Tracer:
     def __init__(self, Graph graph):
-        self.graph, self.seen = graph, NameTable()
+        self.graph = graph
+        self.mask = (<object>1 << (<object>graph.program.instruction_count).bit_length()) - 1
+        self.buckets = <int32_t *>graph.arena.take((self.mask + 1) * sizeof(int32_t))
         for each in graph.target.model.isa.modifiers:
             self.entry_modifiers |= each.names_entry << graph.target.catalog.modifiers[each.name]
 
     def __dealloc__(self):
-        free(self.pending)
+        free(self.leads)
+        free(self.chain)
 
     cdef int add(self, Lead lead) except -1:
-        cdef Text key = text_between(<char *>&lead, <char *>(&lead + 1))
-        if lead.block != NONE and self.seen.find(key) == NONE:
-            self.graph.arena.copy(key, &key)
-            self.seen.put(key, 0)
-            append(&self.pending, &self.count, &self.room, &lead, sizeof(Lead))
+        if lead.block == NONE:
+            return 0
+        # A value is mostly followed from block to neighbouring block, so those get near buckets.
+        cdef int32_t inner = 0 if lead.index == self.graph.blocks[lead.block].count else lead.index
+        cdef uint64_t mixed = ((lead.fact * 31 + lead.offset) * 257 + lead.unit) * 8191 + inner
+        cdef int32_t *bucket = &self.buckets[(lead.block + (mixed * GOLDEN >> 32)) & self.mask]
+        cdef int32_t other = bucket[0]
+        while other:
+            if memcmp(&self.leads[other - 1], &lead, sizeof(Lead)) == 0:
+                return 0
+            other = self.chain[other - 1]
+        reserve(&self.chain, &self.chain_room, self.count + 1, sizeof(int32_t))
+        self.chain[self.count] = bucket[0]
+        bucket[0] = append(&self.leads, &self.count, &self.room, &lead, sizeof(Lead)) + 1
         return 0
 
     cdef int add_each(self, Lead lead, RegisterSet units) except -1:
@@ -40,9 +55,9 @@ cdef class Tracer:
         return 0
 
     cdef int settle(self) except -1:
-        while self.count:
-            self.count -= 1
-            self.follow(self.pending[self.count])
+        while self.done < self.count:
+            self.done += 1
+            self.follow(self.leads[self.done - 1])
         return 0
 
     cdef int follow(self, Lead lead) except -1:

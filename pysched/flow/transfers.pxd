@@ -18,6 +18,7 @@ cdef class Transfers:
     cdef dict returns   # by block: what `callers_of` has found
 
     cdef tuple callers_of(self, int32_t block)
+    cdef tuple search_back(self, list first_edges, list queue)
     cdef bint may_go_to_taken(self, int32_t block) noexcept nogil
 
 

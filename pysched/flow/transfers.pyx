@@ -35,27 +35,37 @@ cdef class Transfers:
 
     cdef tuple callers_of(self, int32_t block):
         """Return the calls that `block` may return to, and whether unknown code may be one."""
-        cdef int32_t edge, index
-        cdef bint is_open = False, has_indirect = False
         if block not in self.returns:
-            calls, queue, seen = [], [block], {block}
-            for index in queue:
-                edges = list(self.arrivals.get(index, ()))
-                edge = self.graph.blocks[index].first_edge
-                while edge != NONE:
-                    edges.append(edge)
-                    edge = following_edge(self.graph, edge)
-                is_open |= index in self.exposed or (not edges and is_stray(self.graph, index))
-                if index in self.taken and not has_indirect:
-                    edges, has_indirect = edges + self.indirect, True
-                for edge in edges:
-                    if edge & 1 == TAKEN and self.graph.blocks[edge >> 1].flags & g.CALL_EXIT:
-                        calls.append(edge >> 1)
-                    elif edge >> 1 not in seen:
-                        seen.add(edge >> 1)
-                        queue.append(edge >> 1)
+            calls, is_open, is_taken = self.search_back([], [block])
+            if is_taken and NONE not in self.returns:  # the same for every taken function
+                self.returns[NONE] = self.search_back(self.indirect, [])
+            if is_taken:
+                calls, is_open = calls + self.returns[NONE][0], is_open or self.returns[NONE][1]
             self.returns[block] = calls, is_open
         return self.returns[block]
+
+    cdef tuple search_back(self, list first_edges, list queue):
+        """Return the calls that lead here, and whether unknown code or an indirect jump may."""
+        cdef int32_t edge, index, done = 0
+        cdef bint is_open = False, is_taken = False
+        cdef list edges = first_edges, calls = []
+        cdef set seen = set(queue)
+        while True:
+            for edge in edges:
+                if edge & 1 == TAKEN and self.graph.blocks[edge >> 1].flags & g.CALL_EXIT:
+                    calls.append(edge >> 1)
+                elif edge >> 1 not in seen:
+                    seen.add(edge >> 1)
+                    queue.append(edge >> 1)
+            if done == len(queue):
+                return calls, is_open, is_taken
+            index, done = queue[done], done + 1
+            edges, edge = list(self.arrivals.get(index, ())), self.graph.blocks[index].first_edge
+            while edge != NONE:
+                edges.append(edge)
+                edge = following_edge(self.graph, edge)
+            is_open |= index in self.exposed or (not edges and is_stray(self.graph, index))
+            is_taken |= index in self.taken
 
     cdef bint may_go_to_taken(self, int32_t index) noexcept nogil:
         """A return may too, if its block puts something else than a saved address into the link."""
