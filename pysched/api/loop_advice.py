@@ -64,5 +64,7 @@ def loops(
         for statement, loop in reports.items()
         if loop.advice
     }
+    # A pragma would overrule what keeps a delay loop as it is.
+    wishes |= {statement: "none" for statement in wishes if reports[statement].obstacle}
     marked = (header_statement(graph, statement) for statement in pragmas)
     return Loops(list(reports.values()), annotate(graph, wishes, marked))

@@ -108,3 +108,10 @@ def test_the_command(tmp_path, capfd):
     )
     assert pysched.schedule(marked, target="rocket-rv32", level=3).text.count("sw") == 3
     assert main(["loops", "--target", "rocket-rv32", "--unroll-factor", "0", str(source)]) == 2
+
+
+def test_a_delay_loop_is_annotated_to_stay():
+    delay = "f: li a0,1000\n1: addi a0,a0,-1\nbnez a0,1b\nret\n"
+    annotated = pysched.loops(delay, target="rocket-rv32").annotated_text
+    assert "unroll=none" in annotated
+    assert pysched.schedule(annotated, target="rocket-rv32", level=3).text == annotated
