@@ -53,15 +53,39 @@ class _Finder:
         variables = {word.symbol for word in loads if word.symbol and word.symbol.op == "symbol"}
         origins += self._words(self.origins(_stored(w for w in stores if w.symbol in variables)))
         found += filter(self._computes, origins)
+        found += filter(self._adds_other_symbol, origins)
+        found += [word for word in stores if _loads(word) and self._updates(word, loads)]
         if not any(self._names_code(word) or self._names_table(word) for word in code.words()):
             return found
         barriers = [word for word in code.words() if word.is_barrier]
         unknown = [word for word in barriers if word.effect is None]
+        found += [word for word in unknown if not word.uses and self._may_adjust(word)]
         for is_doubtful in (False, True):
             sums = self._words(self.origins(_uses(jumps + barriers) + _stored(stores), is_doubtful))
             sums = [w for w in sums if self._is_arithmetic(w) and not self._adds_table_entry(w)]
             found += sums + unknown if self._start_from_code(sums + unknown, is_doubtful) else ()
         return found
+
+    def _may_adjust(self, raw: Word) -> bool:
+        """Whether a code address passes a raw word, which may write any register, to a jump."""
+        jumps = [word for word in self.flow.after([raw]) if word.is_indirect]
+        held = [(raw, n) for w in jumps for n in w.uses if w in self.flow.while_held([raw], [n])]
+        return any(map(self._names_code, self._words(self.sources(held))))
+
+    def _adds_other_symbol(self, word: Word) -> bool:
+        """Whether it adds half of one value to the address of some other code."""
+        if not word.symbol or _loads(word):
+            return False
+        origins = self._words(self.origins(_uses([word])))
+        return any(self._names_code(each) and each.symbol is not word.symbol for each in origins)
+
+    def _updates(self, atomic: Word, loads: list[Word]) -> bool:
+        """Whether it computes in memory that goes by the same name as what one of `loads` reads."""
+        assert atomic.effect and atomic.effect.base is not None
+        ours = self._words(self.sources([(atomic, atomic.operands[atomic.effect.base])]))
+        theirs = loads + self._words(self.sources(_uses(loads)))
+        names = {name for word in ours for name in _names(word)}
+        return any(name in names for word in theirs for name in _names(word))
 
     def _start_from_code(self, sums: list[Word], is_doubtful: bool) -> bool:
         sources = self._words(self.sources(_uses(sums), is_doubtful))

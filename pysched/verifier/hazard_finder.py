@@ -1,11 +1,13 @@
 """Hazards in one file, found by following every path from each instruction that opens one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 
 from pysched.errors import Diagnostic
 from pysched.model import Hazard
+from pysched.verifier.control_flow import ControlFlow
+from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.rules import Units, units_named
 from pysched.verifier.words import Version, Word
 
@@ -178,6 +180,36 @@ class HazardFinder:
         message = f"hazard {hazard.name}: {count} must run between `{first.text}` and {other}"
         notes = ((self.code.location(first), "it starts here"),) if second else ()
         return Diagnostic("error", message, self.code.location(second or first), notes)
+
+
+def skipped_waits(routines: Routines) -> Iterator[Diagnostic]:
+    """Unknown code may leave a hazard open, if it trusts this code to wait before it closes one."""
+    hazards = routines.codes[BEFORE].program.target.model.hazards
+    kinds = {(each.before, each.ended_by): each for each in hazards if not each.at_exits}
+    for hazard in (each for each in kinds.values() if each.ended_by):
+        for routine, versions in routines.versions():
+            ours, theirs = (_unguarded(routines, *each, hazard) for each in enumerate(versions))
+            if theirs - ours:
+                message = f"in {routine.title}, an instruction no longer comes after its wait"
+                place = routines.codes[AFTER].location(versions[AFTER][0])
+                yield Diagnostic("error", message, place)
+
+
+def _unguarded(routines: Routines, side: int, words: list[Word], hazard: Hazard) -> Counter[object]:
+    """Count what may close the hazard with no wait since the entry, a call or an unknown word."""
+    closers = {w for w in words if w.effect and w.effect.op.write in hazard.before}
+    found: Counter[object] = Counter()
+    if not closers:
+        return found
+    code = routines.codes[side]
+    flow = ControlFlow(code, {words[0]: words}, routines.convention.return_address)
+    waits = {w for w in words if w.effect and w.effect.op.write in hazard.ended_by}
+    starts = [w for w in words if w is words[0] or any(map(code.is_visible, w.labels))]
+    returns = [*flow.calls, *(word for word in words if word.effect is None)]
+    for start in [w for w in starts if w not in waits] + returns:
+        reached = flow.after([start], lambda word: word not in waits) | {start}.intersection(starts)
+        found.update((word.effect, *word.defs) for word in reached & closers - waits)
+    return found
 
 
 def _is_second(first: Word, second: Word, hazard: Hazard, units: Units | None) -> bool:

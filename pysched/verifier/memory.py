@@ -17,8 +17,9 @@ from pysched.verifier.words import Version
 ORDER, PRIVATE, STORED, NOTED = HISTORIES = range(4)
 MOVABLE = frozenset({"put", "write", "note"})
 
-# A set of base pointers has a bit for each register on entry, and one for all constant addresses.
-ANY_BASE, CONSTANT_BASE = -1, 1
+# A set of base pointers has a bit for each register on entry. A fixed address may be any of them.
+ANY_BASE = -1
+LEAST_ADDRESS = 1 << 16  # a smaller number is an offset or a mask
 Bases = Callable[[Symbolic], int]
 
 
@@ -138,7 +139,8 @@ def unstacked(history: Symbolic) -> tuple[Symbolic, list[Symbolic]]:
 
 def _bases(extent: Extent, bases_of: Bases) -> int:
     bases = 0 if extent.base is None else bases_of(extent.base)
-    return bases | CONSTANT_BASE if extent.symbol or not bases else bases
+    is_fixed = extent.symbol or not bases or abs(extent.start) >= LEAST_ADDRESS
+    return ANY_BASE if is_fixed else bases
 
 
 def _overlap(one: tuple[int, int], other: tuple[int, int]) -> bool:

@@ -37,7 +37,9 @@ class Product:
             self._reads_tables = False  # no label may be left out of the proof
             self._explore()
         if any(map(self._leaks_frame, self.points)):
-            self.context.saves = proven_saves(self.routines, self.frame_accesses())
+            self.context.saves = proven_saves(
+                self.routines, self.frame_accesses(), self.routine.rules.reserve
+            )
             self._explore()
 
     @property

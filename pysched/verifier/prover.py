@@ -84,7 +84,8 @@ class Prover:
         for routine, product in self.products.items():
             self._require_control(product)
             if routine.rules.abi:
-                for unit in reloaded_elsewhere(self.routines, product.frame_accesses()):
+                escapes = product.context.saves is not None
+                for unit in reloaded_elsewhere(self.routines, product.frame_accesses(), escapes):
                     self._require_of_callers(routine, unit, USED)
             for unit in self.routines.may_differ(
                 routine, self.routines.live_at_exit(routine.rules)

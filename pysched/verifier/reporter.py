@@ -12,7 +12,8 @@ from pysched.verifier.prover import Failure, Goal
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.samples import Sample, Samples, path_to
 from pysched.verifier.terms import Symbolic, subterms
-from pysched.verifier.timing import lost_nop
+from pysched.verifier.timing import lost_nop, peeled_delay
+from pysched.verifier.trace import FrameAccess
 from pysched.verifier.trials import outcomes_differ
 from pysched.verifier.words import Word
 
@@ -80,6 +81,9 @@ class Reporter:
             message = f"in {title}, the branches do not correspond, or give too many cases"
             yield Objection(False, Diagnostic("error", message, place))
         yield from self._stray_accesses(product)
+        if loop := peeled_delay(product):
+            message = f"in {title}, a delay loop has been peeled"
+            yield Objection(False, self._pointing(message, loop, product.routine.entries[AFTER]))
         samples = Samples()
         for point in product.points:
             if nop := lost_nop(point, samples):
@@ -94,6 +98,14 @@ class Reporter:
         accesses = product.frame_accesses()
         top = max([0, *(access.offset + access.size for access in accesses)])
         below = {a.offset for a in accesses if a.floor is not None and a.offset < a.floor}
+        # A slot that is only sometimes below the stack pointer is so for the same accesses.
+        moved = [each for point in product.points for each in point.traces[AFTER].frame_accesses]
+        for offset in list(below):
+            exposure = _exposure(accesses, offset)
+            if not all(is_below for _, is_below in exposure) and exposure != _exposure(
+                moved, offset
+            ):
+                below.remove(offset)
         lowest = min([0, *(access.offset for access in accesses if access.floor is None)])
         memory = product.context.memory
         constants = {memory.extent(*load[1:]) for each in ours for load in each.constant_loads}
@@ -188,3 +200,13 @@ def _observed(sample: Sample, side: int, value: Symbolic, goal: Goal) -> tuple[i
 
 def _numbers(term: Symbolic) -> set[int]:
     return {each.detail for each in subterms(term) if each.op in ("number", "offset")}
+
+
+def _exposure(accesses: list[FrameAccess], offset: int) -> list[tuple[bool, bool]]:
+    """Return whether each access to a byte is a load, and whether it is below the stack pointer."""
+    found = {
+        (each.word.index, bool(each.word.defs), each.floor is not None and offset < each.floor)
+        for each in accesses
+        if each.offset <= offset < each.offset + each.size
+    }
+    return [each[1:] for each in sorted(found)]

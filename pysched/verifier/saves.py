@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from pysched.verifier.routines import Routines
+from pysched.verifier.rules import Units
 from pysched.verifier.trace import FrameAccess
 from pysched.verifier.words import Word
 
 Slot = tuple[int, int]  # an offset from the stack pointer on entry, and a size
 
 
-def proven_saves(routines: Routines, accesses: Iterable[FrameAccess]) -> set[Slot]:
+def proven_saves(routines: Routines, accesses: Iterable[FrameAccess], reserve: Units) -> set[Slot]:
     """Return the slots that only take a register's value on entry to the function's exits."""
     slots, flow, saves = _by_slot(accesses), routines.flow, set()
     users = Counter(byte for offset, size in slots for byte in range(offset, offset + size))
@@ -20,19 +21,23 @@ def proven_saves(routines: Routines, accesses: Iterable[FrameAccess]) -> set[Slo
         units, *others = {_moved(word) for word in stores | loads}
         if others or not (stores and loads and _are_entry_values(routines, stores, units)):
             continue
-        if all(units.isdisjoint(word.defs) for word in flow.after(loads) - loads):
+        is_restored = all(units.isdisjoint(word.defs) for word in flow.after(loads) - loads)
+        if is_restored and units.isdisjoint(reserve):
             saves.add((offset, size))
     return saves
 
 
-def reloaded_elsewhere(routines: Routines, accesses: Iterable[FrameAccess]) -> Iterator[int]:
+def reloaded_elsewhere(
+    routines: Routines, accesses: Iterable[FrameAccess], escapes: bool
+) -> Iterator[int]:
     """Yield the preserved registers whose values on entry go through the frame to a use."""
     for stores, loads in _by_slot(accesses).values():
         units, *others = {_moved(word) for word in stores} or [frozenset[int]()]
         read = units & routines.convention.preserved
         if read and not others and _are_entry_values(routines, stores, units):
             later = routines.flow.while_held(loads, read)
-            if any(_moved(w) != units for w in loads) or any(read & set(w.uses) for w in later):
+            is_used = any(read & set(w.uses) for w in later) or (escapes and not loads)
+            if is_used or any(_moved(w) != units for w in loads):
                 yield from read
 
 

@@ -1,6 +1,6 @@
 """Code that is there to take time: nops that no hazard asks for, and loops that only count."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +8,7 @@ from pysched.errors import Diagnostic
 from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.hazard_finder import HazardFinder
 from pysched.verifier.memory import ORDER
+from pysched.verifier.product import Product
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.samples import MOST_EVENTS, Samples
 from pysched.verifier.terms import subterms
@@ -60,19 +61,36 @@ def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Itera
     before, after = routines.codes
     reached = {word for each in routines.by_entry.values() for word in each.reached[AFTER]}
     for routine, (ours, theirs) in routines.versions():
-        delays = [loop for loop in _loops(before, ours) if _is_delay(routines, loop)]
-        start = ours[0].number
-        while delays and start and not before.lines[start - 1].parts:
-            start -= 1
-        if not delays or any("unroll=" in n.remark for n in before.lines[start : ours[-1].number]):
-            continue
         candidates = (loop for loop in _loops(after, theirs) if loop[0] in reached)
-        for loop in delays:  # they keep their order, so each search goes on from the last
+        for loop in _delays(routines, ours):  # in order, so each search goes on from the last
             if not any(_take_as_long(loop, other, finders) for other in candidates):
                 message = f"in {routine.title}, a delay loop has changed"
                 note = before.location(loop[0]), "it starts here"
                 yield Diagnostic("error", message, after.location(theirs[0]), (note,))
                 break
+
+
+def peeled_delay(product: Product) -> Word | None:
+    """Return the start of a delay loop, if some of its trips are made by other code in AFTER."""
+    routines = product.routines
+    counted = product.unroller.loops.values() if product.unroller else ()
+    pairs = {tuple(trace.word for trace in point.traces) for point in product.points}
+    twins = Counter(ours for ours, _ in pairs if ours.is_conditional)
+    copied = {word for word in twins if twins[word] > 1}.union(*(loop.body for loop in counted))
+    words = routines.functions[routines.head[product.routine.entries[BEFORE]]]
+    delays = _delays(routines, words) if copied else []
+    return next((loop[0] for loop in delays if not copied.isdisjoint(loop)), None)
+
+
+def _delays(routines: Routines, words: list[Word]) -> list[list[Word]]:
+    """Return the delay loops of a function of BEFORE, unless a pragma has it unrolled."""
+    code, start = routines.codes[BEFORE], words[0].number
+    delays = [loop for loop in _loops(code, words) if _is_delay(routines, loop)]
+    while delays and start and not code.lines[start - 1].parts:
+        start -= 1
+    return (
+        [] if any("unroll=" in n.remark for n in code.lines[start : words[-1].number]) else delays
+    )
 
 
 def _loops(code: Version, words: list[Word]) -> Iterator[list[Word]]:

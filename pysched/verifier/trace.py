@@ -6,8 +6,8 @@ from pysched.verifier.context import Facts, Setting
 from pysched.verifier.effects import Effect
 from pysched.verifier.memory import (
     ANY_BASE,
-    CONSTANT_BASE,
     HISTORIES,
+    LEAST_ADDRESS,
     NOTED,
     ORDER,
     PRIVATE,
@@ -17,7 +17,7 @@ from pysched.verifier.routines import AFTER, CallSummary
 from pysched.verifier.terms import OPEN, Symbolic, subterms
 from pysched.verifier.words import Word
 
-_UNTRACED = frozenset({"loaded", "fetch", "read", "constant", "after", "junk"})
+_UNTRACED = frozenset({"loaded", "fetch", "read", "constant", "after", "junk", "symbol"})
 
 
 class TailCall(NamedTuple):
@@ -114,9 +114,9 @@ class Trace:
                     bases |= 2 << each.detail
                 elif each.op == "stack":
                     bases |= 2 << self.context.convention.stack_pointer
-                elif each.op == "symbol":
-                    bases |= CONSTANT_BASE
-                elif each.op in _UNTRACED:
+                elif each.op in _UNTRACED or (
+                    each.op in ("number", "offset") and abs(each.detail) >= LEAST_ADDRESS
+                ):
                     bases = ANY_BASE
                     break
             self._bases_of[term] = bases

@@ -46,6 +46,7 @@ def _zeroing(flow: ControlFlow, words: list[Word]) -> list[Word]:
         if word.defs and word.effect and not (word.effect.loads or word.effect.reads_pc)
         if not (word.is_jump or word.is_barrier)
         if all(each is code.terms.zero for each in word.immediates)
+        or (word.effect.inputs and code.result(word).op == "opaque")  # a conversion, with its mode
     }
     found = [
         word

@@ -359,9 +359,10 @@ class Version:
                     self.stored.append((number, names, term))
                     for label in names:
                         self.tables[label] += self.code_named(term)
-                    if kind == "data" and not ORDINARY_SECTIONS.match(section):
+                    if kind in ("data", "code") and not ORDINARY_SECTIONS.match(section):
                         for word in map(self.word_at.__getitem__, self.code_named(term)):
-                            word.is_watched, word.is_nop = True, False
+                            if word.line.section != line.section:
+                                word.is_watched, word.is_nop = True, False
         for symbol in self.symbols:
             if symbol.value and symbol.traits & {"temporary", "global"} != {"temporary"}:
                 self.literals.difference_update(

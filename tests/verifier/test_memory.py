@@ -41,11 +41,11 @@ CASES = {
     "a literal": (swapped("sw a0,0(a2)", "lw a1,%lo(.Lk)(t0)", "lui t0,%hi(.Lk)"), "ordered"),
     "a named constant": (
         swapped("sw a0,0(a2)", "lw a1,%lo(limit)(t0)", "lui t0,%hi(limit)"),
-        "noalias",
+        None,
     ),
     "a named constant, by its anchor": (
         swapped("sw a0,0(a2)", "lw a1,%lo(.Lshared)(t0)", "lui t0,%hi(.Lshared)"),
-        "noalias",
+        None,
     ),
     "the caller's frame": (swapped("lw a0,16(sp)", "lw a1,20(sp)"), "plain"),
     "slots of an escaped frame": (swapped("sw a0,0(sp)", "sw a1,4(sp)", "sw sp,0(a4)"), "plain"),
@@ -57,7 +57,7 @@ CASES = {
         swapped("sw ra,12(sp)", "lw a1,0(a2)", "sw sp,0(a4) | lw a2,0(a5)"),
         None,
     ),
-    "a variable": (swapped("sw a0,0(a2)", "lw a1,%lo(count)(t0)", "lui t0,%hi(count)"), "noalias"),
+    "a variable": (swapped("sw a0,0(a2)", "lw a1,%lo(count)(t0)", "lui t0,%hi(count)"), None),
     "a speculated load": (
         ("beqz a2,1f | lw a0,0(a2) | 1: ret", "lw t0,0(a2) | beqz a2,1f | mv a0,t0 | 1: ret"),
         None,
