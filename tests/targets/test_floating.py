@@ -1,5 +1,7 @@
 """The R3010: its hazards, and compilers' hard-float output."""
 
+from pathlib import Path
+
 import pytest
 from support import corpus
 from support.tools import call
@@ -86,3 +88,10 @@ def test_hard_float_programs_keep_their_results(tmp_path, build, program, featur
     after = pysched.check(scheduled, target="r3000a", features=features).findings
     assert all(each.kind == "lacked" for each in after)
     assert build != "gcc-O2" or pysched.check(source, target="r3000a", features="+fpu").is_clean
+
+
+@pytest.mark.parametrize("abi", [False, True])
+def test_a_pair_is_not_read_between_the_loads_of_its_halves(abi):
+    options = {"target": "r3000a", "features": "+fpu", "abi": abi}
+    source = Path(__file__).with_name("register-pair.s")
+    assert pysched.verify(source, pysched.schedule(source, **options).text, **options)

@@ -53,6 +53,10 @@ cdef bint has_fixed_reads(
     cdef const t.Row *row = &graph.target.rows[instruction.row]
     if instruction.flags & UNCHANGEABLE or not is_empty(row.fixed_uses) or row.inputs & row.outputs:
         return True
+    cdef int position
+    for position in range(graph.target.forms[row.form].operand_count):
+        if row.inputs >> position & 1 and rule_of(graph.target, instruction.row, position).span > 1:
+            return True  # the halves of a pair may have different writers
     # Callees and return predictors care which register a jump goes through.
     return instruction.flags & t.INDIRECT and block.flags & (g.CALL_EXIT | g.RETURN_EXIT) != 0
 
