@@ -1,6 +1,7 @@
 """From a mnemonic and its arguments to machine instructions, through the target's forms."""
 
 cimport cython
+from libc.stdint cimport uint64_t
 
 from pysched.base.registers cimport (
     NONE, add_unit, count_trailing_zeros, has, is_empty, unite, without,
@@ -359,9 +360,11 @@ cdef int join_parts(
 ) except -1 nogil:
     """Make `whole`, a copy of the last part, stand for all of them."""
     cdef const Instruction *part
-    cdef int index, size = 0
+    cdef int index, rule, size = 0, last = matcher.part_count - 1
     cdef uint32_t control = whole.flags & CONTROL_FLAGS
-    cdef bint may_skip = False
+    cdef bint may_skip = False, is_straight = not matcher.flags & (MAY_SHRINK | UNRESOLVED)
+    for index in range(matcher.part_count):
+        is_straight &= not matcher.parts[index].flags & JUMPS
     whole.uses, whole.defs = matcher.parts[0].uses, matcher.parts[0].defs
     whole.first_part, whole.part_count = matcher.program.part_count, matcher.part_count
     whole.flags = FIXED_OPERANDS | NO_SLOT
@@ -374,7 +377,10 @@ cdef int join_parts(
             whole.uses = unite(whole.uses, without(part.defs, whole.defs))
         whole.defs = unite(whole.defs, part.defs)
         whole.flags |= part.flags & ~CONTROL_FLAGS
-        whole.opens |= part.opens
+        for rule in range(matcher.target.costs.hazard_count if part.opens else 0):
+            # Later parts may outlast it, unless the assembler leaves some out or they are skipped.
+            if not is_straight or matcher.target.costs.hazards[rule].gap > last - index:
+                whole.opens |= part.opens & <uint64_t>1 << rule
         whole.closes |= part.closes
         if part.flags & JUMPS and index + 1 < matcher.part_count:
             may_skip = True

@@ -95,3 +95,9 @@ def test_a_pair_is_not_read_between_the_loads_of_its_halves(abi):
     options = {"target": "r3000a", "features": "+fpu", "abi": abi}
     source = Path(__file__).with_name("register-pair.s")
     assert pysched.verify(source, pysched.schedule(source, **options).text, **options)
+
+
+def test_a_hazard_that_ends_inside_a_macro_gets_no_nop_after_it():
+    source = ".set noreorder\nf: trunc.w.d $f0,$f12,$6\nmfc1 $2,$f0\nnop\njr $31\nnop\n"
+    result = pysched.schedule(source, target="r3000a", features="+fpu", level=0)
+    assert result.after.size <= result.before.size
