@@ -332,10 +332,24 @@ cdef class AddressTracer(Tracer):
         key = function.first_block, lead.unit, lead.is_slot, lead.offset, lead.fact
         if key not in self.spread:
             self.spread.add(key)
+            if lead.fact == LINK and not lead.is_slot and self.saves(function, lead.unit):
+                self.outcome |= FROM_CALL  # so that a return with an offset still counts in full
+                return 0
             for index in range(function.first_block, function.end_block):
                 if self.graph.blocks[index].flags & g.TABLE_TARGET:
                     self.go(lead, index)
         return 0
+
+    cdef bint saves(self, const Function *function, int unit) noexcept:
+        """A saved link register may be a temporary, in code that only another table leads to."""
+        cdef const Instruction *store
+        cdef int32_t block, index
+        for block in range(function.first_block, function.end_block):
+            for index in range(self.graph.blocks[block].count):
+                store = instruction_in(self.graph, &self.graph.blocks[block], index)
+                if store.flags & p.SAVES and store.flags & t.STORES and has(&store.uses, unit):
+                    return unit == self.graph.target.abi.return_address
+        return False
 
 
 cdef inline int64_t area_start(int32_t number) noexcept:

@@ -54,7 +54,7 @@ def _padding(nops: list[Word]) -> int:
 
 def _surroundings(events: int, previous: Word, nops: list[Word]) -> tuple[Any, ...]:
     following = nops[-1].next if nops else None
-    return events, previous.effect, len(nops), following and following.effect
+    return events, previous.effect, len(nops), following and following.text
 
 
 def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Iterator[Diagnostic]:
