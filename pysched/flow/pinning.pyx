@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from pysched.base.registers cimport NONE, is_empty
+from pysched.base.registers cimport NONE, is_empty, overlap, unite
 from pysched.base.storage cimport Text
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in
@@ -29,6 +29,7 @@ cdef int pin_instructions(Graph graph) except -1 nogil:
             is_used[graph.program.statements[number].section] = True
     for index in range(graph.function_count):
         pin_hints(graph, &graph.functions[index])
+        hold_reserved(graph, &graph.functions[index])
         pin_entries(graph, &graph.functions[index])
     for index in range(graph.program.statement_count):
         statement = &graph.program.statements[index]
@@ -61,6 +62,17 @@ cdef void pin_hints(Graph graph, const Function *function) noexcept nogil:
             follows_hint = is_empty(instruction.defs) and is_hint(graph, instruction)
             if follows_hint:
                 pin(instruction, 0)
+
+
+cdef void hold_reserved(Graph graph, const Function *function) noexcept nogil:
+    """A handler may read or change a reserved register, so each use of one stays as it is."""
+    cdef Instruction *instruction
+    cdef int32_t index, position
+    for index in range(function.first_block, function.end_block):
+        for position in range(0 if is_empty(function.reserved) else graph.blocks[index].count):
+            instruction = instruction_in(graph, &graph.blocks[index], position)
+            if overlap(unite(instruction.uses, instruction.defs), function.reserved):
+                instruction.flags |= p.STAYS_IN_BLOCK | p.FIXED_OPERANDS
 
 
 cdef bint is_hint(Graph graph, const Instruction *idle) noexcept nogil:

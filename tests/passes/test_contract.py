@@ -173,6 +173,21 @@ class TestPromises:
         assert "bne" not in scheduled(text, level=3, abi=True)
         assert "bne" in scheduled(text, level=3, abi=True, reserve="s1")
 
+    @pytest.mark.parametrize(
+        "loop",
+        [
+            "li s11,1|lw a2,0(a0)|sw a2,0(a1)|li s11,0|addi a0,a0,4|addi a3,a3,-1|bnez a3,1b",
+            "andi a2,s11,1|lw a4,0(a0)|addi a0,a0,4|sw a4,0(a1)|beqz a2,1b",
+            "mv a2,s11|sw a2,0(a0)|sw a2,4(a0)|addi a0,a0,8|bne a0,a1,1b",
+        ],
+    )
+    def test_each_use_of_a_reserved_register_stays_in_its_loop(self, loop):
+        def uses(text):
+            return [line for line in instructions(text.partition("1:")[2]) if "s11" in line]
+
+        text = scheduled(f"f:|li a3,8|1:|{loop}|ret", level=3, abi=True, reserve="s11")
+        assert uses(text) == [line for line in loop.split("|") if "s11" in line]
+
     def test_a_reserved_register_is_never_taken_for_a_save(self):
         text = TestMemory.FRAME.format("sw sp,0(a0)|lw a1,4(a0)|mul a1,a1,a1|sw a2,0(a1)")
         lines = instructions(scheduled(text, abi=True, reserve="s1"))
