@@ -41,6 +41,11 @@ class _Finder:
         self.code = routines.codes[BEFORE]
         self.flow = routines.flow
         self.convention = routines.convention
+        self.assigned: set[Symbolic] = set()  # the variables that are given a code address by name
+        for word in self.code.words():
+            values = _stored([word]) if word.symbol and word.effect and word.effect.stores else []
+            if word.symbol and any(map(self._names_code, self._words(self.origins(values)))):
+                self.assigned.add(word.symbol)
 
     def sums(self) -> list[Word]:
         """Return the words that compute a destination, or add an offset as they jump."""
@@ -89,10 +94,26 @@ class _Finder:
 
     def _start_from_code(self, sums: list[Word], is_doubtful: bool) -> bool:
         sources = self._words(self.sources(_uses(sums), is_doubtful))
-        pointers = _uses(word for word in sources if _loads(word) and not self._slot(word))
+        loads = [word for word in sources if _loads(word) and not self._slot(word)]
+        if self.assigned and any(self._reads_assigned(word, is_doubtful) for word in loads):
+            return True
         return any(map(self._names_code, sources)) or any(
             self._names_table(word) and word.symbol and word.symbol.detail not in self.code.literals
-            for word in self._words(self.sources(pointers, is_doubtful))
+            for word in self._words(self.sources(_uses(loads), is_doubtful))
+        )
+
+    def _reads_assigned(self, load: Word, is_doubtful: bool) -> bool:
+        """Whether it names such a variable, or its pointer does with at most one more constant."""
+        if load.symbol:
+            return load.symbol in self.assigned
+        words = self._words(self.sources(_uses([load]), is_doubtful))
+        offset = sum(each.detail for each in load.immediates if each.op == "number")
+        steps = {0} | {n.detail for n in map(self.code.result, words) if n.op == "offset"}
+        return any(
+            self.code.terms.plus(word.symbol, offset + step) in self.assigned
+            for word in words
+            if word.symbol
+            for step in steps
         )
 
     def origins(

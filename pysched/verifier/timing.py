@@ -153,6 +153,8 @@ def _only_counts(code: Version, loop: list[Word]) -> bool:
             (writes if effect.stores else reads).add((base, word.immediates))
             if base is None:
                 return False
+        elif effect.raises_flags and not (word.is_jump or is_fixed):
+            steps = True  # floating point is opaque, so any of it may be a step
         elif not (word.is_jump or is_fixed):
             inside = {each.op for each in subterms(code.result(word))}
             steps |= not inside.isdisjoint(_STEPS)

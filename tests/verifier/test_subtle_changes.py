@@ -62,6 +62,31 @@ ALWAYS = {
         "sw $6,%lo(n)($3)|bnez $2,.L1|nop|jr $31|nop",
         {"sw $6,%lo(n)($3)|bnez $2,.L1|nop": "bnez $2,.L1|sw $6,%lo(n)($3)"},
     ),
+    "a delay that counts in floating point": (
+        RISCV,
+        "f: li a1,1|.L1: flt.s a0,fa0,fa2|fadd.s fa0,fa0,fa1|addi a2,a2,1|bnez a0,.L1|ret",
+        {"fadd.s fa0,fa0,fa1|addi a2,a2,1": "addi a2,a2,1|fadd.s fa0,fa0,fa1"},
+    ),
+    "a delay that counts in a pair of floating-point registers": (
+        "mips1",
+        ".set noreorder|f: li $2,1|.L1: c.lt.d $f0,$f4|add.d $f0,$f0,$f2|addiu $3,$3,1|bc1t .L1|"
+        "nop|jr $31|nop",
+        {"addiu $3,$3,1|bc1t .L1|nop": "bc1t .L1|addiu $3,$3,1"},
+    ),
+    **{
+        f"a code address in a variable, loaded {how}": (
+            RISCV,
+            f".globl f,g,h|f: la t0,.L1|lui t1,%hi(v+8)|sw t0,%lo(v+8)(t1)|ret|g: {load}|"
+            "addi t0,t0,4|sw t0,0(a0)|ret|h: lw t0,0(a0)|jr t0|.L1: addi a1,a1,1|addi a2,a2,1|ret|"
+            ".data|v: .word 0,0,0",
+            SWAP,
+        )
+        for how, load in {
+            "by name": "lui t1,%hi(v+8)|lw t0,%lo(v+8)(t1)",
+            "through a pointer": "la t1,v|lw t0,8(t1)",
+            "with an index": "la t1,v|addi t1,t1,4|add t1,t1,a1|lw t0,4(t1)",
+        }.items()
+    },
     "a delay with a barrier": (
         MIPS,
         ".set noreorder|f: li $5,1|.L1: mfc0 $3,$12|move $2,$4|addiu $4,$4,-1|bnez $2,.L1|nop|"
