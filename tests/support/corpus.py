@@ -17,12 +17,15 @@ BUILDS = {
     "rocket-rv32": ("gcc-O2", "clang-O2"),
     "rocket-rv64": ("gcc-O2", "clang-O2"),
 }
+# The rest of the corpus is for the benchmarks alone, and needs the packages in bench/packages.
+PROGRAMS = (
+    "dsp float_cglm float_dxt float_perlin jpeg json png qoi rectpack regions sprintf uthash xxhash"
+).split()
 
 
 def programs(target):
     """Return the names of the programs for `target`. Only one target has floating point."""
-    names = sorted(path.stem for path in (CORPUS / "programs").glob("*.c"))
-    return [name for name in names if target == "rocket-rv64" or not name.startswith("float_")]
+    return [name for name in PROGRAMS if target == "rocket-rv64" or not name.startswith("float_")]
 
 
 def assembly(target, build, program, flags=""):

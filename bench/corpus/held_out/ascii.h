@@ -1,0 +1,17 @@
+/* <ctype.h> for ASCII, without the C library's table. */
+#include <ctype.h>
+#define WITHIN(c, first, last) ((unsigned)(c) - (first) <= (last) - (first))
+#define isdigit(c) WITHIN(c, '0', '9')
+#define isupper(c) WITHIN(c, 'A', 'Z')
+#define islower(c) WITHIN(c, 'a', 'z')
+#define isalpha(c) islower((c) | 32)
+#define isalnum(c) (isalpha(c) || isdigit(c))
+#define isxdigit(c) (isdigit(c) || WITHIN((c) | 32, 'a', 'f'))
+#define isblank(c) ((c) == ' ' || (c) == '\t')
+#define isspace(c) ((c) == ' ' || WITHIN(c, '\t', '\r'))
+#define isprint(c) WITHIN(c, ' ', '~')
+#define isgraph(c) WITHIN(c, '!', '~')
+#define ispunct(c) (isgraph(c) && !isalnum(c))
+#define iscntrl(c) (WITHIN(c, 0, 31) || (c) == 127)
+#define tolower(c) (isupper(c) ? (c) + 32 : (c))
+#define toupper(c) (islower(c) ? (c) - 32 : (c))
