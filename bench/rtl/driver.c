@@ -1,5 +1,5 @@
-/* Runs the KERNELS. On the RTL it prints the cycles of two warm runs of each, and a checksum.
-   With ONLY, it runs that kernel once for LENGTH elements, and exits as a Linux program does. */
+/* Prints the cycles of two warm runs of each of the KERNELS.
+   With ONLY, it warms that kernel up, and then runs it for LENGTH elements. */
 #include "data.h"
 
 unsigned char bytes[COUNT], out_bytes[COUNT];
@@ -23,46 +23,39 @@ static void fill(void) {
 #ifdef ONLY
 Kernel ONLY;
 
-void _start(void) {
-    fill();
-    ONLY(LENGTH);
-    __asm__ volatile("li a0, 0; li a7, 93; ecall");
-}
+static void run(void) { ONLY(LONG), ONLY(LENGTH); }
 #else
 Kernel KERNELS;
-int putchar(int);
 
-static void print(unsigned long value, int end) {
-    for (int shift = 60; shift >= 0; shift -= 4) putchar("0123456789abcdef"[value >> shift & 15]);
-    putchar(end);
+static void print(unsigned long value, char end) {
+    char text[17];
+    for (int i = 0; i < 16; i++) text[i] = "0123456789abcdef"[value >> (60 - 4 * i) & 15];
+    text[16] = end;
+    __asm__ volatile("li a0, 1; mv a1, %0; li a2, 17; li a7, 64; ecall"
+                     : : "r"(text) : "a0", "a1", "a2", "a7", "t0", "t1", "t2", "memory");
 }
 
-static unsigned long mixed(unsigned long sum, const void *data, unsigned long size) {
-    for (unsigned long i = 0; i < size / 4; i++) sum = sum * 33 + ((const unsigned *)data)[i];
-    return sum;
-}
-
-static unsigned long timed(Kernel *kernel, long length, unsigned long *result) {
+static unsigned long timed(Kernel *kernel, long length) {
     unsigned long start, end;
     for (int run = 0; run < 3; run++) {
         __asm__ volatile("rdcycle %0" : "=r"(start) : : "memory");
-        *result = kernel(length);
+        kernel(length);
         __asm__ volatile("rdcycle %0" : "=r"(end) : : "memory");
     }
     return end - start;
 }
 
-int main(void) {
+static void run(void) {
     static Kernel *const kernels[] = {KERNELS};
-    fill();
     for (unsigned long k = 0; k < sizeof kernels / sizeof *kernels; k++) {
-        unsigned long sum;
-        print(timed(kernels[k], SHORT, &sum), ' ');
-        print(timed(kernels[k], LONG, &sum), ' ');
-#define MIX(array) sum = mixed(sum, array, sizeof array)
-        MIX(out_bytes), MIX(out_words), MIX(out_wide), MIX(out_floats), MIX(out_doubles);
-        print(sum, '\n');
+        print(timed(kernels[k], SHORT), ' ');
+        print(timed(kernels[k], LONG), '\n');
     }
-    return 0;
 }
 #endif
+
+void _start(void) {
+    fill();
+    run();
+    __asm__ volatile("li a0, 0; li a7, 93; ecall");
+}

@@ -11,9 +11,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from compare import call, simulate
-
 import pysched
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+from bench.corpus.toolchain import call, link
+from bench.rtl.measure import simulator
 
 LENGTH = 8
 FACTOR = 70_000  # in a0, by which every multiplication is timed
@@ -32,7 +34,7 @@ def draw_sequence(draw):
     return "; ".join(re.sub("[XFM]", operand, draw.choice(SHAPES)) for _ in range(LENGTH))
 
 
-def retire_cycles(simulator, sequences, folder):
+def retire_cycles(sequences, folder):
     """Each runs three times from an empty pipeline, and the last time counts."""
     runs = "".join(
         f"li s1,3\n.balign 64\n1: .rept 8; nop; .endr\nsequence{index}: {sequence}\n"
@@ -43,23 +45,24 @@ def retire_cycles(simulator, sequences, folder):
         f".globl main\nmain: la s0,cells; li a0,{FACTOR}\n{runs}li a0,0; tail exit\n"
         ".data\n.balign 64\ncells: .space 64\n"
     )
-    trace = simulate(simulator, folder, [folder / "main.s"], options="-t").stderr
-    retired = {int(pc, 16): int(cycle) for cycle, pc, _ in map(str.split, trace.splitlines())}
-    symbols = call("riscv64-unknown-elf-nm -n", folder / "rtl.elf").stdout
+    elf = link("rocket-rv64", "gcc", folder / "main.s", folder / "main")
+    call("", simulator("rocket"), "-t", folder / "trace", elf)
+    trace = (folder / "trace").read_text().splitlines()
+    retired = {int(pc, 16): int(cycle) for cycle, pc, *_ in map(str.split, trace)}
+    symbols = call("riscv64-unknown-elf-nm -n", elf)
     starts = [int(address, 16) for address in re.findall(r"(\w+) t sequence", symbols)]
     return [[retired[start + 4 * n] - retired[start] for n in range(LENGTH)] for start in starts]
 
 
 def main():
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("simulator")
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     draw = random.Random(options.seed)
     sequences = [draw_sequence(draw) for _ in range(options.count)]
     with TemporaryDirectory() as folder:
-        measured = retire_cycles(options.simulator, sequences, Path(folder))
+        measured = retire_cycles(sequences, Path(folder))
     for sequence, cycles in zip(sequences, measured, strict=True):
         print(sequence, "#", *cycles)
     for model in ("rocket-rv64", "rocket-litex"):

@@ -8,15 +8,11 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from support.tools import COMPILERS, EMULATORS, call, compile_c
+from support.tools import COMPILERS, EMULATORS, TOOLCHAIN, call, compile_c
 
 CORPUS = Path(__file__).parents[2] / "bench" / "corpus"
 CACHE = Path(__file__).parents[2] / "build" / "corpus"
-BUILDS = {
-    "r3000a": ("gcc-O2", "gcc-Os", "clang-O2", "clang-Os"),
-    "rocket-rv32": ("gcc-O2", "clang-O2"),
-    "rocket-rv64": ("gcc-O2", "clang-O2"),
-}
+BUILDS = TOOLCHAIN["BUILDS"]
 # The rest of the corpus is for the benchmarks alone, and needs the packages in bench/packages.
 PROGRAMS = (
     "dsp float_cglm float_dxt float_perlin jpeg json png qoi rectpack regions sprintf uthash xxhash"
