@@ -7,10 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pysched.api.source import Source, load, read_program
 from pysched.errors import AssemblyError, Diagnostic, Location, PyschedError, VerificationError
 from pysched.flow.build import build_graph
-from pysched.flow.findings import Finding, hazard_findings, lacked_findings, slot_findings
+from pysched.flow.findings import (
+    Finding,
+    hazard_findings,
+    idle_marks,
+    lacked_findings,
+    slot_findings,
+)
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
-from pysched.flow.pragmas import Promises, apply_promises
+from pysched.flow.pragmas import Promises, apply_promises, open_inline_assembly
 from pysched.passes.context.block_scheduler import Context
 from pysched.passes.driver import prepare
 from pysched.passes.loops.options import Unrolling, requested_factors
@@ -64,6 +70,7 @@ def schedule(
     scratch: str = "",
     reserve: str = "",
     memory: str = "ordered",
+    inline_asm: bool = False,
     repair: bool = False,
     verify: bool = False,
     explain: bool = False,
@@ -83,16 +90,18 @@ def schedule(
         raise PyschedError(f"the level must be 0, 1, 2 or 3, not {level!r}")
     processor, include_paths = load_target(target, features), list(include_paths)
     source, name = load(source, name)
-    promises = Promises(abi, scratch, reserve, memory)
+    promises = Promises(abi, scratch, reserve, memory, inline_asm)
     unrolling = Unrolling(unroll_threshold, unroll_factor, growth).checked()
     search = None
     if exact is not None:
         from pysched.passes.exact.search import ExactSearch
 
         search = ExactSearch(exact, progress)
-    graph = build_graph(read_program(source, processor, name, include_paths, symbols))
-    warnings = _vet(graph, repair)
+    program = read_program(source, processor, name, include_paths, symbols)
+    open_inline_assembly(program, promises)
+    graph = build_graph(program)
     pragmas = requested_factors(graph, apply_promises(graph, promises))
+    warnings = _vet(graph, repair)
     if level < 3:  # only `unroll=none` holds
         pragmas = {statement: 1 for statement, factor in pragmas.items() if factor == 1}
     warnings += _weigh_branches(graph, profile)
@@ -180,7 +189,7 @@ def _branch_counts(profile: Mapping[str, Any] | None) -> dict[str, list[tuple[fl
 
 def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:
     """Refuse input whose meaning is in doubt, and return warnings for what will be repaired."""
-    warnings = []
+    warnings = idle_marks(graph)
     for finding in slot_findings(graph) + hazard_findings(graph):
         if finding.kind in ("jump in slot", "macro in slot"):
             raise _refusal(finding, "move it out of the slot")
@@ -188,7 +197,10 @@ def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:
             warnings.append(finding.diagnostic("warning", "the code on both sides stays as it is"))
             continue
         if not (repair or finding.is_repairable):
-            raise _refusal(finding, "if that is not meant, --repair separates them")
+            hint = "if that is not meant, --repair separates them"
+            if finding.rule:
+                hint += f"; if it is, add `# pysched: hazard={finding.rule}` to this line"
+            raise _refusal(finding, hint)
         warnings.append(finding.diagnostic("warning", "repaired"))
     first_uses = {finding.message: finding for finding in reversed(lacked_findings(graph))}
     for finding in reversed(first_uses.values()):

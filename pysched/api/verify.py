@@ -22,18 +22,19 @@ def verify(
     scratch: str = "",
     reserve: str = "",
     memory: str = "ordered",
+    inline_asm: bool = False,
     include_paths: Iterable[str | os.PathLike[str]] = (),
     symbols: Mapping[str, int] | None = None,
     names: tuple[str, str] = ("", ""),
 ) -> Verdict:
     """Check that `after` computes what `before` does, and that it has no hazard.
 
-    `abi`, `scratch`, `reserve` and `memory` make the same promises as they do to `schedule`.
+    `abi`, `scratch`, `reserve`, `memory` and `inline_asm` make the same promises as to `schedule`.
     `names` are what messages call the two sources.
     """
     loaded = load_target(target, features)
     registers = units_named(loaded, scratch), units_named(loaded, reserve)
-    rules = Rules(abi, *registers, memory_model(memory))
+    rules = Rules(abi, *registers, memory_model(memory), inline_asm=inline_asm)
     folders = list(include_paths)
     texts = [
         load(source, name or _default_name(source, role))

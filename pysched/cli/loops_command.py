@@ -2,6 +2,7 @@
 
 examples:
   pysched loops --target rocket-rv32 filter.s
+  pysched loops --target r3000a game.exe
   pysched loops --target r3000a game.s --annotate -o game.marked.s
 """
 
@@ -11,10 +12,14 @@ from pysched.api.loop_advice import loops
 from pysched.cli import common
 from pysched.cli.schedule_command import add_promise_options, promise_options
 from pysched.cli.unroll_options import add_unroll_options, unroll_options
+from pysched.disassembler import is_binary
+from pysched.errors import Location, PyschedError
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("input", metavar="FILE", help="assembly; - is standard input")
+    parser.add_argument(
+        "input", metavar="FILE", help="assembly, an object or an executable; - is standard input"
+    )
     parser.add_argument("-o", dest="output", default="-", metavar="OUT", help="default: -")
     common.add_target_options(parser)
     form = parser.add_mutually_exclusive_group()
@@ -29,6 +34,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     source, name = common.read_input(arguments.input)
+    if arguments.annotate and is_binary(source):
+        hint = "`pysched disassemble` turns it into assembly"
+        raise PyschedError("machine code cannot be annotated", Location(name), help=hint)
     result = loops(
         source,
         name=name,

@@ -12,7 +12,7 @@ from typing import Any
 
 from pysched.cli import batch, common
 from pysched.cli.unroll_options import add_unroll_options, unroll_options
-from pysched.flow.pragmas import MEMORY_MODELS
+from pysched.flow.pragmas import MEMORY_MODELS, Promises
 from pysched.tables.lookup import load_target
 
 
@@ -67,10 +67,15 @@ def add_promise_options(parser: ArgumentParser) -> None:
         "--memory", choices=MEMORY_MODELS, default="ordered",
         help="plain: no devices or volatile; noalias: also, pointer arguments don't alias",
     )  # fmt: skip
+    group.add_argument(
+        "--inline-asm",
+        action="store_true",
+        help="its inline assembly may be scheduled, and the nops that pad it may go",
+    )
 
 
 def promise_options(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("abi", "scratch", "reserve", "memory")}
+    return {name: getattr(arguments, name) for name in Promises._fields}
 
 
 def add_scheduling_options(parser: ArgumentParser) -> None:

@@ -37,6 +37,9 @@ def configure(parser: ArgumentParser) -> None:
         "--memory", default="ordered", choices=MEMORY_MODELS,
         help="plain: no devices or volatile; noalias: also, pointer arguments don't alias",
     )  # fmt: skip
+    parser.add_argument(
+        "--inline-asm", action="store_true", help="inline assembly counts as ordinary code"
+    )
 
 
 def run(arguments: Namespace) -> int:
@@ -54,6 +57,7 @@ def run(arguments: Namespace) -> int:
         scratch=arguments.scratch,
         reserve=arguments.reserve,
         memory=arguments.memory,
+        inline_asm=arguments.inline_asm,
         names=(before_name, after_name),
         **reader_options(arguments),
     )

@@ -62,15 +62,25 @@ class Listing:
 
     def place(self, line: int) -> Location:
         """Return where a line of `text` comes from. A label is where its instruction is."""
+        found = self._find(line)
+        if found is None:
+            return Location(self.name)
+        return Location(f"{self.name}:{found[0] and f'{found[0]}+'}{found[1]:#x}")
+
+    def offset(self, line: int) -> int | None:
+        """Return the number in `place`: an offset into a section, or an address."""
+        found = self._find(line)
+        return found[1] if found else None
+
+    def _find(self, line: int) -> tuple[str, int] | None:
         number = bisect_right(self._first_lines, line) - 1
         if 0 <= number < len(self._sections):
             section = self._sections[number]
             for index in range(line - 1, self._first_lines[number + 1] - 1):
                 if found := _ADDRESS.search(self._lines[index]):
                     offset = int(found[1], 16) - (section.address if section.name else 0)
-                    prefix = f"{section.name}+" if section.name else ""
-                    return Location(f"{self.name}:{prefix}{offset:#x}")
-        return Location(self.name)
+                    return section.name, offset
+        return None
 
     def placed(self, diagnostic: Diagnostic) -> Diagnostic:
         """Return `diagnostic` about `text` as one about the binary."""

@@ -9,6 +9,7 @@ from pysched.base.storage cimport append
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport connect
 from pysched.flow.graph cimport Block, Function, Graph, Placement
+from pysched.flow.inline_assembly cimport OPENED, SEALED, names_function
 from pysched.flow.padding cimport data_size, find_padding
 from pysched.flow.position_dependent cimport protect_layout
 from pysched.program cimport program as p
@@ -169,8 +170,8 @@ cdef class Builder:
         cdef const Statement *statement = &self.program.statements[index]
         cdef int kind = statement.kind
         self.statement = index
-        if statement.is_inline != self.is_inline:
-            self.is_inline = statement.is_inline
+        if (statement.is_inline == SEALED) != self.is_inline:
+            self.is_inline = not self.is_inline
             self.fence(index, g.FREE, NULL)
         if kind == p.INSTRUCTION:
             self.add(index, statement.subject)
@@ -192,7 +193,8 @@ cdef class Builder:
             self.freeze_section(PLACED)
             self.fence(index, g.FREE, NULL)
         elif kind == p.MODE_CHANGE and statement.subject & ~SLOT_MODES:
-            self.fence(index, g.FREE if self.is_inline else g.BLOCKS_ONLY, "its modes change")
+            if statement.is_inline != OPENED:
+                self.fence(index, g.FREE if self.is_inline else g.BLOCKS_ONLY, "its modes change")
         elif kind == p.ASSIGNMENT or kind == p.DEFINITION or kind == p.OTHER_DIRECTIVE:
             self.fence(index, g.BLOCKS_ONLY, REDEFINES)
             if (
@@ -268,9 +270,7 @@ cdef class Builder:
             return 0
         if self.awaits_slot:
             self.part_from_slot("a label lies in a delay slot")
-        cdef bint starts_function = flags & p.FUNCTION != 0 or (
-            flags & (p.GLOBAL | p.CALLED) and not flags & p.TEMPORARY
-        )
+        cdef bint starts_function = names_function(flags)
         if self.function == NONE or (starts_function and self.has_code):
             self.start_function(symbol)
         elif starts_function and self.graph.functions[self.function].symbol == NONE:

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 from pysched.errors import Diagnostic, Location
 from pysched.flow.graph import Graph
-from pysched.flow.hazards import find_hazards, lacked_instructions, may_be_meant, misplaced_in_slots
+from pysched.flow.hazards import (
+    find_hazards,
+    lacked_instructions,
+    may_be_meant,
+    misplaced_in_slots,
+    share_function,
+)
+from pysched.flow.pragmas import meant_hazards
 
 _IN_SLOT = {
     "jump": "is a jump in a delay slot",
@@ -42,10 +49,12 @@ class Finding(NamedTuple):
 
 def hazard_findings(graph: Graph) -> list[Finding]:
     program = graph.program
-    findings = []
+    findings, meant = [], meant_hazards(graph)
     for first, second, index, distance, leaves in find_hazards(graph):
         rule = program.target.model.hazards[index]
-        if rule.precaution:
+        if rule.precaution or (
+            (first, rule.name) in meant and share_function(graph, first, second)
+        ):
             continue
         one, other = _line(graph, first), _line(graph, second)
         needed = f"{rule.gap} instruction{'s' * (rule.gap > 1)}"
@@ -71,6 +80,22 @@ def hazard_findings(graph: Graph) -> list[Finding]:
             )
         )
     return findings
+
+
+def idle_marks(graph: Graph) -> list[Diagnostic]:
+    """Return a warning for each `hazard=` pragma whose instruction starts no such hazard."""
+    marks, rules = meant_hazards(graph), graph.program.target.model.hazards
+    for first, _, index, _, _ in find_hazards(graph) if marks else ():
+        marks.pop((first, rules[index].name), None)
+    return [
+        Diagnostic(
+            "warning",
+            f"no {rule} hazard starts at the instruction that this pragma marks",
+            graph.program.statement_location(statement),
+            help="its function stays as it is all the same",
+        )
+        for (_, rule), statement in marks.items()
+    ]
 
 
 def slot_findings(graph: Graph) -> list[Finding]:

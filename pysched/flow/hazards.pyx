@@ -222,6 +222,13 @@ def lacked_instructions(Graph graph):
     ]
 
 
+def share_function(Graph graph, int one, int other):
+    cdef const Instruction *instructions = graph.program.instructions
+    return graph.function_of(instructions[one].statement) == graph.function_of(
+        instructions[other].statement
+    )
+
+
 def may_be_meant(Graph graph, int number):
     """Whether a person placed this instruction, in a mode where the assembler adds nothing."""
     cdef const Instruction *instruction = &graph.program.instructions[number]

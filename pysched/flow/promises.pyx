@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 
 from pysched.base.registers cimport NONE, RegisterSet, set_from_mask, unite, without
 from pysched.base.storage cimport Text, decoded, text_between
-from pysched.flow.graph cimport Function, Graph, MemoryModel
+from pysched.flow.graph cimport VERBATIM, Function, Graph, MemoryModel, instruction_in
 from pysched.program.program cimport DROPPED, Instruction, Program, Statement
 from pysched.reader.scanner cimport contains, end_of
 from pysched.tables.target cimport BARRIER, PINNED
@@ -32,7 +32,6 @@ def pragma_comments(Program program):
 
 def pin_statements(Graph graph, int first, int end):
     """Make barriers of the instructions from statement `first` up to `end`, in one function."""
-    cdef Instruction *instruction
     cdef int32_t index, function = NONE
     for index in range(first, min(end, graph.program.statement_count)):
         if graph.instruction_at[index] == NONE:
@@ -40,8 +39,28 @@ def pin_statements(Graph graph, int first, int end):
         if function not in (NONE, graph.blocks[graph.block_at[index]].function):
             break
         function = graph.blocks[graph.block_at[index]].function
-        instruction = &graph.program.instructions[graph.instruction_at[index]]
-        instruction.flags = instruction.flags & ~DROPPED | BARRIER | PINNED
+        pin(&graph.program.instructions[graph.instruction_at[index]])
+
+
+def instruction_from(Graph graph, int statement):
+    """Return the first instruction from `statement` on, or None."""
+    for statement in range(statement, graph.program.statement_count):
+        if graph.instruction_at[statement] != NONE:
+            return graph.instruction_at[statement]
+
+
+def freeze_function(Graph graph, int function):
+    """Its meant hazard may read a value that looks dead, so it is taken to read every register."""
+    cdef const Function *entry = &graph.functions[function]
+    cdef int32_t index, position
+    graph.confine(function, VERBATIM, "a hazard in it is meant")
+    for index in range(entry.first_block, entry.end_block):
+        for position in range(graph.blocks[index].count):
+            pin(instruction_in(graph, &graph.blocks[index], position))
+
+
+cdef inline void pin(Instruction *instruction) noexcept:
+    instruction.flags = instruction.flags & ~DROPPED | BARRIER | PINNED
 
 
 def promise(Graph graph, function, bint abi, scratch, reserved, int memory):

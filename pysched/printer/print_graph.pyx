@@ -15,6 +15,7 @@ from pysched.base.registers cimport NONE, is_empty
 from pysched.base.storage cimport Text, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, has_empty_slot, instruction_in
+from pysched.flow.inline_assembly cimport OPENED
 from pysched.printer.source_lines cimport LineTable, brings_own_lines
 from pysched.printer.unwind_rules cimport FrameRules
 from pysched.printer.writer cimport Lines
@@ -151,9 +152,21 @@ cdef class Printer:
                 )
                 self.plan_block(block)
         cdef int32_t section = self.program.statements[first].section
+        while first and self.program.statements[first - 1].is_inline == OPENED:
+            first -= 1
+        while (
+            last < self.program.statement_count
+            and self.program.statements[last].is_inline == OPENED
+        ):
+            last += 1
         for index in range(first, last):
             statement = &self.program.statements[index]
-            if (
+            if statement.is_inline == OPENED and statement.section == section:
+                if statement.kind == p.MODE_CHANGE or (
+                    statement.kind == p.COMMENT and not contains(statement.raw, "pysched:")
+                ):
+                    self.roles[index] = IS_OBSOLETE
+            elif (
                 statement.kind == p.MODE_CHANGE and statement.section == section
                 and statement.subject and not statement.subject & ~SLOT_MODES
                 and not statement.is_inline

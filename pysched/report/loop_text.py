@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from pysched.analysis.results import BestUnrolling, Induction, LoopRecurrence
+from pysched.errors import Location
 
 UNKNOWN_STRATEGY = "cannot determine unroll strategy"
 LISTED_RECURRENCES = 6
@@ -44,12 +45,12 @@ class LoopReport(NamedTuple):
     def __str__(self) -> str:
         name = " ".join(filter(None, [self.header, self.function and f"in {self.function}"]))
         kind = "innermost" if self.innermost else "outer"
-        title = f"{self.file}:{self.line}: loop {name}, depth {self.depth}, {kind}"
+        title = f"{Location(self.file, self.line)}: loop {name}, depth {self.depth}, {kind}"
         rows = {
             "trip count": _trip_count(self),
             "inductions": ", ".join(map(_induction, self.induction_variables)),
             "recurrences": f"\n{'':15}".join(
-                map(_recurrence, self.recurrences[:LISTED_RECURRENCES])
+                _recurrence(each, not self.line) for each in self.recurrences[:LISTED_RECURRENCES]
             ),
             "cycles": _cycles(self),
             "advice": _advice(self),
@@ -70,11 +71,12 @@ def _induction(variable: Induction) -> str:
     return f"{variable.register} {'-=' if variable.step < 0 else '+='} {abs(variable.step)}{start}"
 
 
-def _recurrence(each: LoopRecurrence) -> str:
+def _recurrence(each: LoopRecurrence, is_binary: bool) -> str:
     through = each.register or ("memory" if each.certain else "memory, if the addresses alias")
     span = "" if each.distance == 1 else f" in {each.distance} iterations"
-    lines = ", ".join(map(str, each.lines))
-    return f"{through}: latency {each.latency}{span} (line{'s' * (len(each.lines) > 1)} {lines})"
+    lines = ", ".join(map(hex if is_binary else str, each.lines))
+    where = "at" if is_binary else "line" + "s" * (len(each.lines) > 1)
+    return f"{through}: latency {each.latency}{span} ({where} {lines})"
 
 
 def _cycles(loop: LoopReport) -> str:

@@ -1,13 +1,13 @@
 """Hazards in one file, found by following every path from each instruction that opens one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
 from pysched.errors import Diagnostic
 from pysched.model import Hazard
 from pysched.verifier.control_flow import ControlFlow
-from pysched.verifier.routines import AFTER, BEFORE, Routines
+from pysched.verifier.routines import AFTER, BEFORE, Routines, marked_functions
 from pysched.verifier.rules import Units, units_named
 from pysched.verifier.words import Version, Word
 
@@ -31,6 +31,7 @@ class HazardFinder:
             units = units_named(target, hazard.registers) if hazard.registers else None
             for write in hazard.writes:
                 self.rules.setdefault(write, []).append((hazard, units))
+        self.meant = marked_functions(code)
         self.previous = {word.next: word for word in code.words()} if code.slots else {}
 
     def mark_shadows(self) -> None:
@@ -38,6 +39,8 @@ class HazardFinder:
         for first in self.code.words() if self.shadows else ():
             for hazard in self.shadows.get(first.effect.op.write, ()) if first.effect else ():
                 self._shade(first, hazard)
+            if first.is_nop and first.next and self.may_fill(first, first.next):
+                first.in_shadow = True  # the assembler makes it a slot's filler
 
     def _shade(self, first: Word, hazard: Hazard) -> None:
         reach = max(hazard.gap, hazard.assembler_gap)
@@ -83,13 +86,16 @@ class HazardFinder:
         if not hazard.assembler_gap and first.next and self.may_fill(first, first.next):
             pending += [(word, None, 0, False) for word in self._destinations(first.next)]
         seen = set()
+        excused = self.meant.get((first, hazard.name), ())
         while pending:
             step = pending.pop()
             word, slots, distance, is_straight = step
             if step in seen or distance >= hazard.gap:
                 continue
             seen.add(step)
-            if word is None or word.effect is None:
+            if excused and (word is None or word in excused):
+                pass
+            elif word is None or word.effect is None:
                 if hazard.at_exits and (hazard.before or first.defs or hazard.relation == "any"):
                     return self._report(first, word, hazard)
             elif _is_second(first, word, hazard, units):
@@ -180,6 +186,20 @@ class HazardFinder:
         message = f"hazard {hazard.name}: {count} must run between `{first.text}` and {other}"
         notes = ((self.code.location(first), "it starts here"),) if second else ()
         return Diagnostic("error", message, self.code.location(second or first), notes)
+
+
+def changed_meant_code(finders: Sequence[HazardFinder]) -> Iterator[Diagnostic]:
+    """What a hazard computes is not modelled, so a function that means one must be the same."""
+    ours, theirs = (
+        [
+            (rule, words.index(first), [(w.text, w.line.reorders) for w in words])
+            for (first, rule), words in finder.meant.items()
+        ]
+        for finder in finders
+    )
+    if ours != theirs:
+        message = "a function in which a hazard is meant has changed"
+        yield Diagnostic("error", message, finders[AFTER].code.file)
 
 
 def skipped_waits(routines: Routines) -> Iterator[Diagnostic]:

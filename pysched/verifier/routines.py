@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pysched.verifier.control_flow import ControlFlow
 from pysched.verifier.rules import AbiUnits, Rules, Units
+from pysched.verifier.stretches import admit_inline_assembly
 from pysched.verifier.terms import subterms
 from pysched.verifier.wipes import wipes_a_register
 from pysched.verifier.words import Version, Word
@@ -84,6 +85,7 @@ class Routines:
         self._cases: set[str] = set()  # the labels that some routine has followed a jump to
         self._mark_functions()
         for code in codes:
+            admit_inline_assembly(code, rules.inline_asm)
             _mark_pinned(code)
         self.flow = ControlFlow(before, self.functions, self.convention.return_address)
         self._rules = self._read_pragmas(rules)
@@ -369,8 +371,29 @@ class Routines:
                     changed |= _absorb(routine, side, routine.callees[side])
 
 
+def marked_functions(code: Version) -> dict[tuple[Word, str], list[Word]]:
+    """Return the words of a function, by each word and rule that a `hazard=` pragma marks in it."""
+    marks: dict[tuple[Word, str], list[Word]] = {}
+    for number, line in enumerate(code.lines):
+        for name, _, rule in (each.partition("=") for each in line.remark.split()):
+            later = (word for word in code.words() if word.number >= number)
+            if name == "hazard" and (first := min(later, key=lambda w: w.number, default=None)):
+                run = code.runs[first.line.section]
+                starts = [0, *(word.index for word in run if word.routine), len(run)]
+                function = run[max(n for n in starts if n <= first.index) :]
+                function = function[: min(n for n in starts if n > first.index) - function[0].index]
+                marks |= {(w, rule): function for w in function if w.number == first.number}
+    return marks
+
+
 def _mark_pinned(code: Version) -> None:
-    """From a `pin` pragma to `unpin`, or the function's end, code counts as inline assembly."""
+    """From a `pin` pragma to `unpin`, or the function's end, code counts as inline assembly.
+
+    So does a whole function in which a hazard is meant.
+    """
+    for words in marked_functions(code).values():
+        for word in words:
+            word.line = word.line._replace(is_inline=True)
     for number, line in enumerate(code.lines):
         if "pin" in line.remark.split() and number in code.indices:
             ends = (n for n, each in enumerate(code.lines) if "unpin" in each.remark.split())

@@ -52,6 +52,7 @@ class Rules(NamedTuple):
     reserve: Units
     memory: str
     wipes: bool = False  # it zeroes a register that nothing reads, so it may leave no new value
+    inline_asm: bool = False
 
     @property
     def frees_temporaries(self) -> bool:

@@ -9,7 +9,7 @@ from pysched.verifier.barred_registers import forbidden_registers
 from pysched.verifier.context import Setting
 from pysched.verifier.counting import MOST_TRIPS
 from pysched.verifier.effects import Effects
-from pysched.verifier.hazard_finder import HazardFinder, skipped_waits
+from pysched.verifier.hazard_finder import HazardFinder, changed_meant_code, skipped_waits
 from pysched.verifier.layout import changed_layout, unpaired_halves
 from pysched.verifier.product import Product
 from pysched.verifier.prover import Prover
@@ -48,6 +48,7 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
     findings = list(changed_directives(routines))
     findings += [Objection(True, each) for each in finders[AFTER].find()]
     findings += [Objection(True, each) for each in changed_delays(routines, finders)]
+    findings += [Objection(False, each) for each in changed_meant_code(finders)]
     checks = changed_surroundings, changed_layout, unpaired_halves, forbidden_registers
     for check in (*checks, skipped_waits):
         findings += [Objection(False, each) for each in check(routines)]

@@ -16,6 +16,7 @@ BARE = Format("", word=0)
 # fmt: off
 SYSTEM = (
     Op("rfe",   BARE, "", W.System, traits="barrier resumes", word=0x42000010),
+    Op("mtc0",  MOVE, "_ = rt", W.ToStatus, traits="barrier", when="cs == 12", word=0x40800000),
     Op("tlbr",  BARE, "", W.System, traits="barrier", word=0x42000001),
     Op("tlbwi", BARE, "", W.System, traits="barrier", word=0x42000002),
     Op("tlbwr", BARE, "", W.System, traits="barrier", word=0x42000006),

@@ -146,8 +146,8 @@ def _matrix_products(reads: str, writes: str) -> Iterator[Op]:
 
 
 def _command(name: str, reads: str, writes: str, when: str) -> Op:
-    inputs = ", ".join(["command", *_registers(reads)])
-    effect = f"{', '.join(_registers(writes))}, c2_flag = {name}({inputs})"
+    inputs = ", ".join(["command", *registers(reads)])
+    effect = f"{', '.join(registers(writes))}, c2_flag = {name}({inputs})"
     # An interrupt makes a command in a delay slot run twice.
     return Op(
         "cop2", COMMAND, effect, W.GTE[name], traits="raises_flags no_slot", feature="gte",
@@ -155,5 +155,6 @@ def _command(name: str, reads: str, writes: str, when: str) -> Op:
     )  # fmt: skip
 
 
-def _registers(names: str) -> list[str]:
+def registers(names: str) -> list[str]:
+    """Spell out the registers of `COMMANDS`, where a name in capitals is a group."""
     return [f"c2_{each}" for name in names.split() for each in _GROUPS.get(name, [name])]

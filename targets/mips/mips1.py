@@ -7,7 +7,15 @@ from pysched.targets.mips.isa import MIPS1
 
 COP2_WRITES = (W.ToCop2, W.ToCop2Control, W.LoadCop2, W.ToColour, W.LoadColour)
 COP2_READS = (W.FromCop2, W.StoreCop2, W.Cop2, *W.GTE.values())
-MOVES_IN = (W.ToCop0, W.ToCop0Control, W.ToCop2, W.ToCop2Control, W.ToColour, W.ToFloatControl)
+MOVES_IN = (
+    W.ToCop0,
+    W.ToStatus,
+    W.ToCop0Control,
+    W.ToCop2,
+    W.ToCop2Control,
+    W.ToColour,
+    W.ToFloatControl,
+)
 FLOAT_TRANSFERS = (
     W.FLoad, W.FStore, W.ToFloat, W.FromFloat, W.ToFloatControl, W.FromFloatControl, W.FBranch,
 )  # fmt: skip
@@ -32,7 +40,7 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
         """What clang emits and the R3010 lacks: ldc1, sdc1, sqrt, trunc, and odd registers."""
 
     @WriteRes(W.ALU, W.Branch, W.Store, W.FromHiLo, W.ToHiLo, W.System, W.CopBranch,
-              W.ToCop0, W.ToCop0Control, W.LoadCop0, W.Cop0, W.ToCop2, W.ToCop2Control,
+              W.ToCop0, W.ToStatus, W.ToCop0Control, W.LoadCop0, W.Cop0, W.ToCop2, W.ToCop2Control,
               W.LoadCop2, W.StoreCop2, W.Cop2, latency=1)
     class Simple: ...
 
@@ -81,11 +89,15 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
     class HiLoOverwrite:
         """Writing HI or LO this soon leaves the earlier read undefined."""
 
-    @Hazard(W.ToCop0, gap=2, relation="any", assembler_gap=0, at_exits=False,
-            before=[W.Load, W.Store, W.CopBranch, *FLOAT_TRANSFERS, *FLOAT_WORK, *COP2_WRITES,
-                    *COP2_READS])
+    @Hazard(W.ToStatus, gap=2, relation="any", assembler_gap=0, at_exits=False,
+            before=[W.CopBranch, *FLOAT_TRANSFERS, *FLOAT_WORK, *COP2_WRITES, *COP2_READS])
     class StatusChange:
-        """Isolating the cache or enabling a coprocessor takes two instructions to work."""
+        """Enabling a coprocessor takes two instructions to work."""
+
+    @Hazard(W.ToStatus, W.ToCop0, gap=2, relation="any", assembler_gap=0, at_exits=False,
+            before=[W.Load, W.Store, W.LoadCop2, W.StoreCop2, W.FLoad, W.FStore], precaution=True)
+    class AccessAfterSystemWrite:
+        """Kernels wait after they isolate the cache or mask interrupts, and any value might."""
 
     @Hazard(W.ToCop2, W.ToCop2Control, gap=2, before=[W.Cop2, W.FromCop2, W.StoreCop2],
             relation="any", assembler_gap=1)
@@ -123,8 +135,8 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
         """The operation still uses the old rounding mode."""
 
     @Hazard(*MOVES_IN, gap=0, assembler_gap=1, relation="any",
-            before=[W.FromCop0, W.ToCop0, W.Cop0, W.ToCop2, W.ToColour, W.FromFloatControl,
-                    *COP2_READS])
+            before=[W.FromCop0, W.ToCop0, W.ToStatus, W.Cop0, W.ToCop2, W.ToColour,
+                    W.FromFloatControl, *COP2_READS])
     class AssemblerCoprocessorWait:
         """GNU as does not tell coprocessors or their registers apart."""
 

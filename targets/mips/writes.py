@@ -14,6 +14,7 @@ ToHiLo = SchedWrite("WriteToHiLo")
 System = SchedWrite("WriteSystem")
 FromCop0 = SchedWrite("WriteFromCop0")
 ToCop0 = SchedWrite("WriteToCop0")
+ToStatus = SchedWrite("WriteToStatus")  # COP0's register 12
 ToCop0Control = SchedWrite("WriteToCop0Control")
 LoadCop0 = SchedWrite("WriteLoadCop0")
 Cop0 = SchedWrite("WriteCop0")  # its commands and stores. COP3 shares all of COP0's kinds

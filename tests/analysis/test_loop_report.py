@@ -115,3 +115,20 @@ def test_a_delay_loop_is_annotated_to_stay():
     annotated = pysched.loops(delay, target="rocket-rv32").annotated_text
     assert "unroll=none" in annotated
     assert pysched.schedule(annotated, target="rocket-rv32", level=3).text == annotated
+
+
+@pytest.mark.parametrize("format", ["elf", "psexe"])
+def test_machine_code_has_the_loops_of_its_source(format, tmp_path, capsys):
+    text = ".globl f\nf: li $t0, 40\n1: sw $0, 0($a0)\naddiu $t0, $t0, -1\naddiu $a0, $a0, 4\n"
+    text += "bnez $t0, 1b\njr $ra\n"
+    path = tmp_path / "game"
+    path.write_bytes(pysched.assemble(text, "r3000a", format=format).data)
+    (ours,), (theirs,) = (pysched.loops(each, target="r3000a").loops for each in (path, text))
+    assert (ours.trip_count, ours.cycles, ours.size) == (40, theirs.cycles, theirs.size)
+    start = {"elf": 0, "psexe": 0x80010000}[format]
+    assert ours.file.endswith(f"{start + 4:#x}") and ours.line == 0
+    assert {line for each in ours.recurrences for line in each.lines} >= {start + 8}
+    assert main(["loops", "--target", "r3000a", str(path)]) == 0
+    assert f"(at {start + 8:#x})" in capsys.readouterr().out
+    assert main(["loops", "--target", "r3000a", "--annotate", str(path)]) == 2
+    assert "cannot be annotated" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """The GTE's commands, and the distances that it needs. Expected values are psx-spx's."""
 
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,9 @@ from hypothesis import strategies as st
 from support.objects import code_of, gnu_object
 
 import pysched
+
+CASES = Path(__file__).parents[1] / "cases" / "playstation"
+EARLY = "+gte-early-writes"
 
 # By word: cycles, and the registers read and written. Data is from 0, control from 32.
 IR, MAC, SXY, SZ, RGB = [9, 10, 11], [25, 26, 27], [12, 13, 14], [16, 17, 18, 19], [20, 21, 22]
@@ -68,9 +72,60 @@ def test_a_read_waits_for_the_command():
     assert not faults_in("rtpt", "swc2 $14, 0($a0)", "mtc2 $t0, $0")
 
 
-def test_early_writes_need_only_the_measured_gap():
-    assert not faults_in("rtpt", *["nop"] * 9, "mtc2 $t0, $4", features="+gte-early-writes")
-    assert faults_in("rtpt", *["nop"] * 8, "mtc2 $t0, $4", features="+gte-early-writes")
+@pytest.mark.parametrize(
+    ("command", "write", "measured"),
+    [
+        ("rtpt", "mtc2 $t0, C2_VXY0", 0),
+        ("rtpt", "mtc2 $t0, C2_VXY1", 3),
+        ("rtpt", "mtc2 $t0, C2_VXY2", 2),
+        ("rtpt", "ctc2 $t0, C2_H", 5),
+        ("rtpt", "ctc2 $t0, C2_DQA", 7),
+        ("rtps", "ctc2 $t0, C2_DQB", 3),
+        ("ncct", "mtc2 $t0, C2_VZ0", 2),
+        ("ncct", "mtc2 $t0, C2_RGBC", 12),
+        ("ncdt", "ctc2 $t0, C2_BFC", 14),
+        ("dpct", "mtc2 $t0, C2_IR0", 4),
+        ("mvmva 1, 1, 0, 1, 0", "mtc2 $t0, C2_VZ0", 2),
+        # What was not measured has the figure of the command's latest input.
+        ("ncdt", "mtc2 $t0, C2_IR0", 15),
+        ("rtpt", "lwc2 C2_VXY0, 0($a0)", 7),
+    ],
+)
+def test_early_writes_need_the_measured_gap_and_a_margin(command, write, measured):
+    assert not faults_in(command, *["nop"] * (measured + 2), write, features=EARLY)
+    assert faults_in(command, *["nop"] * (measured + 1), write, features=EARLY)
+
+
+@pytest.mark.parametrize("command", [*NAMES[::2], "mvmva 0, 3, 3, 0, 0"])
+def test_early_writes_leave_no_register_without_a_gap(command):
+    writes = [f"{move} $t0, ${number}" for move in ("mtc2", "ctc2") for number in range(32)]
+    text = ".set noreorder\n" + "".join(f"{command}; {each}; mfc2 $0, $23\n" for each in writes)
+    usual, early = (
+        {each.second.text for each in pysched.check(text, target="r3000a", features=on).findings}
+        for on in ("", EARLY)
+    )
+    assert usual == early != set()
+
+
+def test_the_next_vertex_may_be_moved_in_while_a_triangle_is_lit():
+    case = CASES / "ncct-reload.s"
+    assert pysched.check(case, target="r3000a", features=EARLY).is_clean
+    assert not pysched.check(case, target="r3000a").is_clean
+
+
+@pytest.mark.parametrize("name", ["cop0-other", "cop2-enable", "irq-enable"])
+def test_only_a_coprocessor_must_wait_for_the_status_register(name):
+    assert pysched.check(CASES / f"{name}.s", target="r3000a").is_clean
+    assert not pysched.schedule(CASES / f"{name}.s", target="r3000a", verify=True).warnings
+
+
+def test_another_system_register_enables_no_coprocessor():
+    assert not faults_in("mtc0 $t0, $7", "rtps")
+
+
+def test_an_access_is_not_moved_up_to_a_write_that_may_isolate_the_cache():
+    source = "f: mtc0 $a0, $12\nli $t0, 1\nli $t1, 2\nlw $v0, 0($a1)\naddu $v0, $v0, $t0\njr $ra\n"
+    assert pysched.schedule(source, target="r3000a").text.partition("lw")[0].count("li") == 2
 
 
 def test_a_command_is_refused_in_a_slot():

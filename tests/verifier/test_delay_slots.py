@@ -27,7 +27,7 @@ HAZARDS = {
         "LoadDelay",
     ),
     "through a return": (
-        f"jal g | nop | nop | {{}} sw $0,0($a0) | {RETURN} | g: jr $ra | mtc0 $a1,$12",
+        f"jal g | nop | nop | {{}} swc2 $0,0($a0) | {RETURN} | g: jr $ra | mtc0 $a1,$12",
         "StatusChange",
     ),
     "into a callee": (

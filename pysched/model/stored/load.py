@@ -18,7 +18,6 @@ from pysched.model.stored.save import sched_classes
 
 MAX_BYTES = 4 << 20
 MAX_LAYERS = 64
-NEWER_THAN_THE_FILE = "a newer model file"  # a feature that cannot be on
 
 
 def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) -> type[Processor]:
@@ -123,7 +122,7 @@ def _lacked_unless(known: set[str], row: Op | Short | Macro) -> Op | Short | Mac
     """The file cannot know the hazards of a kind of work that was added after it was saved."""
     if isinstance(row, Op) and row.write.name not in known:
         row = copy(row)
-        row.feature = NEWER_THAN_THE_FILE
+        row.feature = records.NEWER_THAN_THE_FILE
     return row
 
 

@@ -155,5 +155,6 @@ KINDS: dict[str, tuple[type[Entry], type[Named]]] = {
     "write_ports": (model.WritePort, WritePortRecord),
     "replays": (model.Replay, ReplayRecord),
 }
+NEWER_THAN_THE_FILE = "a newer model file"  # a feature that cannot be on
 WRITE_FIELDS = ("writes", "after", "before", "ended_by", "taken_by")
 READ_FIELDS = ("reads", "unless")

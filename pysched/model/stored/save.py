@@ -68,7 +68,7 @@ def _instruction_set(
     model: Model, layers: Layers, installed: Iterable[tuple[str, type[Processor]]]
 ) -> records.InstructionSetRecord:
     isa, entries = model.isa, [entry for layer in layers for entry in layer]
-    classes = set(sched_classes(isa))
+    classes = set(sched_classes(isa)) - {op.write for op in isa.ops if _is_newer(op)}
     for key in records.WRITE_FIELDS + records.READ_FIELDS:
         for value in filter(None, (getattr(entry, key, None) for entry in entries)):
             classes.update(value if isinstance(value, tuple) else [value])
@@ -97,4 +97,12 @@ def _instruction_set(
 def _extends(isa: InstructionSet, base: InstructionSet) -> bool:
     shared = vars(base).keys() - {"name", "rows", "ops"}
     same = all(getattr(isa, key) == getattr(base, key) for key in shared)
-    return same and isa.rows[: len(base.rows)] == base.rows
+    pairs = zip(isa.rows, base.rows, strict=False)
+    return same and sum(ours == theirs or _is_newer(ours) for ours, theirs in pairs) == len(
+        base.rows
+    )
+
+
+def _is_newer(row: object) -> bool:
+    """Whether the model came from a file that is older than the row, and so lacks it."""
+    return getattr(row, "feature", "") == records.NEWER_THAN_THE_FILE

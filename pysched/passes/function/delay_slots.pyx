@@ -9,6 +9,7 @@ from pysched.flow.graph cimport (
     LEFT_ALONE, NEXT, TAKEN, VERBATIM, has_empty_slot, instruction_in, jump_index,
 )
 from pysched.flow.hazards cimport HazardWalk
+from pysched.flow.inline_assembly cimport drop_padding
 from pysched.flow.liveness cimport live_aside
 from pysched.flow.transfers cimport Place
 from pysched.passes.context.branches cimport aim, is_plain_jump, new_label
@@ -28,6 +29,7 @@ cdef int find_fillers(Graph graph) except -1:
     walk.margin = 1  # to see what the nops lead up to
     with nogil:
         walk.run()
+    drop_padding(graph)
     return 0
 
 

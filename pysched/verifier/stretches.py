@@ -1,0 +1,69 @@
+"""Inline assembly under `--inline-asm`: which stretches of it count as ordinary code."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from pysched.verifier.words import Version, Word
+
+
+def admit_inline_assembly(code: Version, everywhere: bool) -> None:
+    """Without `everywhere`, only in the functions that have the pragma."""
+    pragmas = [n for n, line in enumerate(code.lines) if "inline-asm" in line.remark.split()]
+    if not (everywhere or pragmas):
+        return
+    words_at: dict[int, list[Word]] = defaultdict(list)
+    head: dict[int, Word] = {}
+    for run in code.runs.values():
+        for word in run:
+            if word.routine or word is run[0]:
+                first = word
+            words_at[word.number].append(word)
+            head[word.number] = first
+    wanted = {head.get(min((n for n in head if n >= pragma), default=-1)) for pragma in pragmas}
+    for numbers in _stretches(code):
+        words = [word for number in numbers for word in words_at.get(number, ())]
+        is_wanted = words and (everywhere or head[words[0].number] in wanted)
+        if is_wanted and _is_plain(code, numbers, words):
+            _admit(code, numbers, words)
+
+
+def _stretches(code: Version) -> Iterator[list[int]]:
+    for is_inline, numbers in groupby(range(len(code.lines)), lambda n: code.lines[n].is_inline):
+        if is_inline:
+            yield list(numbers)
+
+
+def _is_plain(code: Version, numbers: list[int], words: list[Word]) -> bool:
+    lines = [code.lines[number] for number in numbers]
+    return (
+        all(line.kind in ("", "instruction", "label", "mode") for line in lines)
+        and lines[0].modes == lines[-1].modes
+        and not any(word.is_barrier or word.link is not None for word in words)
+        and all(word.destination for word in words if word.is_jump)
+    )
+
+
+def _admit(code: Version, numbers: list[int], words: list[Word]) -> None:
+    """Its words show what its modes did to them, so the modes themselves no longer matter."""
+    modes = code.lines[numbers[0]].modes
+    for number in numbers:
+        line = code.lines[number]
+        kind = "" if line.kind == "mode" else line.kind
+        code.lines[number] = line._replace(kind=kind, modes=modes, is_inline=False)
+    for word in words:
+        word.line = code.lines[word.number]
+    hazards = [each for each in code.program.target.model.hazards if each.at_exits]
+    for is_nop, group in groupby(range(len(words)), lambda index: words[index].is_nop):
+        if is_nop:
+            run = list(group)
+            earlier = _kinds(words[: run[0]][-1:])
+            later = _kinds(words[run[-1] + 1 :][:1])
+            opened = [each.gap for each in hazards if earlier.intersection(each.writes)]
+            closed = [each.gap for each in hazards if later.intersection(each.before)]
+            for index in run:
+                words[index].in_shadow = len(run) <= max([0, *opened]) + max([0, *closed])
+
+
+def _kinds(words: list[Word]) -> set[object]:
+    return {word.effect.op.write for word in words if word.effect}
