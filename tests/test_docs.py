@@ -42,7 +42,7 @@ def test_links_lead_to_headings(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_named_benchmarks_exist(page):
-    paths = re.findall(r"\bbench/[\w/]+(?:\.\w+)?", page.read_text())
+    paths = re.findall(r"\bbench/[\w/-]+(?:\.\w+)?", page.read_text())
     assert not [path for path in paths if not (ROOT / path).exists()]
 
 
