@@ -20,5 +20,6 @@ def describe_stall(
         "operand": f"{work} result",
         "overwrite": f"overwriting {work} result",
         "unit": f"{name} busy",
+        "block": f"blocked by {work}",
     }
     return kind, name, wording.get(kind, name)

@@ -4,15 +4,16 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from pysched.base.registers cimport NONE
-from pysched.flow.graph cimport Block, Graph
+from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph
 from pysched.program.program cimport (
     INSTRUCTION, IS_NOP, SWAPPED, Instruction, Program, is_raw_word, word_count,
 )
 from pysched.reader.gas_reorder cimport Manner, arrange
 from pysched.tables.target cimport JUMPS, LACKED, REORDER_MODE, UNKNOWN_ROW, Target
 from pysched.timing.blame cimport Blame, Observation, close_hazard, observe, start_blame
+from pysched.timing.control_cost cimport jump_cost
 from pysched.timing.path cimport Path, callee_runs_after
-from pysched.timing.step cimport NO_WAIT, forget, usual_timing
+from pysched.timing.step cimport JUMP_WAIT, NO_WAIT, block_issue, forget, usual_timing
 
 from functools import lru_cache
 
@@ -33,7 +34,7 @@ def straight_line(Program program):
             if not (index and all[index - 1].flags & SWAPPED):
                 code.add_nops(program.target.delay_slots, index)
     for index in range(code.count):
-        code.words[index].timing = usual_timing(program.target, code.words[index].row)
+        code.words[index].timing = usual_timing(program.target, &code.words[index])
     return code
 
 
@@ -101,6 +102,15 @@ cdef class MachineCode(Path):
             if self.words[word].row == UNKNOWN_ROW or self.words[word].flags & LACKED
         ]
 
+    def charge(self, Graph graph, int32_t number, successor):
+        """Let the block's jump cost what it does on the way to `successor`, which may be None."""
+        cdef const Block *block = &graph.blocks[number]
+        if block.jump != NONE and self.spans[number]:
+            self.penalties[<int>self.spans[number][-1]] = jump_cost(
+                self.target, &self.program.instructions[block.jump],
+                successor != block.successor[NEXT], NONE != block.successor[TAKEN] <= number,
+            )
+
     cdef int add_instruction(self, int32_t index) except -1:
         self.instructions += [index] * word_count(&self.program.instructions[index])
         return self.add(&self.program.instructions[index], 0)
@@ -127,15 +137,17 @@ cdef class Timeline:
     cdef Blame blame
     cdef public int64_t clock
     cdef public int calls
+    cdef int32_t last  # the word that issued last
 
     def __init__(self, Path path, list lines, bint repeats):
         self.path, self.target, self.lines, self.repeats = path, path.target, lines, repeats
+        self.last = NONE
         start_blame(self.target, &self.blame)
 
     def copy(self):
         """Return a timeline that goes on from here, down one side of a branch."""
         cdef Timeline other = Timeline(self.path, self.lines, self.repeats)
-        other.blame = self.blame
+        other.blame, other.last = self.blame, self.last
         return other
 
     def run(self, int32_t first, int32_t end, bint describe=True):
@@ -147,6 +159,8 @@ cdef class Timeline:
         steps = []
         for index in range(first, end):
             word, previous, padding = &self.path.words[index], self.blame.pipeline.cycle, None
+            if self.last != NONE:
+                block_issue(&self.blame.pipeline, self.path.penalties[self.last], JUMP_WAIT)
             if self.repeats and close_hazard(self.target, &self.blame, word, &closed):
                 padding = self.padding(&closed, self.blame.pipeline.cycle - previous)
             observe(self.target, &self.blame, word, index, &seen)
@@ -158,6 +172,7 @@ cdef class Timeline:
                     hazard=self.hazard(&closed if padding and self.path.follows_calls else &seen),
                 ))
             self.clock += self.blame.pipeline.cycle - previous
+            self.last = index
             if callee_runs_after(self.path, index):
                 forget(self.target, &self.blame.pipeline)
                 self.calls += 1

@@ -91,6 +91,8 @@ cdef class Outline:
         while came_from[way[-1]] is not None:
             way.append(came_from[way[-1]])
         code = code_of(self.graph, way[::-1])
+        for block, successor in zip(way, [header, *way]):
+            code.charge(self.graph, block, successor)
         self.loop.collect(header)
         return code, *memory_distances(self.loop, code)
 

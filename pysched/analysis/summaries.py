@@ -55,6 +55,8 @@ def _function(
     for block, parent in outline.likeliest_ways(number).items():
         span = code.spans[block]
         timelines[block], producers[block] = timelines[parent].copy(), producers[parent].copy()
+        if parent is not None:
+            code.charge(outline.graph, parent, block)
         timed[block] = timelines[block].run(span.start, span.stop)
         edges += producers[block].follow(span.start, span.stop)
     steps: list[Step] = []

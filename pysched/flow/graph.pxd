@@ -69,8 +69,9 @@ cdef struct Block:
     float taken_share
 
     # Cost: see `pysched.passes.context.cost`
-    int32_t cycles, issued, nops, bytes, busy
+    int32_t cycles, issued, blocked, nops, bytes, busy
     float stall[2]
+    float branch_cost           # the mean cycles that its jump loses
     int32_t edge_nops[2]
     bint is_illegal, pads_others
     int32_t address             # in its function, before any pass

@@ -24,6 +24,10 @@ cdef bint find_writers(
     Writers *found,
 ) noexcept nogil
 cdef Range range_before(Graph graph, int32_t block, int32_t index, int unit) noexcept nogil
-cdef int slowest_timing(Graph graph, int row, Range first, Range second) noexcept nogil
-cdef int fastest_timing(Graph graph, int row, Range first, Range second) noexcept nogil
+cdef Range latencies(
+    Graph graph, const Instruction *instruction, Range first, Range second
+) noexcept nogil
+cdef int planned_timing(
+    Graph graph, const Instruction *instruction, Range first, Range second
+) noexcept nogil
 cdef void resolve_timings(Graph graph) noexcept nogil

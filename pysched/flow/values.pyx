@@ -161,11 +161,18 @@ cdef Range combine(t.Operator operator, Range a, Range b, Range whole) noexcept 
     return whole
 
 
-cdef int extreme_timing(Graph graph, int row, Range first, Range second, int sign) noexcept nogil:
-    """Predicates are taken to turn on magnitudes, so the ends and what is nearest zero decide."""
+cdef Range extreme_timings(
+    Graph graph, const Instruction *instruction, Range first, Range second
+) noexcept nogil:
+    """Return the fastest and the slowest.
+
+    Predicates are taken to turn on magnitudes, so the ends and what is nearest zero decide.
+    """
     cdef int64_t firsts[4]
     cdef int64_t seconds[4]
-    cdef int a, b, timing, latency, best = NONE, best_latency = 0
+    cdef const t.Timing *timings = graph.target.costs.timings
+    cdef int a, b, timing
+    cdef Range found = Range(NONE, NONE)
     firsts[:] = [
         first.low, first.high, min(max(0, first.low), first.high),
         min(max(-1, first.low), first.high)
@@ -176,43 +183,53 @@ cdef int extreme_timing(Graph graph, int row, Range first, Range second, int sig
     ]
     for a in range(4):
         for b in range(4):
-            timing = timing_for(graph.target, row, firsts[a], seconds[b])
-            latency = sign * graph.target.costs.timings[timing].latency
-            if best == NONE or latency > best_latency:
-                best, best_latency = timing, latency
-    return best
+            timing = timing_for(graph.target, instruction, firsts[a], seconds[b])
+            if found.low == NONE or timings[timing].latency < timings[found.low].latency:
+                found.low = timing
+            if found.high == NONE or timings[timing].latency > timings[found.high].latency:
+                found.high = timing
+    return found
 
 
-cdef int slowest_timing(Graph graph, int row, Range first, Range second) noexcept nogil:
-    return extreme_timing(graph, row, first, second, 1)
+cdef Range latencies(
+    Graph graph, const Instruction *instruction, Range first, Range second
+) noexcept nogil:
+    cdef Range found = extreme_timings(graph, instruction, first, second)
+    cdef const t.Timing *timings = graph.target.costs.timings
+    return Range(timings[found.low].latency, timings[found.high].latency)
 
 
-cdef int fastest_timing(Graph graph, int row, Range first, Range second) noexcept nogil:
-    return extreme_timing(graph, row, first, second, -1)
+cdef int planned_timing(
+    Graph graph, const Instruction *instruction, Range first, Range second
+) noexcept nogil:
+    """Return the usual timing, or the nearest to it that these operands can have."""
+    cdef Range found = extreme_timings(graph, instruction, first, second)
+    cdef const t.Timing *timings = graph.target.costs.timings
+    cdef int usual = usual_timing(graph.target, instruction)
+    if timings[found.high].latency < timings[usual].latency:
+        return found.high
+    return found.low if timings[found.low].latency > timings[usual].latency else usual
 
 
 cdef void resolve_timings(Graph graph) noexcept nogil:
     """Give each instruction whose time depends on its operands the timing to plan for."""
-    cdef int32_t block, index, known
+    cdef int32_t block, index
     cdef Instruction *instruction
     for index in range(graph.program.part_count):
         instruction = &graph.program.parts[index]
-        instruction.timing = usual_timing(graph.target, instruction.row)
+        instruction.timing = usual_timing(graph.target, instruction)
     for block in range(graph.block_count):
         for index in range(graph.blocks[block].count):
             instruction = instruction_in(graph, &graph.blocks[block], index)
             if not has_variants(graph.target, instruction.row):
                 continue
-            instruction.timing = usual_timing(graph.target, instruction.row)
             if instruction.part_count:
+                instruction.timing = graph.program.parts[
+                    instruction.first_part + instruction.part_count - 1
+                ].timing
                 continue
-            known = slowest_timing(
-                graph, instruction.row,
+            instruction.timing = planned_timing(
+                graph, instruction,
                 range_before(graph, block, index, register_read(graph.target, instruction, 0)),
                 range_before(graph, block, index, register_read(graph.target, instruction, 1)),
             )
-            if (
-                graph.target.costs.timings[known].latency
-                < graph.target.costs.timings[instruction.timing].latency
-            ):
-                instruction.timing = known

@@ -16,7 +16,7 @@ Term = tuple
 FUNCTIONS = {
     "srl": 2, "ltu": 2, "geu": 2, "sext": 2, "zext": 2, "fits": 2, "ufits": 2, "trailing_zeros": 1,
     "mulh": 2, "mulhu": 2, "mulhsu": 2, "div": 2, "divu": 2, "rem": 2, "remu": 2, "constant": 1,
-    "local": 1, "small": 1,
+    "local": 1, "small": 1, "clz": 1,
 }
 COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor", "eq", "ne", "mulh", "mulhu"})
 MEMORY_BYTES = {"mem8": 1, "mem16": 2, "mem32": 4, "mem64": 8}

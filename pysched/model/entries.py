@@ -1,6 +1,7 @@
 """The entries of a processor's timing table. Each decorates an empty class, which names it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, Self
 
 from pysched.errors import Location, ModelError, caller, suggestion
@@ -10,7 +11,8 @@ from pysched.isa.expression import FUNCTIONS, parse_term, subterms
 MAX_CYCLES = 10_000
 MAX_GAP = 63
 MAX_PREDICATE = 400
-PREDICATE_VARIABLES = {"first": 0, "second": 1}
+MAX_FORMULA_LATENCY = 127
+PREDICATE_VARIABLES = {"first": 0, "second": 1, "immediate": 2}
 RELATIONS = ("read after write", "write after read", "write after write", "any")
 
 
@@ -18,7 +20,8 @@ class Entry:
     """One line of a model. With `feature`, it replaces the plain entry while that is on."""
 
     def __init__(self, feature: str) -> None:
-        self.location: Location = caller(2)
+        depth = sum("__init__" in vars(base) for base in type(self).__mro__[:-1])
+        self.location: Location = caller(depth)
         self.feature = self._text("feature", feature)
         self.name = type(self).__name__
         self.doc = ""
@@ -30,6 +33,12 @@ class Entry:
 
     def _whole(self, what: str, value: object, low: int, high: int = MAX_CYCLES) -> int:
         return whole_number(what, value, low, high, self.location)
+
+    def _power_of_two(self, what: str, value: object, high: int) -> int:
+        number = self._whole(what, value, 1, high)
+        if number.bit_count() != 1:
+            raise ModelError(f"{what} must be a power of two, not {number}", self.location)
+        return number
 
     def _text(self, what: str, value: object) -> str:
         if not isinstance(value, str):
@@ -104,13 +113,19 @@ class WriteRes(Entry):
     register read, this is a variant: the first that holds is taken, or else the plain entry.
     Unknown values get the `usual` variant, or else the plain entry. With `only`, the entry is for
     those mnemonics alone, and comes before the others. `retire_ooo`: see `InOrderWriteback`.
+
+    For `blocks` cycles after its own, nothing else issues. `latency` may be a formula, which like
+    a predicate also sees the `immediate`; unknown values then get the latency that you `assume`.
+    `blocks` and a release cycle can follow it, if written as in `"latency - 1"`.
     """
 
     def __init__(
         self,
         *writes: SchedWrite,
-        latency: int = 1,
-        holds: Mapping[Any, int | tuple[int, int]] | None = None,
+        latency: int | str = 1,
+        holds: Mapping[Any, int | str | tuple[int, int | str]] | None = None,
+        blocks: int | str = 0,
+        assume: int | None = None,
         micro_ops: int = 1,
         begin_group: bool = False,
         end_group: bool = False,
@@ -126,37 +141,71 @@ class WriteRes(Entry):
             example = "write holds={Unit: cycles}"
             raise ModelError("holds must map units to cycles", self.location, help=example)
         self.writes: tuple[SchedWrite, ...] = self._some(SchedWrite, writes)
-        self.latency = self._whole("latency", latency, 0)
-        self.holds = {self._unit_name(u): self._span(span) for u, span in (holds or {}).items()}
+        self.formula = self._formula("latency", latency) if isinstance(latency, str) else ""
+        self.latency = self._assumed(assume) if self.formula else self._whole("latency", latency, 0)
+        if assume is not None and not self.formula:
+            raise ModelError("assume goes with a latency that is a formula", self.location)
+        # The numbers are for the assumed latency, and a distance is from any latency.
+        self.blocks, self.block_distance = self._cycles("blocks", blocks, 0)
+        self.holds: dict[str, tuple[int, int]] = {}
+        self.hold_distances: dict[str, int | None] = {}
+        for unit, span in (holds or {}).items():
+            self._hold(self._unit_name(unit), span)
         self.micro_ops = self._whole("micro_ops", micro_ops, 0, 64)
         alone = self._switch("single_issue", single_issue)
         self.begin_group = self._switch("begin_group", begin_group) or alone
         self.end_group = self._switch("end_group", end_group) or alone
         self.retire_ooo = self._switch("retire_ooo", retire_ooo)
-        self.when = self._predicate(when) if when != "" else ""
+        self.when = self._formula("when", when) if when != "" else ""
         self.usual = self._switch("usual", usual)
         self.only: tuple[str, ...] = self._all(str, only)
 
-    def _predicate(self, text: str) -> str:
-        if len(self._text("when", text)) > MAX_PREDICATE:
-            raise ModelError(f"when is longer than {MAX_PREDICATE} characters", self.location)
+    def variables(self) -> set[str]:
+        """Return the operands that its predicate and its formula name."""
+        return {name for text in (self.when, self.formula) if text for name in _names_in(text)}
+
+    def _formula(self, what: str, text: str) -> str:
+        kind = "predicate" if what == "when" else "formula"
+        if len(self._text(what, text)) > MAX_PREDICATE:
+            raise ModelError(f"{what} is longer than {MAX_PREDICATE} characters", self.location)
         try:
             terms = list(subterms(parse_term(text)))
         except (ValueError, RecursionError) as error:
             raise ModelError(str(error), self.location) from None
         for operator, name, *_ in terms:
             if operator in ("load", "constant", "local", "small"):
-                raise ModelError("a predicate sees only first and second", self.location)
+                raise ModelError(f"a {kind} sees only first, second and immediate", self.location)
             if operator == "opaque" or (operator == "name" and name not in PREDICATE_VARIABLES):
                 known = FUNCTIONS if operator == "opaque" else PREDICATE_VARIABLES
                 hint = suggestion(name, list(known))
-                raise ModelError(f"unknown name {name} in a predicate", self.location, help=hint)
+                raise ModelError(f"unknown name {name} in a {kind}", self.location, help=hint)
         return text
 
-    def _span(self, span: int | tuple[int, int]) -> tuple[int, int]:
+    def _assumed(self, latency: int | None) -> int:
+        if latency is None and _names_in(self.formula) - {"immediate"}:
+            hint = "add assume=..., the latency to schedule for when their values are unknown"
+            raise ModelError("this latency depends on registers", self.location, help=hint)
+        return self._whole("assume", 1 if latency is None else latency, 0, MAX_FORMULA_LATENCY)
+
+    def _cycles(self, what: str, value: object, least: int) -> tuple[int, int | None]:
+        if not isinstance(value, str):
+            return self._whole(what, value, least), None
+        name, distance = value.replace(" ", "")[:7], value.replace(" ", "")[7:] or "+0"
+        if (
+            name != "latency"
+            or distance[0] not in "+-"
+            or not distance[1:4].isdecimal()
+            or distance[4:]
+        ):
+            message = f'{what} is a number, or written as in "latency - 1", not {value!r}'
+            raise ModelError(message, self.location)
+        return max(self.latency + int(distance), least), int(distance)
+
+    def _hold(self, unit: str, span: object) -> None:
         acquire, release = span if isinstance(span, tuple) and len(span) == 2 else (0, span)
         start = self._whole("the acquire cycle", acquire, 0)
-        return start, self._whole("the release cycle", release, start)
+        end, self.hold_distances[unit] = self._cycles("the release cycle", release, start)
+        self.holds[unit] = start, end
 
 
 class ReadAdvance(Entry):
@@ -222,6 +271,11 @@ class Feature(Entry):
             raise ModelError(f"{flag!r} cannot be written after --features", self.location)
         self.implies: tuple[str, ...] = self._all(str, implies)
         self.default = self._switch("default", default)
+
+
+@cache
+def _names_in(formula: str) -> frozenset[str]:
+    return frozenset(term[1] for term in subterms(parse_term(formula)) if term[0] == "name")
 
 
 def whole_number(what: str, value: object, low: int, high: int, location: Location) -> int:

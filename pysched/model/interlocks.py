@@ -69,3 +69,20 @@ class Replay(Rule):
         self.distance = nearest, self._whole("distance", span[1], nearest, MAX_DISTANCE)
         self.penalty = self._whole("penalty", penalty, 1)
         self.same_address = self._switch("same_address", same_address)
+
+
+class LoadShadow(Rule):
+    """Later instructions run in the last `hides` cycles for which one of `writes` waits for memory.
+
+    The wait is that of its `MemoryRegion`. Another load, or an instruction that reads or writes
+    the loaded register, waits until it is over. One of `writes` that comes directly after another
+    starts `back_to_back` cycles sooner.
+    """
+
+    def __init__(
+        self, *writes: SchedWrite, hides: int, back_to_back: int = 0, feature: str = ""
+    ) -> None:
+        super().__init__(feature)
+        self.writes: tuple[SchedWrite, ...] = self._some(SchedWrite, writes)
+        self.hides = self._whole("hides", hides, 1, MAX_DISTANCE)
+        self.back_to_back = self._whole("back_to_back", back_to_back, 0, self.hides)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import ClassVar, NamedTuple, TypeVar
 
 from pysched.errors import Location, ModelError, PyschedError, suggestion
-from pysched.isa import InstructionSet, Op, Register, SchedRead, SchedWrite
-from pysched.isa.expression import parse_term, subterms
+from pysched.isa import Immediate, InstructionSet, Op, Register, SchedRead, SchedWrite
 from pysched.isa.meaning import Meaning, meaning_of
+from pysched.model.branch_costs import BranchCost, BranchPredictor, JumpCost
 from pysched.model.entries import (
     PREDICATE_VARIABLES,
     Entry,
@@ -17,6 +17,7 @@ from pysched.model.entries import (
     WriteRes,
 )
 from pysched.model.interlocks import Rule
+from pysched.model.memory_system import DataCache, InstructionCache, MemoryRegion
 
 MAX_RESOURCES = 128
 
@@ -47,6 +48,12 @@ class Model(NamedTuple):
     advances: dict[SchedRead, ReadAdvance]
     hazards: list[Hazard]
     rules: list[Rule]
+    branch_cost: BranchCost | None
+    jump_cost: JumpCost | None
+    predictor: BranchPredictor | None
+    instruction_cache: InstructionCache | None
+    data_cache: DataCache | None
+    regions: list[MemoryRegion]
     processor: type[ProcessorFacts]  # with `switches`, what it was resolved from
     switches: str
 
@@ -99,6 +106,9 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
     def table(kind: type[E], keys: Callable[[E], Iterable[K]]) -> dict[K, E]:
         return _override(processor.name, layers, features, kind, keys)
 
+    def single(kind: type[E]) -> E | None:
+        return table(kind, lambda entry: [kind.__name__]).get(kind.__name__)
+
     resources = table(ProcResource, lambda entry: [entry.name])
     model = Model(
         name=processor.name,
@@ -110,6 +120,12 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
         advances=table(ReadAdvance, lambda entry: entry.reads),
         hazards=list(table(Hazard, lambda entry: [entry.name]).values()),
         rules=list(table(Rule, lambda entry: [entry.name]).values()),
+        branch_cost=single(BranchCost),
+        jump_cost=single(JumpCost),
+        predictor=single(BranchPredictor),
+        instruction_cache=single(InstructionCache),
+        data_cache=single(DataCache),
+        regions=list(table(MemoryRegion, lambda entry: [entry.name]).values()),
         processor=processor,
         switches=",".join(switches.replace(",", " ").split()),
     )
@@ -251,17 +267,24 @@ def _check_classes(isa: InstructionSet, layers: Layers) -> None:
 
 
 def check_predicates(isa: InstructionSet, layers: Layers) -> None:
-    """A predicate may name only registers that each of its instructions reads."""
-    for entry in (e for layer in layers for e in layer if isinstance(e, WriteRes) and e.when):
-        names = {term[1] for term in subterms(parse_term(entry.when)) if term[0] == "name"}
-        last = max(names, key=PREDICATE_VARIABLES.__getitem__, default="")
-        for op in isa.ops if last else ():
+    """A predicate or a formula may name only operands that each of its instructions has."""
+    for entry in (e for layer in layers for e in layer if isinstance(e, WriteRes)):
+        names = entry.variables()
+        for op in isa.ops if names else ():
             if op.write in entry.writes and (not entry.only or op.mnemonic in entry.only):
-                registers = {each.name for each in op.format.operands if isinstance(each, Register)}
-                if len(registers & _meaning(op).inputs) <= PREDICATE_VARIABLES[last]:
-                    message = f"`{entry.when}` needs a {last} register, and {op.mnemonic} has none"
-                    hint = "a predicate sees no immediates; only=[...] leaves instructions out"
+                for name in sorted(names - _variables_of(op), reverse=True):
+                    what = "an immediate" if name == "immediate" else f"a {name} register"
+                    text = entry.when if name in entry.when else entry.formula
+                    hint = "only=[...] leaves instructions out, and `immediate` names a constant"
+                    message = f"`{text}` needs {what}, and {op.mnemonic} has none"
                     raise ModelError(message, entry.location, help=hint)
+
+
+def _variables_of(op: Op) -> set[str]:
+    operands = op.format.operands
+    registers = {each.name for each in operands if isinstance(each, Register)} & _meaning(op).inputs
+    names = set(list(PREDICATE_VARIABLES)[: min(len(registers), 2)])
+    return names | {"immediate" for each in operands if isinstance(each, Immediate)}
 
 
 def _meaning(op: Op) -> Meaning:

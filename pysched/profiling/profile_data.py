@@ -12,6 +12,9 @@ class Counts:
     nops: int = 0
     stalls: int = 0
     causes: dict[str, int] = field(default_factory=dict)  # stall cycles, the most first
+    instruction_misses: int = 0
+    data_misses: int = 0
+    mispredictions: int = 0
 
     @property
     def wasted(self) -> int:
@@ -42,9 +45,10 @@ class StallSite:
     at: CodeAddress
     culprit: CodeAddress | None
     kind: str
-    subject: str  # the register, unit or rule
+    subject: str  # the register, unit, rule, cache or kind of jump
     cause: str
     cycles: int
+    times: int
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from pysched.analysis.causes import describe_stall
@@ -14,13 +15,21 @@ from pysched.profiling.profile_data import (
     HazardMet,
     StallSite,
 )
-from pysched.profiling.tracer import RunTracer, branch_addresses
+from pysched.profiling.tracer import PENALTIES, RunTracer, branch_addresses
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
 
 LISTED_STALLS = 100
 LONGEST_INSTRUCTION = 8
 STACK_HAZARD = "access below the stack pointer"
+# For each of PENALTIES: its kind, the cause that totals go by, and the field that counts it.
+CHARGES = {
+    "jump": ("branch", "branches", ""),
+    "misprediction": ("branch", "mispredictions", "mispredictions"),
+    "instruction miss": ("cache", "instruction cache misses", "instruction_misses"),
+    "data miss": ("cache", "data cache misses", "data_misses"),
+    "slow fetch": ("fetch", "uncached instructions", ""),
+}
 NAMELESS = FunctionExtent(0, 0, ("(no symbol)",))
 
 
@@ -48,7 +57,7 @@ class Tally:
     def __init__(self, places: Places, tracer: RunTracer) -> None:
         self.places, self.target = places, places.target
         self.sites = tracer.counts()
-        self.stalls, self.hazards, self.stack_hazards = tracer.events()
+        self.stalls, self.hazards, self.stack_hazards, self.penalties = tracer.events()
         self.total = Counts()
         self.functions: dict[FunctionExtent, FunctionProfile] = {}
 
@@ -79,17 +88,26 @@ class Tally:
         blamed = None if culprit == NONE else self.places.place(self.sites[culprit][0])
         return self.places.place(self.sites[site][0]), blamed
 
+    def _described(self) -> Iterator[tuple[int, int, int, int, str, str, str]]:
+        for site, culprit, reason, subject, times, cycles in self.stalls:
+            row = None if culprit == NONE else self.sites[culprit][1]
+            yield cycles, times, site, culprit, *describe_stall(self.target, reason, subject, row)
+        for site, _, _, subject, times, cycles in self.penalties:
+            kind, cause, counter = CHARGES[PENALTIES[subject]]
+            for counts in self._totals_of(self.sites[site][0]) if counter else ():
+                setattr(counts, counter, getattr(counts, counter) + times)
+            yield cycles, times, site, NONE, kind, PENALTIES[subject], cause
+
     def _stalls(self) -> list[StallSite]:
         listed: list[StallSite] = []
-        stalls = sorted(self.stalls, key=lambda stall: -stall[-1])
-        for site, culprit, reason, subject, cycles in stalls:
-            row = None if culprit == NONE else self.sites[culprit][1]
-            kind, name, cause = describe_stall(self.target, reason, subject, row)
+        stalls = sorted(self._described(), key=lambda stall: -stall[0])
+        for cycles, times, site, culprit, kind, name, cause in stalls:
             for counts in self._totals_of(self.sites[site][0]):
                 counts.stalls += cycles
                 counts.causes[cause] = counts.causes.get(cause, 0) + cycles
             if len(listed) < LISTED_STALLS:
-                listed.append(StallSite(*self._places(site, culprit), kind, name, cause, cycles))
+                at, blamed = self._places(site, NONE if culprit == site else culprit)
+                listed.append(StallSite(at, blamed, kind, name, cause, cycles, times))
         for counts in (self.total, *self.functions.values()):
             counts.causes = dict(Counter(counts.causes).most_common())
         return listed
@@ -98,10 +116,10 @@ class Tally:
         rules = self.target.model.hazards
         met = [
             HazardMet(*self._places(site, culprit), rules[rule].name, times)
-            for site, culprit, _, rule, times in self.hazards
+            for site, culprit, _, rule, times, _ in self.hazards
         ] + [
             HazardMet(*self._places(site, culprit), STACK_HAZARD, times)
-            for site, culprit, _, _, times in self.stack_hazards
+            for site, culprit, _, _, times, _ in self.stack_hazards
         ]
         return sorted(met, key=lambda hazard: -hazard.times)
 

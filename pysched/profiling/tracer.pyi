@@ -3,6 +3,8 @@ from collections.abc import Callable
 from pysched.profiling.emulator import Emulator
 from pysched.tables.target import Target
 
+PENALTIES: tuple[str, ...]
+
 class RunTracer:
     instructions: int
     failure: BaseException | None
@@ -22,6 +24,6 @@ class RunTracer:
     @property
     def last_address(self) -> int | None: ...
     def counts(self) -> list[tuple[int, int, bool, int, int, int]]: ...
-    def events(self) -> tuple[list[tuple[int, int, int, int, int]], ...]: ...
+    def events(self) -> tuple[list[tuple[int, int, int, int, int, int]], ...]: ...
 
 def branch_addresses(target: Target, code: bytes, address: int) -> list[int]: ...

@@ -6,31 +6,41 @@ grows with the code that runs, and not with how long it runs.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from pysched.base.registers cimport MAX_UNITS, NONE
 from pysched.base.storage cimport Arena, NameTable, Text, append
 from pysched.program.program cimport IS_NOP, Instruction
-from pysched.reader.decoder cimport LONGEST_WORD, Decoder, decoder_for
+from pysched.reader.decoder cimport LONGEST_WORD, Decoder, decoder_for, destination_of
 from pysched.tables.target cimport (
-    CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, Row, Target, sign_extend,
+    CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, MemoryRange, Row, Target, region_at,
+    sign_extend,
 )
 from pysched.timing.blame cimport Blame, Observation, observe, start_blame
-from pysched.timing.step cimport NO_WAIT, has_variants, register_read, timing_for
+from pysched.timing.cache cimport HIT, CacheState, empty_cache
+from pysched.timing.predictor cimport Charge, Predictor, fall_through
+from pysched.timing.step cimport (
+    BLOCK_WAIT, NO_WAIT, await_fetch, block_issue, has_variants, register_read, timing_for,
+)
 
 
 cdef enum:
     STEPS_BETWEEN_REPORTS = 1 << 20
 
 cdef enum EventKind:
-    STALL, HAZARD, STACK_HAZARD
+    STALL, HAZARD, STACK_HAZARD, PENALTY
+
+cdef enum Penalty:
+    JUMP, MISPREDICTION, FETCH_MISS, DATA_MISS, SLOW_FETCH
+
+PENALTIES = ("jump", "misprediction", "instruction miss", "data miss", "slow fetch")
 
 cdef struct Event:  # one thing that went wrong at a site, however often
     EventKind kind
     int32_t cause, subject, culprit
-    int64_t amount  # cycles for a stall, and otherwise times
+    int64_t cycles, times
     Event *next
 
 cdef struct Site:
@@ -41,6 +51,9 @@ cdef struct Site:
     int32_t index
     int32_t base         # the register that holds its address, if it loads or stores
     bint varies          # its timing depends on its operands
+    bint is_backward
+    int16_t timing       # wherever its data lies
+    const MemoryRange *memory  # that holds the instruction
     int64_t count, cycles, taken
     Event *events
     Site *successor      # the last time round
@@ -64,9 +77,11 @@ cdef class RunTracer:
     cdef Site **sites
     cdef int32_t site_count, site_room
     cdef Site *current
-    cdef Site *branch       # a conditional one whose direction is not known yet
+    cdef Site *branch       # a jump whose destination is not known yet
     cdef int64_t decided    # the count of instructions at which it will be
-    cdef uint64_t fall_through
+    cdef Predictor predictor
+    cdef CacheState instruction_cache, data_cache
+    cdef int32_t charged    # the cycles before the next instruction that have their cause already
     cdef void *engine
     cdef ReadRegister read_register
     cdef Stop stop
@@ -92,6 +107,9 @@ cdef class RunTracer:
         self.stack_start, self.stack_end = machine.stack
         self.address_mask = ~<uint64_t>0 >> (64 - target.bits)
         self.checkpoint = min(limit, STEPS_BETWEEN_REPORTS)
+        self.predictor = Predictor(target)
+        self.instruction_cache = empty_cache(&target.costs.instruction_cache)
+        self.data_cache = empty_cache(&target.costs.data_cache)
         start_blame(target, &self.blame)
 
     def __dealloc__(self):
@@ -119,16 +137,17 @@ cdef class RunTracer:
         ]
 
     def events(self):
-        """Return the stalls, the hazards, and the accesses below the stack pointer.
+        """Return the stalls, the hazards, the accesses below the stack pointer, and the penalties.
 
-        Each is (site, culprit, cause, subject, cycles or times). A hazard's subject is its rule.
+        Each is (site, culprit, cause, subject, times, cycles). A hazard's subject is its rule, and
+        a penalty's an index of PENALTIES.
         """
         cdef const Event *event
-        found = [], [], []  # by EventKind
+        found = [], [], [], []  # by EventKind
         for index in range(self.site_count):
             event = self.sites[index].events
             while event:
-                fields = index, event.culprit, event.cause, event.subject, event.amount
+                fields = index, event.culprit, event.cause, event.subject, event.times, event.cycles
                 found[<int>event.kind].append(fields)
                 event = event.next
         return found
@@ -151,25 +170,85 @@ cdef class RunTracer:
         if self.is_stopped:
             return
         if self.branch and self.instructions == self.decided:
-            self.branch.taken += address != self.fall_through
-            self.branch = NULL
+            self.resolve_jump(address)
+        self.fetch(site)
         if site.varies:
-            site.instruction.timing = timing_for(
-                self.target, site.instruction.row, self.operand(site, 0), self.operand(site, 1)
+            site.instruction.timing = site.timing = timing_for(
+                self.target, &site.instruction, self.operand(site, 0), self.operand(site, 1)
             )
+        if site.base != NONE:
+            self.access(site)
         observe(self.target, &self.blame, &site.instruction, site.index, &issued)
         self.instructions += 1
         site.count += 1
-        site.cycles += issued.elapsed
-        if issued.stall:
-            self.note(site, STALL, issued.cause, issued.subject, issued.culprit, issued.stall)
+        site.cycles += issued.elapsed - self.charged
+        if issued.stall > self.charged:
+            self.note(
+                site, STALL, issued.cause, issued.subject, issued.culprit,
+                issued.stall - self.charged,
+            )
+        self.charged = 0
+        cdef int blocks = self.target.costs.timings[site.instruction.timing].blocks
+        if blocks:
+            self.charge(site, STALL, BLOCK_WAIT, NONE, blocks)
         if issued.hazard != NONE:
-            self.note(site, HAZARD, NO_WAIT, issued.hazard, issued.hazard_culprit, 1)
-        if site.base != NONE and self.is_below_stack_pointer(site):
-            self.note(site, STACK_HAZARD, NO_WAIT, 0, NONE, 1)
-        if is_branch(&site.instruction):
+            self.note(site, HAZARD, NO_WAIT, issued.hazard, issued.hazard_culprit, 0)
+        if site.instruction.flags & JUMPS:
             self.branch, self.decided = site, self.instructions + self.target.delay_slots
-            self.fall_through = address + site.instruction.size * (1 + self.target.delay_slots)
+
+    cdef inline void charge(
+        self, Site *site, EventKind kind, int cause, int subject, int cycles
+    ) noexcept nogil:
+        """Lay cycles for which the pipeline is blocked on their cause, not on what comes next."""
+        self.note(site, kind, cause, subject, site.index, cycles)
+        self.charged += cycles
+        site.cycles += cycles
+
+    cdef inline void penalise(self, Site *site, Penalty penalty, int cycles) noexcept nogil:
+        block_issue(&self.blame.pipeline, cycles, BLOCK_WAIT)
+        self.charge(site, PENALTY, NO_WAIT, penalty, cycles)
+
+    cdef inline void resolve_jump(self, uint64_t address) noexcept nogil:
+        cdef Site *site = self.branch
+        cdef Charge cost
+        site.taken += address != fall_through(self.target, &site.instruction, site.address)
+        self.branch = NULL
+        if self.target.costs.control.is_charged:
+            cost = self.predictor.charge(&site.instruction, site.address, address, site.is_backward)
+            if cost.cycles:
+                self.penalise(site, MISPREDICTION if cost.is_mispredicted else JUMP, cost.cycles)
+
+    cdef inline void fetch(self, Site *site) noexcept nogil:
+        cdef int cycles = site.memory.fetch
+        cdef Penalty penalty = SLOW_FETCH
+        if self.instruction_cache is not None and is_cached(self.target, site.memory):
+            cycles, penalty = self.instruction_cache.access(site.address, False), FETCH_MISS
+            if cycles == HIT:
+                return
+            cycles += site.memory.fetch
+        elif not cycles:
+            return
+        cycles += await_fetch(&self.blame.pipeline, cycles)
+        self.charge(site, PENALTY, NO_WAIT, penalty, cycles)
+
+    cdef inline void access(self, Site *site) noexcept nogil:
+        cdef int position = self.target.rows[site.instruction.row].offset
+        cdef int64_t offset = 0 if position == NONE else site.instruction.operand[position]
+        cdef bint is_on_stack = site.base == self.target.abi.stack_pointer and offset >= 0
+        if is_on_stack and not self.target.costs.region_count and self.data_cache is None:
+            return
+        cdef uint64_t address = (self.value_of(site.base) + offset) & self.address_mask
+        if not is_on_stack and self.is_below_stack_pointer(address):
+            self.note(site, STACK_HAZARD, NO_WAIT, 0, NONE, 0)
+        cdef int cycles, region = region_at(&self.target.costs, address)
+        cdef const MemoryRange *memory = &self.target.costs.regions[region]
+        cdef bint writes = site.instruction.flags & STORES != 0
+        if self.target.costs.timings[site.timing].by_region != NONE:
+            site.instruction.timing = self.target.costs.timings[site.timing].by_region + region
+        if self.data_cache is not None and is_cached(self.target, memory):
+            cycles = self.data_cache.access(address, writes)
+            if cycles != HIT:
+                self.penalise(site, DATA_MISS, cycles + memory.load)
 
     cdef void halt(self) noexcept nogil:
         self.is_stopped = True
@@ -213,7 +292,13 @@ cdef class RunTracer:
         self.decoder.decode(site.code, LONGEST_WORD, &site.instruction)
         cdef const Row *row = &self.target.rows[site.instruction.row]
         site.varies = has_variants(self.target, site.instruction.row)
-        site.base = NONE
+        site.base, site.timing = NONE, site.instruction.timing
+        site.memory = &self.target.costs.regions[region_at(&self.target.costs, address)]
+        if is_branch(&site.instruction):
+            site.is_backward = (
+                <uint64_t>destination_of(self.target, &site.instruction, address)
+                & self.address_mask
+            ) <= address
         if row.flags & (LOADS | STORES) and row.base != NONE:
             site.base = site.instruction.operand[row.base]
         site.index = append(&self.sites, &self.site_count, &self.site_room, &site, sizeof(site))
@@ -229,20 +314,15 @@ cdef class RunTracer:
     cdef inline int64_t operand(self, const Site *site, int nth) noexcept nogil:
         return self.value_of(register_read(self.target, &site.instruction, nth))
 
-    cdef bint is_below_stack_pointer(self, const Site *site) noexcept nogil:
+    cdef bint is_below_stack_pointer(self, uint64_t address) noexcept nogil:
         """An interrupt may overwrite such memory at any time."""
-        cdef int position = self.target.rows[site.instruction.row].offset
-        cdef int64_t offset = 0 if position == NONE else site.instruction.operand[position]
-        if site.base == self.target.abi.stack_pointer and offset >= 0:
-            return False
-        cdef uint64_t address = (self.value_of(site.base) + offset) & self.address_mask
         if not self.stack_start <= address < self.stack_end:
             return False
         cdef uint64_t pointer = self.value_of(self.target.abi.stack_pointer) & self.address_mask
         return address < pointer <= self.stack_end
 
     cdef void note(
-        self, Site *site, EventKind kind, int cause, int subject, int culprit, int64_t amount
+        self, Site *site, EventKind kind, int cause, int subject, int culprit, int cycles
     ) noexcept nogil:
         cdef Event *event = site.events
         while event and not (
@@ -257,9 +337,10 @@ cdef class RunTracer:
                 except MemoryError as error:
                     self.fail(error)
                     return
-            event[0] = Event(kind, cause, subject, culprit, 0, site.events)
+            event[0] = Event(kind, cause, subject, culprit, 0, 0, site.events)
             site.events = event
-        event.amount += amount
+        event.cycles += cycles
+        event.times += 1
 
 
 def branch_addresses(Target target, bytes code, uint64_t address):
@@ -281,6 +362,10 @@ cdef void on_instruction(void *engine, uint64_t address, uint32_t size, void *da
     # The emulator finishes a delay slot after it is told to stop.
     if not (<RunTracer>data).is_stopped:
         (<RunTracer>data).step(address)
+
+
+cdef inline bint is_cached(Target target, const MemoryRange *memory) noexcept nogil:
+    return memory.cached or not target.costs.region_count
 
 
 cdef inline bint is_branch(const Instruction *instruction) noexcept nogil:

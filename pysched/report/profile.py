@@ -1,7 +1,7 @@
 """A run in the terminal: its progress, and then its profile."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self, TypeVar
 
 from rich.console import Console, Group, RenderableType
@@ -9,12 +9,17 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from pysched.profiling.profile_data import CodeAddress, ProfileData
+from pysched.profiling.profile_data import CodeAddress, Counts, ProfileData
 from pysched.report.console import plain, share, table
 
 T = TypeVar("T")
 LISTED = 10
 LONG_RUN = 0.5  # seconds
+OPTIONAL_COLUMNS: dict[str, Callable[[Counts], int]] = {
+    ">branch cycles": lambda c: c.causes.get("branches", 0) + c.causes.get("mispredictions", 0),
+    ">I-misses": lambda c: c.instruction_misses,
+    ">D-misses": lambda c: c.data_misses,
+}
 
 
 class RunProgress:
@@ -75,7 +80,10 @@ def _listed(items: Sequence[T], top: int, listing: Table) -> Iterator[T]:
 
 
 def _functions(profile: ProfileData, top: int) -> Table:
-    listing = table("function", ">cycles", ">share", ">IPC", ">nops", ">stalls", "main cause")
+    columns = {name: count for name, count in OPTIONAL_COLUMNS.items() if count(profile)}
+    listing = table(
+        "function", ">cycles", ">share", ">IPC", ">nops", ">stalls", *columns, "main cause"
+    )
     for function in _listed(profile.functions, top, listing):
         listing.add_row(
             plain(function.name),
@@ -84,6 +92,7 @@ def _functions(profile: ProfileData, top: int) -> Table:
             f"{function.ipc:.2f}",
             f"{function.nops:,}",
             f"{function.stalls:,}",
+            *(f"{count(function):,}" for count in columns.values()),
             next(iter(function.causes), ""),
         )
     return listing

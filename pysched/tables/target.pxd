@@ -17,7 +17,7 @@ cdef enum Operator:
     SELECT     # `right` if `left`, else the term at index `value`
     ADD, SUB, MUL, AND, OR, XOR, SLL, SRL, SRA
     EQ, NE, LT, GE, LTU, GEU, BOTH, EITHER
-    SEXT, ZEXT, FITS, UFITS, TRAILING_ZEROS
+    SEXT, ZEXT, FITS, UFITS, TRAILING_ZEROS, LEADING_ZEROS
     MULH, MULHU, MULHSU, DIV, DIVU, REM, REMU
 
 cdef enum:
@@ -43,6 +43,8 @@ cdef enum:
     MAX_INSTANCES = 64  # units of all resources together
     MAX_REPLAYS = 8
     MAX_ROTATIONS = 4
+    MAX_REGIONS = 8
+    FORMULA_CASES = 128  # a latency that a formula gives is below this
 
 cdef enum Relation:
     READ_AFTER_WRITE, WRITE_AFTER_READ, WRITE_AFTER_WRITE, ANY_RELATION
@@ -53,7 +55,13 @@ cdef struct Timing:
     bint begins_group, ends_group
     bint retires_out_of_order
     int32_t when, otherwise         # a variant's predicate, and the timing to try next
-    int32_t usual                   # in a row's first timing: the one for unknown values
+    int32_t usual                   # in a row's first timing: the one for unknown registers, or
+    #                                 NONE if its immediate alone decides
+    int32_t formula, by_latency     # its term, and the first of the timings for each of its values
+    int32_t by_region               # of an access: the first of the timings for each region
+    int32_t blocks                  # the cycles after its own in which nothing issues
+    bint loads, stores
+    int32_t shadow, back_to_back    # see `LoadShadow`. `shadow` is the hidden part of its wait
     int32_t hold_count
     uint64_t instances[MAX_HOLDS]   # any one of these units will do
     int32_t acquire[MAX_HOLDS]
@@ -77,12 +85,30 @@ cdef struct WriteRules:             # the part that one SchedWrite has in the ru
 
 cdef struct Interlocks:
     int32_t writeback_order         # its name, or NONE
+    int32_t load_shadow             # likewise
     bint overwrites_wait
     bint keeps_history              # it has any of the three below
     int32_t port_stage
     int32_t replay_count, rotation_count
     ReplayRule replays[MAX_REPLAYS]
     uint64_t rotations[MAX_ROTATIONS]  # the units of each round-robin resource
+
+cdef struct ControlCosts:           # see `pysched.model.branch_costs`
+    bint is_charged                 # if not, all below are 0
+    int32_t forward[2]
+    int32_t backward[2]
+    int32_t jump, call, indirect, returns
+    int32_t penalty, counters, counter_bits, history, targets, target_miss, return_stack
+
+cdef struct CacheShape:             # see `pysched.model.memory_system`
+    int32_t sets                    # 0 if there is no such cache
+    int32_t ways, line_bits, miss, per_word, write_back
+    bint partial_fill, write_allocate
+
+cdef struct MemoryRange:
+    uint64_t start, size
+    int32_t load, store, fetch
+    bint cached
 
 cdef struct Costs:
     int32_t issue_width
@@ -91,6 +117,11 @@ cdef struct Costs:
     int32_t hazard_count
     int8_t *advances                # [read * write_count + write]
     int32_t write_count
+    int32_t longest_duration        # of any timing
+    ControlCosts control
+    CacheShape instruction_cache, data_cache
+    int32_t region_count
+    MemoryRange regions[MAX_REGIONS + 1]  # the first is the usual one
     bint has_advances
     int32_t rival_units             # the units up to the last that any hold can choose among
     bint has_rules                  # if not, the pipeline looks at nothing below
@@ -254,6 +285,14 @@ cdef class Target:
 
 cdef inline int64_t sign_extend(int64_t value, int bits) noexcept nogil:
     return <int64_t>(<unsigned long long>value << (64 - bits)) >> (64 - bits)
+
+
+cdef inline int region_at(const Costs *costs, uint64_t address) noexcept nogil:
+    cdef int index
+    for index in range(1, costs.region_count):
+        if address - costs.regions[index].start < costs.regions[index].size:
+            return index
+    return 0
 
 
 cdef int64_t apply(Operator operator, int64_t a, int64_t b, int bits) noexcept nogil

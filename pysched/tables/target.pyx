@@ -1,9 +1,10 @@
 """A target as flat arrays, and the evaluator of its formulas; see target.pxd."""
 
 cimport cython
+from libc.stdint cimport INT16_MAX
 from libc.string cimport memcpy
 
-from pysched.base.registers cimport MAX_UNITS, NONE, count_trailing_zeros
+from pysched.base.registers cimport MAX_UNITS, NONE, count_leading_zeros, count_trailing_zeros
 
 # The numbers that the compiler must agree on.
 FLAGS = {
@@ -17,7 +18,7 @@ LIMITS = {
     "registers": MAX_UNITS, "operands": MAX_OPERANDS, "pieces": MAX_PIECES, "holds": MAX_HOLDS,
     "units": MAX_INSTANCES, "spellings": MAX_SPELLINGS, "hazards": 64, "modifiers": 63,
     "modes": 16, "variables": MAX_KEPT, "replays": MAX_REPLAYS, "write ports": 1,
-    "round-robin resources": MAX_ROTATIONS,
+    "round-robin resources": MAX_ROTATIONS, "memory regions": MAX_REGIONS, "load shadows": 1,
 }
 SLOTS = {"modes": MODE_SLOT, "symbolic": SYMBOLIC_SLOT, "kept": KEPT_SLOT}
 SYMBOL_SHIFTS = {"constant": 0, "local": LOCAL_SHIFT, "small": SMALL_SHIFT}
@@ -29,6 +30,7 @@ cdef dict OPERATORS = {
     "geu": GEU, "both": BOTH, "either": EITHER, "sext": SEXT, "zext": ZEXT, "fits": FITS,
     "ufits": UFITS, "trailing_zeros": TRAILING_ZEROS, "mulh": MULH, "mulhu": MULHU,
     "mulhsu": MULHSU, "div": DIV, "divu": DIVU, "rem": REM, "remu": REMU,
+    "clz": LEADING_ZEROS,
 }
 
 
@@ -166,9 +168,12 @@ cdef load_words(Target target, dict tables):
 cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) except -1:
     cdef int index
     costs.issue_width = model.settings["issue_width"]
-    costs.timings = <Timing *>arena.take(len(tables["timings"]) * sizeof(Timing))
-    for index, item in enumerate(tables["timings"]):
-        costs.timings[index] = item
+    costs.control = tables["control"]
+    costs.instruction_cache, costs.data_cache = tables["caches"]
+    costs.region_count = len(tables["regions"])
+    for index, item in enumerate(tables["regions"]):
+        costs.regions[index] = item
+    load_timings(costs, arena, tables["timings"])
     costs.hazard_count = len(tables["hazards"])
     costs.hazards = <HazardRule *>arena.take(costs.hazard_count * sizeof(HazardRule))
     for index, item in enumerate(tables["hazards"]):
@@ -185,6 +190,66 @@ cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) exce
     for index, item in enumerate(tables["write_rules"]):
         costs.write_rules[index] = item
     return 0
+
+
+cdef int load_timings(Costs *costs, Arena arena, list timings) except -1:
+    """After those that the model states come the ones that its formulas and regions give."""
+    cdef int index, case, count = len(timings), total = 0
+    cdef Timing *timing
+    for item in timings:
+        accesses = costs.region_count * (item["loads"] or item["stores"])
+        total += (1 + FORMULA_CASES * (item["formula"] != NONE)) * (1 + accesses)
+    if total > INT16_MAX:
+        raise ValueError("too many timings")
+    costs.timings = <Timing *>arena.take(total * sizeof(Timing))
+    for index, item in enumerate(timings):
+        timing = &costs.timings[index]
+        timing[0] = item
+        if timing.formula != NONE:
+            timing.by_latency = count
+            for case in range(FORMULA_CASES):
+                costs.timings[count + case] = with_latency(timing[0], case, item["following"])
+            count += FORMULA_CASES
+    for index in range(count):
+        timing = &costs.timings[index]
+        if costs.region_count and (timing.loads or timing.stores):
+            timing.by_region = count
+            for case in range(costs.region_count):
+                costs.timings[count + case] = in_region(costs, timing[0], &costs.regions[case])
+            timing[0] = costs.timings[count]
+            count += costs.region_count
+        else:
+            timing.shadow = timing.back_to_back = 0
+    for index in range(count):
+        timing = &costs.timings[index]
+        timing.duration = max(timing.latency, timing.blocks + 1 if timing.blocks else 0)
+        for case in range(timing.hold_count):
+            timing.duration = max(timing.duration, timing.release[case])
+        costs.longest_duration = max(costs.longest_duration, timing.duration)
+    return 0
+
+
+cdef Timing with_latency(Timing timing, int latency, dict following):
+    """`following` has the distance from the latency of `blocks`, and of holds by their index."""
+    timing.latency = latency
+    if "blocks" in following:
+        timing.blocks = max(latency + following["blocks"], 0)
+    for hold in range(timing.hold_count):
+        if hold in following:
+            timing.release[hold] = max(latency + following[hold], timing.acquire[hold])
+    return timing
+
+
+cdef Timing in_region(const Costs *costs, Timing timing, const MemoryRange *region) noexcept:
+    """Add the region's wait, unless the data cache is taken to hold the data."""
+    cdef int wait = region.load if timing.loads else region.store
+    if region.cached and costs.data_cache.sets:
+        wait = 0
+    timing.shadow = min(timing.shadow, wait)
+    timing.back_to_back = min(timing.back_to_back, wait)
+    timing.blocks += wait - timing.shadow
+    timing.latency = max(timing.latency + wait - timing.shadow, wait + 1 if wait else 0)
+    return timing
 
 
 cdef inline uint64_t zero_extend(int64_t value, int64_t bits) noexcept nogil:
@@ -246,6 +311,8 @@ cdef int64_t unwrapped(Operator operator, int64_t a, int64_t b, int bits) noexce
         return zero_extend(x, b) == x
     elif operator == TRAILING_ZEROS:
         return count_trailing_zeros(x) if x else bits
+    elif operator == LEADING_ZEROS:
+        return count_leading_zeros(x) - (64 - bits) if x else bits
     elif operator == MULHU:
         return high_product(x, y, bits)
     elif operator == MULHSU:

@@ -7,8 +7,9 @@ from pysched.base.registers cimport NONE, RegisterSet, count_trailing_zeros, is_
 from pysched.program.program cimport Program, parts_of, word_count
 from pysched.tables.target cimport LACKED, UNKNOWN_ROW, Timing
 from pysched.timing.step cimport (
-    OPERAND_WAIT, OVERWRITE_WAIT, UNIT_WAIT, OpenHazard, Wait, hazard_gap, issue_at, issue_nops,
-    next_cycle, nops_needed, start_pipeline, timing_for, usual_timing, why_waiting,
+    BLOCK_WAIT, JUMP_WAIT, OPERAND_WAIT, OVERWRITE_WAIT, RULE_WAIT, UNIT_WAIT, OpenHazard, Wait,
+    hazard_gap, issue_at, issue_nops, next_cycle, next_slot, nops_needed, start_pipeline,
+    timing_for, usual_timing, why_waiting,
 )
 
 from collections import deque
@@ -43,6 +44,10 @@ cdef void observe(
         issued.culprit = blame.writer[wait.subject]
     elif wait.cause == UNIT_WAIT:
         issued.culprit = blame.holder[wait.subject]
+    elif wait.cause == BLOCK_WAIT or wait.cause == JUMP_WAIT:
+        issued.culprit = blame.recent[(pipeline.position - 1) & (MAX_OPEN_HAZARDS - 1)]
+    elif wait.cause == RULE_WAIT and wait.subject == target.costs.rules.load_shadow:
+        issued.culprit = blame.recent[(pipeline.rules.after_load - 1) & (MAX_OPEN_HAZARDS - 1)]
     blame.recent[pipeline.position & (MAX_OPEN_HAZARDS - 1)] = tag
     issue_at(target, pipeline, instruction, wait.cycle)
     issued.elapsed = pipeline.cycle - previous
@@ -146,12 +151,12 @@ cdef class Stepper:
         cdef Observation closed, seen
         word[0] = instruction[0]
         if values is None:
-            word.timing = usual_timing(self.target, word.row)
+            word.timing = usual_timing(self.target, word)
         else:
-            word.timing = timing_for(self.target, word.row, values[0], values[1])
+            word.timing = timing_for(self.target, word, values[0], values[1])
         self.recent.append(held)
         nops = close_hazard(self.target, &self.blame, word, &closed)
-        cdef int64_t free = next_cycle(self.target, &self.blame.pipeline)
+        cdef int64_t free = next_slot(self.target, &self.blame.pipeline)
         observe(self.target, &self.blame, word, 0, &seen)
         cdef int64_t ready = seen.cycle + self.target.costs.timings[word.timing].latency
         self.finish = max(self.finish, ready)

@@ -1,7 +1,7 @@
 # A run of machine instructions. Every command takes a loop's cycles, dependences and pressure
 # from here. Its instructions must have their timings: see `resolve_timings`.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from pysched.program.program cimport Instruction, Program
 from pysched.tables.target cimport CALLS, Target
@@ -11,7 +11,8 @@ cdef class Path:
     cdef Program program
     cdef readonly Target target
     cdef Instruction *words  # with macros expanded
-    cdef int32_t count, room
+    cdef uint8_t *penalties  # by word: the cycles lost to a jump that takes effect after it
+    cdef int32_t count, room, penalty_room
     cdef bint follows_calls  # if so, all results are ready when a callee returns
 
     cdef int add(self, const Instruction *instruction, int padding) except -1 nogil

@@ -9,12 +9,12 @@ from libc.string cimport memset
 from pysched.base.registers cimport (
     MAX_UNITS, NONE, RegisterSet, count_trailing_zeros, has, is_empty, pop_unit,
 )
-from pysched.base.storage cimport append, decoded
+from pysched.base.storage cimport append, decoded, reserve
 from pysched.program.program cimport IS_NOP, parts_of, word_count
 from pysched.tables.target cimport JUMPS, LOADS, MAX_OPERANDS, STORES, Row, Timing
 from pysched.timing.step cimport (
-    REPLAY_MEMORY, Scoreboard, earliest, forget, hazard_gap, issue_at, issue_line, issue_nops,
-    nops_needed, start_pipeline,
+    JUMP_WAIT, REPLAY_MEMORY, Scoreboard, block_issue, earliest, forget, hazard_gap, issue_at,
+    issue_line, issue_nops, nops_needed, start_pipeline,
 )
 
 
@@ -32,6 +32,7 @@ cdef class Path:
 
     def __dealloc__(self):
         free(self.words)
+        free(self.penalties)
 
     def __len__(self):
         return self.count
@@ -43,6 +44,8 @@ cdef class Path:
         for part in range(word_count(instruction)):
             append(&self.words, &self.count, &self.room, &parts[part], sizeof(Instruction))
             self.words[self.count - 1].padding = 0 if part else padding
+            reserve(&self.penalties, &self.penalty_room, self.count, sizeof(uint8_t))
+            self.penalties[self.count - 1] = 0
         return 0
 
     cdef double time_loop(self) noexcept nogil:
@@ -151,6 +154,7 @@ cdef uint64_t iterate(Path path, Scoreboard *pipeline, int64_t *clock) noexcept 
         clock[0] += pipeline.cycle - previous
         if index:
             state = mixed(state, (pipeline.cycle - previous) << 8 | nops)
+        block_issue(pipeline, path.penalties[index], JUMP_WAIT)
         if callee_runs_after(path, index):
             forget(path.target, pipeline)
     for index in range(path.target.costs.rival_units):
@@ -175,7 +179,7 @@ cdef tuple holds_of(Path path, uint64_t skipped_flags):
     for index in range(path.count):
         if not path.words[index].flags & skipped_flags:
             timing = &path.target.costs.timings[path.words[index].timing]
-            slots += timing.micro_ops
+            slots += timing.micro_ops + timing.blocks * path.target.costs.issue_width
             for hold in range(timing.hold_count):
                 units = timing.instances[hold]
                 held[units] = held.get(units, 0) + timing.release[hold] - timing.acquire[hold]

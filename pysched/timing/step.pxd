@@ -5,7 +5,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport MAX_UNITS, NONE, RegisterSet, count_trailing_zeros
 from pysched.program.program cimport Instruction, Program
-from pysched.tables.target cimport MAX_INSTANCES, MAX_REPLAYS, MAX_ROTATIONS, Target
+from pysched.tables.target cimport MAX_INSTANCES, MAX_REPLAYS, MAX_ROTATIONS, Target, Timing
 
 
 cdef enum:
@@ -28,6 +28,9 @@ cdef struct Rotation:  # a round robin, which goes from the highest unit down
 cdef struct RuleState:
     int64_t last_writeback
     int64_t port_wanted         # the cycle in which a result will ask for the write port
+    int64_t shadow_end          # the cycle in which the last load's wait for memory is over
+    int64_t after_load          # the position that follows that load
+    RegisterSet loaded
     RegisterSet port_registers  # what waits for that
     uint64_t port_units
     Rotation rotations[MAX_ROTATIONS]
@@ -38,6 +41,8 @@ cdef struct Scoreboard:
     int64_t position          # instructions issued, nops included
     int32_t slots_used        # micro-ops issued in `cycle`; past the issue width once closed
     int32_t open_count
+    int64_t unblocked         # nothing issues before this cycle
+    int32_t blocker           # why not: BLOCK_WAIT or JUMP_WAIT
     int64_t horizon           # everything has finished by this cycle
     int64_t ready[MAX_UNITS]  # when each register's value can be read, before any advance
     int32_t write[MAX_UNITS]  # the SchedWrite that gave it
@@ -46,12 +51,14 @@ cdef struct Scoreboard:
     RuleState rules
 
 cdef enum Cause:    # with what `Wait.subject` then is; `describe_wait` puts the two into words
-    NO_WAIT         # it can issue in `next_cycle`
+    NO_WAIT         # it can issue in `next_slot`
     OPERAND_WAIT    # the register that it reads, whose last writer has not finished
     OVERWRITE_WAIT  # the register that it writes, likewise
     UNIT_WAIT       # the busy unit, an index of `catalog.instances`
     GROUP_WAIT      # NONE: it must start a cycle, or its micro-ops do not fit in this one
     RULE_WAIT       # one of the model's other rules, an index of `model.rules`
+    BLOCK_WAIT      # NONE: the instruction before has blocked the pipeline
+    JUMP_WAIT       # NONE: the pipeline is being refilled after a jump
 
 cdef struct Wait:
     int64_t cycle   # what `earliest` returns
@@ -59,8 +66,10 @@ cdef struct Wait:
     int32_t subject
 
 
-cdef int timing_for(Target target, int row, int64_t first, int64_t second) noexcept nogil
-cdef int usual_timing(Target target, int row) noexcept nogil
+cdef int timing_for(
+    Target target, const Instruction *instruction, int64_t first, int64_t second
+) noexcept nogil
+cdef int usual_timing(Target target, const Instruction *instruction) noexcept nogil
 cdef int register_read(Target target, const Instruction *instruction, int nth) noexcept nogil
 cdef void start_pipeline(Target target, Scoreboard *pipeline) noexcept nogil
 cdef void forget(Target target, Scoreboard *pipeline) noexcept nogil
@@ -78,8 +87,9 @@ cdef Wait why_waiting(
     Target target, const Scoreboard *pipeline, const Instruction *instruction
 ) noexcept nogil
 cdef void occupy(
-    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle, int since
 ) noexcept nogil
+cdef int await_fetch(Scoreboard *pipeline, int cycles) noexcept nogil
 cdef void issue_nops(Target target, Scoreboard *pipeline, int count) noexcept nogil
 cdef void issue_at(
     Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
@@ -94,12 +104,29 @@ cdef int64_t issue_line(
 
 cdef inline bint has_variants(Target target, int row) noexcept nogil:
     """Whether the row's timing depends on the values of its operands."""
-    return target.costs.timings[target.rows[row].timing].when != NONE
+    cdef const Timing *timing = &target.costs.timings[target.rows[row].timing]
+    return timing.when != NONE or timing.formula != NONE
+
+
+cdef inline int64_t next_slot(Target target, const Scoreboard *pipeline) noexcept nogil:
+    """Return the first cycle with a free issue slot."""
+    return pipeline.cycle + (pipeline.slots_used >= target.costs.issue_width)
 
 
 cdef inline int64_t next_cycle(Target target, const Scoreboard *pipeline) noexcept nogil:
-    """Return the first cycle with a free issue slot."""
-    return pipeline.cycle + (pipeline.slots_used >= target.costs.issue_width)
+    """Return the first cycle in which anything can issue."""
+    return max(next_slot(target, pipeline), pipeline.unblocked)
+
+
+cdef inline int64_t end_cycle(const Scoreboard *pipeline) noexcept nogil:
+    """Return the cycle after the last that the issued instructions take or block."""
+    return max(pipeline.cycle + 1, pipeline.unblocked)
+
+
+cdef inline void block_issue(Scoreboard *pipeline, int cycles, Cause why) noexcept nogil:
+    """Let nothing issue for so many more cycles. Results in flight go on meanwhile."""
+    if cycles:
+        pipeline.unblocked, pipeline.blocker = end_cycle(pipeline) + cycles, why
 
 
 cdef inline int reach_of(Target target, const Instruction *first) noexcept nogil:

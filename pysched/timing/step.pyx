@@ -9,8 +9,8 @@ from pysched.base.registers cimport (
     common, count_leading_zeros, has, is_empty, overlap, pop_unit, unite,
 )
 from pysched.tables.target cimport (
-    ANY_RELATION, READ_AFTER_WRITE, UNKNOWN_ROW, WRITE_AFTER_READ, HazardRule, ReplayRule, Row,
-    Timing, WriteRules, evaluate,
+    ANY_RELATION, FORMULA_CASES, IMMEDIATE_OPERAND, READ_AFTER_WRITE, UNKNOWN_ROW, WRITE_AFTER_READ,
+    Form, HazardRule, ReplayRule, Row, WriteRules, evaluate,
 )
 
 
@@ -33,24 +33,44 @@ def describe_wait(Target target, int cause, int subject):
         return "unit", target.catalog.instances[subject]
     if cause == RULE_WAIT:
         return "rule", target.model.rules[subject].name
+    if cause == BLOCK_WAIT or cause == JUMP_WAIT:
+        return ("block", "the pipeline") if cause == BLOCK_WAIT else ("branch", "branches")
     return ("group", "issue group") if cause == GROUP_WAIT else ("", "")
 
 
-cdef int timing_for(Target target, int row, int64_t first, int64_t second) noexcept nogil:
-    """Return the row's timing, given the values of the first and second register that it reads."""
-    cdef int64_t values[2]
-    cdef int index = target.rows[row].timing
-    values[0], values[1] = first, second
+cdef int timing_for(
+    Target target, const Instruction *instruction, int64_t first, int64_t second
+) noexcept nogil:
+    """Return its timing, given the values of the first and second register that it reads."""
+    cdef int64_t values[3]
+    cdef int64_t latency
+    cdef int index = target.rows[instruction.row].timing
+    values[0], values[1], values[2] = first, second, immediate_of(target, instruction)
     while target.costs.timings[index].when != NONE:
         if evaluate(target.terms, target.costs.timings[index].when, values, target.bits):
             break
         index = target.costs.timings[index].otherwise
-    return index
+    if target.costs.timings[index].formula == NONE:
+        return index
+    latency = evaluate(target.terms, target.costs.timings[index].formula, values, target.bits)
+    return target.costs.timings[index].by_latency + min(max(latency, 0), FORMULA_CASES - 1)
 
 
-cdef int usual_timing(Target target, int row) noexcept nogil:
-    """Return the timing to assume for the row when the values of its operands are unknown."""
-    return target.costs.timings[target.rows[row].timing].usual
+cdef inline int64_t immediate_of(Target target, const Instruction *instruction) noexcept nogil:
+    cdef const Form *form = &target.forms[target.rows[instruction.row].form]
+    cdef int position
+    for position in range(form.operand_count):
+        if target.rules[form.rule[position]].kind == IMMEDIATE_OPERAND:
+            return instruction.operand[position]
+    return 0
+
+
+cdef int usual_timing(Target target, const Instruction *instruction) noexcept nogil:
+    """Return the timing to assume when the values of its registers are unknown."""
+    cdef const Timing *first = &target.costs.timings[target.rows[instruction.row].timing]
+    if first.usual == NONE:
+        return timing_for(target, instruction, 0, 0)
+    return first.usual
 
 
 cdef int register_read(Target target, const Instruction *instruction, int nth) noexcept nogil:
@@ -74,13 +94,13 @@ cdef void start_pipeline(Target target, Scoreboard *pipeline) noexcept nogil:
     for index in range(MAX_REPLAYS):
         for age in range(REPLAY_MEMORY):
             pipeline.rules.triggers[index][age].cycle = LONG_AGO
-    pipeline.rules.port_wanted = LONG_AGO
+    pipeline.rules.port_wanted = pipeline.rules.shadow_end = pipeline.unblocked = LONG_AGO
     pipeline.cycle = -1
     close_cycle(target, pipeline)
 
 
 cdef void forget(Target target, Scoreboard *pipeline) noexcept nogil:
-    pipeline.cycle = max(pipeline.cycle, pipeline.horizon) + SETTLED
+    pipeline.cycle = max(pipeline.cycle, pipeline.horizon, pipeline.unblocked) + SETTLED
     close_cycle(target, pipeline)
     pipeline.open_count = 0
     if target.costs.rival_units:  # which of them is chosen next must not depend on the past
@@ -184,7 +204,7 @@ cdef Wait why_waiting(
     """Return what `earliest` does, with the reason."""
     cdef Wait wait = Wait(pipeline.cycle, NO_WAIT, NONE)
     constrain(target, pipeline, instruction, &wait)
-    if wait.cycle <= next_cycle(target, pipeline):
+    if wait.cycle <= next_slot(target, pipeline):
         wait.cause, wait.subject = NO_WAIT, NONE
     return wait
 
@@ -204,6 +224,7 @@ cdef inline void constrain(
     cdef int index, unit, positions = 0
     cdef uint64_t taken = 0
     cdef const RegisterSet *others = &instruction.uses
+    not_before(answer, pipeline.unblocked, <Cause>pipeline.blocker, NONE)
     if target.costs.has_advances and not instruction.part_count:
         positions, others = row.inputs, &row.fixed_uses
     while positions:
@@ -242,10 +263,12 @@ cdef inline int words_used(const RegisterSet *registers) noexcept nogil:
 
 
 cdef void occupy(
-    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle
+    Target target, Scoreboard *pipeline, const Instruction *instruction, int64_t cycle, int since
 ) noexcept nogil:
-    """Book the results and units of an instruction that issues, or issued, in `cycle`."""
+    """Book the results and units of an instruction that issued in `cycle`, `since` words ago."""
+    pipeline.position -= since + 1
     book(target, pipeline, instruction, cycle)
+    pipeline.position += since + 1
 
 
 cdef inline void book(
@@ -266,6 +289,10 @@ cdef inline void book(
     if target.costs.has_rules:
         if not timing.retires_out_of_order and finish > pipeline.rules.last_writeback:
             pipeline.rules.last_writeback = finish
+        finish = cycle + 1 + timing.blocks + timing.shadow
+        if timing.shadow and finish > pipeline.rules.shadow_end:
+            pipeline.rules.shadow_end, pipeline.rules.after_load = finish, pipeline.position + 1
+            pipeline.rules.loaded = instruction.defs
         if target.costs.rules.keeps_history:
             occupy_under_rules(target, pipeline, instruction, cycle)
             return
@@ -275,10 +302,28 @@ cdef inline void book(
         hold(pipeline, unit, cycle, timing.release[index])
 
 
+cdef int await_fetch(Scoreboard *pipeline, int cycles) noexcept nogil:
+    """Block for a fetch from memory, which first waits for a load. Return the cycles lost to that.
+
+    The word directly after a load is fetched before it, and only puts it off.
+    """
+    cdef RuleState *state = &pipeline.rules
+    cdef RegisterSet loaded = state.loaded
+    cdef int waited = 0
+    if state.after_load != pipeline.position:
+        waited = max(state.shadow_end + 1 - end_cycle(pipeline), 0)
+    elif state.shadow_end > end_cycle(pipeline):
+        state.shadow_end += cycles
+        while not is_empty(loaded):
+            pipeline.ready[pop_unit(&loaded)] += cycles
+    block_issue(pipeline, waited + cycles, BLOCK_WAIT)
+    return waited
+
+
 cdef void issue_nops(Target target, Scoreboard *pipeline, int count) noexcept nogil:
     for _ in range(count):
-        if pipeline.slots_used >= target.costs.issue_width:
-            pipeline.cycle += 1
+        if next_cycle(target, pipeline) > pipeline.cycle:
+            pipeline.cycle = next_cycle(target, pipeline)
             pipeline.slots_used = 0
         pipeline.slots_used += 1
         pipeline.position += 1
@@ -301,6 +346,7 @@ cdef inline void advance(
     while pipeline.slots_used > target.costs.issue_width:  # its micro-ops spill into later cycles
         pipeline.slots_used -= target.costs.issue_width
         pipeline.cycle += 1
+    block_issue(pipeline, timing.blocks, BLOCK_WAIT)
     if timing.ends_group:
         close_cycle(target, pipeline)
     if pipeline.open_count or instruction.opens:
@@ -368,7 +414,12 @@ cdef inline void obey_rules(
     if order != NONE and not timing.retires_out_of_order:
         not_before(answer, pipeline.rules.last_writeback - timing.latency, RULE_WAIT, order)
     cdef const ReplayRule *rule
-    cdef int64_t cycle
+    cdef int64_t cycle = pipeline.rules.shadow_end
+    if cycle > pipeline.cycle and (
+        timing.loads or overlap(instruction.defs, pipeline.rules.loaded)
+    ):
+        cycle -= timing.back_to_back if pipeline.position == pipeline.rules.after_load else 0
+        not_before(answer, cycle, RULE_WAIT, target.costs.rules.load_shadow)
     while target.costs.rules.replay_count:
         if Answer is int64_t:
             cycle = answer[0]

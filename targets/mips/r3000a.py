@@ -1,6 +1,7 @@
-"""The R3000A. Timings and hazards are the PlayStation's, as psx-spx gives them."""
+"""The PlayStation's R3000A. Hazards and arithmetic follow psx-spx, and memory Mednafen."""
 
-from pysched.model import Feature, ProcResource, WriteRes
+from pysched.model import Feature, InstructionCache, LoadShadow, MemoryRegion, ReadAdvance, WriteRes
+from pysched.targets.mips import reads as R
 from pysched.targets.mips import writes as W
 from pysched.targets.mips.gte_timing import WithGte
 
@@ -13,18 +14,34 @@ class R3000A(WithGte, name="r3000a"):
     class RestoreReturnAddressFirst:
         """A kernel's epilogue restores the return address before the other registers."""
 
-    @Feature("slow-loads")
+    @Feature("slow-loads", default=True)
     class SlowLoads:
-        """Loads come from the PlayStation's main memory, not from its scratchpad."""
+        """Data lies in the PlayStation's main memory, unless it is known to lie elsewhere."""
 
-    @ProcResource(feature="slow-loads")
-    class Bus:
-        """The way to main memory. There is no data cache."""
+    @Feature("instruction-cache", default=True)
+    class Cached:
+        """Code goes through the instruction cache. Without this, fetching it costs nothing."""
 
-    @WriteRes(W.Load, W.LoadCop2, W.LoadColour, latency=7, micro_ops=5, holds={Bus: 7},
-              feature="slow-loads")
-    class MainMemoryLoad:
-        """Seven cycles, issue included. Independent work that is no load hides two of them."""
+    @InstructionCache(size=4096, line=16, miss=3, per_word=1, partial_fill=True,
+                      feature="instruction-cache")
+    class CodeCache: ...
+
+    @MemoryRegion(0x8000_0000, 2 << 20, load=7, usual=True, feature="slow-loads")
+    class MainMemory:
+        """There is no data cache."""
+    @MemoryRegion(0xA000_0000, 2 << 20, load=7, fetch=4, cached=False, feature="slow-loads")
+    class UncachedMemory: ...
+    @MemoryRegion(0x1F80_0000, 1 << 10, cached=False, feature="slow-loads")
+    class Scratchpad: ...
+    @MemoryRegion(0x1F80_1000, 8 << 10, load=5, cached=False, feature="slow-loads")
+    class Devices: ...
+
+    @LoadShadow(W.Load, hides=5, back_to_back=2, feature="slow-loads")
+    class MemoryBus: ...
+
+    @ReadAdvance(R.Merge, cycles=2, after=[W.Load], feature="slow-loads")
+    class MergeBypass:
+        """lwl and lwr go back to back like any other loads."""
 
     # A multiply takes 6, 9 or 13 cycles after the one in which it issues, by the size of rs.
     @WriteRes(W.Mult, latency=7, when="fits(first, 12)")

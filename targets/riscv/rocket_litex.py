@@ -1,6 +1,15 @@
 """Rocket as its RTL behaves, in LiteX's full configuration. Every number was timed in Verilator."""
 
-from pysched.model import OverwriteInterlock, ProcResource, Replay, WritePort, WriteRes
+from pysched.model import (
+    BranchPredictor,
+    DataCache,
+    InstructionCache,
+    OverwriteInterlock,
+    ProcResource,
+    Replay,
+    WritePort,
+    WriteRes,
+)
 from pysched.targets.riscv import writes as W
 from pysched.targets.riscv.isa import RV64, RiscV
 
@@ -82,6 +91,14 @@ class RocketLitex(RiscV, isa=RV64, name="rocket-litex", load_latency=2, mispredi
                 class ShortQuotient: ...
     @WriteRes(W.IDiv, W.IRem, W.IDiv32, W.IRem32, latency=67, holds={MulDiv: 67})
     class Divide: ...
+
+    @BranchPredictor(penalty=3, counters=512, counter_bits=1, history=8, targets=28,
+                     target_miss=1, return_stack=6)
+    class Predictor: ...
+    @InstructionCache(size=16 << 10, line=64, ways=4, miss=25)
+    class CodeCache: ...
+    @DataCache(size=16 << 10, line=64, ways=4, miss=25, write_allocate=True, write_back=10)
+    class WriteBack: ...
 
     @OverwriteInterlock()
     class Scoreboard: ...

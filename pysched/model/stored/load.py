@@ -126,6 +126,17 @@ def _lacked_unless(known: set[str], row: Op | Short | Macro) -> Op | Short | Mac
     return row
 
 
+def _restore_formulas(given: dict[str, Any]) -> None:
+    """Turn the stored fields of a WriteRes into the arguments that state them."""
+    if formula := given.pop("formula"):
+        given["latency"], given["assume"] = formula, given["latency"]
+    if (distance := given.pop("block_distance")) is not None:
+        given["blocks"] = f"latency{distance:+}"
+    for unit, distance in given.pop("hold_distances").items():
+        if distance is not None and unit in given["holds"]:
+            given["holds"][unit] = given["holds"][unit][0], f"latency{distance:+}"
+
+
 def _entry(
     kind: Any, record: records.Named, place: Location, classes: dict[type, dict[str, Any]]
 ) -> Entry:
@@ -143,6 +154,8 @@ def _entry(
     try:
         given = {f.name: resolved(f.name, getattr(record, f.name)) for f in fields(record)}
         name, doc = given.pop("name"), given.pop("doc")
+        if isinstance(record, records.WriteResRecord):
+            _restore_formulas(given)
         entry: Entry = kind(*given.pop("writes", ()), *given.pop("reads", ()), **given)
     except PyschedError as error:
         raise _moved(error, "", place) from None

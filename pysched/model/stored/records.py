@@ -15,7 +15,7 @@ from pysched import model
 from pysched.model.entries import Entry
 
 FORMAT = "pysched-model"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(kw_only=True)
@@ -57,6 +57,10 @@ class WriteResRecord(Switched):
     when: str = ""
     usual: bool = False
     only: tuple[str, ...] = ()
+    blocks: int = 0
+    formula: str = ""  # with one, `latency` is what is assumed, and these follow the real one
+    block_distance: int | None = None
+    hold_distances: dict[str, int | None] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -97,6 +101,69 @@ class ReplayRecord(Switched):
 
 
 @dataclass(kw_only=True)
+class LoadShadowRecord(Switched):
+    writes: tuple[str, ...]
+    hides: int
+    back_to_back: int = 0
+
+
+@dataclass(kw_only=True)
+class BranchCostRecord(Switched):
+    forward: tuple[int, int]
+    backward: tuple[int, int]
+
+
+@dataclass(kw_only=True)
+class JumpCostRecord(Switched):
+    jump: int
+    call: int
+    indirect: int
+    returns: int
+
+
+@dataclass(kw_only=True)
+class BranchPredictorRecord(Switched):
+    penalty: int
+    counters: int
+    counter_bits: int = 2
+    history: int = 0
+    targets: int = 0
+    target_miss: int = 0
+    return_stack: int = 0
+
+
+@dataclass(kw_only=True)
+class CacheRecord(Switched):
+    size: int
+    line: int
+    miss: int
+    ways: int = 1
+
+
+@dataclass(kw_only=True)
+class InstructionCacheRecord(CacheRecord):
+    per_word: int = 0
+    partial_fill: bool = False
+
+
+@dataclass(kw_only=True)
+class DataCacheRecord(CacheRecord):
+    write_allocate: bool = False
+    write_back: int = 0
+
+
+@dataclass(kw_only=True)
+class MemoryRegionRecord(Switched):
+    start: int
+    size: int
+    load: int = 0
+    store: int = 0
+    fetch: int = 0
+    cached: bool = True
+    usual: bool = False
+
+
+@dataclass(kw_only=True)
 class Layer:
     """The entries of one class. A later layer overrides an earlier one, as a subclass does."""
 
@@ -109,6 +176,13 @@ class Layer:
     overwrite_interlocks: tuple[Switched, ...] = ()
     write_ports: tuple[WritePortRecord, ...] = ()
     replays: tuple[ReplayRecord, ...] = ()
+    load_shadows: tuple[LoadShadowRecord, ...] = ()
+    branch_costs: tuple[BranchCostRecord, ...] = ()
+    jump_costs: tuple[JumpCostRecord, ...] = ()
+    branch_predictors: tuple[BranchPredictorRecord, ...] = ()
+    instruction_caches: tuple[InstructionCacheRecord, ...] = ()
+    data_caches: tuple[DataCacheRecord, ...] = ()
+    memory_regions: tuple[MemoryRegionRecord, ...] = ()
 
 
 @dataclass(kw_only=True)
@@ -154,6 +228,13 @@ KINDS: dict[str, tuple[type[Entry], type[Named]]] = {
     "overwrite_interlocks": (model.OverwriteInterlock, Switched),
     "write_ports": (model.WritePort, WritePortRecord),
     "replays": (model.Replay, ReplayRecord),
+    "load_shadows": (model.LoadShadow, LoadShadowRecord),
+    "branch_costs": (model.BranchCost, BranchCostRecord),
+    "jump_costs": (model.JumpCost, JumpCostRecord),
+    "branch_predictors": (model.BranchPredictor, BranchPredictorRecord),
+    "instruction_caches": (model.InstructionCache, InstructionCacheRecord),
+    "data_caches": (model.DataCache, DataCacheRecord),
+    "memory_regions": (model.MemoryRegion, MemoryRegionRecord),
 }
 NEWER_THAN_THE_FILE = "a newer model file"  # a feature that cannot be on
 WRITE_FIELDS = ("writes", "after", "before", "ended_by", "taken_by")

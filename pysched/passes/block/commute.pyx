@@ -2,8 +2,7 @@
 
 from pysched.base.registers cimport NONE
 from pysched.flow.graph cimport Block, instruction_in
-from pysched.flow.values cimport Range, fastest_timing, range_before, slowest_timing
-from pysched.passes.context.cost cimport CostModel
+from pysched.flow.values cimport Range, latencies, planned_timing, range_before
 from pysched.program.instructions cimport commit_operands
 from pysched.program.program cimport Instruction
 from pysched.tables.target cimport PINNED, Row
@@ -28,24 +27,19 @@ cdef int order_operands(Context ctx, int32_t index) except -1 nogil:
         second = range_before(ctx.graph, index, position, swapped.operand[b])
         swapped.operand[a], swapped.operand[b] = swapped.operand[b], swapped.operand[a]
         if (
-            is_faster(ctx.cost, swapped.row, second, first)
+            is_faster(
+                latencies(ctx.graph, &swapped, second, first),
+                latencies(ctx.graph, &swapped, first, second),
+            )
             and commit_operands(ctx.cost.target, &swapped)
         ):
-            swapped.timing = slowest_timing(ctx.graph, swapped.row, second, first)
+            swapped.timing = planned_timing(ctx.graph, &swapped, second, first)
             ctx.cost.take_out(index)
             ctx.editor.instruction(block.entries[position].instruction)[0] = swapped
             ctx.cost.refresh(index)
     return 0
 
 
-cdef bint is_faster(CostModel cost, int row, Range first, Range second) noexcept nogil:
-    """Whether this order can be faster than the other, and is never slower."""
-    cdef int worst = latency(cost, slowest_timing(cost.graph, row, first, second))
-    cdef int best = latency(cost, fastest_timing(cost.graph, row, first, second))
-    return worst <= latency(cost, fastest_timing(cost.graph, row, second, first)) and (
-        best < latency(cost, slowest_timing(cost.graph, row, second, first))
-    )
-
-
-cdef inline int latency(CostModel cost, int timing) noexcept nogil:
-    return cost.target.costs.timings[timing].latency
+cdef inline bint is_faster(Range new, Range old) noexcept nogil:
+    """Whether these latencies can be shorter than the others, and are never longer."""
+    return new.high <= old.low and new.low < old.high

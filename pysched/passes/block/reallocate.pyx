@@ -15,6 +15,7 @@ from pysched.base.registers cimport (
 )
 from pysched.flow.graph cimport Block, Placement, instruction_in, jump_index
 from pysched.flow.liveness cimport live_before, live_out
+from pysched.passes.context.cost cimport unfilled_cycles
 from pysched.passes.context.editor cimport Mark, gained, mark_of
 from pysched.passes.context.rename cimport has_fixed_reads, output_of
 from pysched.program.instructions cimport accepts, commit_operands, derive, rule_of
@@ -54,7 +55,7 @@ cdef int reallocate(Context ctx, int32_t index, int variants) except -1 nogil:
     cdef Mark mark
     cdef int attempt, changed = False
     for attempt in range(2 + variants // 2):
-        if not SHORTEST <= block.count <= LONGEST or block.cycles < block.issued + 2:
+        if not SHORTEST <= block.count <= LONGEST or unfilled_cycles(block) < 2:
             break
         if not find_values(ctx, index, &plan) or not find_readers(ctx, block, &plan):
             break

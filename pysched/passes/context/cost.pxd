@@ -3,7 +3,8 @@
 # A block's `cycles`, `nops` and `bytes` are its own, with nothing in flight at its start; `busy` is
 # how long its results and hazards outlast it. Each edge adds the `stall` and the `edge_nops` that
 # this causes further on. On an edge back to the same block, the stall is what brings `cycles` to
-# those of the steady state. The editor's totals sum all these, weighted by frequency.
+# those of the steady state. `blocked` cycles and the `branch_cost` are those that no order can
+# fill. The editor's totals sum all these, weighted by frequency.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -28,7 +29,7 @@ cdef class CostModel:
     cdef Scoreboard pipeline
     cdef Path path
     cdef RegisterSet in_flight
-    cdef int nop_bytes, longest_duration, longest_gap
+    cdef int nop_bytes, longest_gap
 
     cdef void time_block(self, Block *block) noexcept nogil
     cdef int time_edges(self, Block *block, int ways) except -1 nogil
@@ -41,9 +42,14 @@ cdef class CostModel:
     cdef float waste(self, const Block *block) noexcept nogil
 
 
+cdef inline int unfilled_cycles(const Block *block) noexcept nogil:
+    return block.cycles - block.issued - block.blocked
+
+
 cdef inline float expected_cycles(const Block *block) noexcept nogil:
-    """Return the cycles of one run of the block, with the stalls that it causes further on."""
+    """Return the cycles of one run of the block, with its jump and the stalls it causes later."""
     cdef float stall = (
         block.stall[NEXT] + block.taken_share * (block.stall[TAKEN] - block.stall[NEXT])
     )
-    return block.cycles + stall - (block.taken_share if block.skips_first else 0)
+    cdef float skipped = block.taken_share if block.skips_first else 0
+    return block.cycles + stall + block.branch_cost - skipped

@@ -4,12 +4,14 @@ cimport cython
 
 from pysched.base.registers cimport NONE, no_registers, overlap, unite, without
 from pysched.flow cimport graph as g
+from pysched.flow.frequency cimport branches_at
 from pysched.flow.graph cimport following_edge, has_empty_slot, instruction_in, jump_index, share_of
 from pysched.program.program cimport Instruction, word_count
-from pysched.tables.target cimport NO_SLOT, PINNED, Costs
+from pysched.tables.target cimport NO_SLOT, PINNED, Costs, Timing
+from pysched.timing.control_cost cimport jump_cost, misprediction_cost
 from pysched.timing.step cimport (
-    MAX_OPEN_HAZARDS, OpenHazard, earliest, exit_gap, forget, hazard_gap, issue, issue_nops,
-    next_cycle, nops_needed, occupy, reach_of, start_pipeline,
+    MAX_OPEN_HAZARDS, OpenHazard, earliest, end_cycle, exit_gap, forget, hazard_gap, issue,
+    issue_nops, next_cycle, nops_needed, occupy, reach_of, start_pipeline,
 )
 
 
@@ -34,9 +36,6 @@ cdef class CostModel:
         self.path = Path(self.program)
         self.nop_bytes = self.target.forms[0].size
         self.longest_gap = max([hazard.gap for hazard in self.target.model.hazards], default=0)
-        self.longest_duration = max([
-            entry.latency for entries in self.target.model.timings.values() for entry in entries
-        ])
         start_pipeline(self.target, &self.pipeline)
 
     cdef void time_block(self, Block *block) noexcept nogil:
@@ -46,7 +45,7 @@ cdef class CostModel:
         cdef int32_t index, nops, jump = jump_index(block)
         forget(self.target, pipeline)
         cdef int64_t start = next_cycle(self.target, pipeline)
-        block.nops = block.bytes = block.issued = block.is_illegal = 0
+        block.nops = block.bytes = block.issued = block.blocked = block.is_illegal = 0
         for index in range(block.count):
             instruction = instruction_in(self.graph, block, index)
             nops = 0
@@ -61,11 +60,12 @@ cdef class CostModel:
             block.nops += nops
             block.bytes += instruction.size
             block.issued += word_count(instruction)
+            block.blocked += self.target.costs.timings[instruction.timing].blocks
         if has_empty_slot(self.graph, block):
             issue_nops(self.target, pipeline, 1)
             block.nops += 1
         block.bytes += block.nops * self.nop_bytes
-        block.cycles = pipeline.cycle + 1 - start if block.count else 0
+        block.cycles = end_cycle(pipeline) - start if block.count else 0
         block.busy = max(pipeline.horizon - start - block.cycles, 0)
         for index in range(pipeline.open_count):
             nops = pipeline.position - pipeline.open[index].position - 1
@@ -89,14 +89,15 @@ cdef class CostModel:
         cdef int64_t start = next_cycle(self.target, pipeline) - block.cycles
         cdef int32_t index, cycle, distance = has_empty_slot(self.graph, block)
         cdef const Instruction *instruction
+        cdef const Costs *costs = &self.target.costs
         cdef RegisterSet overwritten = no_registers()
         for index in range(block.count - 1, max(block.count - LOOKBACK, -1), -1):
             instruction, cycle = (
                 instruction_in(self.graph, block, index), block.entries[index].cycle
             )
-            if cycle + self.target.costs.timings[instruction.timing].duration > block.cycles:
+            if cycle + costs.timings[instruction.timing].duration > block.cycles:
                 if not overlap(instruction.defs, overwritten):
-                    occupy(self.target, pipeline, instruction, start + cycle)
+                    occupy(self.target, pipeline, instruction, start + cycle, distance)
                     self.in_flight = unite(self.in_flight, instruction.defs)
             if instruction.opens and distance < reach_of(self.target, instruction):
                 if pipeline.open_count < MAX_OPEN_HAZARDS // 2:
@@ -104,7 +105,7 @@ cdef class CostModel:
                         instruction, pipeline.position - 1 - distance
                     )
                     pipeline.open_count += 1
-            if cycle + self.longest_duration <= block.cycles and distance >= self.longest_gap:
+            if block.cycles - cycle >= costs.longest_duration and distance >= self.longest_gap:
                 break
             overwritten = unite(overwritten, instruction.defs)
             distance += 1 + block.entries[index].padding
@@ -117,10 +118,11 @@ cdef class CostModel:
             forget(self.target, &self.pipeline)
             self.in_flight = no_registers()
             self.enter_from(block)
-            ahead = Ahead(0, 0, 0, 0, self.in_flight)
+        block.branch_cost = mean_cost(self.graph, block)
         for way in range(2):
             if not ways >> way & 1:
                 continue
+            ahead = Ahead(cost_of_way(self.graph, block, way), 0, 0, 0, self.in_flight)
             block.stall[way] = block.edge_nops[way] = 0
             if not block.busy:
                 continue
@@ -181,7 +183,10 @@ cdef class CostModel:
 
     cdef float room(self, const Block *block) noexcept nogil:
         """Return the cycles lost in the block and after it, each time that it runs."""
-        return expected_cycles(block) - <float>block.issued / self.target.costs.issue_width
+        return (
+            expected_cycles(block) - block.blocked - block.branch_cost
+            - <float>block.issued / self.target.costs.issue_width
+        )
 
     cdef float waste(self, const Block *block) noexcept nogil:
         """Return the cycles that one run loses in the block, and on its edges in and out."""
@@ -207,7 +212,29 @@ cdef double loop_stall(CostModel model, const Block *block) except? -1 nogil:
         nops += block.entries[index].padding
         model.path.add(instruction_in(model.graph, block, index), nops)
         nops = 0
-    return model.path.time_loop() - (block.cycles - block.skips_first)
+    cdef int penalty = cost_of_way(model.graph, block, TAKEN)
+    model.path.penalties[model.path.count - 1] = penalty
+    return model.path.time_loop() - penalty - (block.cycles - block.skips_first)
+
+
+cdef inline int cost_of_way(Graph graph, const Block *block, int way) noexcept nogil:
+    if block.jump == NONE or not graph.target.costs.control.is_charged:
+        return 0
+    cdef int32_t goal = block.successor[TAKEN]
+    return jump_cost(
+        graph.target, &graph.program.instructions[block.jump], way == TAKEN,
+        goal != NONE and graph.blocks[goal].address <= block.address,
+    )
+
+
+cdef inline float mean_cost(Graph graph, const Block *block) noexcept nogil:
+    if not graph.target.costs.control.is_charged or not branches_at(graph, block):
+        return cost_of_way(graph, block, TAKEN)
+    return (
+        block.taken_share * cost_of_way(graph, block, TAKEN)
+        + (1 - block.taken_share) * cost_of_way(graph, block, NEXT)
+        + misprediction_cost(graph.target, block.taken_share)
+    )
 
 
 cdef int pad_jump(CostModel model, Block *block, int32_t jump) noexcept nogil:
@@ -240,6 +267,7 @@ cdef float look_ahead(
     cdef int64_t start = next_cycle(model.target, pipeline)
     cdef const Instruction *instruction
     cdef int32_t index, cycle, needed, way
+    cdef const Timing *timing
     cdef float stall = 0
     ahead.cycles -= first
     for index in range(first, block.count):
@@ -248,17 +276,20 @@ cdef float look_ahead(
         if ahead.words >= busy:
             return ahead.stall
         instruction = instruction_in(model.graph, block, index)
+        timing = &model.target.costs.timings[instruction.timing]
         if pipeline.open_count:
             needed = nops_needed(model.target, pipeline, instruction) - ahead.words
             nops[0], ahead.stall = max(nops[0], needed), max(ahead.stall, needed)
         if overlap(instruction.uses, ahead.pending) or (
-            model.target.costs.timings[instruction.timing].duration > 4
+            (timing.duration > 4 or timing.loads or overlap(instruction.defs, ahead.pending))
             and not overlap(instruction.uses, model.in_flight)
         ):
+            pipeline.position += ahead.words
             ahead.stall = max(
                 ahead.stall,
                 <int32_t>(earliest(model.target, pipeline, instruction) - start - cycle)
             )
+            pipeline.position -= ahead.words
         ahead.pending = without(ahead.pending, instruction.defs)
         ahead.words += word_count(instruction)
     ahead.cycles += block.cycles

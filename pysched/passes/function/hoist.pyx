@@ -13,6 +13,7 @@ from pysched.flow.graph cimport (
     NEXT, TAKEN, Block, Graph, following_edge, instruction_in, is_sealed, jump_index,
 )
 from pysched.flow.liveness cimport live_aside, live_at, live_out
+from pysched.passes.context.cost cimport unfilled_cycles
 from pysched.passes.context.editor cimport Editor, Mark, gained, mark_of
 from pysched.passes.context.motion cimport (
     MOST_MEMBERS, Crossing, Region, crossing_to, find_region, is_harmless, may_cross,
@@ -51,7 +52,7 @@ cdef int hoist_into(Context ctx, int32_t head) except -1 nogil:
         visited |= 1 << member
         # The slot is kept for a copy from the likelier path.
         if region.members[member].share < block.taken_share - tuning.slot_margin:
-            if block.nops == 1 == block.cycles - block.issued and can_fill_from_target(ctx, block):
+            if block.nops == 1 == unfilled_cycles(block) and can_fill_from_target(ctx, block):
                 break
         crossing = crossing_to(ctx.graph, &region, member)
         index = 0

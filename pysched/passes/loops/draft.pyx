@@ -387,6 +387,8 @@ cdef Outcome finish(Draft draft) except * nogil:
     for index in range(draft.open_count):
         block_in(draft, draft.opened[index]).flags &= ~OPEN
         draft.ctx.cost.time_block(block_in(draft, draft.opened[index]))
+    if draft.graph.target.costs.control.is_charged:  # a branch's cost depends on its direction
+        set_addresses(draft)
     for index in range(draft.open_count):
         draft.ctx.cost.time_edges(block_in(draft, draft.opened[index]), 3)
         draft.ctx.cost.count(block_in(draft, draft.opened[index]), 1)

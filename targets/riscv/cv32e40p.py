@@ -1,0 +1,33 @@
+"""OpenHW's CV32E40P. Every number was timed in Verilator."""
+
+from pysched.model import BranchCost, JumpCost, OverwriteInterlock, ReadAdvance, WriteRes
+from pysched.targets.riscv import reads as R
+from pysched.targets.riscv import writes as W
+from pysched.targets.riscv.isa import RV32, RiscV
+
+
+# fmt: off
+class CV32E40P(RiscV, isa=RV32, name="cv32e40p", complete_model=False, features="-a,-f",
+               load_latency=2, mispredict_penalty=2):
+    """OpenHW CV32E40P, RV32IMC, with memory that has no wait states."""
+
+    @WriteRes(W.LDB, W.LDH, W.LDW, latency=2)
+    class Load: ...
+    @WriteRes(W.IMul, latency=1)
+    class Multiply: ...
+    @WriteRes(W.IMul, only=["mulh", "mulhsu", "mulhu"], latency=5, blocks=4)
+    class MultiplyHigh: ...
+    @WriteRes(W.IDiv, W.IRem, latency="3 + clz(second)", assume=27, blocks="latency - 1")
+    class Divide: ...
+
+    @ReadAdvance(R.Jalr, cycles=-1)
+    class JumpAddress:
+        """A jump reads its register a stage early."""
+    @OverwriteInterlock()
+    class Scoreboard: ...
+
+    @BranchCost(forward=(2, 0))
+    class NeverTaken: ...
+    @JumpCost(jump=1, indirect=1)
+    class Jumps: ...
+# fmt: on
