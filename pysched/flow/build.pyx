@@ -10,7 +10,7 @@ from pysched.flow cimport graph as g
 from pysched.flow.edges cimport connect
 from pysched.flow.graph cimport Block, Function, Graph, Placement
 from pysched.flow.inline_assembly cimport OPENED, SEALED, names_function
-from pysched.flow.padding cimport data_size, find_padding
+from pysched.flow.padding cimport data_size, find_padding, has_filling
 from pysched.flow.position_dependent cimport protect_layout
 from pysched.program cimport program as p
 from pysched.program.instructions cimport start_instruction
@@ -188,6 +188,8 @@ cdef class Builder:
                 # Whether padding fills the slot depends on the size of all that comes before.
                 if not 0 < statement.subject <= self.program.target.forms[0].size:
                     self.freeze_section("a delay slot depends on alignment")
+            if kind == p.ALIGNMENT and self.runs_on() and has_filling(statement):
+                self.freeze_section("control runs through an alignment's fill value")
         elif kind == p.ORIGIN:
             self.confine(g.VERBATIM, PLACED)
             self.freeze_section(PLACED)
@@ -228,6 +230,17 @@ cdef class Builder:
         for function in range(max(self.first_function, self.frozen), self.graph.function_count):
             self.graph.confine(function, g.VERBATIM, reason)
         self.frozen = self.graph.function_count
+
+    cdef bint runs_on(self) noexcept nogil:
+        """Whether control may get past the latest instruction or label."""
+        if self.block == NONE:
+            return False
+        cdef const Block *block = &self.graph.blocks[self.block]
+        if block.jump != NONE:
+            return self.program.instructions[block.jump].flags & (t.CONDITIONAL | t.CALLS) != 0
+        return not block.count or (
+            g.instruction_in(self.graph, block, block.count - 1).row != t.UNKNOWN_ROW
+        )
 
     cdef bint is_inside_block(self) noexcept nogil:
         return not (self.is_closed or self.awaits_slot) and self.graph.blocks[self.block].count > 0

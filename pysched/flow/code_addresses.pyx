@@ -1,7 +1,7 @@
 """Following the file's code addresses forwards, to see where one goes after arithmetic.
 
 One comes from an instruction that names code, from a call, or from a word of the file's data that
-starts with one or is given one by name.
+starts with one or is given one, by name or through a pointer that was made from a name.
 """
 
 cimport cython
@@ -41,10 +41,13 @@ cdef int follow_code_addresses(Graph graph, set table_sums) except -1:
     tracer.table_sums = table_sums
     tracer.survey()
     known = NONE
-    while known < len(tracer.cells):
-        known = len(tracer.cells)
+    while known < len(tracer.cells) + len(tracer.storers):
+        known = len(tracer.cells) + len(tracer.storers)
         tracer.start()
         tracer.settle()
+        for store, place in tracer.pointed_at:
+            if store in tracer.address_stores:
+                tracer.add_cell(place)
     return tracer.outcome
 
 
@@ -58,6 +61,9 @@ cdef class AddressTracer(Tracer):
     cdef int64_t *places       # by statement
     cdef RegisterSet *written  # by function: what it may give a new value
     cdef set cells, areas      # the places that may hold a code address, and their areas
+    cdef set address_stores    # the statements that store a code address through a pointer
+    cdef set storers           # their functions, in which pointers to any area are followed
+    cdef set pointed_at        # each store through a pointer, with a place that it may write
     cdef set table_sums
     cdef set spread            # what has gone to a whole function's labels
     cdef int outcome
@@ -73,6 +79,7 @@ cdef class AddressTracer(Tracer):
         self.places = <int64_t *>graph.arena.take(program.statement_count * sizeof(int64_t))
         self.written = <RegisterSet *>graph.arena.take(graph.function_count * sizeof(RegisterSet))
         self.cells, self.areas, self.spread = set(), set(), set()
+        self.address_stores, self.storers, self.pointed_at = set(), set(), set()
         for index in range(program.statement_count):
             statement = &program.statements[index]
             self.places[index] = area_start(statement.section) + ends[statement.section]
@@ -134,12 +141,12 @@ cdef class AddressTracer(Tracer):
                 instruction = instruction_in(self.graph, block, position)
                 lead = lead_at(index, position + 1, LINK)
                 if not instruction.flags & t.CALLS:
-                    lead.fact = self.fact_named(instruction)
+                    lead.fact = self.fact_named(instruction, block.function in self.storers)
                 if lead.fact:
                     self.give(lead, instruction)
         return 0
 
-    cdef int64_t fact_named(self, const Instruction *instruction) except -1:
+    cdef int64_t fact_named(self, const Instruction *instruction, bint in_any_area) except -1:
         if instruction.reference == NONE or instruction.flags & (t.JUMPS | t.STORES):
             return 0
         if self.namer(instruction).reference == NONE:
@@ -151,7 +158,7 @@ cdef class AddressTracer(Tracer):
                 return LABEL
             return LABEL | OFFSET
         cdef int64_t place = self.place_of(self.value_of(instruction))
-        if place >> AREA not in self.areas:
+        if not (in_any_area or place >> AREA in self.areas):
             return 0
         if self.reads_symbol(instruction):
             return LABEL | LOADED if place in self.cells else 0
@@ -201,11 +208,15 @@ cdef class AddressTracer(Tracer):
         """An index is taken to choose a record, so the first record tells what a field holds."""
         cdef const t.Row *row = &self.graph.target.rows[user.row]
         cdef int64_t constant = 0
-        if user.reference != NONE or user.flags & (t.STORES | t.JUMPS):
+        if user.reference != NONE or user.flags & t.JUMPS:
             return 0
-        if user.flags & t.LOADS:
+        if user.flags & (t.LOADS | t.STORES):
             constant = 0 if row.offset == NONE else user.operand[row.offset]
-            if lead.fact + constant in self.cells:
+            if row.base != NONE and user.operand[row.base] != lead.unit:
+                return 0
+            if user.flags & t.STORES:
+                self.pointed_at.add((user.statement, lead.fact + constant))
+            if user.flags & t.LOADS and lead.fact + constant in self.cells:
                 self.give(lead_at(lead.block, lead.index, LABEL | LOADED), user)
         elif copied_register(self.graph.target, user, &constant) != NONE:
             lead.fact, lead.moves = lead.fact + constant, lead.moves + (constant != 0)
@@ -231,14 +242,16 @@ cdef class AddressTracer(Tracer):
             self.reach(lead.fact, REACHES_OTHERS)
             if self.find_slot(user, &lead):
                 self.add(lead)
-            elif user.reference != NONE and self.namer(user).reference != NONE:
-                if lead.fact & LABEL:
-                    self.add_cell(self.place_of(self.value_of(user)))
+            elif lead.fact & LABEL and user.reference == NONE:
+                self.address_stores.add(user.statement)
+                self.storers.add(self.graph.blocks[lead.block].function)
+            elif lead.fact & LABEL and self.namer(user).reference != NONE:
+                self.add_cell(self.place_of(self.value_of(user)))
         elif not (user.flags & t.LOADS or is_comparison(self.graph, user)):
             inputs = passed_on(self.graph, lead.block, lead.index - 1)
             if not (
                 has(&inputs, lead.unit) or user.statement in self.table_sums
-                or self.fact_named(user) == LABEL  # its other half
+                or self.fact_named(user, False) == LABEL  # its other half
             ):
                 lead.fact |= OFFSET
             if not has(&user.defs, self.graph.target.abi.global_pointer):

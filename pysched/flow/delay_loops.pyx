@@ -6,7 +6,8 @@ from pysched.base.registers cimport (
     NONE, RegisterSet, has, is_empty, no_registers, overlap, pop_unit, unite, within, without,
 )
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport TAKEN, Block, Graph, following_edge, instruction_in
+from pysched.flow.edges cimport fallen_into
+from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, following_edge, instruction_in
 from pysched.flow.loops cimport Loop, find_loops, loop_at
 from pysched.flow.transfers cimport Place, destination
 from pysched.program cimport program as p
@@ -32,22 +33,41 @@ cdef struct LoopBody:
 
 def pin_delay_loops(Graph graph, factors):
     """Needs `find_loops`. `factors` has what pragmas ask for, by statement, and overrules this."""
-    cdef int32_t index
-    # A jump to the function's own name has no edge, since it may leave. It may also loop.
-    again = [
-        index for index in range(graph.block_count)
-        if graph.blocks[index].flags & g.TAIL_EXIT and destination(graph, index).block != NONE
-        and graph.blocks[destination(graph, index).block].function == graph.blocks[index].function
-    ]
     pin_loops(graph, factors)
-    if again:
-        for index in again:
-            graph.link(index, TAKEN, destination(graph, index).block)
-        find_loops(graph)
-        pin_loops(graph, factors)
-        for index in again:
-            graph.link(index, TAKEN, NONE)
-        find_loops(graph)
+    if jumps_back_to_function(graph):
+        pin_loops_across_functions(graph, factors)
+
+
+cdef bint jumps_back_to_function(Graph graph) noexcept nogil:
+    """Whether a jump goes to an earlier function, or by name to its own. Either may loop."""
+    cdef const Block *block
+    cdef int32_t index, goal
+    for index in range(graph.block_count):
+        block, goal = &graph.blocks[index], destination(graph, index).block
+        if goal != NONE and goal <= index and not block.flags & g.CALL_EXIT:
+            if block.flags & g.TAIL_EXIT or graph.blocks[goal].function != block.function:
+                return True
+    return False
+
+
+cdef pin_loops_across_functions(Graph graph, factors):
+    """For a moment the file is one function, with edges for tail calls and falling through."""
+    cdef int32_t index, count = graph.function_count, end = graph.functions[0].end_block
+    edges = []
+    for index in range(graph.block_count):
+        if graph.blocks[index].flags & g.TAIL_EXIT:
+            edges.append((index, TAKEN, destination(graph, index).block))
+        if graph.blocks[index].flags & g.FALLS_OFF:
+            edges.append((index, NEXT, fallen_into(graph, index)))
+    for index, way, goal in edges:
+        graph.link(index, way, goal)
+    graph.function_count, graph.functions[0].end_block = 1, graph.block_count
+    find_loops(graph)
+    pin_loops(graph, factors)
+    graph.function_count, graph.functions[0].end_block = count, end
+    for index, way, _ in edges:
+        graph.link(index, way, NONE)
+    find_loops(graph)
 
 
 cdef pin_loops(Graph graph, factors):

@@ -7,7 +7,7 @@ from pysched.program cimport program as p
 from pysched.program.program cimport MAY_SHRINK, Instruction, parts_of, word_count
 from pysched.reader.dialect cimport dialect_of
 from pysched.reader.gas_reorder cimport Manner, arrange, gets_slot
-from pysched.reader.scanner cimport first_word
+from pysched.reader.scanner cimport contains, first_word
 from pysched.tables.target cimport COMPRESS_MODE
 
 
@@ -71,3 +71,11 @@ cdef int32_t data_size(Program program, const Statement *statement) noexcept nog
     with gil:
         width = dialect_of(program.target).find(first_word(statement.text)).width
     return statement.count * width if width > 0 else NONE
+
+
+cdef bint has_filling(const Statement *alignment) except -1 nogil:
+    """Whether it pads with a value of its own, other than zero."""
+    if not contains(alignment.text, ","):
+        return False
+    with gil:
+        return bool(alignment.text.start[:alignment.text.length].split(b",")[1].strip(b"0xX \t"))

@@ -224,6 +224,7 @@ cdef Trips simulate(Loop loop) noexcept nogil:
     """Run the blocks that every trip runs, on the registers whose values are known."""
     cdef int64_t registers[MAX_UNITS]
     cdef int32_t spine[MOST_BLOCKS]
+    cdef bint may_have_left[MOST_BLOCKS]  # in an earlier trip
     cdef RegisterSet known = no_registers(), unsteady = no_registers(), units = loop.uses
     cdef Trips trips = Trips(0, True, NONE)
     cdef int32_t index, position, unit, length = 0, decided = 1
@@ -233,7 +234,7 @@ cdef Trips simulate(Loop loop) noexcept nogil:
         block = &loop.graph.blocks[loop.members[index]]
         unsteady = unite(unsteady, lost_in_call(loop.graph, block))
         if loop.runs_every_trip(loop.members[index]):
-            spine[length], length = loop.members[index], length + 1
+            spine[length], may_have_left[length], length = loop.members[index], False, length + 1
             continue
         trips.is_exact &= loop.way_out(loop.members[index]) == NONE
         for position in range(block.count):
@@ -255,9 +256,10 @@ cdef Trips simulate(Loop loop) noexcept nogil:
                 continue
             decided += position != NONE
             trips.is_exact &= position != NONE
+            may_have_left[index] |= position == NONE
             if position == loop.way_out(spine[index]):
                 trips.block = spine[index]
-                return trips
+                return Trips(0, False, NONE) if may_have_left[index] else trips
     return Trips(0, False, NONE)
 
 

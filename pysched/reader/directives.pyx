@@ -355,7 +355,8 @@ cdef int32_t keyed(Directives self, Section new) except -1 nogil:
 
 cdef uint32_t section_flags(Text name, Text letters) noexcept nogil:
     if starts_with(name, ".debug") or starts_with(name, ".zdebug") or starts_with(name, ".stab"):
-        return p.DEBUG_SECTION
+        if not contains(letters, "a"):  # else it is loaded, and its name is a coincidence
+            return p.DEBUG_SECTION
     if contains(letters, "x") or starts_with(name, ".text"):
         return p.CODE_SECTION
     if starts_with(name, ".rodata") or starts_with(name, ".srodata"):

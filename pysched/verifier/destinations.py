@@ -6,6 +6,7 @@ path is in doubt, as it is through memory or a barrier, arithmetic counts only i
 code address.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from pysched.verifier.routines import BEFORE, Routines
@@ -16,6 +17,7 @@ Holder = int | tuple[int, tuple[Symbolic, ...]]  # a register, or a frame pointe
 Use = tuple[Word, Holder]  # the value that is held just before a word runs
 Origin = Word | int  # what defines a value, or the register in which it comes from unknown code
 
+LOWEST_SLOT = 256  # bytes below the stack pointer, so that a search ends
 _COMPARISONS = frozenset({"eq", "ne", "lt", "ltu", "ge", "geu"})
 
 
@@ -41,22 +43,31 @@ class _Finder:
         self.code = routines.codes[BEFORE]
         self.flow = routines.flow
         self.convention = routines.convention
-        self.assigned: set[Symbolic] = set()  # the variables that are given a code address by name
+        self.entry_modifiers = {  # by name and by number, as a term may have either
+            key
+            for number, each in enumerate(self.code.program.target.model.isa.modifiers, 1)
+            if each.names_entry
+            for key in (each.name, number)
+        }
+        self.assigned: set[Symbolic] = set()  # the variables that are given a code address
         for word in self.code.words():
-            values = _stored([word]) if word.symbol and word.effect and word.effect.stores else []
-            if word.symbol and any(map(self._names_code, self._words(self.origins(values)))):
-                self.assigned.add(word.symbol)
+            is_store = word.effect and word.effect.stores and (word.symbol or not self._slot(word))
+            values = _stored([word]) if is_store else []
+            if any(map(self._names_code, self._words(self.origins(values)))):
+                self.assigned.update(self._places(word, is_doubtful=True))
 
     def sums(self) -> list[Word]:
         """Return the words that compute a destination, or add an offset as they jump."""
         code = self.code
         jumps = [word for word in code.words() if word.is_indirect]
         found = [w for w in jumps if any(n.op == "number" and n.detail for n in w.immediates)]
-        origins = self._words(self.origins(_uses(jumps)))
+        everything = list(self.origins(_uses(jumps)))
+        origins = self._words(everything)
+        is_given = any(isinstance(n, int) and n in self.convention.arguments for n in everything)
         loads = [word for word in origins if _loads(word) and self._may_be_written(word)]
-        stores = [w for w in code.words() if loads and w.effect and w.effect.stores]
-        variables = {word.symbol for word in loads if word.symbol and word.symbol.op == "symbol"}
-        origins += self._words(self.origins(_stored(w for w in stores if w.symbol in variables)))
+        stores = [w for w in code.words() if (loads or is_given) and w.effect and w.effect.stores]
+        variables = {_named(word) for word in loads if not self._loads_address(word)} - {None}
+        origins += self._words(self.origins(_stored(w for w in stores if _named(w) in variables)))
         found += filter(self._computes, origins)
         found += filter(self._adds_other_symbol, origins)
         found += [word for word in stores if _loads(word) and self._updates(word, loads)]
@@ -98,23 +109,42 @@ class _Finder:
         if self.assigned and any(self._reads_assigned(word, is_doubtful) for word in loads):
             return True
         return any(map(self._names_code, sources)) or any(
-            self._names_table(word) and word.symbol and word.symbol.detail not in self.code.literals
+            self._names_table(word)
+            and (name := _named(word))
+            and name.detail not in self.code.literals
             for word in self._words(self.sources(_uses(loads), is_doubtful))
         )
 
     def _reads_assigned(self, load: Word, is_doubtful: bool) -> bool:
-        """Whether it names such a variable, or its pointer does with at most one more constant."""
-        if load.symbol:
-            return load.symbol in self.assigned
-        words = self._words(self.sources(_uses([load]), is_doubtful))
-        offset = sum(each.detail for each in load.immediates if each.op == "number")
-        steps = {0} | {n.detail for n in map(self.code.result, words) if n.op == "offset"}
-        return any(
-            self.code.terms.plus(word.symbol, offset + step) in self.assigned
-            for word in words
-            if word.symbol
-            for step in steps
-        )
+        return not self.assigned.isdisjoint(self._places(load, is_doubtful))
+
+    def _places(self, access: Word, is_doubtful: bool) -> Iterator[Symbolic]:
+        """Yield what it names, or what its pointer does with an index and at most one constant."""
+        if self._loads_address(access):
+            return
+        if name := _named(access):
+            yield name
+            return
+        assert access.effect and access.effect.base is not None
+        offset = sum(each.detail for each in access.immediates if each.op == "number")
+        seen: dict[int, set[Use]] = defaultdict(set)
+        pending: list[tuple[list[Use], int]] = [
+            ([(access, access.operands[access.effect.base])], 0)
+        ]
+        for uses, step in pending:
+            for word in self._words(self.origins(uses, is_doubtful, seen[step])):
+                result = self.code.result(word)
+                if (name := _named(word)) and (not _loads(word) or self._loads_address(word)):
+                    yield self.code.terms.plus(name, offset + step)
+                elif result.op == "add":
+                    pending.append((_uses([word]), step))
+                elif result.op == "offset" and not step:
+                    pending.append((_uses([word]), result.detail))
+
+    def _loads_address(self, word: Word) -> bool:
+        """Whether it reads its symbol's entry in the global offset table."""
+        halves = (each for each in word.immediates if each.op in ("part", "low"))
+        return any(not self.entry_modifiers.isdisjoint(half.detail[:2]) for half in halves)
 
     def origins(
         self, uses: Iterable[Use], is_doubtful: bool = False, seen: set[Use] | None = None
@@ -132,10 +162,12 @@ class _Finder:
                 for each in self.flow.predecessors[word]
                 if is_doubtful or not self.flow.is_doubtful(each, word)
             ]
-            if word.routine and isinstance(holder, int):
+            if word in self.routines.functions and isinstance(holder, int):
                 yield holder
                 if not is_doubtful and holder != self.convention.return_address:
                     earlier = [*earlier, *self.flow.callers.get(word, ())]
+            elif word.routine and not is_doubtful and self._stack_offset(holder) >= 0:
+                earlier = [*earlier, *self.flow.callers.get(word, ())]  # it is an argument
             ends = [(each, word.routine == "" and each in self.flow.calls) for each in earlier]
             for last, is_return_point in ends:
                 if is_return_point and holder in self.convention.results:
@@ -144,8 +176,24 @@ class _Finder:
                     callee = self.flow.calls[last].destination
                     if not is_doubtful and callee and callee in self.flow.returns:
                         ends += [(each, False) for each in self.flow.returns[callee]]
-                else:
-                    yield from self._step(last, holder, pending)
+                    continue
+                if is_return_point and not is_doubtful and self._is_set_by_callee(last, holder):
+                    callee = self.flow.calls[last].destination
+                    ends += [(each, False) for each in self.flow.returns[callee]] if callee else ()
+                yield from self._step(last, holder, pending)
+
+    def _is_set_by_callee(self, last: Word, holder: Holder) -> bool:
+        callee = self.flow.calls[last].destination
+        body = self.routines.functions.get(callee, ()) if callee else ()
+        return holder in self.convention.temporaries - self.convention.savable and any(
+            holder in word.defs for word in body
+        )
+
+    def _stack_offset(self, holder: Holder) -> int:
+        """Return how far above the stack pointer a slot lies, or else a negative number."""
+        if isinstance(holder, int) or holder[0] != self.convention.stack_pointer:
+            return -LOWEST_SLOT
+        return next((each.detail for each in holder[1] if each.op == "number"), -LOWEST_SLOT)
 
     def sources(self, uses: Iterable[Use], is_doubtful: bool = False) -> Iterator[Origin]:
         """Yield the origins, and those of all that goes into their arithmetic."""
@@ -161,6 +209,12 @@ class _Finder:
                 pending += _stored([word])
             elif holder[0] not in word.defs:
                 pending.append((word, holder))
+            else:  # it may make the frame
+                base, step = self.code.terms.split(self.code.result(word))
+                offset = self._stack_offset(holder) + step
+                if (base.op, base.detail) == ("register", holder[0]) and step < 0:
+                    moved = holder[0], (self.code.terms.number(offset),)
+                    pending += [(word, moved)] * (offset > -LOWEST_SLOT)
         elif holder not in word.defs:
             pending.append((word, holder))
         elif self._is_copy(word):
@@ -216,9 +270,11 @@ class _Finder:
 
     def _names_code(self, word: Word) -> bool:
         """Whether it gives the address of code, or loads one from a named table."""
-        if word.is_jump or not word.symbol or not word.defs:
+        name = _named(word)
+        if word.is_jump or not name or not word.defs:
             return False
-        return (_loads(word) and self._names_table(word)) or bool(self.code.code_named(word.symbol))
+        reads_table = _loads(word) and self._names_table(word) and not self._loads_address(word)
+        return reads_table or bool(self.code.code_named(name))
 
     def _names_table(self, word: Word) -> bool:
         return any(self.code.tables.get(name.detail) for name in _names(word))
@@ -259,6 +315,11 @@ def _stored(stores: Iterable[Word]) -> list[Use]:
 
 def _loads(word: Word) -> bool:
     return bool(word.effect and word.effect.loads)
+
+
+def _named(word: Word) -> Symbolic | None:
+    """Return the address that a word names, be it through the label on its other half."""
+    return word.symbol or next((each.args[0] for each in word.immediates if each.op == "low"), None)
 
 
 def _has_symbol(word: Word) -> bool:

@@ -63,6 +63,8 @@ class Effect:
                 self.destination = self._compile(value)
                 self.condition = self._test(condition) if condition else None
                 continue
+            if value == place and place[0] == "name" and self.position[place[1]] >= self.count:
+                value = "opaque", "disturbed", value  # so that a read of it may not cross this row
             result = self._compile(("select", condition, value, place) if condition else value)
             if place[0] == "load":
                 self.stores.append((self._compile(place[1]), place[2][1], result))

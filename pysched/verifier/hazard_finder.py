@@ -219,11 +219,11 @@ def _unguarded(routines: Routines, side: int, words: list[Word], hazard: Hazard)
     """Count what may close the hazard with no wait since the entry, a call or an unknown word."""
     closers = {w for w in words if w.effect and w.effect.op.write in hazard.before}
     found: Counter[object] = Counter()
-    if not closers:
+    waits = {w for w in words if w.effect and w.effect.op.write in hazard.ended_by}
+    if not (closers and waits):
         return found
     code = routines.codes[side]
     flow = ControlFlow(code, {words[0]: words}, routines.convention.return_address)
-    waits = {w for w in words if w.effect and w.effect.op.write in hazard.ended_by}
     starts = [w for w in words if w is words[0] or any(map(code.is_visible, w.labels))]
     returns = [*flow.calls, *(word for word in words if word.effect is None)]
     for start in [w for w in starts if w not in waits] + returns:

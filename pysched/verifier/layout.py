@@ -66,6 +66,8 @@ def _frozen_words(routines: Routines) -> dict[Word, str]:
     # The processor may reach a jump that nothing leads to, as in a table of vectors.
     fragile += [word for word in code.words() if word.is_jump and word not in reached]
     fragile += filter(_may_hide_jump, reached)
+    for run in code.runs.values():
+        fragile += run[: max((w.index for w in run if _runs_through_fill(run, w)), default=0)]
     frozen = dict.fromkeys(fragile, "depends on where its instructions lie")
     for section in sections_with_computed_jumps(routines):
         frozen |= dict.fromkeys(code.runs[section], "may be entered at a computed address")
@@ -76,6 +78,15 @@ def _may_hide_jump(word: Word) -> bool:
     """A string is not decoded, even if it runs."""
     is_string = word.line.kind == "bytes" and '"' in word.line.text
     return is_string and bool(word.next and word.next.effect and not word.next.routine)
+
+
+def _runs_through_fill(run: list[Word], word: Word) -> bool:
+    """Whether the padding before a word may run, and has a value other than zero."""
+    fills = [fill for text in word.alignments for fill in text.split(",")[1:2]]
+    if not (word.index and any(fill.strip("0xX") for fill in fills)):
+        return False
+    last = run[word.index - 1 - run[word.index - 1].in_slot]
+    return bool(last.effect) and (not last.is_jump or last.is_conditional or last.link is not None)
 
 
 def _is_fragile(code: Version, word: Word) -> bool:

@@ -1,7 +1,7 @@
 """Code that is there to take time: nops that no hazard asks for, and loops that only count."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pysched.errors import Diagnostic
@@ -95,28 +95,30 @@ def _delays(routines: Routines, words: list[Word]) -> list[list[Word]]:
 
 def _loops(code: Version, words: list[Word]) -> Iterator[list[Word]]:
     """Yield the words on the ways from the destination of each backward jump to that jump."""
-    inside = set(words)
-    later: dict[Word, list[Word | None]] = defaultdict(list)
-    earlier: dict[Word | None, list[Word]] = defaultdict(list)
-    for word in (word for word in words if word.is_entered or not word.in_slot):
+
+    def later(word: Word) -> list[Word | None]:
         goes_on = not word.is_jump or word.is_conditional or word.link is not None
-        later[word] = [code.slots_of(word)[1]] * goes_on + [word.destination] * (word.link is None)
-        for each in later[word]:
-            earlier[each].append(word)
+        return [code.slots_of(word)[1]] * goes_on + [word.destination] * (word.link is None)
+
     for jump in words:
         head = jump.destination
-        if head and head in inside and jump.link is None and head.index <= jump.index:
-            body = _between(head, jump, later) & _between(jump, head, earlier)
+        if not head or jump.link is not None or head.line.section != jump.line.section:
+            continue
+        earlier: dict[Word | None, list[Word]] = defaultdict(list)
+        for word in _between(head, jump, later) if head.index <= jump.index else ():
+            for each in later(word):
+                earlier[each].append(word)
+        body = _between(jump, head, earlier.__getitem__)
+        if head in body and jump in earlier[head]:
             body.update(slot for word in list(body) for slot in code.slots_of(word)[0])
-            if jump in body and head in body:
-                yield sorted(body, key=lambda word: word.index)
+            yield sorted(body, key=lambda word: word.index)
 
 
-def _between(start: Word, end: Word, edges: Mapping[Any, Sequence[Word | None]]) -> set[Word]:
+def _between(start: Word, end: Word, edges: Callable[[Word], Sequence[Word | None]]) -> set[Word]:
     """Return the words that lie within LONGEST_DELAY steps of `start`, without passing `end`."""
     steps = {start: 0}
     for word in (pending := [start]):
-        for each in edges.get(word, ()) if word is not end and steps[word] < LONGEST_DELAY else ():
+        for each in edges(word) if word is not end and steps[word] < LONGEST_DELAY else ():
             if each and each not in steps:
                 steps[each] = steps[word] + (not each.is_nop)
                 pending.append(each)
@@ -127,8 +129,9 @@ def _is_delay(routines: Routines, loop: list[Word]) -> bool:
     if not _only_counts(routines.codes[BEFORE], loop):
         return False
     # If the only way to one of its entries is through it, it is a mere part of a larger loop.
-    flow, body, head = routines.flow, set(loop), routines.head[loop[0]]
-    outside = set() if head in body else {head, *flow.after([head], lambda word: word not in body)}
+    flow, body = routines.flow, set(loop)
+    heads = {routines.head[word] for word in loop} - body
+    outside = heads | flow.after(heads, lambda word: word not in body)
     return all(each in outside or each in body for w in loop for each in flow.predecessors[w])
 
 

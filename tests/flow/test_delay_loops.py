@@ -76,9 +76,26 @@ def test_a_global_label_as_the_head(loop, head, level):
     assert stays(loop, level, head)
 
 
+@levels
 @pytest.mark.parametrize(
     "loop",
     [
+        "move $2,$4|.globl g|g:|addiu $4,$4,-1|bnez $2,1b|nop",
+        "move $2,$4|.globl g|g:|addiu $4,$4,-1|bnez $2,f|nop",
+        "move $2,$4|j g|nop|.globl g|g:|addiu $4,$4,-1|bnez $2,f|nop",
+    ],
+)
+def test_a_global_label_in_the_middle(loop, level):
+    assert stays(loop, level, verify=True)
+    before = f".set noreorder|.globl f|f:|1:|{loop}|jr $31|nop|".replace("|", "\n")
+    after = re.sub(r"(addiu.*)\n(bnez.*)\nnop", r"\2\n\1", before)
+    assert "delay loop" in pysched.verify(before, after, target=MIPS).diagnostics[0].message
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "lw $4,0($4)|nop|.globl g|g:|addiu $2,$2,1|bnez $4,1b|nop",
         "lw $4,0($4)|nop|addiu $2,$2,1|bnez $4,1b|nop",
         "lw $3,0($4)|nop|lw $2,0($3)|addiu $3,$3,4|sw $3,0($4)|bnez $2,1b|nop",
         "lw $4,%lo(p)($3)|nop|lw $2,0($4)|addiu $4,$4,4|sw $4,%lo(p)($3)|bnez $2,1b|nop",

@@ -12,6 +12,8 @@ from pysched.flow.build import build_graph
 
 RISCV, MIPS = "rocket-rv32", "r3000a"
 STALL = "lw a2,0(a0)|add a2,a2,a2|li a3,1"  # it changes wherever it may
+UNSTALLED = "lw a2,0(a0)|li a3,1|add a2,a2,a2"
+RELOAD = "ret|.globl g|g:|lw t0,cell|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0"
 options = pytest.mark.parametrize(
     "options", [{"level": n, "abi": abi} for n in (1, 2, 3) for abi in (False, True)], ids=str
 )
@@ -27,6 +29,10 @@ def scheduled(text, target=RISCV, **options):
 
 def is_frozen(text, target=RISCV, **options):
     return scheduled(text, target, **options) == text.replace("|", "\n") + "\n"
+
+
+def is_proved(*texts):
+    return bool(pysched.verify(*(text.replace("|", "\n") + "\n" for text in texts), target=RISCV))
 
 
 def scheduled_case(name, target, **options):
@@ -69,6 +75,11 @@ class TestLayout:
             "la t0,goal|tail g|.globl g|g:|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0",
             "call g|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0|g:|la t0,goal|ret",
             "la t0,goal|sw t0,cell,t1|ret|.globl g|g:|lw t0,cell|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0",
+            f"la t0,goal|la t1,cell|sw t0,0(t1)|{RELOAD}",
+            f"la t0,goal|la t1,cell|addi t1,t1,-8|add t1,t1,a3|sw t0,8(t1)|{RELOAD}",
+            f".option pic|la t0,goal|la t1,cell|sw t0,0(t1)|{RELOAD}",
+            "la t0,goal|la t1,far|sw t0,4(t1)|ret|.globl g|g:|la t1,far|lw t0,4(t1)|{}"
+            "|sw t0,0(a0)|lw t0,0(a1)|jr t0",
             "la t1,cell|add t1,t1,a3|lw t0,-4(t1)|{}|sw t0,0(a0)|lw t0,0(a1)|jr t0",
             "1:|auipc t0,%pcrel_hi(table)|lw t0,%pcrel_lo(1b)(t0)|{}|sw t0,0(a0)|jr a1",
             ".option pic|la t0,table|lw t0,0(t0)|{}|sw t0,0(a0)|jr a1",
@@ -83,6 +94,21 @@ class TestLayout:
 
         assert keeps_goal(arithmetic)
         assert not keeps_goal("addi t2,t2,4")
+        if "elsewhere" not in route and "-4(t1)" not in route:  # docs/verifying.md leaves these out
+            for step in (arithmetic, "addi t2,t2,4"):
+                text = f"f:|{route.format(step)}|{self.GOAL}"
+                assert is_proved(text, text.replace(STALL, UNSTALLED)) == (step != arithmetic)
+
+    @pytest.mark.parametrize("mode", ["nopic", "pic"])
+    @pytest.mark.parametrize("offset", [0, 4])
+    def test_only_the_word_that_gets_a_code_address_holds_one(self, mode, offset):
+        text = (
+            f".option {mode}|f:|la t0,goal|la t1,far|addi t1,t1,4|sw t0,0(t1)|ret|.globl g|g:"
+            f"|la t1,far|lw t0,{offset}(t1)|addi t0,t0,4|sw t0,0(a0)|addi t1,t1,8|sw t1,4(a0)"
+            f"|lw t0,0(a1)|jr t0|{self.GOAL}"
+        )
+        assert (STALL.replace("|", "\n") in scheduled(text, verify=True)) == (offset == 4)
+        assert is_proved(text, text.replace(STALL, UNSTALLED)) == (offset != 4)
 
     def test_a_return_that_skips_freezes_its_callers(self):
         caller = f".section .text.f|f:|call g|{STALL}|tail h|.section .text.g|g:"
@@ -131,6 +157,26 @@ class TestLayout:
         text = scheduled(f'.ident "GCC: 12"|{code}|.section x,"a"|.word 1b', MIPS, **options)
         assert re.search(r"^1:\s+sw\s", text, re.MULTILINE)
         assert pysched.check(text, target=MIPS).is_clean
+
+    @pytest.mark.parametrize(
+        ("padding", "runs"),
+        [
+            (".balignl 16,0x00150513", True),
+            ("beqz a0,1f|.p2alignw 4,0x0505|1:", True),
+            ("j 1f|.balignl 16,0x00150513|1:", False),
+            (".p2align 4,,12", False),
+        ],
+    )
+    def test_a_fill_value_that_runs_is_code_of_a_fixed_length(self, padding, runs):
+        text = f".globl e,f|e:|{STALL}|ret|f:|li a0,1|{padding}|ret"
+        assert (STALL.replace("|", "\n") in scheduled(text, verify=True)) == runs
+        assert is_proved(text, text.replace(STALL, UNSTALLED)) != runs
+
+    @pytest.mark.parametrize("name", [".debug_vectors", ".stable"])
+    def test_a_loaded_section_is_no_debug_data_whatever_its_name(self, name):
+        text = f'f:|lw a2,0(a0)|add a2,a2,a2|m:|li a3,1|ret|.section {name},"a"|.word m,1'
+        assert is_frozen(text)
+        assert not is_proved(text, text.replace("m,1", "m,2"))
 
     def test_nothing_before_an_org_grows(self):
         loop = "li a2,16|1:|lw a5,0(a0)|add a1,a1,a5|addi a0,a0,4|addi a2,a2,-1|bnez a2,1b|ret"

@@ -72,6 +72,12 @@ def test_a_pragma_that_cannot_be_obeyed_gives_a_warning():
     assert "the trip count is not a constant" in warning.message
 
 
+def test_a_test_that_is_unknown_on_the_first_trip_gives_no_count():
+    loop = "beqz a1,2f\nlw a2,0(a0)\nadd a3,a3,a2\naddi a0,a0,4\nli a1,0\nsrli t0,t0,1\nbnez t0,1b"
+    text = scheduled(f"f:\nli t0,8\n1:\n# pysched: unroll=full\n{loop}\n2:\nret\n").text
+    assert "beqz a1" in text
+
+
 @pytest.mark.parametrize("value", ["0", "65", "-1", "four", "", "9" * 5000])
 def test_a_bad_pragma_is_refused(value):
     with pytest.raises(pysched.AssemblyError, match=r"<input>:9:.*cannot unroll by"):

@@ -263,3 +263,9 @@ def test_a_write_keeps_its_distance_from_a_command_written_as_data():
 def test_gnu_as_gets_no_chance_to_move_a_command_into_a_slot(tmp_path, features):
     text = pysched.schedule("f: cop2 0x180001\njr $ra\n", target="r3000a", features=features).text
     assert path_through(tmp_path, text, set()) == [0x4A180001, RETURN, 0]
+
+
+def test_copies_of_a_write_are_proved_where_nothing_waits():
+    loop = "lw $t0,0($a0)\naddiu $a0,$a0,4\nmtc2 $t0,$9\naddiu $t1,$t1,-1\nbnez $t1,1b"
+    text = f"f:\nli $t1,3\n1:\n# pysched: unroll=full\n{loop}\njr $ra\n"
+    assert pysched.schedule(text, target="r3000a", level=3, verify=True).text.count("mtc2") == 3
