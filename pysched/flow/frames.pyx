@@ -214,6 +214,7 @@ cdef class FrameFinder:
         """Note what an instruction does with a frame address. Return the one it makes, if any."""
         cdef const t.Row *row = &self.graph.target.rows[instruction.row]
         cdef bint is_plain = instruction.part_count == 0 and instruction.reference == NONE
+        is_plain &= not instruction.flags & p.ANCHORED  # a `.reloc` may change its number
         cdef int source = NONE
         cdef int64_t constant = 0
         if row.base != NONE and is_plain:

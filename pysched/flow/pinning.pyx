@@ -1,4 +1,4 @@
-"""Pinning instructions that mean more than their effect: hints, and those that a table names."""
+"""Pinning instructions that mean more than their effect: hints, and those that data names."""
 
 from libc.stdint cimport int32_t, uint32_t
 
@@ -33,6 +33,8 @@ cdef int pin_instructions(Graph graph) except -1 nogil:
         pin_entries(graph, &graph.functions[index])
     for index in range(graph.program.statement_count):
         statement = &graph.program.statements[index]
+        if statement.kind == p.RELOCATION and statement.subject >= 0:
+            pin_relocated(graph, graph.program.symbols[statement.subject].statement)
         if statement.kind != p.VALUES:
             continue
         is_own = is_own_section(graph.program, statement.section)
@@ -47,6 +49,29 @@ cdef int pin_instructions(Graph graph) except -1 nogil:
 
 cdef inline void pin(Instruction *instruction, uint32_t flags) noexcept nogil:
     instruction.flags = instruction.flags & ~p.DROPPED | t.PINNED | flags
+
+
+cdef void pin_relocated(Graph graph, int32_t label) noexcept nogil:
+    """The linker may put any number into the instruction at `label`, or send its jump elsewhere."""
+    cdef const Statement *statements = graph.program.statements
+    cdef Instruction *instruction
+    cdef int32_t index
+    for index in range(label, 0 if label == NONE else graph.program.statement_count):
+        if statements[index].section != statements[label].section:
+            continue
+        if graph.instruction_at[index] != NONE:
+            instruction = &graph.program.instructions[graph.instruction_at[index]]
+            if not instruction.flags & t.JUMPS:
+                pin(instruction, t.BARRIER)
+            elif not instruction.flags & t.INDIRECT:
+                graph.confine(
+                    graph.blocks[graph.block_at[index]].function, g.VERBATIM,
+                    "a `.reloc` names a jump in it",
+                )
+            return
+        if statements[index].kind == p.VALUES or statements[index].kind == p.BYTES:
+            if statements[index].count:
+                return
 
 
 cdef void pin_hints(Graph graph, const Function *function) noexcept nogil:

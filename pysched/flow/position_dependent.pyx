@@ -44,10 +44,14 @@ cdef int protect_layout(Graph graph) except -1:
                 inspect(graph, NONE, &graph.program.values[position], spans)
         elif statement.kind == p.BYTES and statement.subject != NONE:  # a count of repetitions
             inspect(graph, NONE, &graph.program.values[statement.subject], spans)
-        elif statement.kind == p.BYTES or statement.kind == p.ALIGNMENT:
+        elif statement.kind == p.BYTES or statement.kind == p.ALIGNMENT or is_common(statement):
             if contains(statement.text, "-") and not contains(statement.text, '"'):
                 spans.add(labels_in_text(graph, index))
     return freeze_spans(graph, spans)
+
+
+cdef inline bint is_common(const Statement *statement) noexcept:
+    return statement.kind == p.NOTE and contains(first_word(statement.text), "comm")
 
 
 cdef bint describes_code(p.Program program, int32_t section) noexcept nogil:

@@ -293,7 +293,8 @@ class Trace:
                 self.nops.setdefault((self.events, self.word), []).append(word)
             return
         self.word, effect = word, word.effect
-        if effect is None or effect.is_barrier or word.line.is_inline or word.is_watched:
+        is_pinned = word.line.is_inline or word.is_watched or (word.relocation and not word.is_jump)
+        if effect is None or effect.is_barrier or is_pinned:
             self._barrier(word)
             if effect is None or effect.is_barrier:
                 return

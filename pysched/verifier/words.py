@@ -376,6 +376,7 @@ class Version:
         if word and word.effect and not re.search("[-+]", place):
             word.relocation += rest
             word.is_nop = False
+            word.is_fragile |= word.is_jump and not word.is_indirect  # it may go anywhere
             self.relocations.add(number)
 
     def code_named(self, term: Symbolic) -> list[str]:

@@ -126,6 +126,7 @@ class TestLayout:
             "size = .Le-f",
             "start = f|.data|.half (.Le-start)/4",
             ".bss|.space .Le-f",
+            ".comm copy,.Le-f",
             ".data|.word e+12",
             ".data|.word e+later|later = 12",
         ],
@@ -177,6 +178,34 @@ class TestLayout:
         text = f'f:|lw a2,0(a0)|add a2,a2,a2|m:|li a3,1|ret|.section {name},"a"|.word m,1'
         assert is_frozen(text)
         assert not is_proved(text, text.replace("m,1", "m,2"))
+
+    @options
+    @pytest.mark.parametrize("place", [".reloc .,R_RISCV_LO12_I,x", ".La:"])
+    @pytest.mark.parametrize(
+        "code",
+        [
+            "lw a2,0(a0)|add a2,a2,a2|{}|addi a3,a3,4|lw a4,0(a3)|add a4,a4,a4",
+            "lw a2,0(a0)|add a3,a3,a2|addi a3,a3,4|{}|lw a4,0(a3)|add a4,a4,a4",
+            "addi sp,sp,-16|sw a0,4(sp)|{}|lw a4,0(sp)|add a4,a4,a4|addi sp,sp,16",
+            "{}|addi sp,sp,0|sw a1,0(a0)|lw a2,-4(sp)|add a2,a2,a2",
+            "{}|li t0,2|1:|lw a2,0(a0)|addi t0,t0,-1|add a3,a3,a2|addi a0,a0,4|bnez t0,1b",
+        ],
+    )
+    def test_a_number_that_a_relocation_replaces_is_not_known(self, code, place, options):
+        text = f"f:|{code.format(place)}|ret" + "|.reloc .La,R_RISCV_LO12_I,x" * (place == ".La:")
+        after = scheduled(text, verify=True, **options)
+        assert f"{place}\n{code.split('{}|')[1].split('|')[0]}\n" in after
+        assert ("bne" in after) == ("bne" in code)
+
+    def test_a_relocated_store_may_reach_any_slot(self):
+        store, load = ".La:|sw a0,0(sp)", "lw a4,4(sp)"
+        frame = "f:|addi sp,sp,-16|{}|{}|addi sp,sp,16|ret|.reloc .La,R_RISCV_LO12_S,x"
+        assert not is_proved(frame.format(store, load), frame.format(load, store))
+
+    def test_a_relocated_jump_may_go_anywhere(self):
+        text = "f:|li a0,1|.La:|j 1f|1:|add a0,a0,a0|ret|.reloc .La,R_RISCV_JAL,g"
+        assert is_frozen(text.replace("li a0,1", STALL))
+        assert not is_proved(text, text.replace("li a0,1|.La:|j 1f|1:", ".La:|j 1f|1:|li a0,1"))
 
     def test_nothing_before_an_org_grows(self):
         loop = "li a2,16|1:|lw a5,0(a0)|add a1,a1,a5|addi a0,a0,4|addi a2,a2,-1|bnez a2,1b|ret"
