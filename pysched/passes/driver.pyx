@@ -12,6 +12,7 @@ from pysched.flow.pinning cimport pin_instructions
 from pysched.flow.values cimport resolve_timings
 from pysched.passes.block.commute cimport order_operands
 from pysched.passes.block.copies cimport remove_copies
+from pysched.passes.block.offsets cimport fold_offsets
 from pysched.passes.block.reallocate cimport reallocate
 from pysched.passes.block.spread cimport spread_registers
 from pysched.passes.context.block_scheduler cimport Context
@@ -45,7 +46,7 @@ cdef dict PASSES = {
     "schedule_renaming": <size_t>schedule_and_rename, "sink": <size_t>sink_from,
     "hoist_invariants": <size_t>hoist_invariants, "hoist": <size_t>hoist_into,
     "hoist_from_join": <size_t>hoist_from_join, "schedule_blocks": <size_t>schedule_block,
-    "fill_from_target": <size_t>fill_from_target,
+    "fill_from_target": <size_t>fill_from_target, "fold_offsets": <size_t>fold_offsets,
 }
 
 

@@ -32,6 +32,7 @@ FUNCTION_PASSES = (
     Pass("drop_fillers",      0, ANY,    "a nop would hide the stall that it covers"),
     Pass("shorten_jumps",     2, FREE,   "while delay slots are still empty"),
     Pass("coalesce_copies",   2, FREE,   "before renaming spreads values over more registers"),
+    Pass("fold_offsets",      2, FREE,   "while each address is still beside its use"),
     Pass("commute",           2, FREE,   "before anything is placed by its latency"),
     Pass("schedule_renaming", 2, FREE,   "shows which stalls a block cannot fill itself"),
     Pass("sink",              2, FREE,   "frees registers and slots for hoisting", True),

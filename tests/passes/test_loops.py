@@ -1,5 +1,6 @@
 """`schedule -O3`, judged by running the code before and after."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -14,9 +15,8 @@ DOT = (Path(__file__).parents[2] / "examples" / "dot.s").read_text()
 PRAGMAS = ["", "", "", "2", "3", "4", "8", "full"]
 
 
-def compare(target, seed, pragma, folder):
-    case = random_loop(target, seed, pragma)
-    text = pysched.schedule(case.text, target=target, level=3, abi=True, repair=True).text
+def compare(target, case, folder, **options):
+    text = pysched.schedule(case.text, target=target, repair=True, **options).text
     assert pysched.check(text, target=target).is_clean, text
     before, after = (Machine(target, each, folder) for each in (case.text, text))
     for values in case.inputs:
@@ -29,7 +29,49 @@ def compare(target, seed, pragma, folder):
 @settings(max_examples=60)
 @given(seed=st.integers(0, 1 << 30), pragma=st.sampled_from(PRAGMAS))
 def test_results_and_accesses_stay_the_same(target, tmp_path_factory, seed, pragma):
-    compare(target, seed, pragma, tmp_path_factory.getbasetemp())
+    case = random_loop(target, seed, pragma)
+    compare(target, case, tmp_path_factory.getbasetemp(), level=3, abi=True)
+
+
+@pytest.mark.parametrize("target", TARGETS[:2])
+@settings(max_examples=40)
+@given(seed=st.integers(0, 1 << 30), level=st.sampled_from([2, 3, 3]), abi=st.booleans())
+def test_a_loop_that_culls_stays_the_same(target, tmp_path_factory, seed, level, abi):
+    case, folder = random_loop(target, seed, culls=True), tmp_path_factory.getbasetemp()
+    compare(target, case, folder, level=level, abi=abi, unroll_factor=1)
+
+
+CULLING = """
+.globl f
+f:  move $v1, $0
+.Lnext:
+    lwc2 $0, 0($a0)
+    lwc2 $1, 4($a0)
+    cop2 0x180001
+    mfc2 $v0, $19
+    blez $v0, 1f
+    addiu $v1, $a1, 4
+    swc2 $14, 0($v1)
+    lw $v1, 8($a0)
+    sw $v1, 0($a1)
+1:  addiu $a0, $a0, 12
+    addiu $a1, $a1, 8
+    bne $a0, $a2, .Lnext
+    jr $ra
+"""
+
+
+def test_a_loop_that_culls_turns_round_while_it_waits():
+    """The exit test comes between the command and the read of its result."""
+    result = pysched.schedule(CULLING, target="r3000a", level=3, unroll_factor=1, verify=True)
+    waits = [part.partition("mfc2")[0] for part in result.text.split("cop2")[1:]]
+    assert any("bne" in wait for wait in waits)
+
+
+def test_without_growing_its_increments_pass_the_culled_work():
+    text = pysched.schedule(CULLING, target="r3000a", verify=True).text
+    assert text.partition("blez")[0].count("addiu") == 2 == text.count("addiu")
+    assert re.findall(r"(-?\d)\(", text.partition("blez")[2]) == ["-4", "-4", "-8"]
 
 
 def scheduled(text, **options):

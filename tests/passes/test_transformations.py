@@ -35,6 +35,26 @@ def test_a_load_passes_the_increment_of_its_base():
     assert scheduled(code, RV) == "lw a1,12(a0)|addi a0,a0,8|add a1,a1,a1|ret"
 
 
+def test_an_offset_is_folded_into_its_accesses():
+    code = "f:|addi a1,a0,8|sw a2,4(a1)|lw a1,0(a1)|ret"
+    assert scheduled(code, RV) == "sw a2,12(a0)|lw a1,8(a0)|ret"
+
+
+@pytest.mark.parametrize(
+    "uses",
+    [
+        "sw a2,0(a1)",  # the pointer is live at the return
+        "sw a1,0(a1)|li a1,0",
+        "sw a2,2040(a1)|li a1,0",
+        "lw a0,0(a1)|sw a2,4(a1)|li a1,0",
+        "sw a2,0(a1)|fence|li a1,0",
+        "sw a2,0(a1)|add a3,a1,a1|li a1,0",
+    ],
+)
+def test_an_address_that_is_needed_stays(uses):
+    assert ",a0,8|" in scheduled(f"f:|addi a1,a0,8|{uses}|ret", RV)
+
+
 def test_renaming_uses_only_what_it_is_given():
     code = "f:|lw a2,0(a0)|add a3,a3,a2|lw a2,4(a0)|add a3,a3,a2|li a2,0|ret"
     assert "t3" in scheduled(code, RV, scratch="t3")

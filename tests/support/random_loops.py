@@ -38,8 +38,9 @@ class Run(NamedTuple):
     trips: int
 
 
-def random_loop(target: str, seed: int, pragma: str = "") -> Case:
-    return _Writer(target, Random(seed)).case(pragma)
+def random_loop(target: str, seed: int, pragma: str = "", culls: bool = False) -> Case:
+    """If it `culls`, it waits for a product that decides whether some of the work is done."""
+    return _Writer(target, Random(seed)).case(pragma, culls)
 
 
 class _Writer:
@@ -55,7 +56,7 @@ class _Writer:
         self.relation = random.choice(["ne", "ne", "ne", "lt", "ltu", "le", "leu"])
         self.labels = 0
 
-    def case(self, pragma):
+    def case(self, pragma, culls):
         pick = self.random.choice
         inputs = [self.bounds(trips) for trips in (0, 1, 2, 3, 4, 5, 8, 9, pick([16, 17, 35]))]
         lines = []
@@ -69,10 +70,12 @@ class _Writer:
         pieces = [[count], *([f"addi {{{p}}}, {{{p}}}, {pick([4, 8, -4])}"] for p in "pq")]
         pieces += [self.work() for _ in range(self.random.randrange(1, 6))]
         self.random.shuffle(pieces)
+        if culls:
+            pieces.insert(0, self.culling())
         slot = pieces.pop() if self.is_mips and pieces[-1][0].startswith("addi") else []
         body = [line for piece in pieces for line in piece]
         header = ["header:", *([f"# pysched: unroll={pragma}"] if pragma else [])]
-        shape = pick(["bottom", "bottom", "bottom", "top", "middle"])
+        shape = pick(["bottom", "bottom", "bottom", "top", "middle"][: 3 if culls else None])
         if shape == "bottom":
             lines += [*header, *body, *self.test(True, "header", slot)]
         elif shape == "top":
@@ -124,6 +127,12 @@ class _Writer:
             [*decision, *load, total, f"{skip}:"],
             [*load, f"andi {{c}}, {out}, 15", *self.jump("beqz {c}, .Ldone")],
         ])  # fmt: skip
+
+    def culling(self):
+        product = ["mult {a}, {sum}", "mflo {a}"] if self.is_mips else ["mul {a}, {a}, {sum}"]
+        decision = ["andi {b}, {a}, 2", *self.jump("beqz {b}, .Lculled")]
+        start = ["lw {a}, 0({p})", *["nop"] * self.is_mips, *product, *decision]
+        return [*start, *self.work(), *self.work(), ".Lculled:"]
 
     def test(self, stays, goal, slot):
         """Jump to `goal` if whether the loop goes on is `stays`."""

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint32_t
 
 from pysched.base.registers cimport RegisterSet
 from pysched.flow.graph cimport Block, Graph
+from pysched.passes.context.editor cimport Editor
 from pysched.program.program cimport Instruction
 
 
@@ -33,6 +34,12 @@ cdef bint may_cross(
     Graph graph, const Region *region, int member, const Crossing *crossing,
     const Instruction *instruction,
 ) noexcept nogil
+cdef bint may_pass_readers(
+    Graph graph, const Crossing *crossing, const Instruction *instruction
+) noexcept nogil
+cdef int shift_readers(
+    Editor editor, const Region *region, int member, const Instruction *increment
+) except -1 nogil
 cdef bint is_harmless(
     Graph graph, const Block *block, const Instruction *instruction
 ) noexcept nogil

@@ -1,8 +1,10 @@
 """Where an instruction may move to, and what it may cross on the way; see motion.pxd."""
 
-from pysched._core cimport INDEPENDENT, effect_order
+from libc.stdint cimport int64_t
+
+from pysched._core cimport INDEPENDENT, effect_order, increment_of, shift_offset
 from pysched.base.registers cimport (
-    NONE, add_unit, count_trailing_zeros, is_empty, no_registers, overlap, unite, within,
+    NONE, add_unit, count_trailing_zeros, has, is_empty, no_registers, overlap, unite, within,
 )
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport following_edge, instruction_in, is_sealed, share_of
@@ -12,7 +14,7 @@ from pysched.tables cimport target as t
 
 
 cdef enum:
-    LONGEST_CROSSED = 24  # instructions in a block that is passed over
+    LONGEST_CROSSED = 48  # instructions in a block that is passed over
     MOST_WAYS_IN = 4
     LONGEST_GAMBLE = 16   # cycles of work that may be started in vain
 
@@ -135,6 +137,34 @@ cdef bint may_cross(
             other = instruction_in(graph, block, index)
             if effect_order(graph.target, memory, other, instruction) != INDEPENDENT or (
                 waits and effect_order(graph.target, memory, instruction, other) != INDEPENDENT
+            ):
+                return False
+    return True
+
+
+cdef bint may_pass_readers(
+    Graph graph, const Crossing *crossing, const Instruction *instruction
+) noexcept nogil:
+    """Whether it is an increment whose register is read on a way that no path leaves."""
+    cdef int64_t step
+    cdef int unit = increment_of(graph.target, instruction, &step)
+    return unit != NONE and crossing.is_certain and has(&crossing.uses, unit)
+
+
+cdef int shift_readers(
+    Editor editor, const Region *region, int member, const Instruction *increment
+) except -1 nogil:
+    """Make those on the way allow for its coming first. After False, the caller undoes this."""
+    cdef int64_t step
+    cdef int index, unit = increment_of(editor.target, increment, &step)
+    cdef uint32_t rest = region.members[member].between
+    cdef const Block *block
+    while rest:
+        block = &editor.graph.blocks[region.members[count_trailing_zeros(rest)].block]
+        rest &= rest - 1
+        for index in range(block.count):
+            if has(&instruction_in(editor.graph, block, index).uses, unit) and not shift_offset(
+                editor.target, editor.instruction(block.entries[index].instruction), unit, -step
             ):
                 return False
     return True

@@ -17,7 +17,7 @@ from pysched.passes.context.cost cimport unfilled_cycles
 from pysched.passes.context.editor cimport Editor, Mark, gained, mark_of
 from pysched.passes.context.motion cimport (
     MOST_MEMBERS, Crossing, Region, crossing_to, find_region, is_harmless, may_cross,
-    may_cross_call, may_leave_block,
+    may_cross_call, may_leave_block, may_pass_readers, shift_readers,
 )
 from pysched.passes.context.rename cimport Web, rename_web, web_of
 from pysched.passes.function.delay_slots cimport can_fill_from_target
@@ -84,7 +84,10 @@ cdef int try_hoist(
     cdef const Block *head = &ctx.graph.blocks[region.head]
     cdef int32_t number = ctx.graph.blocks[source].entries[index].instruction
     cdef const Instruction *instruction = &ctx.graph.program.instructions[number]
-    cdef Obstacles obstacles = only(unite(crossing.live_aside, unite(crossing.uses, crossing.defs)))
+    # The readers that an increment passes can make up for it.
+    cdef bint shifts = may_pass_readers(ctx.graph, crossing, instruction)
+    cdef RegisterSet read = without(crossing.uses, instruction.defs) if shifts else crossing.uses
+    cdef Obstacles obstacles = only(unite(crossing.live_aside, unite(read, crossing.defs)))
     if not reaches_top(ctx.graph, &ctx.graph.blocks[source], index, &obstacles):
         return -1
     if not may_cross(ctx.graph, region, member, crossing, instruction):
@@ -98,7 +101,12 @@ cdef int try_hoist(
     ctx.editor.commit()
     cdef Mark mark = mark_of(ctx.editor)
     cdef float before = slowest_exit(head)
-    if not clear_the_way(ctx.editor, source, index, &obstacles, head.flags & g.CALL_EXIT):
+    if (shifts and not shift_readers(ctx.editor, region, member, instruction)) or (
+        not clear_the_way(
+            ctx.editor, source, index, &obstacles, shifts or head.flags & g.CALL_EXIT
+        )
+    ):
+        ctx.editor.undo(mark)
         return -1
     cdef int passed
     for passed in range(1, obstacles.block_count):

@@ -13,6 +13,7 @@ from pysched.passes.context.cost cimport expected_cycles
 from pysched.passes.loops.draft cimport (
     SETTLED, UNROLLED, finish, keep, may_copy, put_in_order, tidy,
 )
+from pysched.passes.loops.early_test cimport may_test_early, test_early
 from pysched.passes.loops.rotate cimport duplicate_goal
 from pysched.passes.loops.software_pipeline cimport LONGEST_BODY, split_stages
 from pysched.passes.loops.unroll cimport (
@@ -86,6 +87,8 @@ cdef class Chooser:
             unroll_with_remainder(self.draft, self.loop, &self.counter, factor)
         elif method == WITH_TESTS:
             unroll_with_tests(self.draft, self.loop, factor)
+        elif self.loop.count > 1:
+            test_early(self.draft, self.loop, factor)
         else:
             # With no threshold, no test is dropped, so the proof needs no bound.
             runs_twice = self.threshold > 0 and self.trips.is_exact and self.trips.most > 1
@@ -125,10 +128,10 @@ cdef class Chooser:
         cdef const Block *block = &self.draft.graph.blocks[self.loop.header]
         cdef int32_t waits[LONGEST_BODY]
         cdef int32_t index, cut, count = block.count
-        if (
-            self.loop.count != 1 or block.successor[g.NEXT] == NONE
-            or block.successor[TAKEN] != self.loop.header
-        ):
+        if self.loop.count > 1:  # its tests change places, which only a bounded proof follows
+            if not (self.threshold and may_test_early(self.loop)):
+                return 0
+        elif block.successor[g.NEXT] == NONE or block.successor[TAKEN] != self.loop.header:
             return 0
         if count < 3 or self.draft.ctx.cost.room(block) < 0.5:
             return 0

@@ -25,12 +25,6 @@ cdef enum:
     GUARD_SIZE = 12  # instructions
     LONGEST_STEP = 1 << 12
 
-cdef struct Body:
-    int32_t count
-    int32_t hot                    # those up to the latch; the others are laid out after all copies
-    int32_t members[MOST_MEMBERS]  # in the order of their layout, from the header round
-    int32_t first_copy             # of the header. The others follow, member by member
-
 
 cdef Body body_of(Draft draft, Loop loop, int32_t header) noexcept nogil:
     """`header` is the block that holds the header's instructions now."""
@@ -50,7 +44,7 @@ cdef Body body_of(Draft draft, Loop loop, int32_t header) noexcept nogil:
     return body
 
 
-cdef inline int32_t copy_of(const Body *body, int32_t trip, int32_t member) noexcept nogil:
+cdef int32_t copy_of(const Body *body, int32_t trip, int32_t member) noexcept nogil:
     cdef int32_t index
     for index in range(body.count):
         if body.members[index] == member:
