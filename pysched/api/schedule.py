@@ -202,11 +202,13 @@ def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:
                 hint += f"; if it is, add `# pysched: hazard={finding.rule}` to this line"
             raise _refusal(finding, hint)
         warnings.append(finding.diagnostic("warning", "repaired"))
-    first_uses = {finding.message: finding for finding in reversed(lacked_findings(graph))}
-    for finding in reversed(first_uses.values()):
-        warnings.append(
-            finding.diagnostic("warning", "it stays where it is, and nothing crosses it")
-        )
+    if lacked := lacked_findings(graph):
+        others = list(dict.fromkeys(finding.first.text.split()[0] for finding in lacked))[1:]
+        hint = "it stays where it is, and nothing crosses it"
+        if others:
+            more = f" and {len(others) - 5} more" * (len(others) > 5)
+            hint += f"; likewise {', '.join(others[:5])}{more}"
+        warnings.append(lacked[0].diagnostic("warning", hint))
     return warnings
 
 

@@ -29,6 +29,7 @@ from pysched.tables.target cimport (
 )
 
 from pysched.errors import suggestion
+from pysched.tables.variants import needed_extensions
 
 
 cdef extern from *:
@@ -245,8 +246,13 @@ cdef class Walker:
             hint = suggestion(name, [each for each in catalog.mnemonics if each[0] != "@"])
             hint = hint if hint.endswith("?") else "is the file for another target?"
             return self.unit.error(f"{self.unit.target.name} has no instruction `{name}`", hint)
-        entries = [catalog.forms[whole.form], *[catalog.ops[row] for row in rows if row]]
+        entries = [catalog.ops[row] for row in rows if row]
+        entries += [] if whole.form == NONE else [catalog.forms[whole.form]]
         lacked = {each.feature for each in entries} - {"", *self.unit.target.model.features}
+        if not lacked:
+            needed = needed_extensions(self.unit.target, name.lower())
+            hint = "name it in -march, or switch it on with a directive"
+            return self.unit.error(f"`{name}` needs the extension {needed}", hint)
         feature = min(lacked)
         return self.unit.error(
             f"`{name}` needs the feature {feature}", f"switch it on with --features +{feature}"

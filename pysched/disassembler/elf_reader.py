@@ -43,7 +43,17 @@ def read_elf(target: Target, data: bytes, name: str) -> Image:
         if is_linked and not file.num_sections():
             return Image(name, not file.little_endian, True, _segments(file, data), True)
         sections, taken = _sections(file, data, is_linked)
-        return Image(name, not file.little_endian, is_linked, sections, taken=taken)
+        extensions = _extensions(target, file)
+        return Image(name, not file.little_endian, is_linked, sections, False, taken, extensions)
+
+
+def _extensions(target: Target, file: Any) -> str:
+    if not target.model.isa.syntax.extensions:
+        return ""
+    notes = [each.data() for each in file.iter_sections() if each.name.endswith(".attributes")]
+    for table in file.iter_sections("SHT_SYMTAB"):
+        notes += re.findall(rb"(?<=\0)\$[^\0]+", table.stringtable.data())
+    return format_of(target).extension_directive(notes)
 
 
 def _check_machine(target: Target, file: Any, data: bytes, name: str) -> None:
@@ -186,7 +196,8 @@ def read_executable(target: Target, machine: str, data: bytes, name: str) -> Exe
     with _opened(data, name) as file:
         _check_kind(file, name, target, machine)
         segments = _loaded(file, data, name)
-        return Executable(name, file["e_entry"], segments, _functions(file, segments))
+        functions, extensions = _functions(file, segments), _extensions(target, file)
+        return Executable(name, file["e_entry"], segments, functions, extensions, file["e_flags"])
 
 
 def _check_kind(file: Any, name: str, target: Target, machine: str) -> None:

@@ -22,6 +22,8 @@ class Executable(NamedTuple):
     entry: int
     segments: list[Segment]
     functions: list[FunctionExtent]  # in address order, without overlaps
+    extensions: str  # a directive that switches on those that it names
+    flags: int  # of its ELF header
 
     def code(self, address: int, end: int) -> bytes:
         """Return what the file holds from `address`, up to `end` or the end of its segment."""

@@ -47,6 +47,7 @@ class Image(NamedTuple):
     sections: Sequence[CodeSection]
     mixes_data: bool = False  # nothing in the format tells code from data
     taken: Sequence[tuple[int, int]] = ()  # each section and offset whose address data holds
+    extensions: str = ""  # a directive that switches on those that it names
 
 
 def format_of(target: Target) -> ObjectFormat:

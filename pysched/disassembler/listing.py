@@ -17,6 +17,7 @@ from pysched.program.program import Program
 from pysched.reader.decoder import Decoder, decoder_for
 from pysched.reader.read import read
 from pysched.tables.target import Target
+from pysched.tables.variants import variant_after
 
 _ADDRESS = re.compile(rb" ([0-9a-f]{8,}):")
 
@@ -30,7 +31,7 @@ class Listing:
 
     def __init__(self, target: Target, image: Image, for_reader: bool, everything: bool) -> None:
         self.name, self._sections, self._target = image.name, image.sections, target
-        decoder = decoder_for(target, image.big_endian)
+        decoder = decoder_for(target, image.big_endian, variant_after(target, image.extensions))
         relocations = Relocations(target, image)
         surveys = [
             _survey(decoder, image, number, relocations, everything)
@@ -44,7 +45,8 @@ class Listing:
         compress = _switch(target, "-compress"), _switch(target, "+compress")
         writer = Writer(decoder, compress, _remarks(target), for_reader)
         modes = "-reorder", "-temporary", "-compress"
-        header = [_switch(target, mode) for mode in modes] + _data_sections(image)
+        header = [f"\t{image.extensions}\n"] * bool(image.extensions)
+        header += [_switch(target, mode) for mode in modes] + _data_sections(image)
         chunks = ["".join(header).encode()]
         self._first_lines = [1 + chunks[0].count(b"\n")]
         for number, section in enumerate(image.sections):
@@ -153,7 +155,8 @@ def _holds(section: CodeSection, address: int) -> bool:
 def _switch(target: Target, change: str) -> str:
     """Return the line that makes one change of mode, or nothing if the target has no such mode."""
     switches = target.model.isa.syntax.switches
-    return next((f"\t{text}\n" for text, each in switches.items() if each == change), "")
+    found = (text for text, each in switches.items() if each.partition(" ")[0] == change)
+    return next((f"\t{text}\n" for text in found), "")
 
 
 def _data_sections(image: Image) -> list[str]:

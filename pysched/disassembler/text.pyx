@@ -10,6 +10,7 @@ from pysched.program.instructions cimport match_pattern, short_form
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.program.spelling cimport Notation, is_implied, spell_form
 from pysched.reader.decoder cimport Decoder, decoder_for, destination_of
+from pysched.reader.scanner cimport starts_with
 from pysched.tables.target cimport (
     INDIRECT, JUMPS, MAX_SPELLINGS, SYMBOLIC_SLOT, UNKNOWN_ROW, VARIABLE_SLOTS, Form, Target,
 )
@@ -68,12 +69,35 @@ cdef class Speller:
         cdef int position, count = form.operand_count
         while count and is_implied(self.decoder.target, form, values, count - 1):
             count -= 1
-        for position in range(count if symbol.length else 0):
+        cdef const Form *longer = self.form_with_mark(form, symbol) if symbol.length else NULL
+        if longer != NULL:
+            form, count = longer, longer.operand_count
+            values[SYMBOLIC_SLOT] = 1 << count - 1
+        for position in range(count if symbol.length and longer == NULL else 0):
             if self.decoder.target.rules[form.rule[position]].modifiers:
                 values[SYMBOLIC_SLOT] |= 1 << position
         return spell_form(
             self.decoder.target, form, values, count, symbol, &self.notation, self.out
         )
+
+    cdef const Form *form_with_mark(self, const Form *form, Text symbol) noexcept nogil:
+        """Return the same instruction with one more operand, which has no bits, for `symbol`."""
+        cdef int32_t modifier, index = self.decoder.target.first_form[form.mnemonic]
+        cdef const Form *other
+        cdef uint64_t accepted
+        cdef Text name
+        while index != NONE:
+            other = &self.decoder.target.forms[index]
+            index = other.next
+            if other.bits != form.bits or other.operand_count != form.operand_count + 1:
+                continue
+            accepted = self.decoder.target.rules[other.rule[form.operand_count]].modifiers
+            for modifier in range(1, self.decoder.target.modifier_count):
+                name = self.decoder.target.word_names[self.decoder.target.modifiers[modifier].word]
+                if other.row != NONE and accepted >> modifier & 1:
+                    if starts_with(symbol, name.start):
+                        return other
+        return NULL
 
     cdef bint is_plain_nop(self, const Instruction *instruction) noexcept nogil:
         """Whether it is the very instruction that the target's nop stands for."""

@@ -12,6 +12,8 @@ from pysched.flow.hazards import (
     share_function,
 )
 from pysched.flow.pragmas import meant_hazards
+from pysched.tables.target import Target
+from pysched.tables.variants import needed_extensions
 
 _IN_SLOT = {
     "jump": "is a jump in a delay slot",
@@ -128,12 +130,17 @@ def slot_findings(graph: Graph) -> list[Finding]:
 
 def lacked_findings(graph: Graph) -> list[Finding]:
     lines = [_line(graph, instruction) for instruction in lacked_instructions(graph)]
-    name = graph.program.target.name
+    target = graph.program.target
     names = [line.text if line.text.startswith(".") else line.text.split()[0] for line in lines]
-    return [
-        Finding("lacked", f"{name} has no instruction `{mnemonic}`", line)
-        for mnemonic, line in zip(names, lines, strict=True)
-    ]
+    messages = {name: _lack(target, name) for name in set(names)}
+    return [Finding("lacked", messages[n], line) for n, line in zip(names, lines, strict=True)]
+
+
+def _lack(target: Target, mnemonic: str) -> str:
+    needed = needed_extensions(target, mnemonic.lower())
+    if needed:
+        return f"`{mnemonic}` needs the extension {needed}"
+    return f"{target.name} has no instruction `{mnemonic}`"
 
 
 def all_findings(graph: Graph) -> list[Finding]:

@@ -1,10 +1,10 @@
 """An instruction set: its registers, rows, assembly syntax and calling convention."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from pysched.isa.operand_kinds import Modifier, Operand, RegisterFile
-from pysched.isa.rows import Macro, Op, Short
+from pysched.isa.rows import Macro, Op, SchedWrite, Short
 
 MODES = {
     "reorder": "the source has no delay slots; the assembler fills them and pads hazards",
@@ -20,7 +20,11 @@ class Syntax(NamedTuple):
     `switches` maps a directive to the modes that it changes: `"+name"`, `"-name"`, `"push"` or
     `"pop"`. Modes beyond `MODES` are the target's own, for its macros to test. Where one of
     these directives has other operands, `interpret` gets the statement. It returns the key of
-    `switches` that has the same effect, or "", and raises ValueError to refuse the file.
+    `switches` that has the same effect, or the changes themselves, or "", and raises ValueError to
+    refuse the file.
+
+    Those changes may also name `extensions`, which decide what rows the rest of the file has. One
+    that `modes` names is a mode too, so that a `when` can test it.
     """
 
     comment: str = "#"
@@ -39,6 +43,8 @@ class Syntax(NamedTuple):
     small_sections: Sequence[str] = ()  # names, and prefixes of names, of those with small data
     large_symbols: Sequence[str] = ()  # the linker defines these, and never as small data
     settling: Sequence[str] = ()  # notes before which the assembler pads open hazards
+    extensions: Mapping[str, str] = {}  # each with those that it implies or excludes, as "+a -b"
+    assumed: str = ""  # the extensions at the top of a file
 
 
 class Abi(NamedTuple):
@@ -101,6 +107,15 @@ class InstructionSet:
         """Return a copy that also has `rows`."""
         settings = {key: value for key, value in vars(self).items() if key not in ("name", "ops")}
         return InstructionSet(name, **{**settings, "rows": self.rows + rows})
+
+    def timed_by(self, timed: Container[SchedWrite]) -> "InstructionSet":
+        """Return a copy whose `ops` fall back on other classes where theirs is not `timed`."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin.ops = tuple(
+            op.fallback if op.write.like and op.write not in timed else op for op in self.ops
+        )
+        return twin
 
     def __repr__(self) -> str:
         return f"<InstructionSet {self.name}>"

@@ -1,6 +1,6 @@
 """How an instruction set appears in ELF files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from pysched.errors import PyschedError
@@ -114,6 +114,13 @@ class ObjectFormat:
     def implied_flags(self, source: bytes) -> list[str]:
         """Return the flags that a compiler would have passed with `source`. Given ones win."""
         return []
+
+    def extension_directive(self, notes: Iterable[bytes]) -> str:
+        """Return a directive that switches on the extensions of a binary, if it needs one.
+
+        `notes` are its attribute sections, and the names of its mapping symbols.
+        """
+        return ""
 
     def refuse_flag(self, flag: str, reason: str) -> PyschedError:
         return PyschedError(f"cannot honour {flag}: {reason}")

@@ -1,6 +1,7 @@
 """Instructions, one row each, and the other ways of writing them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from pysched.errors import ModelError, caller
 from pysched.isa.expression import split_operands
@@ -21,19 +22,30 @@ TRAITS = {
 class SchedClass:
     """A name that rows share and that processors give a cost."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    name: str
 
     def __repr__(self) -> str:
         return self.name
 
 
 class SchedWrite(SchedClass):
-    """The kind of work that an instruction does; see `WriteRes`."""
+    """The kind of work that an instruction does; see `WriteRes`.
+
+    To a processor that gives it no timing, it is the kind that it is `like`, in every rule.
+    """
+
+    def __init__(self, name: str, like: "SchedWrite | None" = None) -> None:
+        self.name, self.like = name, like
 
 
 class SchedRead(SchedClass):
-    """The way in which an instruction reads one operand; see `ReadAdvance`."""
+    """The way in which an instruction reads one operand; see `ReadAdvance`.
+
+    Where an instruction's SchedWrite falls back on the one that it is `like`, so does this.
+    """
+
+    def __init__(self, name: str, like: "SchedRead | None" = None) -> None:
+        self.name, self.like = name, like
 
 
 class Format:
@@ -55,15 +67,26 @@ class Format:
 
 
 class Encoded:
-    """A mnemonic with a machine word. `when` restricts its operands; `feature` must be on."""
+    """A mnemonic with a machine word. `when` restricts its operands.
+
+    The processor must have its `feature`, and the file its `extension`: `"a b|c"` asks for a, and
+    for b or c.
+    """
 
     def __init__(
-        self, mnemonic: str, format: Format, feature: str, when: str, fields: dict[str, int]
+        self,
+        mnemonic: str,
+        format: Format,
+        feature: str,
+        extension: str,
+        when: str,
+        fields: dict[str, int],
     ) -> None:
         self.location = caller(2)
         self.mnemonic = mnemonic
         self.format = format
         self.feature = feature
+        self.extension = extension
         self.when = when
         self.bits = 0
         for name, value in fields.items():
@@ -91,16 +114,28 @@ class Op(Encoded):
         *,
         traits: str = "",
         feature: str = "",
+        extension: str = "",
         when: str = "",
         exact: int = False,
         **fields: int,
     ) -> None:
-        super().__init__(mnemonic, format, feature, when, fields)
+        super().__init__(mnemonic, format, feature, extension, when, fields)
         self.exact = int(exact)
         self.effect = effect
         self.write = write
         self.reads = reads
         self.traits = tuple(traits.split())
+
+    @cached_property
+    def fallback(self) -> "Op":
+        """The same row, with the classes that its own are like."""
+        twin, reads = object.__new__(type(self)), self.reads
+        vars(twin).update(vars(self), write=self.write.like)
+        if isinstance(reads, SchedRead):
+            twin.reads = reads.like or reads
+        else:
+            twin.reads = [each and (each.like or each) for each in reads]
+        return twin
 
 
 class Short(Encoded):
@@ -116,11 +151,12 @@ class Short(Encoded):
         format: Format,
         *meanings: str,
         feature: str = "",
+        extension: str = "",
         when: str = "",
         automatic: int = True,
         **fields: int,
     ) -> None:
-        super().__init__(mnemonic, format, feature, when, fields)
+        super().__init__(mnemonic, format, feature, extension, when, fields)
         self.meanings = meanings
         self.automatic = bool(automatic)
 
@@ -138,6 +174,7 @@ class Macro:
     `small(x)` data. `sets` names a mode that the macro switches on, and `keeps` a variable of the
     `Syntax` that takes its first operand. The first `exact` steps are never padded, swapped or
     shortened. With `ends_as_first`, what follows is padded as if it followed the first step.
+    A macro that names an `extension` needs no other for its steps.
     """
 
     def __init__(
@@ -146,6 +183,7 @@ class Macro:
         *steps: str,
         when: str = "",
         feature: str = "",
+        extension: str = "",
         traits: str = "",
         sets: str = "",
         keeps: str = "",
@@ -157,6 +195,7 @@ class Macro:
         self.steps = steps
         self.when = when
         self.feature = feature
+        self.extension = extension
         self.traits = tuple(traits.split())
         self.sets = sets
         self.keeps = keeps

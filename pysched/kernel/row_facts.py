@@ -43,7 +43,7 @@ class RowFacts:
         self.required = max(
             (n + 1 for n, each in enumerate(self.operands) if each.default is None), default=0
         )
-        self.is_available = not op.feature or op.feature in model.features
+        self.is_available = model.has(op)
         registers = [n for n, each in enumerate(self.operands) if isinstance(each, Register)]
         self.written = bits_of(row["outputs"])
         self.read = [n for n in registers if row["inputs"] >> n & 1 or n not in self.written]

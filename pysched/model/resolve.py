@@ -4,7 +4,8 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import ClassVar, NamedTuple, TypeVar
 
 from pysched.errors import Location, ModelError, PyschedError, suggestion
-from pysched.isa import Immediate, InstructionSet, Op, Register, SchedRead, SchedWrite
+from pysched.isa import Immediate, InstructionSet, Macro, Op, Register, SchedRead, SchedWrite
+from pysched.isa.extensions import assumed, meets
 from pysched.isa.meaning import Meaning, meaning_of
 from pysched.model.branch_costs import BranchCost, BranchPredictor, JumpCost
 from pysched.model.entries import (
@@ -56,6 +57,16 @@ class Model(NamedTuple):
     regions: list[MemoryRegion]
     processor: type[ProcessorFacts]  # with `switches`, what it was resolved from
     switches: str
+
+    @property
+    def extensions(self) -> frozenset[str]:
+        """Those of a file that names none."""
+        return assumed(self.isa.syntax, self.features)
+
+    def has(self, row: Op | Macro) -> bool:
+        """Whether a file that names no extension may use `row`."""
+        is_named = not row.extension or meets(self.extensions, row.extension)
+        return is_named and (not row.feature or row.feature in self.features)
 
     def timings_of(self, op: Op) -> list[WriteRes]:
         """Return the variants to try for `op`, and last the entry that holds if none does."""
@@ -110,13 +121,14 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
         return table(kind, lambda entry: [kind.__name__]).get(kind.__name__)
 
     resources = table(ProcResource, lambda entry: [entry.name])
+    timings = _timings(processor.name, layers, features)
     model = Model(
         name=processor.name,
-        isa=processor.isa,
+        isa=processor.isa.timed_by(timings),
         settings=processor.settings,
         features=features,
         resources=resources,
-        timings=_timings(processor.name, layers, features),
+        timings=timings,
         advances=table(ReadAdvance, lambda entry: entry.reads),
         hazards=list(table(Hazard, lambda entry: [entry.name]).values()),
         rules=list(table(Rule, lambda entry: [entry.name]).values()),
@@ -130,7 +142,7 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
         switches=",".join(switches.replace(",", " ").split()),
     )
     _check_units(model)
-    _check_classes(model.isa, layers)
+    _check_classes(processor.isa, layers)
     _complete(processor, model)
     return model
 
@@ -298,7 +310,7 @@ def _complete(processor: type[ProcessorFacts], model: Model) -> None:
     for op in model.isa.ops:
         if op.write in model.timings or (op.feature and op.feature not in model.features):
             continue
-        if processor.complete_model:
+        if processor.complete_model and op in processor.isa.ops:  # and so is no fallback
             raise ModelError(
                 f"{model.name} gives {op.write} (used by {op.mnemonic}) no timing",
                 processor.location,

@@ -1,6 +1,6 @@
 # From bytes to instructions, by the same forms that the reader and the encoder use.
 
-from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
 from pysched.base.storage cimport Arena
 from pysched.program.program cimport Instruction
@@ -19,6 +19,7 @@ cdef class Decoder:  # get one from `decoder_for`; threads may share it
     cdef readonly Target target
     cdef readonly bint big_endian
     cdef readonly int shortest      # bytes in the shortest instruction
+    cdef uint32_t modes
     cdef Arena arena
     cdef int key_byte               # the byte that tells most about an instruction
     cdef int32_t first[257]         # by its value: a run of `candidates`, the best first
@@ -32,7 +33,7 @@ cdef class Decoder:  # get one from `decoder_for`; threads may share it
     cdef bint read_operands(self, int32_t form, uint64_t word, int64_t *values) noexcept nogil
 
 
-cpdef Decoder decoder_for(Target target, bint big_endian=*)
+cpdef Decoder decoder_for(Target target, bint big_endian=*, variant=*)
 cdef bint is_unusual(Target target, const Instruction *instruction) noexcept nogil
 cdef int64_t destination_of(
     Target target, const Instruction *jump, int64_t address

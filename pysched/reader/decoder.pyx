@@ -12,26 +12,35 @@ from pysched.tables.target cimport (
     SYMBOLIC_SLOT, UNKNOWN_ROW, VARIABLE_SLOTS, Form, Row, RowAlias, evaluate, sign_extend,
 )
 
+from pysched.tables.variants import MISSING, variant_of
 
-cpdef Decoder decoder_for(Target target, bint big_endian=False):
-    key = "big-endian decoder" if big_endian else "little-endian decoder"
+
+cpdef Decoder decoder_for(Target target, bint big_endian=False, variant=None):
+    """Extensions may give one word different meanings, so it knows only those of `variant`."""
+    variant = variant or variant_of(target)
+    key = f"{'big' if big_endian else 'little'}-endian decoder {sorted(variant.names)}"
     if key not in target.derived:
-        target.derived[key] = Decoder(target, big_endian)
+        target.derived[key] = Decoder(target, big_endian, variant)
     return target.derived[key]
 
 
 @cython.final
 cdef class Decoder:
-    def __init__(self, Target target, bint big_endian):
+    def __init__(self, Target target, bint big_endian, variant):
         self.target, self.big_endian, self.arena = target, big_endian, Arena()
+        self.modes = target.initial_modes & ~variant.clears | variant.sets
         cdef int32_t form, count = 0
         cdef Candidate *every = <Candidate *>self.arena.take(target.form_count * sizeof(Candidate))
         # What the processor has comes first, and then a special case before the general one.
         ranks = sorted([
-            (target.forms[form].flags & LACKED, -count_ones(fixed_bits(target, form)), form)
-            for form in range(target.form_count) if is_decodable(&target.forms[form])
+            (
+                target.forms[form].flags & LACKED, -count_ones(fixed_bits(target, form)),
+                target.catalog.forms[form].extension != "", form,
+            )
+            for form in range(target.form_count)
+            if is_decodable(&target.forms[form]) and variant.forms[form] != MISSING
         ])
-        for _, _, form in ranks:
+        for _, _, _, form in ranks:
             every[count] = candidate_for(self, form)
             count += 1
         find_lengths(self, every, count)
@@ -61,6 +70,7 @@ cdef class Decoder:
             if window & candidate.mask == candidate.bits and candidate.size <= available:
                 if self.read_operands(candidate.form, self.word_at(code, candidate.size), values):
                     build(self.target, candidate.form, values, out)
+                    out.modes = self.modes
                     return out.size
         start_instruction(self.target, out, UNKNOWN_ROW)
         out.flags |= LACKED | FIXED_OPERANDS
@@ -75,6 +85,7 @@ cdef class Decoder:
 
     cdef bint read_operands(self, int32_t form, uint64_t word, int64_t *values) noexcept nogil:
         """Whether `word` holds legal operands of `form`. `values` has VARIABLE_SLOTS."""
+        values[MODE_SLOT], values[SYMBOLIC_SLOT] = self.modes, 0
         return (
             extract(self.target, &self.target.forms[form], word, False, values)
             or extract(self.target, &self.target.forms[form], word, True, values)
@@ -203,7 +214,6 @@ cdef bint extract(
             if rule.kind != KEYWORD_OPERAND or keyword_for(target, rule, value) == NONE:
                 return False
         values[position] = value
-    values[MODE_SLOT], values[SYMBOLIC_SLOT] = target.initial_modes, 0
     return form.when == NONE or evaluate(target.terms, form.when, values, 64)
 
 
@@ -220,7 +230,7 @@ cdef void build(
             meaning.fixed[position] if source == NONE else values[source]
         )
     derive(target, out)
-    out.form, out.size, out.modes = index, form.size, target.initial_modes
+    out.form, out.size = index, form.size
     out.flags |= form.flags
     if not out.flags and is_empty(unite(out.uses, out.defs)):
         out.flags |= IS_NOP

@@ -27,9 +27,13 @@ cdef class Directives:
     cdef SectionPair *section_stack
     cdef SavedModes *mode_stack
     cdef int32_t section_depth, section_room, mode_depth, mode_room
+    cdef list variants        # see `pysched.tables.variants`; the last holds, the others are pushed
+    cdef const char *forms    # its table
+    cdef bint has_extensions
 
     cdef int read(self, const Directive *directive, Text operands) except -1 nogil
     cdef int assign(self, Text name, Text operands) except -1 nogil
+    cdef int change_modes(self, str change) except -1
     cdef int label(self, Text name) except -1 nogil
 
 

@@ -16,6 +16,13 @@ from pysched.reader.scanner cimport (
 )
 from pysched.tables.target cimport TEMPORARY_MODE
 
+from pysched.tables.variants import variant_of
+
+
+cdef enum:
+    FOLLOWED = -3          # a change of modes that is no listed switch
+    OTHER_MODES = 1 << 16  # in a statement's subject: it changes more than its `modes` show
+
 
 @cython.final
 cdef class Directives:
@@ -25,6 +32,8 @@ cdef class Directives:
         self.dialect = dialect
         self.section_keys = NameTable()
         self.key = Buffer()
+        self.variants = [None]
+        self.has_extensions = bool(self.program.target.model.isa.syntax.extensions)
         enter(self, section_named(self, text_of(b".text"), text_of(b"")), 0)
 
     def __dealloc__(self):
@@ -111,6 +120,22 @@ cdef class Directives:
         self.program.symbols[symbol].statement = self.program.statement_count
         self.program.flag_symbol(symbol, p.ASSIGNED)
         statement.kind, statement.subject = p.ASSIGNMENT, symbol
+        return 0
+
+    cdef int change_modes(self, str change) except -1:
+        """Follow `"+a -b"`, which may name extensions too, or a push or a pop of those."""
+        cdef Statement *statement = &self.parser.statement
+        if change == "push":
+            self.variants.append(self.variants[-1])
+        elif change == "pop":
+            self.variants.pop()
+        else:
+            sets, clears = self.program.target.catalog.mode_change(change)
+            variant = self.variants[-1] = variant_of(self.program.target, change, self.variants[-1])
+            statement.modes = (statement.modes & ~clears | sets) & ~variant.clears | variant.sets
+            statement.subject = sets | clears | variant.sets | variant.clears
+        table = self.variants[-1].forms
+        self.forms = table
         return 0
 
     cdef int label(self, Text name) except -1 nogil:
@@ -229,8 +254,8 @@ cdef int switch_modes(Directives self, Text operands) except -1 nogil:
     cdef int32_t index = self.dialect.find_switch(statement.text)
     if index == NONE and not (starts_with(statement.text, ".set") and contains(operands, ",")):
         index = interpret(self, operands)
-    if index == NONE:
-        return False
+    if index < 0:
+        return index == FOLLOWED
     cdef const d.Switch *switch = &self.dialect.switches[index]
     if switch.stack == d.PUSH_MODES:
         append(&self.mode_stack, &self.mode_depth, &self.mode_room, &saved, sizeof(saved))
@@ -245,11 +270,14 @@ cdef int switch_modes(Directives self, Text operands) except -1 nogil:
         statement.subject = switch.sets | switch.clears
         if switch.sets & TEMPORARY_MODE:
             choose_temporary(self.parser)
+    if self.has_extensions:
+        with gil:
+            self.change_modes(self.program.target.model.isa.syntax.switches[decoded(switch.text)])
     return True
 
 
 cdef int32_t interpret(Directives self, Text operands) except -2 with gil:
-    """Return the listed switch that the target takes this statement for, or NONE."""
+    """Return the listed switch that the target takes this statement for, FOLLOWED or NONE."""
     cdef Text text = self.parser.statement.text
     if self.dialect.interpret is None:
         return NONE
@@ -257,6 +285,10 @@ cdef int32_t interpret(Directives self, Text operands) except -2 with gil:
         listed = self.dialect.interpret(f"{decoded(first_word(text)).lower()} {decoded(operands)}")
     except ValueError as error:
         raise self.parser.error(text.start, str(error)) from None
+    if listed.startswith(("+", "-")):
+        self.change_modes(listed)
+        self.parser.statement.subject |= OTHER_MODES
+        return FOLLOWED
     encoded = listed.encode()
     return self.dialect.switch_names.find(text_of(encoded))
 

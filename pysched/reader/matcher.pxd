@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from pysched.base.registers cimport RegisterSet
 from pysched.base.storage cimport NameTable, Text
 from pysched.program.program cimport Instruction, Program
 from pysched.reader.expressions cimport Parser
@@ -25,6 +26,9 @@ cdef class Matcher:
     cdef Instruction parts[MAX_PARTS]
     cdef int part_count
     cdef uint32_t modes, flags
+    cdef const char *forms    # see `pysched.tables.variants`. NULL lets every form through
+    cdef RegisterSet absent   # in `absent_modes`
+    cdef uint32_t absent_modes
     cdef bint lenient  # take a symbol for a constant that is defined later
     cdef int64_t kept[MAX_KEPT]
     cdef NameTable facts   # by a symbol's name, from an earlier reading

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from pysched.base.registers cimport (
-    NONE, add_unit, count_trailing_zeros, has, is_empty, unite, without,
+    NONE, add_unit, count_trailing_zeros, has, is_empty, set_from_mask, unite, without,
 )
 from pysched.program.instructions cimport accepts, derive, start_instruction
 from pysched.program.program cimport (
@@ -28,6 +28,9 @@ cdef enum:
     NEEDS_TEMPORARY = 1 << 28  # among a Matcher's flags
     CONTROL_FLAGS = JUMPS | CONDITIONAL | INDIRECT | CALLS | RETURNS
 
+cdef enum:  # see `pysched.tables.variants`
+    PRESENT, MISSING, VOUCHED
+
 cdef struct Binding:  # a form's operands
     int64_t values[VARIABLE_SLOTS]
     Argument *arguments[MAX_OPERANDS]
@@ -42,6 +45,9 @@ cdef class Matcher:
         self.facts = NameTable()
         for index, value in enumerate(self.target.model.isa.syntax.variables.values()):
             self.kept[index] = value
+        for mode, names in self.target.model.isa.abi.absent.items():
+            self.absent = unite(self.absent, set_from_mask(self.target.catalog.registers(names)))
+            self.absent_modes |= 1 << <int>self.target.catalog.modes[mode]
 
     cdef int32_t read(self, int32_t mnemonic, Text operands) except -2 nogil:
         """Add the statement's instruction, or return NONE if it expands to nothing."""
@@ -54,8 +60,14 @@ cdef class Matcher:
             self.lenient = True
             form = self.expand(mnemonic, arguments, count, 0)
         if form == NONE:
+            form = expand_missing(self, mnemonic, arguments, count)
+        if form == NONE and is_all_missing(self, mnemonic):
+            return self.read_unknown(operands)  # an unknown extension may give it other operands
+        if form == NONE:
             with gil:
                 raise explain_mismatch(self.parser, mnemonic, arguments, count)
+        if self.modes & self.absent_modes:
+            check_registers(self, arguments, count)
         self.parser.statement.modes = self.modes
         if self.flags & NEEDS_TEMPORARY and not self.modes & TEMPORARY_MODE:
             self.parser.fail(
@@ -97,14 +109,17 @@ cdef class Matcher:
         cdef const Form *form
         cdef Instruction *last
         cdef Binding binding
+        cdef const char *forms = self.forms
         while index != NONE and depth < DEEPEST_EXPANSION:
             form = &self.target.forms[index]
-            if bind(self, form, arguments, count, &binding):
+            if forms and forms[index] == MISSING:
+                pass
+            elif bind(self, form, arguments, count, &binding):
                 if form.size and not form.step_count:
                     if self.part_count < MAX_PARTS:
                         add_part(self, form, &binding, form.exact and depth == 0)
                         return index
-                elif run_steps(self, form, &binding, depth):
+                elif run_steps(self, index, &binding, depth):
                     self.flags |= form.flags
                     self.modes |= form.sets_modes
                     if form.keeps != NONE:
@@ -117,6 +132,40 @@ cdef class Matcher:
             self.part_count, self.flags = part_count, flags | self.flags & MAY_SHRINK
             index = form.next
         return NONE
+
+
+cdef int32_t expand_missing(
+    Matcher matcher, int32_t mnemonic, Argument *arguments, int count
+) except -2 nogil:
+    """Try the forms whose extensions are off. What they give is a barrier."""
+    cdef const char *forms = matcher.forms
+    matcher.forms, matcher.flags = NULL, LACKED | BARRIER | PINNED
+    cdef int32_t form = matcher.expand(mnemonic, arguments, count, 0)
+    matcher.forms = forms
+    return form
+
+
+cdef bint is_all_missing(Matcher matcher, int32_t mnemonic) noexcept nogil:
+    cdef int32_t index = matcher.target.first_form[mnemonic]
+    while index != NONE and matcher.forms[index] == MISSING:
+        index = matcher.target.forms[index].next
+    return index == NONE
+
+
+cdef int check_registers(Matcher matcher, const Argument *arguments, int count) except -1 nogil:
+    """Refuse one that the file's variant of the instruction set does not have."""
+    cdef const Argument *argument
+    cdef int index
+    for index in range(count):
+        argument = &arguments[index]
+        if argument.word == NONE or not is_constant(&argument.value):
+            continue
+        if matcher.target.word_units[argument.word] != NONE:
+            if has(&matcher.absent, matcher.target.word_units[argument.word]):
+                matcher.parser.fail(
+                    argument.text.start, "this architecture has no register {}", argument.text
+                )
+    return 0
 
 
 cdef int bind(
@@ -282,6 +331,18 @@ cdef inline void take_as_written(Target target, Instruction *part) noexcept nogi
 
 
 cdef int run_steps(
+    Matcher matcher, int32_t index, const Binding *binding, int depth
+) except -1 nogil:
+    """A form that names an extension answers for those of its steps."""
+    cdef const char *forms = matcher.forms
+    if forms and forms[index] == VOUCHED:
+        matcher.forms = NULL
+    cdef int fits = expand_steps(matcher, &matcher.target.forms[index], binding, depth)
+    matcher.forms = forms
+    return fits
+
+
+cdef inline int expand_steps(
     Matcher matcher, const Form *form, const Binding *binding, int depth
 ) except -1 nogil:
     cdef Argument arguments[MAX_ARGUMENTS]

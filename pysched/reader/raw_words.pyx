@@ -20,6 +20,8 @@ from pysched.reader.expressions cimport Parser
 from pysched.reader.scanner cimport after, end_of, first_word
 from pysched.tables cimport target as t
 
+from pysched.tables.variants import variant_in_modes
+
 
 cdef enum:
     MOST_REPEATED_BYTES = 4096
@@ -65,6 +67,7 @@ cdef class RawWord:
 cdef class Walk:
     cdef Program program
     cdef Decoder decoder
+    cdef int decoder_modes
     cdef str byte_order
     cdef const int32_t *order
     cdef int32_t position
@@ -180,9 +183,12 @@ cdef class Walk:
                 break
 
     cdef choose_decoder(self, int modes):
+        if self.decoder is not None and modes == self.decoder_modes:
+            return
         bit = self.program.target.catalog.modes.get("big")
         is_big = bit is not None and modes >> bit & 1 != 0
-        self.decoder = decoder_for(self.program.target, is_big)
+        variant = variant_in_modes(self.program.target, modes)
+        self.decoder, self.decoder_modes = decoder_for(self.program.target, is_big, variant), modes
         self.byte_order = "big" if is_big else "little"
 
     cdef list words_of(self, int32_t index):

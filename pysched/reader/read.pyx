@@ -119,11 +119,11 @@ cdef class Reader:
         self.include_paths = include_paths
         self.dialect = dialect_of(target)
         self.parser = Parser(self.program)
-        sets, clears = target.catalog.mode_change(modes)
-        self.parser.statement.modes = target.initial_modes & ~clears | sets
+        self.parser.statement.modes = target.initial_modes
         self.matcher = Matcher(self.parser)
         self.matcher.allows_small = small_data > 0
         self.directives = Directives(self.parser, self.dialect)
+        self.directives.change_modes(modes)
         self.macro_names = NameTable()
         self.key = Buffer()
         self.macros = []
@@ -251,6 +251,7 @@ cdef class Reader:
                 mnemonic = self.program.target.mnemonics.find(name)
                 operands = after(operands, second)
         if mnemonic != NONE:
+            self.matcher.forms = self.directives.forms
             statement.subject = self.matcher.read(mnemonic, operands)
         elif is_dotted:
             self.directives.read(&self.dialect.unlisted, operands)

@@ -48,12 +48,16 @@ class Catalog:
         self.modes: Numbering[str] = Numbering({name: bit for bit, name in enumerate(MODES)})
         self.variables = list(isa.syntax.variables)
         check_limit("variables", self.variables)
+        self._mere_extensions = isa.syntax.extensions.keys() - {
+            word[1:] for word in isa.syntax.modes.split()
+        }
         for change in (isa.syntax.modes, *isa.syntax.switches.values()):
             self.mode_change(change)
 
     def mode_change(self, change: str) -> tuple[int, int]:
         """Return the mode bits that `"+a -b"` sets and clears."""
-        words = change.split()
+        last = {word[1:]: word for word in change.split()}  # so that a later word wins
+        words = [word for name, word in last.items() if name not in self._mere_extensions]
         sets, clears = ([self.modes[w[1:]] for w in words if w[0] == sign] for sign in "+-")
         return mask_of(sets), mask_of(clears)
 

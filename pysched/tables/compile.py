@@ -23,8 +23,9 @@ def compile_target(model: Model) -> Target:
     terms = TermTable(catalog)
     forms = FormTable(model, catalog, terms)
     timings, timing_of = compile_timings(model, catalog, terms)
+    modes = " ".join([isa.syntax.modes, *(f"+{name}" for name in model.extensions)])
     tables: Struct = {
-        "initial_modes": catalog.mode_change(isa.syntax.modes)[0],
+        "initial_modes": catalog.mode_change(modes)[0],
         "abi": _convention(isa, catalog),
         "rules": forms.rules,
         "forms": forms.forms,

@@ -208,6 +208,9 @@ cdef class FormTable:
         return shape
 
     cdef _flags(self, entry, traits):
+        for name in entry.extension.replace("|", " ").split() if entry.extension else ():
+            if name not in self.model.isa.syntax.extensions:
+                raise ValueError(f"{name} is not among the `extensions` of its Syntax")
         flags = FLAGS["lacked"] if entry.feature and entry.feature not in self.model.features else 0
         for trait in traits:
             if trait not in TRAITS:
@@ -339,13 +342,19 @@ cdef class FormTable:
         return values
 
     cdef list _chain_forms(self):
-        """Link the forms of each mnemonic. Those that the processor lacks are the last resort."""
+        """Link the forms of each mnemonic. Those that the processor lacks are the last resort.
+
+        A row that needs no extension, as one that a user adds, comes before its namesakes that do.
+        """
         first = [NONE] * len(self.catalog.mnemonics)
         cdef Form *forms = <Form *>PyByteArray_AS_STRING(self.forms)
         cdef Py_ssize_t index
         cdef uint32_t lacked
+        ops = self.model.isa.ops
+        order = sorted(range(len(ops)), key=[op.extension != "" for op in ops].__getitem__)
+        order += range(len(ops), len(self.flags))
         for lacked in (LACKED, 0):
-            for index in reversed(range(len(self.flags))):
+            for index in reversed(order):
                 if forms[index].flags & LACKED == lacked:
                     forms[index].next = first[forms[index].mnemonic]
                     first[forms[index].mnemonic] = index

@@ -86,6 +86,8 @@ cdef line_of(Program program, const Statement *statement):
     kind = KINDS.get(statement.kind, "")
     if kind == "mode" and statement.subject and not statement.subject & ~SLOT_MODES:
         kind = ""
+    elif kind == "mode" and statement.subject >> 16 > 0:  # it changes more than the modes show
+        kind = "directive"
     elif statement.kind in (p.VALUES, p.BYTES) and statement.count == 0:
         kind = "empty"
     cdef const p.Section *section = &program.sections[statement.section]

@@ -1,9 +1,9 @@
-"""The C extension. Each row is a short encoding of an instruction, and has its effect and cost."""
+"""C and Zcb. Each row is a short encoding of an instruction, and has its effect and cost."""
 
 from collections.abc import Iterator
 
 from pysched.isa import Format, Immediate, Operand, Register, Short
-from pysched.targets.riscv.operands import F, X
+from pysched.targets.riscv.operands import LOCALITIES, F, X
 
 RD, RS2 = Register("rd", X, "4:0@7", exclude=[0]), Register("rs2", X, "4:0@2", exclude=[0])
 LOW, HIGH = Register("low", X, "2:0@2", first=8), Register("high", X, "2:0@7", first=8)
@@ -18,8 +18,10 @@ def _format(syntax: str, *operands: Operand) -> Format:
     return Format(syntax, *operands, size=2, word=0)
 
 
-def _short(mnemonic: str, word: int, format: Format, *meanings: str, when: str = "") -> Short:
-    return Short(mnemonic, format, *meanings, feature="c", when=when, word=word)
+def _short(
+    mnemonic: str, word: int, format: Format, *meanings: str, when: str = "", needs: str = "zca"
+) -> Short:
+    return Short(mnemonic, format, *meanings, feature="c", extension=needs, when=when, word=word)
 
 
 def _target(bits: str) -> Immediate:
@@ -69,6 +71,7 @@ def compressed_rows(xlen: int) -> Iterator[Short]:
         _short("c.unimp", 0x0000, _format(""), "unimp"),
     )
     # fmt: on
+    yield from _zcb_rows(xlen, pair)
     yield from _hints(amount, upper)
     yield from _accesses("lw", "sw", 0x4000, 4)
     yield from _accesses("fld", "fsd", 0x2000, 8)
@@ -80,6 +83,28 @@ def compressed_rows(xlen: int) -> Iterator[Short]:
         yield _short("c.addiw", 0x2001, small, "addiw rd, rd, imm")
         yield _short("c.subw", 0x9C01, pair, "subw high, high, low")
         yield commuting("addw", 0x9C21)
+
+
+def _zcb_rows(xlen: int, pair: Format) -> Iterator[Short]:
+    byte = _format("low, imm(high)", LOW, Immediate("imm", "1@5 0@6"), HIGH)
+    half = _format("low, imm(high)", LOW, Immediate("imm", "1@5"), HIGH)
+    alone = _format("high", HIGH)
+    for mnemonic, word, format, also, *meanings in (
+        ("c.lbu",    0x8000, byte,  "",      "lbu low, imm(high)"),
+        ("c.lhu",    0x8400, half,  "",      "lhu low, imm(high)"),
+        ("c.lh",     0x8440, half,  "",      "lh low, imm(high)"),
+        ("c.sb",     0x8800, byte,  "",      "sb low, imm(high)"),
+        ("c.sh",     0x8C00, half,  "",      "sh low, imm(high)"),
+        ("c.mul",    0x9C41, pair,  "m|zmmul", "mul high, high, low", "mul high, low, high"),
+        ("c.not",    0x9C75, alone, "",      "xori high, high, -1"),
+        ("c.zext.b", 0x9C61, alone, "",      "andi high, high, 255"),
+        ("c.sext.b", 0x9C65, alone, "zbb",   "sext.b high, high"),
+        ("c.zext.h", 0x9C69, alone, "zbb",   "zext.h high, high"),
+        ("c.sext.h", 0x9C6D, alone, "zbb",   "sext.h high, high"),
+        ("c.zext.w", 0x9C71, alone, "zba",   "add.uw high, high, zero"),
+    ):  # fmt: skip
+        if also != "zba" or xlen == 64:
+            yield _short(mnemonic, word, format, *meanings, when="zcb", needs=f"zcb {also}".strip())
 
 
 def _hints(amount: Immediate, upper: Immediate) -> Iterator[Short]:
@@ -103,7 +128,14 @@ def _hints(amount: Immediate, upper: Immediate) -> Iterator[Short]:
         ("c.mv", 0x8002, pair, "add rd, zero, rs2", "rd == zero"),
         ("c.add", 0x9002, pair, "add rd, rd, rs2", "rd == zero"),
     ):  # fmt: skip
-        yield Short(mnemonic, format, meaning, feature="c", when=when, automatic=False, word=word)
+        yield Short(
+            mnemonic, format, meaning, feature="c", extension="zca", when=when, automatic=False,
+            word=word,
+        )  # fmt: skip
+    bare = _format("")
+    for name, number in LOCALITIES.items():
+        word, meaning = 0x9002 | number << 2, f"add zero, zero, x{number}"
+        yield _short(f"c.ntl.{name}", word, bare, meaning, when="zihintntl", needs="zihintntl zca")
 
 
 def _accesses(load: str, store: str, word: int, size: int) -> Iterator[Short]:
@@ -117,7 +149,11 @@ def _accesses(load: str, store: str, word: int, size: int) -> Iterator[Short]:
     plain = _format("low, imm(high)", FLOAT_LOW if is_float else LOW, Immediate("imm", near), HIGH)
     from_stack = _format("rd, imm(base)", loaded, Immediate("imm", stack_load), SP)
     to_stack = _format("rs2, imm(base)", stored, Immediate("imm", stack_store), SP)
-    yield _short(f"c.{load}", word, plain, f"{load} low, imm(high)")
-    yield _short(f"c.{store}", word | 0x8000, plain, f"{store} low, imm(high)")
-    yield _short(f"c.{load}sp", word | 2, from_stack, f"{load} rd, imm(base)")
-    yield _short(f"c.{store}sp", word | 0x8002, to_stack, f"{store} rs2, imm(base)")
+    when, needs = {"flw": ("zcf", "zca zcf f"), "fld": ("zcd", "zca zcd d")}.get(load, ("", "zca"))
+    for mnemonic, bits, format, meaning in (
+        (f"c.{load}", 0, plain, f"{load} low, imm(high)"),
+        (f"c.{store}", 0x8000, plain, f"{store} low, imm(high)"),
+        (f"c.{load}sp", 2, from_stack, f"{load} rd, imm(base)"),
+        (f"c.{store}sp", 0x8002, to_stack, f"{store} rs2, imm(base)"),
+    ):
+        yield _short(mnemonic, word | bits, format, meaning, when=when, needs=needs)

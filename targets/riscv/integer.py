@@ -1,4 +1,4 @@
-"""The rows of I, M, A, Zicsr and Zifencei, and the privileged instructions."""
+"""The rows of I, M, A, Zicsr, Zifencei and Zihintpause, and the privileged instructions."""
 
 from collections.abc import Iterator
 
@@ -17,6 +17,7 @@ U_TYPE = Format("rd, upper", o.RD, o.UPPER, opcode=0)
 PC_U_TYPE = Format("rd, upper", o.RD, o.PC_UPPER, opcode=0)
 J_TYPE = Format("rd, target", o.RD, o.FAR, opcode=0)
 THREAD_ADD = Format("rd, rs1, rs2, variable", o.RD, o.RS1, o.RS2, o.THREAD_SYMBOL, opcode=0)
+THREAD_CALL = Format("rd, imm(rs1), label", o.RD, o.IMM, o.RS1, o.DESCRIPTOR_LABEL, opcode=0)
 RESERVE = Format("rd, (rs1)", o.RD, o.RS1, **FIELDS)
 ATOMIC = Format("rd, rs2, (rs1)", o.RD, o.RS2, o.RS1, **FIELDS)
 CSR_REGISTER = Format("rd, csr, rs1", o.RD, o.CSR, o.RS1, **FIELDS)
@@ -43,6 +44,8 @@ def base_rows(xlen: int) -> tuple[Op, ...]:
         Op("auipc", PC_U_TYPE, "rd = pc + sext(upper << 12, 32)", W.IALU, opcode=0x17),
         Op("jal",   J_TYPE, "rd = link; pc = target",           W.Jal, exact=True, opcode=0x6F),
         Op("jalr",  LOAD,   "rd = link; pc = (rs1 + imm) & -2", W.Jalr, R.Jalr, exact=True,
+           opcode=0x67),
+        Op("jalr",  THREAD_CALL, "rd = link; pc = (rs1 + imm) & -2", W.Jalr, R.Jalr, exact=True,
            opcode=0x67),
         Op("beq",   BRANCH, "if rs1 == rs2: pc = target",    W.Jmp, R.Jmp, opcode=0x63, funct3=0),
         Op("bne",   BRANCH, "if rs1 != rs2: pc = target",    W.Jmp, R.Jmp, opcode=0x63, funct3=1),
@@ -126,6 +129,7 @@ def multiply_rows(xlen: int) -> Iterator[Op]:
     ):
         if opcode == 0x33 or xlen == 64:
             yield Op(mnemonic, R_TYPE, f"rd = {value}", write, read, feature="m",
+                     extension="m|zmmul" if funct3 < 4 else "m",
                      opcode=opcode, funct3=funct3, funct7=1)
 
 
@@ -145,26 +149,29 @@ def atomic_rows(xlen: int) -> Iterator[Op]:
         read = f"rd = sext({cell}, {bits})"
         for order, suffix in enumerate((letter, f"{letter}.rl", f"{letter}.aq", f"{letter}.aqrl")):
             yield Op(f"lr.{suffix}", RESERVE, read, *reserve, traits="barrier reserves",
-                     feature="a", opcode=0x2F, funct3=funct3, funct7=8 | order)
+                     feature="a", extension="zalrsc", opcode=0x2F, funct3=funct3, funct7=8 | order)
             yield Op(f"sc.{suffix}", ATOMIC, f"rd = lost(rs1); {cell} = sc({cell}, rs2)", *release,
-                     traits="barrier releases", feature="a",
+                     traits="barrier releases", feature="a", extension="zalrsc",
                      opcode=0x2F, funct3=funct3, funct7=12 | order)
             for name, funct5 in operations.items():
                 yield Op(f"amo{name}.{suffix}", ATOMIC, f"{read}; {cell} = amo{name}({cell}, rs2)",
-                         *update, traits="barrier", feature="a",
+                         *update, traits="barrier", feature="a", extension="zaamo",
                          opcode=0x2F, funct3=funct3, funct7=funct5 << 2 | order)
 
 
 def system_rows() -> Iterator[Op]:
     for funct3, mnemonic in enumerate(("csrrw", "csrrs", "csrrc"), 1):
         yield Op(mnemonic, CSR_REGISTER, f"rd = {mnemonic}(csr, rs1)", W.CSR, R.CSR,
-                 traits="barrier", opcode=0x73, funct3=funct3)
+                 traits="barrier", extension="zicsr", opcode=0x73, funct3=funct3)
         yield Op(f"{mnemonic}i", CSR_IMMEDIATE, f"rd = {mnemonic}(csr, uimm)", W.CSR,
-                 traits="barrier", opcode=0x73, funct3=funct3 + 4)
+                 traits="barrier", extension="zicsr", opcode=0x73, funct3=funct3 + 4)
     yield from (
         Op("fence",      FENCE, "", W.System, traits="barrier", opcode=0x0F),
         Op("fence.tso",  BARE,  "", W.System, traits="barrier", word=0x8330000F),
-        Op("fence.i",    BARE,  "", W.System, traits="barrier", word=0x0000100F),
+        Op("fence.i",    BARE,  "", W.System, traits="barrier", word=0x0000100F,
+           extension="zifencei"),
+        Op("pause",      BARE,  "", W.System, traits="barrier", word=0x0100000F,
+           extension="zihintpause"),
         Op("ecall",      BARE,  "", W.Jmp,    traits="barrier", word=0x00000073),
         Op("ebreak",     BARE,  "", W.System, traits="barrier", word=0x00100073),
         Op("wfi",        BARE,  "", W.System, traits="barrier", word=0x10500073),

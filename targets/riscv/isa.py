@@ -1,26 +1,14 @@
 """The RV32 and RV64 instruction sets, and the features that switch their extensions."""
 
-from collections.abc import Callable
-
 from pysched.isa import Abi, InstructionSet, Macro, Op, Short, Syntax
 from pysched.model import Feature, Processor
 from pysched.targets.riscv import architecture, integer
+from pysched.targets.riscv.bit_manipulation import bit_rows
 from pysched.targets.riscv.compressed import compressed_rows
 from pysched.targets.riscv.floating import float_rows
 from pysched.targets.riscv.macros import macro_operands, macros
 from pysched.targets.riscv.operands import MODIFIERS, F, X
 from pysched.targets.riscv.raw import raw_rows
-
-
-def _interpreter(xlen: int) -> Callable[[str], str]:
-    def interpret(statement: str) -> str:
-        compresses = architecture.compresses(statement, xlen)
-        if compresses is not None and f"rv{xlen}e" in statement:
-            return ".option arch, rv32ec" if compresses else ".option arch, rv32e"
-        return "" if compresses is None else ".option rvc" if compresses else ".option norvc"
-
-    return interpret
-
 
 SYNTAX = Syntax(
     data={
@@ -30,17 +18,18 @@ SYNTAX = Syntax(
     switches={
         ".option push": "push",
         ".option pop": "pop",
-        ".option rvc": "+compress",
-        ".option norvc": "-compress",
-        ".option arch, rv32e": "+embedded -compress",
-        ".option arch, rv32ec": "+embedded +compress",
+        ".option rvc": f"+compress {architecture.WITH_C}",
+        ".option norvc": "-compress -zca",
         ".option pic": "+pic",
         ".option nopic": "-pic",
         ".option relax": "+relax",
         ".option norelax": "-relax",
     },
     interpreted=(".attribute",),
-    modes="+macros +relax",
+    # Short forms test some extensions as modes, and F and D decide what a data word means.
+    modes="+macros +relax -embedded -f -d -zcf -zcd -zcb -zihintntl",
+    extensions=architecture.KNOWN,
+    assumed=f"+i +m +a +d +zifencei {architecture.WITH_C}",
 )  # fmt: skip
 
 # The floating-point ABI leaves no trace in assembly, so these hold for all of them: every
@@ -66,6 +55,7 @@ def _instruction_set(xlen: int) -> InstructionSet:
         *integer.atomic_rows(xlen),
         *integer.system_rows(),
         *float_rows(xlen),
+        *bit_rows(xlen),
         *compressed_rows(xlen),
         *macros(xlen),
         *raw_rows(),
@@ -77,7 +67,7 @@ def _instruction_set(xlen: int) -> InstructionSet:
         rows=rows,
         operands=macro_operands(xlen),
         modifiers=MODIFIERS,
-        syntax=SYNTAX._replace(interpret=_interpreter(xlen)),
+        syntax=SYNTAX._replace(interpret=lambda statement: architecture.switches(statement, xlen)),
         abi=ABI,
         lowering=f"pysched.targets.riscv.lowering:RV{xlen}",
         emulation=f"pysched.targets.riscv.emulation:RV{xlen}",
@@ -87,9 +77,26 @@ def _instruction_set(xlen: int) -> InstructionSet:
 
 RV32, RV64 = _instruction_set(32), _instruction_set(64)
 
+LATER_EXTENSIONS = {
+    "zba": "Address generation.",
+    "zbb": "Basic bit manipulation.",
+    "zbc": "Carry-less multiplication.",
+    "zbs": "Single bits.",
+    "zbkb": "Bit manipulation for cryptography.",
+    "zicond": "Conditional zeroing.",
+    "zcb": "More two-byte encodings.",
+    "zfinx": "Single precision in the integer registers, in place of F and D.",
+    "zihintpause": "The pause hint.",
+    "zihintntl": "Hints of non-temporal locality.",
+    "zicbop": "Prefetch hints.",
+}
+
 
 class RiscV(Processor, abstract=True):
-    """The base of RISC-V processors. Every extension is on unless switched off."""
+    """The base of RISC-V processors. They have M, A, F, D and C, unless those are switched off.
+
+    A file names the later extensions for itself. Their features speak for one that names none.
+    """
 
     @Feature("m", default=True)
     class MultiplyExtension:
@@ -110,3 +117,6 @@ class RiscV(Processor, abstract=True):
     @Feature("c", default=True)
     class Compressed:
         """Two-byte encodings."""
+
+    for flag, summary in LATER_EXTENSIONS.items():
+        Later = Feature(flag)(type(flag.capitalize(), (), {"__doc__": summary}))

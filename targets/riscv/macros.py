@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pysched.isa import Immediate, Macro, Operand
 from pysched.targets.riscv import operands as o
 
+FLOAT = "f|zfinx"
+
 
 def macro_operands(xlen: int) -> tuple[Operand, ...]:
     limits = (-(1 << 31), (1 << 31) - 1) if xlen == 32 else None
@@ -20,6 +22,7 @@ def macros(xlen: int) -> Iterator[Macro]:
     yield from _addresses(xlen)
     yield from _floating()
     yield from _system(xlen)
+    yield from _hints()
 
 
 def _arithmetic(xlen: int) -> Iterator[Macro]:
@@ -42,10 +45,12 @@ def _arithmetic(xlen: int) -> Iterator[Macro]:
     immediates = {
         name: f"{name}i" for name in ("add", "and", "or", "xor", "slt", "sll", "srl", "sra")
     }
+    immediates |= {name: f"{name}i" for name in ("ror", "bclr", "bset", "binv", "bext")}
     immediates["sltu"] = "sltiu"
     if xlen == 64:
         extensions["zext.w"] = ("srli", 32)
-        immediates |= {f"{name}w": f"{name}iw" for name in ("add", "sll", "srl", "sra")}
+        immediates |= {f"{name}w": f"{name}iw" for name in ("add", "sll", "srl", "sra", "ror")}
+        yield Macro("zext.w rd, rs1", "add.uw rd, rs1, zero", extension="zba")
         yield Macro("negw rd, rs1", "subw rd, zero, rs1")
         yield Macro("sext.w rd, rs1", "addiw rd, rs1, 0")
     for name, (shift, bits) in extensions.items():
@@ -127,21 +132,24 @@ def _addresses(xlen: int) -> Iterator[Macro]:
 
 
 def _floating() -> Iterator[Macro]:
-    for s in "sd":
-        yield Macro(f"fmv.{s} fd, fs1", f"fsgnj.{s} fd, fs1, fs1")
-        yield Macro(f"fneg.{s} fd, fs1", f"fsgnjn.{s} fd, fs1, fs1")
-        yield Macro(f"fabs.{s} fd, fs1", f"fsgnjx.{s} fd, fs1, fs1")
-        yield Macro(f"fgt.{s} rd, fs1, fs2", f"flt.{s} rd, fs2, fs1")
-        yield Macro(f"fge.{s} rd, fs1, fs2", f"fle.{s} rd, fs2, fs1")
+    for s, d, a, b, extension in (
+        ("s", "fd", "fs1", "fs2", "f"),
+        ("d", "fd", "fs1", "fs2", "d"),
+        ("s", "rd", "rs1", "rs2", "zfinx"),
+    ):
+        for name, row in {"fmv": "fsgnj", "fneg": "fsgnjn", "fabs": "fsgnjx"}.items():
+            yield Macro(f"{name}.{s} {d}, {a}", f"{row}.{s} {d}, {a}, {a}", extension=extension)
+        for name, row in {"fgt": "flt", "fge": "fle"}.items():
+            yield Macro(f"{name}.{s} rd, {a}, {b}", f"{row}.{s} rd, {b}, {a}", extension=extension)
     yield Macro("fmv.x.s rd, fs1", "fmv.x.w rd, fs1")
     yield Macro("fmv.s.x fd, rs1", "fmv.w.x fd, rs1")
     for name, csr in {"csr": "fcsr", "sr": "fcsr", "rm": "frm", "flags": "fflags"}.items():
-        yield Macro(f"fr{name} rd", f"csrrs rd, {csr}, zero")
-        yield Macro(f"fs{name} rs1", f"csrrw zero, {csr}, rs1")
-        yield Macro(f"fs{name} rd, rs1", f"csrrw rd, {csr}, rs1")
+        yield Macro(f"fr{name} rd", f"csrrs rd, {csr}, zero", extension=FLOAT)
+        yield Macro(f"fs{name} rs1", f"csrrw zero, {csr}, rs1", extension=FLOAT)
+        yield Macro(f"fs{name} rd, rs1", f"csrrw rd, {csr}, rs1", extension=FLOAT)
         if csr != "fcsr":
-            yield Macro(f"fs{name}i uimm", f"csrrwi zero, {csr}, uimm")
-            yield Macro(f"fs{name}i rd, uimm", f"csrrwi rd, {csr}, uimm")
+            yield Macro(f"fs{name}i uimm", f"csrrwi zero, {csr}, uimm", extension=FLOAT)
+            yield Macro(f"fs{name}i rd, uimm", f"csrrwi rd, {csr}, uimm", extension=FLOAT)
 
 
 def _system(xlen: int) -> Iterator[Macro]:
@@ -153,9 +161,17 @@ def _system(xlen: int) -> Iterator[Macro]:
         yield Macro(f"csrr{kind} rd, csr, uimm", f"csrr{kind}i rd, csr, uimm")
     for counter in ("cycle", "time", "instret"):
         for name in (counter, f"{counter}h") if xlen == 32 else (counter,):
-            yield Macro(f"rd{name} rd", f"csrrs rd, {name}, zero")
+            yield Macro(f"rd{name} rd", f"csrrs rd, {name}, zero", extension="i|e")
     yield Macro("fence", "fence iorw, iorw")
     yield Macro("sfence.vma", "sfence.vma zero, zero")
     yield Macro("sfence.vma rs1", "sfence.vma rs1, zero")
     yield Macro("scall", "ecall")
     yield Macro("sbreak", "ebreak")
+
+
+def _hints() -> Iterator[Macro]:
+    for name, number in o.LOCALITIES.items():
+        yield Macro(f"ntl.{name}", f"add zero, zero, x{number}", extension="zihintntl")
+    for name, code in {"i": 0, "r": 1, "w": 3}.items():
+        step, when = f"ori zero, rs1, imm + {code}", "constant(imm) and imm & 31 == 0"
+        yield Macro(f"prefetch.{name} imm(rs1)", step, when=when, extension="zicbop")

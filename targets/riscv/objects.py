@@ -1,6 +1,8 @@
 """RISC-V in ELF files."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import ClassVar
 
 from pysched import Target
@@ -76,6 +78,10 @@ class RiscVElf(ObjectFormat):
         _high("TPREL_HI20", 29, "%tprel_hi", "thread"),
         *_lows("TPREL_LO12", 30, "%tprel_lo", "thread"),
         Relocation("R_RISCV_TPREL_ADD", 32, "%tprel_add", base="thread", relaxable=True),
+        _high("TLSDESC_HI20", 62, "%tlsdesc_hi", "thread"),
+        Relocation("R_RISCV_TLSDESC_LOAD_LO12", 63, "%tlsdesc_load_lo", o.IMM, base="got"),
+        Relocation("R_RISCV_TLSDESC_ADD_LO12", 64, "%tlsdesc_add_lo", o.IMM, base="got"),
+        Relocation("R_RISCV_TLSDESC_CALL", 65, "%tlsdesc_call", base="got"),
         Relocation("R_RISCV_TLS_DTPREL32", 8, ".dtprelword", base="thread"),
         Relocation("R_RISCV_TLS_DTPREL64", 9, ".dtpreldword", width=8, base="thread"),
         Relocation("R_RISCV_NONE", 0),
@@ -99,8 +105,10 @@ class RiscVElf(ObjectFormat):
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        letters = "".join(letter for letter in "mafd" if letter in target.model.features)
-        self.extensions = architecture.parse(f"rv{self.bits}i{letters}_zicsr_zifencei")[1]
+        named = sorted(target.model.extensions & target.model.features, key=len)
+        self.architecture = "_".join([f"rv{self.bits}i", *named, "zicsr", "zifencei"])
+        self.specification = "20191213"
+        self.extensions = architecture.parse(self.architecture)[1]
         self.is_architecture_given = False
         self.saved: list[architecture.Extensions] = []
         self.abi: str | None = None
@@ -112,16 +120,15 @@ class RiscVElf(ObjectFormat):
         name, _, value = flag.partition("=")
         if name == "-march":
             try:
-                compresses = architecture.compresses(f".option arch, {value}", self.bits)
-                self.extensions = architecture.parse(value)[1]
+                self.modes.append(architecture.switches(f".option arch, {value}", self.bits))
             except ValueError as error:
                 raise self.refuse_flag(flag, str(error).replace("this file", "it")) from None
-            self.is_architecture_given = True
-            self.text_alignment = 2 if compresses else 4
-            self.modes.append("+compress" if compresses else "-compress")
-            self.preamble["compress"] = ".option rvc" * bool(compresses)
-            if "e" in self.extensions:  # the scheduler must know that half the registers are absent
-                self.preamble["compress"] = f".option arch, {value}"
+            self.architecture, self.is_architecture_given = value, True
+            self._take_architecture()
+        elif name == "-misa-spec" and value in architecture.SPECIFICATIONS:
+            self.specification = value
+            self.modes.append("+2.2" if value == "2.2" else "-2.2")
+            self._take_architecture()
         elif name == "-mabi":
             self.abi = value.removeprefix("ilp32" if self.bits == 32 else "lp64")
             if self.abi not in _FLOAT_ABIS:
@@ -134,8 +141,27 @@ class RiscVElf(ObjectFormat):
         elif name == "-mpriv-spec" and value in ("1.9.1", "1.10", "1.11", "1.12"):
             self.privileged_version = [int(number) for number in value.split(".")]
         else:
-            return name == "-misa-spec" or flag in _HARMLESS_FLAGS
+            return flag in _HARMLESS_FLAGS
         return True
+
+    def _take_architecture(self) -> None:
+        self.extensions = architecture.parse(self.architecture, self.specification)[1]
+        if self.is_architecture_given:
+            self.text_alignment = 2 if architecture.has_short_forms(self.extensions) else 4
+            self.preamble["arch"] = f".option arch, {self._spelt()}"
+
+    def _spelt(self) -> str:
+        return architecture.spell(self.bits, self.extensions)
+
+    def extension_directive(self, notes: Iterable[bytes]) -> str:
+        names: set[str] = set()
+        for text in set(re.findall(rb"rv(?:32|64)[0-9a-z_]+", b"\0".join(notes))):
+            with suppress(ValueError):
+                names |= architecture.parse(text.decode())[1].keys()
+        if names & architecture.KNOWN.keys() <= self.target.model.extensions | {"e"}:
+            return ""
+        extensions = architecture.with_usual(names | self.extensions.keys() - {*"fd"})
+        return f".option arch, {architecture.spell(self.bits, extensions)}"
 
     def start(self, sections: ObjectWriter) -> None:
         self.first_extensions = self.extensions
@@ -155,7 +181,7 @@ class RiscVElf(ObjectFormat):
             self.extensions = self.saved.pop()
         elif key in ("arch", "rvc", "norvc"):
             changes = {"rvc": "+c", "norvc": "-c"}.get(key, value)
-            self.extensions = architecture.changed(self.extensions, changes)
+            self.extensions = architecture.changed(self.extensions, changes, self.specification)
         elif key.removeprefix("no").lstrip("-") not in ("pic", "relax", "csr-check"):
             raise ValueError(f"unknown option `{key}`")
         self._announce(sections)
@@ -164,17 +190,19 @@ class RiscVElf(ObjectFormat):
         tag = _TAGS.get(key.removeprefix("Tag_RISCV_")) or sections.unit.number(key)
         self.attributes[tag] = value.strip('"') if tag % 2 else sections.unit.number(value)
         if tag == _TAGS["arch"]:
-            self.extensions = self.first_extensions = architecture.parse(value.strip('"'))[1]
+            self.extensions = self.first_extensions = architecture.parse(
+                value.strip('"'), self.specification
+            )[1]
             if not self.is_architecture_given and architecture.has_short_forms(self.extensions):
                 self.text_alignment = 2
 
     def _announce(self, sections: ObjectWriter) -> None:
         self.elf_flags |= _TOTAL_STORE_ORDER * ("ztso" in self.extensions)
-        sections.unit.set_dialect(self.code_marker + architecture.spell(self.bits, self.extensions))
+        sections.unit.set_dialect(self.code_marker + self._spelt())
 
     def finish(self, sections: ObjectWriter) -> None:
         sections.named(".text", alignment=self.text_alignment)
-        self.attributes[_TAGS["arch"]] = architecture.spell(self.bits, self.extensions)
+        self.attributes[_TAGS["arch"]] = self._spelt()
         is_privileged = any(each.startswith(_PRIVILEGED) for each in sections.unit.mnemonics_used())
         if is_privileged and not self.attributes.keys() & {8, 10, 12}:
             self.attributes.update(zip((8, 10, 12), self.privileged_version, strict=False))

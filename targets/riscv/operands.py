@@ -22,12 +22,20 @@ MODIFIERS = (
     Modifier("%tprel_hi"),
     Modifier("%tprel_lo"),
     Modifier("%tprel_add"),
+    Modifier("%tlsdesc_hi"),
+    Modifier("%tlsdesc_load_lo", names_anchor=True),
+    Modifier("%tlsdesc_add_lo", names_anchor=True),
+    Modifier("%tlsdesc_call", names_anchor=True),
     Modifier("%call"),  # covers an auipc and its jalr; only macros write it
 )
 LOW_PARTS = ("%lo", "%pcrel_lo", "%tprel_lo")
-PC_HIGH_PARTS = ("%pcrel_hi", "%got_pcrel_hi", "%tls_ie_pcrel_hi", "%tls_gd_pcrel_hi", "%call")
+DESCRIPTOR_PARTS = ("%tlsdesc_load_lo", "%tlsdesc_add_lo")
+PC_HIGH_PARTS = (
+    "%pcrel_hi", "%got_pcrel_hi", "%tls_ie_pcrel_hi", "%tls_gd_pcrel_hi", "%tlsdesc_hi", "%call",
+)  # fmt: skip
 
 ROUNDING_MODES = {"rne": 0, "rtz": 1, "rdn": 2, "rup": 3, "rmm": 4, "dyn": 7}
+LOCALITIES = {"p1": 2, "pall": 3, "s1": 4, "all": 5}  # the register that each ntl hint adds
 ACCESS_SETS = {
     "".join(letter for bit, letter in enumerate("iorw") if mask & 8 >> bit): mask
     for mask in range(1, 16)
@@ -43,15 +51,16 @@ FD, FS1, FS2 = (
     Register("fs1", F, "4:0@15"),
     Register("fs2", F, "4:0@20"),
 )
-FS3 = Register("fs3", F, "4:0@27")
+RS3, FS3 = Register("rs3", X, "4:0@27"), Register("fs3", F, "4:0@27")
 
-IMM = Immediate("imm", "11:0@20", signed=True, accepts=LOW_PARTS)
+IMM = Immediate("imm", "11:0@20", signed=True, accepts=LOW_PARTS + DESCRIPTOR_PARTS)
 STORE_IMM = Immediate("imm", "11:5@25 4:0@7", signed=True, accepts=LOW_PARTS)
 UPPER = Immediate("upper", "19:0@12", accepts=("%hi", "%tprel_hi"))
 PC_UPPER = Immediate("upper", "19:0@12", accepts=PC_HIGH_PARTS)
 NEAR = Immediate("target", "12@31 10:5@25 4:1@8 11@7", signed=True, accepts=[""], relative=True)
 FAR = Immediate("target", "20@31 10:1@21 11@20 19:12@12", signed=True, accepts=[""], relative=True)
 THREAD_SYMBOL = Immediate("variable", limits=(0, -1), accepts=["%tprel_add"])
+DESCRIPTOR_LABEL = Immediate("label", limits=(0, -1), accepts=["%tlsdesc_call"])
 CSR = Keyword("csr", CSRS, "11:0@20", numeric=True)
 CSR_IMM = Immediate("uimm", "4:0@15")
 ROUNDING = Keyword("rm", ROUNDING_MODES, "2:0@12", default=ROUNDING_MODES["dyn"])

@@ -5,8 +5,14 @@ from pysched.targets.riscv import reads as R
 from pysched.targets.riscv import writes as W
 from pysched.targets.riscv.isa import RV64, RiscV
 
-
 # fmt: off
+BIT_WRITES = (W.SHXADD, W.SHXADD32, W.RotateImm, W.RotateImm32, W.RotateReg, W.RotateReg32, W.CLZ,
+              W.CLZ32, W.CTZ, W.CTZ32, W.CPOP, W.CPOP32, W.ORCB, W.IMinMax, W.SingleBit,
+              W.SingleBitImm)
+BIT_READS = (R.SHXADD, R.SHXADD32, R.RotateImm, R.RotateImm32, R.RotateReg, R.RotateReg32, R.CLZ,
+             R.CLZ32, R.CTZ, R.CTZ32, R.ORCB, R.IMinMax, R.REV8, R.SingleBit, R.SingleBitImm)
+
+
 class SiFive7(RiscV, abstract=True, issue_width=2, load_latency=3, mispredict_penalty=3):
     @ProcResource(units=2)
     class PipeAB:
@@ -20,8 +26,10 @@ class SiFive7(RiscV, abstract=True, issue_width=2, load_latency=3, mispredict_pe
     @ProcResource()
     class FDiv: ...
 
-    @WriteRes(*W.ARITHMETIC, latency=3, holds={PipeAB: 1})
+    @WriteRes(*W.ARITHMETIC, W.REV8, W.BEXT, W.BEXTI, latency=3, holds={PipeAB: 1})
     class Arithmetic: ...
+    @WriteRes(*BIT_WRITES, latency=3, holds={PipeB: 1})
+    class BitManipulation: ...
     @WriteRes(W.Jmp, W.Jal, W.Jalr, latency=3, holds={PipeB: 1})
     class Branch: ...
     @WriteRes(W.IMul, W.IMul32, latency=3, holds={PipeB: 1})
@@ -53,8 +61,9 @@ class SiFive7(RiscV, abstract=True, issue_width=2, load_latency=3, mispredict_pe
     class DoubleDivide: ...
 
     @ReadAdvance(R.Jmp, R.Jalr, R.StoreData, R.IALU, R.IALU32, R.ShiftImm, R.ShiftImm32, R.ShiftReg,
-                 R.ShiftReg32, cycles=2,
-                 after=[*W.ARITHMETIC, *W.MULTIPLY_DIVIDE, W.LDB, W.LDH, W.LDW, W.LDD])
+                 R.ShiftReg32, *BIT_READS, cycles=2,
+                 after=[*W.ARITHMETIC, *W.MULTIPLY_DIVIDE, W.LDB, W.LDH, W.LDW, W.LDD, *BIT_WRITES,
+                        W.REV8, W.BEXT, W.BEXTI])
     class LateAlu:
         """Addresses, multiplications and divisions need their operands two cycles sooner."""
 

@@ -75,6 +75,32 @@ FMovI32ToF32 = SchedWrite("WriteFMovI32ToF32")
 FMovF64ToI64 = SchedWrite("WriteFMovF64ToI64")
 FMovI64ToF64 = SchedWrite("WriteFMovI64ToF64")
 
+# A model need not time these.
+SHXADD = SchedWrite("WriteSHXADD", like=IALU)
+RotateImm = SchedWrite("WriteRotateImm", like=ShiftImm)
+RotateReg = SchedWrite("WriteRotateReg", like=ShiftReg)
+CLZ = SchedWrite("WriteCLZ", like=IALU)
+CTZ = SchedWrite("WriteCTZ", like=IALU)
+CPOP = SchedWrite("WriteCPOP", like=IALU)
+REV8 = SchedWrite("WriteREV8", like=IALU)
+ORCB = SchedWrite("WriteORCB", like=IALU)
+IMinMax = SchedWrite("WriteIMinMax", like=IALU)
+SingleBit = SchedWrite("WriteSingleBit", like=IALU)
+SingleBitImm = SchedWrite("WriteSingleBitImm", like=IALU)
+BEXT = SchedWrite("WriteBEXT", like=IALU)
+BEXTI = SchedWrite("WriteBEXTI", like=IALU)
+BREV8 = SchedWrite("WriteBREV8", like=IALU)
+PACK = SchedWrite("WritePACK", like=IALU)
+ZIP = SchedWrite("WriteZIP", like=IALU)
+SHXADD32 = SchedWrite("WriteSHXADD32", like=IALU32)
+RotateImm32 = SchedWrite("WriteRotateImm32", like=ShiftImm32)
+RotateReg32 = SchedWrite("WriteRotateReg32", like=ShiftReg32)
+CLZ32 = SchedWrite("WriteCLZ32", like=IALU32)
+CTZ32 = SchedWrite("WriteCTZ32", like=IALU32)
+CPOP32 = SchedWrite("WriteCPOP32", like=IALU32)
+PACK32 = SchedWrite("WritePACK32", like=IALU32)
+CLMUL = SchedWrite("WriteCLMUL", like=IMul)
+
 # Every conversion, and every move between the register files.
 CONVERSIONS = (
     FCvtI32ToF32, FCvtI32ToF64, FCvtI64ToF32, FCvtI64ToF64, FCvtF32ToI32, FCvtF32ToI64,

@@ -93,7 +93,7 @@ def test_rows_and_macros_encode_as_gnu_as_does(setup, tmp_path, seed):
     isa = target.model.isa
     entries = [
         each for each in isa.rows
-        if each.mnemonic[0] not in "@." and ".tls." not in each.mnemonic
+        if each.mnemonic[0] not in "@." and ".tls." not in each.mnemonic and target.model.has(each)
         and not (isinstance(each, Macro) and each.feature == "gte")
         and ("c" in setup or not each.mnemonic.startswith("c.") or "mips" in setup)
     ]  # fmt: skip

@@ -32,6 +32,8 @@ PREDICATE_NAMES = {
     "zero": 0,
     "sp": 2,
     "pic": False,
+    "zcf": True,
+    "zcd": True,
 }
 # An index into an operand's values; the small ones give both ends of its range.
 picks = st.lists(st.integers(-3, 3) | st.integers(0, 1 << 26), min_size=7, max_size=7)
@@ -98,9 +100,8 @@ def operands_in(row, text, origin):
 def rows_of(model):
     for row in model.isa.rows:
         is_encoded = isinstance(row, Op) or (isinstance(row, Short) and row.meanings)
-        is_there = row.feature in ("", *model.features)
         # An operand with no values only takes a relocation.
-        if is_encoded and is_there and all(map(values_of, row.format.operands)):
+        if is_encoded and model.has(row) and all(map(values_of, row.format.operands)):
             yield row
 
 

@@ -166,7 +166,7 @@ def test_every_row_is_a_method(target, features):
     loaded = pysched.load_target(target, features)
     tried = 0
     for op in loaded.model.isa.ops:
-        if op.feature not in ("", *loaded.model.features) or op.when:
+        if not loaded.model.has(op) or op.when:
             continue
         k = Kernel("f", loaded)
         operands = []

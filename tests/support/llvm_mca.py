@@ -13,15 +13,18 @@ from pysched.targets.riscv import writes as W
 from support.tools import call
 
 PROCESSORS = {"rocket-rv32": "riscv32", "rocket-rv64": "riscv64", "sifive-u74": "riscv64"}
+BITS = {"sifive-u74": "+zba,+zbb,+zbs"}  # LLVM gives these no timing on Rocket
 
 
 def command(processor):
-    return f"llvm-mca-22 -mtriple={PROCESSORS[processor]} -mcpu={processor} -mattr=+m,+a,+f,+d,-c"
+    features = f"+m,+a,+f,+d,-c,{BITS.get(processor, '')}".strip(",")
+    return f"llvm-mca-22 -mtriple={PROCESSORS[processor]} -mcpu={processor} -mattr={features}"
 
 
 def timed_ops(processor):
     """Return the rows that LLVM has a timing for, one of each mnemonic."""
-    ops = reversed(pysched.load_target(processor).model.isa.ops)
+    model = pysched.load_target(processor, BITS.get(processor, "")).model
+    ops = filter(model.has, reversed(model.isa.ops))
     return list({op.mnemonic: op for op in ops if op.write is not W.System}.values())
 
 
@@ -71,5 +74,5 @@ def their_cycles(processor, blocks, iterations):
 
 
 def our_cycles(processor, blocks, iterations, features="+in-order-writeback"):
-    target = pysched.load_target(processor, features)
+    target = pysched.load_target(processor, f"{features},{BITS.get(processor, '')}")
     return [straight_line(read_program(block, target)).total_cycles(iterations) for block in blocks]

@@ -55,7 +55,7 @@ def _macros(
     known = {operand.name: operand for operand in model.isa.operands}
     for macro in machine.macros.get(mnemonic, ()) if depth < _DEEPEST else ():
         names = [name for name, _ in split_operands(macro.syntax)]
-        if len(names) != len(operands) or macro.feature not in ("", *model.features):
+        if len(names) != len(operands) or not model.has(macro):
             continue
         if not _suit(machine, [known[name] for name in names], operands, macro.when):
             continue

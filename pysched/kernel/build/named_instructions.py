@@ -83,7 +83,9 @@ class Instructions(Control):
         if not rows and mnemonic not in machine.macros:
             return error(f"{machine.target.name} has no instruction {mnemonic}")
         if rows and not any(row.is_available for row in rows):
-            return error(f"{mnemonic} needs the feature {rows[0].op.feature}")
+            op, features = rows[0].op, machine.target.model.features
+            feature = op.extension if op.feature in ("", *features) else op.feature
+            return error(f"{mnemonic} needs the feature {feature.replace('|', ' or ')}")
         syntaxes = [row.op.format.syntax for row in rows]
         syntaxes += [macro.syntax for macro in machine.macros.get(mnemonic, ())]
         forms = "; ".join(f"{mnemonic} {syntax}".strip() for syntax in dict.fromkeys(syntaxes))

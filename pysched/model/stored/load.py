@@ -120,7 +120,7 @@ def _instruction_set(
 
 def _lacked_unless(known: set[str], row: Op | Short | Macro) -> Op | Short | Macro:
     """The file cannot know the hazards of a kind of work that was added after it was saved."""
-    if isinstance(row, Op) and row.write.name not in known:
+    if isinstance(row, Op) and known.isdisjoint([row.write.name, str(row.write.like)]):
         row = copy(row)
         row.feature = records.NEWER_THAN_THE_FILE
     return row
