@@ -58,6 +58,9 @@ def run_passes(
     _, nops, size = context.figures()
     if context.level == 3:  # first, so that the copies are scheduled like any other code
         budget = max(int(unrolling.growth * size), tuning.least_budget * bool(unrolling.growth))
+        run_over_functions(
+            context, [each for each in FUNCTION_PASSES if each.name == "fold_offsets"]
+        )
         refusals = _run_loop_passes(context, unrolling, pragmas, budget).refusals
     run_over_functions(context, FUNCTION_PASSES)
     if context.level == 2:  # afterwards, so that they spend only bytes that really were saved

@@ -209,7 +209,11 @@ def skipped_waits(routines: Routines) -> Iterator[Diagnostic]:
     for hazard in (each for each in kinds.values() if each.ended_by):
         for routine, versions in routines.versions():
             ours, theirs = (_unguarded(routines, *each, hazard) for each in enumerate(versions))
-            if theirs - ours:
+            old, new = (Counter((w.effect, *w.defs) for w in words) for words in versions)
+            copies = Counter[object](
+                {key: count for key, count in (new - old).items() if key in ours}
+            )
+            if theirs - ours - copies:  # a copy may lack a wait where an original does
                 message = f"in {routine.title}, an instruction no longer comes after its wait"
                 place = routines.codes[AFTER].location(versions[AFTER][0])
                 yield Diagnostic("error", message, place)

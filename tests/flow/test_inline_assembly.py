@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 from support.objects import gnu_object
+from support.tools import compile_c
 
 import pysched
 from pysched.cli.main import main
 
 CASES = Path(__file__).parents[1] / "cases" / "playstation"
+BENCH = Path(__file__).parents[2] / "bench"
 POINT = (CASES / "gte-inline-asm.s").read_text()
 CLANG = "#APP\n.set push\n.set at\n.set macro\n.set reorder\n{}\n.set pop\n#NO_APP\n"
 
@@ -133,3 +135,16 @@ def test_it_holds_on_any_target():
 def test_a_call_after_a_barrier_is_proved(inline_asm, abi):
     text = (CASES / "verify-after-asm.s").read_text()
     assert "mfc0\t$5, $13\n" in schedule(text, inline_asm=inline_asm, abi=abi)
+
+
+@pytest.mark.parametrize(
+    ("name", "compiler", "level"),
+    [("mesh", "gcc", 2), ("mesh", "clang", 2), ("terrain", "gcc", 3), ("terrain", "clang", 3)],
+)
+def test_a_compiled_game_is_proved_and_faster(name, compiler, level, tmp_path):
+    flags = f"-O2 -I{BENCH / 'corpus'}" + " -fno-integrated-as" * (compiler == "clang")
+    text = compile_c("r3000a", compiler, BENCH / "playstation" / "gte" / f"{name}.c", flags)
+    result = pysched.schedule(text, target="r3000a", level=level, inline_asm=True, verify=True)
+    assert result.after.cycles < 0.97 * result.before.cycles
+    assert "#APP" not in result.text.partition("main:")[0]
+    assert pysched.check(gnu_object(tmp_path, "r3000a", result.text), target="r3000a").is_clean
