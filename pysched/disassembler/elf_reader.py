@@ -197,7 +197,9 @@ def read_executable(target: Target, machine: str, data: bytes, name: str) -> Exe
         _check_kind(file, name, target, machine)
         segments = _loaded(file, data, name)
         functions, extensions = _functions(file, segments), _extensions(target, file)
-        return Executable(name, file["e_entry"], segments, functions, extensions, file["e_flags"])
+        return Executable(
+            name, file["e_entry"], segments, functions, _files(file), extensions, file["e_flags"]
+        )
 
 
 def _check_kind(file: Any, name: str, target: Target, machine: str) -> None:
@@ -249,3 +251,17 @@ def _functions(file: Any, segments: list[Segment]) -> list[FunctionExtent]:
             end = min(address + size, limit) if size else following
             functions.append(FunctionExtent(address, end, tuple(symbol.name for symbol in symbols)))
     return functions
+
+
+def _files(file: Any) -> dict[int, str]:
+    files, source = {}, ""
+    for table in file.iter_sections("SHT_SYMTAB"):
+        for symbol in table.iter_symbols():
+            if symbol["st_info"]["type"] == "STT_FILE":  # it heads the local symbols of its file
+                source = symbol.name
+            elif (symbol["st_info"]["type"], symbol["st_info"]["bind"]) == (
+                "STT_FUNC",
+                "STB_LOCAL",
+            ):
+                files[symbol["st_value"]] = source
+    return files

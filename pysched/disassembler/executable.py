@@ -22,6 +22,7 @@ class Executable(NamedTuple):
     entry: int
     segments: list[Segment]
     functions: list[FunctionExtent]  # in address order, without overlaps
+    files: dict[int, str]  # by a local function's address: the source that it came from
     extensions: str  # a directive that switches on those that it names
     flags: int  # of its ELF header
 

@@ -59,6 +59,18 @@ class HazardMet:
     times: int
 
 
+@dataclass
+class CountedCode:
+    """A function as it ran, by which the scheduler finds its branches in the source."""
+
+    names: list[str]
+    file: str  # of a static function, if the symbol table tells
+    address: int
+    hex: str
+    runs: float  # of its first instruction
+    branches: list[list[float]]  # [taken, not taken] of each conditional one, in order
+
+
 @dataclass(kw_only=True)
 class ProfileData(Counts):
     target: str
@@ -68,4 +80,5 @@ class ProfileData(Counts):
     hazards: list[HazardMet]
     functions: list[FunctionProfile]  # those that ran, the costliest first
     stall_sites: list[StallSite]  # the costliest ones
-    branches: dict[str, list[list[int]]]  # [taken, not taken] of each conditional one, in order
+    branches: dict[str, list[list[float]]]  # those of `code`, by each name that is unique
+    code: list[CountedCode]

@@ -8,6 +8,7 @@ from typing import Any
 from pysched.analysis.causes import describe_stall
 from pysched.disassembler.executable import Executable, FunctionExtent
 from pysched.disassembler.text import text_at
+from pysched.profiling.branch_counts import branch_fields
 from pysched.profiling.profile_data import (
     CodeAddress,
     Counts,
@@ -15,7 +16,7 @@ from pysched.profiling.profile_data import (
     HazardMet,
     StallSite,
 )
-from pysched.profiling.tracer import PENALTIES, RunTracer, branch_addresses
+from pysched.profiling.tracer import PENALTIES, RunTracer
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
 
@@ -75,7 +76,7 @@ class Tally:
             "hazards": hazards,
             "functions": sorted(self.functions.values(), key=lambda function: -function.cycles),
             "stall_sites": stall_sites,
-            "branches": self._branches(),
+            **self._branches(),
         }
 
     def _totals_of(self, address: int) -> tuple[Counts, Counts]:
@@ -123,14 +124,9 @@ class Tally:
         ]
         return sorted(met, key=lambda hazard: -hazard.times)
 
-    def _branches(self) -> dict[str, list[list[int]]]:
-        """A name that several files define is left out: nobody could tell whose counts they are."""
-        image = self.places.image
-        seen = {address: [taken, count - taken] for address, _, _, count, _, taken in self.sites}
-        uses = Counter(name for function in image.functions for name in function.names)
-        branches: dict[str, list[list[int]]] = {}
-        for start, end, names in self.functions.keys() - {NAMELESS}:
-            addresses = branch_addresses(self.target, image.code(start, end), start)
-            pairs = [seen.get(address, [0, 0]) for address in addresses]
-            branches |= {name: pairs for name in names if uses[name] == 1}
-        return dict(sorted(branches.items()))
+    def _branches(self) -> dict[str, Any]:
+        runs = {address: count for address, _, _, count, _, _ in self.sites}
+        outcomes = {
+            address: (taken, count - taken) for address, _, _, count, _, taken in self.sites
+        }
+        return branch_fields(self.target, self.places.image, outcomes, runs)
