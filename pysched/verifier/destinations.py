@@ -9,6 +9,7 @@ code address.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from pysched.verifier.cells import Cells
 from pysched.verifier.routines import BEFORE, Routines
 from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.words import Word
@@ -49,12 +50,13 @@ class _Finder:
             if each.names_entry
             for key in (each.name, number)
         }
-        self.assigned: set[Symbolic] = set()  # the variables that are given a code address
+        self.cells = Cells(self.code)
         for word in self.code.words():
             is_store = word.effect and word.effect.stores and (word.symbol or not self._slot(word))
             values = _stored([word]) if is_store else []
             if any(map(self._names_code, self._words(self.origins(values)))):
-                self.assigned.update(self._places(word, is_doubtful=True))
+                for place in self._places(word, is_doubtful=True):
+                    self.cells.add(place)
 
     def sums(self) -> list[Word]:
         """Return the words that compute a destination, or add an offset as they jump."""
@@ -71,7 +73,9 @@ class _Finder:
         found += filter(self._computes, origins)
         found += filter(self._adds_other_symbol, origins)
         found += [word for word in stores if _loads(word) and self._updates(word, loads)]
-        if not any(self._names_code(word) or self._names_table(word) for word in code.words()):
+        if not self.cells and not any(
+            self._names_code(word) or self._names_table(word) for word in code.words()
+        ):
             return found
         barriers = [word for word in code.words() if word.is_barrier]
         unknown = [word for word in barriers if word.effect is None]
@@ -106,17 +110,20 @@ class _Finder:
     def _start_from_code(self, sums: list[Word], is_doubtful: bool) -> bool:
         sources = self._words(self.sources(_uses(sums), is_doubtful))
         loads = [word for word in sources if _loads(word) and not self._slot(word)]
-        if self.assigned and any(self._reads_assigned(word, is_doubtful) for word in loads):
+        places = {load: list(self._places(load, is_doubtful)) for load in loads}
+        read = (place for each in places.values() for place in each if place in self.cells)
+        # A doubtful edge takes the entries of a jump table to every case of the function.
+        if any(self.code.terms.split(place)[0].detail not in self.code.literals for place in read):
             return True
+        # Where the word that is read is not known, any word of its table may be.
         return any(map(self._names_code, sources)) or any(
             self._names_table(word)
             and (name := _named(word))
             and name.detail not in self.code.literals
-            for word in self._words(self.sources(_uses(loads), is_doubtful))
+            for word in self._words(
+                self.sources(_uses(n for n in loads if not places[n]), is_doubtful)
+            )
         )
-
-    def _reads_assigned(self, load: Word, is_doubtful: bool) -> bool:
-        return not self.assigned.isdisjoint(self._places(load, is_doubtful))
 
     def _places(self, access: Word, is_doubtful: bool) -> Iterator[Symbolic]:
         """Yield what it names, or what its pointer does with an index and at most one constant."""
@@ -125,7 +132,8 @@ class _Finder:
         if name := _named(access):
             yield name
             return
-        assert access.effect and access.effect.base is not None
+        if access.effect is None or access.effect.base is None:
+            return
         offset = sum(each.detail for each in access.immediates if each.op == "number")
         seen: dict[int, set[Use]] = defaultdict(set)
         pending: list[tuple[list[Use], int]] = [
@@ -219,6 +227,8 @@ class _Finder:
             pending.append((word, holder))
         elif self._is_copy(word):
             pending += _uses([word])
+        elif masks := self._masks(word):  # it gives its other operand, or zero
+            pending += [(word, unit) for unit in word.uses if unit != masks[0]]
         else:
             yield word
             if _loads(word) and (slot := self._slot(word)):
@@ -273,7 +283,7 @@ class _Finder:
         name = _named(word)
         if word.is_jump or not name or not word.defs:
             return False
-        reads_table = _loads(word) and self._names_table(word) and not self._loads_address(word)
+        reads_table = _loads(word) and name in self.cells and not self._loads_address(word)
         return reads_table or bool(self.code.code_named(name))
 
     def _names_table(self, word: Word) -> bool:
@@ -287,6 +297,25 @@ class _Finder:
     def _is_copy(self, word: Word) -> bool:
         result = self.code.result(word)
         return (result.args[0] if result.op == "sext" else result).op == "register"
+
+    def _masks(self, word: Word) -> list[int]:
+        """Return the operands of an `and` that were made in one step from a comparison."""
+        operands = word.uses if len(word.uses) == 2 and self.code.result(word).op == "and" else ()
+        return [
+            unit
+            for unit in operands
+            if (step := self._writer(word, unit)) and len(step.uses) == 1 and not _loads(step)
+            if (test := self._writer(step, step.uses[0]))
+            if self.code.result(test).op in _COMPARISONS
+        ]
+
+    def _writer(self, word: Word, unit: int) -> Word | None:
+        """Return what last wrote a register, if straight code leads from there to `word`."""
+        while len(earlier := self.flow.predecessors[word]) == 1 and earlier[0].next is word:
+            word = earlier[0]
+            if unit in word.defs:
+                return word
+        return None
 
     def _slot(self, access: Word) -> Holder | None:
         base = access.effect.base if access.effect else None

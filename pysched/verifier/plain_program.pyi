@@ -23,6 +23,7 @@ class Line(NamedTuple):
     reorders: bool
     modes: int
     is_inline: bool
+    size: int  # of data, in bytes; negative if that is not known
 
 class Name(NamedTuple):
     text: str

@@ -8,6 +8,8 @@ from pysched.base.registers cimport NONE
 from pysched.base.storage cimport decoded
 from pysched.program cimport program as p
 from pysched.program.program cimport Instruction, Program, Statement, parts_of, word_count
+from pysched.reader.dialect cimport dialect_of
+from pysched.reader.scanner cimport first_word
 from pysched.tables.target cimport MACROS_MODE, MAX_OPERANDS, REORDER_MODE
 
 from collections import namedtuple
@@ -15,7 +17,7 @@ from collections import namedtuple
 
 Part = namedtuple("Part", "row operands position modifier value")
 Line = namedtuple(
-    "Line", "kind section subsection text remark symbol parts values reorders modes is_inline"
+    "Line", "kind section subsection text remark symbol parts values reorders modes is_inline size"
 )
 Name = namedtuple("Name", "text line value traits")
 
@@ -72,6 +74,7 @@ cdef line_of(Program program, const Statement *statement):
     cdef const Instruction *whole
     cdef int index
     parts, values, remark = [], [], ""
+    cdef int size = statement.count if statement.kind == p.BYTES else 0
     if statement.kind == p.INSTRUCTION:
         whole = &program.instructions[statement.subject]
         for index in range(word_count(whole)):
@@ -79,6 +82,8 @@ cdef line_of(Program program, const Statement *statement):
     elif statement.kind == p.VALUES:
         for index in range(statement.subject, statement.subject + statement.count):
             values.append(value_of(program, &program.values[index]))
+        size = dialect_of(program.target).find(first_word(statement.text)).width
+        size = size * statement.count if size > 0 else NONE
     text, raw = decoded(statement.text), decoded(statement.raw)
     if "pysched:" in raw:
         mark, _, words = raw.replace(text, "", 1).partition("pysched:")
@@ -94,7 +99,7 @@ cdef line_of(Program program, const Statement *statement):
     return Line(
         kind, section.whole, section.subsection, text, remark, statement.subject, tuple(parts),
         tuple(values), bool(statement.modes & REORDER_MODE) and not p.is_raw_word(statement),
-        statement.modes & ~SLOT_MODES, bool(statement.is_inline),
+        statement.modes & ~SLOT_MODES, bool(statement.is_inline), size,
     )
 
 

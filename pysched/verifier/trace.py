@@ -293,8 +293,14 @@ class Trace:
                 self.nops.setdefault((self.events, self.word), []).append(word)
             return
         self.word, effect = word, word.effect
-        is_pinned = word.line.is_inline or word.is_watched or (word.relocation and not word.is_jump)
-        if effect is None or effect.is_barrier or is_pinned:
+        is_moved = word.relocation and effect and effect.base is not None  # to any address
+        if (
+            effect is None
+            or effect.is_barrier
+            or word.line.is_inline
+            or word.is_watched
+            or is_moved
+        ):
             self._barrier(word)
             if effect is None or effect.is_barrier:
                 return

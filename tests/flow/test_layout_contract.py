@@ -94,7 +94,7 @@ class TestLayout:
 
         assert keeps_goal(arithmetic)
         assert not keeps_goal("addi t2,t2,4")
-        if "elsewhere" not in route and "-4(t1)" not in route:  # docs/verifying.md leaves these out
+        if "elsewhere" not in route:  # docs/verifying.md leaves that out
             for step in (arithmetic, "addi t2,t2,4"):
                 text = f"f:|{route.format(step)}|{self.GOAL}"
                 assert is_proved(text, text.replace(STALL, UNSTALLED)) == (step != arithmetic)
@@ -230,6 +230,8 @@ class TestCompilerOutput:
     def test_tables_and_pointers_freeze_nothing(self, target, compiler, flags, level, source):
         text = compile_c(target, compiler, CASES / "layout" / source, f"{level} {flags}")
         assert not [each for each in restrictions(text, target).values() if "jump" in each]
+        if level == "-O2":
+            pysched.schedule(text, target=target, level=1, verify=True)
 
     @pytest.mark.parametrize("compiler", ["gcc", "clang"])
     def test_only_a_function_with_landing_pads_is_left_alone(self, compiler):
