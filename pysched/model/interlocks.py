@@ -75,14 +75,20 @@ class LoadShadow(Rule):
     """Later instructions run in the last `hides` cycles for which one of `writes` waits for memory.
 
     The wait is that of its `MemoryRegion`. Another load, or an instruction that reads or writes
-    the loaded register, waits until it is over. One of `writes` that comes directly after another
-    starts `back_to_back` cycles sooner.
+    the loaded register, waits until it is over, and so does any of `ended_by`. Directly after one
+    of `writes`, a load starts `back_to_back` cycles sooner, and one of `ended_by` a cycle sooner.
     """
 
     def __init__(
-        self, *writes: SchedWrite, hides: int, back_to_back: int = 0, feature: str = ""
+        self,
+        *writes: SchedWrite,
+        hides: int,
+        back_to_back: int = 0,
+        ended_by: Sequence[SchedWrite] = (),
+        feature: str = "",
     ) -> None:
         super().__init__(feature)
         self.writes: tuple[SchedWrite, ...] = self._some(SchedWrite, writes)
         self.hides = self._whole("hides", hides, 1, MAX_DISTANCE)
         self.back_to_back = self._whole("back_to_back", back_to_back, 0, self.hides)
+        self.ended_by: tuple[SchedWrite, ...] = self._all(SchedWrite, ended_by)

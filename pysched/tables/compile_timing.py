@@ -57,11 +57,13 @@ def compile_timings(
 def _access(op: Op, shadows: list[LoadShadow]) -> Struct:
     meaning = meaning_of(op.effect)
     shadow = next((each for each in shadows if op.write in each.writes), None)
+    loads = bool(meaning.loads) and not meaning.stores  # a partial store reads nothing
+    sooner = [each.back_to_back if loads else op.write in each.ended_by for each in shadows]
     return {
-        "loads": bool(meaning.loads) and not meaning.stores,  # a partial store reads nothing
+        "loads": loads,
         "stores": bool(meaning.stores),
         "shadow": shadow.hides if shadow else 0,
-        "back_to_back": shadow.back_to_back if shadow else 0,
+        "back_to_back": sum(sooner),
     }
 
 

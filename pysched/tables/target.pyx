@@ -219,7 +219,7 @@ cdef int load_timings(Costs *costs, Arena arena, list timings) except -1:
             timing[0] = costs.timings[count]
             count += costs.region_count
         else:
-            timing.shadow = timing.back_to_back = 0
+            timing.shadow = 0
     for index in range(count):
         timing = &costs.timings[index]
         timing.duration = max(timing.latency, timing.blocks + 1 if timing.blocks else 0)

@@ -416,7 +416,7 @@ cdef inline void obey_rules(
     cdef const ReplayRule *rule
     cdef int64_t cycle = pipeline.rules.shadow_end
     if cycle > pipeline.cycle and (
-        timing.loads or overlap(instruction.defs, pipeline.rules.loaded)
+        timing.loads or timing.back_to_back or overlap(instruction.defs, pipeline.rules.loaded)
     ):
         cycle -= timing.back_to_back if pipeline.position == pipeline.rules.after_load else 0
         not_before(answer, cycle, RULE_WAIT, target.costs.rules.load_shadow)

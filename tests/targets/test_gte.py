@@ -269,3 +269,14 @@ def test_copies_of_a_write_are_proved_where_nothing_waits():
     loop = "lw $t0,0($a0)\naddiu $a0,$a0,4\nmtc2 $t0,$9\naddiu $t1,$t1,-1\nbnez $t1,1b"
     text = f"f:\nli $t1,3\n1:\n# pysched: unroll=full\n{loop}\njr $ra\n"
     assert pysched.schedule(text, target="r3000a", level=3, verify=True).text.count("mtc2") == 3
+
+
+@pytest.mark.parametrize(("second", "cycles"), [("move $t1, $t2", 9), ("mfc2 $t1, $7", 13)])
+def test_a_read_of_the_gte_ends_the_shadow_of_a_load(second, cycles):
+    """These are Mednafen's cycles."""
+    text = f"lw $t0, 0($a0)\n{second}\n" + "addu $t3, $t4, $t4\n" * 4 + "move $t5, $t0\n"
+    once, twice = (
+        pysched.analyze(text, "r3000a", block=True, iterations=count).total_cycles
+        for count in (1, 2)
+    )
+    assert twice - once == cycles

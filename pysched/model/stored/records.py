@@ -105,6 +105,7 @@ class LoadShadowRecord(Switched):
     writes: tuple[str, ...]
     hides: int
     back_to_back: int = 0
+    ended_by: tuple[str, ...] = ()
 
 
 @dataclass(kw_only=True)
