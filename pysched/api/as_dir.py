@@ -19,15 +19,30 @@ sys.exit(main(sys.argv[1:], {!a}))
 
 
 def as_dir(
-    target: str, *, features: str = "", level: int = 2, folder: str | None = None, **scheduling: Any
+    target: str,
+    *,
+    features: str = "",
+    level: int = 2,
+    folder: str | None = None,
+    hand_written: bool = False,
+    assembler: str = "",
+    log: str = "",
+    **scheduling: Any,
 ) -> str:
-    """Write the `as` for these options, and return its folder with a slash, for `cc -B`."""
+    """Write the `as` for these options, and return its folder with a slash, for `cc -B`.
+
+    With `hand_written`, it schedules those files too. It hands what it cannot assemble on to
+    `assembler`, and adds a line to the file `log` for each input.
+    """
     assemble("", target, features=features, level=level, **scheduling)  # refuse bad options now
     path, colon, name = target.rpartition(":")
     options = {
         "target": os.path.abspath(path) + colon + name if colon else target,
         "features": features,
         "level": level,
+        "hand_written": hand_written,
+        "assembler": os.path.abspath(assembler) if os.sep in assembler else assembler,
+        "log": log and os.path.abspath(log),
         **scheduling,
     }
     if folder is None:

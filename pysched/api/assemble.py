@@ -5,18 +5,82 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
-from pysched.api.source import Source, load
+from pysched.api.source import Source, load, read_program
 from pysched.assembler.elf_writer import ElfFile
 from pysched.assembler.object_file import ObjectFile
 from pysched.assembler.steps import build_object
 from pysched.errors import AssemblyError, Diagnostic, PyschedError
 from pysched.isa.objects import ObjectFormat
+from pysched.program.program import Program
 from pysched.reader.read import read
 from pysched.tables.formats import object_format
 from pysched.tables.lookup import TargetLike, image_formats, load_target
+from pysched.tables.target import Target
 
 FORMATS = ("elf", "bin", *image_formats())
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+class Translation:
+    """One file under these flags of GNU as. If it `is_final`, no linker will see the result."""
+
+    def __init__(
+        self,
+        target: Target,
+        text: bytes,
+        name: str,
+        flags: list[str],
+        include_paths: Iterable[str | os.PathLike[str]] = (),
+        symbols: Mapping[str, int] | None = None,
+        is_final: bool = False,
+    ) -> None:
+        self.target, self.name, self.symbols, self.is_final = target, name, symbols, is_final
+        self.folders = [os.fspath(folder) for folder in include_paths]
+        self.facts = object_format(target, flags)
+        self.text = self.facts.mend(text.removeprefix(BYTE_ORDER_MARK))
+        self.flags = self.facts.implied_flags(text) + flags
+        if is_final and self.facts.small_data:
+            self.flags.insert(0, "-G0")  # unless asked to, an image does without a global pointer
+        self.preamble = [each.encode() for each in self.facts.preamble.values() if each]
+
+    def program(self) -> Program:
+        """Return the file as the scheduler sees it."""
+        return read_program(
+            self._with_preamble(), self.target, self.name, self.folders, self.symbols
+        )
+
+    def schedule(self, level: int, **options: Any) -> tuple[bytes, list[Diagnostic]]:
+        """Return text that any assembler takes with the same flags, and the warnings."""
+        from pysched.api.schedule import schedule
+
+        scheduled = schedule(
+            self._with_preamble(), target=self.target, level=level, name=self.name,
+            include_paths=self.folders, symbols=self.symbols, debug=self.facts.lists_source_lines,
+            **options,
+        )  # fmt: skip
+        text = scheduled.data
+        for directive in self.preamble:
+            before, _, after = text.partition(directive)
+            text = before + after.removeprefix(b"; ")
+        return text, scheduled.warnings
+
+    def build(self, text: bytes) -> ElfFile:
+        """Assemble `self.text`, or what scheduling made of it."""
+        format = object_format(self.target, self.flags)
+        try:
+            program = read(
+                self.target, text, self.name, self.folders, self.symbols, " ".join(format.modes),
+                format.small_data, format.expand,
+            )  # fmt: skip
+            return build_object(program, format, self.folders, self.is_final)
+        except AssemblyError:
+            if text != self.text:
+                self.build(self.text)  # the same fault, at the line where the user has it
+            raise
+
+    def _with_preamble(self) -> bytes:
+        """It goes on the first line, so that messages keep their line numbers."""
+        return b"; ".join([*self.preamble, self.text])
 
 
 def assemble(
@@ -42,41 +106,14 @@ def assemble(
     to `pysched.schedule`.
     """
     _check_options(format, base, entry, level)
-    loaded = load_target(target, features)
     words = flags.split() if isinstance(flags, str) else list(flags)
-    facts = object_format(loaded, words)
-    _check_format(facts, format)
     text, name = load(source, name)
-    folders = [os.fspath(folder) for folder in include_paths]
-    words = facts.implied_flags(text) + words
-    if format != "elf" and facts.small_data:
-        words.insert(0, "-G0")  # unless asked to, an image does not rely on the global pointer
-
-    def build(text: bytes) -> ElfFile:
-        fresh = object_format(loaded, words)
-        modes = " ".join(fresh.modes)
-        program = read(loaded, text, name, folders, symbols, modes, fresh.small_data, fresh.expand)
-        return build_object(program, fresh, folders, is_final=format != "elf")
-
-    warnings: list[Diagnostic] = []
-    if level:
-        from pysched.api.schedule import schedule
-
-        # On the first line, so that messages keep their line numbers.
-        preamble = "".join(f"{each}; " for each in facts.preamble.values() if each).encode()
-        scheduled = schedule(
-            preamble + text.removeprefix(BYTE_ORDER_MARK), target=loaded, level=level, name=name,
-            include_paths=folders, symbols=symbols, debug=facts.lists_source_lines,
-            **scheduling,
-        )  # fmt: skip
-        warnings = scheduled.warnings
-        try:
-            elf = build(scheduled.data)
-        except AssemblyError:
-            build(text)  # the same fault, at the line where the user has it
-            raise
-    else:
-        elf = build(text)
+    job = Translation(
+        load_target(target, features), text, name, words, include_paths, symbols, format != "elf"
+    )
+    _check_format(job.facts, format)
+    text, warnings = job.schedule(level, **scheduling) if level else (job.text, [])
+    elf = job.build(text)
     result = ObjectFile(elf, warnings + elf.unit.warnings)
     if format == "elf":
         result.data = bytes(elf)

@@ -69,12 +69,19 @@ def write_line_table(sections: Sections, files: FileTable, lines: LineProgram) -
         first = files.entries.get(0, entries[0] if entries else File(b"", 0, b""))
         _write_lists(sections, files.folders, [first, *entries])
     else:
-        unit.write(b"".join(folder + b"\0" for folder in files.folders[1:]) + b"\0")
+        unit.write(b"".join(_mapped(sections, each) + b"\0" for each in files.folders[1:]) + b"\0")
         unit.write(b"".join(each.name + b"\0" + leb(each.folder) + b"\0\0" for each in entries))
         unit.write(b"\0")
     unit.store_length(head)
     lines.write_program()
     unit.store_length(start)
+
+
+def _mapped(sections: Sections, folder: bytes) -> bytes:
+    for old, new in sections.unit.format.prefix_maps:
+        if folder.startswith(old):
+            return new + folder[len(old) :] or b"."  # an empty name would end its list
+    return folder
 
 
 def _write_lists(sections: Sections, folders: list[bytes], entries: list[File]) -> None:
@@ -90,7 +97,7 @@ def _write_lists(sections: Sections, folders: list[bytes], entries: list[File]) 
 
     unit.write(b"\1" + _PATH + leb(len(folders)))
     for folder in folders:
-        write_string(folder or os.getcwdb())
+        write_string(_mapped(sections, folder or os.getcwdb()))
     has_checksums = any(each.checksum for each in entries)
     columns = [_PATH, _FOLDER, _CHECKSUM][: 2 + has_checksums]
     unit.write(leb(len(columns)) + b"".join(columns) + leb(len(entries)))
@@ -122,7 +129,9 @@ def write_compile_unit(sections: Sections, files: FileTable, ranges: list[tuple[
     unit.refer(8, 4, unit.start_of(sections.named(".debug_line").index))
     unit.refer(4, 4, range_list)
     first = files.entries[min(files.entries)]
-    name = os.path.join(files.folders[first.folder], first.name)
-    unit.write(b"\0".join((name, os.getcwdb(), f"pysched {__version__}".encode(), b"")))
+    name = os.path.join(_mapped(sections, files.folders[first.folder]), first.name)
+    unit.write(
+        b"\0".join((name, _mapped(sections, os.getcwdb()), f"pysched {__version__}".encode(), b""))
+    )
     unit.write(struct.pack(order + "H", _ASSEMBLY))
     unit.store_length(start)

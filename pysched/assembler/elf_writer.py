@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from pysched.assembler.encode import Walker
 from pysched.assembler.relocations import Relocator
-from pysched.assembler.sections import GROUPED, NO_BITS, SectionHeader, Sections
+from pysched.assembler.sections import ALLOCATED, GROUPED, NO_BITS, SectionHeader, Sections
 
 _SYMBOLS, _STRINGS, _RELA, _REL, _GROUP, _LARGE_NUMBERS = 2, 3, 4, 9, 17, 18
 _NAMES_SECTION = 0x40  # the flag for a section whose `info` is another
+_COMPRESSED, _ZLIB = 0x800, 1
 _MOST_SECTIONS = 0xFF00
 
 
@@ -95,9 +96,11 @@ class ElfFile:
             name, flags, number = section.name, section.flags, self.numbers[section.index]
             size, alignment = self.unit.measure(section.index)
             link = 0 if section.link is None else self.numbers[self.unit.section_of(section.link)]
-            yield _Listed(
+            listed = _Listed(
                 name, section.type, data, alignment, section.entry_size, link, 0, flags, size
             )
+            is_debug = name.startswith(".debug_") and not flags & ALLOCATED
+            yield self._compressed(listed) if is_debug and self.format.compresses_debug else listed
             if records := self.relocations[section.index]:
                 name, flags = prefix + name, _NAMES_SECTION | flags & GROUPED
                 yield _Listed(name, kind, records, word, entry * word, table, number, flags)
@@ -107,6 +110,16 @@ class ElfFile:
         yield _Listed(".strtab", _STRINGS, self.names)
         if self.large_numbers:
             yield _Listed(".symtab_shndx", _LARGE_NUMBERS, self.large_numbers, 4, 4, table)
+
+    def _compressed(self, section: _Listed) -> _Listed:
+        import zlib
+
+        layout = self.order + ("I4xQQ" if self.word == 8 else "III")
+        data = struct.pack(layout, _ZLIB, len(section.data), section.alignment)
+        data += zlib.compress(section.data)
+        if len(data) >= len(section.data):
+            return section
+        return section._replace(data=data, alignment=self.word, flags=section.flags | _COMPRESSED)
 
     def _members(self, members: list[SectionHeader]) -> bytes:
         words = [int(members[0].is_comdat)]

@@ -35,6 +35,7 @@ def _file_bytes(unit: Assembly, operands: str) -> bytes:
     path = next(filter(os.path.isfile, (os.path.join(each, name) for each in folders)), None)
     if path is None:
         raise unit.error(f"cannot find `{name}`; add its folder with -I")
+    unit.embedded.append(path)
     size = os.path.getsize(path)
     if skip < 0 or count < 0 or skip + count > size:
         raise unit.error(f"{path} has only {size} bytes")

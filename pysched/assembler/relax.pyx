@@ -138,6 +138,7 @@ cdef list render(Assembly unit):
         section = &unit.sections[index]
         rounding = min(section.alignment, <int64_t>unit.format.largest_rounding)
         rounding = section.alignment if section.flags & u.EXECUTABLE else rounding
+        rounding = rounding if unit.format.pads_sections else 1
         section.padded_size = (section.size + rounding - 1) & -rounding
         total += 0 if section.type == u.NO_BITS else section.padded_size
         if total > u.LARGEST_OUTPUT:

@@ -117,6 +117,7 @@ cdef class Assembly:
     cdef readonly object format   # the pysched.isa.objects.ObjectFormat
     cdef readonly list warnings
     cdef public list include_paths
+    cdef readonly list embedded   # the paths that `.incbin` read
     cdef public int32_t frame_section  # the one whose distances never change in the linker
     cdef public object zeros_for  # gives the section for a local common symbol of some size
     cdef Target target
@@ -125,6 +126,7 @@ cdef class Assembly:
     cdef int32_t statement        # the one that errors point at
     cdef int64_t stored           # bytes in all streams
     cdef bint is_big_endian, has_addends, linker_relaxes, marks_code
+    cdef bint keeps_locals, strips_absolute
     cdef int low_bits, branch_bias, nop_size
     cdef uint64_t nops[9]         # by size
     cdef uint32_t nop_sizes       # one bit each

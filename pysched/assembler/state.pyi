@@ -10,6 +10,7 @@ class Assembly:
     format: ObjectFormat
     warnings: list[Diagnostic]
     include_paths: list[str]
+    embedded: list[str]
     zeros_for: Callable[[int], int] | None
     frame_section: int
     stream: int

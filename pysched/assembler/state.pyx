@@ -28,7 +28,8 @@ cdef class Assembly:
     def __init__(self, Program program, format, bint may_relax):
         self.program, self.target, self.format = program, program.target, format
         self.parser, self.letters = Parser(program), Buffer()
-        self.warnings = []
+        self.warnings, self.embedded = [], []
+        self.keeps_locals, self.strips_absolute = format.keeps_locals, format.strips_absolute
         self.statement = self.dialect = self.frame_section = NONE
         self.is_big_endian, self.has_addends = format.is_big_endian, format.has_addends
         self.linker_relaxes = format.linker_relaxes

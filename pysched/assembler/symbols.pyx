@@ -186,11 +186,13 @@ cdef int describe(Assembly unit, Dialect dialect, int32_t symbol, Listed *listed
     cdef const SymbolEntry *entry = &unit.entries[symbol]
     cdef Expr value = u.symbol_plus(symbol, 0)
     cdef SymbolSum total
+    cdef bint is_named_local = dialect.is_local(source.name) and entry.previous == 0
     if not entry.is_relocated:
-        if source.flags & (p.TEMPORARY | p.GLOBAL) == p.TEMPORARY or entry.is_weak_alias:
+        if entry.is_weak_alias:
             return False
-        if dialect.is_local(source.name) and not source.flags & p.GLOBAL and entry.previous == 0:
-            return False
+        if (source.flags & p.TEMPORARY or is_named_local) and not source.flags & p.GLOBAL:
+            if not (unit.keeps_locals and is_named_local and not equals(source.name, ".L0 ")):
+                return False
         if source.flags & p.REASSIGNED and unit.program.symbol_names.find(source.name) != symbol:
             return False
     unit.statement = source.statement
@@ -207,6 +209,9 @@ cdef int describe(Assembly unit, Dialect dialect, int32_t symbol, Listed *listed
     listed.section = locate(unit, symbol, &listed.value)
     if listed.section == u.UNDEFINED and not entry.is_relocated:
         if source.flags & p.WEAK or not (entry.is_declared or source.flags & p.GLOBAL):
+            return False
+    if listed.section == u.ABSOLUTE and unit.strips_absolute and not entry.is_relocated:
+        if not source.flags & p.GLOBAL:
             return False
     unit.ignores_cuts = True  # the linker corrects sizes
     inherit(unit, symbol, listed)

@@ -19,6 +19,16 @@ def configure(parser: ArgumentParser) -> None:
         help="the level of `pysched schedule`; 0 only assembles; default: 2",
     )  # fmt: skip
     parser.add_argument("--folder", help="default: one under ~/.cache/pysched")
+    parser.add_argument(
+        "--hand-written", action="store_true", help="also schedule files that no compiler wrote"
+    )
+    parser.add_argument(
+        "--assembler", default="", metavar="PROGRAM",
+        help="the GNU as for what pysched cannot assemble; default: the compiler's own",
+    )  # fmt: skip
+    parser.add_argument(
+        "--log", default="", metavar="FILE", help="add a line for each file: what became of it"
+    )
     add_scheduling_options(parser)
 
 
@@ -28,6 +38,9 @@ def run(arguments: Namespace) -> int:
         features=arguments.features,
         level=arguments.level,
         folder=arguments.folder,
+        hand_written=arguments.hand_written,
+        assembler=arguments.assembler,
+        log=arguments.log,
         **scheduling_options(arguments),
     )
     print(folder)

@@ -6,6 +6,7 @@ from pysched.errors import Diagnostic, Location
 from pysched.flow.graph import Graph
 from pysched.flow.hazards import (
     find_hazards,
+    is_reordered,
     lacked_instructions,
     may_be_meant,
     misplaced_in_slots,
@@ -49,11 +50,14 @@ class Finding(NamedTuple):
         return Diagnostic(severity, self.message, self.first.location, notes, help)
 
 
-def hazard_findings(graph: Graph) -> list[Finding]:
+def hazard_findings(graph: Graph, in_reorder_mode: bool = True) -> list[Finding]:
+    """Those `in_reorder_mode` are left by GNU as, and closed by our own assembler."""
     program = graph.program
     findings, meant = [], meant_hazards(graph)
     for first, second, index, distance, leaves in find_hazards(graph):
         rule = program.target.model.hazards[index]
+        if not in_reorder_mode and is_reordered(graph, first):
+            continue
         if rule.precaution or (
             (first, rule.name) in meant and share_function(graph, first, second)
         ):

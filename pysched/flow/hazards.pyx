@@ -229,6 +229,10 @@ def share_function(Graph graph, int one, int other):
     )
 
 
+def is_reordered(Graph graph, int number):
+    return graph.program.instructions[number].modes & t.REORDER_MODE != 0
+
+
 def may_be_meant(Graph graph, int number):
     """Whether a person placed this instruction, in a mode where the assembler adds nothing."""
     cdef const Instruction *instruction = &graph.program.instructions[number]

@@ -16,7 +16,7 @@ from pysched.flow.promises import (
 from pysched.program.program import Program
 
 MEMORY_MODELS = ("ordered", "plain", "noalias")
-_WORDS = ["abi", "scratch", "reserve", "memory", "pin", "unpin", "unroll", "inline-asm", "hazard"]
+_WORDS = "abi scratch reserve memory pin unpin unroll inline-asm hazard schedule".split()
 _SWITCHES = ("abi", "inline-asm")
 
 
@@ -49,7 +49,7 @@ def apply_promises(graph: Graph, promises: Promises) -> dict[int, str]:
             pinned_from = statement if word == "pin" else None
         elif word == "unroll":
             unrolls[statement] = value
-        else:
+        elif word != "schedule":  # which is for the drop-in `as`
             _apply_pragma(graph, statement, word, value)
     if pinned_from is not None:
         pin_statements(graph, pinned_from, graph.program.statement_count)

@@ -88,6 +88,7 @@ class ObjectFormat:
     stack_register = return_register = 0
     frame_version = 1
     frame_encoding = 0x1B  # of a function's address in .eh_frame: four bytes, from there
+    assemblers: Sequence[str] = ()  # patterns for the names of GNU as, the likeliest first
 
     def __init__(self, target: Any) -> None:
         self.target = target
@@ -100,6 +101,11 @@ class ObjectFormat:
         self.lists_source_lines = False  # of the assembly itself, if it has no `.loc`
         self.stack_flags: int | None = None  # of .note.GNU-stack, if a flag asks for it
         self.effort = 2  # see `Manner` in gas_reorder.pxd
+        self.keeps_locals = False  # such as `.L5`, in the symbol table
+        self.strips_absolute = False  # local symbols that are plain numbers
+        self.pads_sections = True
+        self.compresses_debug = False
+        self.prefix_maps: list[tuple[bytes, bytes]] = []  # for the folders in debug data
         self.elf_flags = 0
 
     def mode(self, name: str) -> int:
@@ -121,6 +127,14 @@ class ObjectFormat:
         `notes` are its attribute sections, and the names of its mapping symbols.
         """
         return ""
+
+    def unsaid_flags(self, flags: Sequence[str]) -> list[str]:
+        """Return what GNU as needs beside `flags`, if its own defaults are another processor's."""
+        return []
+
+    def mend(self, source: bytes) -> bytes:
+        """Replace, line for line, what a compiler emits although the processor lacks it."""
+        return source
 
     def refuse_flag(self, flag: str, reason: str) -> PyschedError:
         return PyschedError(f"cannot honour {flag}: {reason}")

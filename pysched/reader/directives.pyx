@@ -77,8 +77,10 @@ cdef class Directives:
             elif contains(operands, "object") or contains(operands, "OBJECT"):
                 self.program.flag_symbol(statement.subject, p.OBJECT)
         elif action == d.IDENTIFY:
-            if starts_with(operands, '"GCC: ') or contains(operands, "clang version"):
-                self.program.is_compiler_output = True
+            self.program.is_compiler_output |= (
+                starts_with(operands, '"GCC: ') or contains(operands, "clang version")
+                or starts_with(operands, '"rustc version')
+            )
         elif action == d.RELOCATE:
             read_relocation(self)
         elif action == d.UNLISTED:

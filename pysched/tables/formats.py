@@ -1,5 +1,6 @@
 """Finding a target's object format."""
 
+import os
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
@@ -7,6 +8,22 @@ from typing import Any
 from pysched.errors import PyschedError
 from pysched.isa.objects import ObjectFormat
 from pysched.tables.target import Target
+
+_SETTINGS = {
+    "--noexecstack": ("stack_flags", 0),
+    "--execstack": ("stack_flags", 4),
+    "-L": ("keeps_locals", True),
+    "--keep-locals": ("keeps_locals", True),
+    "--strip-local-absolute": ("strips_absolute", True),
+    "-no-pad-sections": ("pads_sections", False),
+    "--no-pad-sections": ("pads_sections", False),
+    "-gz": ("compresses_debug", True),
+    "--compress-debug-sections": ("compresses_debug", True),
+    "--compress-debug-sections=zlib": ("compresses_debug", True),
+    "--compress-debug-sections=zlib-gabi": ("compresses_debug", True),
+    "--compress-debug-sections=none": ("compresses_debug", False),
+    "--nocompress-debug-sections": ("compresses_debug", False),
+}
 
 
 def object_format(target: Target, flags: Iterable[str] = ()) -> ObjectFormat:
@@ -23,8 +40,11 @@ def object_format(target: Target, flags: Iterable[str] = ()) -> ObjectFormat:
             format.dwarf_version, format.lists_source_lines = max(int(flag[-1]), 3), True
         elif flag in ("-g", "-g0", "-g1", "-g2", "-g3", "--gdwarf2", "--gen-debug"):
             format.lists_source_lines = flag != "-g0"
-        elif flag in ("--noexecstack", "--execstack"):
-            format.stack_flags = 4 * (flag == "--execstack")
+        elif flag in _SETTINGS:
+            setattr(format, *_SETTINGS[flag])
+        elif flag.startswith("--debug-prefix-map=") and flag.count("=") > 1:
+            _, old, new = os.fsencode(flag).split(b"=", 2)
+            format.prefix_maps.insert(0, (old, new))
         elif not format.take_flag(flag) and not flag.startswith("-O"):
             raise format.refuse_flag(flag, f"it is not a flag for {target.name}")
     return format

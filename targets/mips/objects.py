@@ -1,6 +1,7 @@
 """MIPS I in ELF files, under the o32 ABI."""
 
 import struct
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from pysched import Target
@@ -18,10 +19,15 @@ _FLOATS = {"soft": "soft", "hard": "soft", "single": "single", "double": "single
 _TAGS = {"Tag_GNU_MIPS_ABI_FP": 4, "Tag_GNU_MIPS_ABI_MSA": 8}
 _HARMLESS_FLAGS = """-32 -mabi=32 -mabi=o32 -mips1 -mfp32 -mgp32 -mno-mips16 -no-mips16 -mnan=legacy
     -mno-micromips -mno-odd-spreg -mno-mdebug -no-mdebug -msym32 -mno-sym32 --break --no-trap
-    -mno-relax-branch --no-relax-branch -mno-branch-likely"""
+    -mno-relax-branch --no-relax-branch -mno-branch-likely -mno-mt -mno-dsp -mno-dspr2 -mno-dspr3
+    -mno-mcu -mno-msa -mno-xpa -mno-virt -mno-crc -mno-ginv -mno-eva -mno-smartmips -mno-mips16e2
+    -no-mips3d -no-mdmx -mno-insn32 -minsn32 -mno-loongson-mmi -mno-loongson-cam -mno-loongson-ext
+    -mno-loongson-ext2 -no-m3900 -no-m4010 -no-m4100 -no-m4650 -mno-ignore-branch-isa
+    -no-trap -construct-floats --construct-floats"""
 _HARMLESS_OPTIONS = """mips0 mips1 nomips16 nomicromips nooddspreg oddspreg fp=32 gp=32 fp=default
     gp=default arch=default softfloat hardfloat singlefloat doublefloat bopt nobopt sym32 nosym32
-    move novolatile autoextend noautoextend insn32 noinsn32 nodsp nodspr2 nomt nomsa nomips3d"""
+    autoextend noautoextend insn32 noinsn32 nodsp nodspr2 nodspr3 nomt nomsa nomips3d nomdmx nomcu
+    noeva novirt noxpa nocrc noginv nosmartmips move novolatile"""
 # These mean nothing under o32, or give no code where the reader found none.
 _SILENT = (".insn", ".cpload", ".cprestore", ".cpadd", ".cpsetup", ".cpreturn", ".cplocal")
 _JUMP = Relocation("R_MIPS_26", 4, "", FAR)
@@ -90,6 +96,7 @@ class O32(ObjectFormat):
     frame_encoding = 0x0B
     frame_registers: ClassVar = {name: 32 + n for name, n in FPR.numbers.items()} | GPR.numbers
     stack_register, return_register = 29, 31
+    assemblers = ("mipsel-*-elf-as", "mipsel-*-as")
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -137,6 +144,17 @@ class O32(ObjectFormat):
         signs = b"%gp_rel", b".sdata", b".sbss", b".extern"
         is_compiled = b"\t.ident\t" in source
         return ["-G0"] if is_compiled and not any(sign in source for sign in signs) else []
+
+    def unsaid_flags(self, flags: Sequence[str]) -> list[str]:
+        is_said = any(flag.startswith(("-march", "-mips")) for flag in flags)
+        return [] if is_said else ["-march=r3000"]
+
+    def mend(self, source: bytes) -> bytes:
+        if b"\tteq\t" not in source:
+            return source
+        from pysched.targets.mips.division_checks import as_branches
+
+        return as_branches(source)
 
     def expand(self, mnemonic: str, operands: str, serial: int, modes: int) -> str:
         if mnemonic not in ("li.s", "li.d"):

@@ -1,7 +1,7 @@
 """RISC-V in ELF files."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import ClassVar
 
@@ -102,6 +102,7 @@ class RiscVElf(ObjectFormat):
     )
     stack_register, return_register = 2, 1
     frame_version = 3
+    assemblers = ("riscv*-elf-as", "riscv*-as")
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -162,6 +163,10 @@ class RiscVElf(ObjectFormat):
             return ""
         extensions = architecture.with_usual(names | self.extensions.keys() - {*"fd"})
         return f".option arch, {architecture.spell(self.bits, extensions)}"
+
+    def unsaid_flags(self, flags: Sequence[str]) -> list[str]:
+        is_said = any(flag.startswith("-march") for flag in flags)
+        return [] if is_said else [f"-march={self._spelt()}"]
 
     def start(self, sections: ObjectWriter) -> None:
         self.first_extensions = self.extensions

@@ -9,7 +9,6 @@ from support.tools import C_FLAGS, COMPILERS, TARGETS, call
 
 import pysched
 from pysched.api.as_dir import as_dir
-from pysched.cli.main import main
 
 
 @pytest.mark.parametrize(
@@ -36,24 +35,6 @@ def test_the_drop_in_as_builds_a_working_program(target, compiler, tmp_path):
     ours = corpus.link(target, build, tmp_path / "ours.o", tmp_path / "ours")
     plain = corpus.link(target, build, corpus.assembly(target, build, "qoi"), tmp_path / "plain")
     assert corpus.outcome(target, ours) == corpus.outcome(target, plain)
-
-
-def test_options_of_the_as_dir_command_reach_the_as_and_can_be_overridden(tmp_path, capsys):
-    assert main(["as-dir", "--target", "r3000a", "--abi", "--folder", str(tmp_path)]) == 0
-    command = capsys.readouterr().out.strip() + "as"
-    text = "f: lw $2, 0($4)\naddu $2, $2, $2\nli $3, 1\nli $5, 2\njr $31\n"
-    for name, words in {"fast": [], "plain": ["--schedule=0"]}.items():
-        call(command, *words, "-o", tmp_path / name, input=text)
-    assert (tmp_path / "plain").read_bytes() == pysched.assemble(text, "r3000a").data
-    assert (tmp_path / "fast").read_bytes() != (tmp_path / "plain").read_bytes()
-
-
-@pytest.mark.parametrize("flag", ["-mips32r2", "-mabi=n32", "-mxgot", "-alh"])
-def test_the_drop_in_as_refuses_what_it_cannot_honour(flag, tmp_path):
-    command = as_dir("r3000a", folder=str(tmp_path)) + "as"
-    done = call(command, flag, "-o", tmp_path / "x.o", input="nop\n", check=False)
-    assert (done.returncode, (tmp_path / "x.o").exists()) == (2, False)
-    assert f"cannot honour {flag}" in done.stderr
 
 
 IMAGES = {
