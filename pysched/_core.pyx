@@ -283,6 +283,8 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
     cdef int32_t other, delay, latency = dag.target.costs.timings[first.timing].latency
     cdef uint32_t effects = first.flags & EFFECTS or has(&first.defs, dag.target.abi.stack_pointer)
     cdef uint64_t ends = dag.target.rows[first.row].ends
+    cdef uint64_t waived = ends & earlier_waits(dag, index) if ends else 0
+    cdef Instruction unguarded
     cdef Dependence kind
     node.successors = 0
     node.height = latency + (index == dag.jump)
@@ -297,7 +299,12 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
             continue
         if node.passes[1] == other or later.passes[0] == index:
             continue
-        kind = dependence(dag.target, memory, first, later.instruction)
+        if waived & later.instruction.closes:
+            unguarded = later.instruction[0]
+            unguarded.closes &= ~waived
+            kind = dependence(dag.target, memory, first, &unguarded)
+        else:
+            kind = dependence(dag.target, memory, first, later.instruction)
         if kind == MEMORY_ORDER and are_apart(dag.target, node, later):
             kind = (
                 FALSE_DEPENDENCE if overlap(unite(first.uses, first.defs), later.instruction.defs)
@@ -312,6 +319,18 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
         node.successors |= <uint64_t>1 << (other - index - 1)
         node.height = max(node.height, delay + later.height)
         later.predecessor_count += 1
+
+
+cdef uint64_t earlier_waits(Dag dag, int32_t index) noexcept nogil:
+    """Return the hazards of unknown code that are over by then: the first wait is enough."""
+    cdef const Instruction *earlier
+    cdef uint64_t ended = 0
+    for index in range(index - 1, max(index - WINDOW, -1), -1):
+        earlier = dag.nodes[index].instruction
+        if earlier.flags & t.PINNED:
+            break
+        ended |= dag.target.rows[earlier.row].ends
+    return ended
 
 
 cdef inline bint are_apart(

@@ -36,7 +36,8 @@ class R3000A(WithGte, name="r3000a"):
     @MemoryRegion(0x1F80_1000, 8 << 10, load=5, cached=False, feature="slow-loads")
     class Devices: ...
 
-    @LoadShadow(W.Load, hides=5, back_to_back=2, ended_by=[W.FromCop2], feature="slow-loads")
+    @LoadShadow(W.Load, hides=5, back_to_back=2, ended_by=[W.FromCop2, *W.GTE.values()],
+                feature="slow-loads")
     class MemoryBus: ...
 
     @ReadAdvance(R.Merge, cycles=2, after=[W.Load], feature="slow-loads")

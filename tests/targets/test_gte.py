@@ -280,3 +280,10 @@ def test_a_read_of_the_gte_ends_the_shadow_of_a_load(second, cycles):
         for count in (1, 2)
     )
     assert twice - once == cycles
+
+
+def test_a_write_passes_a_wait_but_not_the_first():
+    """Unknown code may have left a command running, and the first read waits for that."""
+    source = "f: mfc2 $t0, $7\nmfc2 $t1, $24\nmtc2 $a0, $9\nsqr\njr $ra\n"
+    order = re.findall(r"m[ft]c2 \S+", pysched.schedule(source, target="r3000a", verify=True).text)
+    assert order == ["mfc2 $t0,", "mtc2 $a0,", "mfc2 $t1,"]
