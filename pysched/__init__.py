@@ -22,7 +22,8 @@ _HOMES = {
     "kernel": "Kernel",
     "kernel.machine": "model_banks",
     "errors": "AssemblyError Diagnostic Location ModelError PyschedError VerificationError",
-    "model": "Feature Hazard InOrderWriteback OverwriteInterlock ProcResource Processor "
+    "model": "BranchCost BranchPredictor DataCache Feature Hazard InOrderWriteback "
+    "InstructionCache JumpCost LoadShadow MemoryRegion OverwriteInterlock ProcResource Processor "
     "ReadAdvance Replay WritePort WriteRes",
     "tables.lookup": "list_targets load_target",
     "tables.target": "Target",

@@ -20,9 +20,16 @@ from pysched.errors import PyschedError as PyschedError
 from pysched.errors import VerificationError as VerificationError
 from pysched.kernel import Kernel as Kernel
 from pysched.kernel.machine import model_banks as model_banks
+from pysched.model import BranchCost as BranchCost
+from pysched.model import BranchPredictor as BranchPredictor
+from pysched.model import DataCache as DataCache
 from pysched.model import Feature as Feature
 from pysched.model import Hazard as Hazard
 from pysched.model import InOrderWriteback as InOrderWriteback
+from pysched.model import InstructionCache as InstructionCache
+from pysched.model import JumpCost as JumpCost
+from pysched.model import LoadShadow as LoadShadow
+from pysched.model import MemoryRegion as MemoryRegion
 from pysched.model import OverwriteInterlock as OverwriteInterlock
 from pysched.model import Processor as Processor
 from pysched.model import ProcResource as ProcResource

@@ -9,6 +9,7 @@ BUILT_IN = {
     "rocket-rv64": "pysched.targets.riscv.rocket:RocketRV64",
     "sifive-u74": "pysched.targets.riscv.sifive:SiFiveU74",
     "vexriscv": "pysched.targets.riscv.vexriscv:VexRiscv",
+    "vexriscv-lite": "pysched.targets.riscv.vexriscv:VexRiscvLite",
 }
 
 # Executables that are not ELF: the bytes that one starts with, its suffix, and a module that has

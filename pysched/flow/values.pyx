@@ -166,22 +166,23 @@ cdef Range extreme_timings(
 ) noexcept nogil:
     """Return the fastest and the slowest.
 
-    Predicates are taken to turn on magnitudes, so the ends and what is nearest zero decide.
+    Timings are taken to turn on magnitudes, so the ends, what is nearest zero, and operands that
+    are equal decide.
     """
-    cdef int64_t firsts[4]
+    cdef int64_t firsts[5]
     cdef int64_t seconds[4]
     cdef const t.Timing *timings = graph.target.costs.timings
     cdef int a, b, timing
     cdef Range found = Range(NONE, NONE)
     firsts[:] = [
         first.low, first.high, min(max(0, first.low), first.high),
-        min(max(-1, first.low), first.high)
+        min(max(-1, first.low), first.high), min(max(second.high, first.low), first.high)
     ]
     seconds[:] = [
         second.low, second.high, min(max(0, second.low), second.high),
         min(max(1, second.low), second.high)
     ]
-    for a in range(4):
+    for a in range(5):
         for b in range(4):
             timing = timing_for(graph.target, instruction, firsts[a], seconds[b])
             if found.low == NONE or timings[timing].latency < timings[found.low].latency:

@@ -11,7 +11,7 @@ cdef inline int jump_cost(
     cdef const ControlCosts *costs = &target.costs.control
     if jump.flags & CONDITIONAL:
         return costs.backward[not is_taken] if is_backward else costs.forward[not is_taken]
-    if jump.flags & INDIRECT:
+    if target.rows[jump.row].flags & INDIRECT:  # also a macro that puts a label into a register
         return costs.returns if jump.flags & RETURNS else costs.indirect
     return costs.call if jump.flags & CALLS else costs.jump
 

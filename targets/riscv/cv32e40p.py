@@ -19,6 +19,14 @@ class CV32E40P(RiscV, isa=RV32, name="cv32e40p", complete_model=False, features=
     class MultiplyHigh: ...
     @WriteRes(W.IDiv, W.IRem, latency="3 + clz(second)", assume=27, blocks="latency - 1")
     class Divide: ...
+    @WriteRes(W.IDiv, W.IRem, only=["div", "rem"], assume=27, blocks="latency - 1",
+              latency="3 + clz(second) if second >= 0 else 2 + clz(~second)")
+    class SignedDivide: ...
+    @WriteRes(W.Jalr, latency=1)
+    class JumpThroughRegister: ...
+    @WriteRes(W.Jalr, only=["jalr"], when="immediate != 0", blocks=1)
+    class FarCall:
+        """The `jalr` of a `call` overwrites its own operand, and waits a cycle for that."""
 
     @ReadAdvance(R.Jalr, cycles=-1)
     class JumpAddress:

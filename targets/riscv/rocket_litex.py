@@ -24,16 +24,14 @@ FLOATING = (*SINGLE, *DOUBLE, *MOVES, *TO_INTEGER, W.FDiv32, W.FDiv64, W.FSqrt32
             W.FLD32, W.FLD64, W.FST32, W.FST64)
 WIDE_LOADS = (W.LDW, W.LDD, W.AtomicW, W.AtomicD, W.AtomicLDW, W.AtomicLDD)
 
-# Each kind of division, with the magnitude of an operand as the divider sees it.
-DIVISIONS = (
-    (64, (W.IDiv, W.IRem),     ("divu", "remu"),   "{0}"),
-    (64, (W.IDiv, W.IRem),     ("div", "rem"),     "({0} if {0} >= 0 else -{0})"),
-    (32, (W.IDiv32, W.IRem32), ("divuw", "remuw"), "zext({0}, 32)"),
-    (32, (W.IDiv32, W.IRem32), ("divw", "remw"),   "zext({0} if sext({0}, 32) >= 0 else -{0}, 32)"),
-)
-# Quotients of up to so many bits, and the mean cycles of those since the step before.
-QUOTIENTS = {1: 5, 3: 7, 5: 9, 8: 11, 12: 15, 16: 19, 20: 23, 24: 27, 28: 31, 32: 35, 40: 41,
-             48: 49, 56: 57}
+# Each kind of division: an operand's magnitude, whether it is negative, and the latency to assume.
+DIVISIONS = {
+    ("divu", "remu"):   ("{0}", "0", 35),
+    ("div", "rem"):     ("({0} if {0} >= 0 else -{0})", "(first < 0)", 35),
+    ("divuw", "remuw"): ("zext({0}, 32)", "0", 19),
+    ("divw", "remw"):   ("zext({0} if sext({0}, 32) >= 0 else -{0}, 32)", "(first >> 31 & 1)", 19),
+}
+DIVIDES = (W.IDiv, W.IRem, W.IDiv32, W.IRem32)
 
 
 class RocketLitex(RiscV, isa=RV64, name="rocket-litex", load_latency=2, mispredict_penalty=3):
@@ -62,42 +60,31 @@ class RocketLitex(RiscV, isa=RV64, name="rocket-litex", load_latency=2, mispredi
     @WriteRes(W.FDiv64, latency=58)
     class DoubleDivide: ...
 
-    # A multiplication takes a cycle for each byte of rs1. Unknown values get the middle.
-    for size in range(1, 7):
-        @WriteRes(W.IMul, when=f"ufits(first, {8 * size})", usual=size == 4,
-                  latency=3 + size, holds={MulDiv: 3 + size})
-        class ShortMultiply: ...
-    for size in range(1, 3):
-        @WriteRes(W.IMul32, when=f"ufits(zext(first, 32), {8 * size})", usual=size == 2,
-                  latency=3 + size, holds={MulDiv: 3 + size})
-        class ShortMultiplyWord: ...
-    @WriteRes(W.IMul, latency=10, holds={MulDiv: 10})
-    class Multiply: ...
+    @WriteRes(W.IMul, latency="11 - (clz(first | 1) >> 3) - (clz(first) < 8)", assume=7,
+              holds={MulDiv: "latency"})
+    class Multiply:
+        """A cycle for each byte of rs1."""
     @WriteRes(W.IMul, only=["mulh", "mulhsu", "mulhu"], latency=10, holds={MulDiv: 10})
     class MultiplyHigh: ...
-    @WriteRes(W.IMul32, latency=6, holds={MulDiv: 6})
+    @WriteRes(W.IMul32, latency="4 + (zext(first, 32) > 255) + (zext(first, 32) > 65535)",
+              assume=5, holds={MulDiv: "latency"})
     class MultiplyWord: ...
 
-    # A division takes a cycle for each bit of the quotient, unless the dividend is the shorter.
-    for width, writes, mnemonics, magnitude in DIVISIONS:
-        a, b = magnitude.format("first"), magnitude.format("second")
-        @WriteRes(*writes, only=mnemonics, when=f"ltu({a} | 1, {b} & ~({a} | 1))",
-                  latency=67, holds={MulDiv: 67})
-        class ShortDividend: ...
-        for bits, cycles in QUOTIENTS.items():
-            if bits <= width:
-                @WriteRes(*writes, only=mnemonics, when=f"ufits(divu({a}, {b}), {bits})",
-                          usual=bits == width // 2, latency=cycles, holds={MulDiv: cycles})
-                class ShortQuotient: ...
-    @WriteRes(W.IDiv, W.IRem, W.IDiv32, W.IRem32, latency=67, holds={MulDiv: 67})
-    class Divide: ...
+    @WriteRes(*DIVIDES, latency=67, holds={MulDiv: 67})
+    class FullDivide: ...
+    for mnemonics, (magnitude, is_negative, usual) in DIVISIONS.items():
+        a, b = f"clz({magnitude.format('first')} | 1)", f"clz({magnitude.format('second')})"
+        @WriteRes(*DIVIDES, only=mnemonics, assume=usual, holds={MulDiv: "latency"},
+                  latency=f"5 + {b} - {a} + 2 * {is_negative} if {a} <= {b} and {b} < 64 else 67")
+        class Divide:
+            """A cycle for each bit of the quotient, unless the dividend is the shorter."""
 
     @BranchPredictor(penalty=3, counters=512, counter_bits=1, history=8, targets=28,
                      target_miss=1, return_stack=6)
     class Predictor: ...
-    @InstructionCache(size=16 << 10, line=64, ways=4, miss=25)
+    @InstructionCache(size=16 << 10, line=64, ways=4, miss=19)
     class CodeCache: ...
-    @DataCache(size=16 << 10, line=64, ways=4, miss=25, write_allocate=True, write_back=10)
+    @DataCache(size=16 << 10, line=64, ways=4, miss=14, write_allocate=True, write_back=18)
     class WriteBack: ...
 
     @OverwriteInterlock()

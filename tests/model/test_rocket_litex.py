@@ -34,10 +34,10 @@ def test_multiplications_by_the_first_operand(first, recorded):
      ((1 << 20, 7), [23, 23, 23, 23]), ((1 << 62, 1), [67, 67, 5, 5]),
      ((-100, 7), [11, 66, 11, 34]), ((5, 0), [67, 67, 67, 67])],
 )  # fmt: skip
-def test_divisions_come_within_two_cycles(values, recorded):
+def test_divisions_by_the_length_of_the_quotient(values, recorded):
     pipeline, ops = Pipeline("rocket-litex"), ("div", "divu", "divw", "remuw")
     ours = [pipeline.peek(f"{op} t0,a0,a1", values).ready for op in ops]
-    assert ours == pytest.approx(recorded, abs=2)
+    assert ours == recorded
 
 
 def test_floating_point_work_is_replayed_behind_a_division():
