@@ -25,7 +25,13 @@ cdef int spread_registers(Context ctx, int32_t index, int variants) except -1 no
         rename_apart(ctx.editor, index) and ctx.reschedule(index, variants)
         and gained(ctx.editor, mark)
     ):
+        mark = mark_of(ctx.editor)
         restore_names(ctx.editor, index)
+        if ctx.graph.target.costs.has_rules:  # under which overwriting a register may wait
+            ctx.cost.take_out(index)
+            ctx.cost.refresh(index)
+            if ctx.editor.totals.cost > mark.totals.cost + 1e-7:
+                ctx.editor.undo(mark)
         return True
     ctx.editor.undo(mark)
     return False
