@@ -126,7 +126,7 @@ def test_the_nops_that_gnu_as_adds_are_counted(tmp_path):
     code = corpus.assemble("r3000a", "gcc", tmp_path / "f.s", tmp_path / "f.o")
     assembled = pysched.analyze(code, "r3000a")["f"].steps[: written.instructions]
     assert [step.is_nop for step in written.steps] == [step.is_nop for step in assembled]
-    assert (written.cycles, written.nops) == (9, 2)
+    assert (written.cycles, written.nops) == (9 + 6, 2)  # the load takes 8 cycles, not 2
     assert assembled[2].place == ".text+0x8"
 
 

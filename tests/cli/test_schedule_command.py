@@ -23,7 +23,7 @@ def test_a_pipe_gets_the_text_and_stderr_one_line():
     done = command("schedule", "--target", "r3000a", "-", "-o", "-", input=SLOW)
     assert done.stdout == pysched.schedule(SLOW, target="r3000a").data
     assert re.fullmatch(
-        rb"<stdin>: estimated cycles 5 -> 4, nops 1 -> 0, bytes 20 -> 16\n", done.stderr
+        rb"<stdin>: estimated cycles 11 -> 9, nops 1 -> 0, bytes 20 -> 16\n", done.stderr
     )
 
 

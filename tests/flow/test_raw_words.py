@@ -1,7 +1,7 @@
 """Data on a path that runs is code. `|` stands for the end of a line."""
 
 import pytest
-from support.listings import CASES
+from support.listings import CASES, IDEAL
 from support.objects import code_of, gnu_object
 
 import pysched
@@ -107,7 +107,7 @@ def test_a_nop_goes_between_the_words_of_a_statement(tmp_path):
     ],
 )
 def test_some_words_stay_where_they_are(body):
-    assert scheduled(f"{body}|syscall|{RETURN}").startswith(body)
+    assert scheduled(f"{body}|syscall|{RETURN}", features=IDEAL).startswith(body)
 
 
 def test_a_command_in_a_word_is_timed():

@@ -52,7 +52,10 @@ def refusal(tmp_path, source):
         ),
         ("WriteRes(W.IMul, when='fit(first, 8)')", "did you mean fits?"),
         ("WriteRes(W.IMul, when='first >')", "cannot parse `first >`"),
-        ("WriteRes(W.IMul, when='mem8[first]')", "a predicate sees only first and second"),
+        (
+            "WriteRes(W.IMul, when='mem8[first]')",
+            "a predicate sees only first, second and immediate",
+        ),
         ("WriteRes(W.ShiftImm, when='second > 8')", "needs a second register, and slli has none"),
         ("WriteRes(W.IALU, when='first == 0')", "needs a first register, and lui has none"),
         ("WriteRes(W.IALU, when='first + second', only=['add', 'addi'])", "and addi has none"),

@@ -4,6 +4,7 @@ import gc
 
 import pytest
 from hypothesis import given, settings
+from support.listings import IDEAL
 from support.models import code, named, processor, processors, steps
 
 from pysched import PyschedError, load_target
@@ -41,7 +42,7 @@ def test_an_addition_pairs_with_work_for_either_pipe(partner):
 
 
 def test_hazards_are_closed_with_nops_and_values_choose_the_timing():
-    pipeline = Pipeline("r3000a")
+    pipeline = Pipeline("r3000a", IDEAL)
     pipeline.issue("lw $t0, 0($a0)")
     assert pipeline.issue("mult $t0, $t1", [5]) == Issued(2, 9, 0, "", "", 1, "LoadDelay")
     assert pipeline.issue("mflo $v0").cycle == 9
@@ -99,7 +100,7 @@ def test_asking_why_changes_no_cycle(toy, text):
     ],
 )
 def test_a_straight_line_has_the_nops_that_the_assembler_adds(text, each):
-    program = read_program(f"{text}\n", load_target("r3000a"))
+    program = read_program(f"{text}\n", load_target("r3000a", IDEAL))
     assert straight_line(program).total_cycles(100) == 100 * each + 1
 
 

@@ -71,7 +71,10 @@ def test_features_are_saved_as_defaults():
 
 def test_a_record_holds_every_parameter_of_its_entry():
     for kind, record in records.KINDS.values():
-        parameters = signature(kind).parameters.keys() - {"single_issue"}
+        parameters = signature(kind).parameters.keys() - {
+            "single_issue",
+            "assume",
+        }  # in other fields
         assert parameters <= record.__dataclass_fields__.keys()
 
 
@@ -170,7 +173,7 @@ def test_a_file_from_an_earlier_release_opens_whole(path):
         ('["WriteIDiv", "WriteIRem"]', '["WriteIMul"]', "gives WriteIMul two timings"),
         ('"buffer_size": 1', '"buffer_size": 8', "describes an out-of-order core"),
         ('"issue_width": 1', '"issue_width": 0', "issue_width must be a whole number from 1"),
-        ('"version": 1', '"version": 99', "format version is 99; this pysched reads up to 1"),
+        ('"version": 2', '"version": 99', "format version is 99; this pysched reads up to 2"),
         ('"target": "rocket-rv64"', '"target": "x.py:Y"', "unknown target x.py:Y"),
     ],
 )

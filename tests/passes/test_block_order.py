@@ -6,8 +6,17 @@ At -O2 registers and offsets may change too, as long as each instruction gets th
 import pytest
 from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
-from support.drawn_blocks import R3000A, ROCKET, SLOW_LOADS, blocks, processors, source_of
+from support.drawn_blocks import (
+    IDEAL_R3000A,
+    R3000A,
+    ROCKET,
+    VEXRISCV,
+    blocks,
+    processors,
+    source_of,
+)
 from support.effort import examples
+from support.listings import IDEAL
 from support.order_checker import (
     NOP,
     Cost,
@@ -22,10 +31,22 @@ from support.order_checker import (
 
 import pysched
 from pysched import Hazard, WriteRes
+from pysched.model import JumpCost, LoadShadow, Replay
 from pysched.targets.mips import r3000a
 from pysched.targets.mips import writes as mips
-from pysched.targets.riscv import rocket
+from pysched.targets.riscv import rocket, vexriscv
 from pysched.targets.riscv import writes as riscv
+
+
+class NoReplay(vexriscv.VexRiscv):
+    """The checker knows no replays, and the drawn blocks have no doubleword loads."""
+
+    @Replay(riscv.LDD, after=[riscv.STD], distance=1, penalty=1)
+    class LoadAfterStore: ...
+
+    @JumpCost(jump=0, indirect=0)
+    class Jumps: ...
+
 
 MEMORY = st.sampled_from(["ordered", "plain"])
 # The blocks to draw, the checker's description of the processor, and the model with its features.
@@ -35,7 +56,8 @@ CASES = {
     "floating point": ("float", ROCKET, "rocket-rv64", ""),
     "r3000a": ("mips", R3000A, "r3000a", ""),
     "gte": ("gte", R3000A, "r3000a", ""),
-    "bus": ("mips", SLOW_LOADS, "r3000a", "+slow-loads"),
+    "ideal": ("mips", IDEAL_R3000A, "r3000a", IDEAL),
+    "blocking": ("riscv", VEXRISCV, NoReplay, ""),
 }
 
 
@@ -99,9 +121,19 @@ class NoGteUnit(r3000a.R3000A):
     class Clip: ...
 
 
-class NoBus(r3000a.R3000A):
-    @WriteRes(mips.Load, latency=7, micro_ops=5, feature="slow-loads")
-    class MainMemoryLoad: ...
+class NoShadow(r3000a.R3000A):
+    @LoadShadow(mips.LoadCop0, hides=5, back_to_back=2)
+    class MemoryBus: ...
+
+
+class NoBackToBack(r3000a.R3000A):
+    @LoadShadow(mips.Load, hides=5)
+    class MemoryBus: ...
+
+
+class NoBlocking(NoReplay):
+    @WriteRes(riscv.IDiv, latency=35)
+    class Divide: ...
 
 
 class NoHiLoHazard(r3000a.R3000A):
@@ -116,7 +148,9 @@ class NoHiLoHazard(r3000a.R3000A):
         ("floating point", NoFloatLatency, "cycles"),
         ("floating point", NoFloatDivider, "cycles"),
         ("gte", NoGteUnit, "cycles"),
-        ("bus", NoBus, "cycles"),
+        ("r3000a", NoShadow, "cycles"),
+        ("r3000a", NoBackToBack, "cycles"),
+        ("blocking", NoBlocking, "cycles"),
         ("r3000a", NoHiLoHazard, "hazard"),
     ],
 )
@@ -194,6 +228,12 @@ def test_the_checker_lets_only_separate_plain_accesses_pass():
         (ROCKET._replace(advances=(("alu", ("load",), 1),)), [LOAD, USE], 2),
         (ROCKET._replace(advances=(("alu", ("store",), 1),)), [LOAD, USE], 3),
         (ROCKET, [DIVIDE, DIVIDE], 34),
+        (VEXRISCV, [DIVIDE, STORE], 35),
+        (R3000A, [LOAD, NOP, USE], 9),
+        (R3000A, [LOAD, *[NOP] * 5, USE], 9),
+        (R3000A, [LOAD, NOP, REDEFINE], 9),
+        (R3000A, [LOAD, OTHER_LOAD], 6 + 3),
+        (R3000A, [LOAD, NOP, OTHER_LOAD], 8 + 3),
         (Machine({}, width=2), [LOAD, STORE, OTHER_LOAD], 2),
         (Machine({"store": Cost(begins_group=True)}, width=2), [LOAD, STORE], 2),
         (Machine({"load": Cost(1, ((("m", "n"), 0, 3),))}, width=4), [LOAD] * 3, 4),

@@ -5,20 +5,25 @@ import sys
 from itertools import permutations
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
+from ortools.sat.python import cp_model
 from support.drawn_blocks import R3000A, ROCKET, blocks, processors, source_of
 from support.effort import examples
-from support.order_checker import complaints, cycles_taken, read_back
+from support.models import processor
+from support.order_checker import Machine, Memory, complaints, cycles_taken, read_back
 from support.tools import call
 
 import pysched
+from pysched import LoadShadow, MemoryRegion
 from pysched.api.source import read_program
 from pysched.flow.build import build_graph
 from pysched.flow.frequency import estimate_frequencies
 from pysched.passes.driver import prepare
 from pysched.passes.exact.orders import movable_blocks
 from pysched.passes.exact.search import search
+from pysched.passes.exact.solver import Best, _Problem
+from pysched.targets.riscv import writes as W
 
 DOT_PRODUCT = """f:
 1:  lw t0, 0(a0)
@@ -35,6 +40,16 @@ DOT_PRODUCT = """f:
 def searched(source, target, **options):
     """At level 0, so that the search has all the work to do."""
     return pysched.schedule(source, target=target, level=0, exact=20, repair=True, **options)
+
+
+def first_bound(source, target):
+    graph = build_graph(read_program(source, pysched.load_target(target)))
+    estimate_frequencies(graph)
+    problem = _Problem(movable_blocks(prepare(graph, 0, {}))[0], Best([], 200, 0))
+    solver = cp_model.CpSolver()
+    solver.parameters.num_workers = 1
+    assert solver.solve(problem.model) == cp_model.OPTIMAL
+    return solver.value(problem.length)
 
 
 def agrees_with_brute_force(machine, target, steps):
@@ -56,8 +71,8 @@ def test_the_optimum_on_rocket(steps):
 
 @examples(25)
 @given(processors("riscv", most_gaps=0), st.lists(blocks("riscv", 5), min_size=2, max_size=2))
-def test_the_optimum_on_drawn_processors(processor, some_blocks):
-    machine, model = processor
+def test_the_optimum_on_drawn_processors(drawn, some_blocks):
+    machine, model = drawn
     for steps in some_blocks:
         agrees_with_brute_force(machine, model, steps)
 
@@ -71,7 +86,7 @@ def test_hazards_and_slots_stay_right(steps):
     assert result.exact[0].bound <= cycles_taken(R3000A, order) == result.exact[0].cycles
 
 
-@pytest.mark.parametrize("target", ["r3000a", "rocket-litex", "sifive-u74"])
+@pytest.mark.parametrize("target", ["r3000a", "rocket-litex", "sifive-u74", "vexriscv"])
 @examples(15)
 @given(st.data())
 def test_no_order_beats_the_bound(target, data):
@@ -95,6 +110,35 @@ def test_no_order_beats_the_bound(target, data):
         assert search(block, 20).bound == min(filter(None, cycles))
 
     compare(prepare(graph, 0, {}))
+
+
+@examples(20)
+@given(blocks("riscv", 7))
+def test_the_solver_knows_the_shadow_of_a_load(steps):
+    """Its own bound is the optimum, without an order being timed and ruled out."""
+    steps = [step for step in steps if step.kind in ("alu", "load", "narrow load", "store")]
+    assume(len(steps) > 1)
+    machine = Machine({}, memory=Memory(7, hides=5, back_to_back=2))
+    target = processor(
+        MemoryRegion(0, 1 << 20, load=7, usual=True), LoadShadow(W.LDW, hides=5, back_to_back=2)
+    )
+    assert first_bound(source_of("riscv", machine, steps), target) == min(
+        cycles_taken(machine, order)
+        for order in permutations(steps)
+        if not complaints(machine, steps, order)
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "cycles"),
+    [
+        ("div a0, a1, a2; addi a3, a3, 1; addi a4, a4, 1", 34 + 2),
+        ("1: addi a1, a1, -1; lw a0, 0(a0); bnez a1, 1b", 3 + 1),
+        ("1: bnez a1, 2f; 2: lw a0, 0(a0); j 2b", 2 + 1),
+    ],
+)
+def test_the_solver_knows_blocking_and_the_cost_of_a_branch(body, cycles):
+    assert first_bound(f"f: {body}\n", "vexriscv") == cycles
 
 
 def test_a_loop_is_timed_in_its_steady_state():

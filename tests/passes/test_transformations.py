@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support.listings import scheduled
+from support.listings import IDEAL, scheduled
 
 import pysched
 
@@ -123,7 +123,7 @@ def test_a_slot_is_filled_from_the_target():
 
 def test_a_load_sits_in_a_slot_if_every_successor_allows_it():
     code = "f:|lw $2,0($4)|beq $5,$6,1f|sw $5,0($7)|sw $2,4($7)|1: sw $6,8($7)|jr $31"
-    assert scheduled(code).startswith("beq $5,$6,1f|lw $2,0($4)|sw $5")
+    assert scheduled(code, features=IDEAL).startswith("beq $5,$6,1f|lw $2,0($4)|sw $5")
     assert "nop" in scheduled(code.replace("sw $6,8", "sw $2,8").replace("sw $5,0", "sw $2,0"))
 
 

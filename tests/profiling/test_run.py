@@ -6,13 +6,14 @@ import re
 import pytest
 from support import corpus
 from support.executables import executable
+from support.listings import IDEAL
 from support.tools import EMULATORS, TARGETS, call
 
 import pysched
 
 
-def run(folder, target, body, rest="", **flags):
-    return pysched.run(executable(folder, target, body, rest, **flags), target)
+def run(folder, target, body, rest="", features="", **flags):
+    return pysched.run(executable(folder, target, body, rest, **flags), target, features=features)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +67,8 @@ def test_instructions_and_branches_are_those_in_qemus_trace(tmp_path, target, fl
      ("multu", 0xFFFFF, 9), ("multu", -1, 13)],
 )  # fmt: skip
 def test_a_multiply_takes_as_long_as_its_operand_asks(tmp_path, mnemonic, value, wait):
-    profile = run(tmp_path, "r3000a", f"li $t0, {value}\n {mnemonic} $t0, $sp\n mflo $t1")
-    (stall,) = profile.stall_sites
+    body = f"li $t0, {value}\n {mnemonic} $t0, $sp\n mflo $t1"
+    (stall,) = run(tmp_path, "r3000a", body, features=IDEAL).stall_sites
     assert (stall.cycles, stall.kind, stall.subject) == (wait, "operand", "lo")
     assert stall.culprit.text.startswith(mnemonic)
 
@@ -98,7 +99,7 @@ def test_cycles_go_to_the_function_that_waits(tmp_path):
     ],
 )
 def test_a_hazard_is_reported_and_costs_no_cycle(tmp_path, body, name, culprit):
-    profile = run(tmp_path, "r3000a", body)
+    profile = run(tmp_path, "r3000a", body, features=IDEAL)
     (hazard,) = profile.hazards
     assert (hazard.name, hazard.times, hazard.culprit and hazard.culprit.label) == (
         name,

@@ -5,13 +5,14 @@ from collections import Counter
 from hypothesis import strategies as st
 
 from pysched import Hazard, Processor, ProcResource, ReadAdvance, WriteRes
+from pysched.model import LoadShadow, MemoryRegion
 from pysched.targets.mips import reads as mips_reads
 from pysched.targets.mips import writes as mips
 from pysched.targets.mips.isa import MIPS1
 from pysched.targets.riscv import reads as riscv_reads
 from pysched.targets.riscv import writes as riscv
 from pysched.targets.riscv.isa import RV32, RiscV
-from support.order_checker import Cost, Gap, Machine, Step
+from support.order_checker import Cost, Gap, Machine, Memory, Step
 
 # `d` is written, `a`, `b` and `c` are read, and `p` is a pointer; capitals are floating-point. Then
 # come the other registers that are read and written.
@@ -73,7 +74,11 @@ ROCKET = Machine({
     "float divide": Cost(20, ((("float divider",), 0, 20),)),
     "double root": Cost(25, ((("float divider",), 0, 25),)),
 })
-R3000A = Machine(
+VEXRISCV = Machine({
+    "shift": Cost(2), "multiply": Cost(3), "divide": Cost(35, blocks=33),
+    "load": Cost(3), "narrow load": Cost(3),
+})
+IDEAL_R3000A = Machine(
     {
         "multiply": Cost(14), "divide": Cost(37), "load": Cost(2),
         "clip": Cost(8, ((("gte",), 0, 8),)), "short command": Cost(5, ((("gte",), 0, 5),)),
@@ -85,7 +90,7 @@ R3000A = Machine(
         Gap(("from hilo",), 2, ("multiply", "divide", "to hilo"), "any"),
     ),
 )
-SLOW_LOADS = R3000A._replace(costs=R3000A.costs | {"load": Cost(7, ((("bus",), 0, 7),), 5)})
+R3000A = IDEAL_R3000A._replace(memory=Memory(7, hides=5, back_to_back=2, ended_by=("from gte",)))
 # fmt: on
 
 
@@ -154,11 +159,21 @@ def processors(draw, family, most_gaps=2):
             tuple((units[name], *span) for name, span in holds.items()),
             draw(st.sampled_from([1, 1, 1, 2, 3])),
             *(draw(st.integers(0, 5)) == 5 for _ in range(2)),
+            draw(st.sampled_from([0, 0, 0, 1, 3])),
         )
         body[kind] = WriteRes(
             write, latency=cost.latency, holds=holds, micro_ops=cost.micro_ops,
-            begin_group=cost.begins_group, end_group=cost.ends_group,
+            begin_group=cost.begins_group, end_group=cost.ends_group, blocks=cost.blocks,
         )  # fmt: skip
+
+    memory = Memory()
+    if wait := draw(st.sampled_from([0, 0, 2, 6])):
+        hides = draw(st.integers(0, wait))
+        memory = Memory(wait, hides, draw(st.integers(0, hides)))
+        body["memory"] = MemoryRegion(0, 1 << 20, load=wait, usual=True)
+        if hides:
+            load = WRITES[family]["load"]
+            body["shadow"] = LoadShadow(load, hides=hides, back_to_back=memory.back_to_back)
 
     advances = []
     for role in draw(st.lists(st.sampled_from(list(READS[family])), unique=True)):
@@ -177,6 +192,7 @@ def processors(draw, family, most_gaps=2):
         draw(st.integers(0, 1)),
         tuple(advances),
         tuple(draw(st.lists(gaps, max_size=most_gaps))),
+        memory,
     )
     for number, gap in enumerate(machine.gaps):
         body[f"gap {number}"] = Hazard(

@@ -6,6 +6,7 @@ from pathlib import Path
 import pysched
 
 CASES = Path(__file__).parents[1] / "cases"
+IDEAL = "-slow-loads,-instruction-cache"  # the features of r3000a with memory that never waits
 
 
 def instructions(text):

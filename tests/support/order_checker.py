@@ -28,6 +28,16 @@ class Cost(NamedTuple):
     micro_ops: int = 1
     begins_group: bool = False
     ends_group: bool = False
+    blocks: int = 0
+
+
+class Memory(NamedTuple):
+    """Every load waits for `cycles`. Others may run in the last `hides` of a plain `load`'s."""
+
+    cycles: int = 0
+    hides: int = 0
+    back_to_back: int = 0
+    ended_by: tuple = ()  # kinds that wait like a load, and a cycle less directly after one
 
 
 class Gap(NamedTuple):
@@ -43,6 +53,7 @@ class Machine(NamedTuple):
     delay_slots: int = 0
     advances: tuple = ()  # (role, the kinds of producer or none for all, cycles)
     gaps: tuple = ()
+    memory: Memory = Memory()
 
 
 NOP = Step("nop", "nop")
@@ -172,11 +183,20 @@ def _too_close(gap, first, second):
 
 
 def cycles_taken(machine, order):
-    """Step a clock through `order`, and return the cycles up to the last issue."""
+    """Step a clock through `order`, and return the cycles until the last is out of the way."""
     now, used = 0, 0
     written, busy_until = {}, Counter()
+    blocked_until, previous = 0, None
+    load, data_arrives = NOP, 0  # the last with a shadow
 
     def can_issue(step, cost):
+        if now < blocked_until:
+            return False
+        is_load, ends = step.kind.endswith("load"), step.kind in machine.memory.ended_by
+        if is_load or ends or set(step.writes) & set(load.writes):
+            sooner = (machine.memory.back_to_back if is_load else ends) if previous is load else 0
+            if now < data_arrives - sooner:
+                return False
         for register, role in step.reads:
             if register in written:
                 ready, producer = written[register]
@@ -193,8 +213,14 @@ def cycles_taken(machine, order):
         cost = machine.costs.get(step.kind, Cost())
         while not can_issue(step, cost):
             now, used = now + 1, 0
+        wait = machine.memory.cycles * step.kind.endswith("load")
+        hidden = min(wait, machine.memory.hides) * (step.kind == "load")
+        stopped = cost.blocks + wait - hidden
+        if hidden:
+            load, data_arrives = step, now + 1 + stopped + hidden
         for register in step.writes:
-            written[register] = now + cost.latency, step.kind
+            latency = max(cost.latency + wait - hidden, wait and wait + 1)
+            written[register] = now + latency, step.kind
         for units, _, release in cost.holds:
             busy_until[min(units, key=busy_until.__getitem__)] = now + release
         used += cost.micro_ops
@@ -202,7 +228,8 @@ def cycles_taken(machine, order):
             now, used = now + 1, used - machine.width
         if cost.ends_group:
             used = machine.width
-    return now + 1
+        blocked_until, previous = stopped and now + 1 + stopped, step
+    return max(now + 1, blocked_until)
 
 
 def _advance(machine, role, producer):

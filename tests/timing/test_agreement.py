@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import corpus
 from support.drawn_blocks import blocks, processors
 from support.effort import examples
+from support.listings import IDEAL
 
 import pysched
 
@@ -60,7 +61,22 @@ def agreed(source, target, level=0, **options):
 
 
 def test_a_multiply_whose_operand_is_a_byte():
-    assert agreed(MULTIPLIES_BYTES, "r3000a") == [(13, 10)]
+    assert agreed(MULTIPLIES_BYTES, "r3000a", features=IDEAL) == [(13, 10)]
+    assert agreed(MULTIPLIES_BYTES, "r3000a") == [(19, 10)]  # the byte comes after 8 cycles, not 2
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "cycles"),
+    [
+        ("vexriscv", "addi a1, a1, -1; nop", 3 + 1),
+        ("cv32e40p", "addi a1, a1, -1; nop", 3 + 2),
+        ("vexriscv", "addi a1, a1, -1; lw a0, 0(a0)", 3 + 1),
+        ("vexriscv", "lw a0, 0(a0); lw a0, 0(a0)", 3 + 3),  # the branch hides in the second's wait
+        ("vexriscv", "div a0, a2, a3; addi a1, a1, -1", 34 + 2 + 1),
+    ],
+)
+def test_a_loop_pays_for_its_branch(target, body, cycles):
+    assert agreed(f"f:\n1: {body}\n bnez a1, 1b\n ret\n", target)[0][0] == cycles
 
 
 def test_the_exact_search_proves_the_same_recurrence():
@@ -76,7 +92,8 @@ def test_a_recurrence_through_memory_may_span_iterations():
 
 def test_a_broken_hazard_is_marked_and_its_nop_counted():
     source = ".set noreorder\nf:\n1: lw $2, 0($2)\n bnez $2, 1b\n nop\n jr $31\n nop\n"
-    assert reported(source, "r3000a") == agreed(source, "r3000a") == [(4, 2)]
+    assert reported(source, "r3000a") == agreed(source, "r3000a") == [(10, 8)]
+    assert agreed(source, "r3000a", features=IDEAL) == [(4, 2)]
     assert pysched.analyze(source, "r3000a")["f"].loops[0].steps[1].hazard.name == "LoadDelay"
 
 
@@ -92,6 +109,11 @@ def test_the_corpus(target, build):
     assert count > 10
 
 
+@pytest.mark.parametrize("program", ["dsp", "xxhash"])
+def test_the_corpus_where_branches_cost(program):
+    assert agreed(corpus.assembly("rocket-rv32", "gcc-O2", program), "vexriscv")
+
+
 def loop_of(family, steps):
     mark = "$" * (family == "mips")
     body = [step.text for step in steps if step.kind != "jump"]
@@ -101,7 +123,10 @@ def loop_of(family, steps):
 @pytest.mark.parametrize(
     ("family", "target", "features"),
     [
-        ("mips", "r3000a", "+slow-loads"),
+        ("mips", "r3000a", ""),
+        ("mips", "r3000a", IDEAL),
+        ("riscv", "vexriscv", ""),
+        ("riscv", "cv32e40p", ""),
         ("riscv", "rocket-litex", ""),
         ("riscv", "sifive-u74", ""),
     ],

@@ -5,7 +5,7 @@ from libc.math cimport ceil
 from libc.stdint cimport int32_t
 
 from pysched._core cimport INDEPENDENT, WINDOW, dependence
-from pysched.base.registers cimport NONE, RegisterSet, is_empty, pop_unit
+from pysched.base.registers cimport NONE, RegisterSet, is_empty, overlap, pop_unit
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, instruction_in
 from pysched.passes.context.block_scheduler cimport Context
@@ -13,6 +13,7 @@ from pysched.passes.context.editor cimport Mark, gained, mark_of
 from pysched.program.program cimport Instruction, word_count
 from pysched.tables cimport target as t
 from pysched.tables.target cimport Timing
+from pysched.timing.control_cost cimport jump_cost
 from pysched.timing.path cimport Path, read_latency
 from pysched.timing.step cimport exit_gap, hazard_gap
 
@@ -45,6 +46,7 @@ cdef class BlockOrders:
     cdef Path path
     cdef list owners  # by word: its instruction
     cdef readonly int32_t count, word_count, issue_width, delay_slots
+    cdef readonly int32_t penalty  # of the jump, on the way to the follower
     cdef readonly float frequency
     cdef readonly bint is_loop
     cdef readonly object jump
@@ -62,6 +64,11 @@ cdef class BlockOrders:
         if self.leaves:
             self.follower = NONE
         self.is_loop = self.follower == index
+        if block.jump != NONE:
+            self.penalty = jump_cost(
+                self.target, self.at(self.jump), block.taken_share > 0.5,
+                NONE != block.successor[TAKEN] <= index,
+            )
         self.path, self.owners = Path(self.graph.program), []
         for number in range(self.count):
             self.path.add(self.at(number), 0)
@@ -82,7 +89,10 @@ cdef class BlockOrders:
         )
 
     def words(self):
-        """Return each word's instruction, micro-ops, group boundaries and (units, from, until)."""
+        """Return each word's instruction, micro-ops, blocked cycles, group boundaries and holds.
+
+        A hold is (units, from, until).
+        """
         cdef const Timing *timing
         found = []
         for word, number in enumerate(self.owners):
@@ -92,7 +102,7 @@ cdef class BlockOrders:
                 for hold in range(timing.hold_count)
             ]
             groups = timing.begins_group, timing.ends_group
-            found.append((number, timing.micro_ops, *groups, holds))
+            found.append((number, timing.micro_ops, timing.blocks, *groups, holds))
         return found
 
     def precedences(self):
@@ -129,6 +139,25 @@ cdef class BlockOrders:
             if unit is not None
         ]
 
+    def shadows(self):
+        """Return (load, word that must wait for it, cycles if it comes next, cycles if not)."""
+        cdef const Timing *own
+        cdef const Timing *later
+        cdef const Timing *timings = self.target.costs.timings
+        loads = [word for word in range(self.path.count) if timings[self.word(word).timing].shadow]
+        least = min([1 + timings[self.word(word).timing].blocks for word in loads], default=0)
+        found = []
+        for load in loads:
+            own = &timings[self.word(load).timing]
+            end = 1 + own.blocks + own.shadow
+            far = min(end, end - own.back_to_back + least)  # a load between them takes over
+            for word in range(self.path.count):
+                later = &timings[self.word(word).timing]
+                overwrites = overlap(self.word(word).defs, self.word(load).defs)
+                if later.loads or later.back_to_back or overwrites:
+                    found.append((load, word, min(end - later.back_to_back, far), far))
+        return found
+
     def tails(self):
         """Return (word, cycles): the next block waits if this one ends sooner after that word."""
         if self.follower == NONE or self.is_loop:
@@ -143,7 +172,7 @@ cdef class BlockOrders:
             reader = instruction_in(self.graph, block, position)
             for unit in writers.keys() & units_of(reader.uses):
                 cycles = read_latency(self.target, self.word(writers[unit]), reader, unit)
-                found.append((writers[unit], cycles - block.entries[position].cycle))
+                found.append((writers[unit], cycles - self.penalty - block.entries[position].cycle))
             for unit in units_of(reader.defs):
                 writers.pop(unit, None)
         return [tail for tail in found if tail[1] > 1]
@@ -177,7 +206,7 @@ cdef class BlockOrders:
             return None
         cdef Mark mark = mark_of(self.ctx.editor)
         cdef const Block *block = self.arrange(order)
-        cdef double stall = block.stall[TAKEN] if self.is_loop else 0
+        cdef double stall = block.stall[TAKEN] + self.penalty if self.is_loop else 0
         cycles = None if block.is_illegal else block.cycles + <int>ceil(stall - ROUNDING)
         issued = {number: block.entries[place].cycle for place, number in enumerate(order)}
         self.ctx.editor.undo(mark)

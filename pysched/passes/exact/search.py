@@ -70,9 +70,10 @@ class ExactSearch:
 
 
 def measure(block: BlockOrders) -> ExactBlock:
-    """Time the block as it is, and bound it by the issue slots that it needs."""
+    """Time the block as it is, and bound it by the issue slots that it takes or blocks."""
     slots = sum(micro_ops for _, micro_ops, *_ in block.words())
-    bound = -(-slots // block.issue_width)
+    blocked = sum(blocks for _, _, blocks, *_ in block.words())
+    bound = -(-slots // block.issue_width) + blocked + block.penalty * block.is_loop
     cycles = block.cycles_of(range(block.count))
     if cycles is None:  # its slot is yet to be emptied, which takes a nop
         cycles = bound + 1

@@ -54,16 +54,19 @@ class _Problem:
         self.length = self.model.new_int_var(start.bound, start.cycles, "")
         # An iteration may start in the cycle in which the one before ends.
         self.start = self.model.new_int_var(0, (block.issue_width - 1) * block.is_loop, "")
-        self.end = self.start + block.issue_width * self.length
+        self.end = self.start + block.issue_width * (self.length - block.penalty * block.is_loop)
         self.cycle: list[Any] = []
         self.slot: list[Any] = []
         self.next_slot: list[Any] = []
+        self.idle_until: dict[int, Any] = {}  # of a load: the slot before which nothing follows it
         self.first: dict[int, int] = {}  # each instruction's first word
         self.last: dict[int, int] = {}
         self.words = block.words()
         self.precedences = block.precedences()
+        self.shadows = block.shadows()
         self._issue()
         self._depend()
+        self._wait_for_loads()
         self._share_units()
         if all(micro_ops for _, micro_ops, *_ in self.words):  # else a word need take no slot
             self._keep_gaps()
@@ -73,15 +76,15 @@ class _Problem:
 
     def _issue(self) -> None:
         model, width, intervals = self.model, self.block.issue_width, []
-        for word, (number, micro_ops, begins_group, ends_group, _) in enumerate(self.words):
+        for word, (number, micro_ops, blocks, begins_group, ends_group, _) in enumerate(self.words):
             cycle = slot = model.new_int_var(0, self.limit, "")
             if width > 1 or not micro_ops:
                 slot = model.new_int_var(0, width * (self.limit + 1), "")
                 room = 0 if begins_group else max(width - micro_ops, 0)
                 model.add_linear_constraint(slot - width * cycle, 0, room)
-            if ends_group and width > 1:
-                size = model.new_int_var(0, micro_ops + width, "")
-                next_slot = width * cycle + width * max(-(-micro_ops // width), 1)
+            if blocks or (ends_group and width > 1):
+                size = model.new_int_var(0, micro_ops + width * (1 + blocks), "")
+                next_slot = width * (cycle + max(-(-micro_ops // width), 1) + blocks)
                 intervals.append(model.new_interval_var(slot, size, next_slot, ""))
             else:
                 next_slot = slot + micro_ops
@@ -94,12 +97,16 @@ class _Problem:
             if self.first.setdefault(number, word) != word:
                 model.add(slot >= self.next_slot[word - 1])
             self.last[number] = word
+        loads = {load for load, *_ in self.shadows}
         for number, first in self.first.items():  # nothing comes between the words of a macro
             last = self.last[number]
-            if last != first:
-                size = model.new_int_var(0, width * self.limit, "")
-                whole = model.new_interval_var(self.slot[first], size, self.next_slot[last], "")
-                intervals[first] = whole
+            end = self.next_slot[last]
+            if last in loads:
+                end = self.idle_until[last] = model.new_int_var(0, width * (self.limit + 1), "")
+                model.add(end >= self.next_slot[last])
+            if last != first or last in loads:
+                size = model.new_int_var(0, width * (self.limit + 1), "")
+                intervals[first] = model.new_interval_var(self.slot[first], size, end, "")
         model.add_no_overlap(intervals[first] for first in self.first.values())
 
     def _before(self, first: int, second: int) -> Any:
@@ -116,6 +123,24 @@ class _Problem:
         for word, cycles in self.block.tails():
             if word in self.last.values():
                 self.model.add(self.length >= self.cycle[word] + cycles)
+
+    def _wait_for_loads(self) -> None:
+        model, jump = self.model, self.block.jump
+        for load, word, near, far in self.shadows:
+            distance = self.cycle[word] - self.cycle[load]
+            first, second = self.words[load][0], self.words[word][0]
+            if self.block.is_loop:
+                is_last = model.new_bool_var("")
+                model.add(distance + self.length >= far - (far - near) * is_last)
+                if jump is not None:
+                    self._before(jump, first).only_enforce_if(is_last)
+            if self.later[second] >> first & 1 or (first == second and word <= load):
+                continue
+            follows, is_next = model.new_bool_var(""), model.new_bool_var("")
+            self._before(second, first).only_enforce_if(~follows)
+            model.add(distance >= far - (far - near) * is_next).only_enforce_if(follows)
+            if load in self.idle_until:
+                model.add(self.idle_until[load] >= self.slot[word]).only_enforce_if(is_next)
 
     def _share_units(self) -> None:
         model = self.model
