@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from pysched.base.registers cimport NONE, has
 from pysched.program.program cimport Instruction, Program, Statement
-from pysched.reader.scanner cimport contains
+from pysched.reader.scanner cimport contains, starts_with
 from pysched.tables cimport target as t
 
 
@@ -16,20 +16,29 @@ cdef enum:
 def open_stretches(Program program, pragmas):
     """Before the graph is built: in the functions of the statements `pragmas`, or with None all."""
     cdef int32_t first, end = 0
-    cdef Statement *statements = program.statements
     functions = None if pragmas is None else functions_by_statement(program)
     wanted = functions and {functions[statement] for statement in pragmas}
     while end < program.statement_count:
-        first = end
-        while end < program.statement_count and statements[end].is_inline:
-            end += 1
-        end += 1  # past the closing marker
+        first, end = end, end_of_stretch(program, end)
         if (
             first + 1 < end <= program.statement_count
             and (functions is None or functions[first] in wanted)
             and is_known(program, first, end)
         ):
             open_stretch(program, first, end)
+
+
+cdef int32_t end_of_stretch(Program program, int32_t index) noexcept:
+    """GCC may join `asm` statements, more so without `-g`, but its line markers part them."""
+    cdef const Statement *statement
+    cdef bint is_over = False
+    while index < program.statement_count and program.statements[index].is_inline:
+        statement = &program.statements[index]
+        if statement.kind == p.COMMENT and is_over and contains(statement.raw, '" 1'):
+            return index
+        is_over |= statement.kind == p.COMMENT and contains(statement.raw, '# 0 "" 2')
+        index += 1
+    return index + 1  # with the closing marker
 
 
 cdef list functions_by_statement(Program program):
@@ -48,7 +57,7 @@ cdef list functions_by_statement(Program program):
 
 
 cdef bint is_known(Program program, int32_t first, int32_t end) noexcept:
-    """Whether it has code, which means the same without its directives and nothing more."""
+    """Whether it has code or a pragma, and means the same without its directives."""
     cdef const Statement *statement
     cdef uint32_t flags, outside = program.statements[first].modes
     cdef int32_t index, depth = 0, count = 0
@@ -67,9 +76,15 @@ cdef bint is_known(Program program, int32_t first, int32_t end) noexcept:
             flags = program.symbols[statement.subject].flags
             if flags & (SEEN_OUTSIDE | p.TEMPORARY) != p.TEMPORARY:
                 return False
-        elif statement.kind != p.COMMENT and statement.kind != p.SOURCE_LINE:
+        elif statement.kind == p.COMMENT:
+            count += contains(statement.raw, "pysched:")
+        elif not describes_code(statement):
             return False
     return count and depth == 0 and program.statements[end - 1].modes == outside
+
+
+cdef inline bint describes_code(const Statement *statement) noexcept:
+    return statement.kind in (p.SOURCE_LINE, p.CALL_FRAME) or starts_with(statement.text, ".file")
 
 
 cdef bint is_ordinary(Program program, const Instruction *instruction, uint32_t outside) noexcept:
@@ -109,11 +124,14 @@ cdef void drop_padding(Graph graph) noexcept:
     for index in range(program.statement_count):
         statement = &program.statements[index]
         instruction = NULL
-        if statement.is_inline == OPENED:
-            if statement.kind == p.INSTRUCTION:
-                instruction = &program.instructions[statement.subject]
-            elif statement.kind != p.LABEL and not contains(statement.raw, "NO_APP"):
-                continue
+        if statement.kind == p.INSTRUCTION and statement.is_inline == OPENED:
+            instruction = &program.instructions[statement.subject]
+        elif statement.kind in (p.COMMENT, p.MODE_CHANGE) or describes_code(statement):
+            continue
+        elif statement.kind == p.LABEL and not (
+            program.symbols[statement.subject].flags & (SEEN_OUTSIDE | p.JUMPED_TO)
+        ):
+            continue
         if instruction != NULL and instruction.flags & p.IS_NOP:
             nops += 1
             continue

@@ -15,7 +15,7 @@ from pysched.base.registers cimport NONE, is_empty
 from pysched.base.storage cimport Text, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, has_empty_slot, instruction_in
-from pysched.flow.inline_assembly cimport OPENED
+from pysched.flow.inline_assembly cimport OPENED, SEALED
 from pysched.printer.source_lines cimport LineTable, brings_own_lines
 from pysched.printer.unwind_rules cimport FrameRules
 from pysched.printer.writer cimport Lines
@@ -28,8 +28,11 @@ from pysched.tables cimport target as t
 cdef enum:
     SLOT_MODES = t.REORDER_MODE | t.MACROS_MODE
 
+cdef bytes INLINE_START = b"#APP", INLINE_END = b"#NO_APP"
+
 cdef enum Role:  # of a statement in a changed function
-    STAYS, TRAVELS, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE
+    STAYS, TRAVELS, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE,
+    STARTS_INLINE, ENDS_INLINE  # sealed inline assembly shared its markers with some that is opened
 
 cdef enum LabelSide:  # of an instruction, as in `pysched.dwarf.tracking`
     BEFORE_PADDING, BEFORE, AFTER, SIDES
@@ -172,6 +175,12 @@ cdef class Printer:
                 and not statement.is_inline
             ):
                 self.roles[index] = IS_OBSOLETE
+        for index in range(max(first, 1), min(last + 1, self.program.statement_count)):
+            statement = &self.program.statements[index]
+            if statement.is_inline == OPENED and statement[-1].is_inline == SEALED:
+                self.roles[index] = ENDS_INLINE
+            elif statement.is_inline == SEALED and statement[-1].is_inline == OPENED:
+                self.roles[index] = STAYS if contains(statement.raw, "#APP") else STARTS_INLINE
 
     cdef void plan_block(self, const Block *block) noexcept nogil:
         cdef const Statement *statement
@@ -206,6 +215,7 @@ cdef class Printer:
 
     cdef bytes run(self, bint lists_source, revision):
         cdef int32_t index
+        cdef Text opening = text_of(INLINE_START), closing = text_of(INLINE_END)
         if lists_source:
             self.table.list_source()
         if revision:
@@ -216,6 +226,11 @@ cdef class Printer:
                     self.write_text(self.new_texts[index])
                 elif self.roles[index] == IS_PLACE:
                     self.fill_place(index)
+                elif self.roles[index] == ENDS_INLINE:
+                    self.write_text(closing)
+                elif self.roles[index] == STARTS_INLINE:
+                    self.write_text(opening)
+                    self.table.write(index)
                 elif self.roles[index] == STAYS:
                     self.restore_modes(index)
                     self.table.write(index)

@@ -88,18 +88,20 @@ cdef line_of(Program program, const Statement *statement):
     if "pysched:" in raw:
         mark, _, words = raw.replace(text, "", 1).partition("pysched:")
         remark = words.strip().removesuffix("*/") if len(mark.split()) == 1 else ""
-    kind = KINDS.get(statement.kind, "")
+    kind, is_inline = KINDS.get(statement.kind, ""), bool(statement.is_inline)
     if kind == "mode" and statement.subject and not statement.subject & ~SLOT_MODES:
         kind = ""
     elif kind == "mode" and statement.subject >> 16 > 0:  # it changes more than the modes show
         kind = "directive"
+    elif raw.strip() == '# 0 "" 2':  # GCC's end of an `asm` statement, which is no part of it
+        is_inline = False
     elif statement.kind in (p.VALUES, p.BYTES) and statement.count == 0:
         kind = "empty"
     cdef const p.Section *section = &program.sections[statement.section]
     return Line(
         kind, section.whole, section.subsection, text, remark, statement.subject, tuple(parts),
         tuple(values), bool(statement.modes & REORDER_MODE) and not p.is_raw_word(statement),
-        statement.modes & ~SLOT_MODES, bool(statement.is_inline), size,
+        statement.modes & ~SLOT_MODES, is_inline, size,
     )
 
 

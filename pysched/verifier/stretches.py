@@ -21,11 +21,21 @@ def admit_inline_assembly(code: Version, everywhere: bool) -> None:
             words_at[word.number].append(word)
             head[word.number] = first
     wanted = {head.get(min((n for n in head if n >= pragma), default=-1)) for pragma in pragmas}
+    admitted: set[Word] = set()
     for numbers in _stretches(code):
         words = [word for number in numbers for word in words_at.get(number, ())]
         is_wanted = words and (everywhere or head[words[0].number] in wanted)
         if is_wanted and _is_plain(code, numbers, words):
             _admit(code, numbers, words)
+            admitted.update(words)
+    for run in code.runs.values():
+        pieces: list[list[Word]] = [[]]
+        for word in run:
+            if word.routine or word.is_entered or word not in admitted:
+                pieces.append([])
+            pieces[-1] += [word] * (word in admitted)
+        for piece in filter(None, pieces):
+            _mark_padding(code, piece)
 
 
 def _stretches(code: Version) -> Iterator[list[int]]:
@@ -37,7 +47,7 @@ def _stretches(code: Version) -> Iterator[list[int]]:
 def _is_plain(code: Version, numbers: list[int], words: list[Word]) -> bool:
     lines = [code.lines[number] for number in numbers]
     return (
-        all(line.kind in ("", "instruction", "label", "mode") for line in lines)
+        all(line.kind in ("", "instruction", "label", "mode", "note", "frame") for line in lines)
         and lines[0].modes == lines[-1].modes
         and not any(word.is_barrier or word.link is not None for word in words)
         and all(word.destination for word in words if word.is_jump)
@@ -53,6 +63,10 @@ def _admit(code: Version, numbers: list[int], words: list[Word]) -> None:
         code.lines[number] = line._replace(kind=kind, modes=modes, is_inline=False)
     for word in words:
         word.line = code.lines[word.number]
+
+
+def _mark_padding(code: Version, words: list[Word]) -> None:
+    """`words` follow each other, and all were inline."""
     hazards = [each for each in code.program.target.model.hazards if each.at_exits]
     for is_nop, group in groupby(range(len(words)), lambda index: words[index].is_nop):
         if is_nop:

@@ -109,6 +109,17 @@ def test_a_stretch_that_may_mean_more_stays_a_barrier(stretch):
     assert schedule(around(stretch)) == schedule(around(stretch), inline_asm=False)
 
 
+@pytest.mark.parametrize("between", ["", "#NO_APP\n1:\n#APP\n"])
+def test_each_statement_that_gcc_has_joined_is_judged_alone(between):
+    """With `-g`, GCC joins fewer."""
+    parts = ["mfc2 $t0, $7; nop", "mtc0 $t1, $12", "nop; nop", "cop2 0x180001", "syscall"]
+    joined = between.join(f' # 7 "a.c" 1\n{part}\n # 0 "" 2\n' for part in parts)
+    text = schedule(around(joined))
+    sealed = re.findall(r"(?s)#APP(.*?)#NO_APP", text)
+    assert [set(mnemonics(each)) - {"nop"} for each in sealed] == [{"mtc0"}, {"syscall"}]
+    assert mnemonics(text)[:7] == ["mfc2", "li", "mtc0", "nop", "nop", "cop2", "syscall"]
+
+
 def test_a_stretch_may_loop():
     text = schedule(around("1: lw $t0, 0($a2)|nop|addiu $a2, $a2, 4|bnez $t0, 1b"))
     assert "#APP" not in text and mnemonics(text)[1:3] == ["lw", "addiu"]
