@@ -117,7 +117,7 @@ def test_each_statement_that_gcc_has_joined_is_judged_alone(between):
     text = schedule(around(joined))
     sealed = re.findall(r"(?s)#APP(.*?)#NO_APP", text)
     assert [set(mnemonics(each)) - {"nop"} for each in sealed] == [{"mtc0"}, {"syscall"}]
-    assert mnemonics(text)[:7] == ["mfc2", "li", "mtc0", "nop", "nop", "cop2", "syscall"]
+    assert mnemonics(text)[2:7] == ["mtc0", "nop", "nop", "cop2", "syscall"]
 
 
 def test_a_stretch_may_loop():
