@@ -75,8 +75,8 @@ def _mark_padding(code: Version, words: list[Word]) -> None:
             later = _kinds(words[run[-1] + 1 :][:1])
             opened = [each.gap for each in hazards if earlier.intersection(each.writes)]
             closed = [each.gap for each in hazards if later.intersection(each.before)]
-            for index in run:
-                words[index].in_shadow = len(run) <= max([0, *opened]) + max([0, *closed])
+            for index in run if len(run) <= max([0, *opened]) + max([0, *closed]) else ():
+                words[index].in_shadow = words[index].is_promised_filler = True
 
 
 def _kinds(words: list[Word]) -> set[object]:

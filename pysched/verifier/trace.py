@@ -289,7 +289,7 @@ class Trace:
 
     def _execute(self, word: Word) -> None:
         if word.is_nop:
-            if not word.in_slot:
+            if not (word.in_slot or word.is_promised_filler):
                 self.nops.setdefault((self.events, self.word), []).append(word)
             return
         self.word, effect = word, word.effect

@@ -34,6 +34,7 @@ class Word:
     in_slot = False
     is_entered = False  # control may come to its label, which is more than a mark for debug data
     in_shadow = False  # it is a nop that a hazard may need
+    is_promised_filler = False  # it pads inline assembly, under `--inline-asm`
     link: int | None = None  # where a call leaves its return address
     symbol: Symbolic | None = None  # what a direct jump names, or what any other word mentions
     destination: "Word | None" = None

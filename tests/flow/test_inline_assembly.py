@@ -120,6 +120,11 @@ def test_each_statement_that_gcc_has_joined_is_judged_alone(between):
     assert mnemonics(text)[2:7] == ["mtc0", "nop", "nop", "cop2", "syscall"]
 
 
+def test_a_nop_of_the_compilers_beside_padding_is_proved():
+    text = ".set noreorder\nf: lw $t0, 0($a0)\nnop\n#APP\nnop; nop; cop2 0x1400006\n#NO_APP\n"
+    assert mnemonics(schedule(f"{text}mult $t0, $a1\njr $ra\nnop\n")).count("nop") <= 2
+
+
 def test_a_stretch_may_loop():
     text = schedule(around("1: lw $t0, 0($a2)|nop|addiu $a2, $a2, 4|bnez $t0, 1b"))
     assert "#APP" not in text and mnemonics(text)[1:3] == ["lw", "addiu"]
