@@ -13,6 +13,8 @@ from pysched.timing.step cimport Scoreboard
 
 cdef enum:
     WINDOW = 64
+    CHAIN_SHIFT = 16    # a variant's bits from here on choose when loads go back to back
+    CHAIN_POLICIES = 3
     IN_ORDER = 1 << 30  # the variant that prefers the first ready node
 
 cdef struct Address:  # base + offset, where equal bases hold equal values
@@ -44,6 +46,7 @@ cdef class Dag:
     cdef int32_t *order  # the list scheduler's result, as node numbers
     cdef int32_t count, room, order_room
     cdef int32_t jump    # a node
+    cdef int32_t shadows  # loads that have one
 
     cdef int build(self, Graph graph, const Block *block, bint rewrites_offsets) except -1 nogil
     cdef int slot_candidates(self, int32_t *candidates, int most) noexcept nogil

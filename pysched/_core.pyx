@@ -22,6 +22,9 @@ cdef enum:
     EFFECTS = ACCESSES | t.TRAPS | t.PINNED | p.SAVES
     PRIORITY_STEP = 16  # heights are scaled, so that variants can nudge them by less than a cycle
 
+cdef int FILLERS_NEEDED[CHAIN_POLICIES]
+FILLERS_NEEDED[:] = [3, WINDOW, 8]
+
 
 # What must keep its order. Only these functions decide that.
 
@@ -115,6 +118,10 @@ cdef bint shift_offset(Target target, Instruction *user, int unit, int64_t chang
     return commit_operands(target, user)
 
 
+cdef inline const t.Timing *timing_of(Dag dag, const DagNode *node) noexcept nogil:
+    return &dag.target.costs.timings[node.instruction.timing]
+
+
 cdef inline uint64_t folded(RegisterSet units) noexcept nogil:
     return units.word[0] | units.word[1] | units.word[2]
 
@@ -135,12 +142,13 @@ cdef class Dag:
         cdef int32_t index
         reserve(&self.nodes, &self.room, block.count, sizeof(DagNode))
         reserve(&self.order, &self.order_room, block.count, sizeof(int32_t))
-        self.count, self.jump = block.count, NONE
+        self.count, self.jump, self.shadows = block.count, NONE, 0
         for index in range(block.count):
             node = &self.nodes[index]
             node.instruction = instruction_in(graph, block, index)
             node.uses, node.defs = folded(node.instruction.uses), folded(node.instruction.defs)
             node.predecessor_count = 0
+            self.shadows += timing_of(self, node).shadow > 0
             node.passes[0] = node.passes[1] = node.address.base = NONE
             if block.entries[index].instruction == block.jump:
                 self.jump = index
@@ -187,7 +195,8 @@ cdef class Dag:
         cdef int32_t movable = self.count - (self.jump != NONE) - (slot != NONE)
         cdef uint64_t ready = 0, others  # bit d of `ready` is node `first + d`
         cdef DagNode *node
-        set_priorities(self, variant)
+        cdef int fillers = FILLERS_NEEDED[(variant & ~IN_ORDER) >> CHAIN_SHIFT]
+        set_priorities(self, variant & (IN_ORDER | (1 << CHAIN_SHIFT) - 1))
         while placed < movable:
             while self.nodes[first].place != NONE or first == slot or first == self.jump:
                 first += 1
@@ -196,7 +205,12 @@ cdef class Dag:
                 if self.nodes[admitted].waiting == 0 and admitted != slot and admitted != self.jump:
                     ready |= <uint64_t>1 << (admitted - first)
                 admitted += 1
-            index = first + issue_best(self, pipeline, first, ready, admission)
+            index = NONE
+            if placed and self.shadows > 1:
+                others = chained_loads(self, pipeline, first, ready, self.order[placed - 1], fillers)
+                index = first + issue_best(self, pipeline, first, others, admission)
+            if index < first:
+                index = first + issue_best(self, pipeline, first, ready, admission)
             if index < first:
                 return False
             ready &= ~(<uint64_t>1 << (index - first))
@@ -280,7 +294,8 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
     cdef const Instruction *first = node.instruction
     cdef uint64_t unread = node.defs  # what it wrote and nothing has overwritten
     cdef int rule
-    cdef int32_t other, delay, latency = dag.target.costs.timings[first.timing].latency
+    cdef const t.Timing *timing = timing_of(dag, node)
+    cdef int32_t other, delay, latency = timing.latency
     cdef uint32_t effects = first.flags & EFFECTS or has(&first.defs, dag.target.abi.stack_pointer)
     cdef uint64_t ends = dag.target.rows[first.row].ends
     cdef uint64_t waived = ends & earlier_waits(dag, index) if ends else 0
@@ -312,7 +327,9 @@ cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept no
             )
         if kind == INDEPENDENT:
             continue
-        delay = latency if unread & later.uses else 1
+        delay = latency if unread & later.uses else 1 + timing.blocks
+        if timing.shadow and (later.instruction.flags & t.LOADS or unread & later.defs):
+            delay = max(delay, 1 + timing.blocks + timing.shadow - timing.back_to_back)
         if first.opens:
             delay = max(delay, 1 + hazard_gap(dag.target, first, later.instruction, &rule))
         unread &= ~later.defs
@@ -358,10 +375,42 @@ cdef inline void set_priorities(Dag dag, uint32_t variant) noexcept nogil:
         if variant == IN_ORDER:
             node.priority = -index
         elif variant == 1:  # stay close to the source, which spends few registers at a time
-            node.priority = dag.target.costs.timings[node.instruction.timing].latency * 4 - index
+            node.priority = timing_of(dag, node).latency * 4 - index
         elif variant:
             noise = noise * 1664525U + 1013904223U
             node.priority += (noise >> 16) % (PRIORITY_STEP << variant % 4)
+
+
+cdef inline uint64_t chained_loads(
+    Dag dag, const Scoreboard *pipeline, int32_t first, uint64_t ready, int32_t last, int fillers
+) noexcept nogil:
+    """Return the ready loads that could follow `last` back to back, which is cheaper than a shadow
+    that has fewer than `fillers` instructions in it."""
+    cdef const DagNode *node = &dag.nodes[last]
+    cdef uint64_t loads = 0, held = 0  # `held` cannot run in the shadow
+    cdef int bit
+    if not timing_of(dag, node).back_to_back:
+        return 0
+    if last < first:
+        held = node.successors >> (first - last - 1) if first - last <= WINDOW else 0
+    else:
+        held = node.successors << (last - first) << 1
+    for bit in range(min(dag.count - first, <int>WINDOW)):
+        node = &dag.nodes[first + bit]
+        if node.place != NONE:
+            continue
+        if node.instruction.flags & t.LOADS:
+            if ready >> bit & 1 and (
+                earliest(dag.target, pipeline, node.instruction) < pipeline.rules.shadow_end
+            ):
+                loads |= <uint64_t>1 << bit
+        elif not held >> bit & 1:
+            fillers -= first + bit != dag.jump
+            if fillers <= 0:
+                return 0
+            continue
+        held |= node.successors << bit << 1
+    return loads
 
 
 cdef inline int issue_best(

@@ -5,6 +5,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
+from pysched._core cimport CHAIN_POLICIES, CHAIN_SHIFT
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport reserve
 from pysched.flow.graph cimport CALL_EXIT, Block, following_edge, has_empty_slot, instruction_in
@@ -81,10 +82,13 @@ cdef class Context:
             slot_count += 1
         seen[0], best = 0, Choice(NONE, 0)
         cdef bint has_best = False
-        for attempt in range(slot_count + (variants if block.count > 3 else 0)):
-            choice = Choice(slots[attempt], 0) if attempt < slot_count else Choice(
-                best.slot if has_best else slots[0], attempt - slot_count + 1
-            )
+        cdef int plain = slot_count * (CHAIN_POLICIES if self.dag.shadows > 1 else 1)
+        best.slot = slots[0]
+        for attempt in range(plain + (variants if block.count > 3 else 0)):
+            choice = Choice(slots[attempt % slot_count], attempt // slot_count << CHAIN_SHIFT)
+            if attempt >= plain:
+                choice = Choice(best.slot, best.variant >> CHAIN_SHIFT << CHAIN_SHIFT)
+                choice.variant += attempt - plain + 1
             arrange(self, block, choice)
             if is_known(seen, &seen_count, fingerprint(self.dag)):
                 continue
