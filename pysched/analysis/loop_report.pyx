@@ -32,16 +32,22 @@ def describe_loops(Context ctx, int threshold, int factor):
     outline, found = Outline(graph), {}
     for index in headers:
         loop.collect(index)
+        if loop.narrow() and not count_trips(loop, True).most and formula_of(loop) is None:
+            loop.widen()  # an uncounted way round is as likely to be a `continue`
+            loop.collect(index)
         found[index] = describe(loop, outline)
+        loop.widen()
         found[index] |= advise(found[index], threshold, factor)
     cdef Chooser chooser = Chooser(Draft(ctx), threshold, factor)
     chooser.draft.budget = 1 << 30
     for index in headers:
         chooser.loop.collect(index)
+        chooser.loop.narrow()
         if chooser.obstacle() == NULL:
             found[index]["best"] = choose(chooser)
         elif found[index]["innermost"]:
             found[index]["obstacle"] = chooser.obstacle().decode()
+        chooser.loop.widen()
     return {graph.blocks[index].first_statement: found[index] for index in headers}
 
 

@@ -30,8 +30,12 @@ cdef class Loop:
     cdef int32_t *marks    # by block: the last search that came there
     cdef int32_t *pending
     cdef int32_t mark, mark_room, pending_room
+    cdef int32_t *outside  # while it is narrowed: the blocks that are left out
+    cdef int32_t outside_count, outside_room
 
     cdef int collect(self, int32_t header, int most_levels=*) except -1 nogil
+    cdef int narrow(self) except -1 nogil
+    cdef void widen(self) noexcept nogil
     cdef bint holds(self, int32_t block) noexcept nogil
     cdef bint runs_every_trip(self, int32_t block) noexcept nogil
     cdef int way_out(self, int32_t block) noexcept nogil

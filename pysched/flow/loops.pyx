@@ -149,6 +149,7 @@ cdef class Loop:
         free(self.members)
         free(self.marks)
         free(self.pending)
+        free(self.outside)
 
     cdef int collect(self, int32_t header, int most_levels=1 << 30) except -1 nogil:
         """Needs `find_loops`. Gives up, with False, where it nests more levels than that."""
@@ -183,6 +184,43 @@ cdef class Loop:
             self.is_regular = False
         return True
 
+    cdef int narrow(self) except -1 nogil:
+        """Become the inner of two loops that share the header, if there is one, until `widen`.
+
+        That is the blocks up to the first back edge, if all paths to the others leave by it.
+        """
+        cdef Block *blocks = self.graph.blocks
+        cdef int32_t index, member, other, way, latch = self.header
+        if self.latch != NONE or not self.is_regular:
+            return False
+        while self.holds(latch) and blocks[latch].successor[g.TAKEN] != self.header:
+            latch += 1
+            if latch == self.graph.functions[blocks[self.header].function].end_block:
+                return False
+        if not self.holds(latch) or not self.holds(blocks[latch].successor[g.NEXT]):
+            return False
+        for index in range(self.count):
+            member = self.members[index]
+            for way in range(2 if member != latch else 0):
+                other = blocks[member].successor[way]
+                if self.holds(other) and other != self.header and (
+                    (self.header <= member < latch) != (self.header < other <= latch)
+                ):
+                    return False
+        for index in range(self.count):
+            member = self.members[index]
+            if not self.header <= member <= latch and parent_of(blocks, member)[0] == self.header:
+                append(
+                    &self.outside, &self.outside_count, &self.outside_room, &member, sizeof(int32_t)
+                )
+                parent_of(blocks, member)[0] = blocks[self.header].outer_loop
+        return self.collect(self.header)
+
+    cdef void widen(self) noexcept nogil:
+        while self.outside_count:
+            self.outside_count -= 1
+            parent_of(self.graph.blocks, self.outside[self.outside_count])[0] = self.header
+
     cdef bint holds(self, int32_t block) noexcept nogil:
         return block != NONE and is_inside(self.graph, block, self.header)
 
@@ -215,6 +253,11 @@ cdef class Loop:
             if member.successor[way] != NONE and not self.holds(member.successor[way]):
                 return way
         return g.NEXT if member.flags & g.FALLS_OFF else NONE
+
+
+cdef inline int32_t *parent_of(Block *blocks, int32_t block) noexcept nogil:
+    """Return the field that names the innermost loop around a block, or around its own loop."""
+    return &blocks[block].outer_loop if blocks[block].loop == block else &blocks[block].loop
 
 
 cdef void note_member(Loop loop, int32_t number) noexcept nogil:

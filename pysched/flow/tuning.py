@@ -33,6 +33,8 @@ class Tuning(NamedTuple):
     most_trips: float = 1024  # that count towards a frequency
     least_gain: float = 0.02  # of the loop's cycles
     loop_byte_charge: float = 0.012  # cycles that a byte must save each time the loop is entered
+    evicted: float = 0.1  # the chance that a loop has left the cache since it last ran...
+    crowded_size: float = 2  # ...in a file that is at least this many times the cache's size
     longest_unrolled: int = 400  # instructions
     stage_cuts: int = 4  # that pipelining tries
     longest_test: int = 16  # instructions that rotation copies

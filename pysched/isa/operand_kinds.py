@@ -138,6 +138,7 @@ class Modifier(NamedTuple):
     completes: str = ""  # added to this other modifier's result, it gives the symbol's address
     names_anchor: bool = False  # its symbol labels the instruction that holds the other half
     names_entry: bool = False  # it leads to the entry that holds its symbol's address
+    one_to_one: bool = False  # a loader needs exactly one of it for each that it `completes`
 
 
 def _piece(text: str) -> Piece:

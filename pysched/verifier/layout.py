@@ -177,8 +177,8 @@ def _between(code: Version, places: list[tuple[int, int]]) -> Iterator[Word]:
 def unpaired_halves(routines: Routines) -> Iterator[Diagnostic]:
     """Some loaders pair the relocations for the two halves of an address one to one."""
     modifiers = routines.codes[BEFORE].program.target.model.isa.modifiers
-    signs = {each.name: -1 for each in modifiers if each.completes}
-    signs |= {each.completes: 1 for each in modifiers if each.completes}
+    signs = {each.name: -1 for each in modifiers if each.one_to_one}
+    signs |= {each.completes: 1 for each in modifiers if each.one_to_one}
     for routine, versions in routines.versions():
         excess: Counter[Symbolic] = Counter()
         for side, words in zip((1, -1), versions, strict=True):

@@ -12,7 +12,7 @@ HILO = RegisterFile("hilo", ["hi", "lo"])
 
 MODIFIERS = (
     Modifier("%hi", value="zext((x + 0x8000) >> 16, 16)"),
-    Modifier("%lo", value="sext(x, 16)", completes="%hi"),
+    Modifier("%lo", value="sext(x, 16)", completes="%hi", one_to_one=True),
     *(
         Modifier(name, names_entry=name.startswith(("%got", "%call")) and name != "%got_ofst")
         for name in """%gp_rel %gprel %literal %got %call16 %got_disp %got_page %got_ofst %got_hi

@@ -21,6 +21,7 @@ from pysched.passes.loops.unroll cimport (
 )
 from pysched.program.program cimport word_count
 
+from pysched.flow.tuning import Tuning
 from pysched.passes.loops.options import FULL, MOST_COPIES
 
 
@@ -29,6 +30,7 @@ cdef class Chooser:
     def __init__(self, Draft draft, int threshold, int factor):
         self.draft, self.threshold, self.factor = draft, threshold, factor
         self.loop, self.tuning = Loop(draft.graph), &draft.graph.tuning
+        self.miss_charge = miss_charge(draft.ctx)
 
     cdef const char *obstacle(self) noexcept nogil:
         """Return why the loop cannot be copied, or NULL."""
@@ -97,7 +99,7 @@ cdef class Chooser:
 
     cdef int consider(self, Method method, int32_t factor) except -1 nogil:
         cdef Outcome outcome = self.build(method, factor)
-        cdef double charge = self.tuning.loop_byte_charge * self.loop.entries
+        cdef double charge = (self.tuning.loop_byte_charge + self.miss_charge) * self.loop.entries
         cdef double merit = outcome.saved - charge * outcome.growth
         self.draft.abandon()
         if (
@@ -121,6 +123,8 @@ cdef class Chooser:
                 and (self.trips.most % factor == 0 or factor == self.factor)
             ):
                 self.consider(method, factor)
+            if self.threshold and not self.trips.most and not factor & (factor - 1):
+                self.consider(WITH_TESTS, factor)
         return 0
 
     cdef int consider_stages(self) except -1 nogil:
@@ -170,6 +174,18 @@ cdef class Chooser:
             block.frequency /= self.scale
 
 
+def miss_charge(Context ctx):
+    """Return the cycles that a byte of new code loses to the cache, each time it is entered.
+
+    The larger the file is beside the cache, the likelier that it has been evicted meanwhile.
+    """
+    cache, tuning = ctx.graph.target.model.instruction_cache, Tuning()
+    if cache is None:
+        return 0
+    crowding = min(ctx.figures()[2] / (tuning.crowded_size * cache.size), 1)
+    return tuning.evicted * crowding * (cache.miss / cache.line + cache.per_word / 4)
+
+
 cdef float expected_trips(Chooser chooser) noexcept nogil:
     cdef const Block *block
     cdef float leaves = 0
@@ -210,7 +226,7 @@ cdef class LoopPasses:
 
     def rotate(self):
         for block in hottest(self.draft.graph, is_only_latch):
-            replace_jump(self.draft, block, self.chooser.tuning.longest_test, False)
+            replace_jump(self.chooser, block, self.chooser.tuning.longest_test, False)
         put_in_order(self.draft)
 
     def unroll(self, bint may_unroll=True):
@@ -224,7 +240,7 @@ cdef class LoopPasses:
     def duplicate_tails(self):
         for may_enter in (False, True):
             for block in hottest(self.draft.graph, ends_in_jump):
-                replace_jump(self.draft, block, self.chooser.tuning.longest_tail, may_enter)
+                replace_jump(self.chooser, block, self.chooser.tuning.longest_tail, may_enter)
             put_in_order(self.draft)
 
 
@@ -268,8 +284,10 @@ cdef bint is_header(Graph graph, const Block *block) noexcept nogil:
     return block.flags & g.LOOP_HEADER != 0
 
 
-cdef int replace_jump(Draft draft, int32_t block, int32_t longest, bint may_enter) except -1:
-    cdef const Thresholds *tuning = &draft.graph.tuning
+cdef int replace_jump(Chooser chooser, int32_t block, int32_t longest, bint may_enter) except -1:
+    cdef Draft draft = chooser.draft
+    cdef const Thresholds *tuning = chooser.tuning
+    cdef double charge = tuning.jump_byte_charge + chooser.miss_charge / tuning.iterations
     cdef Outcome outcome
     with nogil:
         if not duplicate_goal(draft, block, longest, may_enter):
@@ -277,7 +295,7 @@ cdef int replace_jump(Draft draft, int32_t block, int32_t longest, bint may_ente
         outcome = finish(draft)
         if outcome.is_valid and outcome.growth <= draft.budget and outcome.saved > (
             draft.graph.blocks[block].frequency
-            * (tuning.least_jump_saving + tuning.jump_byte_charge * outcome.growth)
+            * (tuning.least_jump_saving + charge * outcome.growth)
         ):
             keep(draft)
         else:
@@ -288,12 +306,14 @@ cdef int replace_jump(Draft draft, int32_t block, int32_t longest, bint may_ente
 cdef int improve_loop(Chooser chooser, int32_t header, bint may_unroll) except -1:
     with nogil:
         chooser.loop.collect(header)
+        chooser.loop.narrow()
         if (may_unroll or chooser.loop.count == 1) and chooser.obstacle() == NULL:
             chooser.prepare(False)
             chooser.consider_stages()
             if may_unroll and not chooser.draft.graph.blocks[header].flags & UNROLLED:
                 chooser.consider_unrolling()
             chooser.adopt_best()
+        chooser.loop.widen()
     return 0
 
 
@@ -310,6 +330,7 @@ cdef list obey_pragmas(Chooser chooser, wishes):
             by_header[header] = statement, factor
     for header, (statement, factor) in by_header.items():
         reason = "" if factor == 1 else unroll_by(chooser, header, factor)
+        chooser.loop.widen()
         graph.blocks[header].flags |= SETTLED if factor == 1 else 0
         if reason:
             refusals.append((statement, reason))
@@ -321,6 +342,7 @@ cdef list obey_pragmas(Chooser chooser, wishes):
 cdef str unroll_by(Chooser chooser, int32_t header, int32_t factor):
     """Return why that cannot be done, or the empty string."""
     chooser.loop.collect(header)
+    chooser.loop.narrow()
     if chooser.obstacle() != NULL:
         return chooser.obstacle().decode()
     chooser.prepare(True)

@@ -4,7 +4,7 @@
 # `put_in_order` puts the array in order. While a block is open its NEXT may be any block,
 # and it holds no unconditional jump; `finish` adds the jumps that the layout needs.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport RegisterSet
 from pysched.flow.graph cimport Block, Graph
@@ -34,6 +34,8 @@ cdef class Draft:
     cdef int32_t function
     cdef Mark mark
     cdef double former_cycles  # of the blocks that were opened
+    cdef uint64_t highs, lows  # one bit for each modifier that is half of a one-to-one pair
+    cdef uint64_t unpaired     # a hash of those halves that the draft has added or dropped
     cdef bint has_failed
     cdef bint is_changed     # since the array was in order
     cdef int64_t budget      # bytes

@@ -55,10 +55,37 @@ cdef bint may_copy(Graph graph, const Block *block) noexcept nogil:
             continue
         if instruction.flags & UNIQUE or has(&instruction.defs, graph.target.abi.stack_pointer):
             return False
-        # A second copy of one half of an address would break the pairs that loaders need.
-        if instruction.reference != NONE:
+        if instruction.reference != NONE and not means_one_value(graph, instruction):
             return False
     return has_plain_exits(graph, block)
+
+
+cdef bint means_one_value(Graph graph, const Instruction *instruction) noexcept nogil:
+    """Whether its symbolic operand would mean the same anywhere in the file."""
+    cdef const p.Reference *reference = &graph.program.references[instruction.reference]
+    return (
+        reference.value.symbol >= 0 and reference.value.node == NONE
+        and not graph.program.symbols[reference.value.symbol].flags & (p.NUMBERED | p.REASSIGNED)
+        and not graph.target.modifiers[reference.modifier].names_anchor
+        and not instruction.flags & p.NEEDS_LAYOUT
+    )
+
+
+cdef uint64_t unpaired_halves(Draft draft, const Block *block) noexcept nogil:
+    """Return a hash that adds up over blocks, and in which the two halves of an address cancel."""
+    cdef const p.Reference *reference
+    cdef uint64_t hashed, total = 0
+    cdef int32_t index
+    for index in range(block.count if draft.lows else 0):
+        if instruction_in(draft.graph, block, index).reference != NONE:
+            reference = &draft.graph.program.references[
+                instruction_in(draft.graph, block, index).reference
+            ]
+            hashed = (reference.value.symbol + 1) * 0x9E3779B97F4A7C15ULL + reference.value.constant
+            hashed = (hashed ^ hashed >> 29) * 0xBF58476D1CE4E5B9ULL
+            total += hashed * (draft.highs >> reference.modifier & 1)
+            total -= hashed * (draft.lows >> reference.modifier & 1)
+    return total
 
 
 cdef RegisterSet unused_registers(Loop loop) noexcept nogil:
@@ -87,6 +114,10 @@ cdef class Draft:
         cdef int32_t index
         self.ctx, self.editor, self.graph = ctx, ctx.editor, ctx.graph
         self.kit = find_toolkit(self.graph.target)
+        for index, modifier in enumerate(self.graph.target.model.isa.modifiers, 1):
+            if modifier.one_to_one:
+                self.lows |= <uint64_t>1 << index
+                self.highs |= <uint64_t>1 << self.graph.target.modifiers[index].completes
         for index in range(self.graph.block_count):
             if self.graph.blocks[index].successor[NEXT] != NONE:
                 self.graph.blocks[self.graph.blocks[index].successor[NEXT]].flags |= FALLEN_INTO
@@ -118,7 +149,7 @@ cdef class Draft:
         self.editor.make_room(instructions + 2 * blocks + 2 * SPARE_BLOCKS)
         self.mark = mark_of(self.editor)
         self.first_new, self.open_count, self.has_failed = self.graph.block_count, 0, False
-        self.function, self.former_cycles = function, 0
+        self.function, self.former_cycles, self.unpaired = function, 0, 0
         return 0
 
     cdef Block *open(self, int32_t number) except NULL nogil:
@@ -128,6 +159,7 @@ cdef class Draft:
             return block
         self.ctx.cost.take_out(number)
         self.former_cycles += block.frequency * expected_cycles(block)
+        self.unpaired -= unpaired_halves(self, block)
         block.flags |= OPEN
         append_item(&self.opened, &self.open_count, &self.open_room, &number, sizeof(int32_t))
         self.has_failed |= not has_plain_exits(self.graph, block)
@@ -380,8 +412,9 @@ cdef Outcome finish(Draft draft) except * nogil:
     cdef int32_t index = 0, number
     while index < draft.open_count and not draft.has_failed:
         add_jumps(draft, draft.opened[index])
+        draft.unpaired += unpaired_halves(draft, block_in(draft, draft.opened[index]))
         index += 1
-    if draft.has_failed:
+    if draft.has_failed or draft.unpaired:
         return Outcome(0, 0, False)
     update_liveness(draft)
     for index in range(draft.open_count):
