@@ -41,6 +41,7 @@ class Tuning(NamedTuple):
     longest_tail: int = 20  # and any other jump
     least_jump_saving: float = 0.25  # cycles, each time that a jump would have run
     jump_byte_charge: float = 0.006
+    trust_in_guesses: float = 0.5  # the power to which a guessed frequency counts in sharing bytes
     least_budget: int = 1024  # bytes at -O3, however small the file
     reinvested: float = 0.2  # at -O2, of the bytes that nops gave up
     least_reinvested: int = 64  # bytes, if that many were saved

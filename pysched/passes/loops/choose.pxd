@@ -31,6 +31,7 @@ cdef class Chooser:
     cdef double cycles  # that the loop takes as it is, for each entry to its function
     cdef float scale    # by which `prepare` has multiplied the loop's frequencies
     cdef Plan best
+    cdef list plans  # all that are worth their size
 
     cdef const char *obstacle(self) noexcept nogil
     cdef int prepare(self, bint may_simulate) except -1 nogil

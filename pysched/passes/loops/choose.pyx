@@ -22,6 +22,7 @@ from pysched.passes.loops.unroll cimport (
 from pysched.program.program cimport word_count
 
 from pysched.flow.tuning import Tuning
+from pysched.passes.loops.budget import Offer, share_budget
 from pysched.passes.loops.options import FULL, MOST_COPIES
 
 
@@ -73,6 +74,8 @@ cdef class Chooser:
             block.frequency *= self.scale
             self.cycles += block.frequency * expected_cycles(block)
         self.best = Plan(AS_IT_IS, 1, Outcome(0, 0, True), 0)
+        with gil:
+            self.plans = []
         return 0
 
     cdef Method method_for(self, int32_t factor) noexcept nogil:
@@ -106,6 +109,9 @@ cdef class Chooser:
             outcome.is_valid and outcome.growth <= self.draft.budget
             and outcome.saved > self.tuning.least_gain * self.cycles
         ):
+            if merit > 0:
+                with gil:
+                    self.plans.append(Plan(method, factor, outcome, merit))
             if merit > self.best.merit:
                 self.best = Plan(method, factor, outcome, merit)
         return 0
@@ -158,9 +164,14 @@ cdef class Chooser:
 
     cdef int adopt_best(self) except -1 nogil:
         cdef bint is_changed = self.best.method != AS_IT_IS
+        cdef Outcome outcome
         if is_changed:
-            self.build(self.best.method, self.best.factor)
-            is_changed = keep(self.draft)
+            outcome = self.build(self.best.method, self.best.factor)
+            if outcome.is_valid and outcome.saved > 0 and outcome.growth <= self.draft.budget:
+                is_changed = keep(self.draft)
+            else:
+                self.draft.abandon()
+                is_changed = False
         self.conclude(is_changed)
         return is_changed
 
@@ -230,8 +241,12 @@ cdef class LoopPasses:
         put_in_order(self.draft)
 
     def unroll(self, bint may_unroll=True):
-        for block in hottest(self.draft.graph, is_header):
-            improve_loop(self.chooser, block, may_unroll)
+        offers = {
+            header: offers_for(self.chooser, header, may_unroll)
+            for header in hottest(self.draft.graph, is_header)
+        }
+        for header, plan in share_budget(offers, self.draft.budget).items():
+            carry_out(self.chooser, header, plan)
         put_in_order(self.draft)
 
     def pipeline(self):
@@ -303,7 +318,8 @@ cdef int replace_jump(Chooser chooser, int32_t block, int32_t longest, bint may_
     return 0
 
 
-cdef int improve_loop(Chooser chooser, int32_t header, bint may_unroll) except -1:
+cdef list offers_for(Chooser chooser, int32_t header, bint may_unroll):
+    chooser.plans = []
     with nogil:
         chooser.loop.collect(header)
         chooser.loop.narrow()
@@ -312,6 +328,23 @@ cdef int improve_loop(Chooser chooser, int32_t header, bint may_unroll) except -
             chooser.consider_stages()
             if may_unroll and not chooser.draft.graph.blocks[header].flags & UNROLLED:
                 chooser.consider_unrolling()
+            chooser.conclude(False)
+        chooser.loop.widen()
+    weight = chooser.loop.entries ** (Tuning().trust_in_guesses - 1)
+    return [Offer(weight * each["merit"], each["outcome"]["growth"], each) for each in chooser.plans]
+
+
+cdef int carry_out(Chooser chooser, int32_t header, Plan plan) except -1:
+    """A neighbour's change may have come between, so the plan is checked as it is built."""
+    with nogil:
+        chooser.loop.collect(header)
+        chooser.loop.narrow()
+        if chooser.obstacle() == NULL:
+            chooser.prepare(False)
+            if plan.method == IN_STAGES:
+                chooser.consider_stages()
+            elif plan.method == WITH_TESTS or plan.method == chooser.method_for(plan.factor):
+                chooser.best = plan
             chooser.adopt_best()
         chooser.loop.widen()
     return 0
