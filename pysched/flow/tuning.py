@@ -33,8 +33,8 @@ class Tuning(NamedTuple):
     most_trips: float = 1024  # that count towards a frequency
     least_gain: float = 0.02  # of the loop's cycles
     loop_byte_charge: float = 0.012  # cycles that a byte must save each time the loop is entered
-    evicted: float = 0.1  # the chance that a loop has left the cache since it last ran...
-    crowded_size: float = 2  # ...in a file that is at least this many times the cache's size
+    misses_by_file: float = 0.05  # of each new line, on each entry to a loop in a large file
+    misses_by_function: float = 3  # in a function as large as the cache, where it evicts others too
     longest_unrolled: int = 400  # instructions
     stage_cuts: int = 4  # that pipelining tries
     longest_test: int = 16  # instructions that rotation copies
@@ -43,5 +43,5 @@ class Tuning(NamedTuple):
     jump_byte_charge: float = 0.006
     trust_in_guesses: float = 0.5  # the power to which a guessed frequency counts in sharing bytes
     least_budget: int = 1024  # bytes at -O3, however small the file
-    reinvested: float = 0.2  # at -O2, of the bytes that nops gave up
-    least_reinvested: int = 64  # bytes, if that many were saved
+    reinvested: float = 0.2  # at -O2, of the bytes that were saved
+    least_reinvested: int = 128  # bytes, if that many were saved

@@ -55,7 +55,7 @@ def run_passes(
 ) -> list[tuple[int, str]]:
     """Return each pragma that could not be obeyed, with the reason."""
     tuning, refusals = Tuning(), []
-    _, nops, size = context.figures()
+    size = context.figures()[2]
     if context.level == 3:  # first, so that the copies are scheduled like any other code
         budget = max(int(unrolling.growth * size), tuning.least_budget * bool(unrolling.growth))
         run_over_functions(
@@ -64,10 +64,9 @@ def run_passes(
         refusals = _run_loop_passes(context, unrolling, pragmas, budget).refusals
     run_over_functions(context, FUNCTION_PASSES)
     if context.level == 2:  # afterwards, so that they spend only bytes that really were saved
-        _, nops_left, size_left = context.figures(is_open=True)
-        share = tuning.reinvested * (nops - nops_left) * context.nop_size
-        budget = min(size - size_left, max(int(share), tuning.least_reinvested))
-        if budget > 0 and nops_left < nops:
+        saved = size - context.figures(is_open=True)[2]
+        budget = min(saved, max(int(tuning.reinvested * saved), tuning.least_reinvested))
+        if budget > 0:
             changed = _run_loop_passes(context, Unrolling(0, 1), pragmas, budget).changed
             run_over_functions(context, FUNCTION_PASSES, changed)
     if exact:  # on the blocks as they will be, while their instructions may still move

@@ -10,13 +10,14 @@ from support.random_loops import Machine, random_loop
 from support.tools import ASSEMBLERS, TARGETS, call
 
 import pysched
+from pysched.passes.loops.budget import Offer, share_budget
 
 DOT = (Path(__file__).parents[2] / "examples" / "dot.s").read_text()
 PRAGMAS = ["", "", "", "2", "3", "4", "8", "full"]
 
 
-def compare(target, case, folder, **options):
-    text = pysched.schedule(case.text, target=target, repair=True, **options).text
+def compare(target, case, folder, model=None, **options):
+    text = pysched.schedule(case.text, target=model or target, repair=True, **options).text
     assert pysched.check(text, target=target).is_clean, text
     before, after = (Machine(target, each, folder) for each in (case.text, text))
     for values in case.inputs:
@@ -31,6 +32,13 @@ def compare(target, case, folder, **options):
 def test_results_and_accesses_stay_the_same(target, tmp_path_factory, seed, pragma):
     case = random_loop(target, seed, pragma)
     compare(target, case, tmp_path_factory.getbasetemp(), level=3, abi=True)
+
+
+@settings(max_examples=60)
+@given(seed=st.integers(0, 1 << 30), model=st.sampled_from(["cv32e40p", "vexriscv"]))
+def test_so_they_do_where_branches_cost(tmp_path_factory, seed, model):
+    case = random_loop("rocket-rv32", seed)
+    compare("rocket-rv32", case, tmp_path_factory.getbasetemp(), model, level=3, abi=True)
 
 
 @pytest.mark.parametrize("target", TARGETS[:2])
@@ -135,3 +143,97 @@ def test_branches_stay_in_reach(tmp_path):
     (tmp_path / "far.s").write_text(scheduled(with_pragma(64, text)).text)
     call(ASSEMBLERS["rocket-rv32"], tmp_path / "far.s", "-o", tmp_path / "far.o")
     assert "\tj\t" not in call("llvm-objdump-22 -d", tmp_path / "far.o").stdout
+
+
+SUM = """
+f:  lui a3, %hi(scale)
+    li a2, 0
+.Lnext:
+    lw a4, 0(a0)
+    lw a5, %lo(scale)(a3)
+    addi a0, a0, 4
+    mul a4, a4, a5
+    add a2, a2, a4
+    bne a0, a1, .Lnext
+    mv a0, a2
+    ret
+"""
+MIPS_SUM = """
+f:  {before}
+.Lnext:
+    {inside}
+    sw $a2, %lo(port)($v1)
+    addiu $a2, $a2, 1
+    bne $a2, $a1, .Lnext
+    jr $ra
+"""
+
+
+def for_small_core(text, **options):
+    return pysched.schedule(text, target="cv32e40p", level=3, abi=True, verify=True, **options).text
+
+
+def test_a_loop_that_names_a_symbol_is_unrolled():
+    assert for_small_core(SUM).count("%lo(scale)") == 4 + 1
+
+
+@pytest.mark.parametrize(("place", "copies"), [("inside", 4 + 1), ("before", 1)])
+def test_on_mips_the_halves_of_an_address_are_copied_only_together(place, copies):
+    parts = {"before": "", "inside": "", place: "lui $v1, %hi(port)"}
+    text = pysched.schedule(
+        MIPS_SUM.format(**parts), target="r3000a", level=3, abi=True, verify=True
+    ).text
+    assert text.count("%hi") == text.count("%lo") == copies
+
+
+def test_a_search_is_unrolled_where_taken_branches_cost():
+    search = "f:\n.Lnext:\nlbu a1,0(a0)\naddi a0,a0,1\nbnez a1,.Lnext\nret\n"
+    assert for_small_core(search).count("lbu") == 4
+    assert scheduled(search, abi=True).text.count("lbu") == 1
+
+
+SHARED_HEADER = """
+f:  li a2, 0
+    li a3, 0
+.Lboth:
+    lw a4, 0(a0)
+    addi a0, a0, 4
+    addi a3, a3, 1
+    add a2, a2, a4
+    li a5, 8
+    bne a3, a5, .Lboth
+    sw a2, 0(a0)
+    li a3, 0
+    bne a0, a1, .Lboth
+    ret
+"""
+
+
+def test_an_inner_loop_that_shares_its_header_is_counted_and_unrolled():
+    (loop,) = pysched.loops(SHARED_HEADER, target="cv32e40p").loops
+    assert (loop.trip_count, loop.blocks, loop.advice) == (8, 1, "full")
+    text = for_small_core(SHARED_HEADER)
+    assert (text.count("lw"), text.count("bne"), text.count("sw")) == (8, 1, 1)
+
+
+def test_a_function_that_fills_the_cache_does_not_grow():
+    def copies(target, padding):
+        text = SUM.replace("    mv a0", "    xor a2, a2, a1\n" * padding + "    mv a0")
+        return pysched.schedule(text, target=target, level=3, abi=True).text.count("mul")
+
+    assert copies("vexriscv", 0) > 1 == copies("vexriscv", 1024) < copies("cv32e40p", 1024)
+
+
+def test_the_budget_goes_to_the_most_gain_for_a_byte():
+    offers = {1: [Offer(10, 100, "big"), Offer(6, 20, "small")], 2: [Offer(5, 50, "other")]}
+    assert share_budget(offers, 10) == {}
+    assert share_budget(offers, 100) == {1: "small", 2: "other"}
+    assert share_budget(offers, 150) == {1: "big", 2: "other"}
+
+
+@pytest.mark.parametrize(("fillers", "between"), [(1, 0), (2, 0), (10, 5)])
+def test_loads_go_back_to_back_unless_a_shadow_can_be_filled(fillers, between):
+    work = "".join(f"addiu ${8 + n}, $a2, {n}\n" for n in range(fillers))
+    text = f"f:\nlw $2, 0($a0)\n{work}lw $3, 4($a0)\nsw $2, 0($a1)\nsw $3, 4($a1)\nsyscall\n"
+    result = pysched.schedule(text, target="r3000a", level=1).text
+    assert min(result.split("lw")[1].count("\n") - 1, 5) == between

@@ -13,7 +13,7 @@ cdef class Context:
     cdef readonly Graph graph
     cdef Dag dag
     cdef Loop loop
-    cdef readonly int level, nop_size
+    cdef readonly int level
     cdef int unit_count  # of the target's registers
     cdef Placement *original
     cdef int32_t *kept  # the best order so far, as node numbers

@@ -32,7 +32,6 @@ cdef class Context:
         self.editor = Editor(graph)
         self.cost = CostModel(self.editor)
         self.dag, self.loop = Dag(graph.program), Loop(graph)
-        self.nop_size = self.cost.nop_bytes
         self.unit_count = len(graph.target.catalog.unit_names)
 
     def figures(self, bint is_open=False):
@@ -54,7 +53,7 @@ cdef class Context:
                     added += block.entries[position].padding
                     nops += instruction_in(self.graph, block, position).flags & IS_NOP != 0
                     size += instruction_in(self.graph, block, position).size
-        return cycles, nops + added, size + added * self.nop_size
+        return cycles, nops + added, size + added * self.cost.nop_bytes
 
     def __dealloc__(self):
         free(self.original)

@@ -24,7 +24,7 @@ cdef class Chooser:
     cdef Loop loop
     cdef const Thresholds *tuning
     cdef int32_t threshold, factor
-    cdef double miss_charge
+    cdef double *miss_charges
     cdef Trips trips
     cdef Counter counter
     cdef bint has_counter

@@ -31,7 +31,10 @@ cdef class Chooser:
     def __init__(self, Draft draft, int threshold, int factor):
         self.draft, self.threshold, self.factor = draft, threshold, factor
         self.loop, self.tuning = Loop(draft.graph), &draft.graph.tuning
-        self.miss_charge = miss_charge(draft.ctx)
+        charges = miss_charges(draft.ctx)
+        self.miss_charges = <double *>draft.graph.arena.take(len(charges) * sizeof(double))
+        for number, charge in enumerate(charges):
+            self.miss_charges[number] = charge
 
     cdef const char *obstacle(self) noexcept nogil:
         """Return why the loop cannot be copied, or NULL."""
@@ -51,7 +54,7 @@ cdef class Chooser:
             return "it is too large"
         for index in range(self.loop.count):
             if not may_copy(self.draft.graph, &self.draft.graph.blocks[self.loop.members[index]]):
-                return "it has pinned code, a symbol, a change of frame or an unknown exit"
+                return "it has pinned code, a numeric label, a change of frame or an unknown exit"
         return NULL
 
     cdef int prepare(self, bint may_simulate) except -1 nogil:
@@ -102,7 +105,9 @@ cdef class Chooser:
 
     cdef int consider(self, Method method, int32_t factor) except -1 nogil:
         cdef Outcome outcome = self.build(method, factor)
-        cdef double charge = (self.tuning.loop_byte_charge + self.miss_charge) * self.loop.entries
+        cdef double charge = self.loop.entries * (
+            self.tuning.loop_byte_charge + self.miss_charges[self.draft.function]
+        )
         cdef double merit = outcome.saved - charge * outcome.growth
         self.draft.abandon()
         if (
@@ -185,16 +190,24 @@ cdef class Chooser:
             block.frequency /= self.scale
 
 
-def miss_charge(Context ctx):
-    """Return the cycles that a byte of new code loses to the cache, each time it is entered.
+def miss_charges(Context ctx):
+    """Return, by function, the cycles that a byte of new code loses to the cache on each entry.
 
-    The larger the file is beside the cache, the likelier that it has been evicted meanwhile.
+    The larger its function and its file are beside the cache, the likelier it has been evicted.
     """
-    cache, tuning = ctx.graph.target.model.instruction_cache, Tuning()
+    cdef Graph graph = ctx.graph
+    cdef const Block *last
+    cache, tuning = graph.target.model.instruction_cache, Tuning()
     if cache is None:
-        return 0
-    crowding = min(ctx.figures()[2] / (tuning.crowded_size * cache.size), 1)
-    return tuning.evicted * crowding * (cache.miss / cache.line + cache.per_word / 4)
+        return [0] * graph.function_count
+    by_file = tuning.misses_by_file * min(ctx.figures()[2] / cache.size / 2, 1)
+    charges = []
+    for number in range(graph.function_count):
+        last = &graph.blocks[graph.functions[number].end_block - 1]
+        crowding = min((last.address + last.bytes) / cache.size, 1) ** 2
+        misses = max(by_file, tuning.misses_by_function * crowding)
+        charges.append(misses * (cache.miss / cache.line + cache.per_word / 4))
+    return charges
 
 
 cdef float expected_trips(Chooser chooser) noexcept nogil:
@@ -302,7 +315,9 @@ cdef bint is_header(Graph graph, const Block *block) noexcept nogil:
 cdef int replace_jump(Chooser chooser, int32_t block, int32_t longest, bint may_enter) except -1:
     cdef Draft draft = chooser.draft
     cdef const Thresholds *tuning = chooser.tuning
-    cdef double charge = tuning.jump_byte_charge + chooser.miss_charge / tuning.iterations
+    cdef double charge = tuning.jump_byte_charge + (
+        chooser.miss_charges[draft.graph.blocks[block].function] / tuning.iterations
+    )
     cdef Outcome outcome
     with nogil:
         if not duplicate_goal(draft, block, longest, may_enter):
