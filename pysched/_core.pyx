@@ -207,7 +207,8 @@ cdef class Dag:
                 admitted += 1
             index = NONE
             if placed and self.shadows > 1:
-                others = chained_loads(self, pipeline, first, ready, self.order[placed - 1], fillers)
+                last = self.order[placed - 1]
+                others = chained_loads(self, pipeline, first, ready, last, fillers)
                 index = first + issue_best(self, pipeline, first, others, admission)
             if index < first:
                 index = first + issue_best(self, pipeline, first, ready, admission)

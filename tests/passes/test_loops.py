@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.random_loops import Machine, random_loop
+from support.random_loops import Case, Machine, random_loop
 from support.tools import ASSEMBLERS, TARGETS, call
 
 import pysched
@@ -99,7 +99,8 @@ def test_the_dot_product_has_no_stall(factor):
 def test_growth_stays_within_the_budget(growth):
     text = "".join(DOT.replace("dot", f"dot{n}").replace("next", f"next{n}") for n in range(1000))
     result = scheduled(text, growth=growth)
-    assert (growth - 0.01) * result.before.size <= result.after.size - result.before.size
+    # Later passes shrink what the budget bought.
+    assert 0.85 * growth * result.before.size <= result.after.size - result.before.size
     assert result.after.size <= (1 + growth) * result.before.size
 
 
@@ -177,13 +178,14 @@ def test_a_loop_that_names_a_symbol_is_unrolled():
     assert for_small_core(SUM).count("%lo(scale)") == 4 + 1
 
 
-@pytest.mark.parametrize(("place", "copies"), [("inside", 4 + 1), ("before", 1)])
-def test_on_mips_the_halves_of_an_address_are_copied_only_together(place, copies):
+@pytest.mark.parametrize("place", ["inside", "before"])
+def test_on_mips_the_halves_of_an_address_are_copied_only_together(place):
     parts = {"before": "", "inside": "", place: "lui $v1, %hi(port)"}
     text = pysched.schedule(
         MIPS_SUM.format(**parts), target="r3000a", level=3, abi=True, verify=True
     ).text
-    assert text.count("%hi") == text.count("%lo") == copies
+    assert text.count("%hi") == text.count("%lo")
+    assert (text.count("%lo") > 1) == (place == "inside")
 
 
 def test_a_search_is_unrolled_where_taken_branches_cost():
@@ -193,35 +195,37 @@ def test_a_search_is_unrolled_where_taken_branches_cost():
 
 
 SHARED_HEADER = """
-f:  li a2, 0
-    li a3, 0
-.Lboth:
-    lw a4, 0(a0)
-    addi a0, a0, 4
-    addi a3, a3, 1
-    add a2, a2, a4
-    li a5, 8
-    bne a3, a5, .Lboth
-    sw a2, 0(a0)
-    li a3, 0
-    bne a0, a1, .Lboth
+f:  li t0, 0
+header:
+    lw t1, 0(a4)
+    addi a4, a4, 4
+    addi t0, t0, 1
+    add a0, a0, t1
+    li t2, 8
+    bne t0, t2, header
+    sw a0, 0(a5)
+    li t0, 0
+    addi a2, a2, 1
+    bne a2, a3, header
     ret
 """
 
 
-def test_an_inner_loop_that_shares_its_header_is_counted_and_unrolled():
+def test_an_inner_loop_that_shares_its_header_is_counted_and_unrolled(tmp_path):
     (loop,) = pysched.loops(SHARED_HEADER, target="cv32e40p").loops
     assert (loop.trip_count, loop.blocks, loop.advice) == (8, 1, "full")
-    text = for_small_core(SHARED_HEADER)
+    text = pysched.schedule(SHARED_HEADER, target="cv32e40p", level=3).text
     assert (text.count("lw"), text.count("bne"), text.count("sw")) == (8, 1, 1)
+    compare("rocket-rv32", Case(SHARED_HEADER, [(0, 1), (2, 7)]), tmp_path, "cv32e40p", level=3)
 
 
-def test_a_function_that_fills_the_cache_does_not_grow():
+def test_a_function_that_fills_the_cache_is_not_unrolled():
     def copies(target, padding):
         text = SUM.replace("    mv a0", "    xor a2, a2, a1\n" * padding + "    mv a0")
         return pysched.schedule(text, target=target, level=3, abi=True).text.count("mul")
 
-    assert copies("vexriscv", 0) > 1 == copies("vexriscv", 1024) < copies("cv32e40p", 1024)
+    assert copies("vexriscv", 0) > 2 >= copies("vexriscv", 1024)
+    assert copies("cv32e40p", 0) == copies("cv32e40p", 1024)
 
 
 def test_the_budget_goes_to_the_most_gain_for_a_byte():

@@ -11,7 +11,7 @@ class Offer(NamedTuple):
 
 
 def share_budget(offers: Mapping[int, Sequence[Offer]], budget: int) -> dict[int, object]:
-    """Return at most one plan for each loop. The steps that give most for a byte are taken first."""
+    """Return at most one plan for each loop. The steps that gain most for a byte come first."""
     nothing = Offer(0, 0, None)
     steps = []
     for loop, choices in offers.items():

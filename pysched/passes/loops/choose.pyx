@@ -346,7 +346,9 @@ cdef list offers_for(Chooser chooser, int32_t header, bint may_unroll):
             chooser.conclude(False)
         chooser.loop.widen()
     weight = chooser.loop.entries ** (Tuning().trust_in_guesses - 1)
-    return [Offer(weight * each["merit"], each["outcome"]["growth"], each) for each in chooser.plans]
+    return [
+        Offer(weight * plan["merit"], plan["outcome"]["growth"], plan) for plan in chooser.plans
+    ]
 
 
 cdef int carry_out(Chooser chooser, int32_t header, Plan plan) except -1:
