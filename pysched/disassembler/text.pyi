@@ -2,7 +2,13 @@ from pysched.disassembler.discover import Discovery
 from pysched.reader.decoder import Decoder
 from pysched.tables.target import Target
 
-def text_at(target: Target, code: bytes, address: int = 0, big_endian: bool = False) -> str: ...
+def text_at(
+    target: Target,
+    code: bytes,
+    address: int = 0,
+    big_endian: bool = False,
+    decoder: Decoder | None = None,
+) -> str: ...
 
 class Writer:
     def __init__(

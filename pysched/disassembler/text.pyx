@@ -16,9 +16,9 @@ from pysched.tables.target cimport (
 )
 
 
-def text_at(Target target, bytes code, address=0, bint big_endian=False):
+def text_at(Target target, bytes code, address=0, bint big_endian=False, decoder=None):
     """Return the first instruction in `code`, for a message. A jump names an address."""
-    cdef Speller speller = Speller(decoder_for(target, big_endian))
+    cdef Speller speller = Speller(decoder or decoder_for(target, big_endian))
     cdef Instruction instruction
     cdef bytes place = b""
     if not code:

@@ -22,6 +22,8 @@ from pysched.program.instructions cimport copied_register, has_nonzero_immediate
 from pysched.program.program cimport Expr, Instruction, Statement
 from pysched.tables cimport target as t
 
+from pysched.flow.multiple_moves import JUMP, REGISTER
+
 
 cdef enum:
     # A lead's fact is a set of these, or else the place in the data that the value points to.
@@ -172,6 +174,9 @@ cdef class AddressTracer(Tracer):
         while lead.index < block.count:
             instruction = instruction_in(self.graph, block, lead.index)
             lead.index += 1
+            moves = self.moves_of(instruction)
+            if moves is not None and (place := self.holder_of(&lead, 0)):
+                return self.pass_moves(lead, place, moves)
             if lead.is_slot:
                 if self.touches(instruction, &lead):
                     if instruction.flags & t.STORES:
@@ -196,6 +201,17 @@ cdef class AddressTracer(Tracer):
             if has(&instruction.defs, lead.unit):
                 return 0
         return self.leave(lead)
+
+    cdef int pass_moves(self, Lead lead, tuple place, moves) except -1:
+        if place not in moves.sources and not (lead.is_slot and lead.offset < moves.adjustment):
+            self.move_to(lead, place, moves.adjustment)
+        for goal in [goal for goal, source in moves.sources.items() if source == place]:
+            if goal[0] != REGISTER and not is_place(lead.fact):
+                self.reach(lead.fact, REACHES_JUMP if goal[0] == JUMP else REACHES_OTHERS)
+            if goal[0] == REGISTER or not is_place(lead.fact):
+                lead.fact |= 0 if is_place(lead.fact) or goal[0] != REGISTER else UNREAD
+                self.move_to(lead, goal, moves.adjustment)
+        return 0
 
     cdef int pass_unknown(self, Lead lead, list units) except -1:
         if lead.unit in units and not is_place(lead.fact):

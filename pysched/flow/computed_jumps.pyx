@@ -25,6 +25,8 @@ from pysched.program.instructions cimport copied_register, has_nonzero_immediate
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 
+from pysched.flow.multiple_moves import JUMP
+
 
 cdef enum:  # a lead's fact: what the value must be, if the jump is not to count as computed
     DESTINATION  # no result of arithmetic
@@ -77,7 +79,10 @@ cdef class JumpTracer(Tracer):
         for index in range(self.graph.block_count):
             block = &self.graph.blocks[index]
             jump = NULL if block.jump == NONE else &self.graph.program.instructions[block.jump]
-            if jump != NULL and jump.flags & t.INDIRECT:
+            if jump != NULL and (moves := self.moves_of(jump)) is not None:
+                slot = moves.sources[JUMP, 0]
+                self.move_to(lead_at(index, jump_index(block), DESTINATION), slot, 0)
+            elif jump != NULL and jump.flags & t.INDIRECT:
                 if jump.reference == NONE and has_nonzero_immediate(self.graph.target, jump):
                     self.is_computed = True
                 self.takes_any_address |= not jump.flags & p.RETURNS
@@ -118,6 +123,9 @@ cdef class JumpTracer(Tracer):
         while lead.index:
             lead.index -= 1
             instruction = instruction_in(self.graph, block, lead.index)
+            moves = self.moves_of(instruction)
+            if moves is not None and (place := self.holder_of(&lead, moves.adjustment)):
+                return self.move_to(lead, moves.sources.get(place, place), 0)
             if lead.is_slot:
                 if instruction.flags & t.STORES and self.touches(instruction, &lead):
                     return self.add_each(lead, stored_by(self.graph, instruction))

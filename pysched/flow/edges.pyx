@@ -79,6 +79,18 @@ cdef flag_irregular_functions(Graph graph):
                 symbol.flags |= p.IRREGULAR
 
 
+cdef bint is_frame_call(Graph graph, const Instruction *jump) noexcept nogil:
+    """Whether it goes to a routine that builds or undoes the frame, and so moves the stack."""
+    cdef int32_t symbol = graph.program.symbol_of(jump)
+    if symbol == NONE or not graph.program.symbols[symbol].flags & p.IRREGULAR:
+        return False
+    if jump.flags & (t.JUMPS | t.INDIRECT | t.CONDITIONAL) != t.JUMPS:
+        return False
+    with gil:
+        prefixes = tuple(graph.target.model.isa.abi.frame_calls)
+        return decoded(graph.program.symbols[symbol].name).startswith(prefixes)
+
+
 cdef int32_t block_named(Graph graph, int32_t symbol) noexcept nogil:
     cdef int32_t label = graph.program.label_behind(symbol)
     return NONE if label == NONE else graph.block_at[graph.program.symbols[label].statement]
@@ -91,7 +103,10 @@ cdef void follow_jump(Graph graph, int32_t index) noexcept nogil:
     cdef const Instruction *jump = &graph.program.instructions[block.jump]
     cdef bint calls = jump.flags & t.CALLS
     block.taken_share = 0 if calls else 0.5 if jump.flags & t.CONDITIONAL else 1
-    if calls and not has(&jump.defs, graph.target.abi.return_address):
+    if (
+        calls and not has(&jump.defs, graph.target.abi.return_address)
+        and not is_frame_call(graph, jump)
+    ):
         graph.confine(block.function, g.LEFT_ALONE, "it makes a call outside the ABI")
     if jump.flags & t.INDIRECT:
         block.flags |= (
@@ -229,7 +244,7 @@ cdef void inspect_value(
     if value.symbol < 0:
         return
     cdef const p.Symbol *symbol = &graph.program.symbols[value.symbol]
-    if symbol.flags & p.IRREGULAR:
+    if symbol.flags & p.IRREGULAR and not is_frame_call(graph, instruction):
         graph.confine(
             block.function, g.LEFT_ALONE, "it calls setjmp, or a function outside the ABI"
         )

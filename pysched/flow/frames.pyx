@@ -69,12 +69,18 @@ cdef class FrameFinder:
         cdef FrameState lost = FrameState(
             UNKNOWN_OFFSET, UNKNOWN_OFFSET, no_registers(), no_registers(), True, False
         )
+        self.function = function
+        for index in range(function.first_block, function.end_block):
+            if self.graph.blocks[index].jump != NONE and self.is_irregular(
+                &self.graph.program.instructions[self.graph.blocks[index].jump]
+            ):
+                function.follows_abi = False  # it passes every register to that routine
         self.savable = without(self.abi.preserved, function.reserved)
         add_unit(&self.savable, self.abi.return_address)
         cdef RegisterSet units = self.savable
         reserve(&self.states, &self.state_room, count, sizeof(FrameState))
         reserve(&self.queue, &self.queue_room, 2 * count, sizeof(int32_t))
-        self.function, self.restored = function, no_registers()
+        self.restored = no_registers()
         self.escapes = self.loses_track = self.is_recording = self.at_tables.is_known = False
         self.queued = self.deferred = 0
         while not is_empty(units):
@@ -102,6 +108,14 @@ cdef class FrameFinder:
         for index in range(function.first_block, function.end_block):
             self.classify(&self.graph.blocks[index])
         return 0
+
+    cdef inline bint is_irregular(self, const Instruction *jump) noexcept nogil:
+        """Only a jump to one of the ABI's `frame_calls` is so in a function that may change."""
+        cdef int32_t symbol = self.graph.program.symbol_of(jump)
+        return (
+            symbol != NONE and self.graph.program.symbols[symbol].flags & p.IRREGULAR != 0
+            and self.function.freedom > g.LEFT_ALONE
+        )
 
     cdef void settle(self) noexcept nogil:
         """Returns from calls go last: if one disagrees with the rest, its call never returns."""
@@ -187,7 +201,9 @@ cdef class FrameFinder:
         cdef int32_t result = NOT_IN_FRAME
         if reads:
             result = self.follow_pointer(instruction, state)
-        if has(&instruction.defs, stack):
+        if instruction.flags & t.CALLS and self.is_irregular(instruction):
+            state.stack = UNKNOWN_OFFSET
+        elif has(&instruction.defs, stack):
             instruction.keeps_stack = result == state.stack != UNKNOWN_OFFSET and self.is_recording
             state.stack = UNKNOWN_OFFSET if result == NOT_IN_FRAME else result
         elif has(&instruction.defs, frame):

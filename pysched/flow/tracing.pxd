@@ -27,6 +27,7 @@ cdef class Tracer:
     cdef int32_t *chain
     cdef int32_t count, done, room, chain_room, mask
     cdef uint64_t entry_modifiers  # those that name a symbol's entry in the global offset table
+    cdef dict movers      # by row
 
     cdef int add(self, Lead lead) except -1
     cdef int add_each(self, Lead lead, RegisterSet units) except -1
@@ -35,6 +36,9 @@ cdef class Tracer:
     cdef bint find_slot(self, const Instruction *access, Lead *lead) noexcept
     cdef bint touches(self, const Instruction *access, const Lead *slot) noexcept
     cdef int move_slot(self, Lead slot, int unit, int64_t distance) except -1
+    cdef moves_of(self, const Instruction *instruction)
+    cdef int move_to(self, Lead lead, tuple place, int64_t adjustment) except -1
+    cdef tuple holder_of(self, const Lead *lead, int64_t adjustment)
     cdef const Instruction *namer(self, const Instruction *instruction) noexcept
     cdef bint reads_symbol(self, const Instruction *instruction) noexcept
 

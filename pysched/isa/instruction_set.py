@@ -64,6 +64,7 @@ class Abi(NamedTuple):
     irregular_calls: Sequence[str] = ()  # prefixes of functions that break the convention
     global_pointer: str = ""  # macros may reach small data through it
     absent: Mapping[str, str] = {}  # by mode: registers that a file in that mode does not have
+    frame_calls: Sequence[str] = ()  # irregular ones that only build or undo their caller's frame
 
 
 class InstructionSet:

@@ -45,9 +45,15 @@ class Piece(NamedTuple):
 
 
 class Operand:
-    """Something that an instruction names. `at` places its bits, as in `"11:5@25 4:0@7"`."""
+    """Something that an instruction names. `at` places its bits, as in `"11:5@25 4:0@7"`.
+
+    Where the word does not hold its value as it is, `packed` is a formula for what it holds, and
+    `unpacked` gives the value back, with the operand's own name for its bits. Both may name the
+    operands before it.
+    """
 
     default: int | None = None
+    packed = unpacked = ""
 
     def __init__(self, name: str, at: str) -> None:
         self.name = name
@@ -72,12 +78,14 @@ class Register(Operand):
         exclude: Sequence[int] = (),
         only: int | None = None,
         span: int = 1,
+        unpacked: str = "",
     ) -> None:
         super().__init__(name, at)
         self.file = file
         self.first = first
         self.span = span
-        end = min(len(file), first + (1 << self.width)) if at else len(file)
+        self.unpacked = unpacked
+        end = min(len(file), first + (1 << self.width)) if at and not unpacked else len(file)
         numbers = range(first, end, span) if only is None else [only]
         self.numbers = tuple(number for number in numbers if number not in exclude)
 
@@ -100,6 +108,8 @@ class Immediate(Operand):
         accepts: Sequence[str] = (),
         relative: bool = False,
         default: int | None = None,
+        packed: str = "",
+        unpacked: str = "",
     ) -> None:
         super().__init__(name, at)
         self.signed = signed
@@ -109,6 +119,7 @@ class Immediate(Operand):
         self.nonzero = nonzero
         self.accepts = tuple(accepts)
         self.relative = relative
+        self.packed, self.unpacked = packed, unpacked
         self.default = default
 
 

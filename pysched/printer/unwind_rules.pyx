@@ -152,6 +152,8 @@ cdef bint looks_back(FrameRules self, const Block *block, const PlacedRule *rule
         return False
     if jump == NULL or jump.flags & (t.CONDITIONAL | t.CALLS) == t.CONDITIONAL:
         return True
+    if jump.flags & t.LOADS:  # it undoes the frame itself
+        return False
     if rule.kind == SNAPSHOT_RULE or (rule.kind == RESTORE_RULE and jump.flags & p.RETURNS):
         return True
     cdef const Instruction *slot = written_at(self, block.last_statement)

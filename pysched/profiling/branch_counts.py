@@ -7,7 +7,9 @@ from typing import Any
 from pysched.disassembler.executable import Executable
 from pysched.profiling.profile_data import CountedCode
 from pysched.profiling.tracer import branch_addresses
+from pysched.reader.decoder import decoder_for
 from pysched.tables.target import Target
+from pysched.tables.variants import variant_after
 
 
 def branch_fields(
@@ -22,10 +24,10 @@ def branch_fields(
     often an instruction ran; of those, only each function's first is needed. To merge profiles,
     join their `code` lists: the scheduler adds up all the entries that fit a function.
     """
-    code = []
+    code, decoder = [], decoder_for(target, False, variant_after(target, image.extensions))
     for start, end, names in image.functions:
         data = image.code(start, end)
-        pairs = [list(outcomes.get(at, (0, 0))) for at in branch_addresses(target, data, start)]
+        pairs = [list(outcomes.get(at, (0, 0))) for at in branch_addresses(decoder, data, start)]
         if runs.get(start) or any(map(any, pairs)):
             file = image.files.get(start, "")
             code.append(

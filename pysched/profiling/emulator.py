@@ -4,6 +4,7 @@ import ctypes
 import errno
 import mmap
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +13,7 @@ from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
+from pysched.tables.variants import variant_after
 
 PAGE = 4096
 STACK_SIZE = 8 << 20
@@ -20,6 +22,10 @@ START_FRAME = 64  # zeros, which read as no arguments and no environment
 REFUSED = "an instruction that the emulator cannot execute"
 
 Streams = Mapping[int, Callable[[bytes], object]]  # by file descriptor
+
+
+class BadAccess(Exception):
+    """A load or store that was made for the program has failed."""
 
 
 class Emulator:
@@ -41,7 +47,17 @@ class Emulator:
             for file in target.catalog.files
             for number in range(len(file))
         ]
+        self.variant = variant_after(target, image.extensions)
         self.regions: list[tuple[int, int, int, mmap.mmap]] = []  # start, end and host address
+        self._read_only: set[int] = set()  # their starts
+        first = target.catalog.first_unit
+        self._zeros = {first[file] + file.zero for file in first if file.zero is not None}
+        self._pc, self._word = self._register_id("PC"), ctypes.c_uint64()
+        # The binding's own methods take several times as long.
+        library, handle = self._library(), self.engine._uch
+        self._read_register = partial(library.uc_reg_read, handle)
+        self._write_register = partial(library.uc_reg_write, handle)
+        self._word_address = ctypes.byref(self._word)
         self.segments = [s._replace(address=self._physical(s.address)) for s in image.segments]
         self.stack = _place_stack(self.segments, image.name)
         self._load()
@@ -73,6 +89,38 @@ class Emulator:
             is_refused = error.errno == unicorn.UC_ERR_INSN_INVALID
             self.fault = self.fault or (REFUSED if is_refused else str(error))
 
+    def get(self, unit: int) -> int:
+        self._word.value = 0
+        self._read_register(self.register_ids[unit], self._word_address)
+        return self._word.value
+
+    def put(self, unit: int, value: int) -> None:
+        if unit not in self._zeros:
+            self._word.value = value
+            self._write_register(self.register_ids[unit], self._word_address)
+
+    def jump(self, address: int) -> None:
+        """In the hook, this also keeps the emulator from executing the instruction."""
+        self._word.value = address
+        self._write_register(self._pc, self._word_address)
+
+    def load(self, address: int, size: int) -> int:
+        memory, offset, _ = self._cells(address, size, "load from")
+        return int.from_bytes(memory[offset : offset + size], "little")
+
+    def store(self, address: int, size: int, value: int) -> None:
+        memory, offset, is_read_only = self._cells(address, size, "store to")
+        if is_read_only:
+            raise BadAccess(f"store to read-only address {address:#x}")
+        memory[offset : offset + size] = (value % (1 << 8 * size)).to_bytes(size, "little")
+
+    def _cells(self, address: int, size: int, access: str) -> tuple[mmap.mmap, int, bool]:
+        physical = self._physical(address)
+        for start, end, _, memory in self.regions:
+            if start <= physical <= end - size:
+                return memory, physical - start, start in self._read_only
+        raise BadAccess(f"{access} unmapped address {address:#x}")
+
     def _physical(self, address: int) -> int:
         windows = self.emulation.windows
         return next((address - start for start, end in windows if start <= address < end), address)
@@ -86,12 +134,10 @@ class Emulator:
         return getattr(constants, f"UC_{family}_REG_{name}") if name else NONE
 
     def _get(self, register: str) -> int:
-        unit = self.target.catalog.units[register]
-        return int(self.engine.reg_read(self.register_ids[unit]) % (1 << self.target.bits))
+        return self.get(self.target.catalog.units[register]) % (1 << self.target.bits)
 
     def _set(self, register: str, value: int) -> None:
-        unit = self.target.catalog.units[register]
-        self.engine.reg_write(self.register_ids[unit], value % (1 << self.target.bits))
+        self.put(self.target.catalog.units[register], value % (1 << self.target.bits))
 
     def _load(self) -> None:
         unicorn = self.unicorn
@@ -102,6 +148,7 @@ class Emulator:
             rights = unicorn.UC_PROT_WRITE * writable | unicorn.UC_PROT_EXEC * executable
             self.engine.mem_map_ptr(start, size, unicorn.UC_PROT_READ | rights, host)
             self.regions.append((start, start + size, host, memory))
+            self._read_only |= set() if writable else {start}
         for segment in self.image.segments:
             ctypes.memmove(self.locate(segment.address), segment.data, len(segment.data))
         self._set(self.target.model.isa.abi.stack_pointer, self.stack[1] - START_FRAME)
@@ -110,7 +157,11 @@ class Emulator:
 
     def _on_exception(self, engine: Any, interrupt: int, _: object) -> None:
         calls = self.emulation.system_calls
-        number, arguments = self._get(calls.number), list(map(self._get, calls.arguments))
+        others = (name for flag, name in calls.number_by_flag.items() if self.image.flags & flag)
+        number, arguments = (
+            self._get(next(others, calls.number)),
+            list(map(self._get, calls.arguments)),
+        )
         if interrupt != calls.interrupt:
             self.fault = self.emulation.exceptions.get(interrupt, f"exception {interrupt}")
         elif number in calls.exits:

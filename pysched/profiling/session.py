@@ -7,7 +7,8 @@ from typing import Any
 from pysched.disassembler.elf_reader import read_executable
 from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
-from pysched.profiling.emulator import Emulator, Streams
+from pysched.profiling.emulator import BadAccess, Emulator, Streams
+from pysched.profiling.interpreter import Interpreter
 from pysched.profiling.tally import Places, Tally
 from pysched.profiling.tracer import RunTracer
 from pysched.tables.target import Target
@@ -24,9 +25,11 @@ def profile_program(
     emulation = _emulation_of(target)
     image = read_executable(target, emulation.machine, data, name)
     machine = Emulator(target, emulation, image, streams)
-    tracer = RunTracer(target, machine, limit, progress)
+    tracer = RunTracer(target, machine, Interpreter(machine), limit, progress)
     machine.execute(tracer.hook, tracer.address)
-    if tracer.failure:
+    if isinstance(tracer.failure, BadAccess):
+        machine.fault = str(tracer.failure)
+    elif tracer.failure:
         raise tracer.failure
     places = Places(target, image)
     if machine.exit_status is None or tracer.met_limit:

@@ -17,8 +17,10 @@ from pysched.profiling.profile_data import (
     StallSite,
 )
 from pysched.profiling.tracer import PENALTIES, RunTracer
+from pysched.reader.decoder import decoder_for
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
+from pysched.tables.variants import variant_after
 
 LISTED_STALLS = 100
 LONGEST_INSTRUCTION = 8
@@ -39,6 +41,7 @@ class Places:
 
     def __init__(self, target: Target, image: Executable) -> None:
         self.target, self.image = target, image
+        self.decoder = decoder_for(target, False, variant_after(target, image.extensions))
         self.starts = [function.address for function in image.functions]
 
     def function(self, address: int) -> FunctionExtent:
@@ -50,7 +53,11 @@ class Places:
         function = self.function(address)
         label = f"{function.names[0]}+{address - function.address:#x}"
         code = self.image.code(address, address + LONGEST_INSTRUCTION)
-        text = " ".join(text_at(self.target, code, address).split()) if code else "?"
+        text = (
+            " ".join(text_at(self.target, code, address, decoder=self.decoder).split())
+            if code
+            else "?"
+        )
         return CodeAddress(address, f"{address:#x}" if function is NAMELESS else label, text)
 
 

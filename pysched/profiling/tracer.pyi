@@ -1,6 +1,8 @@
 from collections.abc import Callable
 
 from pysched.profiling.emulator import Emulator
+from pysched.profiling.interpreter import Interpreter
+from pysched.reader.decoder import Decoder
 from pysched.tables.target import Target
 
 PENALTIES: tuple[str, ...]
@@ -14,6 +16,7 @@ class RunTracer:
         self,
         target: Target,
         machine: Emulator,
+        interpreter: Interpreter,
         limit: int,
         report: Callable[[int, int], object] | None,
     ) -> None: ...
@@ -26,4 +29,4 @@ class RunTracer:
     def counts(self) -> list[tuple[int, int, bool, int, int, int]]: ...
     def events(self) -> tuple[list[tuple[int, int, int, int, int, int]], ...]: ...
 
-def branch_addresses(target: Target, code: bytes, address: int) -> list[int]: ...
+def branch_addresses(decoder: Decoder, code: bytes, address: int) -> list[int]: ...

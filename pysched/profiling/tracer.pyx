@@ -15,8 +15,8 @@ from pysched.base.storage cimport Arena, NameTable, Text, append
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.reader.decoder cimport LONGEST_WORD, Decoder, decoder_for, destination_of
 from pysched.tables.target cimport (
-    CONDITIONAL, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, MemoryRange, Row, Target, region_at,
-    sign_extend,
+    CONDITIONAL, INDIRECT, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, MemoryRange, Row, Target,
+    region_at, sign_extend,
 )
 from pysched.timing.blame cimport Blame, Observation, observe, start_blame
 from pysched.timing.cache cimport HIT, CacheState, empty_cache
@@ -24,6 +24,8 @@ from pysched.timing.predictor cimport Charge, Predictor, fall_through
 from pysched.timing.step cimport (
     BLOCK_WAIT, NO_WAIT, await_fetch, block_issue, has_variants, register_read, timing_for,
 )
+
+from pysched.profiling.interpreter import Decoded
 
 
 cdef enum:
@@ -52,6 +54,7 @@ cdef struct Site:
     int32_t base         # the register that holds its address, if it loads or stores
     bint varies          # its timing depends on its operands
     bint is_backward
+    bint is_foreign      # to the emulator, so it has a substitute
     int16_t timing       # wherever its data lies
     const MemoryRange *memory  # that holds the instruction
     int64_t count, cycles, taken
@@ -88,16 +91,20 @@ cdef class RunTracer:
     cdef int registers[MAX_UNITS]
     cdef uint64_t stack_start, stack_end, address_mask
     cdef int64_t limit, checkpoint
-    cdef object locate, report
+    cdef object locate, report, interpreter
+    cdef dict substitutes  # by site
+    cdef object sequel     # of the latest, if `has_sequel`
+    cdef bint has_sequel
     cdef readonly int64_t instructions
     cdef readonly object failure  # the exception that stopped the emulator
     cdef readonly bint met_limit, met_stranger
     cdef bint is_stopped
 
-    def __init__(self, Target target, machine, int64_t limit, report):
+    def __init__(self, Target target, machine, interpreter, int64_t limit, report):
         self.target, self.limit, self.report = target, limit, report
         self.arena, self.by_address = Arena(), NameTable()
-        self.decoder = decoder_for(target)
+        self.decoder = decoder_for(target, False, machine.variant)
+        self.interpreter, self.substitutes = interpreter, {}
         self.locate = machine.locate
         self.engine = <void *><uintptr_t>machine.handle
         self.read_register = <ReadRegister><uintptr_t>machine.c_function("uc_reg_read")
@@ -155,6 +162,8 @@ cdef class RunTracer:
     cdef void step(self, uint64_t address) noexcept nogil:
         cdef Site *site = self.current.successor if self.current else NULL
         cdef Observation issued
+        if self.has_sequel:
+            self.finish_substitute()
         if site == NULL or site.address != address or site.word != word_at(site.code):
             site = self.find(address)
             if site == NULL:
@@ -193,8 +202,25 @@ cdef class RunTracer:
             self.charge(site, STALL, BLOCK_WAIT, NONE, blocks)
         if issued.hazard != NONE:
             self.note(site, HAZARD, NO_WAIT, issued.hazard, issued.hazard_culprit, 0)
+        if site.is_foreign:
+            self.substitute(site)
         if site.instruction.flags & JUMPS:
             self.branch, self.decided = site, self.instructions + self.target.delay_slots
+
+    cdef void substitute(self, const Site *site) noexcept with gil:
+        try:
+            before, self.sequel = self.substitutes[site.index]
+            self.has_sequel = self.sequel is not None
+            before()
+        except BaseException as error:
+            self.fail(error)
+
+    cdef void finish_substitute(self) noexcept with gil:
+        self.has_sequel = False
+        try:
+            self.sequel()
+        except BaseException as error:
+            self.fail(error)
 
     cdef inline void charge(
         self, Site *site, EventKind kind, int cause, int subject, int cycles
@@ -302,8 +328,20 @@ cdef class RunTracer:
         if row.flags & (LOADS | STORES) and row.base != NONE:
             site.base = site.instruction.operand[row.base]
         site.index = append(&self.sites, &self.site_count, &self.site_room, &site, sizeof(site))
+        substitute = self.substitute_for(site)
+        site.is_foreign, self.substitutes[site.index] = substitute is not None, substitute
         self.by_address.put(key_of(&site.address), site.index)
         return site
+
+    cdef substitute_for(self, const Site *site):
+        cdef Instruction slot
+        cdef int size = site.instruction.size
+        word = decoded_at(self.target, &site.instruction, site.address)
+        if not (self.target.delay_slots and site.instruction.flags & JUMPS):
+            return self.interpreter.substitute(word)
+        self.decoder.decode(site.code + size, LONGEST_WORD, &slot)
+        following = decoded_at(self.target, &slot, site.address + size)
+        return self.interpreter.substitute(word, following)
 
     cdef inline int64_t value_of(self, int unit) noexcept nogil:
         cdef uint64_t value = 0
@@ -343,12 +381,18 @@ cdef class RunTracer:
         event.times += 1
 
 
-def branch_addresses(Target target, bytes code, uint64_t address):
+cdef decoded_at(Target target, const Instruction *word, uint64_t address):
+    cdef list operands = word.operand
+    if word.flags & (JUMPS | INDIRECT) == JUMPS:
+        operands[target.rows[word.row].destination] = destination_of(target, word, address)
+    return Decoded(address, word.size, word.form, word.row, operands)
+
+
+def branch_addresses(Decoder decoder, bytes code, uint64_t address):
     """Return where the conditional branches lie in `code`, which starts at `address`."""
     cdef Instruction instruction
     cdef const uint8_t *start = code
     cdef Py_ssize_t offset = 0
-    cdef Decoder decoder = decoder_for(target)
     found = []
     while offset < len(code):
         size = decoder.decode(start + offset, len(code) - offset, &instruction)

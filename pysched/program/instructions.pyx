@@ -197,6 +197,8 @@ cdef inline Encoding pack(Target target, const Form *form, const int64_t *values
         rule = &target.rules[form.rule[position]]
         if values[SYMBOLIC_SLOT] >> position & 1:
             encoding.rule = rule
+        elif rule.packed != NONE:
+            encoding.bits |= field_of(rule, evaluate(target.terms, rule.packed, values, 64))
         elif rule.kind == REGISTER_OPERAND:
             encoding.bits |= field_of(rule, values[position] - rule.first_unit)
         else:

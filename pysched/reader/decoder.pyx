@@ -203,7 +203,10 @@ cdef bint extract(
             value |= (
                 word >> rule.piece_position[piece] & low_bits(rule.piece_width[piece])
             ) << rule.piece_source[piece]
-        if rule.kind == REGISTER_OPERAND:
+        if rule.unpacked != NONE:
+            values[position] = value
+            value = evaluate(target.terms, rule.unpacked, values, 64) + rule.first_unit
+        elif rule.kind == REGISTER_OPERAND:
             allowed = rule.allowed
             value = value + rule.first_unit if rule.piece_count else pop_unit(&allowed)
         elif rule.is_signed and rule.piece_count:

@@ -288,7 +288,7 @@ cdef inline bint may_be_symbol(
     Matcher matcher, const OperandRule *rule, const Argument *argument
 ) noexcept nogil:
     """A symbol may be named like a register or keyword, but a `$` always marks a register."""
-    if argument.text.length == 0 or argument.text.start[0] == c"$":
+    if argument.text.length == 0 or argument.text.start[0] in b"${":
         return False
     return rule.modifiers & 1 or matcher.target.word_units[argument.word] == NONE
 

@@ -11,6 +11,10 @@ from pysched.tables.target cimport (
 )
 
 
+cdef enum:
+    LONGEST_LIST = 48
+
+
 cdef int parse_arguments(Parser parser, Text operands, Argument *arguments) except -1 nogil:
     """Fill `arguments`, and return how many there are. `offset(base)` makes two."""
     cdef int count = 0
@@ -67,6 +71,8 @@ cdef inline int read_argument(Parser parser, Argument *argument) except -1 nogil
         if argument.word != NONE:
             parser.at = following
             return 0
+    if parser.peek() == c"{":
+        return read_list(parser, argument)
     cdef int wrappers = 0  # parentheses around a modifier
     while parser.take(c"("):
         wrappers += 1
@@ -84,6 +90,24 @@ cdef inline int read_argument(Parser parser, Argument *argument) except -1 nogil
     argument.text = text_between(start, stop)
     if argument.modifier:
         fold_modifier(parser.program.target, argument)
+    return 0
+
+
+cdef int read_list(Parser parser, Argument *argument) except -1 nogil:
+    """Read a keyword in braces, such as a list of registers. Blanks in it mean nothing."""
+    cdef char letters[LONGEST_LIST]
+    cdef const char *start = parser.at
+    cdef int length = 0
+    while length < LONGEST_LIST and parser.peek() and (length == 0 or letters[length - 1] != c"}"):
+        letters[length] = parser.at[0]
+        length += 1
+        parser.at += 1
+    argument.text = text_between(start, parser.at)
+    argument.word = parser.program.target.words.find_any_case(
+        text_between(letters, letters + length)
+    )
+    if argument.word == NONE:
+        parser.fail(start, "`{}` is not a list that any instruction takes", argument.text)
     return 0
 
 

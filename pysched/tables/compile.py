@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from pysched.isa import InstructionSet
+from pysched.isa.expression import Term
 from pysched.model import Model
 from pysched.tables.catalog import NONE, Catalog, Struct
 from pysched.tables.compile_isa import (
@@ -44,10 +45,15 @@ def compile_target(model: Model) -> Target:
     return Target(model, catalog, tables)
 
 
-def compile_formula(target: Target, text: str, names: Iterable[str]) -> Formula:
+def compile_formula(target: Target, text: str | Term, names: Iterable[str]) -> Formula:
     """Return a function of the values of `names`. Raises ValueError if `text` is no formula."""
     terms = TermTable(target.catalog)
-    root = terms.formula(text, {name: slot for slot, name in enumerate(names)})
+    variables = {name: slot for slot, name in enumerate(names)}
+    root = (
+        terms.formula(text, variables)
+        if isinstance(text, str)
+        else terms.add(text, variables, "number")
+    )
     return Formula(target, list(terms.indices), root)
 
 

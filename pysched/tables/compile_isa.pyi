@@ -2,6 +2,7 @@ from collections.abc import Iterable, Mapping, Sized
 
 from pysched.errors import Location
 from pysched.isa import Op
+from pysched.isa.expression import Term
 from pysched.model import Model
 from pysched.tables.catalog import Catalog, Struct
 
@@ -13,6 +14,7 @@ def check_limit(what: str, items: Sized, location: Location | None = None) -> No
 class TermTable:
     indices: dict[tuple[str, int, int, int], int]
     def __init__(self, catalog: Catalog) -> None: ...
+    def add(self, term: Term, variables: Mapping[str, int], registers: str = ...) -> int: ...
     def formula(self, text: str, variables: Mapping[str, int]) -> int: ...
 
 class FormTable:

@@ -203,7 +203,8 @@ cdef class FormTable:
             shape.names = tuple(shape.variables)
             shape.form.pattern = shape.form.row = shape.form.keeps = NONE
             shape.form.operand_count = len(shape.names)
-            shape.form.rule = padded([self._rule(operand) for operand in operands], "operands")
+            rules = [self._rule(operand, shape.variables) for operand in operands]
+            shape.form.rule = padded(rules, "operands")
             shape.form.bases = mask_of([place for place, (_, base) in enumerate(written) if base])
         return shape
 
@@ -223,7 +224,7 @@ cdef class FormTable:
             raise ValueError(f"{name} is not among the instruction set's `operands`")
         return self._macro_operands[name]
 
-    cdef _rule(self, operand):
+    cdef _rule(self, operand, dict variables):
         if operand in self._rule_of:
             return self._rule_of[operand]
         pieces = operand.pieces
@@ -233,6 +234,8 @@ cdef class FormTable:
             "span": 1, "low": 0, "high": -1, "multiple": 1, "fallback": operand.default or 0,
             "optional": operand.default is not None, "nonzero": False, "is_signed": False,
             "relative": False, "modifiers": 0, "piece_count": len(pieces),
+            "packed": self.terms.formula(operand.packed, variables),
+            "unpacked": self.terms.formula(operand.unpacked, variables),
             "piece_source": padded([piece.source for piece in pieces], "pieces", 0),
             "piece_width": padded([piece.width for piece in pieces], "pieces", 0),
             "piece_position": padded([piece.position for piece in pieces], "pieces", 0),

@@ -173,6 +173,7 @@ cdef struct OperandRule:
     bint optional           # may be left out at the end, for `fallback`
     bint nonzero, is_signed, relative
     uint64_t modifiers      # one bit for each that it accepts; bit 0 is a bare symbol
+    int32_t packed, unpacked  # terms over a form's operands: to its bits and back, or NONE
     int32_t piece_count
     uint8_t piece_source[MAX_PIECES]
     uint8_t piece_width[MAX_PIECES]

@@ -62,7 +62,8 @@ class _Finder:
         """Return the words that compute a destination, or add an offset as they jump."""
         code = self.code
         jumps = [word for word in code.words() if word.is_indirect]
-        found = [w for w in jumps if any(n.op == "number" and n.detail for n in w.immediates)]
+        plain = (word for word in jumps if not word.copies)
+        found = [w for w in plain if any(n.op == "number" and n.detail for n in w.immediates)]
         everything = list(self.origins(_uses(jumps)))
         origins = self._words(everything)
         is_given = any(isinstance(n, int) and n in self.convention.arguments for n in everything)
@@ -72,7 +73,7 @@ class _Finder:
         origins += self._words(self.origins(_stored(w for w in stores if _named(w) in variables)))
         found += filter(self._computes, origins)
         found += filter(self._adds_other_symbol, origins)
-        found += [word for word in stores if _loads(word) and self._updates(word, loads)]
+        found += [w for w in stores if _loads(w) and not w.copies and self._updates(w, loads)]
         if not self.cells and not any(
             self._names_code(word) or self._names_table(word) for word in code.words()
         ):
@@ -212,7 +213,9 @@ class _Finder:
 
     def _step(self, word: Word, holder: Holder, pending: list[Use]) -> Iterator[Word]:
         """Go back over one word."""
-        if not isinstance(holder, int):
+        if word.copies:
+            pending += self._before_copies(word, holder)
+        elif not isinstance(holder, int):
             if word.effect and word.effect.stores and self._slot(word) == holder:
                 pending += _stored([word])
             elif holder[0] not in word.defs:
@@ -235,6 +238,23 @@ class _Finder:
                 pending.append((word, slot))
             elif _has_symbol(word) and not _loads(word):  # the other half of the address
                 pending += _uses([word])
+
+    def _before_copies(self, word: Word, holder: Holder) -> list[Use]:
+        terms = self.code.terms
+        if isinstance(holder, int):
+            place = terms.make("register", holder)
+        elif holder[0] == self.convention.stack_pointer:
+            pointer = terms.make("register", holder[0])
+            address = terms.plus(word.copies.get(pointer, pointer), self._stack_offset(holder))
+            place = terms.make("cell", None, (address,))
+        else:
+            return [(word, holder)] * (terms.make("register", holder[0]) not in word.copies)
+        uses = _holding(word, [word.copies.get(place, place)])
+        return [
+            use
+            for use in uses
+            if isinstance(use[1], int) or abs(self._stack_offset(use[1])) < LOWEST_SLOT
+        ]
 
     def _computes(self, word: Word) -> bool:
         if not self._is_arithmetic(word) or self._adds_table_entry(word):
@@ -296,7 +316,7 @@ class _Finder:
 
     def _is_copy(self, word: Word) -> bool:
         result = self.code.result(word)
-        return (result.args[0] if result.op == "sext" else result).op == "register"
+        return (result.args[0] if result.op == "sext" else result).op in ("register", "select")
 
     def _masks(self, word: Word) -> list[int]:
         """Return the operands of an `and` that were made in one step from a comparison."""
@@ -329,14 +349,39 @@ class _Finder:
 
 
 def _uses(words: Iterable[Word]) -> list[Use]:
-    return [(word, unit) for word in words for unit in word.uses]
+    uses: list[Use] = []
+    for word in words:
+        if word.copies:
+            uses += _holding(word, [word.copies[None]] if word.is_jump else _kept_in_memory(word))
+        else:
+            uses += [(word, unit) for unit in word.uses]
+    return uses
+
+
+def _holding(word: Word, places: Iterable[Symbolic]) -> list[Use]:
+    """Return the registers and slots among `places`, as they are before `word`."""
+    uses: list[Use] = []
+    for place in places:
+        if place.op == "register":
+            uses.append((word, place.detail))
+        elif place.op == "cell":
+            address = place.args[0]
+            base, offset = (address.args[0], address.detail) if address.args else (address, 0)
+            assert word.effect
+            uses.append((word, (base.detail, (word.effect.terms.number(offset),))))
+    return uses
+
+
+def _kept_in_memory(word: Word) -> list[Symbolic]:
+    return [value for goal, value in word.copies.items() if goal and goal.op == "cell"]
 
 
 def _stored(stores: Iterable[Word]) -> list[Use]:
-    return [
+    stores = list(stores)
+    return _uses(word for word in stores if word.copies) + [
         (word, word.operands[position])
         for word in stores
-        if (effect := word.effect)
+        if (effect := word.effect) and not word.copies
         for position in effect.inputs
         if position != effect.base and word.operands[position] in word.uses
     ]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pysched.errors import AssemblyError, Location
@@ -41,6 +41,9 @@ class Word:
     linkage: tuple[Any, ...] = ()  # of a jump that the linker resolves: how it is relocated
     relocation: str = ""  # the text of a `.reloc` that is applied to it
     routine: str = ""  # the routine that starts here
+    # If it only copies several values: the register or cell that each register or cell gets. The
+    # key None is the program counter.
+    copies: Mapping[Symbolic | None, Symbolic] = {}
     labels: tuple[str, ...] = ()
     alignments: tuple[str, ...] = ()  # the directives that come just before it
 
@@ -270,6 +273,8 @@ class Version:
         word.operands = (*operands, *effect.fixed)
         word.uses = [u for u in effect.units(effect.inputs, word.operands) if u not in zeros]
         word.defs = [u for u in effect.units(effect.outputs, word.operands) if u not in zeros]
+        if len(effect.writes) + len(effect.stores) > 1:
+            word.copies = _Cells(self.effects).copies(word, effect)
         if effect.destination:
             self._decode_jump(words, index, effect, part)
         elif not (word.defs or effect.stores or effect.loads or effect.op.traits):
@@ -400,6 +405,30 @@ class _Registers:
 
     def link(self) -> Symbolic:
         return Symbolic("unknown", None, ())
+
+
+class _Cells(_Registers):
+    """A state in which what is loaded goes by its address."""
+
+    def load(self, address: Symbolic, size: int) -> Symbolic:
+        return self.effects.terms.make("cell", None, (address,))
+
+    def copies(self, word: Word, effect: Effect) -> dict[Symbolic | None, Symbolic]:
+        operands = word.operands
+        found: dict[Symbolic | None, Symbolic] = {
+            self.read(operands[position]): value(self, operands)
+            for position, value in effect.writes
+        }
+        for address, size, value in effect.stores:
+            found[self.load(address(self, operands), size)] = value(self, operands)
+        if effect.destination:
+            goal = effect.destination(self, operands)
+            found[None] = goal.args[0] if goal.op == "and" else goal
+        is_plain = all(
+            value.op in ("register", "cell", "number") or self.effects.terms.split(value)[0] is goal
+            for goal, value in found.items()
+        )
+        return {goal: value for goal, value in found.items() if value is not goal and is_plain}
 
 
 def _part_at(words: list[Word], index: int, distance: int) -> Word | None:

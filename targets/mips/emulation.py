@@ -1,6 +1,7 @@
 """Running MIPS I programs that use Linux's o32 system calls."""
 
 from pysched.isa.emulation import Emulation, SystemCalls
+from pysched.targets.mips import isa
 
 MIPS1 = Emulation(
     machine="EM_MIPS",
@@ -25,4 +26,5 @@ MIPS1 = Emulation(
         20: "an instruction that the emulator cannot execute",
         21: "arithmetic overflow",
     },
+    rows=isa.MIPS1.rows,
 )

@@ -2,10 +2,18 @@
 
 from collections.abc import Iterable
 
-Extensions = dict[str, str]  # each name, with its version
+Extensions = dict[str, str]  # each name, with its version. One that has none is not spelt
 
 SPECIFICATIONS = {  # for -misa-spec: the versions that differ from the latest
-    "2.2": {"i": "2p0", "a": "2p0", "f": "2p0", "d": "2p0", "q": "2p0"},
+    "2.2": {
+        "i": "2p0",
+        "a": "2p0",
+        "f": "2p0",
+        "d": "2p0",
+        "q": "2p0",
+        "zicsr": "",
+        "zifencei": "",
+    },
     "20190608": {"a": "2p0"},
     "20191213": {},
 }
@@ -16,12 +24,22 @@ KNOWN = dict.fromkeys((
     "zbc", "zbs", "zbkb", "zbkc", "zicond", "zihintpause", "zihintntl", "zicbop",
 ), "") | {
     "m": "+zmmul", "a": "+zaamo +zalrsc", "f": "+zicsr", "d": "+f", "zfinx": "+zicsr -f -d",
-    "zcb": "+zca", "zcmp": "+zca -zcd", "2.2": "+zicsr +zifencei",
+    "zcb": "+zca", "zcmp": "+zca -zcd", "g": "+m +a +d +zifencei", "2.2": "+zicsr +zifencei",
 }  # fmt: skip
 WITH_C = "+zca +zcf +zcd"
 
 _ORDER = "eigmafdqlcbkjtpvnh"
-_VERSIONS = {"i": "2p1", "e": "1p9", "a": "2p1", "f": "2p2", "d": "2p2", "q": "2p2", "ztso": "0p1"}
+_VERSIONS = {
+    "2.2": "",
+    "g": "",
+    "i": "2p1",
+    "e": "1p9",
+    "a": "2p1",
+    "f": "2p2",
+    "d": "2p2",
+    "q": "2p2",
+    "ztso": "0p1",
+}
 _IMPLIED = {
     "g": "i m a f d zicsr zifencei", "e": "", "m": "zmmul", "q": "d", "d": "f", "f": "zicsr",
     "h": "zicsr", "zfh": "zfhmin", "zfhmin": "f", "v": "zve64d zvl128b", "zve64d": "d zve64f",
@@ -63,6 +81,8 @@ def changed(extensions: Extensions, changes: str, specification: str = "20191213
             extensions.pop(change[1:], None)
         else:
             extensions = parse(change, specification)[1]
+    for name in list(extensions):  # what another implies cannot be taken away
+        _add(extensions, name, SPECIFICATIONS[specification])
     return extensions
 
 
@@ -71,7 +91,8 @@ def spell(xlen: int, extensions: Extensions) -> str:
         kind = "zsx".find(name[0]) if len(name) > 1 else -1
         return kind, _ORDER.find(name[0] if kind < 0 else name[1]) if kind < 1 else 0, name
 
-    return f"rv{xlen}" + "_".join(name + extensions[name] for name in sorted(extensions, key=rank))
+    names = sorted(filter(extensions.get, extensions), key=rank)
+    return f"rv{xlen}" + "_".join(name + extensions[name] for name in names)
 
 
 def has_short_forms(extensions: Extensions) -> bool:
@@ -112,6 +133,8 @@ def switches(statement: str, xlen: int) -> str:
 
 
 def _add_group(extensions: Extensions, group: str, versions: Extensions) -> None:
+    if group == "2.2":  # not GNU's: how -misa-spec reaches the scheduler
+        extensions[group], group = "", ""
     while group:
         if group[0] in "zsx":
             name = group.rstrip("0123456789")
@@ -129,7 +152,7 @@ def _add_group(extensions: Extensions, group: str, versions: Extensions) -> None
 
 
 def _add(extensions: Extensions, name: str, versions: Extensions, version: str = "") -> None:
-    if name != "g" and (version or name not in extensions):
+    if version or name not in extensions:
         is_second = name in ("m", "c", "zicsr", "zifencei", "zihintpause", "zicntr", "zihpm")
         latest = _VERSIONS.get(name, "2p0" if is_second else "1p0")
         extensions[name] = version or versions.get(name, latest)

@@ -134,8 +134,10 @@ def _hints(amount: Immediate, upper: Immediate) -> Iterator[Short]:
         )  # fmt: skip
     bare = _format("")
     for name, number in LOCALITIES.items():
-        word, meaning = 0x9002 | number << 2, f"add zero, zero, x{number}"
-        yield _short(f"c.ntl.{name}", word, bare, meaning, when="zihintntl", needs="zihintntl zca")
+        yield Short(
+            f"c.ntl.{name}", bare, f"add zero, zero, x{number}", feature="c",
+            extension="zihintntl zca", automatic=False, word=0x9002 | number << 2,
+        )  # fmt: skip
 
 
 def _accesses(load: str, store: str, word: int, size: int) -> Iterator[Short]:

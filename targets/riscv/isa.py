@@ -8,6 +8,7 @@ from pysched.targets.riscv.compressed import compressed_rows
 from pysched.targets.riscv.floating import float_rows
 from pysched.targets.riscv.macros import macro_operands, macros
 from pysched.targets.riscv.operands import MODIFIERS, F, X
+from pysched.targets.riscv.push_pop import push_pop_rows
 from pysched.targets.riscv.raw import raw_rows
 
 SYNTAX = Syntax(
@@ -27,7 +28,7 @@ SYNTAX = Syntax(
     },
     interpreted=(".attribute",),
     # Short forms test some extensions as modes, and F and D decide what a data word means.
-    modes="+macros +relax -embedded -f -d -zcf -zcd -zcb -zihintntl",
+    modes="+macros +relax -embedded -f -d -zcf -zcd -zcb",
     extensions=architecture.KNOWN,
     assumed=f"+i +m +a +d +zifencei {architecture.WITH_C}",
 )  # fmt: skip
@@ -43,6 +44,7 @@ ABI = Abi(
     preserved="s0-s11 fs0-fs11",
     reserved="gp tp",
     irregular_calls=("__riscv_save", "__riscv_restore", "OUTLINED_FUNCTION", "_mcount"),
+    frame_calls=("__riscv_save_", "__riscv_restore_"),
     absent={"embedded": "x16-x31"},
 )
 
@@ -56,6 +58,7 @@ def _instruction_set(xlen: int) -> InstructionSet:
         *integer.system_rows(),
         *float_rows(xlen),
         *bit_rows(xlen),
+        *push_pop_rows(xlen),
         *compressed_rows(xlen),
         *macros(xlen),
         *raw_rows(),
@@ -85,6 +88,7 @@ LATER_EXTENSIONS = {
     "zbkb": "Bit manipulation for cryptography.",
     "zicond": "Conditional zeroing.",
     "zcb": "More two-byte encodings.",
+    "zcmp": "Pushes, pops and double moves, in place of the two-byte forms of D.",
     "zfinx": "Single precision in the integer registers, in place of F and D.",
     "zihintpause": "The pause hint.",
     "zihintntl": "Hints of non-temporal locality.",

@@ -149,7 +149,8 @@ class RiscVElf(ObjectFormat):
         self.extensions = architecture.parse(self.architecture, self.specification)[1]
         if self.is_architecture_given:
             self.text_alignment = 2 if architecture.has_short_forms(self.extensions) else 4
-            self.preamble["arch"] = f".option arch, {self._spelt()}"
+            self.preamble["arch"] = f".option arch, {self.architecture}"
+        self.preamble["specification"] = ".option arch, +2.2" * (self.specification == "2.2")
 
     def _spelt(self) -> str:
         return architecture.spell(self.bits, self.extensions)
@@ -159,7 +160,7 @@ class RiscVElf(ObjectFormat):
         for text in set(re.findall(rb"rv(?:32|64)[0-9a-z_]+", b"\0".join(notes))):
             with suppress(ValueError):
                 names |= architecture.parse(text.decode())[1].keys()
-        if names & architecture.KNOWN.keys() <= self.target.model.extensions | {"e"}:
+        if names & architecture.KNOWN.keys() <= self.target.model.extensions | {*"eg"}:
             return ""
         extensions = architecture.with_usual(names | self.extensions.keys() - {*"fd"})
         return f".option arch, {architecture.spell(self.bits, extensions)}"

@@ -1,7 +1,7 @@
 """The kinds of work, named as in LLVM less the prefix `Write`.
 
 On integer classes, 32 means the RV64 word form. `System` is ours: LLVM gives fences and trap
-returns no class.
+returns no class. So are those of Zcmp, whose instructions have a list of classes in LLVM.
 """
 
 from pysched.isa import SchedWrite
@@ -100,6 +100,9 @@ CTZ32 = SchedWrite("WriteCTZ32", like=IALU32)
 CPOP32 = SchedWrite("WriteCPOP32", like=IALU32)
 PACK32 = SchedWrite("WritePACK32", like=IALU32)
 CLMUL = SchedWrite("WriteCLMUL", like=IMul)
+Push = SchedWrite("WritePush", like=STW)
+Pop = SchedWrite("WritePop", like=LDW)
+PopReturn = SchedWrite("WritePopReturn", like=Jalr)
 
 # Every conversion, and every move between the register files.
 CONVERSIONS = (

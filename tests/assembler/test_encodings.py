@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from support.gnu_objects import GNU_AS, assert_as_gnu, differences, gnu_object
+from support.objects import code_of
 from support.tools import call
 
 import pysched
@@ -29,6 +30,9 @@ SETUPS = {
     "rv32c": ("rocket-rv32", "", "-march=rv32gc"),
     "rv64c": ("rocket-rv64", "", "-march=rv64gc"),
 }
+# Rows that a file must ask for: those that GNU as 2.40 has, and those that only llvm-mc has.
+BITS = "zba zbb zbc zbs zbkb zfinx zihintpause zicbop"
+LATER = "zicond zcb zcmp zihintntl"
 EDGES = [0, 1, -1, 31, 32, 2047, 2048, -2048, -2049, 0x7FFC, 0x7FFF, 0x8000, -0x8000, -0x8001,
          0xFFFF, 0x10000, 0x12345678, 0x7FFFFFFF, -0x80000000, 0x80000400,
          0x123456789ABC]  # fmt: skip
@@ -51,6 +55,8 @@ def spell(operand, random):
         return random.choice(["outside", "start + 8"])
     if "" in operand.accepts:
         low, high = max(low, -0x7FFFF000), min(high, 0x7FFFF000)
+    if operand.packed:
+        return str(random.randrange(low, high + 1, 16))
     edges = [each for each in (*EDGES, low, high) if low <= each <= high]
     number = random.choice([*edges, *(random.randint(low, high) for _ in edges)])
     return str(number - number % operand.multiple)
@@ -109,6 +115,46 @@ def test_rows_and_macros_encode_as_gnu_as_does(setup, tmp_path, seed):
     ).stderr
     faults = differences(ours, theirs, ("bytes", "relocations"), skipped=(".reginfo",))
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+@pytest.mark.parametrize(
+    ("rest", "names"), [("im", BITS), ("imc", BITS), ("imc_zba_zbb", LATER)], ids=["i", "c", "llvm"]
+)
+def test_later_extensions_encode_as_others_do_and_decode_back(tmp_path, bits, rest, names):
+    target = pysched.load_target(f"rocket-rv{bits}")
+    arch = f"rv{bits}{rest}_{'_'.join(names.split())}"
+    model, random = target.model, Random(bits)
+    mnemonics = {
+        each.mnemonic
+        for each in model.isa.rows
+        if set(re.split("[ |]", each.extension)[:1]) & set(names.split())
+    }
+    entries = [each for each in model.isa.rows if each.mnemonic in mnemonics]
+    lines = [f"prefetch.{kind} {offset}(a1)" for kind in "irw" for offset in (-2048, "", 2016)]
+    lines += lines_for(
+        model.isa, entries * 6 + [e for e in entries if "cm.p" in e.mnemonic] * 60, random
+    )
+    # What a short form stands for is shortened.
+    lines += [line[2:] for line in lines if re.match(r"c\.(l|s[bh] |ntl)", line)]
+    lines += [
+        re.sub(r"c\.(\S+) (\w+)", r"\1 \2, \2", line)
+        for line in lines
+        if re.match(r"c\.(mul|not|.ext)", line)
+    ]
+    lines = accepted(lines, target, f"-march={arch}")
+    assert mnemonics <= {line.split()[0] for line in lines}
+    text = f'.attribute arch, "{arch}"\n' + "\n".join(lines) + "\n"
+    ours = pysched.assemble(text, target)
+    if names == BITS:
+        assert not differences(ours.data, gnu_object(target.name, text, f"-march={arch}"))
+    else:
+        call(f"llvm-mc-22 -triple=riscv{bits} -filetype=obj -o", tmp_path / "a.o", input=text)
+        assert ours.sections[".text"].data == code_of(tmp_path / "a.o")[".text"]
+    listing = pysched.disassemble(ours.data, target=target)
+    assert "byte" not in listing
+    again = pysched.assemble(listing, target).sections[".text"].data
+    assert again.removesuffix(bytes(2)) == ours.sections[".text"].data  # it ends on a word
 
 
 REORDERED = [

@@ -91,7 +91,7 @@ class TestRegisters:
         assert "mul t0,a3,a3" in scheduled(lines("sw a0,0(s1)"), abi=True)
         assert "mul t0,a3,a3" not in scheduled(lines("sw t0,0(s1)"), abi=True)
 
-    @pytest.mark.parametrize("sign", [".cfi_lsda 0x1b,x", "call _setjmp", "call t0,__riscv_save_0"])
+    @pytest.mark.parametrize("sign", [".cfi_lsda 0x1b,x", "call _setjmp", "call t0,millicode"])
     def test_irregular_functions_are_left_alone(self, sign):
         assert is_unchanged(f"f:|{sign}|{STALL}|li a1,1|tail g{GCC}")
         assert not is_unchanged(f"f:|call h|{STALL}|li a1,1|tail g{GCC}")

@@ -53,7 +53,8 @@ def _arguments(value: Any) -> dict[str, Any]:
         pieces = (f"{p.source + p.width - 1}:{p.source}@{p.position}" for p in value.pieces)
         derived["at"] = " ".join(pieces)
     if isinstance(value, Register):
-        plain = Register("", value.file, derived["at"], first=value.first, span=value.span).numbers
+        given: dict[str, Any] = {key: getattr(value, key) for key in ("first", "span", "unpacked")}
+        plain = Register("", value.file, derived["at"], **given).numbers
         only = value.numbers[0] if len(value.numbers) == 1 else None
         exclude = tuple(n for n in plain if n not in value.numbers and only is None)
         derived |= {"only": only, "exclude": exclude}
