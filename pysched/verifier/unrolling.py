@@ -179,6 +179,8 @@ class _Walk:
         numbers = [self._compared(trace) for trace in (before, after)]
         if None not in numbers[BEFORE] and numbers[BEFORE] != numbers[AFTER]:
             return known
+        if numbers[BEFORE] == {None} and None not in numbers[AFTER]:  # only AFTER tests a counter
+            return known
         if condition.op != "number":
             return None if _seem_alike(sample, condition) else known
         if condition is not before.subject or before.compared != after.compared:
