@@ -8,6 +8,7 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport (
     Block, Graph, following_edge, has_empty_slot, instruction_in, jump_index, share_of,
 )
+from pysched.flow.inline_assembly cimport SEALED
 from pysched.flow.liveness cimport live_aside
 from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.context.motion cimport is_harmless, may_leave_block
@@ -176,6 +177,7 @@ cdef tuple blocked_by(Graph graph, const Block *block, int32_t later, candidates
 cdef list successor_obstacles(Graph graph, const Block *block):
     cdef const Block *successor
     cdef const Instruction *first
+    cdef const Instruction *last
     cdef int way
     if block.flags & g.UNKNOWN_EXIT:
         return [("call" if block.flags & g.CALL_EXIT else "exit", block.jump, NONE)]
@@ -192,5 +194,12 @@ cdef list successor_obstacles(Graph graph, const Block *block):
             if overlap(first.defs, live_aside(graph, block, way)) else "join"
             if successor.predecessor_count > 1 else "no gain"
         )
+        last = instruction_in(graph, block, block.count - 1)
+        if is_inline(graph, first) or is_inline(graph, last):
+            why = "inline"
         found.append((why, successor.entries[0].instruction, NONE))
     return found
+
+
+cdef inline bint is_inline(Graph graph, const Instruction *instruction) noexcept:
+    return graph.program.statements[instruction.statement].is_inline == SEALED

@@ -21,6 +21,7 @@ _OBSTACLES = {
     "call": "most instructions cannot move across the call {0}",
     "exit": "unknown code runs after {0}",
     "entry": "{0} can be reached from elsewhere",
+    "inline": "{0} cannot enter or leave inline assembly; see --inline-asm",
     "fixed": "{0} cannot leave its basic block",
     "speculation": "{0} is not safe to execute on the other path",
     "live": "{0} writes a register that the other path needs",

@@ -37,6 +37,12 @@ def test_other_work_moves_into_the_wait_for_a_command():
     assert "nop; nop; cop2" in schedule(POINT, inline_asm=False)
 
 
+def test_explain_blames_the_inline_assembly():
+    explanations = pysched.schedule(POINT, target="r3000a", explain=True).explanations
+    (stall,) = (each for each in explanations if "swc2" in each.cause)
+    assert "`srl" in stall.obstacles[0] and "--inline-asm" in stall.obstacles[0]
+
+
 def test_verify_needs_the_same_promise(tmp_path):
     before, after = CASES / "gte-inline-asm.s", tmp_path / "after.s"
     common = ["--target", "r3000a", str(before)]

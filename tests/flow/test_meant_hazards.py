@@ -33,6 +33,11 @@ def test_it_may_stand_on_the_line_before_and_mark_an_exit():
     assert schedule(text).text == text
 
 
+def test_unmarked_a_hazard_with_unknown_code_is_repaired_with_a_warning():
+    result = schedule(".set noreorder\n.globl get\nget: jr $ra\nlw $v0, 0($a0)\n")
+    assert result.text.index("lw") < result.text.index("jr") and len(result.warnings) == 1
+
+
 def test_it_excuses_no_other_hazard():
     for extra in ("lw $t1, 0($a0)\nmove $t2, $t1\n", "mflo $t1\nmult $a0, $a1\n"):
         text = MEANT.replace("\tjr", f"{extra}\tjr")
