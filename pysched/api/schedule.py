@@ -17,6 +17,7 @@ from pysched.flow.findings import (
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises, open_inline_assembly
+from pysched.flow.tuning import Heat
 from pysched.passes.context.block_scheduler import Context
 from pysched.passes.driver import prepare
 from pysched.passes.loops.options import Unrolling, requested_factors
@@ -104,11 +105,12 @@ def schedule(
     warnings = _vet(graph, repair)
     if level < 3:  # only `unroll=none` holds
         pragmas = {statement: 1 for statement, factor in pragmas.items() if factor == 1}
-    warnings += _weigh_branches(graph, profile)
+    heat, stale = _weigh_branches(graph, profile)
+    warnings += stale
     revision = _revision_of(graph)
     context = prepare(graph, level, pragmas)
     before = _figures(context)
-    for statement, reason in run_passes(context, unrolling, pragmas, search):
+    for statement, reason in run_passes(context, unrolling, pragmas, search, heat):
         place = graph.program.statement_location(statement)
         warnings.append(Diagnostic("warning", f"this pragma is not obeyed: {reason}", place))
     for finding in hazard_findings(graph):
@@ -163,28 +165,17 @@ def _prove(
     return [Diagnostic("warning", message, Location(program.files[0]))] * verdict.bounded
 
 
-def _weigh_branches(graph: Graph, profile: Mapping[str, Any] | None) -> list[Diagnostic]:
+def _weigh_branches(
+    graph: Graph, profile: Mapping[str, Any] | None
+) -> tuple[Heat, list[Diagnostic]]:
+    if profile is None:
+        return Heat(estimate_frequencies(graph)), []
+    from pysched.flow.measurements import apply_profile
+
     message = "the profile of {} does not fit its branches, and is not used"
-    stale = estimate_frequencies(graph, _branch_counts(profile))
+    heat, stale = apply_profile(graph, profile)
     place = Location(graph.program.files[0])
-    return [Diagnostic("warning", message.format(function), place) for function in stale]
-
-
-def _branch_counts(profile: Mapping[str, Any] | None) -> dict[str, list[tuple[float, float]]]:
-    def count(value: Any, function: str) -> float:
-        if isinstance(value, bool) or not 0 <= value <= 1 << 64:
-            message = f"a count in the profile of {function} is not a number from 0 to 2**64"
-            raise PyschedError(message)
-        return float(value)
-
-    try:
-        return {
-            name: [(count(taken, name), count(other, name)) for taken, other in pairs]
-            for name, pairs in (() if profile is None else profile["branches"].items())
-        }
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        hint = "`pysched run --json FILE` writes one"
-        raise PyschedError("this is not a profile", help=hint) from None
+    return heat, [Diagnostic("warning", message.format(function), place) for function in stale]
 
 
 def _vet(graph: Graph, repair: bool) -> list[Diagnostic]:

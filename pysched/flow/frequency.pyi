@@ -3,5 +3,5 @@ from collections.abc import Mapping, Sequence
 from pysched.flow.graph import Graph
 
 def estimate_frequencies(
-    graph: Graph, branches: Mapping[str, Sequence[Sequence[float]]] | None = None
-) -> list[str]: ...
+    graph: Graph, measured: Mapping[int, tuple[float, Sequence[Sequence[float]]]] | None = None
+) -> dict[int, float]: ...

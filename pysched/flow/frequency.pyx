@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t
 
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, TAKEN, Function, instruction_in, share_of
+from pysched.flow.graph cimport NEXT, TAKEN, Function, following_edge, instruction_in, share_of
 from pysched.flow.loops cimport find_loops, is_inside
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
@@ -11,42 +11,105 @@ from pysched.tables.target cimport EQ, NE, Operator
 
 cdef float HOTTEST = 1e6  # keeps sums of costs exact enough, however deep the loops
 
+cdef enum:
+    SWEEPS = 12  # a loop with no measured branch gets about the usual iterations from so many
 
-def estimate_frequencies(Graph graph, branches=None):
-    """Find loops and frequencies. Return the functions whose profile does not fit their code.
 
-    `branches` gives, by function, how often each conditional branch was taken and was not.
+def estimate_frequencies(Graph graph, measured=None):
+    """Find loops and frequencies. Return how often each function that was measured is entered.
+
+    `measured` gives, by a function's number, how often its first instruction ran (0 if that is not
+    known), and how often each of its conditional branches was taken and was not.
     """
-    cdef int32_t number
     with nogil:
         find_loops(graph)
         guess_branches(graph)
-    stale = []
-    for number in range(graph.function_count if branches else 0):
-        counts = branches.get(graph.function_name(number))
-        if counts is not None and not apply_profile(graph, &graph.functions[number], counts):
-            stale.append(graph.function_name(number))
-    with nogil:
         spread_frequencies(graph)
-    return stale
+    return {
+        number: apply_counts(graph, &graph.functions[<int32_t>number], runs, outcomes)
+        for number, (runs, outcomes) in (measured or {}).items()
+    }
 
 
-cdef bint apply_profile(Graph graph, const Function *function, counts) except -1:
-    cdef int32_t index
-    blocks = [
-        index for index in range(function.first_block, function.end_block)
-        if branches_at(graph, &graph.blocks[index])
-    ]
-    if len(blocks) != len(counts):
-        return False
-    for index, (taken, not_taken) in zip(blocks, counts):
-        if not graph.blocks[index].flags & g.CALL_EXIT:
-            # The guess counts as one run, so that nothing is thought impossible.
-            graph.blocks[index].taken_share = (
-                (taken + graph.blocks[index].taken_share) / (taken + not_taken + 1)
-            )
-            graph.blocks[index].flags |= g.MEASURED if taken + not_taken else 0
-    return True
+cdef double apply_counts(Graph graph, const Function *function, double runs, outcomes) except -1:
+    """A measured branch tells how often its block ran. The other blocks get what flows in."""
+    cdef double *counts = <double *>graph.arena.take(
+        2 * (function.end_block - function.first_block) * sizeof(double)
+    ) - function.first_block
+    cdef double *unexplained = counts + (function.end_block - function.first_block)
+    cdef Block *block
+    cdef int32_t index, first = function.first_block
+    cdef double taken, not_taken, calls = 1
+    pairs = iter(outcomes)
+    for index in range(first, function.end_block):
+        block = &graph.blocks[index]
+        if branches_at(graph, block):
+            taken, not_taken = next(pairs)
+            if taken + not_taken and not block.flags & g.CALL_EXIT:
+                # The guess counts as one run, so that nothing is thought impossible.
+                block.taken_share = (taken + block.taken_share) / (taken + not_taken + 1)
+                block.flags |= g.MEASURED
+                counts[index] = taken + not_taken
+    for _ in range(SWEEPS):
+        find_unexplained(graph, function, counts, unexplained)
+        calls = max(runs - inflow(graph, first, counts) if runs else unexplained[first], 1)
+        for index in range(first, function.end_block):
+            index = graph.ordered[index]
+            if not graph.blocks[index].flags & g.MEASURED:
+                counts[index] = inflow(graph, index, counts) + (
+                    calls if index == first else unexplained[index]
+                )
+    for index in range(first, function.end_block):
+        graph.blocks[index].frequency = max(min(counts[index] / calls, HOTTEST), 1 / HOTTEST)
+    return calls
+
+
+cdef double inflow(Graph graph, int32_t index, const double *counts) noexcept nogil:
+    cdef int32_t edge = graph.blocks[index].first_edge
+    cdef double total = 0
+    while edge != NONE:
+        if graph.blocks[edge >> 1].function == graph.blocks[index].function:
+            total += counts[edge >> 1] * share_of(&graph.blocks[edge >> 1], edge & 1)
+        edge = following_edge(graph, edge)
+    return total
+
+
+cdef void find_unexplained(
+    Graph graph, const Function *function, const double *counts, double *unexplained
+) noexcept nogil:
+    """Correct how often each entry point is entered, by the measured block that it leads to."""
+    cdef int32_t index, goal, points = 0
+    cdef double dispatched = 0
+    for index in range(function.first_block, function.end_block):
+        points += graph.blocks[index].flags & g.TABLE_TARGET != 0
+        dispatched += counts[index] if graph.blocks[index].flags & g.INDIRECT_EXIT else 0
+    for index in range(function.first_block, function.end_block):
+        if graph.blocks[index].flags & g.ENTRY_POINT:
+            goal = measured_goal(graph, index)
+            if goal == NONE:  # it leaves the function, or comes to a branch that never ran
+                unexplained[index] = dispatched / max(points, 1) / graph.tuning.iterations
+            elif goal == index:
+                unexplained[index] = counts[goal] - inflow(graph, goal, counts)
+            else:
+                unexplained[index] += (counts[goal] - inflow(graph, goal, counts)) / max(
+                    graph.blocks[goal].predecessor_count, 1
+                )
+                if index != function.first_block:
+                    unexplained[index] = max(min(unexplained[index], dispatched), 0)
+
+
+cdef int32_t measured_goal(Graph graph, int32_t index) noexcept nogil:
+    """Return the measured block that always comes soon after this one, or NONE."""
+    cdef const Block *block
+    cdef int32_t function = graph.blocks[index].function
+    for _ in range(SWEEPS):
+        block = &graph.blocks[index]
+        if block.flags & g.MEASURED:
+            return index
+        index = block.successor[TAKEN if block.successor[NEXT] == NONE else NEXT]
+        if index == NONE or branches_at(graph, block) or graph.blocks[index].function != function:
+            break
+    return NONE
 
 
 cdef int guess_branches(Graph graph) except -1 nogil:

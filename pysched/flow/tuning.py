@@ -1,5 +1,6 @@
 """The numbers that decide what is worth doing. None of them can make a change legal or illegal."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -45,3 +46,32 @@ class Tuning(NamedTuple):
     least_budget: int = 1024  # bytes at -O3, however small the file
     reinvested: float = 0.2  # at -O2, of the bytes that were saved
     least_reinvested: int = 128  # bytes, if that many were saved
+
+    # With a profile
+    hot_share: float = (
+        2e-4  # of all the branches and calls that ran: a block with fewer runs is cold
+    )
+    line_waste: float = 0.1  # cycles for a taken jump, which uses only parts of two cache lines
+    spread_charge: float = 0.5  # more, if it goes as far as the instruction cache is long
+    unfilled_slot: float = 0.4  # the chance that the delay slot of a jump is wasted
+    jump_charge: float = 2  # cycles that a new jump must save in the whole run
+    layout_effort: int = 4_000_000  # blocks that the search may cost, for one function
+
+
+class Heat(NamedTuple):
+    """What a profile says of a file's functions, by their numbers."""
+
+    calls: Mapping[int, float] = {}  # of those that were measured
+    idle: frozenset[int] = frozenset()  # those that never ran
+    least: float = 0  # runs of a block that is hot
+
+    def runs(self, function: int, frequency: float) -> float:
+        """Return a block's claim on the bytes that a file may grow by, or 0 if it has none."""
+        if function not in self.calls:
+            return frequency * (function not in self.idle)
+        runs = frequency * self.calls[function]
+        return runs if runs >= self.least else 0
+
+    def weight(self, function: int, frequency: float) -> float:
+        """Return what a cycle that is saved on each entry to the function counts for."""
+        return self.calls.get(function) or float(frequency ** (Tuning().trust_in_guesses - 1))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from pysched.flow.tuning import Tuning
+from pysched.flow.tuning import Heat, Tuning
 from pysched.passes.context.block_scheduler import Context
 from pysched.passes.driver import ANY, BLOCKS, FREE, close_all_hazards, run_over_functions
 from pysched.passes.loops.options import Unrolling
@@ -20,6 +20,8 @@ class Pass(NamedTuple):
     repeats: bool = False  # these run once more, if any of them changed something
 
 
+UNMEASURED = Heat()
+
 # fmt: off
 LOOP_PASSES = (
     Pass("obey_pragmas",      2, FREE,   "they overrule the model and the budget"),
@@ -27,6 +29,9 @@ LOOP_PASSES = (
     Pass("unroll",            2, FREE,   "or pipeline, if better; -O2 only pipelines"),
     Pass("pipeline",          2, FREE,   "unrolled loops, and kernels for a third stage"),
     Pass("duplicate_tails",   2, FREE,   "the jumps that are left, once loops have their shape"),
+)
+LAYOUT_PASS = (
+    Pass("lay_out_blocks",    2, FREE,   "with a profile: all jumps are made, and no slot filled")
 )
 FUNCTION_PASSES = (
     Pass("drop_fillers",      0, ANY,    "a nop would hide the stall that it covers"),
@@ -52,6 +57,7 @@ def run_passes(
     unrolling: Unrolling,
     pragmas: Mapping[int, int],
     exact: Callable[[Context], object] | None = None,
+    heat: Heat = UNMEASURED,
 ) -> list[tuple[int, str]]:
     """Return each pragma that could not be obeyed, with the reason."""
     tuning, refusals = Tuning(), []
@@ -61,13 +67,17 @@ def run_passes(
         run_over_functions(
             context, [each for each in FUNCTION_PASSES if each.name == "fold_offsets"]
         )
-        refusals = _run_loop_passes(context, unrolling, pragmas, budget).refusals
+        refusals = _run_loop_passes(context, unrolling, pragmas, budget, heat).refusals
+    if context.level >= LAYOUT_PASS.level and heat.calls:
+        from pysched.passes.layout.arrange import lay_out_blocks
+
+        lay_out_blocks(context, heat)
     run_over_functions(context, FUNCTION_PASSES)
     if context.level == 2:  # afterwards, so that they spend only bytes that really were saved
         saved = size - context.figures(is_open=True)[2]
         budget = min(saved, max(int(tuning.reinvested * saved), tuning.least_reinvested))
         if budget > 0:
-            changed = _run_loop_passes(context, Unrolling(0, 1), pragmas, budget).changed
+            changed = _run_loop_passes(context, Unrolling(0, 1), pragmas, budget, heat).changed
             run_over_functions(context, FUNCTION_PASSES, changed)
     if exact:  # on the blocks as they will be, while their instructions may still move
         exact(context)
@@ -77,11 +87,11 @@ def run_passes(
 
 
 def _run_loop_passes(
-    context: Context, unrolling: Unrolling, pragmas: Mapping[int, int], budget: int
+    context: Context, unrolling: Unrolling, pragmas: Mapping[int, int], budget: int, heat: Heat
 ) -> "LoopPasses":
     from pysched.passes.loops.choose import LoopPasses
 
-    passes = LoopPasses(context, pragmas, unrolling.threshold, unrolling.factor, budget)
+    passes = LoopPasses(context, pragmas, unrolling.threshold, unrolling.factor, budget, heat)
     for each in LOOP_PASSES:
         getattr(passes, each.name)()
     return passes

@@ -2,7 +2,8 @@
 
 Statements stay where they are, and each place that held an instruction takes the next one of its
 block's new order. Comments, `.loc` lines and anchors travel with their instruction. A function in
-which nothing changed comes out as it went in.
+which nothing changed comes out as it went in. One whose blocks have been reordered is written
+block by block, where its first instruction was: see `pysched.flow.movable`.
 
 A changed function is written in modes of its own. Other code may lie among its statements, in
 another section, so every other statement that modes bear on first gets back those that it had.
@@ -16,6 +17,9 @@ from pysched.base.storage cimport Text, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, Graph, has_empty_slot, instruction_in
 from pysched.flow.inline_assembly cimport OPENED, SEALED
+from pysched.flow.movable cimport (
+    REORDERED, CodeSpan, goes_with_block, is_reordered, span_of, unwind_rules_of,
+)
 from pysched.printer.source_lines cimport LineTable, brings_own_lines
 from pysched.printer.unwind_rules cimport FrameRules
 from pysched.printer.writer cimport Lines
@@ -31,7 +35,7 @@ cdef enum:
 cdef bytes INLINE_START = b"#APP", INLINE_END = b"#NO_APP"
 
 cdef enum Role:  # of a statement in a changed function
-    STAYS, TRAVELS, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE,
+    STAYS, TRAVELS, MOVES_WITH_BLOCK, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE,
     STARTS_INLINE, ENDS_INLINE  # sealed inline assembly shared its markers with some that is opened
 
 cdef enum LabelSide:  # of an instruction, as in `pysched.dwarf.tracking`
@@ -105,9 +109,9 @@ cdef class Printer:
                 function = &self.graph.functions[number]
                 function.is_changed = False
                 for index in range(function.first_block, function.end_block):
-                    if (
-                        function.freedom != g.VERBATIM
-                        and is_changed(self.graph, &self.graph.blocks[index])
+                    if function.freedom != g.VERBATIM and (
+                        is_reordered(self.graph, number)
+                        or is_changed(self.graph, &self.graph.blocks[index])
                     ):
                         function.is_changed = any_changed = True
                         self.plan_function(function)
@@ -145,14 +149,12 @@ cdef class Printer:
     cdef void plan_function(self, const Function *function) noexcept nogil:
         cdef const Block *block
         cdef const Statement *statement
-        cdef int32_t number, index, first = NONE, last = NONE
+        cdef CodeSpan span = span_of(self.graph, function)
+        cdef int32_t number, index, first = span.first, last = span.last
         for number in range(function.first_block, function.end_block):
             block = &self.graph.blocks[number]
             self.has_jumps[block.function] |= block.jump != NONE
             if block.first_statement != NONE:
-                first, last = (
-                    block.first_statement if first == NONE else first, block.last_statement
-                )
                 self.plan_block(block)
         cdef int32_t section = self.program.statements[first].section
         while first and self.program.statements[first - 1].is_inline == OPENED:
@@ -181,6 +183,11 @@ cdef class Printer:
                 self.roles[index] = ENDS_INLINE
             elif statement.is_inline == SEALED and statement[-1].is_inline == OPENED:
                 self.roles[index] = STAYS if contains(statement.raw, "#APP") else STARTS_INLINE
+        if self.graph.blocks[function.first_block].flags & REORDERED:
+            for index in range(span.first, span.last):
+                if self.roles[index] == STAYS:
+                    if goes_with_block(&self.program.statements[index], section):
+                        self.roles[index] = MOVES_WITH_BLOCK
 
     cdef void plan_block(self, const Block *block) noexcept nogil:
         cdef const Statement *statement
@@ -225,7 +232,7 @@ cdef class Printer:
                 if self.new_texts != NULL and self.new_texts[index].start != NULL:
                     self.write_text(self.new_texts[index])
                 elif self.roles[index] == IS_PLACE:
-                    self.fill_place(index)
+                    self.reach_place(index)
                 elif self.roles[index] == ENDS_INLINE:
                     self.write_text(closing)
                 elif self.roles[index] == STARTS_INLINE:
@@ -244,6 +251,63 @@ cdef class Printer:
         ):
             self.lines.set_modes(statement[-1].modes, SLOT_MODES)
         return 0
+
+    cdef int reach_place(self, int32_t place) except -1 nogil:
+        cdef const Block *block = &self.graph.blocks[self.graph.block_at[place]]
+        if not is_reordered(self.graph, block.function):
+            return self.fill_place(place)
+        if block.flags & REORDERED and place == block.first_statement:
+            with gil:
+                self.write_reordered(&self.graph.functions[block.function])
+        return 0
+
+    cdef int write_reordered(self, const Function *function) except -1:
+        cdef CodeSpan span = span_of(self.graph, function)
+        cdef const Block *block
+        cdef int32_t number, index, start
+        bridges = self.plan_bridges(function, span)
+        for number in range(function.first_block, function.end_block):
+            block = &self.graph.blocks[number]
+            start = block.first_statement
+            while start > span.first and self.graph.instruction_at[start - 1] == NONE:
+                start -= 1
+            for index in range(start, block.first_statement):
+                self.write_moved(index)
+            for rule in bridges.get(number, ()):
+                line = f"\t{rule}".encode()
+                self.write_text(text_of(line))
+            if block.flags & g.ADDED:
+                self.write_added(number)
+            for index in range(max(block.first_statement, 0), block.last_statement + 1):
+                if self.roles[index] == IS_PLACE:
+                    self.fill_place(index)
+                self.write_moved(index)
+        return self.lines.set_modes(self.program.statements[span.last].modes, SLOT_MODES)
+
+    cdef int write_moved(self, int32_t index) except -1:
+        if self.roles[index] == MOVES_WITH_BLOCK:
+            self.table.write(index)
+        return 0
+
+    cdef dict plan_bridges(self, const Function *function, CodeSpan span):
+        """Return the unwind rules to write before each block, in place of those that were there."""
+        from pysched.printer.rule_bridges import bridges
+
+        cdef const Block *block
+        cdef int32_t index
+        rules, spans, successors = unwind_rules_of(self.graph, span), {}, {}
+        for index, _, _ in rules:
+            if index > span.first and self.roles[index] != IS_FRAME_RULE:
+                self.roles[index] = IS_OBSOLETE
+        for index in range(function.first_block, function.end_block):
+            block = &self.graph.blocks[index]
+            successors[index] = block.successor
+            spans[index] = None if block.first_statement == NONE else (
+                block.first_statement, self.frames.end_of_rules(block)
+            )
+        if not rules:
+            return {}
+        return bridges(rules, self.graph.target.abi.stack_pointer, spans, successors)
 
     cdef int fill_place(self, int32_t place) except -1 nogil:
         cdef int32_t number = self.graph.block_at[place]
@@ -315,6 +379,8 @@ cdef class Printer:
         cdef const Block *block = &self.graph.blocks[number]
         cdef const Function *function = &self.graph.functions[block.function]
         self.write_nops(number, block.tail_padding)
+        if is_reordered(self.graph, block.function):
+            return 0
         number += 1
         while number < function.end_block and self.graph.blocks[number].flags & g.ADDED:
             self.write_added(number)

@@ -8,6 +8,7 @@ from pysched.base.registers cimport NONE, RegisterSet, has, no_registers, pop_un
 from pysched.base.storage cimport append
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport instruction_in, jump_index
+from pysched.flow.movable cimport is_reordered
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register
 from pysched.program.program cimport Instruction, Statement
@@ -56,6 +57,8 @@ cdef class FrameRules:
             if self.graph.program.statements[index].kind != p.CALL_FRAME:
                 continue
             read_rule(self, index, &rule)
+            if rule.kind == SNAPSHOT_RULE and is_reordered(self.graph, block.function):
+                continue  # nothing goes back to it any more
             rule.after = position_of(self, &rule, end)
             for other in range(self.count):
                 if keep_order(self, &self.rules[other], &rule):

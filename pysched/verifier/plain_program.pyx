@@ -48,7 +48,10 @@ def names_of(Program program):
     for index in range(program.symbol_count):
         symbol = &program.symbols[index]
         if symbol.flags not in traits:
-            traits[symbol.flags] = frozenset([TRAITS[bit] for bit in TRAITS if symbol.flags & bit])
+            traits[symbol.flags] = frozenset(
+                [TRAITS[bit] for bit in TRAITS if symbol.flags & bit]
+                + ["taken by code"] * bool(symbol.flags & p.TAKEN_BY_CODE)
+            )
         value = value_of(program, &symbol.value) if symbol.flags & p.ASSIGNED else None
         names.append(Name(decoded(symbol.name), symbol.statement, value, traits[symbol.flags]))
     return names

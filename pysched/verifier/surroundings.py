@@ -40,7 +40,11 @@ def names_in(text: str) -> list[str]:
 def changed_directives(routines: Routines) -> Iterator[Objection]:
     """Report the first statement that is not the same. Only other data or symbols surely differ."""
     codes = routines.codes
-    ours, theirs = (list(_items(code)) for code in codes)
+    cases = _table_cases(routines)
+    ours, theirs = (
+        sorted(_items(code), key=lambda item: cases.get(_label_of(code, item), -1))
+        for code in codes
+    )
     for one, other in zip_longest(ours, theirs):
         if one is None or other is None or one[:2] != other[:2]:
             facts = [
@@ -55,6 +59,26 @@ def changed_directives(routines: Routines) -> Iterator[Objection]:
     for number, run in after.runs.items():
         if not any(before.section_keys[each] == after.section_keys[number] for each in before.runs):
             yield Objection(True, _mismatch(codes, None, Declared(None, None, run[0].number)))
+
+
+def _table_cases(routines: Routines) -> dict[str, int]:
+    """Number the labels that may change their order: only a table names them, for a jump."""
+    code, link = routines.codes[BEFORE], routines.convention.return_address
+    names = [
+        name
+        for words in routines.functions.values()
+        if any(each.is_indirect and each.link is None and link not in each.uses for each in words)
+        for word in words
+        if not (word.is_watched or word.is_barrier or word.routine)
+        for name in word.labels
+        if code.traits[name].isdisjoint(("global", "function", "numbered", "taken by code"))
+    ]
+    return {name: number for number, name in enumerate(names)}
+
+
+def _label_of(code: Version, item: Declared) -> str:
+    line = code.lines[item.number]
+    return code.names[line.symbol] if line.kind == "label" else ""
 
 
 def _is_fact(code: Version, number: int) -> bool:

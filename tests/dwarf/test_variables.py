@@ -4,9 +4,11 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from random import Random
 
 import pytest
 from support import corpus
+from support.drawn_profiles import draw_profile
 from support.tools import ASSEMBLERS, COMPILERS, call, compile_c
 from support.variables import Debugger, coverage, false_values, numbered
 
@@ -15,6 +17,7 @@ import pysched
 SOURCE = Path(__file__).with_name("variables.c")
 CASES = Path(__file__).parents[1] / "cases" / "debug"
 UNROLLED = {"abi": True, "level": 3}
+REORDERED = {"abi": True, "profile": "drawn"}
 
 
 def trace(target, compiler, flags, text, folder):
@@ -36,10 +39,16 @@ def trace(target, compiler, flags, text, folder):
         ("rocket-rv32", "clang", "-O2 -gdwarf-5 -mrelax", UNROLLED),
         ("rocket-rv64", "gcc", "-O2 -gdwarf-4", UNROLLED),
         ("rocket-rv64", "clang", "-O1 -gdwarf-4", {}),
+        ("r3000a", "gcc", "-O1 -gdwarf-5", REORDERED),
+        ("r3000a", "clang", "-O2 -gdwarf-4", REORDERED),
+        ("rocket-rv32", "gcc", "-O1 -gdwarf-5 -mrelax", REORDERED),
+        ("rocket-rv32", "clang", "-O2 -gdwarf-5", REORDERED),
     ],
 )
 def test_each_variable_shows_the_value_that_it_showed(target, compiler, flags, options, tmp_path):
     source = numbered(compile_c(target, compiler, SOURCE, flags))
+    if options is REORDERED:
+        options = options | {"profile": draw_profile(Random(0), source, target)}
     result = pysched.schedule(source, target=target, **options)
     assert result.after.cycles < result.before.cycles
     assert not [each for each in result.warnings if "debug" in each.message]

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.drawn_functions import CLOBBERED, SCRATCH, draw_file, outside
+from support.drawn_profiles import draw_profile
+from support.effort import examples
 from support.tools import TARGETS
 from support.traced_runs import OTHERS, PRESERVED, runs
 
@@ -22,13 +24,16 @@ STYLES = {
 }
 
 
-def differences(target, style, seed, level=2, tamper=str, **unpromised):
+def differences(target, style, seed, level=2, tamper=str, profiled_on=None, **unpromised):
     random = Random(seed)
     producer, promises = STYLES[style]
     follows_abi = "abi" in promises
     source = draw_file(random, target, follows_abi, producer)
     options = {**promises, **unpromised}
-    result = pysched.schedule(source, target=target, level=level, repair=True, **options)
+    if profiled_on:
+        options["profile"] = draw_profile(random, source, target)
+    model = profiled_on or target
+    result = pysched.schedule(source, target=model, level=level, repair=True, **options)
     assert pysched.check(result.text, target=target).is_clean
 
     lost = CLOBBERED if follows_abi else SCRATCH * ("scratch" in promises)
@@ -62,6 +67,20 @@ def differences(target, style, seed, level=2, tamper=str, **unpromised):
 @given(seed=st.integers(0, 1 << 32), level=st.sampled_from([1, 2, 2, 3]))
 def test_it_does_the_same(target, style, seed, level):
     assert not differences(target, style, seed, level)
+
+
+@pytest.mark.parametrize(
+    ("target", "model"),
+    [("r3000a", "r3000a"), ("rocket-rv32", "vexriscv"), ("rocket-rv32", "cv32e40p")],
+)
+@settings(examples(12), phases=[Phase.generate])
+@given(
+    seed=st.integers(0, 1 << 32),
+    style=st.sampled_from(list(STYLES)),
+    level=st.sampled_from([2, 3]),
+)
+def test_it_does_the_same_with_any_profile(target, model, style, seed, level):
+    assert not differences(target, style, seed, level, profiled_on=model, verify=seed % 4 == 0)
 
 
 @pytest.mark.parametrize("target", TARGETS)

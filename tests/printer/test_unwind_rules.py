@@ -1,8 +1,11 @@
 """Unwind rules that were true are true at every address after scheduling."""
 
+import re
 from pathlib import Path
+from random import Random
 
 import pytest
+from support.drawn_profiles import draw_profile
 from support.tools import ASSEMBLERS, COMPILERS, compile_c
 from support.unwinding import false_rules
 
@@ -111,3 +114,24 @@ def test_rules_of_compilers(target, flags, compiler):
         assert checked > 1000
         assert after.keys() <= before.keys()
     assert output != source
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "compiler"),
+    [(*BUILDS[0], "gcc"), (*BUILDS[3], "gcc"), (*BUILDS[3], "clang")],
+)
+def test_rules_of_reordered_blocks(target, flags, compiler):
+    source = compile_c(target, compiler, SOURCE, f"{flags} -fasynchronous-unwind-tables")
+    assembler = f"{COMPILERS[target][compiler]} {flags} -w -c -x assembler -"
+    assembler = assembler if compiler == "clang" else ASSEMBLERS[target]
+    before, _ = false_rules(target, source, assembler)
+    options = {"target": target.replace("rocket-rv32", "vexriscv"), "abi": True, "level": 3}
+    for seed in range(2):
+        profile = draw_profile(Random(seed), source, target)
+        output = pysched.schedule(source, profile=profile, **options).text
+        assert defined_labels(output) != defined_labels(source)
+        assert false_rules(target, output, assembler)[0].keys() <= before.keys()
+
+
+def defined_labels(text):
+    return re.findall(r"(?m)^[.$]L?(?:BB)?[\d_]+(?=:)", text)

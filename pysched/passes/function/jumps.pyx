@@ -4,6 +4,7 @@ from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
 from pysched.flow.frequency cimport branches_at
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, instruction_in, jump_index
+from pysched.flow.movable cimport is_reordered
 from pysched.passes.context.branches cimport can_reach, invert, is_plain_jump, retarget
 from pysched.passes.context.editor cimport Mark, mark_of
 from pysched.program cimport program as p
@@ -148,6 +149,7 @@ cdef int absorb(Context ctx, int32_t index) except -1 nogil:
 cdef int settle(Context ctx, Mark mark, int32_t bypassed) except -1 nogil:
     """Empty a block that nothing reaches any more, and keep the change if it fits."""
     cdef Block *block = &ctx.graph.blocks[bypassed]
+    cdef int32_t function = block.function
     if block.predecessor_count == 0 and not g.is_sealed(block) and not block.flags & g.NAMED and (
         block.count == 1 or not instruction_in(ctx.graph, block, 1).flags & p.SAVES
     ):
@@ -168,6 +170,8 @@ cdef int settle(Context ctx, Mark mark, int32_t bypassed) except -1 nogil:
     if (
         ctx.editor.totals.faults <= mark.totals.faults
         and ctx.editor.totals.bytes <= mark.totals.bytes
+        # A layout may have added the jump, to make a branch cheaper.
+        and (ctx.editor.totals.cost < mark.totals.cost or not is_reordered(ctx.graph, function))
     ):
         return True
     ctx.editor.undo(mark)

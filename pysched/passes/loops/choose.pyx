@@ -4,7 +4,7 @@ cimport cython
 
 from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport TAKEN, Block, Graph, instruction_in, jump_index, share_of
+from pysched.flow.graph cimport TAKEN, Block, Graph, instruction_in, jump_index
 from pysched.flow.loops cimport loop_at
 from pysched.flow.trip_counts cimport count_trips
 from pysched.passes.block.commute cimport order_operands
@@ -212,7 +212,7 @@ def miss_charges(Context ctx):
 
 cdef float expected_trips(Chooser chooser) noexcept nogil:
     cdef const Block *block
-    cdef float leaves = 0
+    cdef bint is_measured = False
     cdef int32_t index, way, exits = 0
     if chooser.trips.is_exact:
         return min(<float>chooser.trips.most, chooser.tuning.most_trips)
@@ -220,10 +220,11 @@ cdef float expected_trips(Chooser chooser) noexcept nogil:
         block = &chooser.draft.graph.blocks[chooser.loop.members[index]]
         way = chooser.loop.way_out(chooser.loop.members[index])
         exits += way != NONE
-        leaves += share_of(block, way) if way != NONE and block.flags & g.MEASURED else 0
+        is_measured |= way != NONE and block.flags & g.MEASURED != 0
     cdef float trips = chooser.tuning.usual_trips / min(max(exits, 1), 3)
-    if leaves:
-        trips = 1 / min(max(leaves, 1 / chooser.tuning.most_trips), 1)
+    if is_measured:
+        trips = chooser.draft.graph.blocks[chooser.loop.header].frequency / chooser.loop.entries
+        trips = min(max(trips, 1), chooser.tuning.most_trips)
     return min(trips, <float>chooser.trips.most) if chooser.trips.most else trips
 
 
@@ -232,11 +233,11 @@ cdef class LoopPasses:
 
     cdef Draft draft
     cdef Chooser chooser
-    cdef object pragmas
+    cdef object pragmas, heat
     cdef readonly list refusals  # (statement, why) for each pragma that was not obeyed
 
-    def __init__(self, Context ctx, pragmas, int threshold, int factor, long long budget):
-        self.draft, self.pragmas = Draft(ctx), pragmas
+    def __init__(self, Context ctx, pragmas, int threshold, int factor, long long budget, heat):
+        self.draft, self.pragmas, self.heat = Draft(ctx), pragmas, heat
         self.chooser = Chooser(self.draft, threshold, factor)
         self.draft.budget = budget
 
@@ -249,14 +250,14 @@ cdef class LoopPasses:
         self.refusals = obey_pragmas(self.chooser, self.pragmas)
 
     def rotate(self):
-        for block in hottest(self.draft.graph, is_only_latch):
+        for block in hottest(self.draft.graph, self.heat, is_only_latch):
             replace_jump(self.chooser, block, self.chooser.tuning.longest_test, False)
         put_in_order(self.draft)
 
     def unroll(self, bint may_unroll=True):
         offers = {
-            header: offers_for(self.chooser, header, may_unroll)
-            for header in hottest(self.draft.graph, is_header)
+            header: offers_for(self.chooser, self.heat, header, may_unroll)
+            for header in hottest(self.draft.graph, self.heat, is_header)
         }
         for header, plan in share_budget(offers, self.draft.budget).items():
             carry_out(self.chooser, header, plan)
@@ -267,7 +268,7 @@ cdef class LoopPasses:
 
     def duplicate_tails(self):
         for may_enter in (False, True):
-            for block in hottest(self.draft.graph, ends_in_jump):
+            for block in hottest(self.draft.graph, self.heat, ends_in_jump):
                 replace_jump(self.chooser, block, self.chooser.tuning.longest_tail, may_enter)
             put_in_order(self.draft)
 
@@ -275,7 +276,7 @@ cdef class LoopPasses:
 ctypedef bint (*Filter)(Graph graph, const Block *block) noexcept nogil
 
 
-cdef list hottest(Graph graph, Filter is_wanted):
+cdef list hottest(Graph graph, heat, Filter is_wanted):
     cdef const Block *block
     cdef int32_t index
     found = []
@@ -283,8 +284,8 @@ cdef list hottest(Graph graph, Filter is_wanted):
         block = &graph.blocks[index]
         if block.flags & g.REACHED and graph.functions[block.function].freedom == g.FREE:
             if is_wanted(graph, block) and not is_settled(graph, block):
-                found.append((-block.frequency, index))
-    return [index for _, index in sorted(found)]
+                found.append((-heat.runs(block.function, block.frequency), index))
+    return [index for runs, index in sorted(found) if runs]
 
 
 cdef inline bint is_settled(Graph graph, const Block *block) noexcept nogil:
@@ -333,7 +334,7 @@ cdef int replace_jump(Chooser chooser, int32_t block, int32_t longest, bint may_
     return 0
 
 
-cdef list offers_for(Chooser chooser, int32_t header, bint may_unroll):
+cdef list offers_for(Chooser chooser, heat, int32_t header, bint may_unroll):
     chooser.plans = []
     with nogil:
         chooser.loop.collect(header)
@@ -345,7 +346,7 @@ cdef list offers_for(Chooser chooser, int32_t header, bint may_unroll):
                 chooser.consider_unrolling()
             chooser.conclude(False)
         chooser.loop.widen()
-    weight = chooser.loop.entries ** (Tuning().trust_in_guesses - 1)
+    weight = heat.weight(chooser.draft.graph.blocks[header].function, chooser.loop.entries)
     return [
         Offer(weight * plan["merit"], plan["outcome"]["growth"], plan) for plan in chooser.plans
     ]

@@ -1,0 +1,1 @@
+"""Ordering the blocks of a function by a profile."""

@@ -1,0 +1,128 @@
+"""With a profile, blocks are ordered for the model's branch costs and its cache."""
+
+import pytest
+from support.tools import ASSEMBLERS, call
+
+import pysched
+
+RARELY, MOSTLY = [10, 990], [990, 10]
+DIAMOND = "f:|beqz a0,.L1|sw a1,0(a2)|j .L2|.L1:|sw a3,4(a2)|.L2:|sw a0,8(a2)|ret"
+SKIP = "f:|beqz a0,.L1|sw a1,0(a2)|{}.L1:|sw a0,8(a2)|ret"
+
+
+def laid_out(code, *counts, target="cv32e40p", **options):
+    profile = {"branches": {"f": counts}}
+    text = code.replace("|", "\n") + "\n"
+    result = pysched.schedule(text, target=target, profile=profile, verify=True, **options)
+    assert not result.warnings
+    return "|".join(" ".join(line.split()) for line in result.text.splitlines())
+
+
+def test_the_likely_path_falls_through():
+    assert laid_out(DIAMOND, MOSTLY) == (
+        "f:|bne a0,zero,.Lsched1|.L1:|sw a3,4(a2)|.L2:|sw a0,8(a2)|ret|.Lsched1:|sw a1,0(a2)|j .L2"
+    )
+    assert laid_out(DIAMOND, RARELY) == (
+        "f:|beqz a0,.L1|sw a1,0(a2)|.L2:|sw a0,8(a2)|ret|.L1:|sw a3,4(a2)|jal zero,.L2"
+    )
+
+
+def test_an_order_that_suits_the_profile_stays():
+    assert laid_out(SKIP.format(""), RARELY) == SKIP.format("")
+    assert laid_out(SKIP.format(""), MOSTLY, level=1) == SKIP.format("")
+
+
+def test_a_backward_branch_that_is_seldom_taken_is_turned_round_where_that_is_dear():
+    code = "f:|.L1:|lw a0,0(a1)|sw a0,4(a1)|bnez a2,.L1|sw a0,8(a1)|ret"
+    assert "bnez a2,.L1|" in laid_out(code, RARELY)
+    lines = laid_out(code, RARELY, target="vexriscv").split("|")
+    assert "bnez a2,.L1" not in lines
+    assert lines[-1].endswith(".L1")
+
+
+def test_cold_code_leaves_the_lines_of_a_cache():
+    code = (
+        "f:|.set noreorder|beqz $4,$L1|nop|" + "sw $5,0($6)|" * 20 + "$L1:|sw $4,8($6)|jr $31|nop"
+    )
+    lines = laid_out(code, [1000, 0], target="r3000a").split("|")
+    assert lines.index("jr $31") < lines.index("sw $5,0($6)")
+    lines = laid_out(code, [1000, 0], target="r3000a", features="-instruction-cache").split("|")
+    assert lines.index("jr $31") > lines.index("sw $5,0($6)")
+
+
+def test_a_branch_to_cold_code_stays_in_range(tmp_path):
+    code = SKIP.format("").replace("sw a0,8(a2)|", "sw a0,8(a2)|" * 1100)
+    code = code.replace("f:|", "f:|bltz a1,.L0|ret|.L0:|")
+    lines = laid_out(code, MOSTLY, [1000, 0]).split("|")
+    assert lines.index("sw a1,0(a2)") > 1100
+    (tmp_path / "f.s").write_text("\n".join([*lines, ""]))
+    call(ASSEMBLERS["rocket-rv32"], "-o", tmp_path / "f.o", tmp_path / "f.s")
+    listing = call("llvm-objdump-22 -d", tmp_path / "f.o").stdout
+    assert listing.count("\tj\t") == sum(line.startswith(("j ", "jal ")) for line in lines) == 2
+
+
+TABLE = (
+    "f:|lui a4,%hi(.LT)|add a4,a4,a0|lw a4,%lo(.LT)(a4)|jr a4|.section .rodata|.LT:|.word .L1,.L2"
+    "|.text|.L1:|beqz a1,.L3|sw a1,0(a2)|.L2:|beqz a3,.L3|sw a3,0(a2)|.L3:|sw a0,8(a2)|ret"
+)
+
+
+@pytest.mark.parametrize("abi", [False, True])
+def test_the_cases_of_a_table_may_change_places(abi):
+    lines = laid_out(TABLE, [0, 0], MOSTLY, abi=abi).split("|")
+    assert lines.index(".L2:") < lines.index("ret") < lines.index(".L1:") < lines.index(".LT:")
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        "lui a3,%hi(.L1)|addi a3,a3,%lo(.L1)|",  # its address may be compared with another
+        ".p2align 3|",
+        ".pushsection .text.other|ret|.popsection|",
+        ".hidden f|",
+    ],
+)
+def test_what_cannot_go_with_a_block_keeps_the_order(inside):
+    assert "beqz a0,.L1" not in laid_out(SKIP.format(""), MOSTLY)
+    assert "beqz a0,.L1" in laid_out(SKIP.format(inside), MOSTLY)
+
+
+def test_labels_that_code_compares_keep_their_order_in_a_proof():
+    before = "f:|la a0,.L1|la a1,.L2|jr a2|.L1:|li a0,1|ret|.L2:|li a0,2|ret|"
+    after = "f:|la a0,.L1|la a1,.L2|jr a2|.L2:|li a0,2|ret|.L1:|li a0,1|ret|"
+    texts = (each.replace("|", "\n") for each in (before, after))
+    assert not pysched.verify(*texts, target="rocket-rv32")
+
+
+def test_a_numbered_label_stays_beside_its_branch():
+    code = SKIP.format("beqz a3,1f|sw a3,0(a2)|1:|").replace(
+        ".L1:", ".L1:|beqz a4,1f|sw a4,0(a2)|1:"
+    )
+    text = laid_out(code, MOSTLY, MOSTLY, MOSTLY)
+    assert "beqz a3,1f|sw a3,0(a2)|1:" in text
+    assert "beqz a4,1f|sw a4,0(a2)|1:" in text
+
+
+def test_a_function_that_runs_into_the_next_keeps_its_end():
+    code = "f:|beqz a0,.L1|sw a1,0(a2)|.L1:|beqz a1,.L2|ret|.L2:|sw a0,8(a2)|.globl g|g:|ret"
+    text = laid_out(code, MOSTLY, MOSTLY)
+    assert "beqz a0,.L1" not in text
+    assert text.endswith("sw a0,8(a2)|.globl g|g:|ret")
+
+
+def test_only_what_ran_often_grows():
+    loop = "{0}:\n.L{0}: lw a1,0(a0)\nadd a2,a2,a1\naddi a0,a0,4\nbne a0,a3,.L{0}\nret\n"
+    text = "".join(f".globl {name}\n{loop.format(name)}" for name in ("idle", "rare", "hot"))
+    profile = {"branches": {"rare": [[99, 1]], "hot": [[10**7, 10**4]]}, "functions": []}
+    for given, grown in (None, [True] * 3), (profile, [False, False, True]):
+        result = pysched.schedule(text, target="cv32e40p", level=3, abi=True, profile=given)
+        assert [part.count("lw") > 1 for part in result.text.split(".globl")[1:]] == grown
+
+
+def test_a_loop_is_unrolled_by_its_measured_trips():
+    code = "f:|sw a0,0(a4)|.L1:|lw a1,0(a0)|add a2,a2,a1|addi a0,a0,4|bne a0,a3,.L1|ret"
+    for counts, is_unrolled in ([100, 1000], False), ([100_000, 1000], True):
+        profile = {"branches": {"f": [counts]}}
+        text = code.replace("|", "\n")
+        result = pysched.schedule(text, target="cv32e40p", level=3, abi=True, profile=profile)
+        assert (result.text.count("lw") > 2) == is_unrolled
