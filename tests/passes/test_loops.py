@@ -69,10 +69,12 @@ f:  move $v1, $0
 """
 
 
-def test_a_loop_that_culls_turns_round_while_it_waits():
-    """The exit test comes between the command and the read of its result."""
-    result = pysched.schedule(CULLING, target="r3000a", level=3, unroll_factor=1, verify=True)
-    waits = [part.partition("mfc2")[0] for part in result.text.split("cop2")[1:]]
+@pytest.mark.parametrize("start", ["move $v1, $0", "addiu $a2, $a0, 600"])
+def test_a_loop_that_culls_turns_round_while_it_waits(start):
+    """The exit test comes between the loads for a command and the read of its result."""
+    text = CULLING.replace("move $v1, $0", start)
+    result = pysched.schedule(text, target="r3000a", level=3, unroll_factor=1, verify=True)
+    waits = [part.partition("mfc2")[0] for part in result.text.split("lwc2")[1:]]
     assert any("bne" in wait for wait in waits)
 
 

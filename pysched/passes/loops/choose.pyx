@@ -96,7 +96,7 @@ cdef class Chooser:
         elif method == WITH_TESTS:
             unroll_with_tests(self.draft, self.loop, factor)
         elif self.loop.count > 1:
-            test_early(self.draft, self.loop, factor)
+            test_early(self.draft, self.loop, factor, self.trips.is_exact)
         else:
             # With no threshold, no test is dropped, so the proof needs no bound.
             runs_twice = self.threshold > 0 and self.trips.is_exact and self.trips.most > 1

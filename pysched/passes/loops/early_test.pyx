@@ -17,7 +17,7 @@ from pysched._core cimport INDEPENDENT, dependence, increment_of
 from pysched.base.registers cimport NONE, has
 from pysched.flow.graph cimport NEXT, Block, instruction_in, jump_index
 from pysched.flow.trip_counts cimport ExitTest, read_test
-from pysched.passes.loops.draft cimport block_in, join_blocks
+from pysched.passes.loops.draft cimport SETTLED, block_in, join_blocks
 from pysched.passes.loops.synthesis cimport add_to_constant
 from pysched.passes.loops.unroll cimport Body, copy_body, copy_of, open_loop
 from pysched.program.program cimport Instruction
@@ -35,7 +35,7 @@ cdef bint may_test_early(Loop loop) noexcept nogil:
     return read_test(loop, loop.latch, &test) and (test.left.step != 0) != (test.right.step != 0)
 
 
-cdef int test_early(Draft draft, Loop loop, int32_t cut) except -1 nogil:
+cdef int test_early(Draft draft, Loop loop, int32_t cut, bint is_constant) except -1 nogil:
     """Begin a draft in which the late stage starts at position `cut` of the header."""
     cdef Body body
     cdef int32_t index, preheader = open_loop(draft, loop, 2, &body)
@@ -73,6 +73,8 @@ cdef int test_early(Draft draft, Loop loop, int32_t cut) except -1 nogil:
     end_trip(draft, &body, 1, loop.latch, after)
     draft.branch(early, body.first_copy, copy_of(&body, 1, body.members[0]), goes_on)
     draft.go_only(preheader, early)
+    if is_constant:  # a copy of the test for the first trip would always go the same way
+        block_in(draft, early).flags |= SETTLED
     for index in range(body.count):
         draft.empty(body.members[index])
     return join_blocks(draft)
