@@ -56,7 +56,16 @@ class AssemblyError(PyschedError):
 
 
 class ModelError(PyschedError):
-    """A processor or an instruction set is declared wrongly."""
+    """A processor or an instruction set is declared wrongly. `others` are its further mistakes."""
+
+    others: tuple[Diagnostic, ...] = ()
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        return self.diagnostic, *self.others
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
 
 
 class VerificationError(PyschedError):

@@ -6,7 +6,7 @@ from pysched.tables.lookup import TargetLike, installed_targets, load_target
 
 
 def model_tables(target: TargetLike, features: str = "") -> str:
-    """Return the model's features, units, timings, bypasses, hazards and rules as text."""
+    """Return the model's entries as text tables."""
     return to_tables(load_target(target, features).model)
 
 
@@ -19,4 +19,6 @@ def model_json(target: TargetLike, features: str = "") -> str:
 
 def model_tablegen(target: TargetLike, features: str = "") -> TableGen:
     """Return the model as an LLVM `.td` file (`.text`), and what LLVM cannot say (`.omitted`)."""
-    return to_tablegen(load_target(target, features).model)
+    loaded = load_target(target, features)
+    timings = {op: loaded.timing(row) for row, op in enumerate(loaded.catalog.ops) if op}
+    return to_tablegen(loaded.model, timings)

@@ -2,6 +2,7 @@
 
 from pysched.model.branch_costs import BranchCost, BranchPredictor, JumpCost
 from pysched.model.entries import Entry, Feature, Hazard, ProcResource, ReadAdvance, WriteRes
+from pysched.model.faults import suggesting
 from pysched.model.interlocks import (
     InOrderWriteback,
     LoadShadow,
@@ -33,4 +34,5 @@ __all__ = [
     "Replay",
     "WritePort",
     "WriteRes",
+    "suggesting",
 ]  # fmt: skip

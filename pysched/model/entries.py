@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pysched.errors import Location, ModelError, caller, suggestion
 from pysched.isa import SchedRead, SchedWrite
 from pysched.isa.expression import FUNCTIONS, parse_term, subterms
+from pysched.model.faults import Faults, UnknownName, refuse_unknown
 
 MAX_CYCLES = 10_000
 MAX_GAP = 63
@@ -16,15 +17,45 @@ PREDICATE_VARIABLES = {"first": 0, "second": 1, "immediate": 2}
 RELATIONS = ("read after write", "write after read", "write after write", "any")
 
 
-class Entry:
-    """One line of a model. With `feature`, it replaces the plain entry while that is on."""
+class _KeepsFaults(type):
+    """Makes an entry even from bad arguments, so that the rest of the model can be checked too."""
+
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        entry: Any = object.__new__(cast(Any, cls))
+        entry.name, entry.doc, entry.location, entry.faults = cls.__name__, "", caller(), Faults()
+        try:
+            entry.__init__(*arguments, **keywords)
+        except ModelError as error:
+            entry.faults += error.diagnostics
+        except TypeError as error:
+            _note_bad_call(entry, keywords, error)
+        return entry
+
+
+def _note_bad_call(entry: "Entry", keywords: dict[str, Any], error: TypeError) -> None:
+    from inspect import signature
+
+    kind = type(entry).__name__
+    known = list(signature(type(entry).__init__).parameters)[1:]
+    for key in (unknown := [key for key in keywords if key not in known]):
+        entry.faults.add(f"{kind} has no argument {key}", entry.location, suggestion(key, known))
+    if not unknown:
+        entry.faults.add(str(error).replace(".__init__()", ""), entry.location)
+
+
+class Entry(metaclass=_KeepsFaults):
+    """One line of a model. With `feature`, it replaces the plain entry while that is on.
+
+    One with `faults` may lack its other attributes. They are reported with its processor's.
+    """
+
+    name: str
+    doc: str
+    location: Location
+    faults: Faults
 
     def __init__(self, feature: str) -> None:
-        depth = sum("__init__" in vars(base) for base in type(self).__mro__[:-1])
-        self.location: Location = caller(depth)
         self.feature = self._text("feature", feature)
-        self.name = type(self).__name__
-        self.doc = ""
 
     def __call__(self, named: type) -> Self:
         self.name = named.__name__
@@ -51,8 +82,9 @@ class Entry:
         return value
 
     def _all(self, kind: type, values: Sequence[Any]) -> tuple[Any, ...]:
-        if isinstance(values, str) or not isinstance(values, Sequence):
+        if isinstance(values, str) or not isinstance(values, Sequence | UnknownName):
             raise ModelError(f"expected a list, not {values!r}", self.location)
+        refuse_unknown(values, self.location)
         for value in values:
             if not isinstance(value, kind):
                 raise ModelError(f"expected a {kind.__name__}, not {value!r}", self.location)

@@ -2,11 +2,13 @@
 
 from typing import Any, ClassVar
 
-from pysched.errors import Location, ModelError, PyschedError, caller, suggestion
+from pysched.errors import Location, ModelError, caller, suggestion
 from pysched.isa import InstructionSet
+from pysched.model.checks import Layers, check_predicates
 from pysched.model.entries import MAX_CYCLES, Entry, Feature, out_of_order, whole_number
+from pysched.model.faults import ClassBody, Faults
 from pysched.model.interlocks import InOrderWriteback
-from pysched.model.resolve import Layers, Model, ProcessorFacts, check_predicates, resolve
+from pysched.model.resolve import Model, ProcessorFacts, resolve
 
 # Each machine-wide setting, with its default and limits. The defaults are LLVM's.
 SETTINGS = {
@@ -18,7 +20,7 @@ SETTINGS = {
 }
 
 
-class _Body(dict[str, Any]):
+class _Body(ClassBody):
     """A class body that keeps every entry, so that using a name twice loses none."""
 
     def __setitem__(self, key: str, value: Any) -> None:
@@ -65,19 +67,24 @@ class Processor(ProcessorFacts, metaclass=_Table):
         cls.name = name or cls.__name__
         if isa is not None:
             cls.isa = isa
+        faults = Faults()
         if not isinstance(complete_model, bool | None):
-            message = f"complete_model must be True or False, not {complete_model!r}"
-            raise ModelError(message, cls.location)
+            faults.add(
+                f"complete_model must be True or False, not {complete_model!r}", cls.location
+            )
         if complete_model is not None:
-            cls.complete_model = complete_model
-        cls.settings = {**cls.settings, **_checked(settings, cls.location)}
+            cls.complete_model = bool(complete_model)
+        cls.settings = dict(cls.settings)
+        for key, value in settings.items():
+            with faults.caught(lambda _: cls.location):
+                cls.settings[key] = _checked(key, value, cls.location)
         cls.switches = f"{cls.switches},{features}".strip(",")
         if not abstract:
-            try:
-                check_predicates(cls.model().isa, layers_of(cls))
-            except PyschedError as error:
-                _, message, location, notes, hint = error.diagnostic
-                raise ModelError(message, location or cls.location, notes, hint) from None
+            with faults.caught(lambda place: place or cls.location):
+                isa = cls.model().isa
+            if isinstance(isa := isa or getattr(cls, "isa", None), InstructionSet):
+                check_predicates(isa, layers_of(cls), faults)
+        faults.report()
 
     @classmethod
     def model(cls, features: str = "") -> Model:
@@ -97,13 +104,12 @@ def layers_of(processor: type) -> Layers:
     return [layer for layer in layers if layer]
 
 
-def _checked(settings: dict[str, int], location: Location) -> dict[str, int]:
-    for key, value in settings.items():
-        if key not in SETTINGS:
-            known = [*SETTINGS, "isa", "name", "complete_model", "abstract", "features"]
-            raise ModelError(f"unknown setting {key}", location, help=suggestion(key, known))
-        _, low, high = SETTINGS[key]
-        whole_number(key, value, low, high, location)
-        if key == "micro_op_buffer_size" and value > 1:
-            raise out_of_order(key, value, location)
-    return settings
+def _checked(key: str, value: int, location: Location) -> int:
+    if key not in SETTINGS:
+        known = [*SETTINGS, "isa", "name", "complete_model", "abstract", "features"]
+        raise ModelError(f"unknown setting {key}", location, help=suggestion(key, known))
+    _, low, high = SETTINGS[key]
+    whole_number(key, value, low, high, location)
+    if key == "micro_op_buffer_size" and value > 1:
+        raise out_of_order(key, value, location)
+    return value

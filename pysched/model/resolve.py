@@ -3,13 +3,19 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import ClassVar, NamedTuple, TypeVar
 
-from pysched.errors import Location, ModelError, PyschedError, suggestion
-from pysched.isa import Immediate, InstructionSet, Macro, Op, Register, SchedRead, SchedWrite
+from pysched.errors import Diagnostic, Location, PyschedError, suggestion
+from pysched.isa import InstructionSet, Macro, Op, SchedRead, SchedWrite
 from pysched.isa.extensions import assumed, meets
-from pysched.isa.meaning import Meaning, meaning_of
 from pysched.model.branch_costs import BranchCost, BranchPredictor, JumpCost
+from pysched.model.checks import (
+    Layers,
+    check_classes,
+    check_features,
+    check_memory,
+    check_units,
+    meaning_of_row,
+)
 from pysched.model.entries import (
-    PREDICATE_VARIABLES,
     Entry,
     Feature,
     Hazard,
@@ -17,14 +23,12 @@ from pysched.model.entries import (
     ReadAdvance,
     WriteRes,
 )
+from pysched.model.faults import Faults
 from pysched.model.interlocks import Rule
 from pysched.model.memory_system import DataCache, InstructionCache, MemoryRegion
 
-MAX_RESOURCES = 128
-
 E = TypeVar("E", bound=Entry)
 K = TypeVar("K", bound=Hashable)
-Layers = list[list[Entry]]  # the entries of each class, base class first
 
 
 class ProcessorFacts:
@@ -109,19 +113,41 @@ class _Case(NamedTuple):
 
 
 def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> Model:
-    """Apply overriding and `switches` to `layers`."""
+    """Apply overriding and `switches` to `layers`.
+
+    An entry with faults is left out. What may only follow from its absence is not reported.
+    """
+    broken = [entry for layer in layers for entry in layer if entry.faults]
+    faults, doubted = Faults(f for entry in broken for f in entry.faults), set(map(type, broken))
+    layers = [[entry for entry in layer if not entry.faults] for layer in layers]
     declared = {e.flag: e for layer in layers for e in layer if isinstance(e, Feature)}
-    _check_features(processor, layers, declared)
-    features = _switch(processor.name, declared, switches)
+    if Feature not in doubted:
+        check_features(processor.name, layers, declared, faults)
+    if any(flag not in declared for each in declared.values() for flag in each.implies):
+        doubted.add(Feature)
+    if Feature in doubted:  # nothing further can be known
+        faults.report()
+    try:
+        features = _switch(processor.name, declared, switches)
+    except PyschedError as error:
+        if not faults:
+            raise
+        faults.append(error.diagnostic._replace(location=processor.location))
+        faults.report()
 
     def table(kind: type[E], keys: Callable[[E], Iterable[K]]) -> dict[K, E]:
-        return _override(processor.name, layers, features, kind, keys)
+        return _override(processor.name, layers, features, kind, keys, faults)
 
     def single(kind: type[E]) -> E | None:
         return table(kind, lambda entry: [kind.__name__]).get(kind.__name__)
 
     resources = table(ProcResource, lambda entry: [entry.name])
-    timings = _timings(processor.name, layers, features)
+    lacks_timings = WriteRes in doubted or any(
+        isinstance(entry, WriteRes) and entry.feature and entry.feature not in declared
+        for layer in layers
+        for entry in layer
+    )
+    timings = _timings(processor.name, layers, features, faults, lacks_timings)
     model = Model(
         name=processor.name,
         isa=processor.isa.timed_by(timings),
@@ -141,19 +167,23 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
         processor=processor,
         switches=",".join(switches.replace(",", " ").split()),
     )
-    _check_units(model)
-    _check_classes(processor.isa, layers)
-    _complete(processor, model)
+    users = {entry: None for entries in timings.values() for entry in entries}
+    check_units(model.name, resources, users, {entry.name for entry in broken}, faults)
+    check_classes(processor.isa, layers, faults)
+    if MemoryRegion not in doubted:
+        check_memory(model.regions, model.rules, faults)
+    _complete(processor, model, faults, lacks_timings)
+    faults.report()
     return model
 
 
 def _timings(
-    name: str, layers: Layers, features: frozenset[str]
+    name: str, layers: Layers, features: frozenset[str], faults: Faults, is_in_doubt: bool
 ) -> dict[SchedWrite, list[WriteRes]]:
     def keys(entry: WriteRes) -> list[_Case]:
         return [_Case(write, entry.when, entry.only) for write in entry.writes]
 
-    cases = _override(name, layers, features, WriteRes, keys)
+    cases = _override(name, layers, features, WriteRes, keys, faults)
     timings = {case.write: [e] for case, e in cases.items() if not case.when and not case.only}
     depth = {entry: level for level, layer in enumerate(layers) for entry in layer}
     first_seen: dict[_Case, tuple[int, int]] = {}
@@ -166,8 +196,9 @@ def _timings(
         if case not in cases:
             continue
         if case.write not in timings:
-            message = f"{case.write} has a variant but no plain timing"
-            raise ModelError(message, cases[case].location)
+            if not is_in_doubt:
+                faults.add(f"{case.write} has a variant but no plain timing", cases[case].location)
+            continue
         # A subclass that gives a write a new timing replaces the inherited variants too.
         if depth[cases[case]] >= depth[timings[case.write][-1]]:
             timings[case.write].insert(-1, cases[case])
@@ -180,6 +211,7 @@ def _override(
     features: frozenset[str],
     kind: type[E],
     keys: Callable[[E], Iterable[K]],
+    faults: Faults,
 ) -> dict[K, E]:
     """A later class wins over an earlier one; in one class, an entry with a feature wins."""
     chosen: dict[K, E] = {}
@@ -190,28 +222,18 @@ def _override(
             for key in keys(entry):
                 first = seen.setdefault((key, entry.feature), entry)
                 if first is not entry:
-                    raise _declared_twice(name, key, first, entry)
+                    faults.append(_declared_twice(name, key, first, entry))
                 if not entry.feature or entry.feature in features:
                     chosen[key] = entry
     return chosen
 
 
-def _declared_twice(name: str, key: object, first: Entry, second: Entry) -> ModelError:
+def _declared_twice(name: str, key: object, first: Entry, second: Entry) -> Diagnostic:
     what = "two entries"
     if isinstance(first, WriteRes) and isinstance(second, WriteRes):
         what = f"two timings, latency {first.latency} and latency {second.latency}"
     notes = ((first.location, "the first one is here"),)
-    return ModelError(f"{name} gives {key} {what}", second.location, notes)
-
-
-def _check_features(
-    processor: type[ProcessorFacts], layers: Layers, declared: dict[str, Feature]
-) -> None:
-    for entry in (entry for layer in layers for entry in layer):
-        for flag in entry.implies if isinstance(entry, Feature) else filter(None, [entry.feature]):
-            if flag not in declared:
-                message = f"{processor.name} has no feature {flag}"
-                raise ModelError(message, entry.location, help="declare it with @Feature")
+    return Diagnostic("error", f"{name} gives {key} {what}", second.location, notes)
 
 
 def _switch(name: str, declared: dict[str, Feature], switches: str) -> frozenset[str]:
@@ -236,86 +258,22 @@ def _switch(name: str, declared: dict[str, Feature], switches: str) -> frozenset
     return frozenset(on)
 
 
-def _check_units(model: Model) -> None:
-    sound: set[str] = set()
-
-    def check(entry: Entry, units: Iterable[str], path: tuple[str, ...] = ()) -> None:
-        for unit in units:
-            if unit in sound:
-                continue
-            if unit not in model.resources:
-                hint = suggestion(unit, list(model.resources)) if model.resources else ""
-                raise ModelError(f"{model.name} has no unit {unit}", entry.location, help=hint)
-            if unit in path:
-                raise ModelError(f"the unit {unit} contains itself", entry.location)
-            resource = model.resources[unit]
-            check(resource, filter(None, (*resource.group, resource.super)), (*path, unit))
-            sound.add(unit)
-
-    if len(model.resources) > MAX_RESOURCES:
-        message = f"{len(model.resources)} resources are too many; the limit is {MAX_RESOURCES}"
-        raise ModelError(message, list(model.resources.values())[-1].location)
-    for resource in model.resources.values():
-        check(resource, [resource.name])
-    for entry in {entry: None for entries in model.timings.values() for entry in entries}:
-        check(entry, entry.holds)
-
-
-def _check_classes(isa: InstructionSet, layers: Layers) -> None:
-    """A class that no row uses is allowed, since instruction sets of a family share one table."""
-    writes = {op.write for op in isa.ops}
-    names = {write.name for write in writes}
-    for entry in (entry for layer in layers for entry in layer):
-        for write in getattr(entry, "writes", ()):
-            if write not in writes and write.name in names:
-                message = f"this {write} is not the one that {isa.name} uses"
-                raise ModelError(message, entry.location, help="import the instruction set's own")
-        if isinstance(entry, WriteRes) and entry.only and writes.intersection(entry.writes):
-            known = [op.mnemonic for op in isa.ops if op.write in entry.writes]
-            for mnemonic in entry.only:
-                if mnemonic not in known:
-                    message = f"{mnemonic} is not one of {', '.join(map(str, entry.writes))}"
-                    raise ModelError(message, entry.location, help=suggestion(mnemonic, known))
-
-
-def check_predicates(isa: InstructionSet, layers: Layers) -> None:
-    """A predicate or a formula may name only operands that each of its instructions has."""
-    for entry in (e for layer in layers for e in layer if isinstance(e, WriteRes)):
-        names = entry.variables()
-        for op in isa.ops if names else ():
-            if op.write in entry.writes and (not entry.only or op.mnemonic in entry.only):
-                for name in sorted(names - _variables_of(op), reverse=True):
-                    what = "an immediate" if name == "immediate" else f"a {name} register"
-                    text = entry.when if name in entry.when else entry.formula
-                    hint = "only=[...] leaves instructions out, and `immediate` names a constant"
-                    message = f"`{text}` needs {what}, and {op.mnemonic} has none"
-                    raise ModelError(message, entry.location, help=hint)
-
-
-def _variables_of(op: Op) -> set[str]:
-    operands = op.format.operands
-    registers = {each.name for each in operands if isinstance(each, Register)} & _meaning(op).inputs
-    names = set(list(PREDICATE_VARIABLES)[: min(len(registers), 2)])
-    return names | {"immediate" for each in operands if isinstance(each, Immediate)}
-
-
-def _meaning(op: Op) -> Meaning:
-    try:
-        return meaning_of(op.effect)
-    except ValueError as error:
-        raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
-
-
-def _complete(processor: type[ProcessorFacts], model: Model) -> None:
+def _complete(
+    processor: type[ProcessorFacts], model: Model, faults: Faults, is_in_doubt: bool
+) -> None:
+    """Where it `is_in_doubt`, a timing that is missing may be that of an entry with a fault."""
+    missing: dict[SchedWrite, str] = {}
     for op in model.isa.ops:
         if op.write in model.timings or (op.feature and op.feature not in model.features):
             continue
         if processor.complete_model and op in processor.isa.ops:  # and so is no fallback
-            raise ModelError(
-                f"{model.name} gives {op.write} (used by {op.mnemonic}) no timing",
-                processor.location,
-                help=f"add @WriteRes({op.write}, ...), or set complete_model=False",
-            )
-        latency = model.settings["load_latency"] if _meaning(op).loads else 1
+            missing[op.write] = op.mnemonic
+        latency = model.settings["load_latency"] if meaning_of_row(op).loads else 1
         model.timings[op.write] = [WriteRes(op.write, latency=latency)]
         model.timings[op.write][0].name = "(default)"
+    if missing and not is_in_doubt:
+        (write, mnemonic), *others = missing.items()
+        more = f", nor {', '.join(str(other) for other, _ in others)}" if others else ""
+        message = f"{model.name} gives {write} (used by {mnemonic}) no timing{more}"
+        hint = f"add @WriteRes({write}, ...), or set complete_model=False"
+        faults.add(message, processor.location, hint)

@@ -1,12 +1,12 @@
 """A model as an LLVM scheduling model, in TableGen."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from textwrap import wrap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pysched.isa import Op, Register, SchedRead
+from pysched.isa import Op, Register, SchedRead, SchedWrite
 from pysched.isa.meaning import meaning_of
 from pysched.isa.rows import SchedClass
 from pysched.model.entries import WriteRes
@@ -21,8 +21,9 @@ class TableGen(NamedTuple):
     omitted: list[str]
 
 
-def to_tablegen(model: Model) -> TableGen:
-    writer = _Writer(model)
+def to_tablegen(model: Model, timings: Mapping[Op, Mapping[str, Any]]) -> TableGen:
+    """`timings` has what each row takes with unknown operands, as `Target.timing` gives it."""
+    writer = _Writer(model, timings)
     omitted = list(_omissions(model))
     lines = [_comment(f"The scheduling model of {model.name}, written by pysched.")]
     if omitted:
@@ -44,15 +45,21 @@ def to_tablegen(model: Model) -> TableGen:
 def _omissions(model: Model) -> Iterator[str]:
     if model.settings["delay_slots"]:
         yield "delay slots, which a backend marks on its instructions"
-    varying = [write for write, each in model.timings.items() if any(e.when for e in each)]
+    varying = [
+        write for write, each in model.timings.items() if any(e.when or e.formula for e in each)
+    ]
     rules = [rule for rule in model.rules if not isinstance(rule, InOrderWriteback)]  # as llvm-mca
     for what, entries in (
         ("hazards with no interlock", model.hazards),
         ("timings by operand value (those for unknown values are used)", varying),
         ("these interlocks", rules),
+        ("the costs of branches and jumps", [model.branch_cost, model.jump_cost]),
+        ("a predictor, but for its penalty", [model.predictor]),
+        ("caches (every access is taken to hit)", [model.instruction_cache, model.data_cache]),
+        ("memory regions, but for the usual one's loads and stores", model.regions),
     ):
-        if entries:
-            yield f"{what}: {', '.join(entry.name for entry in entries)}"
+        if names := [entry.name for entry in entries if entry]:
+            yield f"{what}: {', '.join(names)}"
 
 
 def _comment(text: str) -> str:
@@ -72,8 +79,8 @@ def _list(items: Iterable[object]) -> str:
 
 
 class _Writer:
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, timings: Mapping[Op, Mapping[str, Any]]) -> None:
+        self.model, self.timings = model, timings
         self.ops = [op for op in model.isa.ops if not op.feature or op.feature in model.features]
         self.writes = list({op.write: None for op in self.ops})
         self.reads = list({read: None for op in self.ops for read in _reads(op)})
@@ -131,8 +138,14 @@ class _Writer:
     def machine_model(self) -> Iterator[str]:
         model, name = self.model, self.own("Model")
         yield f"def {name} : SchedMachineModel {{"
+        settings = dict(model.settings)
+        if model.predictor:
+            settings["mispredict_penalty"] = model.predictor.penalty
+        loads = [self.timings[op]["latency"] for op in self.ops if self.timings[op]["loads"]]
+        if model.regions and loads:
+            settings["load_latency"] = min(loads)
         for key in ("issue_width", "micro_op_buffer_size", "load_latency", "mispredict_penalty"):
-            yield f"  let {key.title().replace('_', '')} = {model.settings[key]};"
+            yield f"  let {key.title().replace('_', '')} = {settings[key]};"
         yield "  let CompleteModel = false;  // a backend has pseudo-instructions too"
         entries = [entry for each in model.timings.values() for entry in each]
         if any(acquire for entry in entries for acquire, _ in entry.holds.values()):
@@ -141,8 +154,8 @@ class _Writer:
         yield from self._resources()
         yield ""
         for write in self.writes:
-            cost = self._cost(model.usual_entry([e for e in model.timings[write] if not e.only]))
-            yield f"def : WriteRes<{self.sched(write)}, {cost}"
+            entry = model.usual_entry([e for e in model.timings[write] if not e.only])
+            yield f"def : WriteRes<{self.sched(write)}, {self._cost(entry, write)}"
         yield ""
         for read in self.reads:
             yield f"def : ReadAdvance<{self.sched(read)}, {self._advance(read)}>;"
@@ -169,21 +182,28 @@ class _Writer:
             yield "// LLVM wants groups that overlap to lie within another."
             yield f"def {self.own('AllGroups')} : ProcResGroup<{every}>;"
 
-    def _cost(self, entry: WriteRes) -> str:
-        fields = {"Latency": str(entry.latency)}
+    def _cost(self, entry: WriteRes, write: SchedWrite) -> str:
+        """An instruction blocks the pipeline in LLVM by taking those cycles' issue slots."""
+        timed = [op for op in self.ops if op.write is write and self._entry(op) is entry]
+        timing = self.timings[timed[0]] if timed else vars(entry)
+        micro_ops = entry.micro_ops + timing["blocks"] * self.model.settings["issue_width"]
+        fields = {"Latency": str(timing["latency"])}
         if any(span != (0, 1) for span in entry.holds.values()):
             fields["AcquireAtCycles"] = _list(span[0] for span in entry.holds.values())
             fields["ReleaseAtCycles"] = _list(span[1] for span in entry.holds.values())
-        if entry.micro_ops != 1:
-            fields["NumMicroOps"] = str(entry.micro_ops)
+        if micro_ops != 1:
+            fields["NumMicroOps"] = str(micro_ops)
         flags = {
             "BeginGroup": entry.begin_group,
-            "EndGroup": entry.end_group,
+            "EndGroup": entry.end_group or timing["blocks"],
             "RetireOOO": entry.retire_ooo,
         }
         fields |= {key: "true" for key, on in flags.items() if on}
         body = " ".join(f"let {key} = {value};" for key, value in fields.items())
         return f"{_list(map(self.unit, entry.holds))}> {{ {body} }}"
+
+    def _entry(self, op: Op) -> WriteRes:
+        return self.model.usual_entry(self.model.timings_of(op))
 
     def _advance(self, read: SchedRead) -> str:
         entry = self.model.advances.get(read)
@@ -194,11 +214,10 @@ class _Writer:
 
     def _single_instructions(self) -> Iterator[str]:
         for op in self.ops:
-            entry = self.model.usual_entry(self.model.timings_of(op))
-            if entry.only:
+            if (entry := self._entry(op)).only:
                 write = self.own(f"Write{self.instruction(op).removeprefix(self.prefix)}")
                 classes = _list([write, *map(self.sched, _reads(op))])
-                yield f"def {write} : SchedWriteRes<{self._cost(entry)}"
+                yield f"def {write} : SchedWriteRes<{self._cost(entry, op.write)}"
                 yield f"def : InstRW<{classes}, (instrs {self.instruction(op)})>;"
 
 

@@ -5,7 +5,8 @@ from itertools import zip_longest
 from textwrap import wrap
 
 from pysched.model.entries import Entry, Feature, Hazard, ProcResource, WriteRes
-from pysched.model.interlocks import Replay, Rule, WritePort
+from pysched.model.interlocks import LoadShadow, Replay, Rule, WritePort
+from pysched.model.memory_system import Cache, DataCache, InstructionCache, MemoryRegion
 from pysched.model.processor import layers_of
 from pysched.model.resolve import Model
 
@@ -16,14 +17,18 @@ WIDEST_ROW = 150
 def to_tables(model: Model) -> str:
     summary = _summary(model.processor.__doc__)
     settings = ", ".join(f"{key} {value}" for key, value in model.settings.items())
+    caches = model.instruction_cache, model.data_cache
     parts = [
         f"{model.name}{summary and f': {summary}'}\ninstruction set {model.isa.name}\n{settings}",
         _table("Feature|State|Implies|Meaning", _features(model)),
         _table("Resource|Units|Notes", map(_resource, model.resources.values())),
-        _table("Timing|Latency|Holds|Instructions|Notes", _timings(model)),
+        _table("Timing|Latency|Blocks|Holds|Instructions|Notes", _timings(model)),
         _table("Bypass|Cycles|Reads|After", _advances(model)),
         _table("Hazard|Gap|After|Before|Ended by|Notes", _abridged(map(_hazard, model.hazards))),
         _table("Rule|Effect|Applies to|Caused by", _abridged(map(_rule, model.rules))),
+        _table("Jump|Cycles lost|Declared by", _jumps(model)),
+        _table("Cache|For|Bytes|Line|Ways|Miss|Notes", map(_cache, filter(None, caches))),
+        _table("Region|Start|Bytes|Load|Store|Fetch|Notes", map(_region, model.regions)),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -87,21 +92,32 @@ def _timings(model: Model) -> Iterator[Sequence[object]]:
             for entry in model.timings_of(op):
                 mnemonics[entry][op.mnemonic] = None
     for entry, names in mnemonics.items():
-        holds = ", ".join(
-            f"{unit} {acquire}-{release}" if acquire else f"{unit} {release}"
-            for unit, (acquire, release) in entry.holds.items()
-        )
+        holds = ", ".join(_hold(entry, unit) for unit in entry.holds)
         notes = _notes(
             entry,
             entry.when and f"when {entry.when}",
+            entry.formula and entry.variables() - {"immediate"} and f"{entry.latency} is assumed",
             entry.usual and "assumed for unknown values",
             entry.micro_ops != 1 and f"{entry.micro_ops} micro-ops",
             entry.begin_group and "first in its cycle",
             entry.end_group and "last in its cycle",
             entry.retire_ooo and "may finish out of order",
         )
+        blocks = _span(entry, entry.blocks, entry.block_distance) or ""
         if names:
-            yield entry.name, entry.latency, holds, _names(names), notes
+            yield entry.name, entry.formula or entry.latency, blocks, holds, _names(names), notes
+
+
+def _hold(entry: WriteRes, unit: str) -> str:
+    acquire, release = entry.holds[unit]
+    end = _span(entry, release, entry.hold_distances[unit])
+    return f"{unit} {acquire}-{end}" if acquire else f"{unit} {end}"
+
+
+def _span(entry: WriteRes, cycles: int, distance: int | None) -> int | str:
+    if distance is None or not entry.formula:
+        return cycles
+    return f"latency{distance:+}" if distance else "latency"
 
 
 def _advances(model: Model) -> Iterator[Sequence[object]]:
@@ -133,4 +149,49 @@ def _rule(each: Rule) -> Sequence[object]:
         address = ", at the same address" if each.same_address else ""
         effect = f"replayed {each.penalty} cycles later at distance {distance}{address}"
         return each.name, effect, _names(each.writes), _names(each.after)
+    if isinstance(each, LoadShadow):
+        effect = _notes(
+            each,
+            f"other work runs in the last {each.hides} cycles of the wait for memory",
+            each.back_to_back and f"a load directly after it starts {each.back_to_back} sooner",
+            each.ended_by and f"ended by {_names(each.ended_by)}",
+        )
+        return each.name, effect, _names(each.writes), ""
     return each.name, _summary(type(each).__doc__), "any", ""
+
+
+def _jumps(model: Model) -> Iterator[Sequence[object]]:
+    if branch := model.branch_cost:
+        for way, (taken, not_taken) in ("forward", branch.forward), ("backward", branch.backward):
+            yield f"{way} branch", f"{taken} taken, {not_taken} not taken", branch.name
+    if jump := model.jump_cost:
+        yield "jump to a label", jump.jump, jump.name
+        yield "call to a label", jump.call, jump.name
+        yield "through a register", jump.indirect, jump.name
+        yield "return", jump.returns, jump.name
+    if each := model.predictor:
+        table = f"{each.counters} {each.counter_bits}-bit counters, {each.history} bits of history"
+        stack = f"{each.return_stack} return addresses"
+        yield "wrong guess", f"{each.penalty} more", f"{each.name}: {table}, {stack}"
+        yield "unknown target", f"{each.target_miss} more", f"{each.name}: {each.targets} targets"
+
+
+def _cache(each: Cache) -> Sequence[object]:
+    notes: list[object] = []
+    if isinstance(each, InstructionCache):
+        notes = [
+            each.per_word and f"{each.per_word} more for each word fetched",
+            each.partial_fill and "fills from the missed word on",
+        ]
+    elif isinstance(each, DataCache):
+        notes = [
+            f"a store that misses {'fetches its line' if each.write_allocate else 'goes past it'}",
+            each.write_back and f"{each.write_back} more to write a line back",
+        ]
+    holds = "data" if isinstance(each, DataCache) else "code"
+    return each.name, holds, each.size, each.line, each.ways, each.miss, _notes(each, *notes)
+
+
+def _region(each: MemoryRegion) -> Sequence[object]:
+    notes = _notes(each, each.usual and "the usual one", not each.cached and "uncached")
+    return each.name, f"{each.start:#x}", each.size, each.load, each.store, each.fetch, notes

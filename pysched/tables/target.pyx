@@ -63,6 +63,15 @@ cdef class Target:
         """Return the fields of a `Row`."""
         return self.rows[index]
 
+    def timing(self, int row):
+        """Return the fields of a row's `Timing`, for unknown operands in the usual memory."""
+        cdef const Timing *timing = &self.costs.timings[self.rows[row].timing]
+        while timing.usual == NONE and timing.when != NONE:
+            timing = &self.costs.timings[timing.otherwise]
+        if timing.usual != NONE:
+            timing = &self.costs.timings[timing.usual]
+        return timing[0]
+
     cdef void *allocate(self, list items, size_t size) except NULL:
         return self.arena.take(len(items) * size)
 

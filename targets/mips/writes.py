@@ -1,6 +1,9 @@
 """The kinds of work."""
 
+from typing import TYPE_CHECKING
+
 from pysched.isa import SchedWrite
+from pysched.model import suggesting
 
 ALU = SchedWrite("WriteALU")
 Branch = SchedWrite("WriteBranch")
@@ -49,3 +52,6 @@ FMul32 = SchedWrite("WriteFMul32")
 FMul64 = SchedWrite("WriteFMul64")
 FDiv32 = SchedWrite("WriteFDiv32")
 FDiv64 = SchedWrite("WriteFDiv64")
+
+if not TYPE_CHECKING:  # a type checker finds a misspelt name by itself
+    __getattr__ = suggesting(globals())

@@ -1,6 +1,9 @@
 """The ways of reading an operand, named as in LLVM less the prefix `Read`."""
 
+from typing import TYPE_CHECKING
+
 from pysched.isa import SchedRead
+from pysched.model import suggesting
 
 IALU = SchedRead("ReadIALU")
 IALU32 = SchedRead("ReadIALU32")
@@ -86,3 +89,6 @@ CTZ32 = SchedRead("ReadCTZ32", like=IALU32)
 CPOP32 = SchedRead("ReadCPOP32", like=IALU32)
 PACK32 = SchedRead("ReadPACK32", like=IALU32)
 CLMUL = SchedRead("ReadCLMUL", like=IMul)
+
+if not TYPE_CHECKING:  # a type checker finds a misspelt name by itself
+    __getattr__ = suggesting(globals())

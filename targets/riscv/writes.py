@@ -4,7 +4,10 @@ On integer classes, 32 means the RV64 word form. `System` is ours: LLVM gives fe
 returns no class. So are those of Zcmp, whose instructions have a list of classes in LLVM.
 """
 
+from typing import TYPE_CHECKING
+
 from pysched.isa import SchedWrite
+from pysched.model import suggesting
 
 IALU = SchedWrite("WriteIALU")
 IALU32 = SchedWrite("WriteIALU32")
@@ -114,3 +117,6 @@ ARITHMETIC = (IALU, IALU32, ShiftImm, ShiftImm32, ShiftReg, ShiftReg32)
 MULTIPLY_DIVIDE = (IMul, IMul32, IDiv, IDiv32, IRem, IRem32)
 LOADS = (LDB, LDH, LDW, LDD, FLD32, FLD64)
 STORES = (STB, STH, STW, STD, FST32, FST64)
+
+if not TYPE_CHECKING:  # a type checker finds a misspelt name by itself
+    __getattr__ = suggesting(globals())

@@ -1,9 +1,12 @@
 """Mistakes in a model's file. Each message must point at the line marked `# here`."""
 
+import re
+
 import pytest
 
 from pysched import PyschedError, load_target
 from pysched.cli.main import main
+from pysched.targets.mips import reads as mips_reads
 
 HEADER = """\
 from pysched.isa import SchedWrite
@@ -42,7 +45,10 @@ def refusal(tmp_path, source):
         ("WriteRes(W.IMul, latency=2.7)", "not 2.7"),
         ("WriteRes(W.IMul, latency=True)", "not True"),
         ("WriteRes(W.IMul, end_group='no')", "end_group must be True or False"),
-        ("WriteRes(W.IMul, latncy=3)", "unexpected keyword argument 'latncy'"),
+        (
+            "WriteRes(W.IMul, latncy=3)",
+            "WriteRes has no argument latncy\nhelp: did you mean latency?",
+        ),
         ("WriteRes()", "WriteRes needs at least one SchedWrite"),
         ("WriteRes(R.IMul)", "expected a SchedWrite, not ReadIMul"),
         ("WriteRes(SchedWrite('WriteIMul'))", "this WriteIMul is not the one that RV32 uses"),
@@ -83,6 +89,22 @@ def refusal(tmp_path, source):
         ("Replay(W.LDW, after=[W.STW], distance=(3, 2), penalty=1)", "distance must be"),
         ("Replay(W.LDW, after=[W.STW], distance=1, penalty=0)", "penalty must be"),
         ("WritePort(W.IMul, taken_by=[W.IALU], stage=0)", "stage must be"),
+        ("WriteRes(W.Shift)", "has no Shift\nhelp: did you mean ShiftImm or ShiftReg or"),
+        ("WriteRes(*W.LOAD)", "writes has no LOAD\nhelp: did you mean LOADS?"),
+        ("ReadAdvance(R.StoreDate, cycles=1)", "has no StoreDate\nhelp: did you mean StoreData?"),
+        ("ReadAdvance(R.IALU, cycles=1, after=W.STORE)", "did you mean STORES?"),
+        ("Hazard(W.LDW, gap=1, unless=R.Stor)", "did you mean StoreData?"),
+        ("ReadAdvance(R.IALU)", "ReadAdvance missing 1 required keyword-only argument: 'cycles'"),
+        ("WriteRes(W.IMul, latency='clz(first)')", "depends on registers\nhelp: add assume="),
+        ("WriteRes(W.IMul, latency=3, assume=2)", "assume goes with a latency that is a formula"),
+        ("WriteRes(W.IMul, latency='immediate')", "needs an immediate, and mul has none"),
+        ("WriteRes(W.IMul, blocks='latency * 2')", 'or written as in "latency - 1"'),
+        ("BranchCost(forward=3)", "forward is a pair (taken, not taken), not 3"),
+        ("JumpCost(jump=-1, indirect=0)", "jump must be a whole number from 0 to 200"),
+        ("BranchPredictor(penalty=3, counters=100)", "counters must be a power of two"),
+        ("DataCache(size=3000, line=32, miss=9)", "size must be line * ways * a power of two"),
+        ("MemoryRegion(0, 0)", "size must be a whole number from 1"),
+        ("LoadShadow(W.LDW, hides=2)", "Entry has no wait to hide: there is no region"),
     ],
 )
 def test_a_bad_entry(tmp_path, call, message):
@@ -121,6 +143,54 @@ def test_two_timings_name_both_lines(tmp_path, name):
 def test_two_hazards_of_one_name_are_refused(tmp_path):
     first = "    @Hazard(W.LDW, gap=1)\n    class Entry: ...\n"
     assert "gives Entry two entries" in refusal(tmp_path, entry("Hazard(W.IMul, gap=1)", first))
+
+
+@pytest.mark.parametrize(
+    ("call", "clash"),
+    [
+        ("MemoryRegion(0xFFF, 16)", "overlap"),
+        ("MemoryRegion(0x1000, 16, usual=True)", "are both usual"),
+    ],
+)
+def test_regions_that_clash_name_both_lines(tmp_path, call, clash):
+    first = "    @MemoryRegion(0, 0x1000, usual=True)\n    class Ram: ...\n"
+    message = refusal(tmp_path, entry(call, first))
+    assert f"the regions Ram and Entry {clash}" in message
+    assert "mine.py:7: note: Ram is here" in message
+
+
+MANY_MISTAKES = """\
+class Mine(RiscV, isa=RV32, issue_widht=2):  # here
+    @ProcResource(units=0)
+    class Alu: ...
+    @WriteRes(W.Shift, W.Mul, holds={Alu: 1})
+    class Misspelt: ...
+    @WriteRes(W.IALU, holds={Alu: 1, "Port": 1}, feature="turbo")
+    class Lost: ...
+    @WriteRes(W.LDW, holds={Alu: 1, "Port": 1})
+    class Load: ...
+    @WriteRes(W.LDW, when="second > 0")
+    class Variant: ...
+"""
+
+
+def test_all_mistakes_come_together_and_none_follows_from_another(tmp_path):
+    found = re.findall(r"mine.py:(\d+): error: (.*)", refusal(tmp_path, MANY_MISTAKES))
+    assert found == [
+        ("6", "unknown setting issue_widht"),
+        ("7", "units must be a whole number from 1 to 64, not 0"),
+        ("9", "pysched.targets.riscv.writes has no Shift"),
+        ("9", "pysched.targets.riscv.writes has no Mul"),
+        ("11", "Mine has no feature turbo"),
+        ("13", "Mine has no unit Port"),
+        ("15", "`second > 0` needs a second register, and lw has none"),
+    ]
+
+
+def test_a_misspelt_name_outside_a_class_stops_there(tmp_path):
+    source = "from pysched.targets.mips import writes\nSLOW = [writes.Lod]  # here\n"
+    assert "has no Lod; did you mean Load?" in refusal(tmp_path, source)
+    assert not hasattr(mips_reads, "Bass")
 
 
 def test_a_decorator_without_its_call_is_refused(tmp_path):

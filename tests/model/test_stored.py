@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.executables import executable
 from support.models import code, cycles, processor, processors, steps
 from support.tools import compile_c
 
-from pysched import PyschedError, list_targets, load_target, schedule
+from pysched import PyschedError, check, list_targets, load_target, run, schedule
 from pysched.api.model import model_json, model_tables
 from pysched.cli.main import main
 from pysched.isa import Op, SchedWrite
@@ -50,6 +51,7 @@ def test_any_model_survives(toy, text):
     again = loaded(model_json(toy))
     assert model_tables(again) == model_tables(toy)
     assert steps(again, text, "-c") == steps(toy, text, "-c")
+    assert model_json(again) == model_json(toy)
 
 
 @pytest.mark.parametrize("target", ["r3000a", "rocket-litex", "sifive-u74"])
@@ -71,10 +73,7 @@ def test_features_are_saved_as_defaults():
 
 def test_a_record_holds_every_parameter_of_its_entry():
     for kind, record in records.KINDS.values():
-        parameters = signature(kind).parameters.keys() - {
-            "single_issue",
-            "assume",
-        }  # in other fields
+        parameters = signature(kind.__init__).parameters.keys() - {"self", "single_issue", "assume"}
         assert parameters <= record.__dataclass_fields__.keys()
 
 
@@ -155,6 +154,16 @@ def test_a_file_from_an_earlier_release_opens_whole(path):
     assert [str(step.cycle) for step in timed] == [cycle for _, cycle in lines]
 
 
+def test_a_version_1_playstation_keeps_its_memory(tmp_path):
+    """Its loads were free by default, and took 7 cycles with `slow-loads`. It had no cache."""
+    path, loads = STORED / "v1-r3000a.json", "lw $2,0($4); li $5,1; lw $3,4($4)"
+    assert (cycles(path, loads), cycles(path, loads, "+slow-loads")) == ([0, 1, 2], [0, 5, 7])
+    elf = executable(tmp_path, "r3000a", "lw $t0, 0($sp)\n nop\n move $a0, $t0")
+    assert run(elf, path).stalls == 0
+    # Writing the Status register has had a SchedWrite of its own since.
+    assert check("mtc0 $2, $12\n.word 0x40826000\n", target=path).is_clean
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -181,10 +190,17 @@ def test_a_bad_file_is_refused_near_the_fault(old, new, message):
     text = model_json("rocket-rv64")
     with pytest.raises(PyschedError) as raised:
         loaded(text.replace(old, new, 1))
-    assert message in str(raised.value)
-    file, line, _ = raised.value.diagnostic.location
+    (file, line, _), *_ = (d.location for d in raised.value.diagnostics if message in str(d))
     assert file == "m.json"
     assert -1 <= text[: text.index(old)].count("\n") + 1 - line <= 8
+
+
+def test_a_files_mistakes_come_together():
+    text = model_json("rocket-rv64").replace('"latency": 4', '"latency": -4', 1)
+    with pytest.raises(PyschedError) as raised:
+        loaded(text.replace('["WriteIDiv", ', '["WriteIDivv", ', 1))
+    found = re.findall(r"m.json:\d+:\d+: error: (\w+ \w+)", str(raised.value))
+    assert sorted(found) == ["latency must", "unknown SchedWrite"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from support.tools import call, require
 from pysched import list_targets, load_target
 from pysched.api.model import model_tablegen
 from pysched.cli.main import main
-from pysched.model import Hazard, ProcResource, WriteRes
+from pysched.model import BranchPredictor, Hazard, MemoryRegion, ProcResource, WriteRes
 from pysched.targets.riscv import writes as W
 
 INCLUDES = Path("/usr/include/llvm-22")
@@ -62,6 +62,24 @@ def test_llvm_reads_the_same_numbers():
     assert "WriteLDW" in [write["def"] for write in advances["ReadIALU"]["ValidWrites"]]
 
 
+@pytest.mark.parametrize(
+    ("target", "write", "numbers"),
+    [("r3000a", "WriteLoad", [8, 3, 1]), ("vexriscv", "WriteIDiv", [35, 34, 1])],
+)
+def test_blocking_and_the_usual_memory_become_latency_and_micro_ops(target, write, numbers):
+    found = records(model_tablegen(target).text, "WriteRes")
+    (theirs,) = (each for each in found if each["WriteType"]["def"] == write)
+    assert [theirs[key] for key in ("Latency", "NumMicroOps", "EndGroup")] == numbers
+
+
+def test_the_predictor_and_the_usual_memory_set_the_machine_wide_numbers():
+    toy = processor(
+        BranchPredictor(penalty=7, counters=16), MemoryRegion(0, 4096, load=5, usual=True)
+    )
+    theirs = dump(model_tablegen(toy).text)["ToyModel"]
+    assert (theirs["MispredictPenalty"], theirs["LoadLatency"]) == (7, 6)
+
+
 def test_a_backend_brings_its_own_classes():
     text = model_tablegen("rocket-litex").text
     classes = "\n".join(re.findall(r"^def \w+ : Sched(?:Write|Read);", text, re.MULTILINE))
@@ -71,7 +89,11 @@ def test_a_backend_brings_its_own_classes():
 
 @pytest.mark.parametrize(
     ("target", "words"),
-    [("r3000a", "delay slots|LoadDelay|WriteMult"), ("rocket-litex", "IntegerPort|WriteIDiv")],
+    [
+        ("r3000a", "delay slots|LoadDelay|WriteMult|MemoryBus|CodeCache|Scratchpad"),
+        ("rocket-litex", "IntegerPort|WriteIDiv|WriteIMul|Predictor|CodeCache|WriteBack"),
+        ("vexriscv-lite", "BackwardIsTaken|Jumps|WriteShiftImm|WriteShiftReg"),
+    ],
 )
 def test_what_llvm_cannot_express_is_named(target, words, capsys):
     assert main(["model", target, "--tablegen"]) == 0

@@ -4,7 +4,14 @@ from hypothesis import strategies as st
 
 from pysched.api.pipeline import Pipeline
 from pysched.model import (
+    BranchCost,
+    BranchPredictor,
+    DataCache,
     Hazard,
+    InstructionCache,
+    JumpCost,
+    LoadShadow,
+    MemoryRegion,
     OverwriteInterlock,
     Processor,
     ProcResource,
@@ -67,7 +74,7 @@ def processors(draw):
         spans = {unit: (number(0, 1), number(1, 4)) for unit in some(["A", "B", "C", "G", "H"], 0)}
         return WriteRes(
             write, latency=number(0, 9), holds=spans, micro_ops=number(0, 3), begin_group=flag(),
-            end_group=flag(), retire_ooo=flag(), **case,
+            end_group=flag(), retire_ooo=flag(), blocks=2 * flag(), **case,
         )  # fmt: skip
 
     entries = [
@@ -95,7 +102,25 @@ def processors(draw):
             *some(WRITES), after=some(WRITES), distance=(number(0, 1), number(1, 6)),
             penalty=number(1, 5), same_address=flag(),
         ),
+        WriteRes(
+            W.IDiv, only=["div"], latency="3 + clz(second)", assume=number(3, 9),
+            blocks="latency - 2", holds={"C": (1, "latency + 1")},
+        ),
+        BranchCost(forward=(number(0, 3), 0), backward=(1, number(0, 3))),
+        JumpCost(jump=1, call=2, indirect=3, returns=number(0, 4)),
+        BranchPredictor(
+            penalty=3, counters=64, counter_bits=1, history=4, targets=8, target_miss=1,
+            return_stack=number(0, 2),
+        ),
+        InstructionCache(size=512, line=16, ways=2, miss=5, per_word=1, partial_fill=flag()),
+        DataCache(size=256, line=32, ways=4, miss=7, write_allocate=flag(), write_back=3),
     ]  # fmt: skip
     entries += [entry for entry in optional if draw(st.booleans())]
+    if flag():
+        entries += [
+            named("Ram", MemoryRegion(0, 1 << 63, load=4, store=1, cached=flag(), usual=True)),
+            named("Flash", MemoryRegion(1 << 63, 1 << 20, load=9, fetch=2)),
+            LoadShadow(W.LDD, hides=3, back_to_back=number(0, 2), ended_by=some([W.IMul], 0)),
+        ]
     features = "+in-order-writeback" if flag() else ""
     return processor(*entries, issue_width=number(1, 3), features=features)

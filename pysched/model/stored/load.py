@@ -9,9 +9,10 @@ from typing import Any
 from pysched.errors import Location, ModelError, PyschedError, suggestion
 from pysched.isa import InstructionSet, Macro, Op, SchedRead, SchedWrite, Short
 from pysched.model import Processor
+from pysched.model.checks import check_predicates
 from pysched.model.entries import Entry, whole_number
+from pysched.model.faults import Faults, UnknownName
 from pysched.model.processor import layers_of
-from pysched.model.resolve import check_predicates
 from pysched.model.stored import records, schema
 from pysched.model.stored.declarations import PartDecoder
 from pysched.model.stored.save import sched_classes
@@ -39,7 +40,8 @@ def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) ->
             for record, each in zip(getattr(layer, key), written.get(key, ()), strict=True)
         ]
         processor = type("Layer", (processor,), {"_entries": entries}, abstract=True)
-    try:
+    faults, warnings = Faults(), Faults()
+    with faults.caught(lambda found: found if found and found.file == name else source.location):
         processor = type(
             "Stored",
             (processor,),
@@ -53,12 +55,10 @@ def from_json(data: bytes, name: str, find: Callable[[str], type[Processor]]) ->
         )
         processor.location = source.location
         processor.model()
-    except PyschedError as error:
-        raise _moved(error, name, source.location) from None
-    try:
-        check_predicates(isa, layers_of(processor))
-    except ModelError as error:  # earlier releases saved such models, so they must open
-        print(error.diagnostic._replace(severity="warning"), file=sys.stderr)
+    faults.report()
+    check_predicates(isa, layers_of(processor), warnings)
+    for warning in warnings:  # earlier releases saved such models, so they must open
+        print(warning._replace(severity="warning"), file=sys.stderr)
     result: type[Processor] = processor
     return result
 
@@ -148,16 +148,14 @@ def _entry(
         sort = SchedRead if key in records.READ_FIELDS else SchedWrite
         if value not in classes[sort]:
             hint = suggestion(value[:40], list(classes[sort]))
-            raise ModelError(f"unknown {sort.__name__} {value}", help=hint)
+            return UnknownName(f"unknown {sort.__name__} {value}", hint)
         return classes[sort][value]
 
-    try:
-        given = {f.name: resolved(f.name, getattr(record, f.name)) for f in fields(record)}
-        name, doc = given.pop("name"), given.pop("doc")
-        if isinstance(record, records.WriteResRecord):
-            _restore_formulas(given)
-        entry: Entry = kind(*given.pop("writes", ()), *given.pop("reads", ()), **given)
-    except PyschedError as error:
-        raise _moved(error, "", place) from None
+    given = {f.name: resolved(f.name, getattr(record, f.name)) for f in fields(record)}
+    name, doc = given.pop("name"), given.pop("doc")
+    if isinstance(record, records.WriteResRecord):
+        _restore_formulas(given)
+    entry: Entry = kind(*given.pop("writes", ()), *given.pop("reads", ()), **given)
+    entry.faults = Faults(fault._replace(location=place) for fault in entry.faults)
     entry.name, entry.doc, entry.location = name, doc, place
     return entry
