@@ -58,7 +58,11 @@ def tool_options(description: str) -> argparse.ArgumentParser:
     """Return a parser that also has the options for the tool under test."""
     parser = build_options(description)
     add = parser.add_argument
-    add("--tool", type=command, help="a command with {target}, {input} and {output}; no shell")
+    add(
+        "--tool",
+        type=command,
+        help="a command with {target}, {features}, {input} and {output}; no shell",
+    )
     add("--object", action="store_true", help="the tool writes an object file")
     add("--timeout", type=float, default=60, help="seconds for one run of a tool")
     add("--keep", type=Path, help="keep inputs, outputs and executables here")
@@ -85,10 +89,10 @@ def run_tool(tool: str, timeout: float, output: Path, **values: object) -> None:
         raise Failure(f"{shlex.join(words)}\nwrote nothing to {{output}}")
 
 
-def rewrite(target: str, text: Path, args: argparse.Namespace) -> Path:
+def rewrite(target: str, text: Path, args: argparse.Namespace, features: str = "") -> Path:
     """Return what --tool makes of the assembly file `text`."""
     output = text.with_name(f"{text.stem}-tool.{'o' if args.object else 's'}")
-    run_tool(args.tool, args.timeout, output, target=target, input=text)
+    run_tool(args.tool, args.timeout, output, target=target, input=text, features=features)
     return output
 
 

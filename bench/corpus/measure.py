@@ -17,6 +17,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from bench.corpus import judging, toolchain
 from bench.corpus.toolchain import Failure
 
+# For a tool's {features}: those that make a model as ideal as the referee.
+IDEAL = {"r3000a": "-slow-loads,-instruction-cache"}
+
 
 @dataclass
 class Run:
@@ -69,7 +72,7 @@ def trial(target: str, build: str, source: Path, args: argparse.Namespace) -> tu
         before = execute(target, build, text, folder / f"{source.stem}-before")
         if not args.tool:
             return before, before
-        output = judging.rewrite(target, text, args)
+        output = judging.rewrite(target, text, args, IDEAL.get(target, ""))
         limit = 10 * before.cycles + 1_000_000  # ends an endless loop soon
         after = execute(target, build, output, folder / f"{source.stem}-after", limit)
     if after.result != before.result:
