@@ -7,7 +7,8 @@ from pysched.timing.step import describe_wait
 def work_name(target: Target, row: int) -> str:
     """Return the name of the model's entry that times `row`, such as `Multiply`."""
     op = target.catalog.ops[row]
-    return target.model.timings[op.write][-1].name if op else "unknown"
+    entries = target.model.timings_of(op) if op else []
+    return entries[-1].name if entries else "unknown"
 
 
 def describe_stall(

@@ -10,7 +10,7 @@ class Stall:
     """Why a step issued late. With no `cycles`, it only lost a slot in the cycle before."""
 
     cycles: int
-    kind: str  # operand, overwrite, unit, group, rule or hazard
+    kind: str  # operand, overwrite, unit, group, block, branch, rule or hazard
     subject: str  # the register, unit or rule
     cause: str  # what totals go by, such as `Multiply result`
     culprit: int | None  # the step that gives the register or holds the unit

@@ -65,7 +65,8 @@ class RowFacts:
             self.flags.add("fixed")
         hazards = [hazard for hazard in model.hazards if op.write in hazard.writes]
         self.guard = max((hazard.gap + 1 for hazard in hazards if hazard.before), default=0)
-        self.latency = model.timings[op.write][-1].latency if op.write in model.timings else 1
+        timing = target.timing(number)
+        self.latency = max(timing["latency"] - timing["blocks"], 0)  # what other work can fill
 
     def form(
         self,

@@ -108,9 +108,11 @@ def _causes(profile: ProfileData) -> Table:
 
 
 def _stalls(profile: ProfileData, top: int) -> Table:
-    listing = table("stall at", ">cycles", "waits for", "from")
+    listing = table("stall at", ">cycles", ">times", "waits for", "from")
     for stall in _listed(profile.stall_sites, top, listing):
-        listing.add_row(_place(stall.at), f"{stall.cycles:,}", stall.subject, _place(stall.culprit))
+        counts = f"{stall.cycles:,}", f"{stall.times:,}"
+        subject = "its own work" if stall.kind == "block" else stall.subject
+        listing.add_row(_place(stall.at), *counts, plain(subject), _place(stall.culprit))
     return listing
 
 

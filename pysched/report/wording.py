@@ -7,6 +7,8 @@ _WAITS = {
     "operand": "waits {cycles} for {subject} from {culprit}",
     "overwrite": "waits {cycles} to overwrite {subject} from {culprit}",
     "unit": "waits {cycles} for {subject}, held by {culprit}",
+    "block": "waits {cycles} while {culprit} blocks the pipeline",
+    "branch": "waits {cycles} for the pipeline to refill after {culprit}",
     "hazard": "needs {cycles} of nops: {subject}",
 }
 
@@ -71,8 +73,9 @@ def explanation(region: TimedCode, step: Step) -> str:
     """Return why the step is late or unsafe, or nothing."""
     sentences = []
     if stall := step.stall:
+        other = "waits {cycles}: {subject}" + ", after {culprit}" * (stall.culprit is not None)
         sentences.append(
-            _WAITS.get(stall.kind, "waits {cycles}: {subject}").format(
+            _WAITS.get(stall.kind, other).format(
                 cycles=counted(stall.cycles, "cycle") if stall.cycles else "a slot",
                 subject=stall.subject,
                 culprit=_named(region, stall.culprit),

@@ -31,7 +31,7 @@ cdef class Predictor:
         if jump.flags & CONDITIONAL:
             is_right = guess_direction(self, address, is_taken)
         elif jump.flags & RETURNS and self.depth:
-            is_right = self.returns[self.top] == destination
+            is_known = is_right = self.returns[self.top] == destination
             self.top, self.depth = (self.top or costs.return_stack) - 1, self.depth - 1
         if jump.flags & CALLS and is_taken and costs.return_stack:
             self.top = (self.top + 1) % costs.return_stack

@@ -11,6 +11,8 @@ class CV32E40P(RiscV, isa=RV32, name="cv32e40p", complete_model=False, features=
                load_latency=2, mispredict_penalty=2):
     """OpenHW CV32E40P, RV32IMC, with memory that has no wait states."""
 
+    @WriteRes(*W.ARITHMETIC, latency=1)
+    class Arithmetic: ...
     @WriteRes(W.LDB, W.LDH, W.LDW, latency=2)
     class Load: ...
     @WriteRes(W.IMul, latency=1)
@@ -23,7 +25,7 @@ class CV32E40P(RiscV, isa=RV32, name="cv32e40p", complete_model=False, features=
               latency="3 + clz(second) if second >= 0 else 2 + clz(~second)")
     class SignedDivide: ...
     @WriteRes(W.Jalr, latency=1)
-    class JumpThroughRegister: ...
+    class IndirectJump: ...
     @WriteRes(W.Jalr, only=["jalr"], when="immediate != 0", blocks=1)
     class FarCall:
         """The `jalr` of a `call` overwrites its own operand, and waits a cycle for that."""
