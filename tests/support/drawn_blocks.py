@@ -90,7 +90,9 @@ IDEAL_R3000A = Machine(
         Gap(("from hilo",), 2, ("multiply", "divide", "to hilo"), "any"),
     ),
 )
-R3000A = IDEAL_R3000A._replace(memory=Memory(7, hides=5, back_to_back=2, ended_by=("from gte",)))
+R3000A = IDEAL_R3000A._replace(
+    memory=Memory(7, hides=5, back_to_back=2, ended_by=("from gte", "clip", "short command"))
+)
 # fmt: on
 
 
