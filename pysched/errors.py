@@ -1,6 +1,7 @@
 """The errors and warnings that users see. Each renders as `file:line:column: severity: cause`."""
 
 import sys
+from collections.abc import Container
 from typing import NamedTuple
 
 
@@ -83,6 +84,21 @@ def caller(depth: int = 1) -> Location:
     frame = sys._getframe(depth + 1)
     # Each row of a target comes here, and this takes half the time of calling the class.
     return tuple.__new__(Location, (frame.f_code.co_filename, frame.f_lineno, 0))
+
+
+def mistyped(word: str, choices: Container[str]) -> str:
+    """Return the choice that has two of its letters swapped, or one doubled or undoubled, or "".
+
+    A word that differs in any other way may well be another processor's instruction.
+    """
+    for at in range(1, len(word)):
+        head, letter, tail = word[:at], word[at], word[at + 1 :]
+        swapped = head[:-1] + letter + head[-1] + tail
+        resized = head + tail if letter == head[-1] and at > 1 else head + 2 * letter + tail
+        for guess in (swapped, resized):
+            if guess in choices:
+                return guess
+    return ""
 
 
 def suggestion(word: str, choices: list[str]) -> str:

@@ -3,7 +3,8 @@
     python bench/conformance/gnu_suite.py [-v] [NAME...]
 
 It needs Debian's binutils-source. An input counts if GNU as accepts it for the target, and it
-does not switch to an instruction set that the target lacks.
+stays within the target's instruction set. Debug data names GNU as for its producer here, since
+nothing else could make it equal.
 """
 
 import re
@@ -18,6 +19,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.gnu_objects import differences, gnu_object  # noqa: E402
 
 import pysched  # noqa: E402
+from pysched.assembler import dwarf_files  # noqa: E402
 
 ARCHIVE = Path("/usr/src/binutils/binutils-2.40.tar.xz")
 CACHE = ROOT / "build" / "gnu-suite"
@@ -32,6 +34,14 @@ OTHER_SETS = re.compile(
     r"|^\s*\.(option\s+arch|attribute\s+arch).*(\+|_)(q|v|h|x\w+|z(?!icsr|ifencei|mmul)\w+)",
     re.MULTILINE,
 )
+# These leave the instruction set without a directive that says so.
+OUTSIDE = {
+    ("r3000a", "mips-jalx"): "jalx enters MIPS16 code",
+    ("r3000a", "mips16-jalx"): "jalx enters MIPS16 code",
+    ("r3000a", "mips-gp32-fp64"): "doubles in odd registers",
+    ("r3000a", "mips-gp32-fp64-pic"): "doubles in odd registers",
+    ("rocket-rv32", "li64"): "64-bit constants",
+}
 
 
 def inputs(folder):
@@ -50,19 +60,20 @@ def judge(path, target, flags, features):
     if theirs is None:
         return "refused by GNU as", []
     try:
-        ours = pysched.assemble(path, target, flags=flags, features=features).data
+        result = pysched.assemble(path, target, flags=flags, features=features)
     except pysched.PyschedError as error:
-        is_other = OTHER_SETS.search(path.read_text(errors="replace")) or "but the target" in str(
-            error
-        )
+        is_other = (target, path.stem) in OUTSIDE or "but the target" in str(error)
+        is_other = is_other or OTHER_SETS.search(path.read_text(errors="replace"))
         return ("for another instruction set" if is_other else "clear error"), [str(error)]
-    if lines := differences(ours, theirs, ("bytes",)):
-        return "other bytes", lines
-    lines = differences(ours, theirs)
+    if lines := differences(result.data, theirs, ("bytes",)):
+        is_told = any(each.severity == "note" for each in result.warnings)
+        return ("other bytes, with a note" if is_told else "other bytes"), lines
+    lines = differences(result.data, theirs)
     return ("same bytes" if lines else "same object"), lines
 
 
 def main(words):
+    dwarf_files.PRODUCER = "GNU AS 2.40"
     names = [word for word in words if word != "-v"]
     for folder, target, flags, features in SUITES:
         verdicts = Counter()

@@ -114,7 +114,7 @@ def assemble(
     _check_format(job.facts, format)
     text, warnings = job.schedule(level, **scheduling) if level else (job.text, [])
     elf = job.build(text)
-    result = ObjectFile(elf, warnings + elf.unit.warnings)
+    result = ObjectFile(elf, warnings + elf.unit.remarks + elf.unit.warnings)
     if format == "elf":
         result.data = bytes(elf)
         return result

@@ -46,7 +46,7 @@ cdef inline int require_contents(Assembly unit) except -1 nogil:
 
 
 cdef int require_fit(Assembly unit, int64_t number, int width) except -1 nogil:
-    if width < 8 and not -(<int64_t>1 << 8 * width) < number < <int64_t>1 << 8 * width:
+    if width < 8 and not -(<int64_t>1 << 8 * width) <= number < <int64_t>1 << 8 * width:
         unit.fail_with("{} does not fit in this many bytes", number)
     return 0
 

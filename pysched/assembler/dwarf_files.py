@@ -12,9 +12,9 @@ from pysched.isa.encodings import leb
 _OPERAND_COUNTS = bytes((0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1))
 _PATH, _FOLDER, _CHECKSUM = b"\1\x1f", b"\2\x0f", b"\5\x1e"  # each content with its form
 _MOST_FILES = 1 << 20
-# One entry without children: its line table, ranges, name, folder, producer and language.
-_ABBREVIATIONS = bytes.fromhex("011100 1006 5506 0308 1b08 2508 1305 0000 00")
+PRODUCER = f"pysched {__version__}"
 _ASSEMBLY = 0x8001
+_UNIT, _FUNCTION, _UNKNOWN_TYPE = 1, 2, 3  # abbreviation codes
 
 
 class File(NamedTuple):
@@ -107,31 +107,92 @@ def _write_lists(sections: Sections, folders: list[bytes], entries: list[File]) 
 
 
 def write_compile_unit(sections: Sections, files: FileTable, ranges: list[tuple[int, int]]) -> None:
-    """Write the least `.debug_info` through which a debugger finds the line table.
+    """Write the `.debug_info` through which a debugger finds the line table and the functions.
 
-    `ranges` has the first and last label of each section with lines.
+    `ranges` has the first and last label of each section with lines. The version is always 3, since
+    later ones hold sizes as LEB128, which older linkers cannot correct.
     """
+    unit, functions = sections.unit, sections.unit.functions()
+    word, order = unit.format.bits // 8, ">" if unit.format.is_big_endian else "<"
+    info, abbreviations = sections.named(".debug_info"), sections.named(".debug_abbrev")
+    has_globals = any(is_global for _, is_global, *_ in functions)
+
+    def refer(width: int, label: int, addend: int = 0) -> None:
+        sections.add(info, bytes(width))
+        unit.refer(width, width, label, addend=addend)
+
+    def write_string(text: bytes) -> None:
+        sections.add(sections.named(".debug_str", flags=0x30, entry_size=1), text + b"\0")
+        refer(4, unit.label(len(text) + 1))
+
+    sections.add(abbreviations, b"")
+    layout = unit.label()
+    unit.write(_abbreviations(len(ranges) > 1, bool(functions), has_globals))
+    _write_address_table(sections, ranges, unit.start_of(info.index))
+    sections.add(info, bytes(4))
+    start = unit.label()
+    unit.write(struct.pack(order + "H", 3))
+    refer(4, layout)
+    unit.write(bytes((word, _UNIT)))
+    refer(4, unit.start_of(sections.named(".debug_line").index))
+    if len(ranges) > 1:
+        refer(4, _write_range_list(sections, ranges))
+    for label in ranges[0] if len(ranges) == 1 else ():
+        refer(word, label)
+    first = files.entries[min(files.entries)]
+    write_string(os.path.join(_mapped(sections, files.folders[first.folder]), first.name))
+    write_string(_mapped(sections, os.getcwdb()))
+    write_string(PRODUCER.encode())
+    unit.write(struct.pack(order + "H", _ASSEMBLY))
+    # Each function names the entry after them all, for a result of unknown type.
+    fixed = (
+        30 + (4 if len(ranges) > 1 else 2 * word) + len(functions) * (5 + has_globals + 2 * word)
+    )
+    places = (leb(fixed + len(functions) * size) for size in range(1, 10))
+    unknown_type = next(place for size, place in enumerate(places, 1) if len(place) == size)
+    for name, is_global, label, end, offset in functions:
+        unit.write(bytes((_FUNCTION,)))
+        write_string(name.encode())
+        unit.write(bytes((is_global,)) * has_globals + unknown_type)
+        refer(word, label)
+        refer(word, end, offset)
+    unit.write(bytes((_UNKNOWN_TYPE, 0)) if functions else b"")
+    unit.store_length(start)
+
+
+def _abbreviations(is_scattered: bool, has_functions: bool, has_globals: bool) -> bytes:
+    """Each has a code, a tag, whether it has children, and pairs of an attribute and a form."""
+    bounds = "1101 1201"
+    code = "5506" if is_scattered else bounds
+    text = f"{_UNIT:02} 11 {has_functions:02} 1006 {code} 030e 1b0e 250e 1305 0000"
+    if has_functions:
+        text += f"{_FUNCTION:02} 2e 00 030e {'3f0c' * has_globals} 4915 {bounds} 0000"
+        text += f"{_UNKNOWN_TYPE:02} 3b 00 0000"
+    return bytes.fromhex(text + "00")
+
+
+def _write_address_table(sections: Sections, ranges: list[tuple[int, int]], info: int) -> None:
     unit = sections.unit
     word, order = unit.format.bits // 8, ">" if unit.format.is_big_endian else "<"
-    sections.add(sections.named(".debug_abbrev"), _ABBREVIATIONS)
-    abbreviations = unit.label(len(_ABBREVIATIONS))
+    sections.add(sections.named(".debug_aranges", alignment=2 * word), bytes(4))
+    start = unit.label()
+    unit.write(struct.pack(order + "H4xB5x", 2, word))
+    unit.refer(10, 4, info)
+    for first, last in ranges:
+        unit.write(bytes(2 * word))
+        unit.refer(2 * word, word, first)
+        unit.refer(word, word, last, first)
+    unit.write(bytes(2 * word))
+    unit.store_length(start)
+
+
+def _write_range_list(sections: Sections, ranges: list[tuple[int, int]]) -> int:
+    unit, word = sections.unit, sections.unit.format.bits // 8
     sections.add(sections.named(".debug_ranges", alignment=2 * word), b"")
-    range_list = unit.label()
+    start = unit.label()
     unit.write(b"\xff" * word + bytes(word))  # the addresses that follow count from zero
     for label in (label for pair in ranges for label in pair):
         unit.write(bytes(word))
         unit.refer(word, word, label)
     unit.write(bytes(2 * word))
-    sections.add(sections.named(".debug_info"), bytes(4))
-    start = unit.label()
-    unit.write(struct.pack(order + "H4xBB8x", 3, word, 1))
-    unit.refer(14, 4, abbreviations)
-    unit.refer(8, 4, unit.start_of(sections.named(".debug_line").index))
-    unit.refer(4, 4, range_list)
-    first = files.entries[min(files.entries)]
-    name = os.path.join(_mapped(sections, files.folders[first.folder]), first.name)
-    unit.write(
-        b"\0".join((name, _mapped(sections, os.getcwdb()), f"pysched {__version__}".encode(), b""))
-    )
-    unit.write(struct.pack(order + "H", _ASSEMBLY))
-    unit.store_length(start)
+    return start

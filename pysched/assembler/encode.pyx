@@ -28,7 +28,7 @@ from pysched.tables.target cimport (
     CONDITIONAL, JUMPS, LACKED, MACROS_MODE, REORDER_MODE, UNKNOWN_ROW, Target,
 )
 
-from pysched.errors import suggestion
+from pysched.errors import Diagnostic, mistyped
 from pysched.tables.variants import needed_extensions
 
 
@@ -90,8 +90,8 @@ cdef class Walker:
         cdef Manner manner = Manner(self.unit.format.effort, True, self.nops)
         cdef int32_t index
         self.listener = listener
+        self.place_nops(manner)
         with nogil:
-            arrange(self.program, manner)
             for index in range(self.program.statement_count):
                 self.visit(index)
             self.pad(self.nops[self.program.statement_count])
@@ -101,6 +101,23 @@ cdef class Walker:
                 lay_out(self.unit, False)
         self.listener = None
         self.unit.statement = NONE
+
+    cdef place_nops(self, Manner manner):
+        """Also find the first instruction that GNU as would pad or swap otherwise."""
+        cdef int32_t index, count = self.program.instruction_count
+        cdef Instruction *instructions = self.program.instructions
+        cdef int *theirs = <int *>self.program.arena.take(count * sizeof(int))
+        with nogil:
+            arrange(self.program, Manner(manner.effort, False, NULL))
+            for index in range(count):
+                theirs[index] = placement(&instructions[index])
+            arrange(self.program, manner)
+        for index in range(count):
+            if theirs[index] != placement(&instructions[index]):
+                text = " ".join(self.program.source_text(index).split())
+                message = f"unlike GNU as, this closes a hazard at `{text}` with a nop"
+                self.unit.remarks.append(Diagnostic("note", message, self.program.location(index)))
+                break
 
     def settle(self):
         """Return the bytes of each section, with no fixup in them yet."""
@@ -170,6 +187,8 @@ cdef class Walker:
             if waiting != NONE:
                 self.unit.bind(waiting)
                 self.unit.parser.upcoming.put(name, NONE)
+        elif not self.program.symbols[symbol].flags & p.TEMPORARY:
+            self.unit.parser.scope = self.unit.statement
         return 0
 
     cdef inline int put_instruction(self, const Instruction *whole) except -1 nogil:
@@ -243,8 +262,8 @@ cdef class Walker:
             return self.unit.error("this section can hold only zeros")
         rows = [parts_of(self.program, whole)[part].row for part in range(word_count(whole))]
         if rows == [UNKNOWN_ROW] and name.lower() not in catalog.mnemonics:
-            hint = suggestion(name, [each for each in catalog.mnemonics if each[0] != "@"])
-            hint = hint if hint.endswith("?") else "is the file for another target?"
+            meant = mistyped(name.lower(), catalog.mnemonics)
+            hint = f"did you mean {meant}?" if meant else "is the file for another target?"
             return self.unit.error(f"{self.unit.target.name} has no instruction `{name}`", hint)
         entries = [catalog.ops[row] for row in rows if row]
         entries += [] if whole.form == NONE else [catalog.forms[whole.form]]
@@ -366,6 +385,10 @@ cdef class Walker:
             self.unit.fail("`.reloc` cannot give `{}` an addend", name)
         self.unit.add_fixup(value, kind, 0).spot = spot
         return 0
+
+
+cdef inline int placement(const Instruction *instruction) noexcept nogil:
+    return instruction.padding | instruction.flags & p.SWAPPED
 
 
 cdef inline void note_registers(Assembly unit, const Instruction *word) noexcept nogil:

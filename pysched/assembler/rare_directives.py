@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pysched.assembler.cfi import Frames
 
 _MERGED_STRINGS = 0x30
+_HIDDEN = 2
 
 
 class Listener:
@@ -20,6 +21,7 @@ class Listener:
         self.files = FileTable()
         self.frames: Frames | None = None
         self._has_comment = False
+        self._versions: list[tuple[int, str, str]] = []
 
     def obey(self, directive: str, operands: str) -> None:
         try:
@@ -29,6 +31,8 @@ class Listener:
                 self._name_file(operands)
             elif directive == ".ident":
                 self._identify(operands)
+            elif directive == ".symver":
+                self._take_version(operands)
             elif directive in (".warning", ".print"):
                 text = os.fsdecode(b"".join(self.unit.strings(operands)[0]))
                 self.unit.warnings.append(Diagnostic("warning", text, self.unit.location()))
@@ -36,6 +40,26 @@ class Listener:
                 self.unit.format.read(self.sections, directive, operands)
         except ValueError as error:
             raise self.unit.error(str(error)) from None
+
+    def name_versions(self) -> None:
+        """Obey each `.symver`, now that it is known which symbols are defined."""
+        for symbol, name, treatment in self._versions:
+            is_defined = self.unit.is_defined(symbol)
+            if "@@" in name and "@@@" not in name and not is_defined:
+                raise self.unit.error(f"the default version {name} is not defined in this file")
+            replaces = "@@@" in name or treatment == "remove" or not is_defined
+            self.unit.add_name(symbol, name.replace("@@@", "@@" if is_defined else "@"), replaces)
+        for symbol, _, treatment in self._versions:
+            if treatment == "hidden":
+                self.unit.add_other(symbol, _HIDDEN)
+            elif treatment == "local":
+                self.unit.make_local(symbol)
+
+    def _take_version(self, operands: str) -> None:
+        own, name, treatment, *_ = [word.strip(' \t"') for word in f"{operands},,".split(",")]
+        if not own or "@" not in name or treatment not in ("", "local", "hidden", "remove"):
+            raise ValueError("expected `symbol, name@VERSION`, and perhaps local, hidden or remove")
+        self._versions.append((self.unit.symbol(own), name, treatment))
 
     def _start_frames(self) -> "Frames":
         from pysched.assembler.cfi import Frames

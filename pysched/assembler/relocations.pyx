@@ -250,7 +250,7 @@ cdef int64_t part_of(
     Assembly unit, const Kind *kind, int64_t value, const OperandRule *rule
 ) noexcept nogil:
     """Return the part of `value` that `kind` takes, within the range of `rule`."""
-    if unit.target.bits == 32 and value >> 32 == 0:
+    if unit.target.bits == 32 and -1 <= value >> 32 <= 0:
         value = sign_extend(value, 32)
     if kind == NULL or kind.part == u.WHOLE:
         return value
@@ -315,7 +315,7 @@ cdef int insert(Relocator self, const Record *record, int64_t value, bint checks
         if checks:
             require_fit(self.unit, record.rule, value)
         bits = fetch(out, record.width, self.unit.is_big_endian) | field_of(record.rule, value)
-    elif checks and record.width < 8 and not -limit < value < limit:
+    elif checks and record.width < 8 and not -limit <= value < limit:
         self.unit.fail_with("{} does not fit in this many bytes", value)
     store(out, bits, record.width, self.unit.is_big_endian)
     return 0

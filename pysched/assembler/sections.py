@@ -81,6 +81,7 @@ class Sections:
             section.entry_size = entry_size or (self.unit.format.bits // 8) * (14 <= type <= 16)
             self._by_key[name, group, unique] = section
             self.all.append(section)
+            self.unit.name_section(name, section.index)
             if name == ".eh_frame":
                 self.unit.frame_section = section.index
         self.unit.align_section(section.index, alignment)
@@ -100,7 +101,7 @@ class Sections:
             alignment = unit.format.directive_alignments.get(directive, 1)
             section = self.named(self._entered[directive], alignment=alignment)
             unit.enter(section.index, self._small(operands) if operands else 0)
-        else:
+        elif directive not in (".struct", ".offset"):  # nothing is stored under those
             unit.enter(self._described(operands).index)
 
     def _described(self, operands: str) -> SectionHeader:

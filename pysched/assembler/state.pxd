@@ -116,6 +116,7 @@ cdef class Assembly:
     cdef readonly Program program
     cdef readonly object format   # the pysched.isa.objects.ObjectFormat
     cdef readonly list warnings
+    cdef readonly list remarks    # what GNU as would not say
     cdef public list include_paths
     cdef readonly list embedded   # the paths that `.incbin` read
     cdef public int32_t frame_section  # the one whose distances never change in the linker

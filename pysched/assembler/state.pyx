@@ -7,7 +7,9 @@ from libc.string cimport memcpy, memset
 from pysched.base.registers cimport is_empty, mask_from_set
 from pysched.base.storage cimport append, decoded, text_between, text_of
 from pysched.program.instructions cimport field_of
-from pysched.program.program cimport GLOBAL, NUMBERED, TEMPORARY, Node, constant_value
+from pysched.program.program cimport (
+    ASSIGNED, GLOBAL, NUMBERED, TEMPORARY, WEAK, Node, constant_value, is_constant,
+)
 from pysched.reader.scanner cimport equals
 from pysched.tables.target cimport SUB as SUBTRACT
 
@@ -28,7 +30,7 @@ cdef class Assembly:
     def __init__(self, Program program, format, bint may_relax):
         self.program, self.target, self.format = program, program.target, format
         self.parser, self.letters = Parser(program), Buffer()
-        self.warnings, self.embedded = [], []
+        self.warnings, self.remarks, self.embedded = [], [], []
         self.keeps_locals, self.strips_absolute = format.keeps_locals, format.strips_absolute
         self.statement = self.dialect = self.frame_section = NONE
         self.is_big_endian, self.has_addends = format.is_big_endian, format.has_addends
@@ -132,6 +134,8 @@ cdef class Assembly:
         return address_of(self, self.entry(symbol).place)
 
     def section_of(self, int symbol):
+        if self.entry(symbol).is_weak_alias and self.program.symbols[symbol].value.symbol >= 0:
+            symbol = self.program.symbols[symbol].value.symbol
         if self.entry(symbol).place.stream == NONE:
             raise self.error(f"`{decoded(self.program.symbols[symbol].name)}` is not a label")
         return self.streams[self.entries[symbol].place.stream].section
@@ -144,6 +148,8 @@ cdef class Assembly:
         """Return the symbol that names a group. If the file lacks it, it goes into `section`."""
         cdef int32_t symbol = self.symbol(name)
         cdef SymbolEntry *entry = self.entry(symbol)
+        if entry.is_weak_alias and self.program.symbols[symbol].statement == NONE:
+            return self.program.symbols[symbol].value.symbol  # it is a section's name
         entry.is_relocated = True
         if self.program.symbols[symbol].statement == NONE and entry.section == UNDEFINED:
             if not self.program.symbols[symbol].flags & GLOBAL:
@@ -213,6 +219,62 @@ cdef class Assembly:
         """Pad the current section with zeros, and put a label there."""
         self.add_gap(ALIGN_DATA, constant_value(alignment))
         self.bind(symbol)
+
+    def name_section(self, str name, int section):
+        """Let a section's name stand for its start, unless the file has such a symbol."""
+        cdef int32_t symbol = self.symbol(name)
+        if not (self.is_defined(symbol) or self.program.symbols[symbol].flags & GLOBAL):
+            self.program.symbols[symbol].value = symbol_plus(self.sections[section].symbol, 0)
+            self.program.flag_symbol(symbol, ASSIGNED)
+            self.entry(symbol).is_weak_alias = True
+
+    def is_defined(self, int symbol):
+        return (
+            self.program.symbols[symbol].statement != NONE
+            or self.program.symbols[symbol].flags & ASSIGNED != 0
+            or self.entry(symbol).place.stream != NONE
+            or self.entry(symbol).section == COMMON
+        )
+
+    def add_name(self, int symbol, str name, bint replaces):
+        """List a symbol under a second name, or under that alone."""
+        if replaces:
+            self.program.symbols[symbol].name = keep(self, name)
+            return
+        cdef uint32_t flags = self.program.symbols[symbol].flags & (GLOBAL | WEAK)
+        cdef int32_t alias = self.program.add_symbol(keep(self, name), flags | ASSIGNED)
+        self.program.symbols[alias].value = symbol_plus(symbol, 0)
+        self.add_other(alias, self.entry(symbol).other)
+
+    def make_local(self, int symbol):
+        self.program.symbols[symbol].flags &= ~(GLOBAL | WEAK)
+
+    def functions(self):
+        """Return the name, whether it is global, the label and the end of each that has a size.
+
+        The end is a label and an offset.
+        """
+        cdef const SymbolEntry *entry
+        cdef const Node *node
+        cdef Expr end
+        found = []
+        for symbol in range(self.entry_count):
+            entry = &self.entries[symbol]
+            if entry.type != FUNCTION or NONE in (entry.place.stream, entry.size_statement):
+                continue
+            end = symbol_plus(symbol, entry.size.constant)
+            if entry.size.node != NONE:
+                node = &self.program.nodes[entry.size.node]
+                if node.operator != SUBTRACT or node.right.symbol != symbol or node.left.symbol < 0:
+                    continue
+                end.symbol = node.left.symbol
+                end.constant += node.left.constant - node.right.constant
+            elif not is_constant(&entry.size) or end.constant == 0:
+                continue
+            is_global = self.program.symbols[symbol].flags & (GLOBAL | WEAK) == GLOBAL
+            name = decoded(self.program.symbols[symbol].name)
+            found.append((name, is_global, symbol, end.symbol, end.constant))
+        return found
 
     def set_dialect(self, str marker):
         """Name the symbol that marks code from here on."""

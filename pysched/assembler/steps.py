@@ -34,6 +34,7 @@ def build_object(
         write_line_table(sections, listener.files, walker.lines)
     if walker.lines.count and (".debug_info" not in sections or _is_empty(sections, ".debug_info")):
         write_compile_unit(sections, listener.files, walker.lines.ranges())
+    listener.name_versions()
     if listener.frames:
         listener.frames.write()
     if format.stack_flags is not None:

@@ -17,7 +17,8 @@ cdef dict DECLARATION_NAMES = {
     EXPORT: b".globl .global .weak", SET_TYPE: b".type", SET_SIZE: b".size", MAKE_LOCAL: b".local",
     MAKE_INTERNAL: b".internal", MAKE_HIDDEN: b".hidden", MAKE_PROTECTED: b".protected",
     MAKE_COMMON: b".comm", MAKE_LOCAL_COMMON: b".lcomm",
-    IGNORE: b".addrsig .addrsig_sym .cg_profile .list .nolist .title .sbttl .psize .eject .extern",
+    IGNORE: b".addrsig .addrsig_sym .cg_profile .list .nolist .title .sbttl .psize .eject .extern"
+    b" .func .endfunc",
 }
 cdef dict TYPE_NAMES = {
     u.UNTYPED: b"notype STT_NOTYPE", u.OBJECT: b"object STT_OBJECT common STT_COMMON",
@@ -111,7 +112,10 @@ cdef int read_common(Assembly unit, int32_t symbol, bint is_local) except -1 nog
     if size < 0 or alignment & (alignment - 1) or not 0 <= alignment <= 1 << 30:
         unit.fail_with("this needs a size, and a power of two as its alignment", 0)
     cdef SymbolEntry *entry = unit.entry(symbol)
-    if entry.place.stream != NONE or unit.program.symbols[symbol].statement != NONE:
+    if (
+        entry.place.stream != NONE or entry.is_weak_alias
+        or unit.program.symbols[symbol].statement != NONE
+    ):
         unit.fail("`{}` is already defined", unit.program.symbols[symbol].name)
     entry.type = entry.type or u.OBJECT
     if entry.section == u.COMMON:
@@ -280,13 +284,15 @@ cdef class Table:
         return self.count - 1
 
     cdef int add_name(self, Text name, int32_t symbol) except -1 nogil:
+        cdef bint is_scoped
         if symbol == NONE or not self.unit.program.symbols[symbol].flags & p.NUMBERED:
             self.names.add(name)
         elif equals(name, "."):
             self.names.add_string(".L0 ")
         else:
             self.names.add_string(".L")
-            self.names.add(name)
-            self.names.add_byte(2)
+            is_scoped = name.start[name.length - 1] == c"$"
+            self.names.add(text_between(name.start, name.start + name.length - is_scoped))
+            self.names.add_byte(1 if is_scoped else 2)
             self.names.add_number(self.unit.entries[symbol].instance)
         return self.names.add_byte(0)

@@ -63,7 +63,7 @@ class DropIn:
             data = bytes(elf)
         except AssemblyError as refusal:
             return self._hand_on(refusal, job, text)
-        self._warn(self.remarks + elf.unit.warnings)
+        self._warn(self.remarks + elf.unit.remarks + elf.unit.warnings)
         if elf.unit.warnings and request.warnings == "fatal-warnings":
             raise PyschedError("--fatal-warnings makes the assembler's warnings errors")
         if request.dependency_file:

@@ -8,6 +8,7 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in
 from pysched.program cimport program as p
 from pysched.program.program cimport Expr, Instruction, Statement
+from pysched.reader.expressions cimport MEASURED
 from pysched.reader.scanner cimport after, contains, first_word, starts_with
 from pysched.tables cimport target as t
 
@@ -47,6 +48,9 @@ cdef int protect_layout(Graph graph) except -1:
         elif statement.kind == p.BYTES or statement.kind == p.ALIGNMENT or is_common(statement):
             if contains(statement.text, "-") and not contains(statement.text, '"'):
                 spans.add(labels_in_text(graph, index))
+    for index in range(graph.program.symbol_count):
+        if graph.program.symbols[index].flags & MEASURED:
+            inspect(graph, NONE, &graph.program.symbols[index].value, spans)
     return freeze_spans(graph, spans)
 
 

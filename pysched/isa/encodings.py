@@ -4,6 +4,8 @@ import struct
 from collections.abc import Mapping
 from typing import Literal
 
+FLOAT_WIDTHS = {".float16": 2, ".float": 4, ".single": 4, ".double": 8}
+
 
 def leb(number: int, signed: bool = False) -> bytes:
     if 0 <= number < 64:
@@ -25,11 +27,21 @@ def attribute_bytes(vendor: str, tags: Mapping[int, int | str], is_big_endian: b
     return b"A" + (len(whole) + 4).to_bytes(4, order) + whole if body else b""
 
 
+def base64_bytes(operands: str) -> bytes:
+    """Decode a list of quoted strings. Raises ValueError."""
+    from base64 import b64decode
+
+    words = [word.strip() for word in operands.split(",")]
+    if not all(len(word) > 2 and word[0] == word[-1] == '"' for word in words):
+        raise ValueError(operands)
+    return b"".join(b64decode(word[1:-1], validate=True) for word in words)
+
+
 def float_bits(text: str, width: int) -> int:
     """Return the IEEE 754 bits nearest to `text`. Raises ValueError or OverflowError."""
     from fractions import Fraction
 
-    text = text[2:] if text[:2].lower() in ("0f", "0d", "0e", "0r") else text
+    text = text[2:] if text[:2].lower() in ("0f", "0d", "0e", "0r", "0h") else text
     if text.startswith(":"):
         return int(text[1:].ljust(2 * width, "0"), 16)
     sign = text.startswith("-") << 8 * width - 1
@@ -40,15 +52,15 @@ def float_bits(text: str, width: int) -> int:
         raise OverflowError(text)
     if width == 8:
         return sign | int.from_bytes(struct.pack(">d", number), "big")
-    bits = int.from_bytes(struct.pack(">f", number), "big")
+    layout, infinity = (">f", 0x7F800000) if width == 4 else (">e", 0x7C00)
+
+    def value_of(bits: int) -> Fraction:
+        return Fraction(struct.unpack(layout, bits.to_bytes(width, "big"))[0])
+
+    bits = int.from_bytes(struct.pack(layout, number), "big")
     if 0 < number < float("inf"):
         # Going through a double may round twice, so the neighbours get a chance.
         exact = abs(Fraction(text))
-        nearby = [each for each in (bits, bits - 1, bits + 1) if 0 <= each < 0x7F800000]
-        bits = min(nearby, key=lambda each: abs(Fraction(_single(each)) - exact))
+        nearby = [each for each in (bits, bits - 1, bits + 1) if 0 <= each < infinity]
+        bits = min(nearby, key=lambda each: abs(value_of(each) - exact))
     return sign | bits
-
-
-def _single(bits: int) -> float:
-    number: float = struct.unpack(">f", bits.to_bytes(4, "big"))[0]
-    return number

@@ -18,8 +18,9 @@ class Syntax(NamedTuple):
     """What an instruction set adds to GNU assembly.
 
     `switches` maps a directive to the modes that it changes: `"+name"`, `"-name"`, `"push"` or
-    `"pop"`. Modes beyond `MODES` are the target's own, for its macros to test. Where one of
-    these directives has other operands, `interpret` gets the statement. It returns the key of
+    `"pop"`. Modes beyond `MODES` are the target's own, for its macros to test, but no
+    instruction is moved under `unmoved`. Where one of these
+    directives has other operands, `interpret` gets the statement. It returns the key of
     `switches` that has the same effect, or the changes themselves, or "", and raises ValueError to
     refuse the file.
 

@@ -15,18 +15,19 @@ cdef dict GNU_DIRECTIVES = {
     REPEAT: ".rept .rep", REPEAT_WORDS: ".irp .irep", REPEAT_LETTERS: ".irpc .irepc",
     END_REPEAT: ".endr",
     MACRO: ".macro", END_MACRO: ".endm", EXIT_MACRO: ".exitm", PURGE_MACRO: ".purgem",
+    ALTERNATE_SYNTAX: ".altmacro", USUAL_SYNTAX: ".noaltmacro", PUT_NOPS: ".nop",
     INCLUDE: ".include", RAISE_ERROR: ".error .err .abort", END_OF_FILE: ".end",
     NAMED_SECTION: ".section .sect", PUSH_SECTION: ".pushsection", POP_SECTION: ".popsection",
-    PREVIOUS_SECTION: ".previous", SUBSECTION: ".subsection",
+    PREVIOUS_SECTION: ".previous", SUBSECTION: ".subsection", STRUCTURE: ".struct .offset",
     ASSIGN: ".set .equ .equiv .eqv .weakref",
     EXPORT: ".globl .global", EXPORT_WEAKLY: ".weak", SET_TYPE: ".type", IDENTIFY: ".ident",
     STORE_BYTES: """.ascii .asciz .string .string8 .string16 .string32 .string64 .asciiz .space
-        .skip .zero .fill .incbin .float .single .double .octa .base64 .nops""",
+        .skip .zero .fill .incbin .float .single .double .float16 .octa .base64 .nops""",
     ALIGN: ".align .balign .balignw .balignl .p2align .p2alignw .p2alignl",
     SET_ORIGIN: ".org", LOCATE: ".loc", RELOCATE: ".reloc",
     DESCRIBE: """.size .file .local .hidden .internal .protected .comm .lcomm .extern .symver
         .addrsig .addrsig_sym .cg_profile .warning .print .list .nolist .title .sbttl .psize .eject
-        .version .stabs .stabn .stabd .loc_mark_labels""",
+        .version .stabs .stabn .stabd .loc_mark_labels .func .endfunc""",
 }
 cdef dict GNU_DATA = {
     ".byte": 1, ".2byte": 2, ".short": 2, ".hword": 2, ".4byte": 4, ".long": 4, ".int": 4,

@@ -112,6 +112,7 @@ cdef class Directives:
                 return self.label(name)
         self.parser.expression(&value)
         self.parser.finish()
+        self.parser.fold_distances(&value)
         if not is_new:
             symbol = redefine(self, symbol)
         if value.symbol >= 0 and starts_with(self.program.symbols[value.symbol].name, "$"):
@@ -144,6 +145,8 @@ cdef class Directives:
         cdef int32_t symbol = self.parser.define_label(name)
         if self.dialect.is_local(name):
             self.program.flag_symbol(symbol, p.TEMPORARY)
+        elif not self.program.symbols[symbol].flags & p.NUMBERED:
+            self.parser.scope = self.program.statement_count
         self.parser.statement.kind, self.parser.statement.subject = p.LABEL, symbol
         return 0
 
@@ -192,15 +195,16 @@ cdef int read_bytes(Parser parser, Buffer letters) except -1 nogil:
     cdef Text name = first_word(statement.text)
     cdef Expr times, width = constant_value(1), filling = constant_value(0)
     statement.kind, statement.count = p.BYTES, NONE
-    if parser.program.sections[statement.section].flags & (p.READ_ONLY_SECTION | p.DEBUG_SECTION):
-        return 0
+    cdef uint32_t flags = parser.program.sections[statement.section].flags
     if starts_with(name, ".asci") or equals(name, ".string") or equals(name, ".string8"):
-        statement.count = read_strings(parser, name, letters)
+        if not flags & (p.READ_ONLY_SECTION | p.DEBUG_SECTION):
+            statement.count = read_strings(parser, name, letters)
     elif parser.peek() and (
         equals(name, ".space") or equals(name, ".skip") or equals(name, ".zero")
         or equals(name, ".fill")
     ):
         parser.expression(&times)
+        parser.fold_distances(&times)
         if equals(name, ".fill"):
             read_optional(parser, &width)
         read_optional(parser, &filling)
@@ -321,6 +325,13 @@ cdef int change_section(Directives self, const Directive *directive) except -1 n
         pair = self.section_stack[self.section_depth]
         statement.section, self.previous_section = pair.current, pair.previous
         return 0
+    if directive.action == d.STRUCTURE:
+        self.parser.constant(&subsection)
+        self.parser.finish()
+        self.parser.offset = subsection
+        with gil:
+            self.parser.structure = section_named(self, text_of(b"*ABS*"), text_of(b""))
+        return enter(self, self.parser.structure, 0)
     if directive.action == d.PUSH_SECTION:
         append(&self.section_stack, &self.section_depth, &self.section_room, &pair, sizeof(pair))
     if name.length == 0 and directive.action != d.SUBSECTION:

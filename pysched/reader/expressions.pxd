@@ -8,6 +8,7 @@ from pysched.program.program cimport Expr, Program, Statement
 
 cdef enum:
     DEFERRED = 1 << 30  # a symbol flag: its definition is read anew at each use
+    MEASURED = 1 << 29  # a nameless symbol whose `value` is a distance that was folded
 
 
 cdef class Parser:
@@ -21,12 +22,19 @@ cdef class Parser:
     cdef bint has_aliases     # a symbol may stand for a register
     cdef int32_t temporary    # the register that macros may overwrite
     cdef NameTable latest, upcoming  # for each numeric label, the symbols `Nb` and `Nf`
+    cdef int32_t scope        # the statement of the last label that ends the scope of `N$` labels
+    cdef int32_t structure    # the section that `.struct` enters, or NONE,
+    cdef int64_t offset       # and the value of `.` there
+    cdef list include_paths   # None unless the file is still being read
+    cdef object _ruler
 
     cdef void start(self, Text operands) noexcept nogil
     cdef char peek(self) noexcept nogil
     cdef bint take(self, char wanted) noexcept nogil
     cdef Text name(self) noexcept nogil
     cdef int expression(self, Expr *value) except -1 nogil
+    cdef int fold_distances(self, Expr *value) except -1 nogil
+    cdef ruler(self)
     cdef int constant(self, int64_t *number) except -1 nogil
     cdef int string(self, Buffer letters) except -1 nogil
     cdef int finish(self) except -1 nogil

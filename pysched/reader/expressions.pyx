@@ -35,6 +35,7 @@ cdef class Parser:
         self.temporary = program.target.abi.temporary
         self.latest = NameTable()
         self.upcoming = NameTable()
+        self.scope = self.structure = NONE
 
     cdef void start(self, Text operands) noexcept nogil:
         self.at, self.end = operands.start, end_of(operands)
@@ -69,11 +70,39 @@ cdef class Parser:
             self.fail(start, "this expression has over 1000 operations on symbols", nothing())
         return 0
 
+    cdef int fold_distances(self, Expr *value) except -1 nogil:
+        """Make `value` a constant, if it is one given the sizes of the data read so far."""
+        cdef const Expr *inner = value
+        for _ in range(DEEPEST_NESTING):
+            if inner.symbol < 0 or not self.program.symbols[inner.symbol].flags & ASSIGNED:
+                break
+            inner = &self.program.symbols[inner.symbol].value
+        if inner.node == NONE or self.include_paths is None:
+            return 0
+        cdef int32_t witness = self.program.add_symbol(text_between(self.at, self.at), TEMPORARY)
+        self.program.symbols[witness].value = value[0]
+        with gil:
+            number = self.ruler().measure(witness)
+            if number is None:
+                self.program.symbols[witness].value = constant_value(0)
+            else:
+                self.program.flag_symbol(witness, MEASURED)
+                value[0] = constant_value(number)
+        return 0
+
+    cdef ruler(self):
+        """Compiler output seldom needs it, and so does not pay for this import."""
+        if self._ruler is None:
+            from pysched.reader.ruler import Ruler
+            self._ruler = Ruler(self, self.include_paths)
+        return self._ruler
+
     cdef int constant(self, int64_t *number) except -1 nogil:
         cdef Expr value
         self.peek()
         cdef const char *start = self.at
         self.expression(&value)
+        self.fold_distances(&value)
         if not is_constant(&value):
             self.fail(start, "`{}` must be a constant here", text_between(start, self.at))
         number[0] = value.constant
@@ -98,6 +127,9 @@ cdef class Parser:
     cdef int symbol_value(self, Text name, Expr *value) except -1 nogil:
         value[0] = constant_value(0)
         if name.length == 1 and name.start[0] == c".":
+            if self.statement.section == self.structure:
+                value.constant = self.offset
+                return 0
             value.symbol = self.program.add_symbol(name, NUMBERED | TEMPORARY)
             self.program.symbols[value.symbol].statement = self.program.statement_count
             return 0
@@ -127,7 +159,11 @@ cdef class Parser:
     cdef int32_t define_label(self, Text name) except -1 nogil:
         """Define `name` at the statement being read, and return its symbol."""
         cdef int32_t symbol
-        if is_digit(name.start[0]) and skip_digits(name.start, end_of(name)) == end_of(name):
+        cdef bint is_scoped = end_of(name)[-1] == c"$"
+        cdef const char *end = end_of(name) - is_scoped
+        if is_digit(name.start[0]) and skip_digits(name.start, end) == end:
+            if is_scoped and in_scope(self, name) != NONE:
+                self.fail(self.statement.text.start, "`{}` is already defined", name)
             symbol = upcoming_label(self, name)
             self.latest.put(name, symbol)
             self.upcoming.put(name, NONE)
@@ -192,6 +228,14 @@ cdef int32_t upcoming_label(Parser parser, Text name) except -1 nogil:
     if symbol == NONE:
         symbol = parser.program.add_symbol(name, NUMBERED | TEMPORARY)
         parser.upcoming.put(name, symbol)
+    return symbol
+
+
+cdef int32_t in_scope(Parser parser, Text name) noexcept nogil:
+    """Return the label `N$` if it has been defined since the last ordinary label, or NONE."""
+    cdef int32_t symbol = parser.latest.find(name)
+    if symbol == NONE or parser.program.symbols[symbol].statement < parser.scope:
+        return NONE
     return symbol
 
 
@@ -303,6 +347,11 @@ cdef int number(Parser parser, Expr *value) except -1 nogil:
     cdef const char *end = end_of(word)
     cdef uint64_t total = 0, base = 10, digit
     value[0] = constant_value(0)
+    if end[-1] == c"$" and skip_digits(at, end) == end - 1:
+        value.symbol = in_scope(parser, word)
+        if value.symbol == NONE:
+            value.symbol = upcoming_label(parser, word)
+        return 0
     if (end[-1] == c"f" or end[-1] == c"b") and skip_digits(at, end) == end - 1:
         word.length -= 1
         value.symbol = upcoming_label(parser, word) if end[-1] == c"f" else parser.latest.find(word)

@@ -32,6 +32,7 @@ cdef struct History:
     Instruction *first_whole
     int32_t slots_left        # until an unconditional jump has left
     int interlocked           # the mode in which the assembler takes loads to need no padding
+    int unmoved               # and that in which it swaps nothing into a slot
 
 
 cdef int arrange(Program program, Manner manner) except -1 nogil:
@@ -50,6 +51,8 @@ cdef walk(Program program, Dialect dialect, Manner manner):
     history.position = history.is_inside = 0
     bit = program.target.catalog.modes.get("interlocked")
     history.interlocked = 0 if bit is None or manner.closes_all else 1 << <int>bit
+    bit = program.target.catalog.modes.get("unmoved")
+    history.unmoved = 0 if bit is None else 1 << <int>bit
     with nogil:
         clear(&history)
         for index in range(program.statement_count):
@@ -246,7 +249,7 @@ cdef inline void place(
 cdef bint can_swap(Target target, History *history, const Instruction *jump) noexcept nogil:
     cdef const Instruction *candidate = history.candidate
     cdef uint64_t hazards
-    if candidate == NULL or history.manner.effort < 2:
+    if candidate == NULL or history.manner.effort < 2 or jump.modes & history.unmoved:
         return False
     # GNU as keeps traps out of slots, but not the rows whose hazards it does not know.
     cdef bint slips_in = not history.manner.closes_all and candidate.closes and (

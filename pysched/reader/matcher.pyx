@@ -266,7 +266,7 @@ cdef inline int fit(
             return False
         matcher.parser.symbol_value(argument.text, &argument.value)
     number = argument.value.constant
-    if matcher.target.bits == 32 and number >> 32 == 0 and rule.high >> 31 == 0:
+    if matcher.target.bits == 32 and -1 <= number >> 32 <= 0 and rule.high >> 31 == 0:
         number = sign_extend(number, 32)
     if argument.folded_by and rule.modifiers > 1 and not rule.modifiers >> argument.folded_by & 1:
         return False

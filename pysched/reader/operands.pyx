@@ -81,6 +81,7 @@ cdef inline int read_argument(Parser parser, Argument *argument) except -1 nogil
     else:
         parser.at, wrappers = start, 0
     parser.expression(&argument.value)
+    parser.fold_distances(&argument.value)
     for _ in range(wrappers):
         if not parser.take(c")"):
             parser.fail(start, "this `(` is never closed", argument.text)
@@ -145,7 +146,7 @@ cdef int32_t mark_names(Parser parser, Text operands, uint32_t flags) except -2 
         if not is_digit(name.start[0]):
             if parser.program.target.words.find(name) == NONE:
                 parser.symbol_value(name, &value)
-        elif name.length < 4 and name.start[0] != c"0" and end_of(name)[-1] in b"bf":
+        elif name.length < 4 and name.start[0] != c"0" and end_of(name)[-1] in b"bf$":
             parser.at = name.start
             parser.expression(&value)
         parser.mark(&value, flags)

@@ -18,7 +18,7 @@ from pysched.reader.scanner cimport (
     Scanned, Scanner, after, contains, end_of, equals, first_word, is_digit, scan, skip_blanks,
     start_scanner, starts_with,
 )
-from pysched.tables.target cimport Target
+from pysched.tables.target cimport PINNED, Target
 
 import os
 
@@ -98,7 +98,8 @@ cdef class Reader:
     cdef Directives directives
     cdef NameTable macro_names
     cdef Buffer key
-    cdef object expander
+    cdef object expander, _macro_syntax
+    cdef int unmoved  # the bit of that mode, or 0
     cdef list macros, include_paths
     cdef Branch branches[DEEPEST_CONDITION]
     cdef Statement openings[DEEPEST_CONDITION]
@@ -119,6 +120,9 @@ cdef class Reader:
         self.include_paths = include_paths
         self.dialect = dialect_of(target)
         self.parser = Parser(self.program)
+        self.parser.include_paths = include_paths
+        if "unmoved" in target.catalog.modes:
+            self.unmoved = 1 << <int>target.catalog.modes["unmoved"]
         self.parser.statement.modes = target.initial_modes
         self.matcher = Matcher(self.parser)
         self.matcher.allows_small = small_data > 0
@@ -130,9 +134,12 @@ cdef class Reader:
 
     cdef Program run(self):
         cdef Source main = self.source_of(text_of(self.program.source), 0, 1, 0)
-        with nogil:
-            make_room(self.program, main.scanner.end - main.scanner.cursor)
-            self.read_all(&main)
+        try:
+            with nogil:
+                make_room(self.program, main.scanner.end - main.scanner.cursor)
+                self.read_all(&main)
+        finally:  # each would keep the program alive, in a cycle
+            self.parser._ruler = self._macro_syntax = self.macros = None
         finish_reading(self.program)
         return self.program
 
@@ -200,6 +207,9 @@ cdef class Reader:
 
     cdef int add(self, int kind) except -1 nogil:
         self.parser.statement.kind = kind
+        if self.parser.statement.section == self.parser.structure:
+            with gil:
+                self.parser.ruler().take_field()
         self.program.add_statement(&self.parser.statement)
         return GO_ON
 
@@ -240,7 +250,11 @@ cdef class Reader:
         cdef Statement *statement = &self.parser.statement
         cdef int32_t mnemonic = self.program.target.mnemonics.find_any_case(name)
         cdef Text second
+        cdef p.Instruction *instruction
         if is_dotted and mnemonic != NONE:  # its next word may be part of its name
+            if self.expander is not None and operands.length and is_digit(operands.start[0]):
+                if self.expand_unknown(source, name, operands):
+                    return GO_ON
             second = first_word(operands)
             self.key.length = 0
             self.key.add(name)
@@ -261,6 +275,10 @@ cdef class Reader:
         else:
             statement.subject = self.matcher.read_unknown(operands)
         statement.kind = p.NOTE if statement.subject == NONE else p.INSTRUCTION
+        if statement.modes & self.unmoved and statement.subject != NONE:
+            instruction = &self.program.instructions[statement.subject]
+            if not instruction.flags & p.IS_NOP:
+                instruction.flags |= PINNED | p.FIXED_OPERANDS
         return self.add(statement.kind)
 
     cdef int expand_unknown(
@@ -345,6 +363,12 @@ cdef class Reader:
             with gil:
                 self.macro_names.put(self.arena.keep(as_bytes(self.parser.name()).lower()), NONE)
             return self.add(p.DEFINITION)
+        if action == d.ALTERNATE_SYNTAX or action == d.USUAL_SYNTAX:
+            with gil:
+                self.macro_syntax().is_alternate = action == d.ALTERNATE_SYNTAX
+            return self.add(p.DEFINITION)
+        if action == d.PUT_NOPS:
+            return self.put_nops(source)
         if d.REPEAT <= action <= d.REPEAT_LETTERS:
             return self.repeat(source, action, operands)
         if action == d.INCLUDE:
@@ -356,6 +380,34 @@ cdef class Reader:
         if action == d.RAISE_ERROR:
             self.fail("{}", self.parser.name() if operands.length else name)
         return self.fail("this `{}` closes nothing", name)
+
+    cdef int put_nops(self, const Source *source) except -1 nogil:
+        """Give one, or as many as fill a size."""
+        cdef int64_t size = 1
+        cdef int32_t count
+        if self.parser.peek():
+            self.parser.constant(&size)
+        self.parser.finish()
+        size = max(size, 1)
+        while size > 0:
+            count = self.program.instruction_count
+            self.read_body(source, self.dialect.nop)
+            size -= self.program.instructions[count].size if (
+                count < self.program.instruction_count
+            ) else size
+        return GO_ON
+
+    cdef macro_syntax(self):
+        if self._macro_syntax is None:
+            self._macro_syntax = text_tools().MacroSyntax(self.evaluate)
+        return self._macro_syntax
+
+    def evaluate(self, bytes expression):
+        cdef int64_t number
+        self.parser.start(self.arena.keep(expression))
+        self.parser.constant(&number)
+        self.parser.finish()
+        return number
 
     cdef int collect(self, Source *source, bint is_macro, Text *body) except -1 nogil:
         """Skip to the directive that closes the one just read. `body` is what lies between."""
@@ -379,7 +431,9 @@ cdef class Reader:
     cdef int define_macro(self, Source *source, Text header) except -1 with gil:
         cdef Text body
         self.collect(source, True, &body)
-        macro = self.attempt(text_tools().TextMacro, (as_bytes(header), as_bytes(body)))
+        macro = self.attempt(
+            text_tools().TextMacro, (self.macro_syntax(), as_bytes(header), as_bytes(body))
+        )
         cdef Text name = self.arena.keep(macro.name)
         if self.macro_names.find(name) != NONE:
             self.fail("the macro {} is already defined", name)
@@ -436,7 +490,7 @@ cdef class Reader:
         self, Source *inner, Text header, Text body, int line, bint by_letter
     ) except -1:
         cdef int outcome = GO_ON
-        texts = text_tools().repetitions(as_bytes(header), as_bytes(body), by_letter)
+        texts = self.macro_syntax().repetitions(as_bytes(header), as_bytes(body), by_letter)
         while outcome == GO_ON and (text := self.attempt(next, (texts, None))) is not None:
             self.count_substitution()
             inner.scanner = start_scanner(self.arena.keep(text), line, self.dialect.comment)
@@ -446,12 +500,9 @@ cdef class Reader:
     cdef int read_file(self, const Source *source, Text name) except -1 with gil:
         if len(self.program.files) > MOST_INCLUDES:
             self.fail("files are included over 10,000 times", name)
-        wanted = os.fsdecode(as_bytes(name))
-        beside = os.path.dirname(self.program.files[source.file])
-        paths = [os.path.join(folder, wanted) for folder in ("", *self.include_paths, beside)]
-        path = next(filter(os.path.isfile, paths), None)
-        if path is None:
-            self.fail("cannot find `{}`; add its folder with -I", name)
+        from pysched.reader.included import find_file
+        wanted, includer = os.fsdecode(as_bytes(name)), self.program.files[source.file]
+        path = self.attempt(find_file, (wanted, self.include_paths, includer))
         try:
             with open(path, "rb") as file:
                 size = min(os.path.getsize(path), MOST_EXPANDED_BYTES + 1)

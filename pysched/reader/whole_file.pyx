@@ -20,8 +20,13 @@ cdef enum:
 
 
 def finish_reading(Program program):
+    cdef int32_t index
+    cdef p.Symbol *symbol
     with nogil:
         check_symbols(program)
+        for index in range(program.symbol_count):  # a `.` in the last `.if` has no statement
+            symbol = &program.symbols[index]
+            symbol.statement = min(symbol.statement, program.statement_count - 1)
         mark_aliases(program)
         measure_repeats(program)
 

@@ -52,7 +52,9 @@ def access_macros(name: str, data: str, overwrites: bool = False) -> Iterator[Ma
 
 def pair_macros(name: str, word: str, data: str, by_order: bool = False) -> Iterator[Macro]:
     """Let `name` move two registers with `word`; if `by_order`, the byte order picks the first."""
-    low, high = (f"[{data} + big]", f"[{data} + 1 - big]") if by_order else (data, f"[{data} + 1]")
+    low, high = (
+        (f"[{data} + big]", f"[{data} + 1 - big]") if by_order else (data, f"[({data} + 1) & 31]")
+    )
 
     def both(offset: str, base: str, value: str = "address") -> tuple[str, str]:
         first, second = offset.format(value), offset.format(f"{value} + 4")

@@ -27,7 +27,7 @@ _HARMLESS_FLAGS = """-32 -mabi=32 -mabi=o32 -mips1 -mfp32 -mgp32 -mno-mips16 -no
 _HARMLESS_OPTIONS = """mips0 mips1 nomips16 nomicromips nooddspreg oddspreg fp=32 gp=32 fp=default
     gp=default arch=default softfloat hardfloat singlefloat doublefloat bopt nobopt sym32 nosym32
     autoextend noautoextend insn32 noinsn32 nodsp nodspr2 nodspr3 nomt nomsa nomips3d nomdmx nomcu
-    noeva novirt noxpa nocrc noginv nosmartmips move novolatile"""
+    noeva novirt noxpa nocrc noginv nosmartmips"""
 # These mean nothing under o32, or give no code where the reader found none.
 _SILENT = (".insn", ".cpload", ".cprestore", ".cpadd", ".cpsetup", ".cpreturn", ".cplocal")
 _JUMP = Relocation("R_MIPS_26", 4, "", FAR)
@@ -92,7 +92,7 @@ class O32(ObjectFormat):
     global_pointer, global_bias = "_gp", 0x7FF0
     names_first_file = True
     image_formats: tuple[str, ...] = ("psexe",)
-    directives = (".option", ".abicalls", ".cpload")
+    directives = (".option", ".abicalls", ".cpload", ".module")
     frame_encoding = 0x0B
     frame_registers: ClassVar = {name: 32 + n for name, n in FPR.numbers.items()} | GPR.numbers
     stack_register, return_register = 29, 31

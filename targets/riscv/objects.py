@@ -12,6 +12,7 @@ from pysched.targets.riscv import architecture
 from pysched.targets.riscv import operands as o
 from pysched.targets.riscv.compressed import BRANCH_BITS, JUMP_BITS
 from pysched.targets.riscv.csrs import CSRS
+from pysched.targets.riscv.raw import long_instruction
 
 _TAGS = {
     "stack_align": 4, "arch": 5, "unaligned_access": 6, "priv_spec": 8, "priv_spec_minor": 10,
@@ -164,6 +165,9 @@ class RiscVElf(ObjectFormat):
             return ""
         extensions = architecture.with_usual(names | self.extensions.keys() - {*"fd"})
         return f".option arch, {architecture.spell(self.bits, extensions)}"
+
+    def expand(self, mnemonic: str, operands: str, serial: int, modes: int) -> str:
+        return long_instruction(operands) if mnemonic == ".insn" else ""
 
     def unsaid_flags(self, flags: Sequence[str]) -> list[str]:
         is_said = any(flag.startswith("-march") for flag in flags)

@@ -66,6 +66,20 @@ def raw_rows() -> Iterator[Short]:
         yield Short(".insn", _format(f"length, {name}", size), when=f"length == {size} and {when}")
 
 
+def long_instruction(operands: str) -> str:
+    """Return the halfwords of `.insn [length,] number`, if its low bits ask for over two."""
+    try:
+        *length, word = (int(each, 0) for each in operands.split(","))
+    except ValueError:
+        return ""
+    if word & 0x1F != 0x1F:
+        return ""
+    size = 6 if not word & 0x20 else 8 if not word & 0x40 else 10 + 2 * (word >> 12 & 7)
+    if size > 22 or word >> 8 * size or length not in ([], [size]):
+        raise ValueError("the low bits of this instruction give it another length")
+    return ".2byte " + ", ".join(str(word >> shift & 0xFFFF) for shift in range(0, 8 * size, 16))
+
+
 def _format(syntax: str, size: int, *special: Operand) -> Format:
     names = syntax.replace("(", ", ").removesuffix(")").split(", ")
     return Format(syntax, *special, *(each for each in _SHARED if each.name in names), size=size)
