@@ -2,10 +2,13 @@
 
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from support.tools import call
+
+from pysched.isa.rows import SchedClass
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
@@ -44,6 +47,14 @@ def test_links_lead_to_headings(page):
 def test_named_benchmarks_exist(page):
     paths = re.findall(r"\bbench/[\w/-]+(?:\.\w+)?", page.read_text())
     assert not [path for path in paths if not (ROOT / path).exists()]
+
+
+@pytest.mark.parametrize("module", ["mips.writes", "mips.reads", "riscv.writes", "riscv.reads"])
+def test_the_manual_lists_every_write_and_read(module):
+    listed = (ROOT / "docs/models.md").read_text().partition("## The writes and reads")[2]
+    names = vars(import_module(f"pysched.targets.{module}"))
+    classes = [name for name, value in names.items() if isinstance(value, SchedClass)]
+    assert classes and not [name for name in classes if f"`{name}`" not in listed]
 
 
 def test_the_readme_lists_every_page():
