@@ -118,7 +118,7 @@ def schedule(
     after, data = _figures(context), print_graph(graph, debug, revision)
     warnings += revision.warnings if revision else []
     if verify:
-        warnings += _prove(graph, data, promises, include_paths, symbols)
+        _prove(graph, data, promises, include_paths, symbols)
     explanations = []
     if explain:
         from pysched.report.explanations import explain as explain_waste
@@ -146,7 +146,7 @@ def _prove(
     promises: Promises,
     include_paths: list[str | os.PathLike[str]],
     symbols: Mapping[str, int] | None,
-) -> list[Diagnostic]:
+) -> None:
     from pysched.api.verify import verify
 
     program = graph.program
@@ -161,8 +161,6 @@ def _prove(
     )
     if not verdict:
         raise VerificationError(verdict.status, verdict.diagnostics[0])
-    message = "some loops are proved only up to a number of iterations"
-    return [Diagnostic("warning", message, Location(program.files[0]))] * verdict.bounded
 
 
 def _weigh_branches(

@@ -59,7 +59,7 @@ def verify(
             gc.enable()
     # Only addresses show whether a branch is still in range, or the code fits before an `.org`.
     if verdict and (found := fault(*texts[1])) and not fault(*texts[0]):
-        return Verdict(DIFFERS, False, (found,), verdict.routines)
+        return Verdict(DIFFERS, (found,), verdict.routines)
     return verdict
 
 

@@ -63,5 +63,5 @@ def run(arguments: Namespace) -> int:
     )
     for diagnostic in verdict.diagnostics:
         print(diagnostic, file=sys.stderr)
-    print(f"{verdict.status} (bounded)" if verdict and verdict.bounded else verdict.status)
+    print(verdict.status)
     return EXIT_STATUS[verdict.status]

@@ -183,7 +183,8 @@ cdef class FrameFinder:
                 self.graph.confine(block.function, g.LEFT_ALONE, "its stack pointer is unbalanced")
             if block.flags & (g.UNKNOWN_EXIT | g.FALLS_OFF) and state.frame != NOT_IN_FRAME:
                 self.escapes |= not self.function.follows_abi
-            self.escapes |= block.flags & g.TAIL_EXIT != 0 and state.stack != 0  # to a cold part
+            if block.flags & (g.TAIL_EXIT | g.FALLS_OFF) and state.stack != 0:  # as to a cold part
+                self.escapes |= not (block.flags & g.CALL_EXIT and self.function.follows_abi)
         return state
 
     cdef inline int32_t offset_in(self, const FrameState *state, int unit) noexcept nogil:

@@ -81,11 +81,24 @@ class _Finder:
         barriers = [word for word in code.words() if word.is_barrier]
         unknown = [word for word in barriers if word.effect is None]
         found += [word for word in unknown if not word.uses and self._may_adjust(word)]
+        uses = _uses(jumps + barriers) + _stored(stores)
+        link = self.convention.return_address
+        may_come_back = loads or any(link not in word.uses for word in jumps)
+        handed = list(self._handed_over(uses)) if may_come_back else []
         for is_doubtful in (False, True):
-            sums = self._words(self.origins(_uses(jumps + barriers) + _stored(stores), is_doubtful))
+            sums = self._words([*handed, *self.origins(uses, is_doubtful)])
             sums = [w for w in sums if self._is_arithmetic(w) and not self._adds_table_entry(w)]
             found += sums + unknown if self._start_from_code(sums + unknown, is_doubtful) else ()
         return found
+
+    def _handed_over(self, uses: list[Use]) -> Iterator[Word]:
+        """Go back over the last word before each jump to unknown code, for each argument."""
+        for word in self.code.words():
+            is_return = word.link is None and self.convention.return_address in word.uses
+            if word.is_jump and not (word.destination or is_return):
+                last = [word, *self.code.slots_of(word)[0]][-1]
+                for unit in sorted(self.convention.arguments):
+                    yield from self._step(last, unit, uses)
 
     def _may_adjust(self, raw: Word) -> bool:
         """Whether a code address passes a raw word, which may write any register, to a jump."""

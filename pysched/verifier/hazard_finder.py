@@ -48,9 +48,9 @@ class HazardFinder:
         @cache
         def leads_to_end(step: Step) -> bool:
             word, slots, distance, _ = step
-            if word is None or word.effect is None or word.routine:
+            if word is None or word.effect is None or (word.routine and not word.is_nop):
                 return True
-            is_end = _is_second(first, word, hazard, None)
+            is_end = bool(word.routine) or _is_second(first, word, hazard, None)
             is_end |= bool(hazard.unless) and not set(first.defs).isdisjoint(word.uses)
             if distance >= reach:
                 return is_end

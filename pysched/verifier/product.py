@@ -1,33 +1,35 @@
 """Both versions of one routine, run in step from each decision to the next."""
 
-from collections.abc import Hashable, Iterable, Iterator
-from heapq import heapify, heappop, heappush
+from collections.abc import Hashable, Iterable
+from heapq import heappop, heappush
 from itertools import count
 
+from pysched.verifier.alignment import Aligner, Edge
 from pysched.verifier.context import Facts, Setting
-from pysched.verifier.cutpoints import Counters, CutPoint, Pair
+from pysched.verifier.cutpoints import CutPoint, Guess, Pair
+from pysched.verifier.deduction import joined
 from pysched.verifier.memory import ANY_BASE
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import Samples, compare_alike
 from pysched.verifier.saves import proven_saves
 from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.trace import FrameAccess, TailCall, Trace
-from pysched.verifier.unrolling import Unroller
 from pysched.verifier.words import Word
 
 MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
-MOST_UNROLLED_PAIRS = 10_000
+MOST_CHANGES = 60  # to the invariant at the head of a loop, before all of it is given up
 
 
 class Product:
     """The graph of CutPoints for one routine. Its `root` is empty, and stands for the entry."""
 
-    def __init__(self, context: Setting, may_unroll: bool = False) -> None:
+    def __init__(self, context: Setting, refuted: set[Guess] | None = None) -> None:
+        """With `refuted`, the guesses not to be made again, its branches need not pair off."""
         self.context = context
         self.routines = context.routines
         self.routine = context.routine
         self.terms = context.terms
-        self.unroller = Unroller(context) if may_unroll else None
+        self.aligner = None if refuted is None else Aligner(context, refuted)
         self.points: list[CutPoint] = []
         self._reads_tables, self._has_read_table = True, False
         self._explore()
@@ -47,15 +49,11 @@ class Product:
         return not any(point.is_abandoned for point in self.points)
 
     @property
-    def is_bounded(self) -> bool:
-        return any(point.is_bounded for point in self.points)
-
-    @property
-    def is_unrolled(self) -> bool:
-        """Whether loops were run through, and AFTER has other branches or more instructions."""
-        before, after = (sum(not word.is_nop for word in words) for words in self.routine.reached)
-        has_grown = after > before or not self.routine.has_same_branches
-        return bool(self.unroller and self.unroller.loops) and has_grown
+    def is_doubtful(self) -> bool:
+        """Whether one version has taken a branch without the other, as in an unrolled loop."""
+        return self.routine.may_be_unrolled and any(
+            point.skipped or point.traces[BEFORE].ending == "pause" for point in self.points
+        )
 
     def frame_accesses(self) -> list[FrameAccess]:
         """Return those of BEFORE."""
@@ -72,12 +70,6 @@ class Product:
             if point.traces[BEFORE].ending == "branch"
             for sample in (samples.nearest(point), samples.wander(point, 1))
         )
-
-    def guesses(self) -> Iterator[tuple[CutPoint, tuple[Symbolic, Symbolic]]]:
-        """Yield the equalities on the strength of which branches were followed."""
-        for point, key in dict.fromkeys(each for user in self.points for each in user.relies_on):
-            if key in point.guesses and point.predecessors:
-                yield point, point.guesses[key]
 
     def _leaks_frame(self, point: CutPoint) -> bool:
         """A frame that is still there at an exit is left to other code."""
@@ -104,10 +96,10 @@ class Product:
     def _try_exploring(self) -> bool:
         """Run each point until the facts at its start hold on every path.
 
-        Return False if the Unroller has taken something back, which calls for a new start.
+        Return False if a guess has turned out wrong, which calls for a new start.
         """
         facts = self._entry_facts()
-        self.root = CutPoint(self.context, (None, None), (facts, facts), None, None)
+        self.root = CutPoint(self.context, (None, None), (facts, facts), None)
         self.root.traces = tuple(Trace(self.context, side, facts) for side in SIDES)
         self._known: dict[Hashable, CutPoint] = {}
         self._queue: list[tuple[int, int, CutPoint]] = []
@@ -115,31 +107,20 @@ class Product:
         self._partners: dict[Word, Word] = {}
         self._samples = Samples()
         limit = MOST_PAIRS_PER_WORD * sum(map(len, self.routine.reached)) + 100
-        limit += MOST_UNROLLED_PAIRS if self.unroller else 0
-        self.root.successors = [self._reach(self.root, self.routine.entries, self.root.facts, None)]
+        invariant = self.aligner.unknowns.nothing_known() if self.aligner else ()
+        entry = Edge(self.routine.entries, invariant)
+        self.root.successors = [self._reach(self.root, entry, self.root.facts)]
         while self._queue:
             point = heappop(self._queue)[2]
             point.is_queued = False
             point.traces = tuple(Trace(self.context, s, point.facts[s]) for s in SIDES)
-            cases: list[Counters | None] = [None]
-            if self.unroller:
-                cases = self.unroller.run(point)
-            else:
-                for trace, start in zip(point.traces, point.starts, strict=True):
-                    trace.run(start)
-            pairs = list(dict.fromkeys(self._follow(point)))
-            if loop := self.unroller and self.unroller.learnt_from(point):
-                point.is_abandoned, point.successors = True, []
-                self._enter_again(loop.body)
-                continue
-            point.is_mismatched |= len(self._known) > limit or not cases
+            edges = self._run_aligned(point, self.aligner) if self.aligner else self._run(point)
+            point.is_mismatched |= len(self._known) > limit
             point.is_abandoned = point.is_mismatched or self._has_drifted(point)
             if point.is_abandoned:
-                pairs = []
+                edges = []
             outcome = tuple(trace.facts() for trace in point.traces)
-            point.successors = [
-                self._reach(point, p, outcome, case) for p in pairs for case in cases
-            ]
+            point.successors = list(dict.fromkeys(self._reach(point, n, outcome) for n in edges))
         self.points = [self.root]
         for point in self.points:
             for successor in point.successors:
@@ -147,21 +128,22 @@ class Product:
                     successor.parent = point
                     self.points.append(successor)
                 successor.predecessors.append(point)
-        return not (self.unroller and self.unroller.retracts(self.points))
+        return not (self.aligner and self.aligner.refutes(self.points))
 
-    def _enter_again(self, body: set[Word]) -> None:
-        """Forget the points inside a loop, and run those that lead into it once more."""
-        for key, point in list(self._known.items()):
-            is_entered = point.parent is self.root or not (
-                point.parent and point.parent.traces[BEFORE].word in body
-            )
-            if point.starts[BEFORE] in body and not is_entered:
-                del self._known[key]
-                point.is_abandoned, point.successors = True, []
-                self._queue = [entry for entry in self._queue if entry[2] is not point]
-            elif point.traces and point.traces[BEFORE].word in body:
-                self._enqueue(point)
-        heapify(self._queue)
+    def _run(self, point: CutPoint) -> list[Edge]:
+        for trace, start in zip(point.traces, point.starts, strict=True):
+            trace.run(start)
+        return [Edge(pair, ()) for pair in self._follow(point)]
+
+    def _run_aligned(self, point: CutPoint, aligner: Aligner) -> list[Edge]:
+        deduction = aligner.run(point)
+        before, after = point.traces
+        if after.ending == "branch" and before.ending in ("branch", "pause"):
+            point.is_exit = False
+            return list(aligner.edges(point, deduction))
+        pairs = self._follow(point)
+        invariant = deduction.invariant_after(point.traces) if pairs else ()
+        return [Edge(pair, invariant) for pair in pairs]
 
     def _has_drifted(self, point: CutPoint) -> bool:
         """Whether a branch has met a second partner that is no copy of the first.
@@ -169,7 +151,7 @@ class Product:
         Going on from there would pair every branch with every other.
         """
         before, after = point.traces
-        if point.is_mismatched or before.ending != "branch":
+        if self.aligner or before.ending != "branch":
             return False
         if self._partners.setdefault(before.word, after.word) is after.word:
             return False
@@ -179,30 +161,37 @@ class Product:
             for sample in [samples.nearest(point)]
         )
 
-    def _reach(
-        self, parent: CutPoint, starts: Pair, facts: tuple[Facts, ...], counters: Counters | None
-    ) -> CutPoint:
-        if counters and starts[BEFORE] not in counters.body:
-            counters = None
-        key = starts, counters and counters.key
+    def _reach(self, parent: CutPoint, edge: Edge, facts: tuple[Facts, ...]) -> CutPoint:
+        key = edge.starts, edge.waits, edge.way
         point = self._known.get(key)
         if point is None:
-            point = self._known[key] = CutPoint(self.context, starts, facts, counters, parent)
+            point = self._known[key] = CutPoint(self.context, edge.starts, facts, parent)
+            point.invariant, point.waits = edge.invariant, edge.waits
+            if self.aligner:
+                self.aligner.admit(point, parent)
         else:
             facts = tuple(point.facts[side].meet(facts[side], self.context) for side in SIDES)
-            counters = counters and point.counters and point.counters.meet(counters)
-            if (facts, counters) == (point.facts, point.counters):
+            goes_back = bool(self.aligner) and self._rank(point) <= self._rank(parent)
+            invariant = joined(point.invariant, edge.invariant, goes_back)
+            if facts == point.facts and invariant is point.invariant:
                 return point
-            point.facts, point.counters = facts, counters
+            point.changes += goes_back
+            if self.aligner and point.changes > MOST_CHANGES:
+                invariant = self.aligner.unknowns.nothing_known()
+            point.facts, point.invariant = facts, invariant
         self._enqueue(point)
         return point
 
     def _enqueue(self, point: CutPoint) -> None:
         if not point.is_queued:
             point.is_queued = True
-            first = point.starts[BEFORE]
-            rank = first.number if isinstance(first, Word) else 1 << 62
-            heappush(self._queue, (rank, next(self._tickets), point))
+            heappush(self._queue, (self._rank(point), next(self._tickets), point))
+
+    def _rank(self, point: CutPoint) -> int:
+        if self.aligner:
+            return self.aligner.ranks.get(point.starts[AFTER], 0)
+        first = point.starts[BEFORE]
+        return first.number if isinstance(first, Word) else 1 << 62
 
     def _follow(self, point: CutPoint) -> list[Pair]:
         before, after = point.traces

@@ -133,13 +133,12 @@ class Prover:
             fresh = [each for each in point.predecessors if each not in reaches_exit]
             reaches_exit.update(fresh)
             ending += fresh
-        for point, values in product.guesses():
-            words = point.traces[BEFORE].word, point.traces[AFTER].word
-            self._claim(point, "counter", words, values)
         for point in product.points[1:]:
             before, after = point.traces
             words = before.word, after.word
-            if not point.is_mismatched:
+            for values in point.guesses.values():
+                self._claim(point, "counter", words, values)
+            if not (point.is_mismatched or point.is_settled):
                 what = "condition" if before.ending == "branch" else "destination"
                 self._claim(point, what, words, (before.subject, after.subject))
             if point.is_exit and not point.is_mismatched:
@@ -350,7 +349,9 @@ class Prover:
             sample = self.samples.wander(point, seed) if seed else self.samples.nearest(point)
             wanted = sample.value(BEFORE, effect.args[1])
             alike = [n for n in alike if sample.value(AFTER, others[n].args[1]) == wanted]
-        return alike[0] if alike else None
+        # One symbol's address may be made in two ways, of which each is only equal to itself.
+        wanted_term = effect.args[1] if effect.op == "note" and not effect.args[1].flags else None
+        return min(alike, key=lambda n: others[n].args[1] is not wanted_term, default=None)
 
     def _settle_calls(self, goal: Goal) -> None:
         point, ours, theirs = goal.point, goal.before.detail, goal.after.detail

@@ -55,10 +55,14 @@ class Reporter:
     def clearest(self, product: Product, failures: list[Failure]) -> Objection | None:
         """Return the one thing to say about a routine: if possible, its first real difference."""
         failures = sorted(failures, key=lambda each: (each.goal.claim.what == "exit", _line(each)))
-        if product.is_unrolled and not product.is_complete:  # the cases may be at fault
-            return next(self._structure(product))._replace(differs=False)
+        # Where the versions are out of step, a path that fails may be one that neither can take.
+        is_credible = not (product.is_doubtful and (failures or not product.is_complete))
+        is_credible = is_credible or outcomes_differ(product)
+        findings = (self._failure(each, is_credible) for each in failures)
         doubts = []
-        for finding in chain(map(self._failure, failures), self._structure(product)):
+        for finding in chain(findings, self._structure(product)):
+            if not is_credible:
+                return finding._replace(differs=False)
             if finding.differs:
                 return finding
             doubts.append(finding)
@@ -70,7 +74,7 @@ class Reporter:
         # With as many branches as before, no loop has been unrolled: they just lead elsewhere.
         differs = product.routine.has_same_branches
         for point in product.points:
-            if len({trace.ending for trace in point.traces}) > 1:
+            if point.is_mismatched and len({trace.ending for trace in point.traces}) > 1:
                 differs = differs or outcomes_differ(product)
                 ours, theirs = (trace.word for trace in point.traces)
                 message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
@@ -89,9 +93,6 @@ class Reporter:
             if nop := lost_nop(point, samples):
                 message = f"in {title}, a `{nop.text}` that no slot or hazard asked for is gone"
                 yield Objection(True, self._pointing(message, nop, point.traces[AFTER].word))
-        if branch := product.unroller and product.unroller.untried_branch(product.points):
-            message = f"in {title}, `{branch.text}` goes the same way in all cases that were tried"
-            yield Objection(False, Diagnostic("error", message, self.codes[AFTER].location(branch)))
 
     def _stray_accesses(self, product: Product) -> Iterator[Objection]:
         ours = [point.traces[BEFORE] for point in product.points]
@@ -125,7 +126,7 @@ class Reporter:
                     True, Diagnostic("error", message, self.codes[AFTER].location(word))
                 )
 
-    def _failure(self, failure: Failure) -> Objection:
+    def _failure(self, failure: Failure, is_credible: bool) -> Objection:
         goal = failure.goal
         claim, title = goal.claim, goal.point.context.routine.title
         ours, theirs = goal.sources
@@ -139,7 +140,7 @@ class Reporter:
             words = ours or claim.words[BEFORE], theirs or claim.words[AFTER]
             return Objection(True, self._pointing(f"in {title}, {message}", *words))
         differs = failure.is_certain or claim.what == "effects" or _has_witness(goal)
-        differs &= claim.what != "counter"  # that was only a guess
+        differs &= is_credible and claim.what != "counter"  # that was only a guess
         register = "" if claim.unit is None else self.register_names[claim.unit]
         subject = _SUBJECTS[claim.what].format(claim.words[AFTER].text, register)
         verdict = "differs" if differs else "could not be shown to be the same"

@@ -1,6 +1,5 @@
 """The places where code can be entered, and what a call to each may do to registers."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -51,11 +50,10 @@ class Routine:
 
     @property
     def may_be_unrolled(self) -> bool:
-        """Whether AFTER has other branches, or more instructions of some kind."""
-        before, after = (
-            Counter(word.effect for word in words if not word.is_nop) for words in self.reached
-        )
-        return (after - before).total() > 1 or not self.has_same_branches
+        """Whether BEFORE has a loop, or AFTER has other branches."""
+        jumps = (word for word in self.reached[BEFORE] if word.link is None)
+        has_loop = any(w.destination and w.destination.number <= w.number for w in jumps)
+        return has_loop or not self.has_same_branches
 
 
 class CallSummary(NamedTuple):

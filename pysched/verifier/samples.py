@@ -7,15 +7,10 @@ from pysched.verifier.arithmetic import signed
 from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.memory import MOVABLE, ORDER
 from pysched.verifier.routines import AFTER, BEFORE
-from pysched.verifier.terms import LEAVES, Symbolic
-
-# With this seed, a number that reaches a join on some paths only is replaced by an arbitrary one.
-# Then values that are close are related, and do not just both happen to be small.
-SCATTERED = -1
+from pysched.verifier.terms import COMPARISONS, LEAVES, Symbolic
 
 MOST_EVENTS = 1 << 32
 
-_COMPARISONS = frozenset({"eq", "lt", "ltu"})
 _EVENTS = frozenset({"access", "call"})
 
 
@@ -31,6 +26,7 @@ class Sample:
     ) -> None:
         self.point = point
         self.previous = previous
+        self.traces = previous.point.traces if previous else ()  # that have led here
         self.seed: int = previous.seed if previous else seed
         self.pool: Sequence[int] = previous.pool if previous else pool
         self.terms = point.context.terms
@@ -55,7 +51,7 @@ class Sample:
                 continue
             if top.op in LEAVES and sample.previous:
                 source = sample.previous
-                inputs: Sequence[Symbolic] = (source.point.traces[side].substitute(top),)
+                inputs: Sequence[Symbolic] = (sample.traces[side].substitute(top),)
             else:
                 source = sample
                 inputs = (top.detail.histories[ORDER],) if top.op == "call" else top.args
@@ -65,10 +61,7 @@ class Sample:
             if missing:
                 pending += missing
             elif source is not sample:
-                is_scattered = self.seed == SCATTERED and inputs[0].op == "number"
                 values[top] = known[inputs[0]]
-                if is_scattered and top.detail not in sample.point.facts[side].constants:
-                    values[top] = signed(sample._arbitrary(inputs[0], []), 31)
             else:
                 values[top] = sample._combine(top, [known[each] for each in inputs])
         return self.values[side][term]
@@ -77,8 +70,7 @@ class Sample:
         """Follow a register back to the term that was put in it."""
         sample = self
         while term.op == "register" and sample.previous:
-            sample = sample.previous
-            term = sample.point.traces[side].substitute(term)
+            sample, term = sample.previous, sample.traces[side].substitute(term)
         return sample, term
 
     def _combine(self, term: Symbolic, inputs: list[int]) -> int:
@@ -175,7 +167,7 @@ def compare_alike(ours: tuple[Sample, Symbolic], theirs: tuple[Sample, Symbolic]
         ours[0].definition(BEFORE, ours[1]),
         theirs[0].definition(AFTER, theirs[1]),
     )
-    if before.op not in _COMPARISONS or after.op not in _COMPARISONS:
+    if before.op not in COMPARISONS or after.op not in COMPARISONS:
         return one.value(BEFORE, before) == other.value(AFTER, after)
     return before.op == after.op and any(
         all(compare_alike((one, a), (other, b)) for a, b in zip(before.args, order, strict=True))

@@ -22,6 +22,7 @@ class Declared(NamedTuple):
     key: Any
     position: Any  # its section, and in code whether it is at the end of a function, or after data
     number: int  # of its statement
+    alignments: frozenset[str] = frozenset()  # of a label; it may gain some, as code is deleted
 
 
 def tidied(text: str) -> str:
@@ -46,9 +47,9 @@ def changed_directives(routines: Routines) -> Iterator[Objection]:
         for code in codes
     )
     for one, other in zip_longest(ours, theirs):
-        if one is None or other is None or one[:2] != other[:2]:
+        if one is None or other is None or one[:2] != other[:2] or one[3] - other[3]:
             facts = [
-                Counter(key for key, _, number in items if _is_fact(code, number))
+                Counter(each.key for each in items if _is_fact(code, each.number))
                 for code, items in zip(codes, (ours, theirs), strict=True)
             ]
             if one and other and one.key != other.key and len(ours) != len(theirs):
@@ -105,6 +106,7 @@ def _items(code: Version) -> Iterator[Declared]:
         is_debug = code.sections[line.section][1] == "debug"
         is_code = line.section in code.code_sections
         key: Any = tidied(line.text)
+        alignments: tuple[str, ...] = ()
         has_place = line.kind not in ("mode", "alignment", "section")
         if is_debug and not is_code and line.kind in (*_CONTENTS, "relocation"):
             continue
@@ -117,7 +119,7 @@ def _items(code: Version) -> Iterator[Declared]:
             if is_local and name not in named and not code.is_visible(name):
                 continue
             key = name, value and (code.value(value), line.text.lower().startswith(".weakref"))
-            key += word.alignments if word else ()
+            alignments = word.alignments if word else ()
             has_place = name in named or not (word and word.effect) or bool(word.routine)
         elif line.kind == "section":
             if "," not in line.text or (line.section, key) in entered:
@@ -130,7 +132,7 @@ def _items(code: Version) -> Iterator[Declared]:
         is_data = is_code and line.kind in ("values", "bytes")
         word = code.runs[line.section][code.indices[number] - 1] if is_data else None
         follows_data = bool(word and code.indices[number] and not word.line.parts)
-        yield Declared(key, (section, is_last, follows_data), number)
+        yield Declared(key, (section, is_last, follows_data), number, frozenset(alignments))
 
 
 def _raw_tables(code: Version) -> Iterator[int]:

@@ -1,8 +1,9 @@
 """Symbolic values. Equal terms are one object, so `is` compares them.
 
 A term's leaves stand for the state at the start of a trace of code: a `register`, the `history`
-of one kind of effect, or a `cell` of the stack frame. Constants are folded, and a constant addend
-is always outermost, as an `offset`. Nothing else is simplified.
+of one kind of effect, or a `cell` of the stack frame. Constants are folded, except in comparisons,
+which are paired by their operands. A constant addend is always outermost, as an `offset`. Nothing
+else is simplified.
 """
 
 import math
@@ -14,6 +15,7 @@ from pysched.verifier.arithmetic import operators, signed
 OPEN = 1  # it has leaves
 CALLED = 2  # it depends on a call in its own trace, so it has no meaning before that
 LEAVES = frozenset({"register", "history", "cell"})
+COMPARISONS = frozenset({"eq", "lt", "ltu"})
 UNORDERED = COMMUTATIVE | {"operands"}
 
 _RIGHT_ZERO = frozenset({"or", "xor", "sll", "srl", "sra"})  # x op 0 is x
@@ -93,9 +95,9 @@ class Terms:
 
     def binary(self, op: str, left: Symbolic, right: Symbolic) -> Symbolic:
         if left.op == "number":
-            if right.op == "number":
+            if right.op == "number" and op not in COMPARISONS:
                 return self.number(self.operators[op](left.detail, right.detail))
-            if op in COMMUTATIVE:
+            if op in COMMUTATIVE and right.op != "number":
                 left, right = right, left
         if right.op == "number":
             value = right.detail
@@ -111,14 +113,20 @@ class Terms:
                     return self.plus(self.stack, offset & value)
         return self.make(op, None, (left, right))
 
+    def folded(self, term: Symbolic) -> int | None:
+        """Return the value of a number, or of a comparison of two."""
+        if term.op in COMPARISONS and all(each.op == "number" for each in term.args):
+            return self.operators[term.op](*(each.detail for each in term.args))
+        return term.detail if term.op == "number" else None
+
     def apply(self, op: str, detail: Any, args: tuple[Symbolic, ...]) -> Symbolic:
         """Make a term of any kind, in normal form."""
         if op in self.operators:
             return self.binary(op, *args)
         if op == "offset":
             return self.plus(args[0], detail)
-        if op == "select" and args[0].op == "number":
-            return args[1] if args[0].detail else args[2]
+        if op == "select" and (holds := self.folded(args[0])) is not None:
+            return args[1] if holds else args[2]
         return self.make(op, detail, args)
 
 

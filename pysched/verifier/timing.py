@@ -73,10 +73,9 @@ def changed_delays(routines: Routines, finders: Sequence[HazardFinder]) -> Itera
 def peeled_delay(product: Product) -> Word | None:
     """Return the start of a delay loop, if some of its trips are made by other code in AFTER."""
     routines = product.routines
-    counted = product.unroller.loops.values() if product.unroller else ()
-    pairs = {tuple(trace.word for trace in point.traces) for point in product.points}
-    twins = Counter(ours for ours, _ in pairs if ours.is_conditional)
-    copied = {word for word in twins if twins[word] > 1}.union(*(loop.body for loop in counted))
+    paired = (point.traces for point in product.points if point.traces[BEFORE].ending == "branch")
+    twins = Counter(ours for ours, _ in {(ours.word, theirs.word) for ours, theirs in paired})
+    copied = {word for word in twins if twins[word] > 1}.union(*(n.skipped for n in product.points))
     words = routines.functions[routines.head[product.routine.entries[BEFORE]]]
     delays = _delays(routines, words) if copied else []
     return next((loop[0] for loop in delays if not copied.isdisjoint(loop)), None)

@@ -13,9 +13,11 @@ from pysched.verifier.memory import (
     PRIVATE,
     STORED,
 )
-from pysched.verifier.routines import AFTER, CallSummary
+from pysched.verifier.routines import AFTER, BEFORE, CallSummary
 from pysched.verifier.terms import OPEN, Symbolic, subterms
 from pysched.verifier.words import Word
+
+CALL_WEIGHT = 1000  # no access moves across a call
 
 _UNTRACED = frozenset({"loaded", "fetch", "read", "constant", "after", "junk", "symbol"})
 
@@ -88,6 +90,8 @@ class Trace:
         self.frame_accesses: list[FrameAccess] = []
         self.constant_loads: list[tuple[Word, Symbolic, int]] = []
         self.events = 0  # how many ordered effects there have been
+        self.steps = 0  # words that have run, apart from delay slots
+        self.progress = 0  # accesses and calls, weighted, by which to tell which side is ahead
         # Runs of nops outside delay slots, by the events and the word that come before each.
         self.nops: dict[tuple[int, Word], list[Word]] = {}
         self.word = context.routine.entries[side]  # the latest to run; in the end, the decision
@@ -123,22 +127,24 @@ class Trace:
         return self._bases_of[term]
 
     def run(self, position: Position, guide: "Guide | None" = None) -> None:
-        entry = self.context.routine.entries[self.side]
+        name = self.context.routine.entries[BEFORE].routine  # AFTER's may be the next one's too
         jumps: set[Word] = set()
         while isinstance(position, Word):
             word = position
-            if word.routine and word is not entry:
+            if word.routine and word.routine != name:
                 position = TailCall(self.word, self.terms.make("symbol", word.routine))
             elif guide and guide.pauses_before(self, word):
                 self.word, self.ending, self.successors = word, "pause", [word]
                 return
             elif not word.is_jump:
+                self.steps += 1
                 self._execute(word)
                 position = word.next
             elif word in jumps:
                 self.word, self.ending, self.successors = word, "cycle", [word]
                 return
             else:
+                self.steps += 1
                 if word.link is None:
                     jumps.add(word)
                 position = self._jump(word)
@@ -305,6 +311,7 @@ class Trace:
             if effect is None or effect.is_barrier:
                 return
         operands = word.operands
+        self.progress += effect.base is not None
         if effect.loads:
             self._loaded = {}
         results = [compute(self, operands) for _, compute in effect.writes]
@@ -491,6 +498,7 @@ class Trace:
         )
         self.histories = [call.term for _ in HISTORIES]
         self.events += 1
+        self.progress += CALL_WEIGHT
         self.latest = call
         self.origins[call.term] = call.word
         return call

@@ -1,6 +1,6 @@
 """Running each version on its own, to tell whether different branches lead to different results."""
 
-from pysched.verifier.memory import ORDER
+from pysched.verifier.memory import ORDER, unstacked
 from pysched.verifier.product import Product
 from pysched.verifier.routines import BEFORE, SIDES
 from pysched.verifier.samples import Sample
@@ -33,17 +33,21 @@ class _Trial:
         ending = self.trace.ending
         return ending in ("exit", "end") or (ending == "jump" and link in self.trace.word.uses)
 
-    def outcome(self, units: list[int]) -> list[object]:
+    def values(self, units: list[int]) -> list[int]:
+        return [self.sample.value(self.trace.side, self.trace.read(unit)) for unit in units]
+
+    def events(self) -> list[object]:
+        """Return its ordered accesses and calls, the earliest first."""
         trace, history = self.trace, self.trace.histories[ORDER]
-        seen: list[object] = [self.sample.value(trace.side, trace.read(u)) for u in units]
-        while history.op in ("access", "call"):
+        seen: list[object] = []
+        while (history := unstacked(history)[0]).op in ("access", "call"):
             if history.op == "call":
                 seen.append(history.detail.key)
                 history = history.detail.histories[ORDER]
             else:
-                seen += [self.sample.value(trace.side, arg) for arg in history.args[1:3]]
+                seen.append([self.sample.value(trace.side, arg) for arg in history.args[1:3]])
                 history = history.args[0]
-        return seen
+        return seen[::-1]
 
 
 def outcomes_differ(product: Product) -> bool:
@@ -52,6 +56,9 @@ def outcomes_differ(product: Product) -> bool:
     for seed in range(TRIALS):
         sample = Sample(product.root, None, seed, SMALL_NUMBERS)
         trials = [_Trial(product, sample, side) for side in SIDES]
+        old, new = (trial.events() for trial in trials)
+        if old[: len(new)] != new[: len(old)]:
+            return True
         if all(trial.has_left() for trial in trials):
             # Under the convention, what the original leaves alone may be undefined.
             ours, is_strict = trials[BEFORE].trace, not product.routine.rules.abi
@@ -62,6 +69,6 @@ def outcomes_differ(product: Product) -> bool:
                 if ours.read(unit).op != "after"
                 and (is_strict or unit in passed or unit in ours.registers)
             ]
-            if trials[0].outcome(units) != trials[1].outcome(units):
+            if old != new or trials[0].values(units) != trials[1].values(units):
                 return True
     return False

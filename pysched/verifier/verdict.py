@@ -7,12 +7,12 @@ from pysched.errors import Diagnostic
 from pysched.program.program import Program
 from pysched.verifier.barred_registers import forbidden_registers
 from pysched.verifier.context import Setting
-from pysched.verifier.counting import MOST_TRIPS
+from pysched.verifier.cutpoints import Guess
 from pysched.verifier.effects import Effects
 from pysched.verifier.hazard_finder import HazardFinder, changed_meant_code, skipped_waits
 from pysched.verifier.layout import changed_layout, unpaired_halves
 from pysched.verifier.product import Product
-from pysched.verifier.prover import Prover
+from pysched.verifier.prover import Failure, Prover
 from pysched.verifier.reporter import Objection, Reporter
 from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.rules import Rules
@@ -24,15 +24,20 @@ from pysched.verifier.words import Version
 PROVED, DIFFERS, NOT_PROVED = "proved", "differs", "not proved"
 # Terms that a proof may ask for. It is counted, not timed, so that the verdict is always the same.
 LEAST_EFFORT, EFFORT_PER_WORD = 20_000_000, 500
+MOST_RETRIES = 3  # without the guesses that could not be proved
 
 
 class Verdict(NamedTuple):
     """The outcome of `pysched.verify`. It is true only if the files were proved the same."""
 
     status: str  # "proved", "differs" or "not proved"
-    bounded: bool  # some loop was proved only up to a number of iterations
     diagnostics: tuple[Diagnostic, ...]  # differences first, each kind in the order of AFTER
     routines: int  # how many entry points were compared
+
+    @property
+    def bounded(self) -> bool:
+        """No proof has a bound on the count of a loop. This is for callers that still ask."""
+        return False
 
     def __bool__(self) -> bool:
         return self.status == PROVED
@@ -67,62 +72,72 @@ def compare(before: Program, after: Program, rules: Rules) -> Verdict:
     findings += unmet
     findings.sort(key=_rank)
     status = PROVED if not findings else DIFFERS if findings[0].differs else NOT_PROVED
-    bounded = status == PROVED and any(product.is_bounded for product in products)
     diagnostics = tuple(dict.fromkeys(finding.diagnostic for finding in findings))
-    if bounded:
-        diagnostics = tuple(_bound(each) for each in products if each.is_bounded)
-    return Verdict(status, bounded, diagnostics, len(products))
+    return Verdict(status, diagnostics, len(products))
 
 
-def _attempts(routines: Routines, routine: Routine) -> Iterator[Product]:
-    """Yield the ways of looking at a routine, the likeliest to succeed first. Each is sound."""
-    convention = routines.convention
-    product = Product(Setting(routines, routine, convention.frame_pointers))
-    yield product
-    may_unroll = routine.may_be_unrolled and not product.seems_in_step()
-    others = () if product.context.saves is None else (convention.stack, convention.everything)
-    for anchors in (convention.frame_pointers, *others):
-        product = Product(Setting(routines, routine, anchors, is_reshaped=True), may_unroll)
+class _Attempts:
+    """The ways of looking at one routine, the likeliest to succeed first. Each is sound."""
+
+    def __init__(self, routines: Routines, routine: Routine) -> None:
+        self.routines = routines
+        self.routine = routine
+        self.objection: Objection | None = None
+        self._is_final = False
+        self._refuted: set[Guess] = set()
+        self._products = self._in_order()
+        self.product = next(self._products)
+
+    def retry(self, objection: Objection, failures: list[Failure]) -> bool:
+        """Take note of a failure, and return whether there is another way."""
+        product = self.product
+        self.objection = self.objection or objection
+        if product.is_doubtful and not self._is_final:
+            # What a plain comparison says of an unrolled loop is beside the point.
+            self._is_final = True
+            if not (
+                objection.differs and self.objection.differs and self.routine.has_same_branches
+            ):
+                self.objection = objection
+        wrong = {each.goal.claim.values for each in failures if each.goal.claim.what == "counter"}
+        for point in product.points:
+            self._refuted.update(key for key, values in point.guesses.items() if values in wrong)
+        self.product = next(self._products, product)
+        return self.product is not product
+
+    def _in_order(self) -> Iterator[Product]:
+        routines, routine, convention = self.routines, self.routine, self.routines.convention
+        product = Product(Setting(routines, routine, convention.frame_pointers))
         yield product
-        if product.is_bounded or not product.is_complete:
-            return
+        is_in_step = product.seems_in_step()
+        others = () if product.context.saves is None else (convention.stack, convention.everything)
+        for refuted in (None, self._refuted)[not is_in_step :]:
+            for anchors in (convention.frame_pointers, *others):
+                for _ in range(MOST_RETRIES):
+                    product = Product(Setting(routines, routine, anchors, True), refuted)
+                    count = len(self._refuted)
+                    yield product
+                    if count == len(self._refuted):
+                        break
+                if not product.is_complete:
+                    break
 
 
 def _prove(routines: Routines) -> tuple[list[Product], list[Objection]]:
-    """Try each routine in one Setting after another. Callers depend on callees, so all go again."""
+    """Try each routine in one way after another. Callers depend on callees, so all go again."""
     reporter = Reporter(routines)
-    attempts = {routine: _attempts(routines, routine) for routine in routines.by_entry.values()}
-    products = {routine: next(attempts[routine]) for routine in attempts}
-    reports: dict[Routine, Objection] = {}
-    unrolled: set[Routine] = set()
+    attempts = [_Attempts(routines, routine) for routine in routines.by_entry.values()]
     while True:
-        prover = Prover(routines, products)
+        prover = Prover(routines, {each.routine: each.product for each in attempts})
         prover.prove()
-        unmet, retries = [], {}
-        for routine, product in products.items():
-            finding = reporter.clearest(product, prover.failures[routine])
-            if finding is None:
-                continue
-            # What a plain comparison says of an unrolled loop is beside the point.
-            if routine not in reports or (product.is_unrolled and routine not in unrolled):
-                reports[routine] = finding
-            if product.is_unrolled:
-                unrolled.add(routine)
-            unmet.append(reports[routine])
-            if retry := next(attempts[routine], None):
-                retries[routine] = retry
-        if not retries:
-            return list(products.values()), unmet
-        products.update(retries)
-
-
-def _bound(product: Product) -> Diagnostic:
-    place = product.routines.codes[AFTER].location(product.routine.entries[AFTER])
-    message = (
-        f"the proof of {product.routine.title} is bounded: its unrolled loops were followed from a "
-        f"few starting values, for constant counts or up to {MOST_TRIPS} iterations"
-    )
-    return Diagnostic("note", message, place)
+        failed, goes_on = [], False
+        for each in attempts:
+            failures = prover.failures[each.routine]
+            if objection := reporter.clearest(each.product, failures):
+                goes_on |= each.retry(objection, failures)
+                failed.append(each)
+        if not goes_on:
+            return [n.product for n in attempts], [n.objection for n in failed if n.objection]
 
 
 def _rank(finding: Objection) -> tuple[bool, int]:

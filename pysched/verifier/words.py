@@ -316,8 +316,8 @@ class Version:
             word.link = word.operands[effect.link]
         if effect.condition:
             fixed = None if word.uses else effect.condition(_Registers(self.effects), word.operands)
-            is_known = fixed is not None and fixed.op == "number"
-            word.is_conditional = not (fixed and is_known and fixed.detail != effect.is_negative)
+            outcome = fixed and self.terms.folded(fixed)
+            word.is_conditional = outcome is None or outcome == effect.is_negative
         if effect.target is None:
             # A macro that computes an address and jumps there goes to the symbol that it names.
             is_computed = not any(each.effect and each.effect.loads for each in words[:index])

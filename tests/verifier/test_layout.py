@@ -38,6 +38,8 @@ USES = {
         "",
         True,
     ),
+    "offset handed to another file": ("la a0,g | addi a0,a0,4 | call keep | jr s1", "", True),
+    "pointer handed to another file": ("la a0,g | addi a1,a1,4 | call keep | jr s1", "", False),
     "offset to a loaded pointer": ("lw t0,0(a0) | add t0,t0,a1 | jr t0", "| .data | .word g", True),
     "offset to the return address": ("jal h | ret | h: addi ra,ra,4 | ret", "", True),
     "table of offsets": ("la t0,.Lt | lw t1,0(t0) | add t1,t1,t0 | jr t1", TABLE, False),
@@ -55,6 +57,12 @@ def test_code_keeps_its_layout_if_that_is_used(case, abi):
     assert verdict.status == ("not proved" if is_frozen else "proved")
 
 
+def test_a_label_may_gain_an_alignment_but_not_lose_one():
+    loose, tight = (f".p2align 4 | {gap} | .globl g | g: ret" for gap in ("mv a0,a0", ""))
+    assert riscv(loose, tight)
+    assert not riscv(tight, loose)
+
+
 def test_a_table_of_vectors_keeps_its_entries():
     assert not riscv("j g | j h | j k", "j g | j k | j h")
 
@@ -70,6 +78,16 @@ COUNT = "1: addiu $t0,$t0,-1 | bnez $t0,1b | {} | {} | " + RETURN
 IN_FRAME = "addiu $sp,$sp,-8 | 1: lw $t0,0($sp) | {} | bnez $t0,1b | {} | jr $ra | addiu $sp,$sp,8"
 STEP, STORE = "nop | addiu $t0,$t0,-1", "sw $t0,0($sp)"
 TIMES = {
+    "padding after a global label": (
+        "lw $v0,0($a0) | .globl g | g: nop | sw $v0,0($a1) | " + RETURN,
+        "lw $v0,0($a0) | nop | .globl g | g: sw $v0,0($a1) | " + RETURN,
+        True,
+    ),
+    "no padding after a global label": (
+        "lw $v0,0($a0) | .globl g | g: nop | sw $v1,0($a1) | " + RETURN,
+        "lw $v0,0($a0) | nop | .globl g | g: sw $v1,0($a1) | " + RETURN,
+        False,
+    ),
     "slot, filled": ("li $v0,1 | " + RETURN, "jr $ra | li $v0,1", True),
     "padding, replaced": (
         "lw $v0,0($a0) | nop | addu $v0,$v0,$v0 | li $v1,1 | " + RETURN,

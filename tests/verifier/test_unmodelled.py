@@ -85,13 +85,13 @@ RISCV = {
         "li a1,2 | li a0,1",
     ),
     "thread symbol": ("add a0,a0,tp,%tprel_add({}) | ret", "x", "y"),
-    "half of an address, copied": (
-        "{}",
-        "lui a0,%hi(x) | beqz a1,1f | li a1,1 | 1: lw a0,%lo(x)(a0) | ret",
-        "lui a0,%hi(x) | beqz a1,1f | li a1,1 | lw a0,%lo(x)(a0) | ret| 1: lw a0,%lo(x)(a0) | ret",
-    ),
 }
 MIPS = {
+    "half of an address, copied": (
+        "lui $4,%hi(x) | beqz $5,1f | li $5,1 | {} 1: addiu $4,$4,%lo(x) | jr $ra",
+        "",
+        "addiu $4,$4,%lo(x) | jr $ra |",
+    ),
     "symbol that depends on its place": (
         ".set noreorder | f: {} | addiu $28,$28,%lo(_gp_disp) | jr $ra | addu $28,$28,$25",
         "lui $28,%hi(_gp_disp) | li $2,1",

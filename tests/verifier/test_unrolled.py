@@ -1,48 +1,121 @@
-"""Loops whose tests have been dropped or replaced."""
+"""Loops whose tests have been dropped, moved or replaced."""
 
 import pytest
-from support.verifying import riscv
+from support.verifying import function, riscv
+
+import pysched
 
 STEP = "lw t0,{}(a1) | add a0,a0,t0"
 LOOP = f"1: {STEP.format(0)} | addi a1,a1,4 | bne a1,a2,1b"
 TWICE = f"{STEP.format(0)} | {STEP.format(4)} | addi a1,a1,8"
-WITH_REMAINDER = (
-    "sub t1,a2,a1 | andi t2,t1,7 | sub t3,a2,t2 | beq t1,t2,1f"
-    f" | 2: {TWICE} | bne a1,t3,2b | beq t3,a2,3f | {LOOP} | 3: ret"
+THRICE = f"{STEP.format(0)} | {STEP.format(4)} | {STEP.format(8)} | addi a1,a1,12"
+ROUNDS = (
+    f"sub t1,a2,a1 | andi t2,t1,7 | sub t3,a2,t2 | beq t1,t2,1f | 2: {TWICE} | bne a1,t3,2b"
+    " | beq t3,a2,3f"
 )
+BELOW = LOOP.replace("bne", "bltu")
+NARROW = "lw t0,0(a3) | addiw a1,a1,1"
+CULL = "beqz t0,4f | sw t0,0(a3) | 4:"
+
+# Each has an original, a right version of it, and changes that make that wrong.
+CASES = {
+    "a remainder loop": (
+        f"{LOOP} | ret",
+        f"{ROUNDS} | {LOOP} | 3: ret",
+        [
+            ("andi t2,t1,7", "andi t2,t1,3"),
+            ("beq t1,t2,1f", "nop"),
+            ("beq t3,a2,3f", "nop"),
+            ("beq t3,a2,3f", "j 3f"),
+            ("lw t0,4(a1)", "lw t0,8(a1)"),
+            ("bne a1,t3,2b", "blt a1,t3,2b"),  # only where the pointer crosses the sign bit
+            ("andi t2,t1,7", "andi t2,t1,256 | bnez t2,3f | andi t2,t1,7"),  # from 64 trips
+        ],
+    ),
+    "a count from zero": (
+        f"li a1,0 | {LOOP} | ret",
+        f"li a1,0 | {ROUNDS} | {LOOP} | 3: ret",
+        [("sub t1,a2,a1", "addi t1,a2,-4")],
+    ),
+    "a test of order": (
+        f"{BELOW} | ret",
+        f"bgeu a1,a2,1f | {ROUNDS} | {BELOW} | 3: ret",
+        [("bgeu a1,a2,1f", "nop"), ("bgeu a1,a2,1f", "bge a1,a2,1f")],
+    ),
+    "a narrow counter": (
+        f"1: {NARROW} | bne a1,a2,1b | ret",
+        "subw t1,a2,a1 | andi t2,t1,1 | subw t3,a2,t2 | beq t1,t2,1f"
+        " | 2: lw t0,0(a3) | lw t0,0(a3) | addiw a1,a1,2 | bne a1,t3,2b | beq t3,a2,3f"
+        f" | 1: {NARROW} | bne a1,a2,1b | 3: ret",
+        [("subw t3", "sub t3"), ("addiw a1,a1,2", "addi a1,a1,2"), ("beq t3,a2,3f", "beqz t2,3f")],
+    ),
+    "a constant distance": (
+        f"addi a2,a1,1200 | beqz a3,4f | {LOOP} | 4: ret",
+        f"addi a2,a1,1200 | beqz a3,4f | 1: {THRICE} | bne a1,a2,1b | 4: ret",
+        [("a1,1200", "a1,1212"), ("bne", "bltu")],
+    ),
+    "a million trips": (
+        f"li a1,0 | li a2,4000000 | {BELOW} | ret",
+        f"li a1,0 | li a2,4000000 | 1: {TWICE} | bltu a1,a2,1b | ret",
+        [(TWICE, THRICE)],
+    ),
+    "no loop left": (
+        f"addi a2,a1,12 | {LOOP} | ret",
+        f"{THRICE} | ret",
+        [(THRICE, TWICE), ("ret", f"{STEP.format(0)} | ret")],
+    ),
+    "every test kept": (
+        "1: lw t0,0(a1) | addi a1,a1,4 | bnez t0,1b | ret",
+        "1: lw t0,0(a1) | addi a1,a1,4 | beqz t0,2f | lw t0,0(a1) | addi a1,a1,4 | bnez t0,1b"
+        " | 2: ret",
+        [("beqz t0,2f", "nop")],
+    ),
+    "an early test": (
+        f"1: lw t0,0(a1) | {CULL} addi a1,a1,4 | bne a1,a2,1b | ret",
+        f"j 2f | 1: {CULL} 2: lw t0,0(a1) | addi a1,a1,4 | bne a1,a2,1b | {CULL} ret",
+        [("bne a1,a2", "bne a1,a4"), ("bne", "bltu"), (f"{CULL} ret", "ret")],
+    ),
+    "a loop that never runs": (
+        f"li a2,0 | beqz a2,2f | {LOOP} | 2: ret",
+        f"li a2,0 | beqz a2,2f | {TWICE} | 2: ret",
+        [("beqz", "bnez")],
+    ),
+}
 
 
-def test_a_count_that_is_known_outright_needs_no_bound():
-    before = "li a1,0 | li t1,3 | 1: sw a1,0(a0) | addi a1,a1,1 | bne a1,t1,1b | ret"
-    copies = "li a1,0 | " + "sw a1,0(a0) | addi a1,a1,1 | " * 3
-    verdict = riscv(before, copies + "ret", abi=True)
-    assert (verdict.status, verdict.bounded) == ("proved", False)
-    assert not riscv(before, copies + "sw a1,0(a0) | ret", abi=True)
+def verify(before, after, case):
+    target = "rocket-rv64" if "narrow" in case else "rocket-rv32"
+    return pysched.verify(function(before), function(after), target=target, abi=True)
 
 
-@pytest.mark.parametrize(("size", "is_right"), [(400, True), (404, False)])
-def test_a_constant_count_must_be_a_multiple_of_the_factor(size, is_right):
-    start = f"addi a2,a1,{size} | beqz a3,4f"
-    before, after = f"{start} | {LOOP} | 4: ret", f"{start} | 1: {TWICE} | bne a1,a2,1b | 4: ret"
-    assert bool(riscv(before, after, abi=True)) == is_right
+@pytest.mark.parametrize("case", CASES)
+def test_it_is_proved_for_every_count_and_its_faults_are_found(case):
+    before, after, faults = CASES[case]
+    verdict = verify(before, after, case)
+    assert verdict, verdict.diagnostics[0]
+    assert not verdict.bounded
+    for right, wrong in faults:
+        assert right in after
+        assert not verify(before, after.replace(right, wrong), case), wrong
 
 
-def test_a_count_that_varies_gives_a_bounded_proof_that_says_so():
-    verdict = riscv(LOOP + " | ret", WITH_REMAINDER, abi=True)
-    assert (verdict.status, verdict.bounded) == ("proved", True)
-    assert "up to 20 iterations" in verdict.diagnostics[0].message
+@pytest.mark.parametrize("size", [404, 402, 0x7FFFFFFC])
+def test_a_constant_count_must_be_a_multiple_of_the_factor(size):
+    start = f"li a2,{size} | add a2,a2,a1"
+    is_right = size % 4 != 0  # it never ends
+    after = f"{start} | 1: {TWICE} | bne a1,a2,1b | ret"
+    assert bool(riscv(f"{start} | {LOOP} | ret", after, abi=True)) == is_right
 
 
-@pytest.mark.parametrize(
-    ("right", "wrong"),
-    [
-        ("andi t2,t1,7", "andi t2,t1,3"),
-        ("beq t1,t2,1f", "nop"),
-        ("beq t3,a2,3f", "nop"),
-        ("beq t3,a2,3f", "j 3f"),
-        ("lw t0,4(a1)", "lw t0,8(a1)"),
-        ("bne a1,t3,2b", "blt a1,t3,2b"),  # only where the pointer crosses the sign bit
-    ],
-)
-def test_faults_in_an_unrolled_loop_are_found(right, wrong):
-    assert not riscv(LOOP + " | ret", WITH_REMAINDER.replace(right, wrong), abi=True)
+def test_a_new_loop_may_never_end():
+    assert not riscv("sw a0,0(a1) | ret", "1: bnez a2,1b | sw a0,0(a1) | ret", abi=True)
+
+
+def test_equal_code_that_is_beyond_the_proof_is_not_said_to_differ():
+    rounds = ROUNDS.replace("andi t2,t1,7", "slli t2,t1,29 | srli t2,t2,29")
+    assert riscv(f"{LOOP} | ret", f"{rounds} | {LOOP} | 3: ret", abi=True).status == "not proved"
+
+
+def test_an_unrolled_loop_differs_if_some_input_shows_it():
+    after = f"{ROUNDS} | {LOOP} | 3: ret".replace("lw t0,4(a1)", "lw t0,8(a1)")
+    assert riscv(f"{LOOP} | ret", after, abi=True).status == "differs"

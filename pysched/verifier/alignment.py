@@ -1,0 +1,220 @@
+"""Keeping the versions in step where AFTER does not make the same decisions as BEFORE.
+
+AFTER runs to its next branch. BEFORE runs through the branches that the invariant settles, up to
+the twin of that one. If there is no twin, BEFORE waits while AFTER goes each way, and what that
+shows is added to the invariant. Samples choose where BEFORE stops, and guess which of its registers
+are AFTER's. No choice can make a proof wrong, and each guess becomes a goal.
+"""
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from pysched.verifier.algebra import LARGEST_STEP
+from pysched.verifier.arithmetic import signed
+from pysched.verifier.context import Setting
+from pysched.verifier.cutpoints import CutPoint, Guess, Pair
+from pysched.verifier.deduction import LOW_WORD, Deduction, Equal, Invariant, Unknowns
+from pysched.verifier.routines import AFTER, BEFORE, SIDES
+from pysched.verifier.samples import Sample, Samples, compare_alike
+from pysched.verifier.terms import Symbolic
+from pysched.verifier.trace import Position, Trace
+from pysched.verifier.words import Word
+
+MOST_SKIPS = 600  # branches that BEFORE may run through in one trace
+MOST_WAITS = 6  # branches in a row that AFTER may take while BEFORE stands still
+LARGEST_LEAD = 200  # in accesses, beyond which no twin is looked for
+SEEDS = 0, 1, 2
+
+
+class Edge(NamedTuple):
+    starts: Pair
+    invariant: Invariant
+    waits: int = 0  # it is part of the key, so that no cycle leaves BEFORE behind
+    way: Hashable = None  # by which AFTER has left BEFORE waiting
+
+
+class _Stop(NamedTuple):
+    """A branch at which BEFORE could end its trace."""
+
+    words: int  # that run before it
+    is_twin: bool
+    shares_operand: bool
+    lead: int
+
+
+class Aligner:
+    def __init__(self, context: Setting, refuted: set[Guess]) -> None:
+        self.context = context
+        self.unknowns = Unknowns(context)
+        self.refuted = refuted
+        self.ranks = self._ranks()
+        self.samples: dict[CutPoint, list[Sample]] = {}
+        self.leads: dict[CutPoint, int] = {}  # BEFORE's, in accesses
+
+    def admit(self, point: CutPoint, parent: CutPoint) -> None:
+        """Fix a path to a new point, which stays as it is if the parent's traces change."""
+        earlier = self.samples.get(parent) or [Sample(parent, None, seed) for seed in SEEDS]
+        self.samples[point] = [Sample(point, each) for each in earlier]
+        before, after = parent.traces
+        self.leads[point] = self.leads.get(parent, 0) + before.progress - after.progress
+
+    def run(self, point: CutPoint) -> Deduction:
+        """Run both traces of a point."""
+        after = point.traces[AFTER]
+        after.run(point.starts[AFTER])
+        deduction = Deduction(self.unknowns, point.invariant)
+        walk = _Walk(self, point, deduction.fork())
+        point.traces[BEFORE].run(point.starts[BEFORE], walk)
+        stop = walk.best_stop() if after.ending == "branch" else None
+        if stop and not (stop.is_twin and stop is walk.stops[-1] and walk.has_stopped):
+            point.traces = Trace(self.context, BEFORE, point.facts[BEFORE]), after
+            walk = _Walk(self, point, deduction, stop)
+            point.traces[BEFORE].run(point.starts[BEFORE], walk)
+        point.skipped, point.guesses = walk.skipped, {}
+        point.is_settled = False
+        return walk.deduction
+
+    def edges(self, point: CutPoint, deduction: Deduction) -> Iterator[Edge]:
+        """Yield the ways on from a branch of AFTER that the invariant leaves open."""
+        before, after = point.traces
+        is_alone = before.ending == "pause"
+        deciders = [after] if is_alone else point.traces
+        outcomes = [deduction.outcome(each.side, each.subject) for each in deciders]
+        point.is_settled = is_alone or (outcomes[0] is not None and outcomes[0] == outcomes[1])
+        if is_alone:
+            self._guess(point, deduction)
+        waits = point.waits + 1 if is_alone and not before.steps else 0
+        point.is_mismatched = waits > MOST_WAITS
+        for way, holds in enumerate((True, False)):
+            if (not holds) in outcomes:
+                continue
+            case = deduction.fork()
+            for trace in deciders:
+                case.assume(trace.side, trace.subject, holds, is_alone)
+            starts = before.successors[0 if is_alone else way], after.successors[way]
+            invariant = case.invariant_after(point.traces)
+            yield Edge(starts, invariant, waits, (after.word, way) if is_alone else None)
+
+    def refutes(self, points: list[CutPoint]) -> bool:
+        """Give up the guesses that are wrong on some longer path, and say if there were any."""
+        samples, count = [Samples(seed) for seed in range(len(SEEDS), 9)], len(self.refuted)
+        for point in points:
+            for guess, (ours, theirs) in point.guesses.items():
+                paths = (each.wander(point, length) for length, each in enumerate(samples))
+                if any(n.value(BEFORE, ours) != n.value(AFTER, theirs) for n in paths):
+                    self.refuted.add(guess)
+        return len(self.refuted) > count
+
+    def _guess(self, point: CutPoint, deduction: Deduction) -> None:
+        """Tie what AFTER's branch is about to BEFORE's registers, so that it can settle theirs."""
+        terms, word = self.context.terms, point.traces[AFTER].word
+        for unit in deduction.feeding(point.traces[AFTER]):
+            for twin in self.unknowns.units[BEFORE]:
+                if (word, twin, unit) in self.refuted:
+                    continue
+                equal = self._seeming_equal(point, twin, unit)
+                if equal is None or not any(gap.parts for _, gap in deduction.gaps(equal)):
+                    continue
+                for known, gap in deduction.gaps(equal):
+                    known.equate(gap)
+                width = terms.number(terms.bits if equal.is_whole else LOW_WORD)
+                ours, theirs = (terms.binary("sext", each, width) for each in equal.terms)
+                point.guesses[word, twin, unit] = ours, theirs
+
+    def _seeming_equal(self, point: CutPoint, twin: int, unit: int) -> Equal | None:
+        ours, theirs = point.traces[BEFORE].read(twin), point.traces[AFTER].read(unit)
+        values = [(n.value(BEFORE, ours), n.value(AFTER, theirs)) for n in self.samples[point]]
+        if twin != unit and len(set(values)) == 1 and values[0][0] != values[0][1]:
+            return None  # any two constants are a constant apart
+        for bits in self.unknowns.widths:
+            distance, *others = {signed(one - other, bits) for one, other in values}
+            if not others and abs(distance) < LARGEST_STEP:
+                terms = self.context.terms
+                # A narrow counter is at a constant distance only until it wraps.
+                is_narrow = distance and "sext" in (ours.op, theirs.op)
+                is_whole = bits == terms.bits and not (is_narrow and bits > LOW_WORD)
+                return Equal((ours, terms.plus(theirs, distance)), is_whole)
+        return None
+
+    def _ranks(self) -> dict[Position, int]:
+        """Order AFTER's words so that every way leads onwards, unless it closes a loop."""
+        routine, code = self.context.routine, self.context.routines.codes[AFTER]
+
+        def following(word: Word) -> Iterator[Word]:
+            goes_on = not word.is_jump or word.is_conditional or word.link is not None
+            found = [code.slots_of(word)[1]] * goes_on + [word.destination] * (word.link is None)
+            found += map(code.word_at.get, routine.labels if word.is_indirect else ())
+            inside = [each for each in found if each and each in routine.reached[AFTER]]
+            return iter(sorted(inside, key=lambda each: -each.number))
+
+        entry = routine.entries[AFTER]
+        stack, seen = [(entry, following(entry))], {entry}
+        ranks: dict[Position, int] = {}
+        while stack:
+            word = next(stack[-1][1], None)
+            if word is None:
+                ranks[stack.pop()[0]] = -len(ranks) - 1
+            elif word not in seen:
+                seen.add(word)
+                stack.append((word, following(word)))
+        return ranks
+
+
+class _Walk:
+    """Guides BEFORE to a given stop, or else as far as a stop is worth looking for."""
+
+    def __init__(
+        self, aligner: Aligner, point: CutPoint, deduction: Deduction, goal: _Stop | None = None
+    ) -> None:
+        self.after = point.traces[AFTER]
+        self.samples = aligner.samples[point]
+        self.lead = aligner.leads[point] - self.after.progress
+        self.deduction = deduction
+        self.goal = goal
+        self.stops: list[_Stop] = []
+        self.skipped: list[Word] = []
+        self.has_stopped = False
+        self.is_open = False  # it has stopped because the invariant does not settle a branch
+
+    def pauses_before(self, trace: Trace, word: Word) -> bool:
+        return self.goal is not None and not self.goal.is_twin and trace.steps == self.goal.words
+
+    def way(self, trace: Trace) -> int | None:
+        if self.goal:
+            self.has_stopped = trace.steps > self.goal.words
+        elif self.after.ending == "branch":
+            stop = self._stop(trace)
+            self.stops.append(stop)
+            self.has_stopped = stop.lead >= (0 if stop.is_twin else LARGEST_LEAD)
+        self.has_stopped |= len(self.skipped) > MOST_SKIPS
+        holds = None if self.has_stopped else self.deduction.outcome(BEFORE, trace.subject)
+        if holds is None:
+            self.has_stopped, self.is_open = True, not self.has_stopped
+            return None
+        self.skipped.append(trace.word)
+        return 0 if holds else 1
+
+    def best_stop(self) -> _Stop:
+        stops = [each for each in self.stops if each.is_twin]
+        if not stops and self.is_open and self.deduction.outcome(AFTER, self.after.subject) is None:
+            stops = self.stops[-1:]
+        if not stops:
+            stops = [each for each in self.stops if each.shares_operand]
+            stops = stops if len(stops) == 1 else self.stops
+        return min(stops, key=lambda each: abs(each.lead), default=_Stop(0, False, False, 0))
+
+    def _stop(self, before: Trace) -> _Stop:
+        after, sample = self.after, self.samples[0]
+        is_twin = all(compare_alike((n, before.subject), (n, after.subject)) for n in self.samples)
+        operands: list[set[int]] = [
+            {sample.value(side, each) for each in _operands((before, after)[side].subject)}
+            for side in (() if is_twin else SIDES)
+        ]
+        shares = is_twin or not operands[BEFORE].isdisjoint(operands[AFTER])
+        return _Stop(before.steps - 1, is_twin, shares, self.lead + before.progress)
+
+
+def _operands(condition: Symbolic) -> list[Symbolic]:
+    """Return what is compared, also where a branch only tests the result of that."""
+    inner = condition.args[0] if condition.args else condition
+    return list((inner if inner.op in ("lt", "ltu") else condition).args)

@@ -1,0 +1,263 @@
+"""What holds of the registers of both versions at a cut point, and so which way a branch goes.
+
+On a wide machine the low words of the registers have relations of their own, since counters that
+are kept sign-extended add up only there.
+"""
+
+from collections.abc import Iterable
+from itertools import count
+from typing import NamedTuple
+
+from pysched.verifier.context import Setting
+from pysched.verifier.linear import Linear, unknowns_in, variable
+from pysched.verifier.progressions import progression
+from pysched.verifier.relations import Relations
+from pysched.verifier.routines import SIDES
+from pysched.verifier.terms import Symbolic, subterms
+from pysched.verifier.trace import Trace
+
+LOW_WORD = 32
+WHOLE, LOW = 0, -1  # indices into the widths, which are the same on a narrow machine
+ORDERINGS = frozenset({"lt", "ltu"})
+
+# Unknowns are numbered: first the terms that never change, then registers, then all else.
+_REGISTERS, _PASSING = 1 << 30, 1 << 31
+_VAGUE = frozenset({"junk", "pc"})  # one such term stands for many values
+
+Invariant = tuple[Relations, ...]  # for each width
+Sums = tuple[Linear, ...]  # one value, in each width
+
+
+class Equal(NamedTuple):
+    """Two terms, BEFORE's and AFTER's, that are taken to be the same in some widths."""
+
+    terms: tuple[Symbolic, Symbolic]
+    is_whole: bool
+
+
+class Unknowns:
+    """The values that are followed in one routine."""
+
+    def __init__(self, context: Setting) -> None:
+        self.context = context
+        self.fixed: dict[tuple[int | None, Symbolic], int] = {}
+        self.units = [self._tested(side) for side in SIDES]
+        bits = context.terms.bits
+        self.widths = (bits, LOW_WORD) if bits > LOW_WORD else (bits,)
+
+    def nothing_known(self) -> Invariant:
+        return tuple(map(Relations, self.widths))
+
+    def _tested(self, side: int) -> list[int]:
+        """Return the registers that may feed a branch through arithmetic."""
+        code, reached = self.context.routines.codes[side], self.context.routine.reached[side]
+        words = [each for word in reached for each in (word, *code.slots_of(word)[0])]
+        units = {unit for word in words if word.is_conditional for unit in word.uses}
+        steps = [word for word in words if word.effect and not word.effect.loads]
+        size = 0
+        while size < len(units):
+            size = len(units)
+            units.update(n for w in steps if not units.isdisjoint(w.defs) for n in w.uses)
+        return sorted(units - self.context.zeros)
+
+
+class Deduction:
+    """Reads the terms of one cut point's traces in the light of its invariant."""
+
+    def __init__(self, unknowns: Unknowns, invariant: Invariant) -> None:
+        self.unknowns = unknowns
+        self.terms = unknowns.context.terms
+        self.known = tuple(each.copy() for each in invariant)
+        self._sums: tuple[dict[Symbolic, Sums | None], ...] = {}, {}  # None if it is vague
+        self._numbers = count(_PASSING)
+
+    def fork(self) -> "Deduction":
+        other = Deduction(self.unknowns, self.known)
+        other._sums, other._numbers = tuple(map(dict, self._sums)), self._numbers
+        return other
+
+    def sums(self, side: int, term: Symbolic) -> Sums:
+        found, pending = self._sums[side], [term]
+        while pending:
+            top = pending[-1]
+            if top in found:
+                pending.pop()
+            elif address := self._address(top):
+                found[top] = address
+            elif top.op != "offset" and top.op not in self.terms.operators:
+                is_vague = any(each.op in _VAGUE for each in subterms(top))
+                found[top] = None if is_vague else self._atom(side, top)
+            elif missing := [arg for arg in top.args if arg not in found]:
+                pending += missing
+            else:
+                inputs = [self._reduced(each) for arg in top.args if (each := found[arg])]
+                is_vague = len(inputs) < len(top.args)
+                found[top] = None if is_vague else self._computed(side, top, inputs)
+        return self._reduced(found[term] or self._variable(next(self._numbers)))
+
+    def outcome(self, side: int, condition: Symbolic) -> bool | None:
+        """Return whether a condition holds, if that is known."""
+        is_zero = self._is_same(self.sums(side, condition), self._constant(0))
+        return None if is_zero is None else not is_zero
+
+    def assume(self, side: int, condition: Symbolic, holds: bool, is_wanted: bool) -> None:
+        """Take in the outcome of a branch. If it `is_wanted`, it is to settle a later one."""
+        whole = self.known[WHOLE]
+        if condition.op != "eq" and condition.op not in ORDERINGS:
+            return
+        left, right = (self.sums(side, each) for each in condition.args)
+        if condition.op in ORDERINGS:
+            whole.order(condition.op, left[WHOLE], right[WHOLE], holds, is_wanted)
+            return
+        tests = (key for key, result in whole.results.items() if result == left[WHOLE])
+        if left[WHOLE].parts and right[WHOLE].is_zero and (test := next(tests, None)):
+            whole.order(*test, not holds, is_wanted)
+            return
+        are_extended = self._is_extended(left) and self._is_extended(right)
+        for known, ours, theirs in zip(self.known, left, right, strict=True):
+            if holds:
+                known.equate(ours.minus(theirs))
+            elif known is whole or are_extended:
+                known.exclude_zero(ours.minus(theirs), is_wanted)
+
+    def gaps(self, equal: Equal) -> list[tuple[Relations, Linear]]:
+        """Return what would be zero, in each width of which it speaks."""
+        ours, theirs = (self.sums(side, equal.terms[side]) for side in SIDES)
+        gaps = zip(self.known, map(Linear.minus, ours, theirs), strict=True)
+        return list(gaps)[0 if equal.is_whole else LOW :]
+
+    def feeding(self, trace: Trace) -> list[int]:
+        """Return the registers that have to do with the values that its last branch compares."""
+        whole = self.known[WHOLE]
+        compared = [self.sums(trace.side, each) for each in trace.compared]
+        wanted = unknowns_in(each for sums in compared for each in sums)
+        for (_, left, right), result in whole.results.items():
+            wanted |= left.unknowns | right.unknowns if result.unknowns & wanted else set()
+        return [
+            unit
+            for unit in self.unknowns.units[trace.side]
+            if wanted & unknowns_in(self.sums(trace.side, trace.read(unit)))
+        ]
+
+    def invariant_after(self, traces: Iterable[Trace]) -> Invariant:
+        assigned = {
+            _register(trace.side, unit): self.sums(trace.side, trace.read(unit))
+            for trace in traces
+            for unit in self.unknowns.units[trace.side]
+        }
+        results = []
+        for index, known in enumerate(self.known):
+            values = {key: sums[index] for key, sums in assigned.items()}
+            named = sorted(known.unknowns() | unknowns_in(values.values()))
+            fixed = {key: variable(known.bits, key) for key in named if key < _REGISTERS}
+            results.append(known.restated(fixed | values))
+        return tuple(results)
+
+    def _reduced(self, sums: Sums) -> Sums:
+        return tuple(map(Relations.reduced, self.known, sums))
+
+    def _variable(self, unknown: int) -> Sums:
+        return tuple(variable(known.bits, unknown) for known in self.known)
+
+    def _constant(self, number: int) -> Sums:
+        return tuple(Linear(known.bits).shifted(number) for known in self.known)
+
+    def _atom(self, side: int | None, term: Symbolic) -> Sums:
+        if term.op == "number":
+            return self._constant(term.detail)
+        if term.op == "register" and side is not None:
+            return self._variable(_register(side, term.detail))
+        if term.flags:
+            return self._variable(next(self._numbers))
+        fixed = self.unknowns.fixed
+        return self._variable(fixed.setdefault((side, term), len(fixed)))
+
+    def _address(self, term: Symbolic) -> Sums | None:
+        if term.op == "add" and not term.flags:
+            extent = self.unknowns.context.memory.extent(term, 1)
+            if extent.base is None and extent.symbol:
+                return tuple(n.shifted(extent.start) for n in self._atom(None, extent.symbol))
+        return None
+
+    def _computed(self, side: int, term: Symbolic, inputs: list[Sums]) -> Sums:
+        op, left, right = term.op, inputs[0], inputs[-1]
+        if op == "offset":
+            return tuple(each.shifted(term.detail) for each in left)
+        if op in ("add", "sub"):
+            return tuple(map(Linear.plus if op == "add" else Linear.minus, left, right))
+        number = None if right[WHOLE].parts else right[WHOLE].constant
+        if number is not None and not left[WHOLE].parts:
+            return self._constant(self.terms.operators[op](left[WHOLE].constant, number))
+        if number is not None and op in ("sll", "mul"):
+            return tuple(each.times(self.terms.operators[op](1, number)) for each in left)
+        result = self._atom(side, term)
+        if op == "eq" or op in ORDERINGS:
+            return self._compared(op, left, right, result)
+        if op == "sext" and number == LOW_WORD:
+            return self._extended(left, result)
+        if op == "and" and number is not None and 0 < number < 1 << LOW_WORD - 1:
+            return result if number & number + 1 else self._masked(left, number + 1, result)
+        return result
+
+    def _compared(self, op: str, left: Sums, right: Sums, result: Sums) -> Sums:
+        whole = self.known[WHOLE]
+        for known, ours, theirs in zip(self.known, left, right, strict=True):
+            known.note_test(ours.minus(theirs))
+        if op == "eq":
+            is_same = self._is_same(left, right)
+            return result if is_same is None else self._constant(is_same)
+        value = whole.result(op, left[WHOLE], right[WHOLE])
+        if value is None:
+            whole.record(op, left[WHOLE], right[WHOLE], result[WHOLE])
+            return result
+        return (value, *result[1:]) if value.parts else self._constant(value.constant)
+
+    def _is_same(self, left: Sums, right: Sums) -> bool | None:
+        is_same = self.known[WHOLE].is_zero(left[WHOLE].minus(right[WHOLE]))
+        if is_same is not None or len(self.known) == 1:
+            return is_same
+        is_same = self.known[LOW].is_zero(left[LOW].minus(right[LOW]))
+        is_open = is_same and not (self._is_extended(left) and self._is_extended(right))
+        return None if is_open else is_same
+
+    def _is_extended(self, value: Sums) -> bool:
+        whole = self.known[WHOLE]
+        words = progression(whole.modulus, -1 << LOW_WORD - 1, (1 << LOW_WORD) - 1, 1)
+        return whole.lies_in(value[WHOLE], words)
+
+    def _extended(self, value: Sums, result: Sums) -> Sums:
+        whole = self.known[WHOLE]
+        if not value[LOW].parts:
+            return self._constant(value[LOW].constant)
+        if self._is_extended(value):
+            return value
+        words = progression(whole.modulus, -1 << LOW_WORD - 1, (1 << LOW_WORD) - 1, 1)
+        whole.restrict(result[WHOLE], words)
+        return result[WHOLE], value[LOW]
+
+    def _masked(self, value: Sums, size: int, result: Sums) -> Sums:
+        """Split a value into a multiple of `size`, which is a power of two, and the rest."""
+        for known, total in zip(self.known, value, strict=True):
+            if not (bound := known.range(total)).step % size:
+                return self._constant(bound.first % size)
+        for known, total, rest in zip(self.known, value, result, strict=True):
+            known.restrict(rest, progression(known.modulus, 0, size - 1, 1))
+            known.restrict(total.minus(rest), progression(known.modulus, 0, known.modulus, size))
+        return result
+
+
+def joined(earlier: Invariant, later: Invariant, widens: bool) -> Invariant:
+    """Return what holds in both cases: `earlier` itself, if all of that does."""
+    results = []
+    for ours, theirs in zip(earlier, later, strict=True):
+        if ours.follows_from(theirs):
+            results.append(ours)
+        elif not widens and theirs.follows_from(ours):
+            results.append(theirs)
+        else:
+            results.append(ours.join(theirs, widens))
+    return earlier if tuple(results) == earlier else tuple(results)
+
+
+def _register(side: int, unit: int) -> int:
+    return _REGISTERS + 2 * unit + side
