@@ -22,8 +22,6 @@ from pysched.program.instructions cimport copied_register, has_nonzero_immediate
 from pysched.program.program cimport Expr, Instruction, Statement
 from pysched.tables cimport target as t
 
-from pysched.flow.multiple_moves import JUMP, REGISTER
-
 
 cdef enum:
     # A lead's fact is a set of these, or else the place in the data that the value points to.
@@ -206,10 +204,10 @@ cdef class AddressTracer(Tracer):
         if place not in moves.sources and not (lead.is_slot and lead.offset < moves.adjustment):
             self.move_to(lead, place, moves.adjustment)
         for goal in [goal for goal, source in moves.sources.items() if source == place]:
-            if goal[0] != REGISTER and not is_place(lead.fact):
-                self.reach(lead.fact, REACHES_JUMP if goal[0] == JUMP else REACHES_OTHERS)
-            if goal[0] == REGISTER or not is_place(lead.fact):
-                lead.fact |= 0 if is_place(lead.fact) or goal[0] != REGISTER else UNREAD
+            if goal[0] != "register" and not is_place(lead.fact):
+                self.reach(lead.fact, REACHES_JUMP if goal[0] == "jump" else REACHES_OTHERS)
+            if goal[0] == "register" or not is_place(lead.fact):
+                lead.fact |= 0 if is_place(lead.fact) or goal[0] != "register" else UNREAD
                 self.move_to(lead, goal, moves.adjustment)
         return 0
 

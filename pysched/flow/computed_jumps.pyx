@@ -25,8 +25,6 @@ from pysched.program.instructions cimport copied_register, has_nonzero_immediate
 from pysched.program.program cimport Instruction
 from pysched.tables cimport target as t
 
-from pysched.flow.multiple_moves import JUMP
-
 
 cdef enum:  # a lead's fact: what the value must be, if the jump is not to count as computed
     DESTINATION  # no result of arithmetic
@@ -80,7 +78,7 @@ cdef class JumpTracer(Tracer):
             block = &self.graph.blocks[index]
             jump = NULL if block.jump == NONE else &self.graph.program.instructions[block.jump]
             if jump != NULL and (moves := self.moves_of(jump)) is not None:
-                slot = moves.sources[JUMP, 0]
+                slot = moves.sources["jump", 0]
                 self.move_to(lead_at(index, jump_index(block), DESTINATION), slot, 0)
             elif jump != NULL and jump.flags & t.INDIRECT:
                 if jump.reference == NONE and has_nonzero_immediate(self.graph.target, jump):

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pysched.isa import Register
+from pysched.isa import Immediate, Keyword, Register
 from pysched.isa.expression import Term, subterms
 from pysched.isa.meaning import PC, meaning_of
 from pysched.tables.compile import compile_formula
 from pysched.tables.target import Formula, Target
 
-SLOT, REGISTER, CONSTANT, JUMP = range(4)
-Place = tuple[int, int]  # its kind, with a unit or an offset from the stack pointer beforehand
-_Side = tuple[int, Formula]
+# A "register" and its unit, a "slot" and its offset from the stack pointer beforehand, a "constant"
+# and its value, or ("jump", 0).
+Place = tuple[str, int]
+_Side = tuple[str, Formula]
 
 
 class Moves(NamedTuple):
@@ -50,19 +51,26 @@ class Mover:
 
     def _side(self, term: Term) -> _Side:
         if term == PC:
-            return JUMP, self._formula(("number", 0))
+            return "jump", self._formula(("number", 0))
         if term[0] == "number":
-            return CONSTANT, self._formula(term)
+            return "constant", self._formula(term)
         if term[0] == "load" and self.stack in subterms(term):
-            return SLOT, self._formula(term[1])
+            return "slot", self._formula(term[1])
         if term[0] == "name" and (
             isinstance(self.operands.get(term[1]), Register)
             or term[1] in self.target.model.isa.registers[0].numbers
         ):
-            return REGISTER, self._formula(term)
+            return "register", compile_formula(self.target, term, self.operands)
         raise ValueError
 
     def _formula(self, term: Term) -> Formula:
+        """It may depend on the stack pointer, which counts as zero, and on nothing else unknown."""
+        for each in subterms(term):
+            is_number = isinstance(self.operands.get(each[1]), Immediate | Keyword)
+            if each[0] in ("load", "opaque") or (
+                each[0] == "name" and not is_number and each != self.stack
+            ):
+                raise ValueError
         return compile_formula(self.target, term, [*self.operands, self.stack[1]])
 
 

@@ -3,7 +3,7 @@
 from libc.stdlib cimport free
 from libc.string cimport memcmp
 
-from pysched.base.registers cimport NONE, drop_unit, is_empty, no_registers, pop_unit, unite
+from pysched.base.registers cimport NONE, drop_unit, no_registers, overlap, pop_unit, unite
 from pysched.base.storage cimport append, reserve, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in, writer_before
@@ -12,8 +12,6 @@ from pysched.program.instructions cimport copied_register, operand_units
 from pysched.tables cimport target as t
 
 import re
-
-from pysched.flow.multiple_moves import REGISTER, SLOT, mover_for
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
 
@@ -97,28 +95,32 @@ cdef class Tracer:
     cdef moves_of(self, const Instruction *instruction):
         """Return its `pysched.flow.multiple_moves.Moves`, or None."""
         cdef const t.Row *row = &self.graph.target.rows[instruction.row]
-        if row.result != NONE or is_empty(unite(row.fixed_uses, row.fixed_defs)):
+        cdef RegisterSet fixed = unite(row.fixed_uses, row.fixed_defs)
+        if row.result != NONE or row.flags & t.CALLS or not overlap(fixed, self.graph.general):
+            return None
+        if self.graph.target.abi.stack_pointer == NONE or instruction.part_count:
             return None
         if instruction.row not in self.movers:
+            from pysched.flow.multiple_moves import mover_for
             self.movers[instruction.row] = mover_for(self.graph.target, instruction.row)
         mover = self.movers[instruction.row]
-        return None if mover is None or instruction.part_count else mover.moves(instruction.operand)
+        return None if mover is None else mover.moves(instruction.operand)
 
     cdef tuple holder_of(self, const Lead *lead, int64_t adjustment):
         """Return its place, where the stack pointer has moved by `adjustment`."""
         if not lead.is_slot:
-            return REGISTER, lead.unit
+            return "register", lead.unit
         if lead.unit == self.graph.target.abi.stack_pointer:
-            return SLOT, lead.offset + adjustment
+            return "slot", lead.offset + adjustment
         return None
 
     cdef int move_to(self, Lead lead, tuple place, int64_t adjustment) except -1:
         """The reverse of `holder_of`."""
         cdef Lead moved = lead_at(lead.block, lead.index, lead.fact)
-        if place[0] == REGISTER:
+        if place[0] == "register":
             moved.unit = place[1]
             return self.add(moved)
-        if place[0] != SLOT:
+        if place[0] != "slot":
             return 0
         moved.is_slot, moved.offset, moved.moves = True, place[1], lead.moves
         return self.move_slot(moved, self.graph.target.abi.stack_pointer, -adjustment)

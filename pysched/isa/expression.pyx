@@ -38,7 +38,7 @@ cdef dict BINARY = {
     "-": (SUM, "sub"), "*": (PRODUCT, "mul"),
 }
 cdef set KEYWORDS = {"and", "or", "not", "if", "else", "None"}
-cdef dict parsed_terms = {}, split_syntaxes = {}
+cdef dict parsed_terms = {}, parsed_statements = {}, split_syntaxes = {}
 
 
 def parse_term(str text):
@@ -56,7 +56,9 @@ def parse_effect(str text):
     """Parse assignments separated by `;`, each as in `rd = a + b` or `if a < b: pc = target`."""
     cdef list assignments = []
     for statement in statements_of(text):
-        assignments += FormulaParser(statement).statement()
+        if statement not in parsed_statements:
+            parsed_statements[statement] = FormulaParser(statement).statement()
+        assignments += parsed_statements[statement]
     return tuple(assignments)
 
 

@@ -81,7 +81,7 @@ class Processor(ProcessorFacts, metaclass=_Table):
         cls.switches = f"{cls.switches},{features}".strip(",")
         if not abstract:
             with faults.caught(lambda place: place or cls.location):
-                isa = cls.model().isa
+                cls.model()
             if isinstance(isa := isa or getattr(cls, "isa", None), InstructionSet):
                 check_predicates(isa, layers_of(cls), faults)
         faults.report()

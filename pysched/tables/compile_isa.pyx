@@ -109,6 +109,11 @@ cdef class TermTable:
         return self.intern(comparison, masked, self.leaf("number", 0), NONE)
 
 
+cdef inline number_of(numbering, key):
+    """The same as `numbering[key]`, without a call into Python for a new key."""
+    return numbering.setdefault(key, len(numbering))
+
+
 cdef append(bytearray array, const void *item, size_t size):
     PyByteArray_Resize(array, len(array) + size)
     memcpy(PyByteArray_AS_STRING(array) + len(array) - size, item, size)
@@ -173,7 +178,7 @@ cdef class FormTable:
         for step in steps if is_macro else steps[:1]:
             self._add_step(step, shape)
             form.step_count += 1
-        form.mnemonic = self.mnemonics[mnemonic]
+        form.mnemonic = number_of(self.mnemonics, mnemonic)
         form.when, form.asks_symbols = self.terms.formula(when, shape.variables), asks_symbols
         form.flags = self._flags(entry, entry.traits if is_macro or is_op else ())
         form.exact = entry.exact if is_macro or is_op else 0
@@ -264,7 +269,8 @@ cdef class FormTable:
         """Return the index of the table from `words` to their values plus `first`."""
         if id(words) not in self._vocabulary_of:
             self._vocabulary_of[id(words)] = len(self.vocabularies)
-            self.vocabularies.append({self.catalog.words[w]: first + n for w, n in words.items()})
+            numbers = self.catalog.words
+            self.vocabularies.append({number_of(numbers, w): first + n for w, n in words.items()})
         return self._vocabulary_of[id(words)]
 
     cdef _modifier(self, name):
@@ -384,15 +390,18 @@ cdef dict _UNKNOWN = {
 
 def compile_rows(model, catalog, TermTable terms, forms, timing_of):
     """Return the unknown row, and then one for each Op."""
-    cdef dict row
+    cdef dict row, known = {}  # some rows differ only in their bits
     rows = [_UNKNOWN]
     hazards = {write: _hazard_bits(model, write) for write in {op.write for op in model.isa.ops}}
     for form, op in enumerate(model.isa.ops):
-        try:
-            row = _row(op, meaning_of(op.effect), catalog, terms)
-        except ValueError as error:
-            raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
-        row.update(hazards[op.write])
+        reads = op.reads
+        key = op.format, op.effect, op.write, tuple(reads) if type(reads) is list else reads
+        if key not in known:
+            try:
+                known[key] = _row(op, meaning_of(op.effect), catalog, terms) | hazards[op.write]
+            except ValueError as error:
+                raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
+        row = (<dict>known[key]).copy()
         row["form"], row["timing"] = form, timing_of[op]
         row["flags"] |= forms.flags[form]
         row["first_short"] = forms.first_short.get(form + 1, NONE)

@@ -1,6 +1,7 @@
 """Compiling a processor's costs: timings, read advances, hazards and other rules."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 from pysched.errors import ModelError, PyschedError
 from pysched.isa import Op, SchedWrite
@@ -152,11 +153,14 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
 
 
 def _advances(model: Model, catalog: Catalog) -> dict[tuple[int, int], int]:
+    writes = {
+        entry: [n for write, n in catalog.writes.items() if not entry.after or write in entry.after]
+        for entry in set(model.advances.values())
+    }
     return {
-        (catalog.reads[read], index): entry.cycles
+        key: entry.cycles
         for read, entry in model.advances.items()
-        for write, index in catalog.writes.items()
-        if not entry.after or write in entry.after
+        for key in zip(repeat(catalog.reads[read]), writes[entry])
     }
 
 

@@ -41,7 +41,7 @@ class Word:
     linkage: tuple[Any, ...] = ()  # of a jump that the linker resolves: how it is relocated
     relocation: str = ""  # the text of a `.reloc` that is applied to it
     routine: str = ""  # the routine that starts here
-    # If it only copies several values: the register or cell that each register or cell gets. The
+    # If it only copies several values: what each register or cell of the stack gets. The
     # key None is the program counter.
     copies: Mapping[Symbolic | None, Symbolic] = {}
     labels: tuple[str, ...] = ()
@@ -424,9 +424,15 @@ class _Cells(_Registers):
         if effect.destination:
             goal = effect.destination(self, operands)
             found[None] = goal.args[0] if goal.op == "and" else goal
+        target, split = self.effects.target, self.effects.terms.split
+        stack = self.read(target.catalog.units.get(target.model.isa.abi.stack_pointer, -1))
         is_plain = all(
-            value.op in ("register", "cell", "number") or self.effects.terms.split(value)[0] is goal
+            each is None
+            or each.op in ("register", "number")
+            or (each.op == "cell" and split(each.args[0])[0] is stack)
+            or (goal is stack and split(each)[0] is stack)
             for goal, value in found.items()
+            for each in (goal, value)
         )
         return {goal: value for goal, value in found.items() if value is not goal and is_plain}
 

@@ -78,7 +78,13 @@ def _instruction_set(xlen: int) -> InstructionSet:
     )
 
 
-RV32, RV64 = _instruction_set(32), _instruction_set(64)
+def __getattr__(name: str) -> InstructionSet:
+    """RV32 and RV64 are built when they are first asked for, since a run needs only one."""
+    if name not in ("RV32", "RV64"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    built: InstructionSet = globals().setdefault(name, _instruction_set(int(name[2:])))
+    return built
+
 
 LATER_EXTENSIONS = {
     "zba": "Address generation.",

@@ -1,8 +1,11 @@
 """Rocket, with the numbers of LLVM 22's RocketModel. It declares no bypasses."""
 
+from importlib import import_module
+from typing import Any
+
 from pysched.model import ProcResource, WriteRes
 from pysched.targets.riscv import writes as W
-from pysched.targets.riscv.isa import RV32, RV64, RiscV
+from pysched.targets.riscv.isa import RiscV
 
 
 # fmt: off
@@ -63,9 +66,8 @@ class Rocket(RiscV, abstract=True, issue_width=1, load_latency=3, mispredict_pen
 # fmt: on
 
 
-class RocketRV32(Rocket, isa=RV32, name="rocket-rv32"):
-    """RISC-V Rocket, RV32IMAFDC, as LLVM 22 models it."""
-
-
-class RocketRV64(Rocket, isa=RV64, name="rocket-rv64"):
-    """RISC-V Rocket, RV64IMAFDC, as LLVM 22 models it."""
+def __getattr__(name: str) -> Any:
+    """Each width has a module of its own, so that only its instruction set is built."""
+    if name not in ("RocketRV32", "RocketRV64"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}_rv{name[-2:]}"), name)

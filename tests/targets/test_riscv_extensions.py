@@ -294,6 +294,14 @@ def test_work_that_a_model_does_not_time_is_like_other_work():
     assert cycles(Counting, text) == [0, 5, 7, 8, 12]
 
 
+def test_a_variant_need_not_suit_the_work_that_falls_back_on_it():
+    class Nearby(rocket.RocketRV32, features="+zcmp"):
+        @WriteRes(W.LDW, latency=9, when="first == 64")
+        class FarLoad: ...
+
+    assert cycles(Nearby, "cm.pop {ra}, 16; mv a0, ra") == [0, 2]
+
+
 def test_a_stored_model_that_predates_the_extensions_has_them(tmp_path):
     document = json.loads(model_json(RV32))
     later = {name for name, each in vars(W).items() if getattr(each, "like", None)}
