@@ -13,7 +13,7 @@ from pysched.flow.graph cimport NEXT, Block, Function, instruction_in
 from pysched.flow.padding cimport data_size
 from pysched.flow.position_dependent cimport code_at, describes_code
 from pysched.flow.tracing cimport (
-    MOST_MOVES, Lead, Tracer, is_comparison, is_doubtful_return, lead_at, passed_on,
+    MOST_MOVES, Lead, Tracer, is_comparison, is_doubtful_return, lead_at, only_tested, passed_on,
     registers_named, stored_by,
 )
 from pysched.flow.transfers cimport Transfers, destination, next_of
@@ -262,6 +262,9 @@ cdef class AddressTracer(Tracer):
             elif lead.fact & LABEL and self.namer(user).reference != NONE:
                 self.add_cell(self.place_of(self.value_of(user)))
         elif not (user.flags & t.LOADS or is_comparison(self.graph, user)):
+            inputs = only_tested(self.graph, user)
+            if has(&inputs, lead.unit):
+                return 0
             inputs = passed_on(self.graph, lead.block, lead.index - 1)
             if not (
                 has(&inputs, lead.unit) or user.statement in self.table_sums

@@ -49,6 +49,7 @@ cdef inline Lead lead_at(int32_t block, int32_t index, int64_t fact) noexcept:
 
 cdef RegisterSet stored_by(Graph graph, const Instruction *store) noexcept
 cdef RegisterSet passed_on(Graph graph, int32_t block, int index) noexcept
+cdef RegisterSet only_tested(Graph graph, const Instruction *instruction) noexcept
 cdef bint is_comparison(Graph graph, const Instruction *instruction) noexcept
 cdef bint is_doubtful_return(Graph graph, int32_t block) noexcept
 cdef list registers_named(Graph graph, const Instruction *unknown)

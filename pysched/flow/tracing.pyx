@@ -3,7 +3,7 @@
 from libc.stdlib cimport free
 from libc.string cimport memcmp
 
-from pysched.base.registers cimport NONE, drop_unit, no_registers, overlap, pop_unit, unite
+from pysched.base.registers cimport NONE, drop_unit, no_registers, overlap, pop_unit, unite, without
 from pysched.base.storage cimport append, reserve, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in, writer_before
@@ -169,13 +169,29 @@ cdef RegisterSet passed_on(Graph graph, int32_t index, int position) noexcept:
     if copied_register(graph.target, instruction, &constant) != NONE:
         return no_registers() if constant else inputs
     if operator_of(graph, instruction) == t.SELECT:
-        return inputs
+        return without(inputs, only_tested(graph, instruction))
     for _ in range(2 if operator_of(graph, instruction) == t.AND else 0):
         unit = pop_unit(&rest)
         if is_mask(graph, block, position, unit):
             drop_unit(&inputs, unit)
             return inputs
     return no_registers()
+
+
+cdef RegisterSet only_tested(Graph graph, const Instruction *instruction) noexcept:
+    """Return the inputs that only decide which of two operands or numbers it gives."""
+    if operator_of(graph, instruction) != t.SELECT:
+        return no_registers()
+    cdef const t.Row *row = &graph.target.rows[instruction.row]
+    cdef const t.Term *choice = &graph.target.terms[row.result]
+    cdef const t.Term *arm
+    cdef int side, chosen = 0
+    for side in range(2):
+        arm = &graph.target.terms[choice.value if side else choice.right]
+        if arm.operator != t.VARIABLE and arm.operator != t.NUMBER:
+            return no_registers()
+        chosen |= 1 << arm.value if arm.operator == t.VARIABLE else 0
+    return without(instruction.uses, operand_units(graph.target, instruction, chosen & row.inputs))
 
 
 cdef bint is_mask(Graph graph, const Block *block, int position, int unit) noexcept:

@@ -243,6 +243,10 @@ class _Finder:
             pending.append((word, holder))
         elif self._is_copy(word):
             pending += _uses([word])
+        elif (choice := self.code.result(word)).op == "select" and all(
+            arm.op in ("register", "number") for arm in choice.args[1:]
+        ):
+            pending += _holding(word, choice.args[1:])
         elif masks := self._masks(word):  # it gives its other operand, or zero
             pending += [(word, unit) for unit in word.uses if unit != masks[0]]
         else:
@@ -329,7 +333,7 @@ class _Finder:
 
     def _is_copy(self, word: Word) -> bool:
         result = self.code.result(word)
-        return (result.args[0] if result.op == "sext" else result).op in ("register", "select")
+        return (result.args[0] if result.op == "sext" else result).op == "register"
 
     def _masks(self, word: Word) -> list[int]:
         """Return the operands of an `and` that were made in one step from a comparison."""

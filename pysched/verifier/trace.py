@@ -390,7 +390,7 @@ class Trace:
     def _jump(self, word: Word) -> Position:
         effect, terms = word.effect, self.terms
         assert effect and effect.destination
-        operands = word.operands
+        self.word, operands = word, word.operands  # it may load its destination
         condition = effect.condition(self, operands) if effect.condition else terms.nothing
         self.compared = frozenset(map(self.read, word.uses))
         pointer = terms.nothing if word.symbol or word.destination else None

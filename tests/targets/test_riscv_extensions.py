@@ -212,7 +212,7 @@ def test_another_pop_is_not_proved(wrong):
     assert not pysched.verify(right, right.replace("s0, s1", "s1, s0"), target=RV32)
 
 
-PUSHED = """.attribute arch, "rv32im_zcmp"
+PUSHED = """.attribute arch, "rv32im_zcmp_zicond"
 .globl f
 f:  cm.push {{ra, s0-s1}}, -32
     {}
@@ -231,6 +231,8 @@ g:  call f
     [
         ("lw t0, 16(sp); addi t0, t0, 4; sw t0, 16(sp); addi s0, s0, 4", False),
         ("addi a1, a1, 4; cm.mvsa01 s0, s1; jalr s0", False),
+        ("addi a1, a1, 4; czero.eqz a0, a0, a1; jalr a0", False),
+        ("addi a1, a1, 4; czero.eqz a0, a1, a0; jalr a0", True),
         ("lw t0, 20(sp); addi t0, t0, 4; sw t0, 20(sp)", True),
         ("addi a1, a1, 4; cm.mvsa01 s0, s1; jalr s1", True),
         ("addi s0, a1, 4; cm.push {ra, s0}, -16; li s0, 0; cm.pop {ra, s0}, 16; jalr s0", True),
