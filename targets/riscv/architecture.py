@@ -140,6 +140,8 @@ def _add_group(extensions: Extensions, group: str, versions: Extensions) -> None
             name = group.rstrip("0123456789")
             if name != group and name.endswith("p") and name[-2:-1].isdigit():
                 name = name[:-1].rstrip("0123456789")
+            if len(name) < 2 or not (name.isalnum() and name.islower()):
+                raise ValueError(f"unknown extension `{group}`")
             version, group = group[len(name) :], ""
         elif group[0] in _ORDER:
             rest = group[1:].lstrip("0123456789")
@@ -148,7 +150,8 @@ def _add_group(extensions: Extensions, group: str, versions: Extensions) -> None
             name, version, group = group[0], group[1 : len(group) - len(rest)], rest
         else:
             raise ValueError(f"unknown extension `{group}`")
-        _add(extensions, name, versions, version + "p0" if version.isdigit() else version)
+        version += "p0" * version.isdigit()
+        _add(extensions, name, versions, "" if name == "g" else version)
 
 
 def _add(extensions: Extensions, name: str, versions: Extensions, version: str = "") -> None:

@@ -12,6 +12,7 @@ from support.tools import call
 
 import pysched
 from pysched.api.model import model_json
+from pysched.kernel import i32
 from pysched.model import ReadAdvance, WriteRes
 from pysched.targets.riscv import reads as R
 from pysched.targets.riscv import rocket
@@ -40,6 +41,7 @@ def mnemonics(text):
     [
         ("-march=rv32i", ""),
         ("-march=rv32ec", ""),
+        ("-march=rv32g2p0", ""),
         ("-march=rv32imac -misa-spec=2.2", ""),
         ("-misa-spec=2.2 -march=rv32i", '.attribute arch, "rv32imf"'),
         ("-march=rv32i2p0_zmmul_zbkb_zbkc_zihintpause", ""),
@@ -88,6 +90,7 @@ def test_a_feature_speaks_for_a_file_that_names_no_architecture():
     ("arch", "line", "message"),
     [
         ("rv32if_zfinx", "nop", "zfinx cannot be combined with f"),
+        ("rv32i_zBB", "nop", "unknown extension"),
         ("rv32gc_zcmp", "nop", "zcmp cannot be combined"),
         ("rv32i_zcmp", "cm.push {ra, s0-s10}, -48", "is not a list"),
         ("rv32i_zcmp", "cm.push {ra, s0", "is not a list"),
@@ -314,6 +317,19 @@ def test_a_stored_model_that_predates_the_extensions_has_them(tmp_path):
     text = f'.attribute arch, "{PICO}"\nf: lw a0,0(a0)\n clz a0,a0\n bseti a1,a1,3\n ret\n'
     after = pysched.schedule(text, target=tmp_path / "old.json", verify=True).text
     assert mnemonics(after) == ["lw", "bseti", "clz", "ret"]
+
+
+def test_a_file_from_an_earlier_release_has_them():
+    stored = Path(__file__).parents[1] / "model" / "stored" / "v1-vocabulary.json"
+    text = '.attribute arch, "rv64im_zba_zcmp"\nf: sh1add a0,a0,a0\n cm.popret {ra}, 16\n'
+    assert pysched.check(text, target=stored).is_clean
+
+
+def test_a_kernel_has_the_extensions_of_its_features():
+    k = pysched.Kernel("f", RV32, features="+zbb")
+    [x] = k.args(i32)
+    k.ret(k.sext_b(k.clz(x)))
+    assert mnemonics(k.assembly()) == ["clz", "sext.b", "ret"]
 
 
 def test_analyze_reads_an_object_with_extensions():
