@@ -11,9 +11,10 @@ import re
 import sys
 import tarfile
 from collections import Counter
+from contextlib import chdir
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
 
 from support.gnu_objects import differences, gnu_object  # noqa: E402
@@ -60,7 +61,8 @@ def judge(path, target, flags, features):
     if theirs is None:
         return "refused by GNU as", []
     try:
-        result = pysched.assemble(path, target, flags=flags, features=features)
+        with chdir(path.parent):
+            result = pysched.assemble(path, target, flags=flags, features=features)
     except pysched.PyschedError as error:
         is_other = (target, path.stem) in OUTSIDE or "but the target" in str(error)
         is_other = is_other or OTHER_SETS.search(path.read_text(errors="replace"))

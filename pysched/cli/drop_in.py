@@ -179,7 +179,7 @@ class DropIn:
             return place
         earlier = self.source.split(b"\n", place.line)[: max(place.line - 1, 0)]
         for distance, line in enumerate(reversed(earlier)):
-            if marker := re.match(rb'# (\d{1,9}) "(.*)"', line):
+            if marker := re.match(rb' ?# (\d{1,9}) "(.*)"', line):
                 origin = Location(os.fsdecode(marker[2]), int(marker[1]) + distance, place.column)
                 return origin if origin.file else place
         return place

@@ -19,8 +19,10 @@ def macros() -> Iterator[Macro]:
         yield from access_macros(name, "rt", overwrites=True)
     for name in ("lwl", "lwr", "sb", "sh", "sw", "swl", "swr"):
         yield from access_macros(name, "rt")
-    yield from pair_macros("ld", "lw", "rt")
-    yield from pair_macros("sd", "sw", "rt")
+    for macro in (*pair_macros("ld", "lw", "rt"), *pair_macros("sd", "sw", "rt")):
+        # Under a later instruction set, these may mean one 64-bit register.
+        macro.when = f"not interlocked and ({macro.when or 1})"
+        yield macro
     for unit, data in enumerate(("ct", "ft", "ct")):
         for macro in (*access_macros(f"lwc{unit}", data), *access_macros(f"swc{unit}", data)):
             macro.feature = (

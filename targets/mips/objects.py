@@ -1,5 +1,6 @@
 """MIPS I in ELF files, under the o32 ABI."""
 
+import re
 import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
@@ -261,4 +262,9 @@ class O32(ObjectFormat):
             if "." in op.mnemonic and op.feature == FPU:  # a single result only spoils its pair
                 named = (named & 0x55555555) * (3 if ".d" in op.mnemonic else 1)
             floats |= named & ~self.pool.built if self.pool and op.mnemonic == "mtc1" else named
-        return integers & 0xFFFFFFFF, floats
+        # GNU as counts no register that a move, load or store spells as a plain number.
+        program = sections.unit.program
+        names_any = floats and (
+            len(program.files) > 1 or re.search(rb"(?i)\$f(?!p)", program.source)
+        )
+        return integers & 0xFFFFFFFF, floats if names_any else 0

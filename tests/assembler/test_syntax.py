@@ -128,6 +128,10 @@ def test_nop_fills_a_size(target, mode):
     assert_as_gnu(target, f"{mode}\n.nop; j .; .nop 9; j .; .nop 0; j .\n", topics=["bytes"])
 
 
+def test_floating_registers_spelt_as_numbers():
+    assert_as_gnu("r3000a", "lwc1 $4, 0($fp); mtc1 $2, $6\n", features="+fpu")
+
+
 def test_long_raw_instructions():
     text = ".insn 0x1f; .insn 8, 0x1234567800003f; .insn 0x8000000000000000007f\n"
     assert_as_gnu("rocket-rv64", text, "-march=rv64gc", topics=["bytes"])
@@ -184,6 +188,7 @@ def test_the_scheduler_moves_nothing_under_nomove():
         ('nop\n.base64 "A"', "does not fit .base64"),
         (".altmacro; .macro m a; .endm\nm <1", "this `<` is never closed"),
         (".altmacro; .macro m a; .endm\nm %x", "`x` must be a constant here"),
+        (".set mips3\nld $2, 0($4)", "these operands do not fit ld"),
         ("nop\n.module mips2", "the target is a MIPS I"),
     ],
 )
