@@ -115,7 +115,8 @@ class _Finder:
 
     def _updates(self, atomic: Word, loads: list[Word]) -> bool:
         """Whether it computes in memory that goes by the same name as what one of `loads` reads."""
-        assert atomic.effect and atomic.effect.base is not None
+        if atomic.effect is None or atomic.effect.base is None:
+            return bool(loads)
         ours = self._words(self.sources([(atomic, atomic.operands[atomic.effect.base])]))
         theirs = loads + self._words(self.sources(_uses(loads)))
         names = {name for word in ours for name in _names(word)}

@@ -8,7 +8,7 @@ from pysched.targets.riscv import writes as W
 from pysched.targets.riscv.operands import X
 
 SAVED = ("ra", *(f"s{n}" for n in range(12)))
-COUNT = "(list - 3 + (list == 15))"  # no list has s10 without s11
+COUNT = "(list - 3 + (list + 1 >> 4))"  # the last list, 15, adds both s10 and s11
 
 
 def _lists() -> Iterator[tuple[str, int]]:
