@@ -20,7 +20,7 @@ from pysched.flow.pragmas import Promises, apply_promises, open_inline_assembly
 from pysched.flow.tuning import Heat
 from pysched.passes.context.block_scheduler import Context
 from pysched.passes.driver import prepare
-from pysched.passes.loops.options import Unrolling, requested_factors
+from pysched.passes.loops.options import MEASURED_FACTOR, Unrolling, requested_factors
 from pysched.passes.order import run_passes
 from pysched.printer.print_graph import has_debug_info, print_graph
 from pysched.tables.lookup import TargetLike, load_target
@@ -79,7 +79,7 @@ def schedule(
     exact: float | None = None,
     progress: "Progress | None" = None,
     unroll_threshold: int = Unrolling().threshold,
-    unroll_factor: int = Unrolling().factor,
+    unroll_factor: int | None = None,
     growth: float = Unrolling().growth,
     profile: Mapping[str, Any] | None = None,
     name: str = "",
@@ -92,6 +92,8 @@ def schedule(
     processor, include_paths = load_target(target, features), list(include_paths)
     source, name = load(source, name)
     promises = Promises(abi, scratch, reserve, memory, inline_asm)
+    if unroll_factor is None:
+        unroll_factor = Unrolling().factor if profile is None else MEASURED_FACTOR
     unrolling = Unrolling(unroll_threshold, unroll_factor, growth).checked()
     search = None
     if exact is not None:

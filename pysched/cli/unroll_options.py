@@ -1,9 +1,9 @@
 """The options that `schedule -O3` and `loops` share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
-from pysched.passes.loops.options import Unrolling
+from pysched.passes.loops.options import MEASURED_FACTOR, Unrolling
 
 
 def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:
@@ -14,8 +14,9 @@ def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:
         help="unroll fully up to this constant trip count (default: %(default)s)",
     )  # fmt: skip
     group.add_argument(
-        "--unroll-factor", type=int, default=usual.factor, metavar="COPIES",
-        help="unroll other loops by up to this factor (default: %(default)s)",
+        "--unroll-factor", type=int, default=SUPPRESS, metavar="COPIES",
+        help=f"unroll other loops by up to this factor (default: {usual.factor}, or "
+        f"{MEASURED_FACTOR} with a profile)",
     )  # fmt: skip
     if growth:
         group.add_argument(

@@ -43,8 +43,9 @@ class Route:
             [self._leg(steps[place][3]), self._leg(place + 1)][:: -1 if is_inverted else 1]
             for place, is_inverted in zip(places, self.is_inverted, strict=True)
         ]
-        self.arriving = [0] * len(places)
+        self.arriving, self.marks = [0] * len(places), 0
         for leg in (self.entry, *(leg for legs in self.legs for leg in legs)):
+            self.marks |= leg.marks
             if leg.end is not None:
                 self.arriving[leg.end] |= leg.marks
 
@@ -83,8 +84,9 @@ class Route:
 
 
 def _overlap(one: int, other: int) -> float:
-    total = one.bit_count() + other.bit_count()
-    return 2 * (one & other).bit_count() / total if total else 1
+    """Mostly the share of ours that they have, since copies of a loop bring new constants."""
+    total = 3 * one.bit_count() + other.bit_count()
+    return 4 * (one & other).bit_count() / total if total else 1
 
 
 class Pairing:
@@ -107,8 +109,8 @@ class Pairing:
         total = sum(self._likeness(one, other) for other, one in self.origins.items())
         total += _overlap(ours.entry.marks, theirs.entry.marks)
         unmatched = len(ours.tests) - len(set(self.origins.values()))
-        self.fit = total / (len(theirs.tests) + 1 + unmatched / 2)
-        self.fit = (1 + self.fit) / 2 if is_same else self.fit
+        by_branches = total / (len(theirs.tests) + 1 + unmatched / 2)
+        self.fit = (by_branches + (1 if is_same else _overlap(ours.marks, theirs.marks))) / 2
 
     def _flip(self, one: int, other: int) -> int | None:
         """Return 1 if their ways are ours exchanged, or None if the two are not comparable."""
@@ -121,6 +123,9 @@ class Pairing:
         if (flip := self._flip(one, other)) is None:
             return 0
         ours, theirs = self.ours.legs[one], self.theirs.legs[other]
+        if (way := self.ours.way_round(one)) is not None and theirs[way ^ flip].end == other:
+            loops = _overlap(ours[way].marks, theirs[way ^ flip].marks)
+            return (2 + 3 * loops + _overlap(ours[1 - way].marks, theirs[1 - way ^ flip].marks)) / 6
         before = self.ours.arriving[one], self.theirs.arriving[other]
         return (
             _overlap(ours[0].marks, theirs[flip].marks)

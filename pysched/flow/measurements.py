@@ -11,7 +11,7 @@ from pysched.flow.graph import Graph
 from pysched.flow.itinerary import BRANCH, code_itinerary, source_file, source_itinerary
 from pysched.flow.tuning import Heat, Tuning
 
-LEAST_FIT = 0.5
+LEAST_FIT = 0.55
 SAME_FIT = 0.002  # entries that fit this nearly as well as the best are of the same code
 
 

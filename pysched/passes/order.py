@@ -1,6 +1,6 @@
 """Every pass, in its order. Each keeps a change only if the model finds it faster or smaller."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from pysched.flow.tuning import Heat, Tuning
@@ -30,8 +30,10 @@ LOOP_PASSES = (
     Pass("pipeline",          2, FREE,   "unrolled loops, and kernels for a third stage"),
     Pass("duplicate_tails",   2, FREE,   "the jumps that are left, once loops have their shape"),
 )
-LAYOUT_PASS = (
-    Pass("lay_out_blocks",    2, FREE,   "with a profile: all jumps are made, and no slot filled")
+PROFILE_PASSES = (
+    Pass("lay_out_blocks",    2, FREE,   "once loops have their shape, and no slot is filled yet"),
+    Pass("duplicate_tails",   3, FREE,   "the jumps that the layout has added"),
+    Pass("lay_out_blocks",    3, FREE,   "the copies have branches of their own"),
 )
 FUNCTION_PASSES = (
     Pass("drop_fillers",      0, ANY,    "a nop would hide the stall that it covers"),
@@ -60,38 +62,36 @@ def run_passes(
     heat: Heat = UNMEASURED,
 ) -> list[tuple[int, str]]:
     """Return each pragma that could not be obeyed, with the reason."""
+
+    def run_flow_passes(rows: Iterable[Pass], unrolling: Unrolling, budget: int) -> "LoopPasses":
+        from pysched.passes.loops.choose import LoopPasses
+
+        passes = LoopPasses(context, pragmas, unrolling.threshold, unrolling.factor, budget, heat)
+        for each in rows:
+            if each.level <= context.level:
+                getattr(passes, each.name)()
+        return passes
+
     tuning, refusals = Tuning(), []
     size = context.figures()[2]
+    guided = PROFILE_PASSES if heat.calls else ()
     if context.level == 3:  # first, so that the copies are scheduled like any other code
         budget = max(int(unrolling.growth * size), tuning.least_budget * bool(unrolling.growth))
         run_over_functions(
             context, [each for each in FUNCTION_PASSES if each.name == "fold_offsets"]
         )
-        refusals = _run_loop_passes(context, unrolling, pragmas, budget, heat).refusals
-    if context.level >= LAYOUT_PASS.level and heat.calls:
-        from pysched.passes.layout.arrange import lay_out_blocks
-
-        lay_out_blocks(context, heat)
+        refusals = run_flow_passes(LOOP_PASSES + guided, unrolling, budget).refusals
+    elif guided:
+        run_flow_passes(guided, unrolling, 0)
     run_over_functions(context, FUNCTION_PASSES)
     if context.level == 2:  # afterwards, so that they spend only bytes that really were saved
         saved = size - context.figures(is_open=True)[2]
         budget = min(saved, max(int(tuning.reinvested * saved), tuning.least_reinvested))
         if budget > 0:
-            changed = _run_loop_passes(context, Unrolling(0, 1), pragmas, budget, heat).changed
+            changed = run_flow_passes(LOOP_PASSES, Unrolling(0, 1), budget).changed
             run_over_functions(context, FUNCTION_PASSES, changed)
     if exact:  # on the blocks as they will be, while their instructions may still move
         exact(context)
     run_over_functions(context, SLOT_PASSES)
     close_all_hazards(context)  # it trusts no earlier pass's nops
     return refusals
-
-
-def _run_loop_passes(
-    context: Context, unrolling: Unrolling, pragmas: Mapping[int, int], budget: int, heat: Heat
-) -> "LoopPasses":
-    from pysched.passes.loops.choose import LoopPasses
-
-    passes = LoopPasses(context, pragmas, unrolling.threshold, unrolling.factor, budget, heat)
-    for each in LOOP_PASSES:
-        getattr(passes, each.name)()
-    return passes

@@ -13,7 +13,6 @@ from pysched.flow cimport graph as g
 from pysched.flow.frequency cimport branches_at
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Function, Graph, instruction_in, share_of
 from pysched.flow.movable cimport REORDERED, CodeSpan, is_numbered, may_reorder, span_of
-from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.context.branches cimport invert, retarget
 from pysched.passes.function.delay_slots cimport drop_fillers
 from pysched.passes.layout.ordering cimport OrderSearch, LaidPiece
@@ -31,9 +30,8 @@ cdef enum:
     ANY_DISTANCE = 1 << 30
 
 
-def lay_out_blocks(Context ctx, heat):
-    cdef Graph graph = ctx.graph
-    cdef Draft draft = Draft(ctx)
+def lay_out_blocks(Draft draft, heat):
+    cdef Graph graph = draft.graph
     cdef const Function *function
     cdef int32_t number, index
     cdef Instruction jump
@@ -52,7 +50,7 @@ def lay_out_blocks(Context ctx, heat):
             changed.append(number)
     put_in_order(draft)
     for number in changed:
-        ctx.cost.time_function(&graph.functions[number])
+        draft.ctx.cost.time_function(&graph.functions[number])
 
 
 cdef int32_t reach_of(Graph graph, int row) noexcept nogil:

@@ -21,17 +21,17 @@ from pysched.passes.loops.unroll cimport (
 )
 from pysched.program.program cimport word_count
 
-from pysched.flow.tuning import Tuning
+from pysched.flow.tuning import Heat, Tuning
 from pysched.passes.loops.budget import Offer, share_budget
 from pysched.passes.loops.options import FULL, MOST_COPIES
 
 
 @cython.final
 cdef class Chooser:
-    def __init__(self, Draft draft, int threshold, int factor):
+    def __init__(self, Draft draft, int threshold, int factor, heat=Heat()):
         self.draft, self.threshold, self.factor = draft, threshold, factor
         self.loop, self.tuning = Loop(draft.graph), &draft.graph.tuning
-        charges = miss_charges(draft.ctx)
+        charges = miss_charges(draft.ctx, heat)
         self.miss_charges = <double *>draft.graph.arena.take(len(charges) * sizeof(double))
         for number, charge in enumerate(charges):
             self.miss_charges[number] = charge
@@ -190,24 +190,29 @@ cdef class Chooser:
             block.frequency /= self.scale
 
 
-def miss_charges(Context ctx):
+def miss_charges(Context ctx, heat):
     """Return, by function, the cycles that a byte of new code loses to the cache on each entry.
 
     The larger its function and its file are beside the cache, the likelier it has been evicted.
+    Code that a profile finds cold evicts nothing.
     """
     cdef Graph graph = ctx.graph
-    cdef const Block *last
+    cdef const Block *block
+    cdef int32_t index
     cache, tuning = graph.target.model.instruction_cache, Tuning()
+    sizes = [0] * graph.function_count
     if cache is None:
-        return [0] * graph.function_count
-    by_file = tuning.misses_by_file * min(ctx.figures()[2] / cache.size / 2, 1)
-    charges = []
-    for number in range(graph.function_count):
-        last = &graph.blocks[graph.functions[number].end_block - 1]
-        crowding = min((last.address + last.bytes) / cache.size, 1) ** 2
-        misses = max(by_file, tuning.misses_by_function * crowding)
-        charges.append(misses * (cache.miss / cache.line + cache.per_word / 4))
-    return charges
+        return sizes
+    for index in range(graph.block_count):
+        block = &graph.blocks[index]
+        if not heat.calls or heat.runs(block.function, block.frequency):
+            sizes[block.function] += block.bytes
+    by_file = tuning.misses_by_file * min(sum(sizes) / cache.size / 2, 1)
+    return [
+        max(by_file, tuning.misses_by_function * min(size / cache.size, 1) ** 2)
+        * (cache.miss / cache.line + cache.per_word / 4)
+        for size in sizes
+    ]
 
 
 cdef float expected_trips(Chooser chooser) noexcept nogil:
@@ -238,7 +243,7 @@ cdef class LoopPasses:
 
     def __init__(self, Context ctx, pragmas, int threshold, int factor, long long budget, heat):
         self.draft, self.pragmas, self.heat = Draft(ctx), pragmas, heat
-        self.chooser = Chooser(self.draft, threshold, factor)
+        self.chooser = Chooser(self.draft, threshold, factor, heat)
         self.draft.budget = budget
 
     @property
@@ -265,6 +270,11 @@ cdef class LoopPasses:
 
     def pipeline(self):
         self.unroll(False)
+
+    def lay_out_blocks(self):
+        from pysched.passes.layout.arrange import lay_out_blocks
+
+        lay_out_blocks(self.draft, self.heat)
 
     def duplicate_tails(self):
         for may_enter in (False, True):
@@ -293,13 +303,13 @@ cdef inline bint is_settled(Graph graph, const Block *block) noexcept nogil:
 
 
 cdef bint ends_in_jump(Graph graph, const Block *block) noexcept nogil:
-    """Whether it does so in a loop, or to enter one."""
+    """Whether it does so in a loop, or to enter one, or to a branch that was measured."""
     if block.successor[TAKEN] == NONE or block.successor[g.NEXT] != NONE:
         return False
     cdef const Block *goal = &graph.blocks[block.successor[TAKEN]]
     return (
-        goal.function == block.function and (block.depth or goal.depth)
-        and not is_settled(graph, goal)
+        goal.function == block.function and not is_settled(graph, goal)
+        and (block.depth or goal.depth or (block.flags | goal.flags) & g.MEASURED)
     )
 
 

@@ -7,6 +7,7 @@ from pysched.errors import AssemblyError, PyschedError
 from pysched.flow.graph import Graph
 
 MOST_COPIES = 64
+MEASURED_FACTOR = 8  # the usual one with a profile, which tells the loops that can use it
 FULL = -1  # as a factor
 _WORDS = {"full": FULL, "none": 1, "unknown": 0, "auto": 0}
 
