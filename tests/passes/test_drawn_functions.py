@@ -73,14 +73,14 @@ def test_it_does_the_same(target, style, seed, level):
     ("target", "model"),
     [("r3000a", "r3000a"), ("rocket-rv32", "vexriscv"), ("rocket-rv32", "cv32e40p")],
 )
-@settings(examples(12), phases=[Phase.generate])
+@settings(examples(20), phases=[Phase.generate])
 @given(
     seed=st.integers(0, 1 << 32),
     style=st.sampled_from(list(STYLES)),
     level=st.sampled_from([2, 3]),
 )
 def test_it_does_the_same_with_any_profile(target, model, style, seed, level):
-    assert not differences(target, style, seed, level, profiled_on=model, verify=seed % 4 == 0)
+    assert not differences(target, style, seed, level, profiled_on=model)
 
 
 @pytest.mark.parametrize("target", TARGETS)
