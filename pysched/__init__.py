@@ -25,7 +25,7 @@ _HOMES = {
     "model": "BranchCost BranchPredictor DataCache Feature Hazard InOrderWriteback "
     "InstructionCache JumpCost LoadShadow MemoryRegion OverwriteInterlock ProcResource Processor "
     "ReadAdvance Replay WritePort WriteRes",
-    "tables.lookup": "list_targets load_target",
+    "tables.lookup": "list_targets load_target variant",
     "tables.target": "Target",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

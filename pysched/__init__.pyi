@@ -39,6 +39,7 @@ from pysched.model import WritePort as WritePort
 from pysched.model import WriteRes as WriteRes
 from pysched.tables.lookup import list_targets as list_targets
 from pysched.tables.lookup import load_target as load_target
+from pysched.tables.lookup import variant as variant
 from pysched.tables.target import Target as Target
 
 __version__: str

@@ -1,5 +1,6 @@
 """The errors and warnings that users see. Each renders as `file:line:column: severity: cause`."""
 
+import copyreg
 import sys
 from collections.abc import Container
 from typing import NamedTuple
@@ -50,6 +51,10 @@ class PyschedError(Exception):
 
     def __str__(self) -> str:
         return str(self.diagnostic)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Subclasses take other arguments, so unpickling must not call the class.
+        return copyreg.__newobj__, (type(self),), {**vars(self), "args": self.args}  # type: ignore[attr-defined]
 
 
 class AssemblyError(PyschedError):

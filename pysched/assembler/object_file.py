@@ -54,6 +54,10 @@ class ObjectFile:
     def __repr__(self) -> str:
         return f"<ObjectFile of {len(self.data)} bytes>"
 
+    def __getstate__(self) -> dict[str, object]:
+        lists = {name: getattr(self, name) for name in ("sections", "symbols", "relocations")}
+        return {**vars(self), **lists, "_elf": None}
+
     @cached_property
     def sections(self) -> dict[str, ObjectSection]:
         """By name; of several with one name, the first."""

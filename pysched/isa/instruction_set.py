@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
+from pysched.errors import ModelError, caller
 from pysched.isa.operand_kinds import Modifier, Operand, RegisterFile
 from pysched.isa.rows import Macro, Op, SchedWrite, Short
 
@@ -92,6 +93,9 @@ class InstructionSet:
         emulation: object = None,
         object_format: object = None,
     ) -> None:
+        if not (isinstance(syntax.comment, str) and len(syntax.comment.encode()) == 1):
+            message = f"a comment starts with one character, not {syntax.comment!r}"
+            raise ModelError(message, caller())
         self.name = name
         self.bits = bits
         self.registers = tuple(registers)
@@ -105,10 +109,13 @@ class InstructionSet:
         self.object_format = object_format
         self.ops = tuple(row for row in rows if isinstance(row, Op))
 
-    def extend(self, name: str, *rows: Op | Short | Macro) -> "InstructionSet":
-        """Return a copy that also has `rows`."""
+    def extend(
+        self, name: str, *rows: Op | Short | Macro, lowering: object = None
+    ) -> "InstructionSet":
+        """Return a copy that also has `rows`, and `lowering` in place of its own, if given."""
         settings = {key: value for key, value in vars(self).items() if key not in ("name", "ops")}
-        return InstructionSet(name, **{**settings, "rows": self.rows + rows})
+        settings |= {"rows": self.rows + rows, "lowering": lowering or self.lowering}
+        return InstructionSet(name, **settings)
 
     def timed_by(self, timed: Container[SchedWrite]) -> "InstructionSet":
         """Return a copy whose `ops` fall back on other classes where theirs is not `timed`."""

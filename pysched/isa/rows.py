@@ -120,6 +120,8 @@ class Op(Encoded):
         **fields: int,
     ) -> None:
         super().__init__(mnemonic, format, feature, extension, when, fields)
+        if not isinstance(write, SchedWrite):
+            raise ModelError(f"{mnemonic} needs one SchedWrite, not {write!r}", self.location)
         self.exact = int(exact)
         self.effect = effect
         self.write = write

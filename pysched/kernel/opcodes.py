@@ -19,12 +19,16 @@ class Shape(NamedTuple):
         return "".join(f"type{index} = " for index in self.results) + f"({inputs})"
 
 
+BY_NAME: dict[str, "Opcode"] = {}
+
+
 class Opcode:
     """An operation. One with no `shape` takes its banks from a row or the calling convention."""
 
     def __init__(self, name: str, shape: Shape | None = None) -> None:
         self.name = name
         self.shape = shape
+        BY_NAME.setdefault(name, self)
 
     def __repr__(self) -> str:
         return self.name

@@ -12,6 +12,9 @@ class Type:
         self.is_integer = name[0] in "iu"
         self.is_narrow = 0 < bits < 32
 
+    def __reduce__(self) -> str:
+        return self.name
+
     def __repr__(self) -> str:
         return self.name
 

@@ -31,6 +31,12 @@ cdef class Descriptor:
             self.item.flags |= FLAGS[flag]
         self.branches = self.item.flags & BRANCHES
 
+    def __reduce__(self):
+        item = self.item
+        flags = " ".join([name for name, mask in FLAGS.items() if item.flags & mask])
+        numbers = item.latency, item.guard, item.base, item.bytes
+        return Descriptor, (self.text, item.written, flags, *numbers)
+
 
 @cython.final
 cdef class VirtualCode:

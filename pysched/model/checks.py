@@ -1,10 +1,11 @@
 """The mistakes that show only between a model's entries, or against its instruction set."""
 
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from itertools import combinations
 
 from pysched.errors import Diagnostic, ModelError, suggestion
-from pysched.isa import Immediate, InstructionSet, Op, Register
+from pysched.isa import Immediate, InstructionSet, Op, Register, SchedWrite
 from pysched.isa.meaning import Meaning, meaning_of
 from pysched.model.entries import PREDICATE_VARIABLES, Entry, Feature, ProcResource, WriteRes
 from pysched.model.faults import Faults
@@ -57,8 +58,7 @@ def check_units(
 
 def check_classes(isa: InstructionSet, layers: Layers, faults: Faults) -> None:
     """A class that no row uses is allowed, since instruction sets of a family share one table."""
-    writes = {op.write for op in isa.ops}
-    names = {write.name for write in writes}
+    writes, names = _writes_of(isa)
     for entry in (entry for layer in layers for entry in layer):
         for write in getattr(entry, "writes", ()):
             if write not in writes and write.name in names:
@@ -70,6 +70,12 @@ def check_classes(isa: InstructionSet, layers: Layers, faults: Faults) -> None:
                 if mnemonic not in known:
                     message = f"{mnemonic} is not one of {', '.join(map(str, entry.writes))}"
                     faults.add(message, entry.location, suggestion(mnemonic, known))
+
+
+@lru_cache(maxsize=16)
+def _writes_of(isa: InstructionSet) -> tuple[set[SchedWrite], set[str]]:
+    writes = {op.write for op in isa.ops}
+    return writes, {write.name for write in writes}
 
 
 def check_memory(regions: list[MemoryRegion], rules: list[Rule], faults: Faults) -> None:

@@ -1,11 +1,19 @@
 """The base class of processor models."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from pysched.errors import Location, ModelError, caller, suggestion
 from pysched.isa import InstructionSet
 from pysched.model.checks import Layers, check_predicates
-from pysched.model.entries import MAX_CYCLES, Entry, Feature, out_of_order, whole_number
+from pysched.model.entries import (
+    MAX_CYCLES,
+    Entry,
+    Feature,
+    ProcResource,
+    out_of_order,
+    whole_number,
+)
 from pysched.model.faults import ClassBody, Faults
 from pysched.model.interlocks import InOrderWriteback
 from pysched.model.resolve import Model, ProcessorFacts, resolve
@@ -45,6 +53,7 @@ class Processor(ProcessorFacts, metaclass=_Table):
 
     settings: ClassVar = {key: spec[0] for key, spec in SETTINGS.items()}
     switches: ClassVar[str] = ""
+    origin: ClassVar[tuple[Any, tuple[Any, ...]]]  # if it was loaded: a call that loads it again
 
     @Feature("in-order-writeback")
     class LikeLlvmMca:
@@ -93,6 +102,40 @@ class Processor(ProcessorFacts, metaclass=_Table):
             example = f"write `class {cls.__name__}(Processor, isa=...)`"
             raise ModelError(f"{cls.name} has no instruction set", cls.location, help=example)
         return resolve(cls, layers_of(cls), f"{cls.switches},{features}")
+
+
+def subclass(
+    base: type[Processor],
+    entries: Iterable[object],
+    location: Location,
+    name: str,
+    features: str,
+    keywords: dict[str, Any],
+) -> Model:
+    """Return the table of a new subclass. A keyword whose value is an entry names that entry."""
+    from copy import copy
+
+    body, faults = [], Faults()
+    for entry in entries:
+        if not isinstance(entry, Entry):
+            raise ModelError(f"expected an entry such as WriteRes(...), not {entry!r}", location)
+        body.append(entry)
+    for key in [key for key, value in keywords.items() if isinstance(value, Entry)]:
+        body.append(copy(keywords.pop(key)))
+        body[-1].name = key
+    for entry in body:
+        if isinstance(entry, ProcResource) and entry.name == ProcResource.__name__:
+            faults.add("a unit needs a name", location, "write Name=ProcResource(...)")
+    here = __file__
+    with faults.caught(lambda place: place if place and place.file != here else location):
+        names = {"_entries": body, "__doc__": base.__doc__}
+        keywords |= {"name": name, "features": features, "abstract": True}
+        processor: Any = type(base.__name__, (base,), names, **keywords)
+        processor.location = location
+        model: Model = processor.model()
+        check_predicates(model.isa, layers_of(processor) if "isa" in keywords else [body], faults)
+    faults.report()
+    return model
 
 
 def layers_of(processor: type) -> Layers:

@@ -1,7 +1,8 @@
 """From a class hierarchy and feature switches to the one table that holds, checked."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import ClassVar, NamedTuple, TypeVar
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from pysched.errors import Diagnostic, Location, PyschedError, suggestion
 from pysched.isa import InstructionSet, Macro, Op, SchedRead, SchedWrite
@@ -135,8 +136,11 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
         faults.append(error.diagnostic._replace(location=processor.location))
         faults.report()
 
+    sorted_layers = list(map(_by_kind, layers))
+
     def table(kind: type[E], keys: Callable[[E], Iterable[K]]) -> dict[K, E]:
-        return _override(processor.name, layers, features, kind, keys, faults)
+        found = [by_kind.get(kind, []) for by_kind in sorted_layers]
+        return _override(processor.name, found, features, keys, faults)
 
     def single(kind: type[E]) -> E | None:
         return table(kind, lambda entry: [kind.__name__]).get(kind.__name__)
@@ -147,7 +151,7 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
         for layer in layers
         for entry in layer
     )
-    timings = _timings(processor.name, layers, features, faults, lacks_timings)
+    timings = _timings(processor, layers, features, faults, lacks_timings)
     model = Model(
         name=processor.name,
         isa=processor.isa.timed_by(timings),
@@ -178,12 +182,17 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
 
 
 def _timings(
-    name: str, layers: Layers, features: frozenset[str], faults: Faults, is_in_doubt: bool
+    processor: type[ProcessorFacts],
+    layers: Layers,
+    features: frozenset[str],
+    faults: Faults,
+    is_in_doubt: bool,
 ) -> dict[SchedWrite, list[WriteRes]]:
     def keys(entry: WriteRes) -> list[_Case]:
         return [_Case(write, entry.when, entry.only) for write in entry.writes]
 
-    cases = _override(name, layers, features, WriteRes, keys, faults)
+    own = [[entry for entry in layer if isinstance(entry, WriteRes)] for layer in layers]
+    cases = _override(processor.name, own, features, keys, faults)
     timings = {case.write: [e] for case, e in cases.items() if not case.when and not case.only}
     depth = {entry: level for level, layer in enumerate(layers) for entry in layer}
     first_seen: dict[_Case, tuple[int, int]] = {}
@@ -195,29 +204,38 @@ def _timings(
     for case in sorted(first_seen, key=lambda c: (not c.only, not c.when, first_seen[c])):
         if case not in cases:
             continue
+        if case.write not in timings and not processor.complete_model:
+            ops = [op for op in processor.isa.ops if op.write is case.write]
+            timings[case.write] = [_default(processor, case.write, ops[:1])]
         if case.write not in timings:
             if not is_in_doubt:
                 faults.add(f"{case.write} has a variant but no plain timing", cases[case].location)
             continue
         # A subclass that gives a write a new timing replaces the inherited variants too.
-        if depth[cases[case]] >= depth[timings[case.write][-1]]:
+        if depth[cases[case]] >= depth.get(timings[case.write][-1], 0):
             timings[case.write].insert(-1, cases[case])
     return timings
 
 
+def _by_kind(layer: list[Entry]) -> dict[type, list[Any]]:
+    found: dict[type, list[Any]] = {}
+    for entry in layer:
+        for kind in type(entry).__mro__[:-2]:  # but for Entry and object
+            found.setdefault(kind, []).append(entry)
+    return found
+
+
 def _override(
     name: str,
-    layers: Layers,
+    layers: list[list[E]],
     features: frozenset[str],
-    kind: type[E],
     keys: Callable[[E], Iterable[K]],
     faults: Faults,
 ) -> dict[K, E]:
     """A later class wins over an earlier one; in one class, an entry with a feature wins."""
     chosen: dict[K, E] = {}
-    for layer in layers:
+    for entries in filter(None, layers):
         seen: dict[tuple[K, str], E] = {}
-        entries = [entry for entry in layer if isinstance(entry, kind)]
         for entry in sorted(entries, key=lambda entry: bool(entry.feature)):
             for key in keys(entry):
                 first = seen.setdefault((key, entry.feature), entry)
@@ -258,6 +276,18 @@ def _switch(name: str, declared: dict[str, Feature], switches: str) -> frozenset
     return frozenset(on)
 
 
+def _default(processor: type[ProcessorFacts], write: SchedWrite, ops: list[Op]) -> WriteRes:
+    loads = any(meaning_of_row(op).loads for op in ops)
+    return _default_entry(write, processor.settings["load_latency"] if loads else 1)
+
+
+@lru_cache(maxsize=1024)
+def _default_entry(write: SchedWrite, latency: int) -> WriteRes:
+    entry = WriteRes(write, latency=latency)
+    entry.name = "(default)"
+    return entry
+
+
 def _complete(
     processor: type[ProcessorFacts], model: Model, faults: Faults, is_in_doubt: bool
 ) -> None:
@@ -268,9 +298,7 @@ def _complete(
             continue
         if processor.complete_model and op in processor.isa.ops:  # and so is no fallback
             missing[op.write] = op.mnemonic
-        latency = model.settings["load_latency"] if meaning_of_row(op).loads else 1
-        model.timings[op.write] = [WriteRes(op.write, latency=latency)]
-        model.timings[op.write][0].name = "(default)"
+        model.timings[op.write] = [_default(processor, op.write, [op])]
     if missing and not is_in_doubt:
         (write, mnemonic), *others = missing.items()
         more = f", nor {', '.join(str(other) for other, _ in others)}" if others else ""

@@ -35,6 +35,7 @@ class Catalog:
             for name, number in file.numbers.items():
                 self.units.setdefault(name, first + number)
         check_limit("registers", self.unit_names)
+        self._masks: dict[str, int] = {}
         self.files = isa.registers
         self.ops: list[Op | None] = [None, *isa.ops]  # by row
         self.forms: list[Op | Short | Macro] = []
@@ -54,6 +55,15 @@ class Catalog:
         for change in (isa.syntax.modes, *isa.syntax.switches.values()):
             self.mode_change(change)
 
+    def copy(self) -> "Catalog":
+        """Return one for another processor. What that may add to is its own."""
+        twin = object.__new__(Catalog)
+        vars(twin).update(vars(self))
+        twin.instances = []
+        twin.writes, twin.reads = Numbering(self.writes), Numbering(self.reads)
+        twin.modes = Numbering(self.modes)
+        return twin
+
     def mode_change(self, change: str) -> tuple[int, int]:
         """Return the mode bits that `"+a -b"` sets and clears."""
         last = {word[1:]: word for word in change.split()}  # so that a later word wins
@@ -63,7 +73,10 @@ class Catalog:
 
     def registers(self, names: str) -> int:
         """Return the mask of units in a list such as `"t0-t6, a0"`."""
-        return mask_of(u for item in names.replace(",", " ").split() for u in self._range(item))
+        if names not in self._masks:
+            items = names.replace(",", " ").split()
+            self._masks[names] = mask_of(unit for item in items for unit in self._range(item))
+        return self._masks[names]
 
     def _range(self, item: str) -> Iterable[int]:
         first, _, last = item.partition("-")

@@ -1,6 +1,8 @@
 """From a resolved model to a `Target`."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
 from pysched.isa import InstructionSet
 from pysched.isa.expression import Term
@@ -14,16 +16,46 @@ from pysched.tables.compile_isa import (
     mask_of,
     register_set,
 )
-from pysched.tables.compile_timing import compile_costs, compile_timings
+from pysched.tables.compile_timing import RowKind, compile_costs, row_kinds
 from pysched.tables.target import LIMITS, Formula, Target
 
 
+class _InstructionsOf:
+    """A model, as a key that is equal for all whose instructions compile to the same tables."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.key = model.processor.isa, model.isa.rows, model.isa.ops, model.features
+
+    def __hash__(self) -> int:
+        return hash((self.model.processor.isa, self.model.features))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _InstructionsOf) and self.key == other.key
+
+
+class _Untimed(NamedTuple):
+    target: Target
+    term_count: int
+    kinds: list[RowKind]
+
+
 def compile_target(model: Model) -> Target:
-    isa = model.isa
+    untimed = _compile_instructions(_InstructionsOf(model))
+    catalog = untimed.target.catalog.copy()
+    terms = TermTable(catalog, untimed.term_count)
+    tables = compile_costs(model, catalog, terms, untimed.kinds)
+    tables |= {"first_term": untimed.term_count, "terms": list(terms.indices)}
+    return untimed.target.timed(model, catalog, tables)
+
+
+@lru_cache(maxsize=16)
+def _compile_instructions(of: _InstructionsOf) -> _Untimed:
+    """Of the model, this may read only what the key has: the instruction set and the features."""
+    model, isa = of.model, of.model.isa
     catalog = Catalog(isa)
     terms = TermTable(catalog)
     forms = FormTable(model, catalog, terms)
-    timings, timing_of = compile_timings(model, catalog, terms)
     modes = " ".join([isa.syntax.modes, *(f"+{name}" for name in model.extensions)])
     tables: Struct = {
         "initial_modes": catalog.mode_change(modes)[0],
@@ -35,14 +67,13 @@ def compile_target(model: Model) -> Target:
         "patterns": forms.patterns,
         "first_form": forms.first_form,
         "vocabularies": forms.vocabularies,
-        "rows": compile_rows(model, catalog, terms, forms, timing_of),
+        "rows": compile_rows(model, catalog, terms, forms),
         "modifiers": _modifiers(isa, catalog, terms),
-        "costs": compile_costs(model, catalog, timings),
     }
     tables |= _register_words(isa, catalog)
     tables["terms"] = list(terms.indices)
     check_limit("modes", catalog.modes)
-    return Target(model, catalog, tables)
+    return _Untimed(Target(model, catalog, tables), len(terms.indices), row_kinds(isa.ops))
 
 
 def compile_formula(target: Target, text: str | Term, names: Iterable[str]) -> Formula:

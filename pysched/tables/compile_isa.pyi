@@ -1,7 +1,6 @@
 from collections.abc import Iterable, Mapping, Sized
 
 from pysched.errors import Location
-from pysched.isa import Op
 from pysched.isa.expression import Term
 from pysched.model import Model
 from pysched.tables.catalog import Catalog, Struct
@@ -13,7 +12,7 @@ def check_limit(what: str, items: Sized, location: Location | None = None) -> No
 
 class TermTable:
     indices: dict[tuple[str, int, int, int], int]
-    def __init__(self, catalog: Catalog) -> None: ...
+    def __init__(self, catalog: Catalog, first: int = ...) -> None: ...
     def add(self, term: Term, variables: Mapping[str, int], registers: str = ...) -> int: ...
     def formula(self, text: str, variables: Mapping[str, int]) -> int: ...
 
@@ -28,5 +27,5 @@ class FormTable:
     def __init__(self, model: Model, catalog: Catalog, terms: TermTable) -> None: ...
 
 def compile_rows(
-    model: Model, catalog: Catalog, terms: TermTable, forms: FormTable, timing_of: Mapping[Op, int]
+    model: Model, catalog: Catalog, terms: TermTable, forms: FormTable
 ) -> list[Struct]: ...

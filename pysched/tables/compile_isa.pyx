@@ -45,14 +45,15 @@ cpdef check_limit(str what, items, location=None):
 
 @cython.final
 cdef class TermTable:
-    """Holds each distinct term once."""
+    """Holds each distinct term once. They are numbered from `first`."""
 
     cdef object catalog
+    cdef Py_ssize_t first
     cdef dict formulas
     cdef readonly dict indices  # of each distinct term, as `(operator, left, right, value)`
 
-    def __init__(self, catalog):
-        self.catalog, self.formulas, self.indices = catalog, {}, {}
+    def __init__(self, catalog, Py_ssize_t first=0):
+        self.catalog, self.first, self.formulas, self.indices = catalog, first, {}, {}
 
     cpdef formula(self, str text, variables):
         """Add an expression that is evaluated while reading, where a register is its unit."""
@@ -98,7 +99,8 @@ cdef class TermTable:
         raise ValueError(f"{name} is not an operand, a register or a mode")
 
     cdef intern(self, operator, left, right, value):
-        return self.indices.setdefault((operator, left, right, value), len(self.indices))
+        key = operator, left, right, value
+        return self.indices.setdefault(key, self.first + len(self.indices))
 
     cdef leaf(self, operator, value):
         return self.intern(operator, NONE, NONE, value)
@@ -388,21 +390,20 @@ cdef dict _UNKNOWN = {
 }
 
 
-def compile_rows(model, catalog, TermTable terms, forms, timing_of):
-    """Return the unknown row, and then one for each Op."""
+def compile_rows(model, catalog, TermTable terms, forms):
+    """Return the unknown row, and then one for each Op, with neither timings nor hazards."""
     cdef dict row, known = {}  # some rows differ only in their bits
     rows = [_UNKNOWN]
-    hazards = {write: _hazard_bits(model, write) for write in {op.write for op in model.isa.ops}}
     for form, op in enumerate(model.isa.ops):
         reads = op.reads
         key = op.format, op.effect, op.write, tuple(reads) if type(reads) is list else reads
         if key not in known:
             try:
-                known[key] = _row(op, meaning_of(op.effect), catalog, terms) | hazards[op.write]
+                known[key] = _row(op, meaning_of(op.effect), catalog, terms)
             except ValueError as error:
                 raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
         row = (<dict>known[key]).copy()
-        row["form"], row["timing"] = form, timing_of[op]
+        row["form"] = form
         row["flags"] |= forms.flags[form]
         row["first_short"] = forms.first_short.get(form + 1, NONE)
         rows.append(row)
@@ -469,16 +470,6 @@ cdef dict _fixed(frozenset names, catalog):
         unknown = min([name for name, unit in zip(names, units) if unit is None])
         raise ValueError(f"{unknown} is not an operand or a register")
     return register_set(mask_of(units))
-
-
-cdef dict _hazard_bits(model, write):
-    opens = closes = ends = <object>0
-    for bit, hazard in enumerate(model.hazards):
-        mask = <object>1 << bit
-        opens |= mask if write in hazard.writes else 0
-        closes |= mask if not hazard.before or write in hazard.before else 0
-        ends |= mask if write in hazard.ended_by else 0
-    return {"opens": opens, "closes": closes, "ends": ends}
 
 
 cdef _pair_opposites(model, list rows):

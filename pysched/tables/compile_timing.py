@@ -1,7 +1,9 @@
 """Compiling a processor's costs: timings, read advances, hazards and other rules."""
 
-from collections.abc import Sequence
-from itertools import repeat
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from pysched.errors import ModelError, PyschedError
 from pysched.isa import Op, SchedWrite
@@ -22,73 +24,117 @@ from pysched.tables.compile_isa import TermTable, check_limit, mask_of, padded, 
 from pysched.tables.target import LIMITS
 
 MAX_TIMINGS = 1 << 14  # an Instruction names its timing in 16 bits
+Hold = tuple[int, int, int, int | None]  # units, acquire, release, distance from the latency
+_PLAIN = WriteRes(SchedWrite("unknown"))
+_FREE_BRANCHES, _FREE_JUMPS = BranchCost(forward=(0, 0)), JumpCost(jump=0, indirect=0)
+_ANY_PREDICTOR = BranchPredictor(penalty=1, counters=1)
 
 
-def compile_timings(
-    model: Model, catalog: Catalog, terms: TermTable
-) -> tuple[list[Struct], dict[Op, int]]:
-    """Return the timings, and the first to try for each row. Timing 0 is one plain cycle."""
+class RowKind(NamedTuple):
+    """Rows that cost the same, unless an entry is `only` for some of them."""
+
+    write: SchedWrite
+    loads: bool
+    stores: bool
+    ops: list[Op]
+    rows: list[int]
+
+
+def row_kinds(ops: Sequence[Op]) -> list[RowKind]:
+    kinds: dict[object, RowKind] = {}
+    for row, op in enumerate(ops, 1):
+        meaning = meaning_of(op.effect)
+        loads = bool(meaning.loads) and not meaning.stores  # a partial store reads nothing
+        key = op.write, loads, bool(meaning.stores)
+        kind = kinds.setdefault(key, RowKind(*key, [], []))
+        kind.ops.append(op)
+        kind.rows.append(row)
+    return list(kinds.values())
+
+
+def compile_costs(model: Model, catalog: Catalog, terms: TermTable, kinds: list[RowKind]) -> Struct:
+    """Return what `Target.timed` takes. The rows must have numbered their writes by now."""
     for resource in model.resources.values():
         catalog.instances += [] if resource.group else [resource.name] * resource.units
         check_limit("units", catalog.instances, resource.location)
     units = _units(model, catalog)
-    plain = _timing(model, units, terms, WriteRes(SchedWrite("unknown")))
-    timings = [plain | {"otherwise": NONE, "usual": 0}]
-    first: dict[object, int] = {}
-    shadows = [rule for rule in model.rules if isinstance(rule, LoadShadow)]
-    timing_of: dict[Op, int] = {}
-    for op in model.isa.ops:
-        entries = tuple(model.timings_of(op))
-        access = _access(op, shadows) if model.regions else {}
-        key = entries, *access.values()
-        if entries and key not in first:
-            start = first[key] = len(timings)
-            usual = start + entries.index(model.usual_entry(list(entries)))
-            if {name for entry in entries for name in entry.variables()} == {"immediate"}:
-                usual = NONE
-            for entry in entries:
-                links = {"otherwise": len(timings) + 1 if entry.when else NONE, "usual": usual}
-                timings.append(_timing(model, units, terms, entry) | links | access)
-            if len(timings) > MAX_TIMINGS:
-                raise ModelError(f"more than {MAX_TIMINGS} timings", entries[0].location)
-        timing_of[op] = first.get(key, 0)
-    return timings, timing_of
-
-
-def _access(op: Op, shadows: list[LoadShadow]) -> Struct:
-    meaning = meaning_of(op.effect)
-    shadow = next((each for each in shadows if op.write in each.writes), None)
-    loads = bool(meaning.loads) and not meaning.stores  # a partial store reads nothing
-    sooner = [each.back_to_back if loads else op.write in each.ended_by for each in shadows]
+    choices = [mask for mask in units.values() if mask.bit_count() > 1]
     return {
-        "loads": loads,
-        "stores": bool(meaning.stores),
-        "shadow": shadow.hides if shadow else 0,
-        "back_to_back": sum(sooner),
-    }
-
-
-def compile_costs(model: Model, catalog: Catalog, timings: list[Struct]) -> Struct:
-    """Return what `load_costs` takes. The rows must have numbered their writes by now."""
-    choices = [mask for mask in _units(model, catalog).values() if mask.bit_count() > 1]
-    return {
-        "timings": timings,
-        "advances": _advances(model, catalog),
         "hazards": _hazards(model, catalog),
+        **_timings(model, units, terms, kinds),
+        "advances": _advances(model, catalog),
         "rival_units": max(choices, default=0).bit_length(),
         "control": _control(model),
         "caches": [_cache(model.instruction_cache), _cache(model.data_cache)],
         "regions": _regions(model),
-        **_rules(model, catalog),
+        **_rules(model, catalog, units),
     }
 
 
+def _timings(model: Model, units: dict[str, int], terms: TermTable, kinds: list[RowKind]) -> Struct:
+    """Return the timings, and for rows the first to try and their hazards. 0 is one plain cycle."""
+    timings = [_timing(model, units, terms, _PLAIN) | {"otherwise": NONE, "usual": 0}]
+    first: dict[object, int] = {}
+    shadow = next((rule for rule in model.rules if isinstance(rule, LoadShadow)), None)
+    opens = _masks(hazard.writes for hazard in model.hazards)
+    closes = _masks(hazard.before for hazard in model.hazards)
+    ends = _masks(hazard.ended_by for hazard in model.hazards)
+    any_closes = mask_of(bit for bit, hazard in enumerate(model.hazards) if not hazard.before)
+    costs = []
+    for kind in kinds:
+        access = _access(kind, shadow) if model.regions else {}
+        hazards = opens[kind.write], closes[kind.write] | any_closes, ends[kind.write]
+        for entries, rows in _entries(model, kind):
+            key = entries, *access.values()
+            if entries and key not in first:
+                usual = first[key] = len(timings)
+                usual += entries.index(model.usual_entry(list(entries)))
+                if {name for entry in entries for name in entry.variables()} == {"immediate"}:
+                    usual = NONE
+                for entry in entries:
+                    links = {"otherwise": len(timings) + 1 if entry.when else NONE, "usual": usual}
+                    timings.append(_timing(model, units, terms, entry) | links | access)
+                if len(timings) > MAX_TIMINGS:
+                    raise ModelError(f"more than {MAX_TIMINGS} timings", entries[0].location)
+            costs.append((rows, first.get(key, 0), hazards))
+    return {"timings": timings, "rows": costs}
+
+
+def _entries(model: Model, kind: RowKind) -> list[tuple[tuple[WriteRes, ...], list[int]]]:
+    """Return the entries to try, each time with the rows that they are for."""
+    entries = model.timings.get(kind.write, ())
+    if len(entries) < 2:
+        return [(tuple(entries), kind.rows)]
+    if not any(entry.only for entry in entries):
+        return [(tuple(model.timings_of(kind.ops[0])), kind.rows)]
+    pairs = zip(kind.ops, kind.rows, strict=True)
+    return [(tuple(model.timings_of(op)), [row]) for op, row in pairs]
+
+
+def _access(kind: RowKind, shadow: LoadShadow | None) -> Struct:
+    access: Struct = {"loads": kind.loads, "stores": kind.stores, "shadow": 0, "back_to_back": 0}
+    if shadow:
+        access["shadow"] = shadow.hides * (kind.write in shadow.writes)
+        access["back_to_back"] = (
+            shadow.back_to_back if kind.loads else kind.write in shadow.ended_by
+        )
+    return access
+
+
+def _masks(lists: Iterable[Iterable[SchedWrite]]) -> dict[SchedWrite | None, int]:
+    """Return, for each write, one bit for each of the `lists` that has it."""
+    masks: dict[SchedWrite | None, int] = defaultdict(int)
+    for bit, writes in enumerate(lists):
+        for write in writes:
+            masks[write] |= 1 << bit
+    return masks
+
+
 def _control(model: Model) -> Struct:
-    free = BranchCost(forward=(0, 0)), JumpCost(jump=0, indirect=0)
-    predictor = vars(model.predictor or BranchPredictor(penalty=1, counters=1))
+    predictor = vars(model.predictor or _ANY_PREDICTOR)
     return {
-        **vars(model.branch_cost or free[0]),
-        **vars(model.jump_cost or free[1]),
+        **vars(model.branch_cost or _FREE_BRANCHES),
+        **vars(model.jump_cost or _FREE_JUMPS),
         **(predictor if model.predictor else dict.fromkeys(predictor, 0)),
         "is_charged": bool(model.branch_cost or model.jump_cost or model.predictor),
     }
@@ -112,7 +158,7 @@ def _regions(model: Model) -> list[Struct]:
     return [vars(region) for region in (usual[-1], *model.regions)]
 
 
-def _rules(model: Model, catalog: Catalog) -> Struct:
+def _rules(model: Model, catalog: Catalog, units: dict[str, int]) -> Struct:
     replays = [rule for rule in model.rules if isinstance(rule, Replay)]
     ports = [rule for rule in model.rules if isinstance(rule, WritePort)]
     rotating = [resource for resource in model.resources.values() if resource.round_robin]
@@ -121,12 +167,13 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
     limited = {"replays": replays, "write ports": ports, "round-robin resources": rotating}
     for what, entries in (limited | {"load shadows": shadows}).items():
         check_limit(what, entries, entries[-1].location if entries else None)
-    units = _units(model, catalog)
     rotations = [units[each.name] for each in rotating]
     orders = [n for n, rule in enumerate(model.rules) if isinstance(rule, InOrderWriteback)]
     fields = ("name", "nearest", "furthest", "penalty", "same_address")
     rows = [(model.rules.index(r), *r.distance, r.penalty, r.same_address) for r in replays]
     rows += [(0, 0, 0, 0, False)] * (LIMITS["replays"] - len(rows))
+    causes, suffers = _masks(r.after for r in replays), _masks(r.writes for r in replays)
+    takes, awaits = _masks(p.taken_by for p in ports), _masks(p.writes for p in ports)
     return {
         "has_rules": bool(model.rules or rotations),
         "rules": {
@@ -142,26 +189,26 @@ def _rules(model: Model, catalog: Catalog) -> Struct:
         },
         "write_rules": [
             {
-                "causes": mask_of(n for n, rule in enumerate(replays) if write in rule.after),
-                "suffers": mask_of(n for n, rule in enumerate(replays) if write in rule.writes),
-                "takes_port": any(write in port.taken_by for port in ports),
-                "awaits_port": any(write in port.writes for port in ports),
+                "causes": causes[write],
+                "suffers": suffers[write],
+                "takes_port": takes[write],
+                "awaits_port": awaits[write],
             }
             for write in (catalog.writes if model.rules else ())
         ],
     }
 
 
-def _advances(model: Model, catalog: Catalog) -> dict[tuple[int, int], int]:
-    writes = {
-        entry: [n for write, n in catalog.writes.items() if not entry.after or write in entry.after]
+def _advances(model: Model, catalog: Catalog) -> list[tuple[int, int, Sequence[int]]]:
+    """Return each read with its cycles, and the writes after which it has them."""
+    writes = catalog.writes
+    after = {
+        entry: [writes[each] for each in entry.after if each in writes]
+        if entry.after
+        else range(len(writes))
         for entry in set(model.advances.values())
     }
-    return {
-        key: entry.cycles
-        for read, entry in model.advances.items()
-        for key in zip(repeat(catalog.reads[read]), writes[entry])
-    }
+    return [(catalog.reads[read], e.cycles, after[e]) for read, e in model.advances.items()]
 
 
 def _hazards(model: Model, catalog: Catalog) -> list[Struct]:
@@ -188,29 +235,36 @@ def _registers(catalog: Catalog, hazard: Hazard) -> int:
 
 
 def _timing(model: Model, units: dict[str, int], terms: TermTable, entry: WriteRes) -> Struct:
-    holds: list[tuple[int, int, int, int | None]] = []
+    holds: list[Hold] = []
     for unit, (acquire, release) in entry.holds.items():
         distance = entry.hold_distances.get(unit)
         while unit:
             holds.append((units[unit], acquire, release, distance))
             unit = model.resources[unit].super
-    # The narrowest choice is made first, so that a group takes what is left.
-    holds.sort(key=lambda hold: hold[0].bit_count())
     check_limit("holds", holds, entry.location)
-    following: dict[object, int | None] = {n: hold[3] for n, hold in enumerate(holds)}
-    following["blocks"] = entry.block_distance
     return {
+        **_held(tuple(holds), entry.block_distance),
         "latency": entry.latency,
         "formula": terms.formula(entry.formula, PREDICATE_VARIABLES),
-        "following": {key: value for key, value in following.items() if value is not None},
         "blocks": entry.blocks,
-        **dict.fromkeys(["by_latency", "by_region"], NONE),
-        **dict.fromkeys(["duration", "loads", "stores", "shadow", "back_to_back"], 0),
         "micro_ops": entry.micro_ops,
         "begins_group": entry.begin_group,
         "ends_group": entry.end_group,
         "retires_out_of_order": entry.retire_ooo,
         "when": terms.formula(entry.when, PREDICATE_VARIABLES),
+    }
+
+
+@lru_cache(maxsize=1024)
+def _held(unsorted: tuple[Hold, ...], block_distance: int | None) -> Struct:
+    # The narrowest choice is made first, so that a group takes what is left.
+    holds = sorted(unsorted, key=lambda hold: hold[0].bit_count())
+    following: dict[object, int | None] = {n: hold[3] for n, hold in enumerate(holds)}
+    following["blocks"] = block_distance
+    return {
+        "following": {key: value for key, value in following.items() if value is not None},
+        **dict.fromkeys(["by_latency", "by_region"], NONE),
+        **dict.fromkeys(["duration", "loads", "stores", "shadow", "back_to_back"], 0),
         "hold_count": len(holds),
         "instances": padded([hold[0] for hold in holds], "holds", 0),
         "acquire": padded([hold[1] for hold in holds], "holds", 0),

@@ -1,14 +1,16 @@
 """Finding a target from what a user wrote after `--target`."""
 
+import copyreg
 import os
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
-from pysched.errors import Location, ModelError, PyschedError, suggestion
-from pysched.model import Processor
+from pysched.errors import Location, ModelError, PyschedError, caller, suggestion
+from pysched.model import Entry, Model, Processor
+from pysched.model.processor import subclass
 from pysched.tables.compile import compile_target
 from pysched.tables.target import Target
 
@@ -21,7 +23,7 @@ TargetLike = str | os.PathLike[str] | type[Processor] | Target
 
 
 def load_target(target: TargetLike, features: str = "") -> Target:
-    """Compile a target: a name, `path/to/file.py:ClassName`, `model.json` or a `Processor`.
+    """Compile a target: a name, `path/to/file.py:ClassName`, `model.json`, JSON or a `Processor`.
 
     `features` switches features on and off, as in `"+a,-b"`.
     """
@@ -30,6 +32,28 @@ def load_target(target: TargetLike, features: str = "") -> Target:
             raise PyschedError("features cannot be changed on a target that is already loaded")
         return target
     return _compiled(find_processor(target), features)
+
+
+def variant(
+    target: TargetLike, *entries: Entry, name: str = "", features: str = "", **settings: Any
+) -> Target:
+    """Compile what a subclass of `target` would be, with `entries` in its body.
+
+    A keyword is a setting such as `issue_width=2`, or an entry with its name, as in
+    `Divider=ProcResource(2)`.
+    """
+    base, earlier = (
+        as_loaded(target) if isinstance(target, Target) else (find_processor(target), "")
+    )
+    features = f"{earlier},{features}".strip(",")
+    return _compile(subclass(base, entries, caller(), name or base.name, features, settings))
+
+
+def as_loaded(target: Target) -> tuple[type[Processor], str]:
+    """Return the arguments of `load_target` that give `target`."""
+    processor = cast(type[Processor], target.model.processor)
+    own = len(processor.switches.replace(",", " ").split())
+    return processor, ",".join(target.model.switches.split(",")[own:])
 
 
 def list_targets() -> dict[str, type[Processor]]:
@@ -54,6 +78,8 @@ def find_processor(target: str | os.PathLike[str] | type[Processor]) -> type[Pro
     if not isinstance(target, str | os.PathLike):
         raise PyschedError(f"a target is a name, a path or a Processor subclass, not {target!r}")
     target = os.fspath(target)
+    if target.lstrip("\ufeff \t\r\n").startswith("{") and not target.lower().endswith(".json"):
+        return _parsed(target.encode(errors="surrogatepass"), "<json>")
     path, _, name = target.rpartition(":")
     if path.lower().endswith(".py"):
         return _from_file(path, name)
@@ -108,7 +134,11 @@ def _from_package(entry_point: "EntryPoint") -> type[Processor]:
 
 @lru_cache(maxsize=64)
 def _compiled(processor: type[Processor], features: str) -> Target:
-    model = processor.model(features)
+    return _compile(processor.model(features))
+
+
+def _compile(model: Model) -> Target:
+    processor = model.processor
     try:
         return compile_target(model)
     except PyschedError as error:
@@ -134,7 +164,9 @@ def _from_json(path: str) -> type[Processor]:
 def _parsed(data: bytes, path: str) -> type[Processor]:
     from pysched.model.stored import from_json
 
-    return from_json(data, path, installed_target)
+    processor = from_json(data, path, installed_target)
+    processor.origin = _parsed, (data, path)
+    return processor
 
 
 def _from_file(path: str, name: str) -> type[Processor]:
@@ -167,4 +199,21 @@ def _from_file(path: str, name: str) -> type[Processor]:
     if name not in found:
         hint = suggestion(name, list(found)) if found else ""
         raise ModelError(f"no processor class named {name}", Location(path), help=hint)
+    if "origin" not in vars(found[name]):
+        found[name].origin = _from_file_once, (os.path.abspath(path), name, os.stat(path).st_mtime)
     return found[name]
+
+
+@lru_cache(maxsize=8)
+def _from_file_once(path: str, name: str, version: float) -> type[Processor]:
+    """A worker gets the same target with each of its tasks."""
+    return _from_file(path, name)
+
+
+def _reduce(processor: type[Processor]) -> Any:
+    from pysched.tables.pickling import reduce_processor
+
+    return reduce_processor(processor)
+
+
+copyreg.pickle(type(Processor), _reduce)

@@ -39,18 +39,36 @@ cdef class Target:
     """An instruction set with one processor's timing. Get one from `pysched.load_target`."""
 
     def __init__(self, model, catalog, dict tables):
+        """Load an instruction set alone. Only what `timed` makes of it can be used."""
         self.model = model
         self.catalog = catalog
         self.derived = {}
         self.arena = Arena()
         self.bits = model.isa.bits
-        self.delay_slots = model.settings["delay_slots"]
         self.initial_modes = tables["initial_modes"]
         self.abi = tables["abi"]
         self.terms = load_terms(self.arena, tables["terms"])
         load_syntax(self, tables)
         load_words(self, tables)
-        load_costs(&self.costs, self.arena, model, catalog, tables["costs"])
+
+    def timed(self, model, catalog, dict tables):
+        """Return a target with the same instruction set, and the costs of `model`."""
+        cdef Target target = Target.__new__(Target)
+        target.model, target.catalog, target.arena = model, catalog, Arena()
+        target.derived = {"untimed": self}  # which owns the arrays that they share
+        target.delay_slots = model.settings["delay_slots"]
+        share_syntax(target, self)
+        cdef size_t inherited = tables["first_term"]
+        target.terms = load_terms(target.arena, tables["terms"], inherited)
+        memcpy(target.terms, self.terms, inherited * sizeof(Term))
+        load_row_costs(target, self.rows, tables["rows"])
+        load_costs(&target.costs, target.arena, model, catalog, tables)
+        return target
+
+    def __reduce__(self):
+        from pysched.tables.pickling import reduce_target
+
+        return reduce_target(self)
 
     @property
     def name(self):
@@ -119,9 +137,9 @@ cdef class Formula:
         return evaluate(self.terms, self.root, variables, 64)
 
 
-cdef Term *load_terms(Arena arena, list terms) except NULL:
-    cdef Term *array = <Term *>arena.take(len(terms) * sizeof(Term))
-    for index, (operator, left, right, value) in enumerate(terms):
+cdef Term *load_terms(Arena arena, list terms, size_t first=0) except NULL:
+    cdef Term *array = <Term *>arena.take((first + len(terms)) * sizeof(Term))
+    for index, (operator, left, right, value) in enumerate(terms, first):
         array[index] = Term(OPERATORS[operator], left, right, value)
     return array
 
@@ -174,6 +192,30 @@ cdef load_words(Target target, dict tables):
             target.word_values[index * target.word_count + word] = value
 
 
+cdef share_syntax(Target target, Target owner):
+    target.bits, target.initial_modes, target.abi = owner.bits, owner.initial_modes, owner.abi
+    target.rules, target.forms, target.steps = owner.rules, owner.forms, owner.steps
+    target.templates, target.patterns = owner.templates, owner.patterns
+    target.modifiers, target.modifier_count = owner.modifiers, owner.modifier_count
+    target.form_count, target.row_count = owner.form_count, owner.row_count
+    target.mnemonics, target.mnemonic_names = owner.mnemonics, owner.mnemonic_names
+    target.first_form = owner.first_form
+    target.words, target.word_names = owner.words, owner.word_names
+    target.word_count, target.word_values = owner.word_count, owner.word_values
+    target.word_units, target.word_spellings = owner.word_units, owner.word_spellings
+    target.unit_words = owner.unit_words
+
+
+cdef load_row_costs(Target target, const Row *untimed, list groups):
+    cdef size_t size = target.row_count * sizeof(Row)
+    cdef Row *row
+    target.rows = <Row *>memcpy(target.arena.take(size), untimed, size)
+    for rows, timing, (opens, closes, ends) in groups:
+        for index in rows:
+            row = &target.rows[<int>index]
+            row.timing, row.opens, row.closes, row.ends = timing, opens, closes, ends
+
+
 cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) except -1:
     cdef int index
     costs.issue_width = model.settings["issue_width"]
@@ -187,11 +229,13 @@ cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) exce
     costs.hazards = <HazardRule *>arena.take(costs.hazard_count * sizeof(HazardRule))
     for index, item in enumerate(tables["hazards"]):
         costs.hazards[index] = item
-    costs.has_advances = any(tables["advances"].values())
     costs.write_count = len(catalog.writes)
     costs.advances = <int8_t *>arena.take(len(catalog.reads) * costs.write_count)
-    for (read, write), cycles in tables["advances"].items():
-        costs.advances[<int>read * costs.write_count + <int>write] = cycles
+    cdef int read, cycles
+    for read, cycles, writes in tables["advances"]:
+        for index in writes:
+            costs.advances[read * costs.write_count + index] = cycles
+            costs.has_advances |= cycles != 0
     costs.rival_units = tables["rival_units"]
     costs.has_rules = tables["has_rules"]
     costs.rules = tables["rules"]
@@ -216,8 +260,7 @@ cdef int load_timings(Costs *costs, Arena arena, list timings) except -1:
         timing[0] = item
         if timing.formula != NONE:
             timing.by_latency = count
-            for case in range(FORMULA_CASES):
-                costs.timings[count + case] = with_latency(timing[0], case, item["following"])
+            fill_latencies(&costs.timings[count], timing, item["following"])
             count += FORMULA_CASES
     for index in range(count):
         timing = &costs.timings[index]
@@ -238,15 +281,19 @@ cdef int load_timings(Costs *costs, Arena arena, list timings) except -1:
     return 0
 
 
-cdef Timing with_latency(Timing timing, int latency, dict following):
+cdef fill_latencies(Timing *cases, const Timing *timing, dict following):
     """`following` has the distance from the latency of `blocks`, and of holds by their index."""
-    timing.latency = latency
-    if "blocks" in following:
-        timing.blocks = max(latency + following["blocks"], 0)
-    for hold in range(timing.hold_count):
-        if hold in following:
-            timing.release[hold] = max(latency + following[hold], timing.acquire[hold])
-    return timing
+    cdef int latency, hold, distance
+    for latency in range(FORMULA_CASES):
+        cases[latency] = timing[0]
+        cases[latency].latency = latency
+    for key, distance in following.items():
+        hold = NONE if key == "blocks" else key
+        for latency in range(FORMULA_CASES):
+            if hold == NONE:
+                cases[latency].blocks = max(latency + distance, 0)
+            else:
+                cases[latency].release[hold] = max(latency + distance, timing.acquire[hold])
 
 
 cdef Timing in_region(const Costs *costs, Timing timing, const MemoryRange *region) noexcept:

@@ -142,6 +142,27 @@ class Kernel(Instructions):
         """Return bare machine code, to run at `base`, of a kernel that names no other symbol."""
         return self._assembled(level, flags, format="bin", base=base)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from pysched.tables.pickling import dumps_naming
+
+        for line in self._unfinished.values():
+            raise error("a kernel cannot be pickled while this block is open", line=line)
+        abi = self._protocol.convention.name
+        names = {id(each): name for name, each in self._shared().items()}
+        return _unpickled, (
+            type(self),
+            self.target,
+            abi,
+            dumps_naming(vars(self), lambda each: names.get(id(each))),
+        )
+
+    def _shared(self) -> dict[str, Any]:
+        """Return what the recorded operations refer to and compare by identity."""
+        shared = {"kernel": self, "target": self.target, "machine": self.machine}
+        shared["linkage"] = self._protocol
+        shared |= {f"bank {n}": bank for n, bank in enumerate(self.machine.lowering.banks)}
+        return shared | {f"opcode {name}": opcode for name, opcode in G.BY_NAME.items()}
+
     def _assembled(self, level: int, flags: str, **image: Any) -> bytes:
         from pysched.api.assemble import assemble
 
@@ -231,6 +252,15 @@ class Kernel(Instructions):
     def _snapshot(self, value: Value) -> Value:
         """Setting up a call may overwrite a physical register before it is read."""
         return value if value.unit is None else self._retyped(value, value.type)
+
+
+def _unpickled(kind: type[Kernel], target: TargetLike, abi: str, state: bytes) -> Kernel:
+    from pysched.tables.pickling import loads_naming
+
+    kernel = kind.__new__(kind)
+    Kernel.__init__(kernel, "unnamed", target, abi=abi)
+    vars(kernel).update(loads_naming(state, kernel._shared().__getitem__))
+    return kernel
 
 
 def _without_absorbed(nodes: list[Operation]) -> list[Operation]:

@@ -39,6 +39,9 @@ class WithBlock(Generic[T]):
             del self.kernel._unfinished[self]
         self.kernel._scope = self.outer
 
+    def __getstate__(self) -> None:
+        """Once it is left, only its identity matters."""
+
     def __iter__(self) -> Iterator[T]:
         raise error("a kernel's loop is a `with` block", "write `with kernel.range(...) as i:`")
 

@@ -104,8 +104,6 @@ def _instruction_set(
         schema.check(InstructionSet, isa, "definition", place)
         for what, value in (("bits", isa.bits), *isa.syntax.data.items()):
             whole_number(what, value, 1, 64, place)
-        if len(isa.syntax.comment) != 1:
-            raise ModelError(f"a comment starts with one character, not {isa.syntax.comment!r}")
     rows = decoder.decode(stored.rows)
     schema.check(tuple[Op | Short | Macro, ...], rows, "rows", place)
     isa = copy(isa)
