@@ -152,10 +152,11 @@ class DropIn:
         sys.stderr.buffer.write(done.stderr)
         sys.stderr.flush()
         if done.returncode:
-            # Our own complaint helps only if it is about a line that is really wrong.
+            # Our own complaint is an error only if it is about a line that is really wrong.
             if place is None or os.fsencode(f":{place.line}: Error") in done.stderr:
-                print(Diagnostic("error", message, place, notes, hint), file=sys.stderr)
-            raise PyschedError(f"{program}, which the file was handed on to, refuses it")
+                raise PyschedError(message, place, notes, hint)
+            reason = ((place, f"it was handed on because of this: {message}"),)
+            raise PyschedError(f"{program} refuses the file", None, reason)
         if job is None or not request.output_flags:  # a listing is no surprise
             self.remarks.insert(0, _as_warning(refusal, f"so the file is handed on to {program}"))
         self._warn(self.remarks)
@@ -199,7 +200,7 @@ class DropIn:
 
 
 def _as_warning(refusal: PyschedError, outcome: str) -> Diagnostic:
-    hint = refusal.diagnostic.help
+    hint = "" if refusal.diagnostic.help.endswith("?") else refusal.diagnostic.help  # a guess
     return refusal.diagnostic._replace(
         severity="warning", help=f"{hint}\nhelp: {outcome}" if hint else outcome
     )

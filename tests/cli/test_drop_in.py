@@ -182,6 +182,37 @@ def test_messages_name_the_file_before_the_preprocessor(run):
     assert run(f'\n\n# 40 "crt0.S"\n{HAZARD}').err.startswith("crt0.S:41:4: warning:")
 
 
+def test_messages_about_inline_assembly_name_the_c_file(run):
+    text = f'#APP\n # 7 "irq.c" 1\n{HAZARD} # 0 "" 2\n#NO_APP\n{IDENT}'
+    assert run(text).err.startswith("irq.c:8:4: warning:")
+
+
+GCC_FLAGS = {
+    # Those of the PlayStation's SDKs, the PS2's, and the Raspberry Pi Pico's.
+    "-G8 -mgpopt -mno-extern-sdata -mno-mt -mdivide-breaks -Wa,--strip-local-absolute": "r3000a",
+    "-fPIC -mabicalls -mshared -g": "r3000a",
+    "-gdwarf-2 -gz -mno-explicit-relocs -mno-split-addresses": "r3000a",
+    "-march=rv32imac_zicsr_zifencei_zba_zbb_zbs_zbkb": "rocket-rv32",
+}
+
+
+@pytest.mark.parametrize("flags", GCC_FLAGS)
+def test_the_flags_of_real_builds_are_scheduled(flags, tmp_path):
+    target = GCC_FLAGS[flags]
+    folder = pysched.as_dir(target, folder=str(tmp_path), log=str(tmp_path / "log"))
+    line = f"{COMPILERS[target]['gcc']} -fno-pic -O2 {flags} -B{folder} -c -x c - -o x.o"
+    source = "int g, t[9]; int f(int a, signed char b) { return t[a] / g + b; }"
+    assert call(line, input=source, cwd=tmp_path).stderr == ""
+    assert (tmp_path / "log").read_text() == f"scheduled\t{tmp_path}/x.o\n"
+
+
+def test_a_build_system_s_probe_of_another_processor_passes(tmp_path):
+    """CMake tries the compiler before it adds the project's -march."""
+    folder = pysched.as_dir("r3000a", folder=str(tmp_path))
+    done = call(f"mipsel-linux-gnu-gcc -B{folder} -c -x c - -o x.o", input="int x;", cwd=tmp_path)
+    assert "compile with -march=r3000" in done.stderr and (tmp_path / "x.o").exists()
+
+
 def test_the_assembler_s_own_warnings_can_be_fatal(run):
     done = run('.warning "old"\n', "--fatal-warnings")
     assert (done.status, done.data) == (2, None)
@@ -224,7 +255,7 @@ def test_a_real_error_is_reported_at_its_own_line(run):
     require(GNU_AS["rocket-rv64"])
     done = run(VECTOR + "adid a0, a0, 1\n", "-march=rv64gcv", "rocket-rv64")
     assert (done.status, done.data, done.fate) == (2, None, None)
-    assert "x.s:7: Error" in done.err and "vadd" not in done.err
+    assert "x.s:7: Error" in done.err and "x.s:4:1: note: it was handed on because" in done.err
     assert "x.s:1:1: error: r3000a has no instruction `adud`" in run("adud $2, $2, $2\n").err
 
 
