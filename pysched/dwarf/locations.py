@@ -122,6 +122,15 @@ class Translator:
                 choices += [(points, (*head, piece))] if points else []
         return [(points, each) for points, each in choices if len(each) > len(ends)]
 
+    def new_base(self) -> Expression:
+        """Return the frame base, if it must now name another register."""
+        if self.base is None or self.base.code not in (_REGX, _BREGX):
+            return ()
+        unit = self.tracking.stand_ins.get(self.units.get(self.base.operands[0]))
+        if unit is None:
+            return ()
+        return (_made(self.base.code, self.numbers[unit], *self.base.operands[1:]),)
+
     def _piece(self, expression: Expression, points: int, size: int | None) -> Choices:
         # With each choice goes the frame offset on top of its stack, if that is known.
         choices: list[tuple[int, Expression, int | None]] = [(points, (), None)]
@@ -143,6 +152,9 @@ class Translator:
                         (where, self._computed(formula, 0, True), None)
                         for where, formula in self.recomputer.of_slot(top, size, some & ~in_step)
                     ]
+        elif is_in_memory and not is_static:
+            lacks_none = self.tracking.no_store_lost
+            choices = [(some & lacks_none(top, size), each, top) for some, each, top in choices]
         if any(each.code in _BRANCHES for each in expression):  # they count bytes
             sizes = [each.size for each in expression]
             choices = [each for each in choices if [one.size for one in each[1]] == sizes]
@@ -164,10 +176,11 @@ class Translator:
         else:
             return [(points, (operation,), None)]
         unit, found = self.units.get(register), []
+        own = self.tracking.stand_ins.get(unit, unit) if code == _FBREG else unit
         holders = {} if unit is None else self.tracking.holders[unit]
         for (holder, excess, offset), where in holders.items():
             if some := where & points:
-                is_same = (holder, excess) == (unit, 0)
+                is_same = (holder, excess) == (own, 0)
                 new = (operation,) if is_same else self._moved(operation, holder, excess + addend)
                 found += [(some, new, None if offset is None else offset + addend)] if new else []
                 if not (points := points ^ some):

@@ -20,6 +20,7 @@ from pysched.dwarf.original cimport (
     COLUMN_BITS, ZERO, Displaced, Original, Values, control_flow, frame_offset, row_at, sum_of,
 )
 from pysched.flow cimport graph as g
+from pysched.flow.frames cimport sets_frame_pointer
 from pysched.flow.graph cimport Block, Function, Graph, instruction_in
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, rule_of
@@ -69,6 +70,8 @@ cdef class Tracking:
     cdef RegisterSet described   # the registers that debug data can name
     # By column: a store to it has left its block, or a write to the register has left its loop.
     cdef bint has_strayed[MOST_COLUMNS]
+    cdef bint is_stale[MOST_COLUMNS]  # it held a save, which has moved
+    cdef set dropped_columns     # those that have lost a store
     cdef bint keeps_all
     cdef list homes, is_opaque   # by scheduled block
     cdef set copied, recast, lent  # statements with copies; blocks of reshaped loops; with copies
@@ -83,6 +86,7 @@ cdef class Tracking:
     cdef int32_t held_since[MOST_COLUMNS]
     cdef dict paths              # by edge
 
+    cdef readonly dict stand_ins     # for a frame pointer that has been dropped
     cdef readonly list instructions  # by point
     cdef readonly object calls, checks  # the points of the two other kinds
     cdef readonly dict jumps     # by a jump's place: its point, and the last of its block
@@ -102,6 +106,7 @@ cdef class Tracking:
         successors, is_entry, order = control_flow(self.graph.blocks, self.function)
         find_homes(self, successors)
         find_births(self)
+        find_dropped_stores(self)
         cdef Contents *arriving = solve(self, successors, is_entry, order)
         name_by_readers(self, arriving, successors, order)
         cdef int32_t index
@@ -140,10 +145,23 @@ cdef class Tracking:
                 range(offset, offset + size)
             ):
                 columns.append(self.values.registers)
-        points = -1
-        for column in columns:
-            points &= self.holders[column].get((column, 0, None), 0)
-        return points
+        return in_step(self, columns)
+
+    def no_store_lost(self, offset, size):
+        """Return where an object lacks no store that has been dropped. Either may be None."""
+        return in_step(self, [
+            column for (first, last), column in self.values.slots.items()
+            if column in self.dropped_columns and (
+                offset is None or offset <= last and (size is None or first < offset + size)
+            )
+        ] + [self.values.registers] * (self.values.registers in self.dropped_columns))
+
+
+cdef object in_step(Tracking self, columns):
+    points = -1
+    for column in columns:
+        points &= self.holders[column].get((column, 0, None), 0)
+    return points
 
 
 cdef inline int32_t home_of(Tracking self, const Instruction *instruction) noexcept:
@@ -160,6 +178,18 @@ cdef inline const Block *written(Tracking self, int32_t home) noexcept:
 
 cdef inline const Instruction *as_written(Tracking self, const Instruction *instruction) noexcept:
     return &self.original.instructions[self.graph.instruction_at[instruction.statement]]
+
+
+cdef bint is_extra(Tracking self, const Instruction *instruction) noexcept:
+    """Whether it is a new save, restore or move. Its statement only tells where it stands."""
+    cdef int64_t constant = 0
+    if not instruction.flags & p.IS_COPY:
+        return False
+    if instruction.flags & (t.LOADS | t.STORES):
+        return instruction.flags & p.SAVES != 0
+    return instruction.flags & p.REWRITTEN != 0 and (
+        copied_register(self.graph.target, instruction, &constant) != NONE and constant == 0
+    )
 
 
 cdef inline void load(Tracking self, Contents *held, const Contents *source) noexcept:
@@ -187,6 +217,8 @@ cdef int find_homes(Tracking self, list successors) except -1:
             if instruction.flags & (t.JUMPS | t.CONDITIONAL) == t.JUMPS and (
                 not instruction.flags & t.CALLS
             ):
+                continue
+            if is_extra(self, instruction):
                 continue
             counts[instruction.statement] += 1
             if instruction.flags & p.IS_COPY:
@@ -258,7 +290,34 @@ cdef int find_births(Tracking self) except -1:
                 row = row_of(self, instruction) + 1
                 self.born[row] = NONE if home == NONE else values.rank[home]
                 self.is_unsafe[row] &= home in self.recast
-            note_stray(self, instruction, index)
+            if not is_extra(self, instruction):
+                note_stray(self, instruction, index)
+    return 0
+
+
+cdef int find_dropped_stores(Tracking self) except -1:
+    """Also notice a frame pointer that is no longer set."""
+    cdef const Instruction *instruction
+    cdef int32_t home, position, column
+    self.dropped_columns, self.stand_ins = set(), {}
+    for home in range(self.values.block_count):
+        for position in range(written(self, home).written_count):
+            instruction = &self.graph.program.instructions[
+                written(self, home).written[position].instruction
+            ]
+            if not instruction.flags & p.DROPPED:
+                continue
+            if sets_frame_pointer(self.graph, instruction):
+                self.stand_ins = {
+                    self.graph.target.abi.frame_pointer: self.graph.target.abi.stack_pointer
+                }
+            elif instruction.flags & t.STORES and instruction.region == p.PRIVATE_FRAME:
+                column = self.values.stored[self.values.number_of(instruction.statement)]
+                self.has_strayed[column] = True
+                if instruction.flags & p.SAVES:
+                    self.is_stale[column] = True
+                else:
+                    self.dropped_columns.add(column)
     return 0
 
 
@@ -532,7 +591,9 @@ cdef int run_block(Tracking self, int32_t index, bint records) except -1:
             is_early = instruction.flags & p.IS_COPY and not block.flags & g.ADDED
         else:
             is_early = instruction.flags & p.IS_COPY or instruction.statement in self.copied
-        if not is_opaque and not is_early and home_of(self, instruction) == home:
+        if is_extra(self, instruction):
+            is_early = is_early and home_of(self, instruction) != home
+        elif not is_opaque and not is_early and home_of(self, instruction) == home:
             name_inputs(self, self.held, instruction)
         if block.skips_first and position == block.count - 1:
             load(self, self.before_slot, self.held)
@@ -611,7 +672,7 @@ cdef int run(Tracking self, const Instruction *instruction, int32_t index, bint 
     )
     cdef int32_t name, row = row_of(self, instruction) + 1
     cdef const t.Row *meaning = &self.graph.target.rows[instruction.row]
-    cdef bint is_known = not self.is_unsafe[row] and (
+    cdef bint is_known = not self.is_unsafe[row] and not is_extra(self, instruction) and (
         has_same_numbers(self, instruction) or (
             instruction.flags & (t.LOADS | t.STORES) != 0
             and instruction.row == as_written(self, instruction).row
@@ -629,6 +690,7 @@ cdef int run(Tracking self, const Instruction *instruction, int32_t index, bint 
         self.held[unit] = result
         self.held[unit].is_foreign = not (
             is_at_home and has(&as_written(self, instruction).defs, unit)
+            and not is_extra(self, instruction)
         )
         former = former_unit(self, instruction, unit, meaning.outputs) if is_known else NONE
         if 0 <= former < values.registers:
@@ -639,7 +701,7 @@ cdef int run(Tracking self, const Instruction *instruction, int32_t index, bint 
                 give(&self.held[unit], name | EARLY * is_early)
         unit = pop_unit(&defs)
     unit = values.stored[values.number_of(instruction.statement)]
-    if unit != NONE and instruction.flags & t.STORES:
+    if unit != NONE and instruction.flags & t.STORES and not is_extra(self, instruction):
         memset(&self.held[unit], NONE, sizeof(Contents))
         if is_known:
             self.held[unit].name[0] = row_at(values, row)[unit] | EARLY * is_early
@@ -655,6 +717,8 @@ cdef void return_from_call(Tracking self, int32_t row) noexcept:
         is_memory = column >= self.values.registers
         if is_memory or has(&abi.clobbered, column):
             memset(&self.held[column], NONE, sizeof(Contents))
+        if self.is_stale[column]:
+            continue
         if row != NONE and (is_memory or has(&abi.results, column) or (
             self.keeps_all and not has(&self.function.scratch, column)
         )):

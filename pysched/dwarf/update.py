@@ -116,6 +116,13 @@ class _Updater:
         for name, attribute in attributes.items():
             if attribute.form in BLOCKS and name == _LOCATION:
                 self._single_location(entry, context, changes)
+            elif attribute.form in BLOCKS and name == _FRAME_BASE:
+                for function in context.scope:
+                    tracking = self.code.tracking(function)
+                    if new := Translator(
+                        tracking, self.code.units, context.frame_base, None
+                    ).new_base():
+                        changes[name] = name, attribute.form, _block(attribute.form, new)
             elif attribute.form in BLOCKS and name in _BOUNDS:
                 is_in_doubt = context.scope or not context.kept
                 if names_register(self._expression(attribute)) and is_in_doubt:
@@ -260,13 +267,14 @@ class _Updater:
             for name, expression in expressions.items():
                 form, changes[name] = each.attributes[name].form, None
                 for _, new in translator.translate(expression, 1 << last, None):
-                    lines = [
-                        data(BLOCKS[form], sum(one.size for one in new)),
-                        *(one.text for one in new),
-                    ]
-                    changes[name] = name, form, "\n".join(lines)
+                    changes[name] = name, form, _block(form, new)
             if each is not entry and None in changes.values():
                 self.unit.delete(each)
             else:
                 self._change(each, changes)
             changes = {}
+
+
+def _block(form: int, expression: Expression) -> str:
+    size = data(BLOCKS[form], sum(each.size for each in expression))
+    return "\n".join([size, *(each.text for each in expression)])

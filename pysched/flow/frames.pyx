@@ -363,6 +363,12 @@ cdef RegisterSet saved_or_restored(Graph graph, const Instruction *access) noexc
     return operand_units(graph.target, access, (row.inputs | row.outputs) & ~(1 << row.base))
 
 
+cdef bint sets_frame_pointer(Graph graph, const Instruction *instruction) noexcept nogil:
+    return instruction.flags & (p.SAVES | t.LOADS) == p.SAVES and (
+        has(&instruction.defs, graph.target.abi.frame_pointer)
+    )
+
+
 cdef RegisterSet merely_saved(Graph graph, const Function *function) noexcept nogil:
     """Return the preserved registers that go to one slot, which is only loaded back into them."""
     cdef const Instruction *saves[MAX_UNITS]

@@ -8,7 +8,6 @@ from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in
 from pysched.flow.liveness cimport live_out
 from pysched.program.instructions cimport has_nonzero_immediate
-from pysched.program.program cimport Instruction
 from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
 

@@ -47,6 +47,8 @@ class Syntax(NamedTuple):
     settling: Sequence[str] = ()  # notes before which the assembler pads open hazards
     extensions: Mapping[str, str] = {}  # each with those that it implies or excludes, as "+a -b"
     assumed: str = ""  # the extensions at the top of a file
+    frame_note: str = ""  # the directive whose first operand is the frame's base register
+    mask_note: str = ""  # the one whose first has a bit for each saved register, from the top slot
 
 
 class Abi(NamedTuple):

@@ -18,6 +18,8 @@ from pysched.passes.block.spread cimport spread_registers
 from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.context.branches cimport Snapshot
 from pysched.passes.context.editor cimport Totals
+from pysched.passes.frame.reloads cimport drop_reloads
+from pysched.passes.frame.shrink_wrap cimport drop_saves, wrap_saves
 from pysched.passes.function.delay_slots cimport (
     close_hazards, drop_fillers, fill_from_target, find_fillers,
 )
@@ -47,6 +49,8 @@ cdef dict PASSES = {
     "hoist_invariants": <size_t>hoist_invariants, "hoist": <size_t>hoist_into,
     "hoist_from_join": <size_t>hoist_from_join, "schedule_blocks": <size_t>schedule_block,
     "fill_from_target": <size_t>fill_from_target, "fold_offsets": <size_t>fold_offsets,
+    "drop_reloads": <size_t>drop_reloads,
+    "drop_saves": <size_t>drop_saves, "shrink_wrap": <size_t>wrap_saves,
 }
 
 

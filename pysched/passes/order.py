@@ -37,6 +37,9 @@ PROFILE_PASSES = (
 )
 FUNCTION_PASSES = (
     Pass("drop_fillers",      0, ANY,    "a nop would hide the stall that it covers"),
+    Pass("drop_reloads",      2, FREE,   "a load is the best use of a free register"),
+    Pass("drop_saves",        2, FREE,   "before any save moves, since this may shift their slots"),
+    Pass("shrink_wrap",       2, FREE,   "while paths still have the blocks that they came with"),
     Pass("shorten_jumps",     2, FREE,   "while delay slots are still empty"),
     Pass("coalesce_copies",   2, FREE,   "before renaming spreads values over more registers"),
     Pass("fold_offsets",      2, FREE,   "while each address is still beside its use"),

@@ -115,6 +115,7 @@ cdef class Printer:
                     ):
                         function.is_changed = any_changed = True
                         self.plan_function(function)
+                        self.frames.saves.plan(number)
                         break
         return any_changed
 
@@ -238,7 +239,7 @@ cdef class Printer:
                 elif self.roles[index] == STARTS_INLINE:
                     self.write_text(opening)
                     self.table.write(index)
-                elif self.roles[index] == STAYS:
+                elif self.roles[index] == STAYS and not self.frames.saves.replace(index):
                     self.restore_modes(index)
                     self.table.write(index)
         return self.lines.finish()
@@ -307,6 +308,7 @@ cdef class Printer:
             )
         if not rules:
             return {}
+        rules = self.frames.saves.revised(rules)
         return bridges(rules, self.graph.target.abi.stack_pointer, spans, successors)
 
     cdef int fill_place(self, int32_t place) except -1 nogil:
@@ -393,9 +395,10 @@ cdef class Printer:
 
     cdef int write_added(self, int32_t number) except -1 nogil:
         cdef const Block *block = &self.graph.blocks[number]
-        self.frames.clear()
+        self.frames.clear(block)
         if block.flags & g.NEEDS_LABEL:
             self.lines.label(block.label)
+        self.frames.write_rules(0)
         while self.written[number] < block.count:
             self.write_entry(number)
         return self.write_nops(number, block.tail_padding)

@@ -1,6 +1,7 @@
 # Placing a block's `.cfi_*` directives in its new order, so that they are true at every address.
 #
-# The instructions that they describe never leave their block, so the state between blocks holds.
+# The instructions that they describe stay in their block, so the state between blocks holds; the
+# saves that do not get new rules, from moved_saves.pxd.
 # A rule goes right after the last of the instructions that it waited for: from there on it is true,
 # and whatever makes the rule before it false depends on one of those. Rules about one thing keep
 # their order.
@@ -8,6 +9,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from pysched.flow.graph cimport Block, Graph
+from pysched.printer.moved_saves cimport MovedSaves
 from pysched.printer.writer cimport Lines
 from pysched.reader.unwind cimport RuleKind
 
@@ -22,6 +24,7 @@ cdef struct PlacedRule:
 cdef class FrameRules:
     cdef Graph graph
     cdef Lines lines
+    cdef MovedSaves saves
     cdef dict units          # by DWARF number; made when first needed
     cdef uint8_t *has_rules  # by statement: it lies after a `.cfi_startproc`; likewise
     cdef const Block *block
@@ -30,6 +33,6 @@ cdef class FrameRules:
     cdef int32_t epilogue    # the entry from which rules must be made for the block, or NONE
 
     cdef int32_t end_of_rules(self, const Block *block) except -1 nogil
-    cdef void clear(self) noexcept nogil
+    cdef void clear(self, const Block *block) noexcept nogil
     cdef int place_rules(self, const Block *block) except -1 nogil
     cdef int write_rules(self, int32_t after) except -1 nogil

@@ -25,6 +25,7 @@ cdef class FrameRules:
     def __init__(self, Graph graph, Lines lines):
         self.graph = graph
         self.lines = lines
+        self.saves = MovedSaves(graph, lines)
 
     def __dealloc__(self):
         free(self.rules)
@@ -45,14 +46,13 @@ cdef class FrameRules:
             index += 1
         return index
 
-    cdef void clear(self) noexcept nogil:
-        self.count, self.epilogue = 0, NONE
+    cdef void clear(self, const Block *block) noexcept nogil:
+        self.count, self.epilogue, self.block = 0, NONE, block
 
     cdef int place_rules(self, const Block *block) except -1 nogil:
         cdef int32_t index, other, end = self.end_of_rules(block)
         cdef PlacedRule rule
-        self.clear()
-        self.block = block
+        self.clear(block)
         for index in range(block.first_statement, end):
             if self.graph.program.statements[index].kind != p.CALL_FRAME:
                 continue
@@ -71,9 +71,13 @@ cdef class FrameRules:
         cdef int32_t index
         for index in range(self.count):
             if self.rules[index].after == after:
-                self.lines.statement(self.rules[index].statement)
+                if not self.saves.replace(self.rules[index].statement):
+                    self.lines.statement(self.rules[index].statement)
+        if self.saves.has_moved(self.block) and is_described(self, self.block):
+            self.saves.write_rules(self.block, after)
         if self.epilogue == NONE or after <= self.epilogue:
             return 0
+        self.saves.is_unsure = True
         if after == self.epilogue + 1:
             write_rule(self, ".cfi_remember_state", NONE, NONE)
         if after == self.block.count:
@@ -274,9 +278,16 @@ cdef int32_t bare_epilogue(FrameRules self) except -2 nogil:
             break
         if undoes_frame(self, instruction_in(self.graph, block, index)):
             entry = index if index < jump_index(block) else NONE
-    if entry != NONE and self.has_rules == NULL:
+    return entry if entry != NONE and is_described(self, block) else NONE
+
+
+cdef int is_described(FrameRules self, const Block *block) except -1 nogil:
+    """Whether it lies after a `.cfi_startproc`."""
+    if self.has_rules == NULL:
         find_procedures(self)
-    return entry if entry != NONE and self.has_rules[block.last_statement] else NONE
+    while block.last_statement == NONE:  # a new block is printed after an old one
+        block -= 1
+    return self.has_rules[block.last_statement]
 
 
 cdef int find_procedures(FrameRules self) except -1 nogil:

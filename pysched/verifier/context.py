@@ -50,6 +50,9 @@ class Setting:
         self.zeros = routines.codes[0].effects.zeros
         self.memory = Memory(routines.codes[0], routine.rules.memory)
         self.saves: set[tuple[int, int]] | None = None  # the slots of saves, if the frame escapes
+        # Private slots that are followed like registers, each with a number after theirs.
+        self.slot_units: dict[tuple[int, int], int] = {}
+        self.lasting: set[tuple[int, int]] = set()  # those that no callee sees or changes
         self.hides_saves = routine.rules.abi or not self.memory.is_ordered
 
     def is_private(self, offset: int, size: int) -> bool:

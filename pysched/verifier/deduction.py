@@ -14,7 +14,7 @@ from pysched.verifier.progressions import progression
 from pysched.verifier.relations import Relations
 from pysched.verifier.routines import SIDES
 from pysched.verifier.terms import Symbolic, subterms
-from pysched.verifier.trace import Trace
+from pysched.verifier.trace import FIRST_SLOT, Trace
 
 LOW_WORD = 32
 WHOLE, LOW = 0, -1  # indices into the widths, which are the same on a narrow machine
@@ -165,7 +165,7 @@ class Deduction:
     def _atom(self, side: int | None, term: Symbolic) -> Sums:
         if term.op == "number":
             return self._constant(term.detail)
-        if term.op == "register" and side is not None:
+        if term.op == "register" and side is not None and term.detail < FIRST_SLOT:
             return self._variable(_register(side, term.detail))
         if term.flags:
             return self._variable(next(self._numbers))

@@ -11,9 +11,9 @@ from pysched.verifier.deduction import joined
 from pysched.verifier.memory import ANY_BASE
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import Samples, compare_alike
-from pysched.verifier.saves import proven_saves
+from pysched.verifier.saves import Slot, proven_saves, whole_slots
 from pysched.verifier.terms import Symbolic, subterms
-from pysched.verifier.trace import FrameAccess, TailCall, Trace
+from pysched.verifier.trace import FIRST_SLOT, FrameAccess, TailCall, Trace
 from pysched.verifier.words import Word
 
 MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
@@ -38,11 +38,20 @@ class Product:
         if self._has_read_table and not starts.issuperset(labels):
             self._reads_tables = False  # no label may be left out of the proof
             self._explore()
-        if any(map(self._leaks_frame, self.points)):
-            self.context.saves = proven_saves(
-                self.routines, self.frame_accesses(), self.routine.rules.reserve
-            )
+        escapes = any(map(self._leaks_frame, self.points))
+        if escapes:
+            context.saves = self._proven_saves()
+        if not all(map(_uses_frame_alike, self.points)):
+            slots, context.lasting = self._register_like_slots()
+            context.slot_units = {slot: FIRST_SLOT + n for n, slot in enumerate(sorted(slots))}
+        if escapes or context.slot_units:
             self._explore()
+        if context.slot_units:  # the paths that have just been followed may be others
+            slots, lasting = self._register_like_slots()
+            has_escaped = not escapes and any(map(self._leaks_frame, self.points))
+            if has_escaped or not (slots >= set(context.slot_units) and lasting >= context.lasting):
+                context.slot_units, context.lasting = {}, set()
+                self._explore()
 
     @property
     def is_complete(self) -> bool:
@@ -55,9 +64,8 @@ class Product:
             point.skipped or point.traces[BEFORE].ending == "pause" for point in self.points
         )
 
-    def frame_accesses(self) -> list[FrameAccess]:
-        """Return those of BEFORE."""
-        return [each for point in self.points for each in point.traces[BEFORE].frame_accesses]
+    def frame_accesses(self, side: int = BEFORE) -> list[FrameAccess]:
+        return [each for point in self.points for each in point.traces[side].frame_accesses]
 
     def seems_in_step(self) -> bool:
         """Whether each branch is paired with the same test, as far as samples show."""
@@ -70,6 +78,15 @@ class Product:
             if point.traces[BEFORE].ending == "branch"
             for sample in (samples.nearest(point), samples.wander(point, 1))
         )
+
+    def _proven_saves(self) -> set[Slot]:
+        return proven_saves(self.routines, self.frame_accesses(), self.routine.rules.reserve)
+
+    def _register_like_slots(self) -> tuple[set[Slot], set[Slot]]:
+        """Return those that may be followed like registers, and the ones that last across calls."""
+        whole = whole_slots(self.frame_accesses(), self.frame_accesses(AFTER), self.context.zeros)
+        slots = {slot for slot in whole if self.context.is_private(*slot)}
+        return slots, (slots & self._proven_saves() if self.routine.rules.abi else set())
 
     def _leaks_frame(self, point: CutPoint) -> bool:
         """A frame that is still there at an exit is left to other code."""
@@ -84,6 +101,8 @@ class Product:
         saved = convention.savable - rules.scratch
         constants = {unit: self.terms.make("entry", unit) for unit in saved}
         constants[convention.stack_pointer] = self.terms.stack
+        for slot, unit in self.context.slot_units.items():
+            constants[unit] = self.terms.make("fetch", slot, (self.terms.nothing,))
         units = max(convention.everything) + 1 if self.context.memory.is_noalias else 0
         is_inside = self.routine.entries[BEFORE] not in self.routines.functions
         bases = tuple(ANY_BASE if is_inside else 2 << unit for unit in range(units))
@@ -244,6 +263,14 @@ class Product:
             return []
         self._has_read_table = True
         return list(dict.fromkeys(tables[0]))
+
+
+def _uses_frame_alike(point: CutPoint) -> bool:
+    ours, theirs = (
+        sorted((each.offset, bool(each.word.defs)) for each in trace.frame_accesses)
+        for trace in point.traces
+    )
+    return ours == theirs
 
 
 def _tail_calls(point: CutPoint, callees: Iterable[Symbolic | None]) -> list[Pair]:

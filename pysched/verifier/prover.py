@@ -356,11 +356,13 @@ class Prover:
     def _settle_calls(self, goal: Goal) -> None:
         point, ours, theirs = goal.point, goal.before.detail, goal.after.detail
         words = ours.word, theirs.word
-        if ours.key != theirs.key or len(ours.inputs) != len(theirs.inputs):
+        if len({(each.key, len(each.inputs), len(each.slots)) for each in (ours, theirs)}) > 1:
             self._fail(goal, is_certain=True)
             return
         for pair in zip(ours.histories, theirs.histories, strict=True):
             self._claim(point, "effects", words, pair)
+        for pair in zip(ours.slots, theirs.slots, strict=True):
+            self._claim(point, "slot", words, pair)
         for pair in zip(ours.inputs, theirs.inputs, strict=True):
             self._claim(point, "operand", words, pair)
         units = self.routines.may_differ(point.context.routine, ours.summary.reads)

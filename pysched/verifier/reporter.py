@@ -28,6 +28,7 @@ _SUBJECTS = {
     "address": "the address in `{}`",
     "stored": "the value stored by `{}`",
     "operand": "an operand of `{}`",
+    "slot": "a stack slot at `{}`",
     "effects": "memory at `{}`",
     "counter": "the loop counter at `{}`",
     "floor": "the stack pointer at `{}`",
@@ -100,7 +101,7 @@ class Reporter:
         top = max([0, *(access.offset + access.size for access in accesses)])
         below = {a.offset for a in accesses if a.floor is not None and a.offset < a.floor}
         # A slot that is only sometimes below the stack pointer is so for the same accesses.
-        moved = [each for point in product.points for each in point.traces[AFTER].frame_accesses]
+        moved = product.frame_accesses(AFTER)
         for offset in list(below):
             exposure = _exposure(accesses, offset)
             if not all(is_below for _, is_below in exposure) and exposure != _exposure(

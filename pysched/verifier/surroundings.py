@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
 
-from pysched.errors import Diagnostic
+from pysched.errors import Diagnostic, PyschedError
 from pysched.verifier.reporter import Objection
 from pysched.verifier.routines import AFTER, BEFORE, Routines
 from pysched.verifier.words import NAME, Version
@@ -15,6 +15,7 @@ _DEBUG_NOTES = (".file", ".loc_mark_labels", ".stab")
 # The unwind directives that describe a whole function. The rest follow its instructions.
 _FRAME_NOTES = re.compile(r"\.cfi_(startproc|endproc|personality|lsda|signal_frame|return_column)")
 _CONTENTS = frozenset({"label", "values", "bytes", "empty", "alignment", "origin", "section"})
+_NOTE = re.compile(r"(\S+) ([^,]+)(.*)")  # its name, its first operand and the rest
 _OPERATOR = re.compile(r"[%@]\w+")
 
 
@@ -48,6 +49,8 @@ def changed_directives(routines: Routines) -> Iterator[Objection]:
     )
     for one, other in zip_longest(ours, theirs):
         if one is None or other is None or one[:2] != other[:2] or one[3] - other[3]:
+            if one and other and _gives_up_registers(codes, one, other):
+                continue
             facts = [
                 Counter(each.key for each in items if _is_fact(code, each.number))
                 for code, items in zip(codes, (ours, theirs), strict=True)
@@ -80,6 +83,38 @@ def _table_cases(routines: Routines) -> dict[str, int]:
 def _label_of(code: Version, item: Declared) -> str:
     line = code.lines[item.number]
     return code.names[line.symbol] if line.kind == "label" else ""
+
+
+def _gives_up_registers(codes: tuple[Version, Version], old: Declared, new: Declared) -> bool:
+    """Whether a note on the frame only leaves out registers that its function no longer writes."""
+    target, notes = codes[AFTER].program.target, [_NOTE.match(str(n.key)) for n in (old, new)]
+    if not (notes[0] and notes[1]) or old.position != new.position:
+        return False
+    (name, ours, rest), (other_name, theirs, other_rest) = notes[0].groups(), notes[1].groups()
+    if (name, rest) != (other_name, other_rest):
+        return False
+    syntax, abi = target.model.isa.syntax, target.model.isa.abi
+    try:
+        if name == syntax.mask_note and not int(theirs, 0) & ~int(ours, 0):
+            lost = int(ours, 0) & ~int(theirs, 0)
+        elif name == syntax.frame_note and theirs == abi.stack_pointer:
+            lost = target.catalog.registers(ours)
+        else:
+            return False
+    except (ValueError, PyschedError):
+        return False
+    return not lost & (~_written(codes[BEFORE], old.number) | _written(codes[AFTER], new.number))
+
+
+def _written(code: Version, number: int) -> int:
+    """Return a bit for each register that the function at this statement writes."""
+    run = code.runs.get(code.lines[number].section, [])
+    start = end = code.indices[number]
+    while 0 < start < len(run) and not run[start].routine:
+        start -= 1
+    while end < len(run) and (end == start or not run[end].routine):
+        end += 1
+    return sum({1 << unit for word in run[start:end] for unit in word.defs})
 
 
 def _is_fact(code: Version, number: int) -> bool:

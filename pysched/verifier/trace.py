@@ -17,6 +17,7 @@ from pysched.verifier.routines import AFTER, BEFORE, CallSummary
 from pysched.verifier.terms import OPEN, Symbolic, subterms
 from pysched.verifier.words import Word
 
+FIRST_SLOT = 1000  # the least of the `slot_units`
 CALL_WEIGHT = 1000  # no access moves across a call
 
 _UNTRACED = frozenset({"loaded", "fetch", "read", "constant", "after", "junk", "symbol"})
@@ -42,6 +43,7 @@ class Call:
         self.word = word
         self.key = key  # what must be the same in both files
         self.inputs = inputs
+        self.slots: list[Symbolic] = []  # what it finds in those that are followed like registers
         self.summary = summary
         self.kept = summary.kept
         self.is_indirect = False  # it may lead to any routine whose address is taken
@@ -113,7 +115,7 @@ class Trace:
             bases = 0
             for each in subterms(term):
                 if each.op == "register":
-                    bases |= self._bases[each.detail]
+                    bases |= self._bases[each.detail] if each.detail < FIRST_SLOT else ANY_BASE
                 elif each.op == "entry":
                     bases |= 2 << each.detail
                 elif each.op == "stack":
@@ -221,6 +223,8 @@ class Trace:
         offset = self._frame_offset(address)
         if offset is not None:
             if self._is_private(offset, size):
+                if unit := self.context.slot_units.get((offset, size)):
+                    return self.read(unit)
                 view = memory.frame_view(self.histories[PRIVATE], offset, size)
                 return terms.make("fetch", (offset, size), (view,))
             if not memory.is_ordered:
@@ -246,7 +250,10 @@ class Trace:
         offset = self._frame_offset(address)
         floor = self._floor() if offset is None else self.terms.nothing
         if offset is not None and self._is_private(offset, size):
-            self._record(PRIVATE, "put", (offset, size), value)
+            if unit := self.context.slot_units.get((offset, size)):
+                self.registers[unit] = self.terms.binary("zext", value, self.terms.number(8 * size))
+            else:
+                self._record(PRIVATE, "put", (offset, size), value)
         elif self.context.memory.is_ordered:
             self._access(("store", size), address, value, floor)
         else:
@@ -477,6 +484,19 @@ class Trace:
         self.has_leaked |= any(self.terms.frame_offset(value) is not None for value in inputs)
         self.has_leaked |= effect is None or not self.strays.isdisjoint(word.uses)
 
+    def _lend_slots(self, call: Call) -> dict[int, Symbolic]:
+        """Any slot may be an argument, to be read or changed. Return what each holds afterwards."""
+        floor = self.terms.frame_offset(self.read(self.context.convention.stack_pointer))
+        later = {}
+        for slot, unit in self.context.slot_units.items():
+            is_there = floor is None or slot[0] >= floor
+            if is_there and slot in self.context.lasting:
+                later[unit] = self.read(unit)
+            else:
+                call.slots += [self.read(unit)] * is_there
+                later[unit] = self.terms.make("fetch", slot, (call.term,))
+        return later
+
     def _cross(self, call: Call, visible: frozenset[int]) -> Call:
         stack_pointer = self.context.convention.stack_pointer
         self.has_leaked = (
@@ -488,7 +508,9 @@ class Trace:
                 if self.terms.frame_offset(value) is not None
             )
         )
+        slots = self._lend_slots(call)
         self.registers = {unit: t for unit, t in self.registers.items() if unit in call.kept}
+        self.registers |= slots
         self.strays &= call.kept | call.summary.untouched - call.summary.undefined
         self.strays.update(
             unit

@@ -65,6 +65,8 @@ SYNTAX = Syntax(
         "end",
     ),
     settling=(".end",),
+    frame_note=".frame",
+    mask_note=".mask",
 )
 
 ABI = Abi(

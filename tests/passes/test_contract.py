@@ -117,7 +117,7 @@ class TestMemory:
     )
     def test_a_restore_passes_loads_and_with_the_abi_stores(self, access, abi, passes):
         body = f"sw sp,0(a0)|lw a1,4(a0)|mul a1,a1,a1|{access} a2,0(a1)"
-        lines = instructions(scheduled(self.FRAME.format(body), abi=abi))
+        lines = instructions(scheduled(self.FRAME.format(body), abi=abi, level=1))
         assert (lines.index("lw s1,12(sp)") < lines.index(f"{access} a2,0(a1)")) == passes
 
     @pytest.mark.parametrize("abi", [False, True])

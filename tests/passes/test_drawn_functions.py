@@ -1,11 +1,13 @@
 """Random functions do the same after scheduling as before, in all that the contract names."""
 
+import re
+from collections import Counter
 from random import Random
 
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from support.drawn_functions import CLOBBERED, SCRATCH, draw_file, outside
+from support.drawn_functions import CLOBBERED, SCRATCH, WHOLE_SLOT, draw_file, outside
 from support.drawn_profiles import draw_profile
 from support.effort import examples
 from support.tools import TARGETS
@@ -81,6 +83,25 @@ def test_it_does_the_same(target, style, seed, level):
 )
 def test_it_does_the_same_with_any_profile(target, model, style, seed, level):
     assert not differences(target, style, seed, level, profiled_on=model)
+
+
+@pytest.mark.parametrize(
+    ("target", "style"), [("r3000a", "gcc"), *((target, "abi") for target in TARGETS)]
+)
+def test_the_draws_lose_reloads_and_saves_and_are_proved(target, style):
+    producer, promises = STYLES[style]
+    lost = Counter()
+    for seed in (0, 2, 3, 4):
+        source = draw_file(Random(seed), target, "abi" in promises, producer)
+        text = pysched.schedule(source, target=target, repair=True, **promises).text
+        assert pysched.verify(source, text, target=target, **promises).status == "proved"
+        lost += frame_loads(source) - frame_loads(text)
+    assert lost.keys() == {"reload", "restore"}
+
+
+def frame_loads(text):
+    offsets = re.findall(r"\bl[wd]\s+\S+, ?(\d+)\(\$?(?:sp|fp|s0|s8|29|30)\)", text)
+    return Counter("reload" if int(offset) <= WHOLE_SLOT else "restore" for offset in offsets)
 
 
 @pytest.mark.parametrize("target", TARGETS)

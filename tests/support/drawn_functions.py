@@ -2,6 +2,7 @@
 
 The entry is `main`. `outside`, which `OUTSIDE` defines, stands for a function in another file.
 A function may hand four words of its frame to a device, by storing their address at `dma`.
+`stacked` is like `outside`, but also takes one of those words as an argument, and changes another.
 """
 
 from typing import NamedTuple
@@ -14,6 +15,15 @@ class Dialect(NamedTuple):
     call: str
     operations: tuple  # `d` is written; `a` and `b` are read
     branches: tuple
+
+    @property
+    def whole(self):
+        """The suffix of a load or store of a whole register."""
+        return "d" if self.word == 8 else "w"
+
+    @property
+    def frame_pointer(self):
+        return "fp" if self.mark else "s0"
 
 
 # fmt: off
@@ -34,13 +44,18 @@ DIALECTS = {
 # fmt: on
 CLOBBERED = "a0 a1 a2 a3 t0 t1 t2 t3 t4 t5 t6".split()
 SCRATCH = "t5 t6".split()  # which the functions never name
-FRAME, SLOTS = 80, (16, 20, 24, 28)
+FRAME, SLOTS, WHOLE_SLOT = 96, (16, 20, 24, 28), 32
 
 
 def outside(target, clobbers):
     """It reads its arguments and memory, and leaves rubbish in `clobbers`."""
     lines = [
         ".text",
+        "stacked:",
+        f"lw $a2,{SLOTS[0]}($sp)",
+        f"sw $a1,{SLOTS[1]}($sp)",
+        "xor $a0,$a0,$a2",
+        "j outside",
         "outside:",
         "xor $a0,$a0,$a1",
         "la $a1,data",
@@ -72,20 +87,30 @@ class _Function:
         self.lines, self.label_count = [], 0
         self.is_leaf = name != "main" and random.random() < 0.5
         self.spells_slots = target == "r3000a" and random.random() < 0.6
-        self.escapes = not self.is_leaf and random.random() < 0.5
+        self.escapes = not self.is_leaf and random.random() < 0.4
+        self.has_frame = not self.is_leaf or random.random() < 0.6
+        self.base = self.dialect.frame_pointer if self.has_frame and random.random() < 0.3 else "sp"
         self.values = ["a0", "a1", *random.sample(["a2", "a3", "t0", "t1"], random.randint(1, 4))]
-        self.saved = [] if self.is_leaf else ["ra", "s0", "s1", "s2", "s3", "s4"]
+        self.saved = ["ra", *{self.base} - {"sp"}, "s5", "s4", "s3", "s2", "s1"] * self.has_frame
         self.pointer, *self.counters = ["t2", "t3", "t4"] if self.is_leaf else ["s1", "s2", "s3"]
-        self.values += [] if self.is_leaf else ["s0", "s4"]
+        self.values += ["s4", "s5"] * self.has_frame
         self.known = {"a0", "a1"} if follows_abi else set(self.values)
         self.written = {"a0", "a1"}
-        self.lines += [f".type {name},@function", f"{name}:"]
+        is_mips = target == "r3000a"
+        self.lines += [f".ent {name}"] * is_mips + [f".type {name},@function", f"{name}:"]
+        if is_mips and self.has_frame and random.random() < 0.5:
+            mask = 0x803E0000 | (self.base != "sp") << 30
+            self.lines += [f".frame ${self.base},{FRAME},$ra", f".mask {mask:#x},-4"]
         self.lines += [".set noreorder"] * self.spells_slots
         self.prologue()
-        self.statements(random.randint(4, 9), 0, self.counters)
+        if random.random() < 0.4:  # a short way through
+            self.straight()
+            self.branch(f".L{name}_end")
+        self.statements(random.randint(3, 9), 0, self.counters)
+        self.straight()
         self.lines.append(f".L{name}_end:")
         self.epilogue()
-        self.lines += [".set reorder"] * self.spells_slots
+        self.lines += [".set reorder"] * self.spells_slots + [f".end {name}"] * is_mips
 
     def emit(self, template, **registers):
         names = {key: self.dialect.mark + name for key, name in registers.items()}
@@ -113,11 +138,14 @@ class _Function:
 
     def prologue(self):
         add = self.dialect.add_constant
-        if not self.is_leaf:
+        if self.has_frame:
             self.emit(f"{add} {{sp}},{{sp}},-{FRAME}")
             self.move_saved("s")
+            if self.base != "sp":
+                self.emit(f"{add} {{a}},{{sp}},0", a=self.base)
             for slot in SLOTS:
                 self.emit(f"sw {{a}},{slot}({{sp}})", **self.operands())
+            self.emit(f"s{self.dialect.whole} {{a}},{WHOLE_SLOT}({{sp}})", **self.operands())
         if self.escapes:
             self.emit(f"{add} {{d}},{{sp}},{SLOTS[0]}", d=self.counters[0])
             self.set_device(self.counters[0])
@@ -127,20 +155,22 @@ class _Function:
         self.emit("lui {d},%hi(dma);sw {a},%lo(dma)({d})", d=self.pointer, a=register)
 
     def move_saved(self, direction):
-        mnemonic = direction + ("d" if self.dialect.word == 8 else "w")
+        mnemonic, size = direction + self.dialect.whole, self.dialect.word
         for number, name in self.random.sample(list(enumerate(self.saved)), len(self.saved)):
-            self.emit(f"{mnemonic} {{a}},{32 + 8 * number}({{sp}})", a=name)
+            self.emit(f"{mnemonic} {{a}},{FRAME - size * (number + 1)}({{sp}})", a=name)
 
     def epilogue(self):
         if self.escapes:
             self.set_device("zero")
+        if self.base != "sp" and self.follows_abi:
+            self.emit(f"{self.dialect.add_constant} {{sp}},{{a}},0", a=self.base)
         self.move_saved("l")
         leave = ["jr {ra}"]
         if self.random.random() < 0.25:
             callee = self.random.choice(list(self.callees))
             leave = [f"j {callee}"]
             self.written |= self.callees[callee]
-        release = [f"{self.dialect.add_constant} {{sp}},{{sp}},{FRAME}"] * (not self.is_leaf)
+        release = [f"{self.dialect.add_constant} {{sp}},{{sp}},{FRAME}"] * self.has_frame
         self.emit(";".join(leave + (release or ["nop"]) if self.spells_slots else release + leave))
 
     def statements(self, count, depth, counters):
@@ -159,8 +189,11 @@ class _Function:
             "lui {d},%hi(data+4);lw {d},%lo(data+4)({d})",
             "lui {d},%hi(.Lconstant);lw {d},%lo(.Lconstant)({d})",
         ]  # fmt: skip
-        if not self.is_leaf:
-            accesses += [f"lw {{d}},{slot}({{sp}})", f"sw {{a}},{slot}({{sp}})"] * 2
+        if self.has_frame:
+            base, whole = self.dialect.mark + self.base, self.dialect.whole
+            accesses += [f"lw {{d}},{slot}({base})", f"sw {{a}},{slot}({base})"] * 2
+            accesses += [f"l{whole} {{d}},{WHOLE_SLOT}({base})"] * 2
+            accesses += [f"s{whole} {{a}},{WHOLE_SLOT}({base})", f"lbu {{d}},{SLOTS[3]}({base})"]
             accesses += [f"{add} {{d}},{{sp}},{slot};lw {{d}},0({{d}})"] * self.escapes
         for _ in range(self.random.choice([1, 2, 3, 4, 5, 16])):
             choices = self.random.choice([accesses, self.dialect.operations])
@@ -180,7 +213,8 @@ class _Function:
 
     def switch(self, depth, counters):
         table, join, *cases = (self.label() for _ in range(4))
-        index, address = self.random.sample(self.values, 2)
+        # Nothing else reads the address: for all that `verify` knows, it gets to any table's cases.
+        index, address = self.random.choice(self.values), "v1" if self.dialect.mark else "a4"
         add = self.dialect.add_constant.replace("i", "")
         self.emit("andi {d},{a},4", d=index, a=self.operands()["a"])
         self.emit(f"lui {{d}},%hi({table});{add} {{d}},{{d}},{{a}}", d=address, a=index)
@@ -232,7 +266,8 @@ class _Function:
 
     def call(self, *_):
         callee = self.random.choice(list(self.callees))
-        self.jump(f"{self.dialect.call} {callee}")
+        is_stacked = callee == "outside" and self.random.random() < 0.5
+        self.jump(f"{self.dialect.call} {'stacked' if is_stacked else callee}")
         self.written |= self.callees[callee]
         if self.follows_abi:
             self.known = self.known - self.callees[callee] | {"a0", "a1"}

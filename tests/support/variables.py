@@ -118,6 +118,7 @@ class Debugger:
             for register, value, base in () if is_tail_call else site:
                 if (given := self._value(value, base, self.word)) is not None:
                     self.trace.arguments.append((given[0] - self._register(register)) % 256 == 0)
+            machine.mem_write(stack - 256, bytes(256))  # what a variable shows before it is set
             self.frames.append((stack, link, [self._register(each) for each in range(32)]))
         word = int.from_bytes(machine.mem_read(address, 4), "little")
         self.stores_left -= word >> 29 == 5 if is_mips else word & 0x7B == 0x23

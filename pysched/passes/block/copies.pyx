@@ -33,7 +33,6 @@ cdef int try_removing(Context ctx, int32_t index, int32_t position) except -1 no
     cdef const Instruction *copy = instruction_in(ctx.graph, &ctx.graph.blocks[index], position)
     cdef int source = moved_register(ctx.graph, copy), attempt
     cdef bint is_idle = (copy.keeps_stack and not copy.flags & PINNED) or has(&copy.defs, source)
-    cdef Web web
     if source == NONE and not is_idle:
         return False
     # A move to itself may be there for its time, and only the ABI says what a call preserves.
@@ -42,22 +41,36 @@ cdef int try_removing(Context ctx, int32_t index, int32_t position) except -1 no
     ctx.editor.commit()
     cdef Mark mark = mark_of(ctx.editor)
     for attempt in range(1 if is_idle else 2):
-        web.count = 0
-        if (
-            is_idle
-            or (
-                find_web(ctx.graph, &web, index, position, attempt)
-                and rename_web(ctx.editor, &web, web.twin)
-            )
+        if delete_copy(ctx, index, position) if is_idle else (
+            merge_copy(ctx, index, position, attempt)
         ):
-            ctx.editor.delete(ctx.cost.take_out(index), position)
-            ctx.cost.refresh(index)
-            retime(ctx, &web, index)
             ctx.reschedule(index, 0)
             if gained(ctx.editor, mark):
                 return True
             ctx.editor.undo(mark)
     return False
+
+
+cdef int merge_copy(Context ctx, int32_t index, int32_t position, bint of_source) except -1 nogil:
+    """Give the value on one side of a move the other's register, and delete the move."""
+    cdef const Instruction *copy = instruction_in(ctx.graph, &ctx.graph.blocks[index], position)
+    cdef int source = moved_register(ctx.graph, copy)
+    cdef Web web
+    if has(&copy.defs, source):
+        return delete_copy(ctx, index, position)
+    if source == NONE or not find_web(ctx.graph, &web, index, position, of_source):
+        return False
+    if not rename_web(ctx.editor, &web, web.twin):
+        return False
+    delete_copy(ctx, index, position)
+    retime(ctx, &web, index)
+    return True
+
+
+cdef int delete_copy(Context ctx, int32_t index, int32_t position) except -1 nogil:
+    ctx.editor.delete(ctx.cost.take_out(index), position)
+    ctx.cost.refresh(index)
+    return True
 
 
 cdef bint find_web(

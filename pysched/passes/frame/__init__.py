@@ -1,0 +1,1 @@
+"""Passes that save accesses to the stack frame."""
