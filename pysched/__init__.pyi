@@ -3,12 +3,14 @@ from pysched.api.as_dir import as_dir as as_dir
 from pysched.api.assemble import assemble as assemble
 from pysched.api.check import check as check
 from pysched.api.disassemble import disassemble as disassemble
+from pysched.api.gather import profile as profile
 from pysched.api.loop_advice import loops as loops
 from pysched.api.model import model_json as model_json
 from pysched.api.model import model_tablegen as model_tablegen
 from pysched.api.model import model_tables as model_tables
 from pysched.api.pipeline import Issued as Issued
 from pysched.api.pipeline import Pipeline as Pipeline
+from pysched.api.place import place as place
 from pysched.api.run import run as run
 from pysched.api.schedule import schedule as schedule
 from pysched.api.verify import verify as verify

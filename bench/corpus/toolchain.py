@@ -101,8 +101,8 @@ def assembly(target: str, build: str, source: Path, flags: str = "") -> Path:
 
 
 @cache
-def runtime(target: str) -> Path:
-    text = assembly(target, "gcc-O2", HERE / "runtime.c", "-fno-builtin")
+def runtime(target: str, flags: str = "") -> Path:
+    text = assembly(target, "gcc-O2", HERE / "runtime.c", f"-fno-builtin {flags}".strip())
     return cached(CACHE / target / "runtime.o", [text], driver(target, "gcc"), "-c")
 
 

@@ -39,13 +39,13 @@ class Trial:
 
 
 @cache
-def runtime() -> Path:
+def runtime(flags: str = "") -> Path:
     """The corpus's runtime, with a heap that fits the console."""
     source = CACHE / "source" / "runtime.c"
     toolchain.remember(
         source, (toolchain.HERE / "runtime.c").read_text().replace("[16 << 20]", "[1 << 20]")
     )
-    text = toolchain.assembly(TARGET, "gcc-O2", source, "-fno-builtin")
+    text = toolchain.assembly(TARGET, "gcc-O2", source, f"-fno-builtin {flags}".strip())
     return toolchain.cached(CACHE / "runtime.o", [text], toolchain.driver(TARGET, "gcc"), "-c")
 
 

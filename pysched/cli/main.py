@@ -20,6 +20,8 @@ COMMANDS = {
     "analyze": "explain where the cycles go",
     "loops": "report loops, their trip counts and unroll advice",
     "run": "execute a program, and time it on the model",
+    "profile": "make a profile from traces or samples, or merge profiles",
+    "place": "order functions for the cache, and fill fast memory",
     "assemble": "write an object file or an image",
     "disassemble": "turn machine code into assembly",
     "as-dir": "make a drop-in `as` for an existing build, and print its folder",

@@ -23,8 +23,9 @@ def configure(parser: ArgumentParser) -> None:
     add_target_options(parser)
     parser.add_argument(
         "--json", metavar="FILE",
-        help="write the profile, which `schedule --profile` takes; - is standard output",
+        help="write the profile, which `schedule` and `place` take; - is standard output",
     )  # fmt: skip
+    parser.add_argument("--html", metavar="FILE", help="write where the cycles go as a page")
     parser.add_argument(
         "--limit", type=int, default=DEFAULT_LIMIT, metavar="N",
         help=f"give up after N instructions (default {DEFAULT_LIMIT:,})",
@@ -54,9 +55,12 @@ def run(arguments: Namespace) -> int:
         profile = run_program(
             data, arguments.target, features=arguments.features, limit=arguments.limit, name=name,
             stdout=sink(output.buffer), stderr=sink(sys.stderr.buffer), progress=progress.update,
+            locality=bool(arguments.json),
         )  # fmt: skip
+    if arguments.html:
+        write_output(arguments.html, profile.to_html().encode(errors="replace"))
     if arguments.json:
         write_output(arguments.json, f"{json.dumps(profile.to_json(), indent=1)}\n".encode())
     if not arguments.quiet:
         console.print(profile_report(profile, arguments.top))
-    return profile.exit_status
+    return profile.exit_status or 0

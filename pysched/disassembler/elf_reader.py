@@ -20,7 +20,7 @@ from pysched.tables.target import Target
 
 MAX_MEMORY, MAX_SEGMENTS = 1 << 30, 64  # of a program to run
 _KINDS = {"STT_FUNC": "function", "STT_OBJECT": "object", "STT_NOTYPE": ""}
-_MAPPING = re.compile(r"\$(d|x|xrv\w+)(\..*)?")  # marks where data or code starts
+MAPPING = re.compile(r"\$(d|x|xrv\w+)(\..*)?")  # marks where data or code starts
 # pyelftools lets these through when an offset or an index in the file is wrong.
 _DAMAGE = (
     ELFError, ConstructError, ValueError, OverflowError, LookupError, AssertionError,
@@ -29,7 +29,7 @@ _DAMAGE = (
 
 
 @contextmanager
-def _opened(data: bytes, name: str) -> Iterator[Any]:
+def opened(data: bytes, name: str) -> Iterator[Any]:
     try:
         yield ELFFile(BytesIO(data))
     except _DAMAGE as error:
@@ -37,7 +37,7 @@ def _opened(data: bytes, name: str) -> Iterator[Any]:
 
 
 def read_elf(target: Target, data: bytes, name: str) -> Image:
-    with _opened(data, name) as file:
+    with opened(data, name) as file:
         _check_machine(target, file, data, name)
         is_linked = file["e_type"] != "ET_REL"
         if is_linked and not file.num_sections():
@@ -152,7 +152,7 @@ def _symbols(
         offset, info = each["st_value"] - address, each["st_info"]
         if not 0 <= offset <= size:
             continue
-        if mapping := _MAPPING.fullmatch(each.name):
+        if mapping := MAPPING.fullmatch(each.name):
             mappings.append((offset, mapping[1] == "d"))
         else:
             extent, is_global = min(each["st_size"], size - offset), info["bind"] != "STB_LOCAL"
@@ -193,7 +193,7 @@ def read_executable(target: Target, machine: str, data: bytes, name: str) -> Exe
     if not data.startswith(ELF):
         advice = "`run` takes a linked program; `analyze` takes assembly"
         raise PyschedError("not an ELF file", Location(name), help=advice)
-    with _opened(data, name) as file:
+    with opened(data, name) as file:
         _check_kind(file, name, target, machine)
         segments = _loaded(file, data, name)
         functions, extensions = _functions(file, segments), _extensions(target, file)
@@ -227,7 +227,13 @@ def _loaded(file: Any, data: bytes, name: str) -> list[Segment]:
             raise ValueError(f"the segment at {address:#x} does not fit")
         writable, executable = bool(flags & P_FLAGS.PF_W), bool(flags & P_FLAGS.PF_X)
         segments.append(Segment(address, size, contents, writable, executable))
-    return segments
+    copies = [  # where start-up code finds the first values of data that it moves
+        Segment(at, len(data), data, False, False)
+        for at, data in ((h["p_paddr"], s.data) for h, s in zip(headers, segments, strict=True))
+        if at and data and at + len(data) < 1 << file.elfclass
+        and not any(s.address < at + len(data) and at < s.address + s.size for s in segments)
+    ]  # fmt: skip
+    return copies + segments
 
 
 def _functions(file: Any, segments: list[Segment]) -> list[FunctionExtent]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from pysched.profiling.locality import Locality
+
 
 @dataclass(kw_only=True)
 class Counts:
@@ -75,10 +77,11 @@ class CountedCode:
 class ProfileData(Counts):
     target: str
     program: str
-    exit_status: int
+    exit_status: int | None  # None unless it is of one `run`
     hazard_count: int
     hazards: list[HazardMet]
     functions: list[FunctionProfile]  # those that ran, the costliest first
     stall_sites: list[StallSite]  # the costliest ones
     branches: dict[str, list[list[float]]]  # those of `code`, by each name that is unique
     code: list[CountedCode]
+    locality: Locality | None = None

@@ -5,10 +5,12 @@ from pkgutil import resolve_name
 from typing import Any
 
 from pysched.disassembler.elf_reader import read_executable
+from pysched.disassembler.linked_names import read_linked_names
 from pysched.errors import Location, PyschedError
 from pysched.isa.emulation import Emulation
 from pysched.profiling.emulator import BadAccess, Emulator, Streams
 from pysched.profiling.interpreter import Interpreter
+from pysched.profiling.locality import Locality, recorder_for
 from pysched.profiling.tally import Places, Tally
 from pysched.profiling.tracer import RunTracer
 from pysched.tables.target import Target
@@ -21,11 +23,14 @@ def profile_program(
     streams: Streams,
     limit: int,
     progress: Callable[[int, int], object] | None,
+    with_locality: bool,
 ) -> dict[str, Any]:
-    emulation = _emulation_of(target)
+    emulation = emulation_of(target)
     image = read_executable(target, emulation.machine, data, name)
     machine = Emulator(target, emulation, image, streams)
     tracer = RunTracer(target, machine, Interpreter(machine), limit, progress)
+    objects = read_linked_names(data, name).objects if with_locality else []
+    tracer.recorder = recorder_for(target, image, objects) if with_locality else None
     machine.execute(tracer.hook, tracer.address)
     if isinstance(tracer.failure, BadAccess):
         machine.fault = str(tracer.failure)
@@ -35,10 +40,11 @@ def profile_program(
     if machine.exit_status is None or tracer.met_limit:
         raise _stopped(places, machine, tracer)
     identity = {"target": target.name, "program": name, "exit_status": machine.exit_status}
-    return identity | Tally(places, tracer).fields()
+    locality = tracer.recorder and Locality.of(image, objects, tracer.recorder)
+    return identity | Tally(places, tracer).fields() | {"locality": locality}
 
 
-def _emulation_of(target: Target) -> Emulation:
+def emulation_of(target: Target) -> Emulation:
     isa = target.model.isa
     emulation = resolve_name(isa.emulation) if isinstance(isa.emulation, str) else isa.emulation
     if not isinstance(emulation, Emulation):

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 from pysched.analysis.causes import describe_stall
 from pysched.disassembler.executable import Executable, FunctionExtent
@@ -16,7 +16,7 @@ from pysched.profiling.profile_data import (
     HazardMet,
     StallSite,
 )
-from pysched.profiling.tracer import PENALTIES, RunTracer
+from pysched.profiling.tracer import PENALTIES
 from pysched.reader.decoder import decoder_for
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
@@ -61,8 +61,15 @@ class Places:
         return CodeAddress(address, f"{address:#x}" if function is NAMELESS else label, text)
 
 
+class Counted(Protocol):
+    """A `RunTracer`, or estimates in its terms."""
+
+    def counts(self) -> list[tuple[int, int, bool, int, int, int]]: ...
+    def events(self) -> tuple[list[tuple[int, int, int, int, int, int]], ...]: ...
+
+
 class Tally:
-    def __init__(self, places: Places, tracer: RunTracer) -> None:
+    def __init__(self, places: Places, tracer: Counted) -> None:
         self.places, self.target = places, places.target
         self.sites = tracer.counts()
         self.stalls, self.hazards, self.stack_hazards, self.penalties = tracer.events()

@@ -2,6 +2,8 @@ from collections.abc import Callable
 
 from pysched.profiling.emulator import Emulator
 from pysched.profiling.interpreter import Interpreter
+from pysched.profiling.playback import Playback
+from pysched.profiling.recorder import Recorder
 from pysched.reader.decoder import Decoder
 from pysched.tables.target import Target
 
@@ -11,12 +13,13 @@ class RunTracer:
     instructions: int
     failure: BaseException | None
     met_limit: bool
+    recorder: Recorder | None
     met_stranger: bool
     def __init__(
         self,
         target: Target,
-        machine: Emulator,
-        interpreter: Interpreter,
+        machine: Emulator | Playback,
+        interpreter: Interpreter | None,
         limit: int,
         report: Callable[[int, int], object] | None,
     ) -> None: ...

@@ -12,6 +12,7 @@ from libc.string cimport memcpy
 
 from pysched.base.registers cimport MAX_UNITS, NONE
 from pysched.base.storage cimport Arena, NameTable, Text, append
+from pysched.profiling.recorder cimport Recorder, record_fetch
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.reader.decoder cimport LONGEST_WORD, Decoder, decoder_for, destination_of
 from pysched.tables.target cimport (
@@ -23,6 +24,7 @@ from pysched.timing.cache cimport HIT, CacheState, empty_cache
 from pysched.timing.predictor cimport Charge, Predictor, fall_through
 from pysched.timing.step cimport (
     BLOCK_WAIT, NO_WAIT, await_fetch, block_issue, has_variants, register_read, timing_for,
+    usual_timing,
 )
 
 from pysched.profiling.interpreter import Decoded
@@ -84,6 +86,7 @@ cdef class RunTracer:
     cdef int64_t decided    # the count of instructions at which it will be
     cdef Predictor predictor
     cdef CacheState instruction_cache, data_cache
+    cdef public Recorder recorder  # or None
     cdef int32_t charged    # the cycles before the next instruction that have their cause already
     cdef void *engine
     cdef ReadRegister read_register
@@ -181,6 +184,8 @@ cdef class RunTracer:
         if self.branch and self.instructions == self.decided:
             self.resolve_jump(address)
         self.fetch(site)
+        if self.recorder is not None:
+            self.record(site)
         if site.varies:
             site.instruction.timing = site.timing = timing_for(
                 self.target, &site.instruction, self.operand(site, 0), self.operand(site, 1)
@@ -262,11 +267,12 @@ cdef class RunTracer:
         cdef int64_t offset = 0 if position == NONE else site.instruction.operand[position]
         cdef bint is_on_stack = site.base == self.target.abi.stack_pointer and offset >= 0
         if is_on_stack and not self.target.costs.region_count and self.data_cache is None:
-            return
+            if self.recorder is None:
+                return
         cdef uint64_t address = (self.value_of(site.base) + offset) & self.address_mask
         if not is_on_stack and self.is_below_stack_pointer(address):
             self.note(site, STACK_HAZARD, NO_WAIT, 0, NONE, 0)
-        cdef int cycles, region = region_at(&self.target.costs, address)
+        cdef int cycles = HIT, region = region_at(&self.target.costs, address)
         cdef const MemoryRange *memory = &self.target.costs.regions[region]
         cdef bint writes = site.instruction.flags & STORES != 0
         if self.target.costs.timings[site.timing].by_region != NONE:
@@ -275,10 +281,23 @@ cdef class RunTracer:
             cycles = self.data_cache.access(address, writes)
             if cycles != HIT:
                 self.penalise(site, DATA_MISS, cycles + memory.load)
+        if self.recorder is None or site.base == self.target.abi.global_pointer:
+            return  # small data cannot be moved out of that register's reach
+        if is_on_stack or not self.recorder.touch_object(address, writes, cycles != HIT):
+            if is_on_stack or address >= self.stack_pointer():
+                self.recorder.touch_stack(address, writes, cycles != HIT)
+
+    cdef inline void record(self, const Site *site) noexcept nogil:
+        if record_fetch(self.recorder, site.address, site.instruction.size) and self.engine:
+            self.recorder.enter(self.stack_pointer())
+
+    cdef inline uint64_t stack_pointer(self) noexcept nogil:
+        return self.value_of(self.target.abi.stack_pointer) & self.address_mask
 
     cdef void halt(self) noexcept nogil:
         self.is_stopped = True
-        self.stop(self.engine)
+        if self.engine:
+            self.stop(self.engine)
 
     cdef void fail(self, error) noexcept:
         """No exception can pass through the emulator, so it is kept for the caller."""
@@ -318,6 +337,9 @@ cdef class RunTracer:
         self.decoder.decode(site.code, LONGEST_WORD, &site.instruction)
         cdef const Row *row = &self.target.rows[site.instruction.row]
         site.varies = has_variants(self.target, site.instruction.row)
+        if site.varies and not self.engine:  # a path that was recorded elsewhere has no values
+            site.varies = False
+            site.instruction.timing = usual_timing(self.target, &site.instruction)
         site.base, site.timing = NONE, site.instruction.timing
         site.memory = &self.target.costs.regions[region_at(&self.target.costs, address)]
         if is_branch(&site.instruction):
@@ -325,10 +347,10 @@ cdef class RunTracer:
                 <uint64_t>destination_of(self.target, &site.instruction, address)
                 & self.address_mask
             ) <= address
-        if row.flags & (LOADS | STORES) and row.base != NONE:
+        if row.flags & (LOADS | STORES) and row.base != NONE and self.engine:
             site.base = site.instruction.operand[row.base]
         site.index = append(&self.sites, &self.site_count, &self.site_room, &site, sizeof(site))
-        substitute = self.substitute_for(site)
+        substitute = self.substitute_for(site) if self.engine else None
         site.is_foreign, self.substitutes[site.index] = substitute is not None, substitute
         self.by_address.put(key_of(&site.address), site.index)
         return site
@@ -356,8 +378,7 @@ cdef class RunTracer:
         """An interrupt may overwrite such memory at any time."""
         if not self.stack_start <= address < self.stack_end:
             return False
-        cdef uint64_t pointer = self.value_of(self.target.abi.stack_pointer) & self.address_mask
-        return address < pointer <= self.stack_end
+        return address < self.stack_pointer() <= self.stack_end
 
     cdef void note(
         self, Site *site, EventKind kind, int cause, int subject, int culprit, int cycles

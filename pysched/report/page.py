@@ -22,15 +22,21 @@ def page(analysis: AnalysisData) -> str:
         "notes": [note for side in sides for note in side.notes],
         "regions": [[each and _region(each) for each in pair] for pair in analysis.pairs()],
     }
-    html, style, script = (
-        files("pysched.report").joinpath(f"page.{kind}").read_text("utf-8")
-        for kind in ("html", "css", "js")
-    )
-    return Template(html).substitute(
-        file=escape(analysis.file),
-        scope=escape(scope(analysis).replace(" -> ", " \N{RIGHTWARDS ARROW} ")),
-        style=style,
-        script=script,
+    compared = scope(analysis).replace(" -> ", " \N{RIGHTWARDS ARROW} ")
+    return filled("page", data, analysis.file, compared)
+
+
+def filled(name: str, data: object, file: str, subtitle: str) -> str:
+    """Return the page made of the files with this `name`. Every page has the style of the first."""
+
+    def text(stem: str, kind: str) -> str:
+        return files("pysched.report").joinpath(f"{stem}.{kind}").read_text("utf-8")
+
+    return Template(text(name, "html")).substitute(
+        file=escape(file),
+        scope=escape(subtitle),
+        style="".join(text(stem, "css") for stem in dict.fromkeys(["page", name])),
+        script=text(name, "js"),
         # With no `<` in it, nothing in the data can end its element.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )

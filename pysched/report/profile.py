@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Self, TypeVar
 
 from rich.console import Console, Group, RenderableType
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    DownloadColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Table
 from rich.text import Text
 
@@ -58,9 +65,33 @@ class RunProgress:
         self.due = time.monotonic() + LONG_RUN if output.endswith(b"\n") else float("inf")
 
 
+class ReadingProgress:
+    """A bar that appears on a terminal once reading `total` bytes turns out to be slow."""
+
+    def __init__(self, console: Console, total: int | None, hidden: bool = False) -> None:
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
+        self.bar = Progress(*columns, TimeRemainingColumn(), console=console, transient=True)
+        self.task = self.bar.add_task("", total=total)
+        self.hidden = hidden or not console.is_interactive
+        self.due = time.monotonic() + LONG_RUN
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+    def update(self, name: str, size: int) -> None:
+        self.bar.update(self.task, description=plain(name).plain, advance=size)
+        if not self.hidden and time.monotonic() >= self.due:
+            self.bar.start()
+
+
 def profile_report(profile: ProfileData, top: int = LISTED) -> RenderableType:
+    ending = "" if profile.exit_status is None else f": exit status {profile.exit_status}"
     parts = [
-        plain(f"{profile.program} on {profile.target}: exit status {profile.exit_status}", "bold"),
+        plain(f"{profile.program} on {profile.target}{ending}", "bold"),
         Text(
             f"{profile.cycles:,} cycles, {profile.instructions:,} instructions, "
             f"IPC {profile.ipc:.2f}; {profile.nops:,} nops and {profile.stalls:,} stall cycles "
@@ -73,7 +104,7 @@ def profile_report(profile: ProfileData, top: int = LISTED) -> RenderableType:
     return Group(*parts, *(Group("", each) for each in tables if each.row_count))
 
 
-def _listed(items: Sequence[T], top: int, listing: Table) -> Iterator[T]:
+def listed(items: Sequence[T], top: int, listing: Table) -> Iterator[T]:
     if 0 < top < len(items):
         listing.caption, listing.caption_justify = f"and {len(items) - top} more (--top)", "left"
     return iter(items[:top] if top > 0 else items)
@@ -84,7 +115,7 @@ def _functions(profile: ProfileData, top: int) -> Table:
     listing = table(
         "function", ">cycles", ">share", ">IPC", ">nops", ">stalls", *columns, "main cause"
     )
-    for function in _listed(profile.functions, top, listing):
+    for function in listed(profile.functions, top, listing):
         listing.add_row(
             plain(function.name),
             f"{function.cycles:,}",
@@ -109,7 +140,7 @@ def _causes(profile: ProfileData) -> Table:
 
 def _stalls(profile: ProfileData, top: int) -> Table:
     listing = table("stall at", ">cycles", ">times", "waits for", "from")
-    for stall in _listed(profile.stall_sites, top, listing):
+    for stall in listed(profile.stall_sites, top, listing):
         counts = f"{stall.cycles:,}", f"{stall.times:,}"
         subject = "its own work" if stall.kind == "block" else stall.subject
         listing.add_row(_place(stall.at), *counts, plain(subject), _place(stall.culprit))
@@ -118,7 +149,7 @@ def _stalls(profile: ProfileData, top: int) -> Table:
 
 def _hazards(profile: ProfileData, top: int) -> Table:
     listing = table("hazard at", ">times", "hazard", "after")
-    for hazard in _listed(profile.hazards, top, listing):
+    for hazard in listed(profile.hazards, top, listing):
         name = plain(hazard.name, "bold red")
         listing.add_row(_place(hazard.at), f"{hazard.times:,}", name, _place(hazard.culprit))
     return listing

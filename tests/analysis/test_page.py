@@ -2,10 +2,9 @@
 
 import html
 import json
-import re
 
 import pytest
-from support.tools import call, require
+from support.browser import browse
 
 import pysched
 from pysched.cli.main import main
@@ -46,18 +45,6 @@ found.forEach((button) => button.click());
 Object.assign(seen, { found: found.length, chosen: texts("h2")[0], images: all("img").length });
 document.body.replaceChildren(JSON.stringify(seen));
 </script>"""
-
-
-def browse(path):
-    """Return the text of the page's body, once its scripts have run."""
-    options = "--headless --no-sandbox --disable-gpu --disable-background-networking"
-    options += " --disable-features=IsolateSandboxedIframes"  # so that the dump waits for frames
-    profile = f"--user-data-dir={path.parent / 'profile'}"
-    dump = "--window-size=1400,800 --virtual-time-budget=5000 --dump-dom"
-    command = f"env -u LD_PRELOAD chromium {options} {dump}"  # it hangs under AddressSanitizer
-    require("chromium")
-    page = call(command, profile, path.as_uri(), timeout=120).stdout
-    return html.unescape(re.search(r"<body>(.*)</body>", page, re.S)[1])
 
 
 @pytest.fixture(scope="module")

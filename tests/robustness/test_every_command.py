@@ -1,5 +1,6 @@
 """What all commands have in common: odd files, wrong files, output, Ctrl-C and closed pipes."""
 
+import json
 import os
 import re
 import resource
@@ -37,6 +38,8 @@ PRINTERS = {
     **READERS,
     "disassemble": "disassemble in.o",
     "run": "run in.elf --json -",
+    "profile": "profile in.elf in.json",
+    "place": "place in.elf --profile in.json",
     "model": "model",
     "as-dir": "as-dir --folder tools",
     "targets": "targets",
@@ -48,6 +51,8 @@ WRITERS = {
     "assemble": "assemble in.s -o out",
     "disassemble": "disassemble in.o -o out",
     "run": "run in.elf --json out",
+    "profile": "profile in.elf in.json -o out",
+    "place": "place in.elf --profile in.json --format ld -o out",
     "model": "model -o out",
 }
 SAVED = {
@@ -72,6 +77,8 @@ def words(line, target="r3000a"):
         program = ".globl __start\n__start: li $a0, 0\nli $v0, 4001\nsyscall\n"
         Path("exit.o").write_bytes(pysched.assemble(program, "r3000a").data)
         call("ld.lld-22 exit.o -o in.elf")
+    if "in.json" in line:
+        Path("in.json").write_text(json.dumps(pysched.run("in.elf", "r3000a").to_json()))
     return line.split() + ([] if line == "targets" else ["--target", target])
 
 
@@ -149,7 +156,8 @@ def test_a_full_disk_leaves_the_old_output(command):
 def test_a_closed_pipe_is_quiet(command):
     reading, writing = os.pipe()
     os.close(reading)
-    done = subprocess.run(process(PRINTERS[command] + " -q" * (command in ("schedule", "run"))),
+    quiet = " -q" * (command in ("schedule", "run", "profile", "place"))
+    done = subprocess.run(process(PRINTERS[command] + quiet),
                           stdout=writing, stderr=subprocess.PIPE)  # fmt: skip
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")

@@ -1,0 +1,1 @@
+"""Where the linker should put functions and data, given a profile."""
