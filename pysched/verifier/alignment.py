@@ -17,7 +17,7 @@ from pysched.verifier.deduction import LOW_WORD, Deduction, Equal, Invariant, Un
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import Sample, Samples, compare_alike
 from pysched.verifier.terms import Symbolic
-from pysched.verifier.trace import Position, Trace
+from pysched.verifier.trace import Trace
 from pysched.verifier.words import Word
 
 MOST_SKIPS = 600  # branches that BEFORE may run through in one trace
@@ -47,7 +47,7 @@ class Aligner:
         self.context = context
         self.unknowns = Unknowns(context)
         self.refuted = refuted
-        self.ranks = self._ranks()
+        self.ranks = self.unknowns.tested[AFTER].ranks
         self.samples: dict[CutPoint, list[Sample]] = {}
         self.leads: dict[CutPoint, int] = {}  # BEFORE's, in accesses
 
@@ -63,6 +63,7 @@ class Aligner:
         after = point.traces[AFTER]
         after.run(point.starts[AFTER])
         deduction = Deduction(self.unknowns, point.invariant)
+        deduction.name_constants(point.facts)
         walk = _Walk(self, point, deduction.fork())
         point.traces[BEFORE].run(point.starts[BEFORE], walk)
         stop = walk.best_stop() if after.ending == "branch" else None
@@ -77,7 +78,7 @@ class Aligner:
     def edges(self, point: CutPoint, deduction: Deduction) -> Iterator[Edge]:
         """Yield the ways on from a branch of AFTER that the invariant leaves open."""
         before, after = point.traces
-        is_alone = before.ending == "pause"
+        is_alone = point.is_alone
         deciders = [after] if is_alone else point.traces
         outcomes = [deduction.outcome(each.side, each.subject) for each in deciders]
         point.is_settled = is_alone or (outcomes[0] is not None and outcomes[0] == outcomes[1])
@@ -92,15 +93,22 @@ class Aligner:
             for trace in deciders:
                 case.assume(trace.side, trace.subject, holds, is_alone)
             starts = before.successors[0 if is_alone else way], after.successors[way]
-            invariant = case.invariant_after(point.traces)
+            invariant = case.invariant_after(point.traces, starts)
             yield Edge(starts, invariant, waits, (after.word, way) if is_alone else None)
 
     def refutes(self, points: list[CutPoint]) -> bool:
         """Give up the guesses that are wrong on some longer path, and say if there were any."""
         samples, count = [Samples(seed) for seed in range(len(SEEDS), 9)], len(self.refuted)
         for point in points:
+            before, after = point.traces
+            is_paired = before.ending == after.ending == "branch" and not point.is_settled
+            if not (point.guesses or (is_paired and any(n.is_alone for n in point.predecessors))):
+                continue
+            paths = [each.wander(point, length) for length, each in enumerate(samples)]
+            tests = (((n, before.subject), (n, after.subject)) for n in paths)
+            if is_paired and not all(compare_alike(*each) for each in tests):
+                self.refuted.add((after.word, before.word))
             for guess, (ours, theirs) in point.guesses.items():
-                paths = (each.wander(point, length) for length, each in enumerate(samples))
                 if any(n.value(BEFORE, ours) != n.value(AFTER, theirs) for n in paths):
                     self.refuted.add(guess)
         return len(self.refuted) > count
@@ -109,7 +117,7 @@ class Aligner:
         """Tie what AFTER's branch is about to BEFORE's registers, so that it can settle theirs."""
         terms, word = self.context.terms, point.traces[AFTER].word
         for unit in deduction.feeding(point.traces[AFTER]):
-            for twin in self.unknowns.units[BEFORE]:
+            for twin in self.unknowns.live_after(point.traces[BEFORE]):
                 if (word, twin, unit) in self.refuted:
                     continue
                 equal = self._seeming_equal(point, twin, unit)
@@ -136,29 +144,6 @@ class Aligner:
                 return Equal((ours, terms.plus(theirs, distance)), is_whole)
         return None
 
-    def _ranks(self) -> dict[Position, int]:
-        """Order AFTER's words so that every way leads onwards, unless it closes a loop."""
-        routine, code = self.context.routine, self.context.routines.codes[AFTER]
-
-        def following(word: Word) -> Iterator[Word]:
-            goes_on = not word.is_jump or word.is_conditional or word.link is not None
-            found = [code.slots_of(word)[1]] * goes_on + [word.destination] * (word.link is None)
-            found += map(code.word_at.get, routine.labels if word.is_indirect else ())
-            inside = [each for each in found if each and each in routine.reached[AFTER]]
-            return iter(sorted(inside, key=lambda each: -each.number))
-
-        entry = routine.entries[AFTER]
-        stack, seen = [(entry, following(entry))], {entry}
-        ranks: dict[Position, int] = {}
-        while stack:
-            word = next(stack[-1][1], None)
-            if word is None:
-                ranks[stack.pop()[0]] = -len(ranks) - 1
-            elif word not in seen:
-                seen.add(word)
-                stack.append((word, following(word)))
-        return ranks
-
 
 class _Walk:
     """Guides BEFORE to a given stop, or else as far as a stop is worth looking for."""
@@ -168,6 +153,7 @@ class _Walk:
     ) -> None:
         self.after = point.traces[AFTER]
         self.samples = aligner.samples[point]
+        self.refuted = aligner.refuted
         self.lead = aligner.leads[point] - self.after.progress
         self.deduction = deduction
         self.goal = goal
@@ -206,6 +192,7 @@ class _Walk:
     def _stop(self, before: Trace) -> _Stop:
         after, sample = self.after, self.samples[0]
         is_twin = all(compare_alike((n, before.subject), (n, after.subject)) for n in self.samples)
+        is_twin &= (after.word, before.word) not in self.refuted
         operands: list[set[int]] = [
             {sample.value(side, each) for each in _operands((before, after)[side].subject)}
             for side in (() if is_twin else SIDES)

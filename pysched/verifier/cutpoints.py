@@ -2,12 +2,14 @@
 
 from pysched.verifier.context import Facts, Setting
 from pysched.verifier.deduction import Invariant
+from pysched.verifier.routines import BEFORE
 from pysched.verifier.terms import Symbolic
 from pysched.verifier.trace import Position, Trace
 from pysched.verifier.words import Word
 
 Pair = tuple[Position, Position]
-Guess = tuple[Word, int, int]  # at a branch of AFTER: a register of each version
+# A branch of AFTER, with its twin or with a register of each version that seem to be the same.
+Guess = tuple[Word, Word] | tuple[Word, int, int]
 
 
 class CutPoint:
@@ -38,3 +40,8 @@ class CutPoint:
         self.is_settled = False  # the two conditions need not be the same
         self.skipped: list[Word] = []  # the branches that BEFORE has run through
         self.guesses: dict[Guess, tuple[Symbolic, Symbolic]] = {}  # what its successors rely on
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether BEFORE waits while AFTER takes a branch."""
+        return self.traces[BEFORE].ending == "pause"

@@ -4,24 +4,28 @@ On a wide machine the low words of the registers have relations of their own, si
 are kept sign-extended add up only there.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
-from pysched.verifier.context import Setting
+from pysched.verifier.context import Facts, Setting
 from pysched.verifier.linear import Linear, unknowns_in, variable
 from pysched.verifier.progressions import progression
 from pysched.verifier.relations import Relations
 from pysched.verifier.routines import SIDES
 from pysched.verifier.terms import Symbolic, subterms
-from pysched.verifier.trace import FIRST_SLOT, Trace
+from pysched.verifier.tested_registers import TestedRegisters
+from pysched.verifier.trace import FIRST_SLOT, Position, Trace
 
 LOW_WORD = 32
+DEEPEST_ADDRESS = 8
 WHOLE, LOW = 0, -1  # indices into the widths, which are the same on a narrow machine
 ORDERINGS = frozenset({"lt", "ltu"})
 
-# Unknowns are numbered: first the terms that never change, then registers, then all else.
+# Unknowns are numbered: first the addresses of symbols, then registers, then all else.
 _REGISTERS, _PASSING = 1 << 30, 1 << 31
+_UPPER_HALF = Counter(["part", "sll", "sext", "add", "pc"])  # all that makes one
 _VAGUE = frozenset({"junk", "pc"})  # one such term stands for many values
 
 Invariant = tuple[Relations, ...]  # for each width
@@ -40,25 +44,16 @@ class Unknowns:
 
     def __init__(self, context: Setting) -> None:
         self.context = context
-        self.fixed: dict[tuple[int | None, Symbolic], int] = {}
-        self.units = [self._tested(side) for side in SIDES]
+        self.addresses: dict[Symbolic, int] = {}
+        self.tested = [TestedRegisters(context, side) for side in SIDES]
         bits = context.terms.bits
         self.widths = (bits, LOW_WORD) if bits > LOW_WORD else (bits,)
 
     def nothing_known(self) -> Invariant:
         return tuple(map(Relations, self.widths))
 
-    def _tested(self, side: int) -> list[int]:
-        """Return the registers that may feed a branch through arithmetic."""
-        code, reached = self.context.routines.codes[side], self.context.routine.reached[side]
-        words = [each for word in reached for each in (word, *code.slots_of(word)[0])]
-        units = {unit for word in words if word.is_conditional for unit in word.uses}
-        steps = [word for word in words if word.effect and not word.effect.loads]
-        size = 0
-        while size < len(units):
-            size = len(units)
-            units.update(n for w in steps if not units.isdisjoint(w.defs) for n in w.uses)
-        return sorted(units - self.context.zeros)
+    def live_after(self, trace: Trace) -> list[int]:
+        return sorted(set[int]().union(*map(self.tested[trace.side].at, trace.successors)))
 
 
 class Deduction:
@@ -76,6 +71,16 @@ class Deduction:
         other._sums, other._numbers = tuple(map(dict, self._sums)), self._numbers
         return other
 
+    def name_constants(self, facts: Iterable[Facts]) -> None:
+        """A trace starts with terms in some registers, of which the invariant speaks by name."""
+        named = set[int]().union(*map(Relations.unknowns, self.known))
+        for side, each in enumerate(facts):
+            for unit, term in each.constants.items():
+                base, offset = self.terms.split(term)
+                if _register(side, unit) in named and not self._is_plain(base):
+                    value = self._variable(_register(side, unit))
+                    self._sums[side][base] = tuple(total.shifted(-offset) for total in value)
+
     def sums(self, side: int, term: Symbolic) -> Sums:
         found, pending = self._sums[side], [term]
         while pending:
@@ -85,8 +90,7 @@ class Deduction:
             elif address := self._address(top):
                 found[top] = address
             elif top.op != "offset" and top.op not in self.terms.operators:
-                is_vague = any(each.op in _VAGUE for each in subterms(top))
-                found[top] = None if is_vague else self._atom(side, top)
+                found[top] = None if _is_vague(top) else self._atom(side, top)
             elif missing := [arg for arg in top.args if arg not in found]:
                 pending += missing
             else:
@@ -117,8 +121,10 @@ class Deduction:
         for known, ours, theirs in zip(self.known, left, right, strict=True):
             if holds:
                 known.equate(ours.minus(theirs))
-            elif known is whole or are_extended:
+            elif known is self.known[LOW if are_extended else WHOLE]:
                 known.exclude_zero(ours.minus(theirs), is_wanted)
+            elif known is whole:  # this keeps the bounds that say so
+                known.exclude_zero(ours.minus(theirs), False)
 
     def gaps(self, equal: Equal) -> list[tuple[Relations, Linear]]:
         """Return what would be zero, in each width of which it speaks."""
@@ -135,15 +141,15 @@ class Deduction:
             wanted |= left.unknowns | right.unknowns if result.unknowns & wanted else set()
         return [
             unit
-            for unit in self.unknowns.units[trace.side]
+            for unit in self.unknowns.live_after(trace)
             if wanted & unknowns_in(self.sums(trace.side, trace.read(unit)))
         ]
 
-    def invariant_after(self, traces: Iterable[Trace]) -> Invariant:
+    def invariant_after(self, traces: Iterable[Trace], starts: Iterable[Position]) -> Invariant:
         assigned = {
             _register(trace.side, unit): self.sums(trace.side, trace.read(unit))
-            for trace in traces
-            for unit in self.unknowns.units[trace.side]
+            for trace, start in zip(traces, starts, strict=True)
+            for unit in sorted(self.unknowns.tested[trace.side].at(start))
         }
         results = []
         for index, known in enumerate(self.known):
@@ -162,21 +168,33 @@ class Deduction:
     def _constant(self, number: int) -> Sums:
         return tuple(Linear(known.bits).shifted(number) for known in self.known)
 
-    def _atom(self, side: int | None, term: Symbolic) -> Sums:
+    def _atom(self, side: int, term: Symbolic) -> Sums:
         if term.op == "number":
             return self._constant(term.detail)
-        if term.op == "register" and side is not None and term.detail < FIRST_SLOT:
-            return self._variable(_register(side, term.detail))
-        if term.flags:
-            return self._variable(next(self._numbers))
-        fixed = self.unknowns.fixed
-        return self._variable(fixed.setdefault((side, term), len(fixed)))
+        is_register = term.op == "register" and term.detail < FIRST_SLOT
+        return self._variable(_register(side, term.detail) if is_register else next(self._numbers))
+
+    def _symbol(self, term: Symbolic) -> Sums:
+        addresses = self.unknowns.addresses
+        return self._variable(addresses.setdefault(term, len(addresses)))
+
+    def _is_plain(self, term: Symbolic) -> bool:
+        """Whether a constant is no value of its own: a number, an address, or a vague one."""
+        return term.op == "number" or bool(self._address(term)) or _is_vague(term)
 
     def _address(self, term: Symbolic) -> Sums | None:
-        if term.op == "add" and not term.flags:
-            extent = self.unknowns.context.memory.extent(term, 1)
-            if extent.base is None and extent.symbol:
-                return tuple(n.shifted(extent.start) for n in self._atom(None, extent.symbol))
+        """Put the two halves of an address together."""
+        if term.op != "add" or term.flags or term.depth > DEEPEST_ADDRESS:
+            return None
+        for low, high in (term.args, term.args[::-1]):
+            inside = [each for each in subterms(high) if each not in subterms(low)]
+            steps = Counter(each.op for each in inside if each.op != "number")
+            if low.op == "low" and steps["part"] == 1 and steps <= _UPPER_HALF:
+                part = next(each for each in inside if each.op == "part")
+                if part.args == low.args and steps["add"] == steps["pc"]:
+                    symbol, offset = self.terms.split(low.args[0])
+                    whole = self.terms.make("address", (part.detail[0], low.detail[0]), (symbol,))
+                    return tuple(each.shifted(offset) for each in self._symbol(whole))
         return None
 
     def _computed(self, side: int, term: Symbolic, inputs: list[Sums]) -> Sums:
@@ -257,6 +275,10 @@ def joined(earlier: Invariant, later: Invariant, widens: bool) -> Invariant:
         else:
             results.append(ours.join(theirs, widens))
     return earlier if tuple(results) == earlier else tuple(results)
+
+
+def _is_vague(term: Symbolic) -> bool:
+    return any(each.op in _VAGUE for each in subterms(term))
 
 
 def _register(side: int, unit: int) -> int:

@@ -14,13 +14,14 @@ class Linear(NamedTuple):
     constant: int = 0
 
     def plus(self, other: "Linear", times: int = 1) -> "Linear":
-        bits, parts = self.bits, self.parts
+        parts, half = self.parts, 1 << self.bits - 1
+        mask = 2 * half - 1  # `signed` is spelt out, since most of the time is spent here
         if other.parts:
             merged = dict(parts)
             for unknown, factor in other.parts:
-                merged[unknown] = signed(merged.get(unknown, 0) + times * factor, bits)
+                merged[unknown] = (merged.get(unknown, 0) + times * factor + half & mask) - half
             parts = tuple(sorted([part for part in merged.items() if part[1]]))
-        return Linear(bits, parts, signed(self.constant + times * other.constant, bits))
+        return Linear(self.bits, parts, (self.constant + times * other.constant + half & mask) - half)
 
     def minus(self, other: "Linear") -> "Linear":
         return self.plus(other, -1)
@@ -35,7 +36,7 @@ class Linear(NamedTuple):
         replaced = [part for part in self.parts if part[0] in values]
         if not replaced:
             return self
-        total = self._replace(parts=tuple([each for each in self.parts if each[0] not in values]))
+        total = Linear(self.bits, tuple([n for n in self.parts if n[0] not in values]), self.constant)
         for unknown, factor in replaced:
             total = total.plus(values[unknown], factor)
         return total

@@ -38,13 +38,14 @@ class Product:
         if self._has_read_table and not starts.issuperset(labels):
             self._reads_tables = False  # no label may be left out of the proof
             self._explore()
-        escapes = any(map(self._leaks_frame, self.points))
+        known = context.saves  # from another product
+        escapes = known is not None or any(map(self._leaks_frame, self.points))
         if escapes:
             context.saves = self._proven_saves()
         if not all(map(_uses_frame_alike, self.points)):
             slots, context.lasting = self._register_like_slots()
             context.slot_units = {slot: FIRST_SLOT + n for n, slot in enumerate(sorted(slots))}
-        if escapes or context.slot_units:
+        if context.saves != known or context.slot_units:
             self._explore()
         if context.slot_units:  # the paths that have just been followed may be others
             slots, lasting = self._register_like_slots()
@@ -52,6 +53,8 @@ class Product:
             if has_escaped or not (slots >= set(context.slot_units) and lasting >= context.lasting):
                 context.slot_units, context.lasting = {}, set()
                 self._explore()
+        if self.aligner and not self._knows_frame():  # each search may rule out other paths
+            self.points[1].is_abandoned = True
 
     @property
     def is_complete(self) -> bool:
@@ -61,7 +64,7 @@ class Product:
     def is_doubtful(self) -> bool:
         """Whether one version has taken a branch without the other, as in an unrolled loop."""
         return self.routine.may_be_unrolled and any(
-            point.skipped or point.traces[BEFORE].ending == "pause" for point in self.points
+            point.skipped or point.is_alone for point in self.points
         )
 
     def frame_accesses(self, side: int = BEFORE) -> list[FrameAccess]:
@@ -78,6 +81,12 @@ class Product:
             if point.traces[BEFORE].ending == "branch"
             for sample in (samples.nearest(point), samples.wander(point, 1))
         )
+
+    def _knows_frame(self) -> bool:
+        saves = self.context.saves
+        if saves is None:
+            return not any(map(self._leaks_frame, self.points))
+        return saves <= self._proven_saves()
 
     def _proven_saves(self) -> set[Slot]:
         return proven_saves(self.routines, self.frame_accesses(), self.routine.rules.reserve)
@@ -161,8 +170,7 @@ class Product:
             point.is_exit = False
             return list(aligner.edges(point, deduction))
         pairs = self._follow(point)
-        invariant = deduction.invariant_after(point.traces) if pairs else ()
-        return [Edge(pair, invariant) for pair in pairs]
+        return [Edge(pair, deduction.invariant_after(point.traces, pair)) for pair in pairs]
 
     def _has_drifted(self, point: CutPoint) -> bool:
         """Whether a branch has met a second partner that is no copy of the first.

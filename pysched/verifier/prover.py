@@ -159,9 +159,7 @@ class Prover:
             lead = ours - theirs
         ahead = BEFORE if lead > 0 else AFTER
         for _ in range(abs(lead) if abs(lead) < DEEPEST_GOAL else 0):
-            top = histories[ahead]
-            if top.op in ("access", "call", "write"):
-                histories[ahead] = top.args[0] if top.args else top.detail.histories[ORDER]
+            histories[ahead] = self.terms.apply("earlier", None, (histories[ahead],))
         before, after = point.traces
         self._claim(point, "effects", (before.word, after.word), (histories[0], histories[1]))
 
@@ -266,7 +264,8 @@ class Prover:
         if ours.op != "history" or theirs.op != "history":
             return False
         sample = self.samples.nearest(goal.point)
-        return sample.value(BEFORE, ours) != sample.value(AFTER, theirs)
+        pairs = (ours, theirs), (goal.before.args[0], goal.after.args[0])
+        return all(sample.value(BEFORE, one) != sample.value(AFTER, other) for one, other in pairs)
 
     def _are_swapped(self, goal: Goal) -> bool:
         ours, theirs = goal.before.args, goal.after.args

@@ -90,6 +90,8 @@ class Sample:
             return inputs[1] if inputs[0] else inputs[2]
         if op in _EVENTS:
             return inputs[0] + 1
+        if op == "earlier":
+            return inputs[0] - 1
         if op == "history":
             return 0
         if op in MOVABLE:

@@ -44,7 +44,7 @@ def changed_directives(routines: Routines) -> Iterator[Objection]:
     codes = routines.codes
     cases = _table_cases(routines)
     ours, theirs = (
-        sorted(_items(code), key=lambda item: cases.get(_label_of(code, item), -1))
+        sorted(_items(code, codes[BEFORE]), key=lambda item: cases.get(_label_of(code, item), -1))
         for code in codes
     )
     for one, other in zip_longest(ours, theirs):
@@ -123,7 +123,7 @@ def _is_fact(code: Version, number: int) -> bool:
     return not is_padding and line.kind not in ("mode", "directive", "frame")
 
 
-def _items(code: Version) -> Iterator[Declared]:
+def _items(code: Version, before: Version) -> Iterator[Declared]:
     textual = ("note", "bytes", "origin", "alignment", "directive", "relocation")
     named = {
         name
@@ -151,7 +151,8 @@ def _items(code: Version) -> Iterator[Declared]:
             name, value = code.names[line.symbol], code.symbols[line.symbol].value
             word = code.word_at.get(name)
             is_local = "temporary" in code.traits[name] or bool(word and word.effect)
-            if is_local and name not in named and not code.is_visible(name):
+            was_visible = name in before.traits and before.is_visible(name)  # its use may be gone
+            if is_local and name not in named and not (was_visible or code.is_visible(name)):
                 continue
             key = name, value and (code.value(value), line.text.lower().startswith(".weakref"))
             alignments = word.alignments if word else ()

@@ -7,7 +7,7 @@ else is simplified.
 """
 
 import math
-from typing import Any
+from typing import Any, cast
 
 from pysched.isa.expression import COMMUTATIVE
 from pysched.verifier.arithmetic import operators, signed
@@ -125,6 +125,9 @@ class Terms:
             return self.binary(op, *args)
         if op == "offset":
             return self.plus(args[0], detail)
+        if op == "earlier" and args[0].op in ("access", "call", "write"):  # a history, less one
+            top = args[0]
+            return top.args[0] if top.args else cast(Symbolic, top.detail.earlier)
         if op == "select" and (holds := self.folded(args[0])) is not None:
             return args[1] if holds else args[2]
         return self.make(op, detail, args)

@@ -50,6 +50,7 @@ class Call:
         self.skipped: int | None = None  # the link register, which the call itself has set
         self.registers = trace.registers
         self.histories = trace.histories
+        self.earlier = trace.histories[ORDER]
         self.previous = trace.latest
         self.term = Symbolic("call", self, ())
 

@@ -110,11 +110,15 @@ class _Attempts:
         product = Product(Setting(routines, routine, convention.frame_pointers))
         yield product
         is_in_step = product.seems_in_step()
-        others = () if product.context.saves is None else (convention.stack, convention.everything)
+        saves = product.context.saves
+        others = () if saves is None else (convention.stack, convention.everything)
         for refuted in (None, self._refuted)[not is_in_step :]:
             for anchors in (convention.frame_pointers, *others):
                 for _ in range(MOST_RETRIES):
-                    product = Product(Setting(routines, routine, anchors, True), refuted)
+                    setting = Setting(routines, routine, anchors, is_reshaped=True)
+                    if anchors == convention.frame_pointers:
+                        setting.saves = saves
+                    product = Product(setting, refuted)
                     count = len(self._refuted)
                     yield product
                     if count == len(self._refuted):

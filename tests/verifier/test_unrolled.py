@@ -54,10 +54,27 @@ CASES = {
         f"addi a2,a1,1200 | beqz a3,4f | 1: {THRICE} | bne a1,a2,1b | 4: ret",
         [("a1,1200", "a1,1212"), ("bne", "bltu")],
     ),
+    "the length of an array": (
+        f"la a1,v | la a2,v+1200 | {LOOP} | ret",
+        f"la a1,v | la a2,v+1200 | 1: {THRICE} | bne a1,a2,1b | ret",
+        [(THRICE, f"{THRICE} | {THRICE} | {THRICE}")],
+    ),
     "a million trips": (
         f"li a1,0 | li a2,4000000 | {BELOW} | ret",
         f"li a1,0 | li a2,4000000 | 1: {TWICE} | bltu a1,a2,1b | ret",
         [(TWICE, THRICE)],
+    ),
+    "a limit from an outer counter": (
+        f"li a3,0 | mv a4,a5 | 2: slli a2,a3,2 | add a2,a2,a5 | addi a2,a2,64 | mv a1,a4 | {LOOP}"
+        " | addi a3,a3,1 | addi a4,a4,4 | bne a3,a6,2b | ret",
+        "li a3,0 | mv a4,a5 | 2: slli a2,a3,2 | add a2,a2,a5 | addi a2,a2,64 | mv a1,a4"
+        f" | 1: {TWICE} | bne a1,a2,1b | addi a3,a3,1 | addi a4,a4,4 | bne a3,a6,2b | ret",
+        [(TWICE, THRICE)],
+    ),
+    "inside a loop with no end": (
+        f"5: mv a1,a4 | {LOOP} | sw a0,0(a4) | j 5b",
+        f"5: mv a1,a4 | {ROUNDS} | {LOOP} | 3: sw a0,0(a4) | j 5b",
+        [("lw t0,4(a1)", "lw t0,8(a1)"), ("sw a0,0(a4)", "")],
     ),
     "no loop left": (
         f"addi a2,a1,12 | {LOOP} | ret",
@@ -105,6 +122,21 @@ def test_a_constant_count_must_be_a_multiple_of_the_factor(size):
     is_right = size % 4 != 0  # it never ends
     after = f"{start} | 1: {TWICE} | bne a1,a2,1b | ret"
     assert bool(riscv(f"{start} | {LOOP} | ret", after, abi=True)) == is_right
+
+
+@pytest.mark.parametrize("end", ["%hi(v) | addi a2,a2,%lo(v+1200)", "%hi(w) | addi a2,a2,%lo(w)"])
+def test_only_matching_halves_of_one_symbol_give_a_count(end):
+    start = f"lui a1,%hi(v) | addi a1,a1,%lo(v) | lui a2,{end}"
+    after = f"{start} | 1: {THRICE} | bne a1,a2,1b | ret"
+    assert not riscv(f"{start} | {LOOP} | ret", after, abi=True)
+
+
+def test_a_store_may_lag_round_a_pipelined_loop_in_plain_memory():
+    early, late = "lw t1,0(a2) | addi a2,a2,4", "sb t1,0(a0) | lb a1,0(a1)"
+    before = f"1: {early} | {late} | bne a2,a3,1b | ret"
+    after = f"{early} | beq a2,a3,2f | 1: {late} | {early} | bne a2,a3,1b | 2: {late} | ret"
+    assert riscv(before, after, memory="plain")
+    assert not riscv(before, after.replace(late, "lb a1,0(a1) | sb t1,0(a0)", 1), memory="plain")
 
 
 def test_a_new_loop_may_never_end():
