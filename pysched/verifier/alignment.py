@@ -115,9 +115,11 @@ class Aligner:
 
     def _guess(self, point: CutPoint, deduction: Deduction) -> None:
         """Tie what AFTER's branch is about to BEFORE's registers, so that it can settle theirs."""
-        terms, word = self.context.terms, point.traces[AFTER].word
-        for unit in deduction.feeding(point.traces[AFTER]):
-            for twin in self.unknowns.live_after(point.traces[BEFORE]):
+        terms, (before, after) = self.context.terms, point.traces
+        word, twins = after.word, self.unknowns.live_after(before)
+        # What is computed from values that are tied already needs no guess of its own.
+        for unit in sorted(deduction.feeding(after), key=lambda n: deduction.size(after, n)):
+            for twin in () if deduction.is_shared(after.read(unit), before) else twins:
                 if (word, twin, unit) in self.refuted:
                     continue
                 equal = self._seeming_equal(point, twin, unit)

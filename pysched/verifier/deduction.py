@@ -13,7 +13,7 @@ from pysched.verifier.context import Facts, Setting
 from pysched.verifier.linear import Linear, unknowns_in, variable
 from pysched.verifier.progressions import progression
 from pysched.verifier.relations import Relations
-from pysched.verifier.routines import SIDES
+from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.tested_registers import TestedRegisters
 from pysched.verifier.trace import FIRST_SLOT, Position, Trace
@@ -139,11 +139,21 @@ class Deduction:
         wanted = unknowns_in(each for sums in compared for each in sums)
         for (_, left, right), result in whole.results.items():
             wanted |= left.unknowns | right.unknowns if result.unknowns & wanted else set()
-        return [
-            unit
-            for unit in self.unknowns.live_after(trace)
-            if wanted & unknowns_in(self.sums(trace.side, trace.read(unit)))
-        ]
+        units = self.unknowns.live_after(trace)
+        inside = [unknowns_in(self.sums(trace.side, trace.read(unit))) for unit in units]
+        wanted = wanted.union(*(each for each in inside if each & wanted))  # a base may cancel
+        return [unit for unit, each in zip(units, inside, strict=True) if each & wanted]
+
+    def size(self, trace: Trace, unit: int) -> int:
+        return len(self.sums(trace.side, trace.read(unit))[LOW].parts)
+
+    def is_shared(self, term: Symbolic, before: Trace) -> bool:
+        """Whether a value of AFTER is a sum of unknowns that BEFORE's registers have too."""
+        ours = [self.sums(BEFORE, before.read(unit)) for unit in self.unknowns.live_after(before)]
+        return all(
+            total.unknowns <= unknowns_in(each[index] for each in ours)
+            for index, total in enumerate(self.sums(AFTER, term))
+        )
 
     def invariant_after(self, traces: Iterable[Trace], starts: Iterable[Position]) -> Invariant:
         assigned = {

@@ -21,7 +21,9 @@ class Linear(NamedTuple):
             for unknown, factor in other.parts:
                 merged[unknown] = (merged.get(unknown, 0) + times * factor + half & mask) - half
             parts = tuple(sorted([part for part in merged.items() if part[1]]))
-        return Linear(self.bits, parts, (self.constant + times * other.constant + half & mask) - half)
+        return Linear(
+            self.bits, parts, (self.constant + times * other.constant + half & mask) - half
+        )
 
     def minus(self, other: "Linear") -> "Linear":
         return self.plus(other, -1)
@@ -36,7 +38,9 @@ class Linear(NamedTuple):
         replaced = [part for part in self.parts if part[0] in values]
         if not replaced:
             return self
-        total = Linear(self.bits, tuple([n for n in self.parts if n[0] not in values]), self.constant)
+        total = Linear(
+            self.bits, tuple([n for n in self.parts if n[0] not in values]), self.constant
+        )
         for unknown, factor in replaced:
             total = total.plus(values[unknown], factor)
         return total

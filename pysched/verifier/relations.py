@@ -77,6 +77,11 @@ class Relations:
         ours, theirs = (self.range(each).ends(self._least(op)) for each in (left, right))
         if ours[1] < theirs[0] or ours[0] >= theirs[1]:
             return ours[1] < theirs[0]
+        top = self._least(op) + self.modulus
+        for lower, upper, highest in ((left, right, ours[1]), (right, left, theirs[1])):
+            least, most = self.range(upper.minus(lower)).ends()
+            if highest + most < top and least >= (lower is left):  # adding that cannot wrap
+                return lower is left
         for (kind, low, high), result in self.results.items():
             if kind != op or result.parts or {low.parts, high.parts} != {left.parts, right.parts}:
                 continue
@@ -173,8 +178,11 @@ class Relations:
         for unknown, value, _ in basis.absorb({n: self.reduced(assigned[n]) for n in assigned}):
             new.values[unknown] = value
         for parts, bound in self.bounds.items():
-            if restated := basis.restated(Linear(self.bits, parts)):
+            restated = basis.restated(Linear(self.bits, parts))
+            if restated and bound.step:
                 new.restrict(restated, bound)
+            elif restated:  # it may be one that can be solved now
+                new.equate(restated.shifted(-bound.first))
         for (op, *operands), known in self.results.items():
             left, right, result = map(basis.restated, (*operands, known))
             if left and right and result:
@@ -209,7 +217,8 @@ class Relations:
                     joined.restrict(total, hull.widened(ours) if widens and ours.step else hull)
 
         def keep_result(op: str, left: Linear, right: Linear, result: Linear) -> None:
-            if all(case._gives((op, left, right), result) for case in (self, later)):
+            is_new = (op, left, right) not in joined.results
+            if is_new and all(case._gives((op, left, right), result) for case in (self, later)):
                 joined.record(op, left, right, result)
 
         for drift in drifts:
@@ -226,10 +235,11 @@ class Relations:
                         keep_bound(other, False)
             for (op, left, right), result in case.results.items():
                 keep_result(op, left, right, result)
-                for other in _variants(left, lost, shifts):
-                    keep_result(op, other, right, result)
-                for other in _variants(right, lost, shifts):
-                    keep_result(op, left, other, result)
+                for index, total in enumerate((left, right)):
+                    near = [n for n in shifts if not total.parts or n.unknowns & total.unknowns]
+                    bare = [Linear(self.bits, total.parts)] if total.parts else []
+                    for other in (*bare, *_variants(total, lost, near)):
+                        keep_result(op, *((left, other) if index else (other, right)), result)
         return joined
 
     def _shared_equations(self, later: "Relations") -> tuple["Relations", list[Linear]]:

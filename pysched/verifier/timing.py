@@ -131,7 +131,14 @@ def _is_delay(routines: Routines, loop: list[Word]) -> bool:
     flow, body = routines.flow, set(loop)
     heads = {routines.head[word] for word in loop} - body
     outside = heads | flow.after(heads, lambda word: word not in body)
-    return all(each in outside or each in body for w in loop for each in flow.predecessors[w])
+    ways_in = [(each, w) for w in loop for each in flow.predecessors[w] if each not in body]
+    if any(each not in outside for each, _ in ways_in):
+        return False
+    # So it is if it has a switch of its own, whose cases come back in at a second entry.
+    onward = flow.after(loop, lambda word: not word.is_jump and word not in body)
+    cases = flow.after((w for w in onward if w.is_indirect), lambda word: word not in body)
+    rejoined = {w for each, w in ways_in if each in cases and (each, w) not in flow.table_edges}
+    return not (rejoined and len({w for _, w in ways_in}) > 1)
 
 
 def _only_counts(code: Version, loop: list[Word]) -> bool:

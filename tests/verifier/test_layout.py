@@ -63,6 +63,17 @@ def test_a_label_may_gain_an_alignment_but_not_lose_one():
     assert not riscv(tight, loose)
 
 
+@pytest.mark.parametrize(("rejoins", "is_delay"), [(".Lstep", False), (".Lhead", True)])
+def test_a_loop_whose_switch_does_its_work_is_no_delay(rejoins, is_delay):
+    text = (
+        "beqz a5,.Lin | jr a4 | .Lin: {} | .Lhead: bltu a2,a3,.Lstep | jr a1"
+        f" | .Lcase: sb a0,0(a0) | j {rejoins} | .Lstep: addi a0,a0,1 | bnez a0,.Lhead | ret"
+    )
+    before, after = text.format(""), text.format("bltu a2,a3,.Lstep | jr a1")
+    table = source(".section .rodata | .word .Lcase")
+    assert bool(riscv(before, after, table, abi=True)) != is_delay
+
+
 def test_a_table_of_vectors_keeps_its_entries():
     assert not riscv("j g | j h | j k", "j g | j k | j h")
 

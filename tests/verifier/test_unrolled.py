@@ -37,6 +37,11 @@ CASES = {
         f"li a1,0 | {ROUNDS} | {LOOP} | 3: ret",
         [("sub t1,a2,a1", "addi t1,a2,-4")],
     ),
+    "a limit that is scaled from a count": (
+        f"slli a2,a3,2 | add a2,a2,a1 | {LOOP} | ret",
+        f"slli a2,a3,2 | add a2,a2,a1 | {ROUNDS} | {LOOP} | 3: ret",
+        [("beq t1,t2,1f", "beqz t1,1f")],
+    ),
     "a test of order": (
         f"{BELOW} | ret",
         f"bgeu a1,a2,1f | {ROUNDS} | {BELOW} | 3: ret",
