@@ -102,9 +102,13 @@ class Aligner:
         for point in points:
             before, after = point.traces
             is_paired = before.ending == after.ending == "branch" and not point.is_settled
-            if not (point.guesses or (is_paired and any(n.is_alone for n in point.predecessors))):
+            is_paired &= before.word.uses != after.word.uses  # or else it is hardly by chance
+            if not (point.guesses or is_paired):
                 continue
-            paths = [each.wander(point, length) for length, each in enumerate(samples)]
+            paths = [
+                each.wander(point, length) if point.guesses else each.nearest(point)
+                for length, each in enumerate(samples)
+            ]
             tests = (((n, before.subject), (n, after.subject)) for n in paths)
             if is_paired and not all(compare_alike(*each) for each in tests):
                 self.refuted.add((after.word, before.word))
@@ -120,30 +124,28 @@ class Aligner:
         # What is computed from values that are tied already needs no guess of its own.
         for unit in sorted(deduction.feeding(after), key=lambda n: deduction.size(after, n)):
             for twin in () if deduction.is_shared(after.read(unit), before) else twins:
-                if (word, twin, unit) in self.refuted:
-                    continue
                 equal = self._seeming_equal(point, twin, unit)
                 if equal is None or not any(gap.parts for _, gap in deduction.gaps(equal)):
                     continue
                 for known, gap in deduction.gaps(equal):
                     known.equate(gap)
-                width = terms.number(terms.bits if equal.is_whole else LOW_WORD)
+                width = terms.number(equal.bits)
                 ours, theirs = (terms.binary("sext", each, width) for each in equal.terms)
-                point.guesses[word, twin, unit] = ours, theirs
+                point.guesses[word, twin, unit, equal.bits] = ours, theirs
 
     def _seeming_equal(self, point: CutPoint, twin: int, unit: int) -> Equal | None:
-        ours, theirs = point.traces[BEFORE].read(twin), point.traces[AFTER].read(unit)
+        before, after = point.traces
+        ours, theirs = before.read(twin), after.read(unit)
         values = [(n.value(BEFORE, ours), n.value(AFTER, theirs)) for n in self.samples[point]]
         if twin != unit and len(set(values)) == 1 and values[0][0] != values[0][1]:
             return None  # any two constants are a constant apart
         for bits in self.unknowns.widths:
             distance, *others = {signed(one - other, bits) for one, other in values}
-            if not others and abs(distance) < LARGEST_STEP:
-                terms = self.context.terms
-                # A narrow counter is at a constant distance only until it wraps.
-                is_narrow = distance and "sext" in (ours.op, theirs.op)
-                is_whole = bits == terms.bits and not (is_narrow and bits > LOW_WORD)
-                return Equal((ours, terms.plus(theirs, distance)), is_whole)
+            # A narrow counter is at a constant distance only until it wraps.
+            may_wrap = bits > LOW_WORD and distance and "sext" in (ours.op, theirs.op)
+            is_refuted = (after.word, twin, unit, bits) in self.refuted
+            if not (others or may_wrap or is_refuted) and abs(distance) < LARGEST_STEP:
+                return Equal((ours, self.context.terms.plus(theirs, distance)), bits)
         return None
 
 

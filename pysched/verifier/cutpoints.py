@@ -8,8 +8,8 @@ from pysched.verifier.trace import Position, Trace
 from pysched.verifier.words import Word
 
 Pair = tuple[Position, Position]
-# A branch of AFTER, with its twin or with a register of each version that seem to be the same.
-Guess = tuple[Word, Word] | tuple[Word, int, int]
+# A branch of AFTER with its twin, or with a register of each version and the bits that they share.
+Guess = tuple[Word, Word] | tuple[Word, int, int, int]
 
 
 class CutPoint:

@@ -33,10 +33,10 @@ Sums = tuple[Linear, ...]  # one value, in each width
 
 
 class Equal(NamedTuple):
-    """Two terms, BEFORE's and AFTER's, that are taken to be the same in some widths."""
+    """Two terms, BEFORE's and AFTER's, that are taken to be the same in their low bits."""
 
     terms: tuple[Symbolic, Symbolic]
-    is_whole: bool
+    bits: int
 
 
 class Unknowns:
@@ -130,7 +130,7 @@ class Deduction:
         """Return what would be zero, in each width of which it speaks."""
         ours, theirs = (self.sums(side, equal.terms[side]) for side in SIDES)
         gaps = zip(self.known, map(Linear.minus, ours, theirs), strict=True)
-        return list(gaps)[0 if equal.is_whole else LOW :]
+        return [(known, gap) for known, gap in gaps if known.bits <= equal.bits]
 
     def feeding(self, trace: Trace) -> list[int]:
         """Return the registers that have to do with the values that its last branch compares."""

@@ -99,9 +99,12 @@ class _Attempts:
                 objection.differs and self.objection.differs and self.routine.has_same_branches
             ):
                 self.objection = objection
-        wrong = {each.goal.claim.values for each in failures if each.goal.claim.what == "counter"}
+        claims = [each.goal.claim for each in failures]
+        wrong = {claim.values for claim in claims if claim.what == "counter"}
         for point in product.points:
             self._refuted.update(key for key, values in point.guesses.items() if values in wrong)
+        if product.is_doubtful and not wrong:
+            self._refuted.update(n.words[::-1] for n in claims[:1] if n.what == "condition")
         self.product = next(self._products, product)
         return self.product is not product
 
