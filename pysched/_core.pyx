@@ -1,29 +1,38 @@
-"""The dependence DAG of one block, and the list scheduler over it; see _core.pxd."""
+"""The dependence DAG of one block; see _core.pxd."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX
+from libc.stdint cimport uint32_t
 from libc.stdlib cimport free
+from libc.string cimport memset
 
-from pysched.base.registers cimport NONE, RegisterSet, count_trailing_zeros, has, overlap, unite
-from pysched.base.storage cimport reserve
+from pysched.base.registers cimport (
+    MAX_UNITS, NONE, RegisterSet, count_trailing_zeros, has, is_empty, overlap, pop_unit, unite,
+)
+from pysched.base.storage cimport append, reserve
 from pysched.flow.graph cimport ORDERED_MEMORY, UNALIASED_MEMORY, instruction_in
 from pysched.program cimport program as p
 from pysched.program.instructions cimport (
     accepts, commit_operands, copied_register, operand_units, rule_of,
 )
 from pysched.tables cimport target as t
-from pysched.timing.step cimport (
-    earliest, hazard_gap, issue, issue_at, issue_nops, next_cycle, nops_needed,
-)
+from pysched.timing.step cimport hazard_gap
 
 
 cdef enum:
     ACCESSES = t.LOADS | t.STORES
     EFFECTS = ACCESSES | t.TRAPS | t.PINNED | p.SAVES
-    PRIORITY_STEP = 16  # heights are scaled, so that variants can nudge them by less than a cycle
+    FENCE_EVERY = 256  # of the nodes with effects; no other such node passes that one
+    ORDER = MAX_UNITS  # a register of no target, which all nodes read and pinned ones write
 
-cdef int FILLERS_NEEDED[CHAIN_POLICIES]
-FILLERS_NEEDED[:] = [3, WINDOW, 8]
+cdef struct FarReader:
+    int32_t node, next
+
+cdef struct Beyond:  # what lies a WINDOW or more after the node that is being connected
+    int32_t writer[MAX_UNITS + 1]        # the first
+    int32_t first_reader[MAX_UNITS + 1]  # of those before that writer
+    FarReader *readers
+    int32_t *effects                     # all nodes that have any
+    int32_t reader_count, reader_room, effect_count, effect_room
 
 
 # What must keep its order. Only these functions decide that.
@@ -118,47 +127,63 @@ cdef bint shift_offset(Target target, Instruction *user, int unit, int64_t chang
     return commit_operands(target, user)
 
 
-cdef inline const t.Timing *timing_of(Dag dag, const DagNode *node) noexcept nogil:
-    return &dag.target.costs.timings[node.instruction.timing]
-
-
 cdef inline uint64_t folded(RegisterSet units) noexcept nogil:
     return units.word[0] | units.word[1] | units.word[2]
 
 
 @cython.final
-cdef class Dag:
-    def __init__(self, Program program):
-        self.program = program
-        self.target = program.target
+cdef class DependenceGraph:
+    def __init__(self, Target target, Program program):
+        self.target, self.program, self.jump = target, program, NONE
 
     def __dealloc__(self):
         free(self.nodes)
+        free(self.details)
+        free(self.edges)
         free(self.order)
+        free(self.keys)
+
+    cdef int resize(self, int32_t count) except -1 nogil:
+        reserve(&self.nodes, &self.room, count, sizeof(DagNode))
+        reserve(&self.order, &self.order_room, count, sizeof(int32_t))
+        reserve(&self.keys, &self.key_room, 2 * count + 1, sizeof(int64_t))
+        self.count, self.edge_count, self.jump, self.shadows = count, 0, NONE, 0
+        return 0
 
     cdef int build(self, Graph graph, const Block *block, bint rewrites_offsets) except -1 nogil:
         cdef MemoryModel memory = graph.functions[block.function].memory
         cdef DagNode *node
+        cdef NodeDetail *detail
         cdef int32_t index
-        reserve(&self.nodes, &self.room, block.count, sizeof(DagNode))
-        reserve(&self.order, &self.order_room, block.count, sizeof(int32_t))
-        self.count, self.jump, self.shadows = block.count, NONE, 0
+        self.resize(block.count)
+        reserve(&self.details, &self.detail_room, block.count, sizeof(NodeDetail))
         for index in range(block.count):
-            node = &self.nodes[index]
+            node, detail = &self.nodes[index], &self.details[index]
             node.instruction = instruction_in(graph, block, index)
-            node.uses, node.defs = folded(node.instruction.uses), folded(node.instruction.defs)
-            node.predecessor_count = 0
+            node.predecessor_count = node.first_edge = node.end_edge = 0
+            detail.uses, detail.defs = folded(node.instruction.uses), folded(node.instruction.defs)
+            detail.passes[0] = detail.passes[1] = detail.address.base = NONE
             self.shadows += timing_of(self, node).shadow > 0
-            node.passes[0] = node.passes[1] = node.address.base = NONE
             if block.entries[index].instruction == block.jump:
                 self.jump = index
             if memory != ORDERED_MEMORY and node.instruction.flags & ACCESSES:
                 trace_address(self, index)
         for index in range(block.count if rewrites_offsets else 0):
             let_users_pass(self, index)
+        if block.count > WINDOW:
+            return connect_long(self, memory)
         for index in range(block.count - 1, -1, -1):
-            connect(self, memory, index)
+            connect_near(self, memory, index)
         return 0
+
+    cdef list successors_of(self, int32_t index):
+        cdef const DagNode *node = &self.nodes[index]
+        cdef uint64_t rest = node.successors
+        found = {self.edges[edge].node for edge in range(node.first_edge, node.end_edge)}
+        while rest:
+            found.add(index + 1 + count_trailing_zeros(rest))
+            rest &= rest - 1
+        return sorted(found)
 
     cdef bint needs_slot(self) noexcept nogil:
         """Whether the instruction after the jump cannot go before it."""
@@ -183,65 +208,13 @@ cdef class Dag:
                     found += 1
         return found
 
-    cdef bint list_schedule(
-        self, Scoreboard *pipeline, int32_t slot, uint32_t variant, Admission *admission
-    ) noexcept nogil:
-        """Fill `order`, issuing on `pipeline`. The jump comes last, but for `slot`, if it is given.
-
-        At each step, the ready node that can issue first wins, and then the highest. A `variant`
-        other than 0 nudges the heights, always in the same way. Fails only by `admission`.
-        """
-        cdef int32_t index, first = 0, last, admitted = 0, placed = 0
-        cdef int32_t movable = self.count - (self.jump != NONE) - (slot != NONE)
-        cdef uint64_t ready = 0, others  # bit d of `ready` is node `first + d`
-        cdef DagNode *node
-        cdef int fillers = FILLERS_NEEDED[(variant & ~IN_ORDER) >> CHAIN_SHIFT]
-        set_priorities(self, variant & (IN_ORDER | (1 << CHAIN_SHIFT) - 1))
-        while placed < movable:
-            while self.nodes[first].place != NONE or first == slot or first == self.jump:
-                first += 1
-                ready >>= 1
-            while admitted < min(first + WINDOW, self.count):
-                if self.nodes[admitted].waiting == 0 and admitted != slot and admitted != self.jump:
-                    ready |= <uint64_t>1 << (admitted - first)
-                admitted += 1
-            index = NONE
-            if placed and self.shadows > 1:
-                last = self.order[placed - 1]
-                others = chained_loads(self, pipeline, first, ready, last, fillers)
-                index = first + issue_best(self, pipeline, first, others, admission)
-            if index < first:
-                index = first + issue_best(self, pipeline, first, ready, admission)
-            if index < first:
-                return False
-            ready &= ~(<uint64_t>1 << (index - first))
-            self.order[placed], self.nodes[index].place = index, placed
-            placed += 1
-            if admission != NULL:
-                admission.issued(admission, self.nodes, index)
-            others = self.nodes[index].successors
-            while others:
-                node = &self.nodes[index + 1 + count_trailing_zeros(others)]
-                others &= others - 1
-                node.waiting -= 1
-                if node.waiting == 0 and node - self.nodes < admitted:
-                    if node - self.nodes != slot and node - self.nodes != self.jump:
-                        ready |= <uint64_t>1 << (node - self.nodes - first)
-        for last in range(2):
-            index = slot if last else self.jump
-            if index != NONE:
-                issue_best(self, pipeline, index, 1, NULL)
-                self.order[placed], self.nodes[index].place = index, placed
-                placed += 1
-        return True
-
     cdef bint offset_after_scheduling(self, int32_t node, Instruction *rewritten) noexcept nogil:
         """If `order` has moved a node past an increment, give its new form and return True."""
         cdef int side, unit
         cdef int32_t other
         cdef int64_t step
         for side in range(2):
-            other = self.nodes[node].passes[side]
+            other = self.details[node].passes[side]
             if other != NONE and (self.nodes[other].place < self.nodes[node].place) == side:
                 unit = increment_of(self.target, self.nodes[other].instruction, &step)
                 rewritten[0] = self.nodes[node].instruction[0]
@@ -249,28 +222,29 @@ cdef class Dag:
         return False
 
 
-cdef void trace_address(Dag dag, int32_t index) noexcept nogil:
+cdef void trace_address(DependenceGraph dag, int32_t index) noexcept nogil:
     """Express an access's address by the earliest value in the block that it is a constant from."""
-    cdef DagNode *node = &dag.nodes[index]
+    cdef const DagNode *node = &dag.nodes[index]
+    cdef Address *address = &dag.details[index].address
     cdef const t.Row *row = &dag.target.rows[node.instruction.row]
     cdef int64_t step
     if row.base == NONE or node.instruction.reference != NONE or node.instruction.part_count:
         return
     cdef int source, unit = node.instruction.operand[row.base]
     cdef int32_t earlier, horizon = max(index - 2 * WINDOW, 0) // WINDOW * WINDOW
-    node.address.offset = 0 if row.offset == NONE else node.instruction.operand[row.offset]
+    address.offset = 0 if row.offset == NONE else node.instruction.operand[row.offset]
     for earlier in range(index - 1, horizon - 1, -1):
         if has(&dag.nodes[earlier].instruction.defs, unit):
             source = copied_register(dag.target, dag.nodes[earlier].instruction, &step)
             if source == NONE:
-                node.address.base = earlier
+                address.base = earlier
                 return
             unit = source
-            node.address.offset += step
-    node.address.base = -2 - unit - 256 * (horizon // WINDOW)
+            address.offset += step
+    address.base = -2 - unit - 256 * (horizon // WINDOW)
 
 
-cdef void let_users_pass(Dag dag, int32_t index) noexcept nogil:
+cdef void let_users_pass(DependenceGraph dag, int32_t index) noexcept nogil:
     """If this node is an increment, note the users around it that another offset would free."""
     cdef int64_t step
     cdef int side, unit = increment_of(dag.target, dag.nodes[index].instruction, &step)
@@ -284,160 +258,188 @@ cdef void let_users_pass(Dag dag, int32_t index) noexcept nogil:
             if has(&dag.nodes[other].instruction.uses, unit):
                 trial = dag.nodes[other].instruction[0]
                 if shift_offset(dag.target, &trial, unit, -step if side else step):
-                    dag.nodes[other].passes[side] = index
+                    dag.details[other].passes[side] = index
             other += -1 if side else 1
 
 
-cdef inline void connect(Dag dag, MemoryModel memory, int32_t index) noexcept nogil:
-    """Find the successors and the height of one node. Those after it have theirs."""
+cdef inline void connect_near(
+    DependenceGraph dag, MemoryModel memory, int32_t index
+) noexcept nogil:
+    """Find one node's successors within the window, and its height. Those after it have theirs."""
     cdef DagNode *node = &dag.nodes[index]
-    cdef DagNode *later
+    cdef const NodeDetail *own = &dag.details[index]
+    cdef const NodeDetail *detail
     cdef const Instruction *first = node.instruction
-    cdef uint64_t unread = node.defs  # what it wrote and nothing has overwritten
-    cdef int rule
-    cdef const t.Timing *timing = timing_of(dag, node)
-    cdef int32_t other, delay, latency = timing.latency
+    cdef const Instruction *later
+    cdef uint64_t unread = own.defs  # what it wrote and nothing has overwritten
+    cdef int32_t other
     cdef uint32_t effects = first.flags & EFFECTS or has(&first.defs, dag.target.abi.stack_pointer)
     cdef uint64_t ends = dag.target.rows[first.row].ends
-    cdef uint64_t waived = ends & earlier_waits(dag, index) if ends else 0
-    cdef Instruction unguarded
-    cdef Dependence kind
     node.successors = 0
-    node.height = latency + (index == dag.jump)
+    node.height = timing_of(dag, node).latency + (index == dag.jump)
     for other in range(index + 1, min(index + WINDOW, dag.count)):
-        later = &dag.nodes[other]
-        if not (
-            node.defs & (later.uses | later.defs) or node.uses & later.defs
-            or (first.flags | later.instruction.flags) & t.PINNED or ends & later.instruction.closes
-            or (effects and later.instruction.flags & EFFECTS)
-            or (effects and has(&later.instruction.defs, dag.target.abi.stack_pointer))
-        ):
-            continue
-        if node.passes[1] == other or later.passes[0] == index:
-            continue
-        if waived & later.instruction.closes:
-            unguarded = later.instruction[0]
-            unguarded.closes &= ~waived
-            kind = dependence(dag.target, memory, first, &unguarded)
-        else:
-            kind = dependence(dag.target, memory, first, later.instruction)
-        if kind == MEMORY_ORDER and are_apart(dag.target, node, later):
-            kind = (
-                FALSE_DEPENDENCE if overlap(unite(first.uses, first.defs), later.instruction.defs)
-                else INDEPENDENT
-            )
-        if kind == INDEPENDENT:
-            continue
-        delay = latency if unread & later.uses else 1 + timing.blocks
-        if timing.shadow and (later.instruction.flags & t.LOADS or unread & later.defs):
-            delay = max(delay, 1 + timing.blocks + timing.shadow - timing.back_to_back)
-        if first.opens:
-            delay = max(delay, 1 + hazard_gap(dag.target, first, later.instruction, &rule))
-        unread &= ~later.defs
-        node.successors |= <uint64_t>1 << (other - index - 1)
-        node.height = max(node.height, delay + later.height)
-        later.predecessor_count += 1
+        later, detail = dag.nodes[other].instruction, &dag.details[other]
+        if (
+            own.defs & (detail.uses | detail.defs) or own.uses & detail.defs
+            or (first.flags | later.flags) & t.PINNED or ends & later.closes
+            or (effects and later.flags & EFFECTS)
+            or (effects and has(&later.defs, dag.target.abi.stack_pointer))
+        ) and are_ordered(dag, memory, index, other):
+            node.successors |= <uint64_t>1 << (other - index - 1)
+            follow(dag, index, other, unread)
+            unread &= ~detail.defs
 
 
-cdef uint64_t earlier_waits(Dag dag, int32_t index) noexcept nogil:
-    """Return the hazards of unknown code that are over by then: the first wait is enough."""
-    cdef const Instruction *earlier
-    cdef uint64_t ended = 0
-    for index in range(index - 1, max(index - WINDOW, -1), -1):
-        earlier = dag.nodes[index].instruction
-        if earlier.flags & t.PINNED:
-            break
-        ended |= dag.target.rows[earlier.row].ends
-    return ended
-
-
-cdef inline bint are_apart(
-    Target target, const DagNode *first, const DagNode *second
+cdef inline bint are_ordered(
+    DependenceGraph dag, MemoryModel memory, int32_t index, int32_t other
 ) noexcept nogil:
-    return (
-        first.address.base != NONE and first.address.base == second.address.base
-        and not may_meet(
-            target, first.instruction, first.address.offset, second.instruction,
-            second.address.offset
+    cdef const Instruction *first = dag.nodes[index].instruction
+    cdef const Instruction *second = dag.nodes[other].instruction
+    cdef const Address *here = &dag.details[index].address
+    cdef const Address *there = &dag.details[other].address
+    if dag.details[index].passes[1] == other or dag.details[other].passes[0] == index:
+        return False
+    cdef Dependence kind = dependence(dag.target, memory, first, second)
+    if kind == MEMORY_ORDER and here.base != NONE and here.base == there.base:
+        return may_meet(dag.target, first, here.offset, second, there.offset) or overlap(
+            unite(first.uses, first.defs), second.defs
         )
-    )
+    return kind != INDEPENDENT
 
 
-# What is preferred. Nothing from here on can make a schedule wrong.
-
-cdef inline void set_priorities(Dag dag, uint32_t variant) noexcept nogil:
-    cdef uint32_t noise = variant * 2654435761U
-    cdef DagNode *node
-    cdef int32_t index
-    for index in range(dag.count):
-        node = &dag.nodes[index]
-        node.waiting, node.place = node.predecessor_count, NONE
-        node.priority = node.height * PRIORITY_STEP
-        if variant == IN_ORDER:
-            node.priority = -index
-        elif variant == 1:  # stay close to the source, which spends few registers at a time
-            node.priority = timing_of(dag, node).latency * 4 - index
-        elif variant:
-            noise = noise * 1664525U + 1013904223U
-            node.priority += (noise >> 16) % (PRIORITY_STEP << variant % 4)
-
-
-cdef inline uint64_t chained_loads(
-    Dag dag, const Scoreboard *pipeline, int32_t first, uint64_t ready, int32_t last, int fillers
+cdef inline void follow(
+    DependenceGraph dag, int32_t index, int32_t other, uint64_t unread
 ) noexcept nogil:
-    """Return the ready loads that could follow `last` back to back, which is cheaper than a shadow
-    that has fewer than `fillers` instructions in it."""
-    cdef const DagNode *node = &dag.nodes[last]
-    cdef uint64_t loads = 0, held = 0  # `held` cannot run in the shadow
-    cdef int bit
-    if not timing_of(dag, node).back_to_back:
-        return 0
-    if last < first:
-        held = node.successors >> (first - last - 1) if first - last <= WINDOW else 0
-    else:
-        held = node.successors << (last - first) << 1
-    for bit in range(min(dag.count - first, <int>WINDOW)):
-        node = &dag.nodes[first + bit]
-        if node.place != NONE:
-            continue
-        if node.instruction.flags & t.LOADS:
-            if ready >> bit & 1 and (
-                earliest(dag.target, pipeline, node.instruction) < pipeline.rules.shadow_end
+    """Count a new edge in its successor's predecessors, and in its own node's height."""
+    cdef DagNode *node = &dag.nodes[index]
+    cdef DagNode *later = &dag.nodes[other]
+    cdef const Timing *timing = timing_of(dag, node)
+    cdef int rule, delay = timing.latency if unread & dag.details[other].uses else 1 + timing.blocks
+    if timing.shadow and (later.instruction.flags & t.LOADS or unread & dag.details[other].defs):
+        delay = max(delay, 1 + timing.blocks + timing.shadow - timing.back_to_back)
+    if node.instruction.opens:
+        delay = max(delay, 1 + hazard_gap(dag.target, node.instruction, later.instruction, &rule))
+    node.height = max(node.height, delay + later.height)
+    later.predecessor_count += 1
+
+
+# Edges that reach beyond the window.
+
+cdef int connect_long(DependenceGraph dag, MemoryModel memory) except -1 nogil:
+    cdef Beyond beyond
+    cdef const Instruction *instruction
+    cdef uint64_t ends = 0
+    cdef int32_t index, rank
+    memset(&beyond, NONE, sizeof(Beyond))
+    beyond.readers, beyond.effects = NULL, NULL
+    beyond.reader_count = beyond.reader_room = beyond.effect_count = beyond.effect_room = 0
+    try:
+        for index in range(dag.count):
+            ends |= dag.target.rows[dag.nodes[index].instruction.row].ends
+        for index in range(dag.count):
+            instruction = dag.nodes[index].instruction
+            if (
+                instruction.flags & EFFECTS or has(&instruction.defs, dag.target.abi.stack_pointer)
+                or dag.target.rows[instruction.row].ends or instruction.closes & ends
             ):
-                loads |= <uint64_t>1 << bit
-        elif not held >> bit & 1:
-            fillers -= first + bit != dag.jump
-            if fillers <= 0:
-                return 0
-            continue
-        held |= node.successors << bit << 1
-    return loads
+                append(
+                    &beyond.effects, &beyond.effect_count, &beyond.effect_room, &index,
+                    sizeof(int32_t),
+                )
+        rank = beyond.effect_count - 1
+        for index in range(dag.count - 1, -1, -1):
+            if index + WINDOW < dag.count:
+                recede(dag, &beyond, index + WINDOW)
+            connect_near(dag, memory, index)
+            dag.nodes[index].first_edge = dag.edge_count
+            connect_registers(dag, &beyond, index)
+            if rank >= 0 and beyond.effects[rank] == index:
+                connect_effects(dag, memory, &beyond, rank)
+                rank -= 1
+            dag.nodes[index].end_edge = dag.edge_count
+    finally:
+        free(beyond.readers)
+        free(beyond.effects)
+    return 0
 
 
-cdef inline int issue_best(
-    Dag dag, Scoreboard *pipeline, int32_t first, uint64_t ready, Admission *admission
-) noexcept nogil:
-    """Issue the best of the `ready` nodes, and return its bit, or NONE."""
-    cdef int64_t cycle, best_cycle = INT64_MAX, now = next_cycle(dag.target, pipeline)
-    cdef int bit, nops, best = NONE, best_nops = 0, best_priority = 0
-    cdef const DagNode *node
-    while ready:
-        bit = count_trailing_zeros(ready)
-        ready &= ready - 1
-        node = &dag.nodes[first + bit]
-        if best_cycle == now and node.priority <= best_priority:
-            continue
-        nops = nops_needed(dag.target, pipeline, node.instruction) if pipeline.open_count else 0
-        cycle = max(earliest(dag.target, pipeline, node.instruction), now + nops)
-        if cycle < best_cycle or (cycle == best_cycle and node.priority > best_priority):
-            if admission == NULL or admission.allows(admission, dag.nodes, first, first + bit):
-                best, best_cycle, best_nops, best_priority = bit, cycle, nops, node.priority
-    if best == NONE:
-        return NONE
-    node = &dag.nodes[first + best]
-    if best_nops or node.instruction.part_count:
-        issue_nops(dag.target, pipeline, best_nops)
-        issue(dag.program, pipeline, node.instruction)
-    else:
-        issue_at(dag.target, pipeline, node.instruction, best_cycle)
-    return best
+cdef inline int next_unit(RegisterSet *units, bint *has_order) noexcept nogil:
+    if not is_empty(units[0]):
+        return pop_unit(units)
+    cdef int unit = ORDER if has_order[0] else NONE
+    has_order[0] = False
+    return unit
+
+
+cdef int recede(DependenceGraph dag, Beyond *beyond, int32_t index) except -1 nogil:
+    """Note a node that has just left the window."""
+    cdef const Instruction *instruction = dag.nodes[index].instruction
+    cdef RegisterSet units = instruction.defs
+    cdef bint has_order = instruction.flags & t.PINNED != 0
+    cdef int32_t *link
+    cdef FarReader reader
+    cdef int unit = next_unit(&units, &has_order)
+    while unit != NONE:
+        beyond.writer[unit], link = index, &beyond.first_reader[unit]
+        while link[0] != NONE:  # a reader that may pass this writer must still follow earlier ones
+            if dag.details[beyond.readers[link[0]].node].passes[0] == index:
+                link = &beyond.readers[link[0]].next
+            else:
+                link[0] = beyond.readers[link[0]].next
+        unit = next_unit(&units, &has_order)
+    units, has_order = instruction.uses, True
+    unit = next_unit(&units, &has_order)
+    while unit != NONE:
+        reader = FarReader(index, beyond.first_reader[unit])
+        beyond.first_reader[unit] = append(
+            &beyond.readers, &beyond.reader_count, &beyond.reader_room, &reader, sizeof(FarReader)
+        )
+        unit = next_unit(&units, &has_order)
+    return 0
+
+
+cdef int connect_registers(
+    DependenceGraph dag, const Beyond *beyond, int32_t index
+) except -1 nogil:
+    cdef const Instruction *instruction = dag.nodes[index].instruction
+    cdef RegisterSet units = unite(instruction.uses, instruction.defs)
+    cdef bint has_order = True
+    cdef int32_t reader, unit = next_unit(&units, &has_order)
+    while unit != NONE:
+        if beyond.writer[unit] != NONE:
+            add_far_edge(dag, index, beyond.writer[unit])
+        if has(&instruction.defs, unit) if unit != ORDER else instruction.flags & t.PINNED != 0:
+            reader = beyond.first_reader[unit]
+            while reader != NONE:
+                add_far_edge(dag, index, beyond.readers[reader].node)
+                reader = beyond.readers[reader].next
+        unit = next_unit(&units, &has_order)
+    return 0
+
+
+cdef int connect_effects(
+    DependenceGraph dag, MemoryModel memory, const Beyond *beyond, int32_t rank
+) except -1 nogil:
+    """Test it against the others up to the next fence. An edge that a path implies is left out."""
+    cdef int32_t other, index = beyond.effects[rank], linked = NONE
+    cdef int32_t fence = (rank // FENCE_EVERY + 1) * FENCE_EVERY
+    cdef bint is_fence = rank and rank % FENCE_EVERY == 0
+    for rank in range(rank + 1, min(fence + 1, beyond.effect_count)):
+        other = beyond.effects[rank]
+        if other - index < WINDOW and dag.nodes[index].successors >> (other - index - 1) & 1:
+            linked = other
+        elif other - index < WINDOW and (is_fence or rank == fence):
+            dag.nodes[index].successors |= <uint64_t>1 << (other - index - 1)
+            follow(dag, index, other, 0)
+        elif other - index >= WINDOW and (linked == NONE or not (
+            rank == fence or are_ordered(dag, memory, linked, other)
+        )) and (is_fence or rank == fence or are_ordered(dag, memory, index, other)):
+            add_far_edge(dag, index, other)
+            linked = other
+    return 0
+
+
+cdef inline int add_far_edge(DependenceGraph dag, int32_t index, int32_t other) except -1 nogil:
+    cdef FarEdge edge = FarEdge(other, 0)
+    follow(dag, index, other, dag.details[index].defs)
+    return append(&dag.edges, &dag.edge_count, &dag.edge_room, &edge, sizeof(FarEdge))

@@ -8,7 +8,7 @@ rest, in their old order, would still fit the registers. So the names never run 
 from libc.stdint cimport int16_t
 from libc.string cimport memcpy, memset
 
-from pysched._core cimport IN_ORDER, Admission, DagNode
+from pysched._core cimport DagNode
 from pysched.base.registers cimport (
     MAX_UNITS, NONE, RegisterSet, add_unit, common, count_ones, count_trailing_zeros, drop_unit,
     has, is_empty, no_registers, pop_unit, unite, without,
@@ -17,6 +17,7 @@ from pysched.flow.graph cimport Block, Placement, instruction_in, jump_index
 from pysched.flow.liveness cimport live_before, live_out
 from pysched.passes.context.cost cimport unfilled_cycles
 from pysched.passes.context.editor cimport Mark, gained, mark_of
+from pysched.passes.context.list_scheduler cimport IN_ORDER, Admission, list_schedule
 from pysched.passes.context.rename cimport has_fixed_reads, output_of
 from pysched.program.instructions cimport accepts, commit_operands, derive, rule_of
 from pysched.program.program cimport Instruction
@@ -158,7 +159,7 @@ cdef int choose_order(
     if give_stand_ins(ctx, block, plan):
         memcpy(plan.readers, readers, sizeof(readers))
         ctx.dag.build(ctx.graph, block, False)
-        is_ordered = list_schedule(ctx, block, plan, attempt)
+        is_ordered = order_within_pool(ctx, block, plan, attempt)
     memcpy(plan.readers, readers, sizeof(readers))
     ctx.editor.undo(mark)
     return is_ordered
@@ -234,15 +235,16 @@ cdef bint may_run_ahead(
     return free >= 0
 
 
-cdef void note_issue(Admission *admission, DagNode *nodes, int32_t index) noexcept nogil:
+cdef bint note_issue(Admission *admission, DagNode *nodes, int32_t index) noexcept nogil:
     cdef Allocation *plan = <Allocation *>admission
     plan.room += consume(plan, index, 1)
     plan.left -= 1
     for index in range(plan.count if plan.left == plan.by_height else 0):
         nodes[index].priority = nodes[index].height
+    return plan.left == plan.by_height
 
 
-cdef bint list_schedule(
+cdef bint order_within_pool(
     Context ctx, const Block *block, Allocation *plan, int attempt
 ) noexcept nogil:
     """Take the first that does not stall. Near the end, by `attempt`, take the highest."""
@@ -250,8 +252,8 @@ cdef bint list_schedule(
     plan.count = plan.left = jump_index(block)
     plan.by_height = (SHORTEST << attempt) * 2
     forget(ctx.graph.target, &ctx.cost.pipeline)
-    if not ctx.dag.list_schedule(
-        &ctx.cost.pipeline, plan.count + 1 if plan.count + 1 < block.count else NONE,
+    if not list_schedule(
+        ctx.dag, &ctx.cost.pipeline, plan.count + 1 if plan.count + 1 < block.count else NONE,
         IN_ORDER if plan.count > plan.by_height else 0, &plan.admission,
     ):
         return False

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from pysched._core cimport Dag
+from pysched._core cimport DependenceGraph
 from pysched.flow.graph cimport Graph, Placement
 from pysched.flow.loops cimport Loop
 from pysched.passes.context.cost cimport CostModel
@@ -11,7 +11,7 @@ cdef class Context:
     cdef Editor editor
     cdef CostModel cost
     cdef readonly Graph graph
-    cdef Dag dag
+    cdef DependenceGraph dag
     cdef Loop loop
     cdef readonly int level
     cdef int unit_count  # of the target's registers

@@ -5,12 +5,12 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from pysched._core cimport CHAIN_POLICIES, CHAIN_SHIFT
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport reserve
 from pysched.flow.graph cimport CALL_EXIT, Block, following_edge, has_empty_slot, instruction_in
 from pysched.passes.context.cost cimport expected_cycles
 from pysched.passes.context.editor cimport Mark, gained, mark_of
+from pysched.passes.context.list_scheduler cimport CHAIN_POLICIES, CHAIN_SHIFT, list_schedule
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.timing.step cimport forget
 
@@ -31,7 +31,7 @@ cdef class Context:
         self.graph, self.level = graph, level
         self.editor = Editor(graph)
         self.cost = CostModel(self.editor)
-        self.dag, self.loop = Dag(graph.program), Loop(graph)
+        self.dag, self.loop = DependenceGraph(graph.target, graph.program), Loop(graph)
         self.unit_count = len(graph.target.catalog.unit_names)
 
     def figures(self, bint is_open=False):
@@ -105,7 +105,7 @@ cdef class Context:
         return has_best
 
 
-cdef inline bint has_one_order(Dag dag) noexcept nogil:
+cdef inline bint has_one_order(DependenceGraph dag) noexcept nogil:
     cdef int32_t index
     for index in range(dag.count - 1):
         if not dag.nodes[index].successors & 1:
@@ -114,7 +114,7 @@ cdef inline bint has_one_order(Dag dag) noexcept nogil:
     return True
 
 
-cdef inline uint64_t fingerprint(Dag dag) noexcept nogil:
+cdef inline uint64_t fingerprint(DependenceGraph dag) noexcept nogil:
     """Return a hash of the order, which is 0 for the one that the block came in."""
     cdef uint64_t hashed = 0
     cdef int32_t index
@@ -143,7 +143,7 @@ cdef void arrange(Context self, const Block *block, Choice choice) noexcept nogi
         if source.busy and not source.flags & CALL_EXIT and source.function == block.function:
             self.cost.enter_from(source)
         edge = following_edge(self.graph, edge)
-    self.dag.list_schedule(&self.cost.pipeline, choice.slot, choice.variant, NULL)
+    list_schedule(self.dag, &self.cost.pipeline, choice.slot, choice.variant, NULL)
 
 
 cdef int adopt(Context self, int32_t index) except -1 nogil:

@@ -4,7 +4,6 @@ cimport cython
 from libc.math cimport ceil
 from libc.stdint cimport int32_t
 
-from pysched._core cimport INDEPENDENT, WINDOW, dependence
 from pysched.base.registers cimport NONE, RegisterSet, is_empty, overlap, pop_unit
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, instruction_in
@@ -108,17 +107,10 @@ cdef class BlockOrders:
     def precedences(self):
         """Return the pairs of instructions that must keep their order."""
         cdef const Block *block = &self.graph.blocks[self.index]
-        cdef g.MemoryModel memory = self.graph.functions[block.function].memory
-        cdef int first, second
         self.ctx.dag.build(self.graph, block, False)
         return [
             (first, second)
-            for first in range(self.count) for second in range(first + 1, self.count)
-            if (
-                self.ctx.dag.nodes[first].successors >> (second - first - 1) & 1
-                if second - first < WINDOW
-                else dependence(self.target, memory, self.at(first), self.at(second)) != INDEPENDENT
-            )
+            for first in range(self.count) for second in self.ctx.dag.successors_of(first)
         ]
 
     def fits_slot(self, int number):

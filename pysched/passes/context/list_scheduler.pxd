@@ -1,0 +1,27 @@
+# The list scheduler, for blocks of assembly and for graphs that a script has built.
+#
+# At each step the ready node that can issue first wins, and among those the highest priority, and
+# then the first. Nothing here can make a schedule wrong.
+
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from pysched._core cimport DagNode, DependenceGraph
+from pysched.timing.step cimport Scoreboard
+
+
+cdef enum:
+    CHAIN_SHIFT = 16     # a variant's bits from here on choose when loads go back to back
+    CHAIN_POLICIES = 3
+    AS_GIVEN = 1 << 29   # the variant that keeps the nodes' priorities
+    IN_ORDER = 1 << 30   # the variant that prefers the first ready node
+
+cdef struct Admission:  # a further test of ready nodes, which must allow the first of them
+    bint (*allows)(Admission *, DagNode *nodes, int32_t first, int32_t node) noexcept nogil
+    # It returns whether it has changed priorities.
+    bint (*issued)(Admission *, DagNode *nodes, int32_t node) noexcept nogil
+
+
+cdef bint list_schedule(
+    DependenceGraph dag, Scoreboard *pipeline, int32_t slot, uint32_t variant, Admission *admission
+) noexcept nogil
+cdef int64_t issue_node(DependenceGraph dag, Scoreboard *pipeline, DagNode *node) noexcept nogil
