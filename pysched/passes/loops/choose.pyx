@@ -15,7 +15,8 @@ from pysched.passes.loops.draft cimport (
 )
 from pysched.passes.loops.early_test cimport may_test_early, test_early
 from pysched.passes.loops.rotate cimport duplicate_goal
-from pysched.passes.loops.software_pipeline cimport LONGEST_BODY, split_stages
+from pysched.passes.loops.software_pipeline cimport split_stages
+from pysched.passes.loops.stages cimport LONGEST_BODY
 from pysched.passes.loops.unroll cimport (
     MOST_MEMBERS, find_counter, unroll_counted, unroll_with_remainder, unroll_with_tests,
 )
