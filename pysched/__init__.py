@@ -16,6 +16,7 @@ _HOMES = {
     "api.gather": "profile",
     "api.loop_advice": "loops",
     "api.model": "model_json model_tablegen model_tables",
+    "api.parse": "parse",
     "api.pipeline": "Issued Pipeline",
     "api.place": "place",
     "api.run": "run",
@@ -23,10 +24,14 @@ _HOMES = {
     "api.verify": "verify",
     "kernel": "Kernel",
     "kernel.machine": "model_banks",
-    "errors": "AssemblyError Diagnostic Location ModelError PyschedError VerificationError",
+    "errors": "AssemblyError Diagnostic Location ModelError OrderError PyschedError "
+    "StaleViewError VerificationError",
+    "isa": "SchedWrite",
     "model": "BranchCost BranchPredictor DataCache Feature Hazard InOrderWriteback "
     "InstructionCache JumpCost LoadShadow MemoryRegion OverwriteInterlock ProcResource Processor "
     "ReadAdvance Replay WritePort WriteRes",
+    "scripting.code": "Code",
+    "scripting.dags": "Dag",
     "tables.lookup": "list_targets load_target variant",
     "tables.target": "Target",
 }

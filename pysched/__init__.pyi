@@ -8,6 +8,7 @@ from pysched.api.loop_advice import loops as loops
 from pysched.api.model import model_json as model_json
 from pysched.api.model import model_tablegen as model_tablegen
 from pysched.api.model import model_tables as model_tables
+from pysched.api.parse import parse as parse
 from pysched.api.pipeline import Issued as Issued
 from pysched.api.pipeline import Pipeline as Pipeline
 from pysched.api.place import place as place
@@ -18,8 +19,11 @@ from pysched.errors import AssemblyError as AssemblyError
 from pysched.errors import Diagnostic as Diagnostic
 from pysched.errors import Location as Location
 from pysched.errors import ModelError as ModelError
+from pysched.errors import OrderError as OrderError
 from pysched.errors import PyschedError as PyschedError
+from pysched.errors import StaleViewError as StaleViewError
 from pysched.errors import VerificationError as VerificationError
+from pysched.isa import SchedWrite as SchedWrite
 from pysched.kernel import Kernel as Kernel
 from pysched.kernel.machine import model_banks as model_banks
 from pysched.model import BranchCost as BranchCost
@@ -39,6 +43,8 @@ from pysched.model import ReadAdvance as ReadAdvance
 from pysched.model import Replay as Replay
 from pysched.model import WritePort as WritePort
 from pysched.model import WriteRes as WriteRes
+from pysched.scripting.code import Code as Code
+from pysched.scripting.dags import Dag as Dag
 from pysched.tables.lookup import list_targets as list_targets
 from pysched.tables.lookup import load_target as load_target
 from pysched.tables.lookup import variant as variant

@@ -28,7 +28,8 @@ cdef struct DagNode:
     int32_t first_edge, end_edge
     int32_t predecessor_count
     int32_t height            # cycles from its issue to the block's end
-    int32_t priority, waiting, place, not_before  # for the list scheduler; `place` is in `order`
+    int32_t priority, waiting, place  # for the list scheduler; `place` is in `order`
+    int32_t not_before                # by its edges' latencies; once it has issued, that cycle
 
 cdef struct NodeDetail:  # what only a block's nodes have
     uint64_t uses, defs       # its register sets folded to one word, to rule out most pairs at once

@@ -74,6 +74,14 @@ class ModelError(PyschedError):
         return "\n".join(map(str, self.diagnostics))
 
 
+class OrderError(PyschedError):
+    """A script's order of instructions breaks a dependence."""
+
+
+class StaleViewError(PyschedError):
+    """A script has used a view that an edit has outdated."""
+
+
 class VerificationError(PyschedError):
     """A schedule was not proved to compute what its input does. `status` is the verifier's."""
 

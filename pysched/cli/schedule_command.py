@@ -102,7 +102,8 @@ def scheduling_options(arguments: Namespace) -> dict[str, Any]:
 
 def run(arguments: Namespace) -> int:
     # `assemble` shares the options above, and may not need the scheduler.
-    from pysched.api.schedule import Schedule, schedule
+    from pysched.api.outcome import Schedule
+    from pysched.api.schedule import schedule
 
     outputs = batch.output_paths(arguments.inputs, arguments.output)
     options = {

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from pysched.errors import Location, ModelError, caller, suggestion
-from pysched.isa import InstructionSet
+from pysched.isa import Format, InstructionSet, Op, RegisterFile, SchedWrite
 from pysched.model.checks import Layers, check_predicates
 from pysched.model.entries import (
     MAX_CYCLES,
     Entry,
     Feature,
     ProcResource,
+    WriteRes,
     out_of_order,
     whole_number,
 )
@@ -49,11 +50,13 @@ class Processor(ProcessorFacts, metaclass=_Table):
     With `complete_model=False`, a write with no timing takes one cycle, or `load_latency` for a
     load. With `abstract=True`, the class is only a base for others, and is not checked.
     `features`, such as `"+a,-b"`, changes which are on by default.
+    A model for a `Dag` needs no `isa`.
     """
 
     settings: ClassVar = {key: spec[0] for key, spec in SETTINGS.items()}
     switches: ClassVar[str] = ""
     origin: ClassVar[tuple[Any, tuple[Any, ...]]]  # if it was loaded: a call that loads it again
+    with_operations: ClassVar[type["Processor"]]  # if it has no `isa`: with a row for each write
 
     @Feature("in-order-writeback")
     class LikeLlvmMca:
@@ -88,7 +91,11 @@ class Processor(ProcessorFacts, metaclass=_Table):
             with faults.caught(lambda _: cls.location):
                 cls.settings[key] = _checked(key, value, cls.location)
         cls.switches = f"{cls.switches},{features}".strip(",")
-        if not abstract:
+        if not abstract and not hasattr(cls, "isa") and (writes := _timed_writes(cls)):
+            with faults.caught(lambda place: place or cls.location):
+                bare = _bare_instruction_set(writes)
+                cls.with_operations = type(cls.name, (cls,), {"__doc__": cls.__doc__}, isa=bare)
+        elif not abstract:
             with faults.caught(lambda place: place or cls.location):
                 cls.model()
             if isinstance(isa := isa or getattr(cls, "isa", None), InstructionSet):
@@ -145,6 +152,16 @@ def layers_of(processor: type) -> Layers:
         values = [*vars(base).get("_entries", ()), *vars(base).values()]
         layers.append(list({value: None for value in values if isinstance(value, Entry)}))
     return [layer for layer in layers if layer]
+
+
+def _timed_writes(processor: type) -> list[SchedWrite]:
+    entries = [e for layer in layers_of(processor) for e in layer if isinstance(e, WriteRes)]
+    return list({write: None for entry in entries for write in entry.writes})
+
+
+def _bare_instruction_set(writes: list[SchedWrite]) -> InstructionSet:
+    rows = [Op(f"op{n}", Format(""), "", write) for n, write in enumerate(writes)]
+    return InstructionSet("none", bits=32, registers=[RegisterFile("r", ["r0"])], rows=rows)
 
 
 def _checked(key: str, value: int, location: Location) -> int:

@@ -6,7 +6,7 @@ from pysched.base.registers cimport NONE
 from pysched.base.storage cimport reserve, text_between, text_of
 from pysched.program cimport program as p
 from pysched.program.program cimport Passage, Statement
-from pysched.program.spelling cimport spell
+from pysched.program.spelling cimport is_inserted, spell
 from pysched.reader.dialect cimport KEEP_STACK, Switch, dialect_of
 from pysched.reader.scanner cimport after, contains, end_of, first_word
 
@@ -71,6 +71,11 @@ cdef class Lines:
         cdef const Statement *statement = &self.program.statements[instruction.statement]
         if not instruction.flags & (p.REWRITTEN | p.IS_COPY):
             return self.statement(instruction.statement)
+        if is_inserted(self.program, instruction):
+            self.begin_line()
+            self.out.add_byte(c"\t")
+            self.out.add(self.program.references[instruction.reference].text)
+            return self.end_line()
         cdef Text name = first_word(statement.text)
         cdef Text operands = after(statement.text, name)
         cdef Text gap = text_between(end_of(name), operands.start)

@@ -5,6 +5,9 @@ from pysched.program.program cimport Instruction, Program
 from pysched.tables.target cimport Form, OperandRule, Target
 
 
+cdef enum:
+    WHOLE_TEXT = -2  # as a Reference's position: its text is a whole instruction, from a script
+
 cdef struct Notation:
     Text gap, comma           # before the first operand, and before each other
     const int32_t *registers  # the word for each unit, MAX_SPELLINGS apart
@@ -27,3 +30,10 @@ cdef inline bint is_implied(
     """Whether an operand at the end may be left out."""
     cdef const OperandRule *rule = &target.rules[form.rule[position]]
     return rule.optional and values[position] == rule.fallback
+
+
+cdef inline bint is_inserted(Program program, const Instruction *instruction) noexcept nogil:
+    return (
+        instruction.reference >= 0
+        and program.references[instruction.reference].position == WHOLE_TEXT
+    )

@@ -10,6 +10,7 @@ from pysched.timing.step cimport Scoreboard
 
 
 cdef enum:
+    KINDS = 32           # timings share a heap if they are equal modulo this
     CHAIN_SHIFT = 16     # a variant's bits from here on choose when loads go back to back
     CHAIN_POLICIES = 3
     AS_GIVEN = 1 << 29   # the variant that keeps the nodes' priorities

@@ -15,7 +15,6 @@ from pysched.timing.step cimport earliest, issue, issue_at, issue_nops, next_cyc
 
 cdef enum:
     PRIORITY_STEP = 16  # heights are scaled, so that variants can nudge them by less than a cycle
-    KINDS = 32          # timings share a heap if they are equal modulo this
     MOST_SEEN = 48      # ready nodes of one kind
     MOST_FILLERS = 8
 
@@ -73,6 +72,7 @@ cdef bint list_schedule(
             pick.cycle = issue_node(dag, pipeline, node)
         else:
             issue_at(dag.target, pipeline, node.instruction, pick.cycle)
+        node.not_before = pick.cycle
         dag.order[placed], node.place = index, placed
         placed += 1
         release_successors(dag, &ready, index, pick.cycle)

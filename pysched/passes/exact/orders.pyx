@@ -92,17 +92,10 @@ cdef class BlockOrders:
 
         A hold is (units, from, until).
         """
-        cdef const Timing *timing
-        found = []
-        for word, number in enumerate(self.owners):
-            timing = &self.target.costs.timings[self.word(word).timing]
-            holds = [
-                (timing.instances[hold], timing.acquire[hold], timing.release[hold])
-                for hold in range(timing.hold_count)
-            ]
-            groups = timing.begins_group, timing.ends_group
-            found.append((number, timing.micro_ops, timing.blocks, *groups, holds))
-        return found
+        return [
+            (number, *describe_timing(self.target, self.word(word).timing))
+            for word, number in enumerate(self.owners)
+        ]
 
     def precedences(self):
         """Return the pairs of instructions that must keep their order."""
@@ -222,6 +215,15 @@ cdef class BlockOrders:
             block.entries[place].instruction = self.entries[number]
         self.ctx.cost.refresh(self.index)
         return block
+
+
+def describe_timing(t.Target target, int index):
+    cdef const Timing *timing = &target.costs.timings[index]
+    holds = [
+        (timing.instances[hold], timing.acquire[hold], timing.release[hold])
+        for hold in range(timing.hold_count)
+    ]
+    return timing.micro_ops, timing.blocks, timing.begins_group, timing.ends_group, holds
 
 
 cdef list units_of(RegisterSet units):

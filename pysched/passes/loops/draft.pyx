@@ -20,6 +20,7 @@ from pysched.passes.function.delay_slots cimport drop_fillers
 from pysched.passes.loops.synthesis cimport find_toolkit, synthesise
 from pysched.program cimport program as p
 from pysched.program.instructions cimport rule_of
+from pysched.program.spelling cimport is_inserted
 from pysched.tables cimport target as t
 from pysched.tables.target cimport OperandRule
 
@@ -63,6 +64,8 @@ cdef bint may_copy(Graph graph, const Block *block) noexcept nogil:
 cdef bint means_one_value(Graph graph, const Instruction *instruction) noexcept nogil:
     """Whether its symbolic operand would mean the same anywhere in the file."""
     cdef const p.Reference *reference = &graph.program.references[instruction.reference]
+    if is_inserted(graph.program, instruction):
+        return not instruction.flags & p.UNRESOLVED
     return (
         reference.value.symbol >= 0 and reference.value.node == NONE
         and not graph.program.symbols[reference.value.symbol].flags & (p.NUMBERED | p.REASSIGNED)

@@ -1,0 +1,1 @@
+"""Instructions, dependence graphs and schedules as objects, for Python scripts."""
