@@ -251,8 +251,8 @@ cdef bint can_swap(Target target, History *history, const Instruction *jump) noe
     cdef uint64_t hazards
     if candidate == NULL or history.manner.effort < 2 or jump.modes & history.unmoved:
         return False
-    # GNU as keeps traps out of slots, but not the rows whose hazards it does not know.
-    cdef bint slips_in = not history.manner.closes_all and candidate.closes and (
+    # GNU as keeps traps out of slots, but not the rows whose own hazards it does not know.
+    cdef bint slips_in = not history.manner.closes_all and candidate.closes & ~jump.closes and (
         target.rows[candidate.row].flags & NO_SLOT
         and candidate.form == target.rows[candidate.row].form
     )

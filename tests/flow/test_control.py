@@ -135,3 +135,11 @@ def test_the_function_that_holds_another_s_slot_stays_too():
 def test_a_slot_may_lie_in_the_next_subsection():
     assert found(mips(f"jr $31|.subsection 1|{USE}")) == []
     assert found(mips(f"jr $31|.subsection 1|{LOAD}")) == [("open hazard", "LoadDelay")]
+
+
+@pytest.mark.parametrize("trap", ["syscall", "break"])
+@pytest.mark.parametrize("jump", ["jr $31", "b f", "jal g"])
+def test_the_assembler_leaves_a_trap_out_of_a_delay_slot(trap, jump):
+    source = f"f: li $4, 1\n{trap}\n{jump}\njr $31\n"
+    assert pysched.check(source, target="r3000a").is_clean
+    assert not pysched.schedule(source, target="r3000a").warnings
