@@ -1,4 +1,4 @@
-"""How often iterative modulo scheduling finds the shortest interval, and how fast, beside CP-SAT."""
+"""How often modulo scheduling finds the shortest interval, and how fast, beside CP-SAT."""
 
 import argparse
 import sys
@@ -32,5 +32,7 @@ for seed in range(args.seed, args.seed + args.loops):
     at_bound += found.interval == found.lower_bound
     optimal += interval == found.interval and None not in answers[:-1]
     undecided += interval == found.interval and None in answers[:-1]
-print(f"{args.loops} loops: {at_bound} at the lower bound, {optimal} optimal, {undecided} undecided")
+print(
+    f"{args.loops} loops: {at_bound} at the lower bound, {optimal} optimal, {undecided} undecided"
+)
 print(f"pysched {ours:.3f} s, CP-SAT {theirs:.1f} s: 1/{theirs / ours:.0f} of its time")

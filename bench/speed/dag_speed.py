@@ -21,7 +21,9 @@ def random_dag(reach):
     """Each node needs two of the `reach` before it."""
     random, dag, nodes = Random(reach), pysched.Dag("rocket-rv32"), []
     for index in range(NODES):
-        after = [nodes[random.randrange(max(index - reach, 0), index)] for _ in range(2 * bool(index))]
+        after = [
+            nodes[random.randrange(max(index - reach, 0), index)] for _ in range(2 * bool(index))
+        ]
         nodes.append(dag.add(random.choice(WRITES), after=after))
     return dag
 
@@ -31,7 +33,7 @@ for reach in 20, 1000, NODES:
     ours = min(timed(dag.schedule) for dag in dags)  # the first call on each, which builds it
     graph = networkx.DiGraph(dags[0].to_networkx())
     theirs = min(timed(lambda g=graph: list(networkx.topological_sort(g))) for _ in range(3))
-    print(f"reach {reach:6}: {ours * 1e3:5.1f} ms, NetworkX {theirs * 1e3:5.1f} ms: {ours / theirs:.2f}")
+    print(f"reach {reach:6}: {ours:.4f} s, NetworkX {theirs:.4f} s: {ours / theirs:.2f}")
 
 random = Random(0)
 forms = ["lw a{}, 8(a{})", "mul a{0}, a{0}, a{1}", "addi a{}, a{}, 4", "xor a{0}, a{1}, a{0}"]

@@ -18,7 +18,7 @@ from pysched.errors import (
 from pysched.program.program import Program
 from pysched.reader.read import read
 from pysched.scripting.block_graph import BlockGraph
-from pysched.scripting.dags import DagView, ModuloSchedule, Node, Order
+from pysched.scripting.dags import DagView, ModuloSchedule, NodeView, Order
 from pysched.scripting.open_program import OpenProgram, foreign_statement
 from pysched.tables.target import Target
 
@@ -139,7 +139,7 @@ class BlockDag(DagView):
     def _instruction(self, index: int) -> InstructionView:
         return self._derived("instructions", lambda: self.block.instructions)[index]
 
-    def _legal(self, permutation: Iterable[int | Node]) -> list[int]:
+    def _legal(self, permutation: Iterable[int | NodeView]) -> list[int]:
         order = super()._legal(permutation)
         if objection := self._graph.objection(order):
             raise OrderError(f"this order breaks a control edge: {objection}")
@@ -212,7 +212,7 @@ class BlockView:
     def dag(self) -> BlockDag:
         return BlockDag(self)
 
-    def reorder(self, permutation: Order | Iterable[int | Node]) -> None:
+    def reorder(self, permutation: Order | Iterable[int | NodeView]) -> None:
         """Put the instructions in this order. One that breaks an edge raises an `OrderError`."""
         nodes = permutation.permutation if isinstance(permutation, Order) else permutation
         order, index = self.dag()._legal(nodes), self.index

@@ -10,7 +10,7 @@ from pysched.isa import SchedWrite
 from pysched.model import WriteRes
 from pysched.model.entries import MAX_CYCLES
 from pysched.scripting.operations_graph import OperationGraph
-from pysched.tables.lookup import TargetLike, find_processor, load_target
+from pysched.tables.lookup import TargetLike, find_processor, load_target, with_rows
 from pysched.tables.target import Target
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ T = TypeVar("T")
 EXACT_SECONDS = 10.0
 
 
-class Node:
+class NodeView:
     """One instruction or operation of a DAG. It can stand for its `index`."""
 
     __slots__ = ("dag", "index")
@@ -33,7 +33,7 @@ class Node:
         return self.index
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and (self.dag, self.index) == (other.dag, other.index)
+        return isinstance(other, NodeView) and (self.dag, self.index) == (other.dag, other.index)
 
     def __hash__(self) -> int:
         return self.index
@@ -60,19 +60,19 @@ class Node:
         return self.dag._derived("heights", lambda: self.dag._graph.heights())[self.index]
 
     @property
-    def predecessors(self) -> list["Edge"]:
+    def predecessors(self) -> list["EdgeView"]:
         return self.dag._derived("in", lambda: self.dag._edges_by("goal"))[self.index]
 
     @property
-    def successors(self) -> list["Edge"]:
+    def successors(self) -> list["EdgeView"]:
         return self.dag._derived("out", lambda: self.dag._edges_by("source"))[self.index]
 
 
-class Edge(NamedTuple):
+class EdgeView(NamedTuple):
     """`goal` issues at least `latency` cycles after the `source` of `distance` iterations ago."""
 
-    source: Node
-    goal: Node
+    source: NodeView
+    goal: NodeView
     kind: str  # data, anti, output, memory, hazard, barrier or control
     latency: int
     distance: int
@@ -161,8 +161,8 @@ class DagView:
         found: Sequence[T] = self._cache[key]
         return found
 
-    def _edges_by(self, end: str) -> list[list[Edge]]:
-        found: list[list[Edge]] = [[] for _ in range(len(self))]
+    def _edges_by(self, end: str) -> list[list[EdgeView]]:
+        found: list[list[EdgeView]] = [[] for _ in range(len(self))]
         for edge in self.edges:
             found[getattr(edge, end).index].append(edge)
         return found
@@ -171,19 +171,19 @@ class DagView:
         return self._graph.count
 
     @property
-    def nodes(self) -> Sequence[Node]:
-        return self._derived("nodes", lambda: tuple(Node(self, n) for n in range(len(self))))
+    def nodes(self) -> Sequence[NodeView]:
+        return self._derived("nodes", lambda: tuple(NodeView(self, n) for n in range(len(self))))
 
     @property
-    def edges(self) -> Sequence[Edge]:
-        def listed() -> tuple[Edge, ...]:
+    def edges(self) -> Sequence[EdgeView]:
+        def listed() -> tuple[EdgeView, ...]:
             nodes = self.nodes
-            return tuple(Edge(nodes[e[0]], nodes[e[1]], *e[2:]) for e in self._graph.edges())
+            return tuple(EdgeView(nodes[e[0]], nodes[e[1]], *e[2:]) for e in self._graph.edges())
 
         return self._derived("edges", listed)
 
     def schedule(
-        self, priority: Callable[[Node], Any] | None = None, *, exact: bool | float = False
+        self, priority: Callable[[NodeView], Any] | None = None, *, exact: bool | float = False
     ) -> Order:
         """Issue, at each step, the ready node that can go first, and of those the highest.
 
@@ -205,12 +205,12 @@ class DagView:
                 ranks[node] = -place
         return Order(*self._graph.order(ranks), names)
 
-    def time(self, permutation: Iterable[int | Node]) -> Order:
+    def time(self, permutation: Iterable[int | NodeView]) -> Order:
         """Return the cycles of an order of one's own. One that breaks an edge is an error."""
         order = self._legal(permutation)
         return Order(order, *self._graph.time(order), self._derived("names", self._names))
 
-    def _legal(self, permutation: Iterable[int | Node]) -> list[int]:
+    def _legal(self, permutation: Iterable[int | NodeView]) -> list[int]:
         try:
             order = list(map(operator.index, permutation))
         except TypeError:
@@ -249,7 +249,7 @@ class DagView:
         for node in self.nodes:
             graph.add_node(node.index, name=node.name, latency=node.latency, height=node.height)
         for source, goal, *rest in self._graph.edges():
-            graph.add_edge(source, goal, **dict(zip(Edge._fields[2:], rest, strict=True)))
+            graph.add_edge(source, goal, **dict(zip(EdgeView._fields[2:], rest, strict=True)))
         return graph
 
     def _repr_svg_(self) -> str:
@@ -264,8 +264,7 @@ class Dag(DagView):
     def __init__(self, target: TargetLike, features: str = "") -> None:
         super().__init__()
         if not isinstance(target, Target):
-            processor = find_processor(target)
-            target = vars(processor).get("with_operations", processor)
+            target = with_rows(find_processor(target))
         self.target = load_target(target, features)
         self._operations, self._labels = OperationGraph(self.target), list[str]()
         self._rows: dict[object, tuple[int, str]] = {}
@@ -281,8 +280,8 @@ class Dag(DagView):
         return tuple(self._labels)
 
     def add(
-        self, write: SchedWrite | WriteRes | str, after: Iterable[Node] = (), name: str = ""
-    ) -> Node:
+        self, write: SchedWrite | WriteRes | str, after: Iterable[NodeView] = (), name: str = ""
+    ) -> NodeView:
         """Add an operation of that kind, which needs the results of those that it comes `after`."""
         kind = write.writes[0] if isinstance(write, WriteRes) else write
         if not isinstance(kind, SchedWrite | str) or kind not in self._rows:
@@ -294,10 +293,10 @@ class Dag(DagView):
         self._cache.clear()
         for source in sources:
             self._operations.connect(source, index, self._operations.latency(source), 0)
-        return Node(self, index)
+        return NodeView(self, index)
 
     def connect(
-        self, source: Node, goal: Node, *, latency: int | None = None, distance: int = 0
+        self, source: NodeView, goal: NodeView, *, latency: int | None = None, distance: int = 0
     ) -> None:
         """Add an edge. Without a `distance` in iterations, it must go to a later node."""
         first, second = self._own(source), self._own(goal)
@@ -311,8 +310,8 @@ class Dag(DagView):
         self._operations.connect(first, second, latency, distance)
         self._cache.clear()
 
-    def _own(self, node: Node) -> int:
-        if not isinstance(node, Node) or node.dag is not self:
+    def _own(self, node: NodeView) -> int:
+        if not isinstance(node, NodeView) or node.dag is not self:
             raise PyschedError(f"{node!r} is not a node of this DAG")
         return node.index
 

@@ -19,6 +19,10 @@ from pysched.errors import PyschedError
 from pysched.passes.exact.orders import describe_timing
 
 
+cdef enum:
+    MOST_SLOTS = 64  # cycles that one operation's micro-ops can take
+
+
 @cython.final
 cdef class OperationGraph:
     """A node is a row with no operands. An edge of distance 0 must go to a later node."""
@@ -27,18 +31,21 @@ cdef class OperationGraph:
     cdef DependenceGraph dag
     cdef Arena arena
     cdef Instruction *by_row
-    cdef int32_t *rows
     cdef LoopEdge *links
     cdef readonly int32_t count
-    cdef int32_t row_room, link_count, link_room
+    cdef int32_t link_count, link_room
+    cdef int32_t kinds[KINDS]  # the timing that has each
+    cdef int64_t longest       # that any schedule could be
+    cdef list numbers          # 0, 1, 2..., so that long results need few new objects
     cdef bint is_built
 
     def __init__(self, Target target not None):
         self.target, self.dag, self.arena = target, DependenceGraph(target, None), Arena()
         self.by_row = <Instruction *>self.arena.take(target.row_count * sizeof(Instruction))
+        self.numbers, self.dag.has_plain_kinds = [], True
+        memset(self.kinds, NONE, sizeof(self.kinds))
 
     def __dealloc__(self):
-        free(self.rows)
         free(self.links)
 
     def add(self, int32_t row):
@@ -50,8 +57,22 @@ cdef class OperationGraph:
             operation.timing = usual_timing(self.target, operation)
             operation.uses = operation.defs = no_registers()
             operation.opens = operation.closes = 0
-        self.is_built = False
-        return append(&self.rows, &self.count, &self.row_room, &row, sizeof(int32_t))
+            self.dag.has_plain_kinds &= self.kinds[operation.timing % KINDS] in (
+                NONE, operation.timing
+            )
+            self.kinds[operation.timing % KINDS] = operation.timing
+        self.lengthen(self.target.costs.timings[operation.timing].duration + MOST_SLOTS)
+        self.dag.resize(self.count + 1)
+        self.dag.nodes[self.count] = DagNode(operation, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+        self.numbers.append(self.count)
+        self.count += 1
+        return self.numbers[-1]
+
+    cdef int lengthen(self, int64_t cycles) except -1:
+        if self.longest + cycles > INT32_MAX:
+            raise PyschedError(f"a schedule can take at most {INT32_MAX:,} cycles")
+        self.longest, self.is_built = self.longest + cycles, False
+        return 0
 
     def connect(self, int32_t source, int32_t goal, int32_t latency, int32_t distance):
         cdef LoopEdge link = LoopEdge(source, goal, latency, distance)
@@ -59,13 +80,17 @@ cdef class OperationGraph:
             source >= goal and distance <= 0
         ):
             raise IndexError((source, goal))
-        self.is_built = False
+        self.lengthen(latency)
+        reserve(&self.dag.edges, &self.dag.edge_room, self.link_count + 1, sizeof(FarEdge))
         append(&self.links, &self.link_count, &self.link_room, &link, sizeof(LoopEdge))
+        if not distance:  # until `build`, a node's run of edges has only its length
+            self.dag.nodes[source].end_edge += 1
+            self.dag.nodes[goal].predecessor_count += 1
 
     def row(self, int32_t node):
         if not 0 <= node < self.count:
             raise IndexError(node)
-        return self.rows[node]
+        return self.dag.nodes[node].instruction.row
 
     def latency(self, int32_t node):
         return self.target.costs.timings[self.by_row[<int>self.row(node)].timing].latency
@@ -81,49 +106,27 @@ cdef class OperationGraph:
         return [node.height for node in self.dag.nodes[:self.count]]
 
     cdef int build(self) except -1:
-        cdef DagNode *nodes
+        """Sort the edges by their source, and find the heights."""
+        cdef DagNode *nodes = self.dag.nodes
         cdef DagNode *node
-        cdef const LoopEdge *link
-        cdef const FarEdge *edge
-        cdef int32_t kinds[KINDS]
-        cdef int32_t index, place, timing
-        cdef int64_t height, total = 0
+        cdef LoopEdge link
+        cdef FarEdge edge
+        cdef int32_t index, length, place = 0
         if self.is_built:
             return 0
-        self.dag.resize(self.count)
-        reserve(&self.dag.edges, &self.dag.edge_room, self.link_count, sizeof(FarEdge))
-        nodes, self.dag.has_plain_kinds = self.dag.nodes, True
-        memset(kinds, NONE, sizeof(kinds))
-        for index in range(self.count):
-            nodes[index] = DagNode(&self.by_row[self.rows[index]], 0, 0, 0, 0, 0, 0, 0, 0, 0)
-            timing = nodes[index].instruction.timing
-            if kinds[timing % KINDS] != timing:
-                self.dag.has_plain_kinds &= kinds[timing % KINDS] == NONE
-                kinds[timing % KINDS] = timing
-            total += self.target.costs.timings[timing].duration + 64
-        for index in range(self.link_count):
-            nodes[self.links[index].source].end_edge += self.links[index].distance == 0
-            total += self.links[index].latency
-        if total > INT32_MAX:
-            raise PyschedError(f"a schedule can take at most {INT32_MAX:,} cycles")
-        place = 0
         for index in range(self.count):
             node = &nodes[index]
-            node.first_edge, place = place, place + node.end_edge
-            node.end_edge = node.first_edge
-        for index in range(self.link_count):
-            link = &self.links[index]
-            if link.distance == 0:
+            length, node.first_edge, node.end_edge = node.end_edge - node.first_edge, place, place
+            place += length
+        for link in self.links[:self.link_count]:
+            if not link.distance:
                 self.dag.edges[nodes[link.source].end_edge] = FarEdge(link.goal, link.latency)
                 nodes[link.source].end_edge += 1
-                nodes[link.goal].predecessor_count += 1
         for index in range(self.count - 1, -1, -1):
             node = &nodes[index]
-            height = timing_of(self.dag, node).latency
-            for place in range(node.first_edge, node.end_edge):
-                edge = &self.dag.edges[place]
-                height = max(height, edge.latency + nodes[edge.node].height)
-            node.height = height
+            node.height = timing_of(self.dag, node).latency
+            for edge in self.dag.edges[node.first_edge:node.end_edge]:
+                node.height = max(node.height, edge.latency + nodes[edge.node].height)
         self.is_built = True
         return 0
 
@@ -132,13 +135,12 @@ cdef class OperationGraph:
         cdef Scoreboard pipeline
         cdef int32_t index
         self.build()
-        for index in range(self.count):
-            self.dag.nodes[index].priority = (
-                self.dag.nodes[index].height if ranks is None else ranks[index]
-            )
+        for index in range(0 if ranks is None else self.count):
+            self.dag.nodes[index].priority = ranks[index]
         start_pipeline(self.target, &pipeline)
-        list_schedule(self.dag, &pipeline, NONE, AS_GIVEN, NULL)
-        return [self.dag.order[index] for index in range(self.count)], *self.timed(&pipeline)
+        list_schedule(self.dag, &pipeline, NONE, 0 if ranks is None else AS_GIVEN, NULL)
+        order = [self.numbers[self.dag.order[index]] for index in range(self.count)]
+        return order, *self.timed(&pipeline)
 
     def time(self, order):
         """Return each node's cycle in a legal order, the length, and the cycle of the end."""
@@ -160,14 +162,15 @@ cdef class OperationGraph:
         return self.timed(&pipeline)
 
     cdef tuple timed(self, const Scoreboard *pipeline):
-        cdef int32_t index
+        cdef int32_t index, cycle
         cdef int64_t finish = end_cycle(pipeline)
         cdef const DagNode *nodes = self.dag.nodes
+        cdef list cycles = self.numbers[:]
         for index in range(self.count):
-            finish = max(
-                finish, nodes[index].not_before + timing_of(self.dag, &nodes[index]).latency
-            )
-        return [nodes[index].not_before for index in range(self.count)], end_cycle(pipeline), finish
+            cycle = nodes[index].not_before
+            finish = max(finish, cycle + timing_of(self.dag, &nodes[index]).latency)
+            cycles[index] = self.numbers[cycle] if cycle < self.count else cycle
+        return cycles, end_cycle(pipeline), finish
 
     def modulo_schedule(self):
         """Return the interval, the two bounds, and each node's cycle; or None."""
@@ -176,7 +179,7 @@ cdef class OperationGraph:
         cdef int32_t index
         self.build()
         for index in range(self.count):
-            scheduler.add_node(self.by_row[self.rows[index]].timing, 0, 0)
+            scheduler.add_node(self.dag.nodes[index].instruction.timing, 0, 0)
         for index in range(self.link_count):
             link = &self.links[index]
             scheduler.add_edge(link.source, link.goal, link.latency, link.distance)
@@ -188,6 +191,6 @@ cdef class OperationGraph:
     def words(self):
         """Return what `BlockOrders.words` does."""
         return [
-            (index, *describe_timing(self.target, self.by_row[self.rows[index]].timing))
+            (index, *describe_timing(self.target, self.dag.nodes[index].instruction.timing))
             for index in range(self.count)
         ]

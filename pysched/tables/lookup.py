@@ -43,10 +43,16 @@ def variant(
     `Divider=ProcResource(2)`.
     """
     base, earlier = (
-        as_loaded(target) if isinstance(target, Target) else (find_processor(target), "")
+        as_loaded(target) if isinstance(target, Target) else (with_rows(find_processor(target)), "")
     )
     features = f"{earlier},{features}".strip(",")
     return _compile(subclass(base, entries, caller(), name or base.name, features, settings))
+
+
+def with_rows(processor: type[Processor]) -> type[Processor]:
+    """Give a processor that has no instruction set a row for each of its writes."""
+    found: type[Processor] = vars(processor).get("with_operations", processor)
+    return found
 
 
 def as_loaded(target: Target) -> tuple[type[Processor], str]:

@@ -74,6 +74,16 @@ def test_the_priority_decides_between_equals():
     assert dag.schedule(lambda node: (node.index % 2, node.index)).permutation == [1, 2, 0]
 
 
+def test_a_dag_may_grow_between_schedules():
+    dag = Dag("rocket-rv32")
+    load, other = dag.add(W.LDW), dag.add(W.IALU)
+    dag.add(W.IALU, after=[other])
+    assert dag.schedule().cycles == [0, 1, 2]
+    dag.add(W.IALU, after=[load])
+    dag.connect(load, other, latency=5)
+    assert dag.schedule().cycles == [0, 5, 6, 2]
+
+
 def test_an_empty_dag():
     dag = Dag("rocket-rv32")
     assert dag.schedule()[:4] == ([], [], 0, 0)

@@ -59,7 +59,7 @@ def test_every_kind_of_edge():
         (3, 0, "data", 1, 1, "a0"), (2, 0, "anti", 0, 1, "a3"),
     } <= found  # fmt: skip
     assert not [edge for edge in found if edge[:3] == (0, 2, "data")]
-    lines = ["mflo $2", "mult $4, $5", "lw $3, 0($4)", "sw $5, 0($6)", "syscall"]
+    lines = ["mflo $2", "mult $4, $5", "lw $3, 0($4)", "sw $5, 0($6)", "syscall", "jr $31"]
     assert {
         (0, 1, "hazard", 3, 0, "HiLoOverwrite"), (2, 3, "memory", 0, 0, ""),
         (3, 4, "barrier", 0, 0, ""),
