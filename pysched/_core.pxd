@@ -34,6 +34,7 @@ cdef struct DagNode:
 cdef struct NodeDetail:  # what only a block's nodes have
     uint64_t uses, defs       # its register sets folded to one word, to rule out most pairs at once
     int32_t passes[2]         # the increments of its base, before and after it, that it may cross
+    uint64_t waived           # the hazards that it ends, and that an earlier node has ended too
     Address address
 
 cdef enum Dependence:

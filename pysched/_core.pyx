@@ -163,6 +163,8 @@ cdef class DependenceGraph:
             node.predecessor_count = node.first_edge = node.end_edge = 0
             detail.uses, detail.defs = folded(node.instruction.uses), folded(node.instruction.defs)
             detail.passes[0] = detail.passes[1] = detail.address.base = NONE
+            detail.waived = self.target.rows[node.instruction.row].ends
+            detail.waived &= earlier_waits(self, index) if detail.waived else 0
             self.shadows += timing_of(self, node).shadow > 0
             if block.entries[index].instruction == block.jump:
                 self.jump = index
@@ -262,6 +264,18 @@ cdef void let_users_pass(DependenceGraph dag, int32_t index) noexcept nogil:
             other += -1 if side else 1
 
 
+cdef uint64_t earlier_waits(DependenceGraph dag, int32_t index) noexcept nogil:
+    """Return the hazards of unknown code that are over by then: the first wait is enough."""
+    cdef const Instruction *earlier
+    cdef uint64_t ended = 0
+    for index in range(index - 1, max(index - WINDOW, -1), -1):
+        earlier = dag.nodes[index].instruction
+        if earlier.flags & t.PINNED:
+            break
+        ended |= dag.target.rows[earlier.row].ends
+    return ended
+
+
 cdef inline void connect_near(
     DependenceGraph dag, MemoryModel memory, int32_t index
 ) noexcept nogil:
@@ -299,6 +313,10 @@ cdef inline bint are_ordered(
     cdef const Address *there = &dag.details[other].address
     if dag.details[index].passes[1] == other or dag.details[other].passes[0] == index:
         return False
+    cdef Instruction unguarded
+    if dag.details[index].waived & second.closes:
+        unguarded, second = second[0], &unguarded
+        unguarded.closes &= ~dag.details[index].waived
     cdef Dependence kind = dependence(dag.target, memory, first, second)
     if kind == MEMORY_ORDER and here.base != NONE and here.base == there.base:
         return may_meet(dag.target, first, here.offset, second, there.offset) or overlap(
