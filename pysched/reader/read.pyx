@@ -389,13 +389,18 @@ cdef class Reader:
             self.parser.constant(&size)
         self.parser.finish()
         size = max(size, 1)
+        self.settle(source)
         while size > 0:
             count = self.program.instruction_count
             self.read_body(source, self.dialect.nop)
             size -= self.program.instructions[count].size if (
                 count < self.program.instruction_count
             ) else size
-        return GO_ON
+        return self.settle(source)
+
+    cdef int settle(self, const Source *source) except -1 nogil:
+        """As data does, make the assembler pad open hazards, and swap nothing across."""
+        return self.read_body(source, Text(".space 0", 8)) if self.program.target.delay_slots else 0
 
     cdef macro_syntax(self):
         if self._macro_syntax is None:

@@ -125,6 +125,7 @@ def test_instructions_equal_those_of_gnu_as(target, text):
 
 @pytest.mark.parametrize(("target", "mode"), [("r3000a", ""), ("rocket-rv32", ".option rvc")])
 def test_nop_fills_a_size(target, mode):
+    assert_as_gnu("r3000a", "mflo $2; .nop; mult $2, $2; .nop; jr $31; .set noreorder; b .; .nop\n")
     assert_as_gnu(target, f"{mode}\n.nop; j .; .nop 9; j .; .nop 0; j .\n", topics=["bytes"])
 
 
