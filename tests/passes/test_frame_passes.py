@@ -91,9 +91,14 @@ class TestSaves:
         .ent g|g: .frame $sp,0,$ra|.mask 0,0|jr $ra|li $v0,1|.end g"""
 
     def test_a_register_that_never_changes_is_not_saved(self):
-        code = calling("sw s0,8(sp)|call g|lw s0,8(sp)")
-        assert on_stack(proved(code, abi=True)) == ["sw ra,12(sp)", "lw ra,12(sp)"]
-        assert len(on_stack(proved(code))) == 4
+        assert on_stack(proved(framed("sw s0,8(sp)|addi a0,a0,1|lw s0,8(sp)"))) == []
+
+    @pytest.mark.parametrize(
+        "unseen", ["ecall", "#APP|custom s1|#NO_APP", "#APP|call g|#NO_APP", "call scan_stack"]
+    )
+    def test_a_save_for_code_that_is_not_seen_stays(self, unseen):
+        code = calling(f"sw s1,8(sp)|{unseen}|lw s1,8(sp)")
+        assert sorted(on_stack(proved(code, abi=True))) == sorted(on_stack(lines(code)))
 
     def test_a_free_register_stands_in(self):
         code = framed("sw s0,8(sp)|lw s0,0(a0)|mul a0,s0,a1|add a0,a0,s0|lw s0,8(sp)")

@@ -92,6 +92,8 @@ cdef inline bint may_drop(const Zones *zones) noexcept nogil:
 cdef int drop_save(Context ctx, Wrapping *wrapping) except -1 nogil:
     if not may_drop(&wrapping.zones):
         return False
+    if wrapping.zones.is_bound and not wrapping.zones.is_written:
+        return False  # it is saved for a barrier that changes it, or a callee that scans the stack
     find_core(ctx.graph, wrapping, NO_BLOCKS)
     wrapping.stand_in = NONE
     return try_stand_ins(ctx, wrapping, True) if wrapping.zones.is_written else (
