@@ -20,7 +20,7 @@ OPERATORS = {  # by the numbers of the DWARF standard, whose comparisons are sig
 }  # fmt: skip
 _INVERSES = {"add": "sub", "sub": "add", "xor": "xor"}
 _UNKNOWN = ("opaque",)
-_DEEPEST = 7  # instructions in a row
+_DEEPEST = 10  # instructions in a row
 _LONGEST = 150  # steps of a formula
 # The upper half of a product, from half words. A digit picks that entry of the stack.
 _UPPER_PRODUCT = """

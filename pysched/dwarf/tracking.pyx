@@ -743,6 +743,8 @@ cdef int record_instruction(
             if not is_sure and source in self.values.successors[home]:
                 path = [home, source]
     load(self, held, self.held)
+    if self.is_opaque[index] and not (instruction.flags & t.JUMPS or is_extra(self, instruction)):
+        name_inputs(self, held, instruction)  # true of its own trip, and so of this point alone
     if block.skips_first and position == block.count - 1:
         cross(self, held, index, block.successor[g.TAKEN] - self.function.first_block)
     elif path:

@@ -278,9 +278,13 @@ cdef class LoopPasses:
         lay_out_blocks(self.draft, self.heat)
 
     def duplicate_tails(self):
+        """Below -O3 a copy stays in a block that was written, where a debugger can follow it."""
+        cdef const Block *blocks
         for may_enter in (False, True):
             for block in hottest(self.draft.graph, self.heat, ends_in_jump):
-                replace_jump(self.chooser, block, self.chooser.tuning.longest_tail, may_enter)
+                blocks = self.draft.graph.blocks
+                if self.draft.ctx.level == 3 or not blocks[<int32_t>block].flags & g.ADDED:
+                    replace_jump(self.chooser, block, self.chooser.tuning.longest_tail, may_enter)
             put_in_order(self.draft)
 
 
