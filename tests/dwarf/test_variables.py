@@ -68,7 +68,7 @@ def test_each_variable_shows_the_value_that_it_showed(target, compiler, flags, o
 
 def test_locations_that_are_left_as_they_were_are_noticed(tmp_path, monkeypatch):
     source = numbered(compile_c("rocket-rv32", "gcc", SOURCE, "-O1 -g"))
-    monkeypatch.setattr("pysched.api.schedule.has_debug_info", lambda graph: False)
+    monkeypatch.setattr("pysched.api.preparation.has_debug_info", lambda graph: False)
     stale = pysched.schedule(source, target="rocket-rv32", abi=True).text
     before, after = (trace("rocket-rv32", "gcc", "", text, tmp_path) for text in (source, stale))
     assert false_values(before, after)[0]
