@@ -40,6 +40,11 @@ def test_a_backward_branch_that_is_seldom_taken_is_turned_round_where_that_is_de
     assert lines[-1].endswith(".L1")
 
 
+def test_a_loop_that_could_not_be_pipelined_is_still_laid_out():
+    code = "f:|.L2:|lw t0,2040(a3)|lw a1,-4(t0)|mv a1,a1|addi a3,a3,3|bge a1,a3,.L2|li a1,7|ret"
+    assert "jal zero" in laid_out(code, [0, 30], target="vexriscv", level=3, abi=True)
+
+
 def test_cold_code_leaves_the_lines_of_a_cache():
     code = (
         "f:|.set noreorder|beqz $4,$L1|nop|" + "sw $5,0($6)|" * 20 + "$L1:|sw $4,8($6)|jr $31|nop"

@@ -267,7 +267,7 @@ cdef class Arrangement:
         )
         reserve(&draft.following, &draft.following_room, self.graph.block_room, sizeof(int32_t))
         draft.editor.make_room(3 * self.count)
-        draft.function, draft.is_changed = self.number, True
+        draft.function, draft.is_changed, draft.has_failed = self.number, True, False
         order = [search.order[position] for position in range(search.count)]
         cut = len(order) - last_count
         blocks = [self.first + piece for piece in order[:cut] + sorted(self.gone) + order[cut:]]
