@@ -100,6 +100,11 @@ class TestSaves:
         code = calling(f"sw s1,8(sp)|{unseen}|lw s1,8(sp)")
         assert sorted(on_stack(proved(code, abi=True))) == sorted(on_stack(lines(code)))
 
+    def test_a_save_on_behalf_of_a_helper_stays(self):
+        code = calling("sw s1,8(sp)|lw s1,0(a0)|sw s1,0(a1)|call helper|lw s1,8(sp)")
+        assert "s1" not in proved(code, abi=True)
+        assert "lw s1,8(sp)" in proved(f"{code}|helper:|li s1,4|ret", abi=True)
+
     def test_a_free_register_stands_in(self):
         code = framed("sw s0,8(sp)|lw s0,0(a0)|mul a0,s0,a1|add a0,a0,s0|lw s0,8(sp)")
         assert "s0" not in proved(code, abi=True)

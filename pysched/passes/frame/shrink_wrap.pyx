@@ -14,6 +14,7 @@ from pysched.base.registers cimport (
 )
 from pysched.flow cimport graph as g
 from pysched.flow.frame_notes cimport FrameNotes, find_notes
+from pysched.flow.frames cimport merely_saved
 from pysched.flow.graph cimport Block, Graph, instruction_in, jump_index
 from pysched.flow.liveness cimport live_at, live_before
 from pysched.passes.block.copies cimport merge_copy
@@ -96,9 +97,28 @@ cdef int drop_save(Context ctx, Wrapping *wrapping) except -1 nogil:
         return False  # it is saved for a barrier that changes it, or a callee that scans the stack
     find_core(ctx.graph, wrapping, NO_BLOCKS)
     wrapping.stand_in = NONE
-    return try_stand_ins(ctx, wrapping, True) if wrapping.zones.is_written else (
-        try_wrapping(ctx, wrapping, True)
-    )
+    if not wrapping.zones.is_written:
+        return try_wrapping(ctx, wrapping, True)
+    if wrapping.zones.is_bound and (
+        is_empty(stand_ins(ctx.graph, wrapping)) or is_lent(ctx.graph, &wrapping.zones)
+    ):
+        return False
+    return try_stand_ins(ctx, wrapping, True)
+
+
+cdef bint is_lent(Graph graph, const Zones *zones) noexcept nogil:
+    """Whether a callee in the file changes the register, and leaves it to its caller to save."""
+    cdef RegisterSet changed
+    cdef int32_t index, callee
+    for index in range(zones.count):
+        callee = block_at(graph, zones, index).callee
+        if callee != NONE and zones.parts[index].is_held:
+            changed = without(
+                graph.functions[callee].writes, merely_saved(graph, &graph.functions[callee])
+            )
+            if has(&changed, zones.unit):
+                return True
+    return False
 
 
 cdef int drop_frame_pointer(Context ctx, Wrapping *wrapping) except -1 nogil:
