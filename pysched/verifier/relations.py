@@ -210,7 +210,8 @@ class Relations:
         def keep_bound(total: Linear, may_grow: bool) -> None:
             total = Linear(self.bits, joined.reduced(total).parts)
             if total not in tried:
-                ours, theirs = self.range(total), later.range(total)
+                # A sum's own bound may be the larger, and yet leave out the number that matters.
+                ours, theirs = (n._bound(n.reduced(total)) or n.range(total) for n in (self, later))
                 if may_grow or ours.covers(theirs):
                     tried.add(total)
                     hull = ours.hull(theirs)
