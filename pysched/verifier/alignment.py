@@ -48,6 +48,7 @@ class Aligner:
         self.unknowns = Unknowns(context)
         self.refuted = refuted
         self.ranks = self.unknowns.tested[AFTER].ranks
+        self.innermost = self.unknowns.tested[AFTER].innermost
         self.samples: dict[CutPoint, list[Sample]] = {}
         self.leads: dict[CutPoint, int] = {}  # BEFORE's, in accesses
 

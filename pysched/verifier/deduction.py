@@ -19,6 +19,7 @@ from pysched.verifier.tested_registers import TestedRegisters
 from pysched.verifier.trace import FIRST_SLOT, Position, Trace
 
 LOW_WORD = 32
+EFFORT = 30  # of following one value along an edge, in terms that could be made meanwhile
 DEEPEST_ADDRESS = 8
 WHOLE, LOW = 0, -1  # indices into the widths, which are the same on a narrow machine
 ORDERINGS = frozenset({"lt", "ltu"})
@@ -135,13 +136,13 @@ class Deduction:
     def feeding(self, trace: Trace) -> list[int]:
         """Return the registers that have to do with the values that its last branch compares."""
         whole = self.known[WHOLE]
-        compared = [self.sums(trace.side, each) for each in trace.compared]
+        compared = [self.sums(trace.side, each) for term in trace.compared for each in _steps(term)]
         wanted = unknowns_in(each for sums in compared for each in sums)
         for (_, left, right), result in whole.results.items():
             wanted |= left.unknowns | right.unknowns if result.unknowns & wanted else set()
         units = self.unknowns.live_after(trace)
         inside = [unknowns_in(self.sums(trace.side, trace.read(unit))) for unit in units]
-        wanted = wanted.union(*(each for each in inside if each & wanted))  # a base may cancel
+        wanted = wanted.union(*(each for each in inside if each & wanted))
         return [unit for unit, each in zip(units, inside, strict=True) if each & wanted]
 
     def size(self, trace: Trace, unit: int) -> int:
@@ -161,6 +162,7 @@ class Deduction:
             for trace, start in zip(traces, starts, strict=True)
             for unit in sorted(self.unknowns.tested[trace.side].at(start))
         }
+        self.terms.effort -= EFFORT * sum(len(assigned) + len(n.bounds) + 10 for n in self.known)
         results = []
         for index, known in enumerate(self.known):
             values = {key: sums[index] for key, sums in assigned.items()}
@@ -285,6 +287,11 @@ def joined(earlier: Invariant, later: Invariant, widens: bool) -> Invariant:
         else:
             results.append(ours.join(theirs, widens))
     return earlier if tuple(results) == earlier else tuple(results)
+
+
+def _steps(term: Symbolic) -> list[Symbolic]:
+    """Return a value with what it is made of, since that may cancel out."""
+    return [term, *term.args[: 2 * (term.op == "sub")]]
 
 
 def _is_vague(term: Symbolic) -> bool:

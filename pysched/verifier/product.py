@@ -17,6 +17,7 @@ from pysched.verifier.trace import FIRST_SLOT, FrameAccess, TailCall, Trace
 from pysched.verifier.words import Word
 
 MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
+MOST_MISMATCHES = 20  # a weaker invariant may lead round the first few
 MOST_CHANGES = 60  # to the invariant at the head of a loop, before all of it is given up
 
 
@@ -130,20 +131,23 @@ class Product:
         self.root = CutPoint(self.context, (None, None), (facts, facts), None)
         self.root.traces = tuple(Trace(self.context, side, facts) for side in SIDES)
         self._known: dict[Hashable, CutPoint] = {}
-        self._queue: list[tuple[int, int, CutPoint]] = []
+        self._queue: list[tuple[int, int, int, CutPoint]] = []
+        self._sweep = 0
         self._tickets = count()
         self._partners: dict[Word, Word] = {}
         self._samples = Samples()
         limit = MOST_PAIRS_PER_WORD * sum(map(len, self.routine.reached)) + 100
+        mismatches = 0
         invariant = self.aligner.unknowns.nothing_known() if self.aligner else ()
         entry = Edge(self.routine.entries, invariant)
         self.root.successors = [self._reach(self.root, entry, self.root.facts)]
         while self._queue:
-            point = heappop(self._queue)[2]
+            self._sweep, _, _, point = heappop(self._queue)
             point.is_queued = False
             point.traces = tuple(Trace(self.context, s, point.facts[s]) for s in SIDES)
             edges = self._run_aligned(point, self.aligner) if self.aligner else self._run(point)
-            point.is_mismatched |= len(self._known) > limit
+            mismatches += point.is_mismatched and self.aligner is not None
+            point.is_mismatched |= len(self._known) > limit or mismatches > MOST_MISMATCHES
             point.is_abandoned = point.is_mismatched or self._has_drifted(point)
             if point.is_abandoned:
                 edges = []
@@ -190,7 +194,7 @@ class Product:
 
     def _reach(self, parent: CutPoint, edge: Edge, facts: tuple[Facts, ...]) -> CutPoint:
         key = edge.starts, edge.waits, edge.way
-        point = self._known.get(key)
+        point, goes_back = self._known.get(key), False
         if point is None:
             point = self._known[key] = CutPoint(self.context, edge.starts, facts, parent)
             point.invariant, point.waits = edge.invariant, edge.waits
@@ -206,13 +210,13 @@ class Product:
             if self.aligner and point.changes > MOST_CHANGES:
                 invariant = self.aligner.unknowns.nothing_known()
             point.facts, point.invariant = facts, invariant
-        self._enqueue(point)
-        return point
-
-    def _enqueue(self, point: CutPoint) -> None:
+        # An outer loop goes round again only when all that is in it has had its turn.
+        waits = self.aligner and goes_back and edge.starts[AFTER] not in self.aligner.innermost
         if not point.is_queued:
             point.is_queued = True
-            heappush(self._queue, (self._rank(point), next(self._tickets), point))
+            order = self._sweep + bool(waits), self._rank(point), next(self._tickets)
+            heappush(self._queue, (*order, point))
+        return point
 
     def _rank(self, point: CutPoint) -> int:
         if self.aligner:

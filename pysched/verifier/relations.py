@@ -231,7 +231,10 @@ class Relations:
             for parts, bound in case.bounds.items():
                 total = Linear(self.bits, parts)
                 keep_bound(total, True)
-                for other in _variants(total, lost, [] if bound.is_ring else shifts):
+                extra = [] if bound.is_ring else shifts
+                if not bound.is_ring and bound.step > 1 and not joined.lies_in(total, bound):
+                    extra = extra + lost
+                for other in _variants(total, lost, extra):
                     if len(joined.bounds) < MOST_BOUNDS:
                         keep_bound(other, False)
             for (op, left, right), result in case.results.items():

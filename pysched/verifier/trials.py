@@ -1,5 +1,8 @@
 """Running each version on its own, to tell whether different branches lead to different results."""
 
+from copy import copy
+
+from pysched.verifier.context import Setting
 from pysched.verifier.memory import ORDER, unstacked
 from pysched.verifier.product import Product
 from pysched.verifier.routines import BEFORE, SIDES
@@ -15,10 +18,10 @@ SMALL_NUMBERS = (0, 0, 0, 1, -1, 2, 3, 4, 8)
 class _Trial:
     """Takes each branch the way that made-up inputs say."""
 
-    def __init__(self, product: Product, sample: Sample, side: int) -> None:
+    def __init__(self, product: Product, context: Setting, sample: Sample, side: int) -> None:
         self.sample = sample
         self.words = 0
-        self.trace = Trace(product.context, side, product.root.facts[side])
+        self.trace = Trace(context, side, product.root.facts[side])
         self.trace.run(product.routine.entries[side], self)
 
     def pauses_before(self, trace: Trace, word: Word) -> bool:
@@ -53,9 +56,12 @@ class _Trial:
 def outcomes_differ(product: Product) -> bool:
     """Whether some inputs give different results, accesses or calls."""
     live = sorted(product.routines.live_at_exit(product.routine.rules))
+    context = copy(product.context)
+    if not product.is_complete:  # it may not have come to the restores, which prove the saves
+        context.saves = None
     for seed in range(TRIALS):
         sample = Sample(product.root, None, seed, SMALL_NUMBERS)
-        trials = [_Trial(product, sample, side) for side in SIDES]
+        trials = [_Trial(product, context, sample, side) for side in SIDES]
         old, new = (trial.events() for trial in trials)
         if old[: len(new)] != new[: len(old)]:
             return True

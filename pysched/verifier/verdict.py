@@ -113,13 +113,13 @@ class _Attempts:
         product = Product(Setting(routines, routine, convention.frame_pointers))
         yield product
         is_in_step = product.seems_in_step()
-        saves = product.context.saves
+        saves, is_complete = product.context.saves, product.is_complete
         others = () if saves is None else (convention.stack, convention.everything)
         for refuted in (None, self._refuted)[not is_in_step :]:
             for anchors in (convention.frame_pointers, *others):
                 for _ in range(MOST_RETRIES):
                     setting = Setting(routines, routine, anchors, is_reshaped=True)
-                    if anchors == convention.frame_pointers:
+                    if anchors == convention.frame_pointers and is_complete:
                         setting.saves = saves
                     product = Product(setting, refuted)
                     count = len(self._refuted)
