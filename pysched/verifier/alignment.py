@@ -114,8 +114,11 @@ class Aligner:
             if is_paired and not all(compare_alike(*each) for each in tests):
                 self.refuted.add((after.word, before.word))
             for guess, (ours, theirs) in point.guesses.items():
-                if any(n.value(BEFORE, ours) != n.value(AFTER, theirs) for n in paths):
+                gaps = [n.value(BEFORE, ours) - n.value(AFTER, theirs) for n in paths]
+                if any(gaps):
                     self.refuted.add(guess)
+                if len(guess) == 4 and any(signed(gap, LOW_WORD) for gap in gaps):
+                    self.refuted.add((*guess[:3], LOW_WORD))
         return len(self.refuted) > count
 
     def _guess(self, point: CutPoint, deduction: Deduction) -> None:
@@ -124,15 +127,19 @@ class Aligner:
         word, twins = after.word, self.unknowns.live_after(before)
         # What is computed from values that are tied already needs no guess of its own.
         for unit in sorted(deduction.feeding(after), key=lambda n: deduction.size(after, n)):
-            for twin in () if deduction.is_shared(after.read(unit), before) else twins:
-                equal = self._seeming_equal(point, twin, unit)
-                if equal is None or not any(gap.parts for _, gap in deduction.gaps(equal)):
-                    continue
-                for known, gap in deduction.gaps(equal):
-                    known.equate(gap)
-                width = terms.number(equal.bits)
-                ours, theirs = (terms.binary("sext", each, width) for each in equal.terms)
-                point.guesses[word, twin, unit, equal.bits] = ours, theirs
+            if deduction.is_shared(after.read(unit), before):
+                continue
+            options = {n: equal for n in twins if (equal := self._seeming_equal(point, n, unit))}
+            if unit in options:
+                options = {unit: options[unit]}
+            least = min((equal.distance for equal in options.values()), default=0)
+            for twin, equal in options.items():
+                if equal.distance == least and any(gap.parts for _, gap in deduction.gaps(equal)):
+                    for known, gap in deduction.gaps(equal):
+                        known.equate(gap)
+                    width = terms.number(equal.bits)
+                    ours, theirs = (terms.binary("sext", each, width) for each in equal.terms)
+                    point.guesses[word, twin, unit, equal.bits] = ours, theirs
 
     def _seeming_equal(self, point: CutPoint, twin: int, unit: int) -> Equal | None:
         before, after = point.traces
@@ -146,7 +153,7 @@ class Aligner:
             may_wrap = bits > LOW_WORD and distance and "sext" in (ours.op, theirs.op)
             is_refuted = (after.word, twin, unit, bits) in self.refuted
             if not (others or may_wrap or is_refuted) and abs(distance) < LARGEST_STEP:
-                return Equal((ours, self.context.terms.plus(theirs, distance)), bits)
+                return Equal((ours, self.context.terms.plus(theirs, distance)), bits, abs(distance))
         return None
 
 

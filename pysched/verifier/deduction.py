@@ -38,6 +38,7 @@ class Equal(NamedTuple):
 
     terms: tuple[Symbolic, Symbolic]
     bits: int
+    distance: int  # what has been added to AFTER's, without its sign
 
 
 class Unknowns:
@@ -149,10 +150,11 @@ class Deduction:
         return len(self.sums(trace.side, trace.read(unit))[LOW].parts)
 
     def is_shared(self, term: Symbolic, before: Trace) -> bool:
-        """Whether a value of AFTER is a sum of unknowns that BEFORE's registers have too."""
+        """Whether a value of AFTER is made of BEFORE's unknowns, or has a bound beside them."""
         ours = [self.sums(BEFORE, before.read(unit)) for unit in self.unknowns.live_after(before)]
         return all(
             total.unknowns <= unknowns_in(each[index] for each in ours)
+            or any(n[index].parts and self.known[index].bound(total.minus(n[index])) for n in ours)
             for index, total in enumerate(self.sums(AFTER, term))
         )
 

@@ -42,12 +42,12 @@ class Relations:
         if not total.parts:
             yield progression(self.modulus, total.constant)
             return
-        if own := self._bound(total):
+        if own := self.bound(total):
             yield own
         unknowns = total.unknowns
         for parts, bound in self.bounds.items():
             for sign in (1, -1) if any(each in unknowns for each, _ in parts) else ():
-                if rest := self._bound(total.plus(Linear(self.bits, parts), -sign)):
+                if rest := self.bound(total.plus(Linear(self.bits, parts), -sign)):
                     yield rest.plus(bound if sign > 0 else bound.negated())
         step = gcd(*(factor for _, factor in total.parts))
         yield progression(self.modulus, total.constant, self.modulus, step)
@@ -99,7 +99,8 @@ class Relations:
     def _least(self, op: str) -> int:
         return -self.modulus // 2 if op == "lt" else 0
 
-    def _bound(self, total: Linear) -> Progression | None:
+    def bound(self, total: Linear) -> Progression | None:
+        """Return a reduced sum's own bound."""
         if not total.parts:
             return None
         if total.parts[0][1] > 0:
@@ -138,7 +139,7 @@ class Relations:
     def exclude_zero(self, total: Linear, is_wanted: bool) -> None:
         """Unless it `is_wanted`, this only trims a bound that there is."""
         total = self.reduced(total)
-        if bound := self._bound(total) or (self.range(total) if is_wanted else None):
+        if bound := self.bound(total) or (self.range(total) if is_wanted else None):
             is_inside = is_wanted and bound.without(0).has(0)
             if is_inside:
                 self.bounds.pop(total.parts, None)
@@ -152,10 +153,10 @@ class Relations:
         outcome, least = Linear(self.bits, (), int(holds)), self._least(op)
         known = self.results.pop((op, left, right), outcome)
         lower, upper = (left, right) if holds else (right, left)
-        if bound := self._bound(lower):
+        if bound := self.bound(lower):
             high = self.range(upper).ends(least)[1] - holds
             self.restrict(lower, bound.between(least, high, least))
-        if bound := self._bound(upper):
+        if bound := self.bound(upper):
             low = self.range(lower).ends(least)[0] + holds
             self.restrict(upper, bound.between(low, least + self.modulus, least))
         if is_wanted or not known.parts:
@@ -169,7 +170,7 @@ class Relations:
 
     def note_test(self, difference: Linear) -> None:
         difference = self.reduced(difference)
-        if bound := self._bound(difference):
+        if bound := self.bound(difference):
             self.restrict(difference, bound.stopping(bound.stops | {0}))
 
     def restated(self, assigned: Mapping[int, Linear]) -> "Relations":
@@ -211,7 +212,7 @@ class Relations:
             total = Linear(self.bits, joined.reduced(total).parts)
             if total not in tried:
                 # A sum's own bound may be the larger, and yet leave out the number that matters.
-                ours, theirs = (n._bound(n.reduced(total)) or n.range(total) for n in (self, later))
+                ours, theirs = (n.bound(n.reduced(total)) or n.range(total) for n in (self, later))
                 if may_grow or ours.covers(theirs):
                     tried.add(total)
                     hull = ours.hull(theirs)

@@ -10,7 +10,6 @@ from pysched.verifier.routines import AFTER
 from pysched.verifier.trace import Position
 from pysched.verifier.words import Word
 
-
 SMALL_ROUTINE = 250  # words
 LONGEST_LOOP = 2500
 MOST_GUARDS = 3  # branches that choose between the versions of a loop

@@ -319,7 +319,10 @@ class Trace:
             if effect is None or effect.is_barrier:
                 return
         operands = word.operands
-        self.progress += effect.base is not None
+        if effect.base is not None:  # saves and reloads may have moved far, or gone
+            base = operands[effect.base]
+            is_anchor = base in self.context.anchors
+            self.progress += not is_anchor or self.terms.frame_offset(self.read(base)) is None
         if effect.loads:
             self._loaded = {}
         results = [compute(self, operands) for _, compute in effect.writes]
