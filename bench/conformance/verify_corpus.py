@@ -32,7 +32,7 @@ def prove(arguments):
         verdict = pysched.verify(path, after, target=target, abi=arguments.abi)
         seconds += time.process_time() - start
         lines += after.count("\n")
-        verdicts[verdict.status + " (bounded)" * verdict.bounded] += 1
+        verdicts[verdict.status] += 1
         if not verdict:
             print(f"{target} {build} {path.name}: {verdict.status}\n{verdict.diagnostics[0]}")
     print(f"-O{arguments.level}: {dict(verdicts)}; {lines:,} lines in {seconds:.1f} s of CPU")

@@ -9,7 +9,7 @@ from pysched.verifier.arithmetic import signed
 from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.product import Product
 from pysched.verifier.prover import Failure, Goal
-from pysched.verifier.routines import AFTER, BEFORE, Routines
+from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
 from pysched.verifier.samples import Sample, Samples, path_to
 from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.timing import lost_nop, peeled_delay
@@ -43,6 +43,7 @@ class Objection(NamedTuple):
 class Reporter:
     def __init__(self, routines: Routines) -> None:
         self.codes = routines.codes
+        self._trials: dict[Routine, bool] = {}
         catalog = self.codes[BEFORE].program.target.catalog
         # The spelling with the fewest numbers is the one that people read.
         self.register_names = [
@@ -58,7 +59,7 @@ class Reporter:
         failures = sorted(failures, key=lambda each: (each.goal.claim.what == "exit", _line(each)))
         # Where the versions are out of step, a path that fails may be one that neither can take.
         is_credible = not (product.is_doubtful and (failures or not product.is_complete))
-        is_credible = is_credible or outcomes_differ(product)
+        is_credible = is_credible or self._outcomes_differ(product)
         findings = (self._failure(each, is_credible) for each in failures)
         doubts = []
         for finding in chain(findings, self._structure(product)):
@@ -69,6 +70,11 @@ class Reporter:
             doubts.append(finding)
         return doubts[0] if doubts else None
 
+    def _outcomes_differ(self, product: Product) -> bool:
+        if product.routine not in self._trials:
+            self._trials[product.routine] = outcomes_differ(product)
+        return self._trials[product.routine]
+
     def _structure(self, product: Product) -> Iterator[Objection]:
         """Report decisions that do not pair off, and accesses that only AFTER can fault on."""
         title = product.routine.title
@@ -76,7 +82,7 @@ class Reporter:
         differs = product.routine.has_same_branches
         for point in product.points:
             if point.is_mismatched and len({trace.ending for trace in point.traces}) > 1:
-                differs = differs or outcomes_differ(product)
+                differs = differs or self._outcomes_differ(product)
                 ours, theirs = (trace.word for trace in point.traces)
                 message = f"in {title}, control reaches `{theirs.text}` instead of `{ours.text}`"
                 yield Objection(differs, self._pointing(message, ours, theirs))

@@ -59,7 +59,7 @@ class TestedRegisters:
                 predecessors[each].append(word)
         ranks = self.ranks
         loops = [(n, w) for w in successors for n in successors[w] if ranks[n] <= ranks[w]]
-        heads, found = {head for head, _ in loops}, set()
+        heads, found = {head for head, _ in loops}, set[Word]()
         for head, latch in loops:
             body, pending = {head}, [latch]
             while pending and len(body) < LONGEST_LOOP:

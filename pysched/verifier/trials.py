@@ -12,6 +12,7 @@ from pysched.verifier.words import Word
 
 TRIALS = 24
 MOST_WORDS = 1000
+LAPS = 12  # as many words as so many runs through the whole routine
 SMALL_NUMBERS = (0, 0, 0, 1, -1, 2, 3, 4, 8)
 
 
@@ -20,13 +21,13 @@ class _Trial:
 
     def __init__(self, product: Product, context: Setting, sample: Sample, side: int) -> None:
         self.sample = sample
-        self.words = 0
+        self.words_left = min(MOST_WORDS, LAPS * len(product.routine.reached[side]))
         self.trace = Trace(context, side, product.root.facts[side])
         self.trace.run(product.routine.entries[side], self)
 
     def pauses_before(self, trace: Trace, word: Word) -> bool:
-        self.words += 1
-        return self.words > MOST_WORDS
+        self.words_left -= 1
+        return self.words_left < 0
 
     def way(self, trace: Trace) -> int | None:
         return 0 if self.sample.value(trace.side, trace.subject) else 1

@@ -1,7 +1,9 @@
 """Which accesses may change places, under each memory model."""
 
 import pytest
-from support.verifying import riscv
+from support.verifying import riscv, source
+
+import pysched
 
 MODELS = ("ordered", "plain", "noalias")
 RODATA = ".section .rodata\nlimit: .Lshared: .word 5\n.Lk: .word 5\n.data\ncount: .word 5\n"
@@ -138,3 +140,13 @@ def test_a_frame_pointer_at_a_call_lets_the_frame_escape_unless_the_abi_holds():
     before, after = bodies
     assert riscv(before, after, abi=True)
     assert not riscv(before, after)
+
+
+def test_a_frame_that_is_open_at_the_end_of_a_function_escapes_for_the_scheduler_too():
+    before = source(
+        ".globl f,g | f: addiu $sp,$sp,-16 | lhu $8,0($2) | move $5,$2 | lb $5,4($sp)"
+        " | addiu $8,$5,12 | g: syscall | addiu $sp,$sp,16 | jr $31"
+    )
+    after = pysched.schedule(before, target="r3000a").text
+    assert after.index("lhu") < after.index("lb")
+    assert pysched.verify(before, after, target="r3000a")

@@ -144,6 +144,13 @@ def test_a_store_may_lag_round_a_pipelined_loop_in_plain_memory():
     assert not riscv(before, after.replace(late, "lb a1,0(a1) | sb t1,0(a0)", 1), memory="plain")
 
 
+def test_a_label_outlives_its_last_use():
+    before = "li a1,1 | bnez a1,1f | la a0,.Lk | 1: ret"
+    tail = ".section .rodata\n.Lk: .word 5\n"
+    assert riscv(before, "li a1,1 | ret", tail)
+    assert not riscv(before.replace("bnez", "beqz"), "li a1,1 | ret", tail)
+
+
 def test_a_new_loop_may_never_end():
     assert not riscv("sw a0,0(a1) | ret", "1: bnez a2,1b | sw a0,0(a1) | ret", abi=True)
 
