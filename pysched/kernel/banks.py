@@ -78,7 +78,7 @@ class RegBankMappingRule:
 
     It matches if each bank holds its operand's size, each of `feature` (as in `"f -d"`) is so,
     addresses are `bits` wide, and `predicate` accepts the operands. Of those that match, the rules
-    of the highest `priority` compete by `cost`. A `Lowering` numbers its rules, from 1, in `id`.
+    of the highest `priority` compete by `cost`. A `Lowering` numbers those that are given no `id`.
     """
 
     def __init__(
@@ -91,6 +91,7 @@ class RegBankMappingRule:
         feature: str = "",
         bits: int | None = None,
         name: str = "",
+        id: int | None = None,
     ) -> None:
         self.location = caller()
         self.mappings = tuple(mappings)
@@ -100,7 +101,8 @@ class RegBankMappingRule:
         self.feature = feature
         self.bits = bits
         self.name = name
-        self.id = 0
+        self.has_given_id = id is not None
+        self.id = 0 if id is None else whole_number("id", id, 1, 1 << 30, self.location)
         for each in self.mappings:
             if not (isinstance(each, AnyMapping) and isinstance(each.bank, RegBank)):
                 raise ModelError(f"{each!r} does not map a RegBank to an index", self.location)

@@ -30,6 +30,7 @@ class RowUse(NamedTuple):
     label: int | None
     base: int | None  # the position of its address among the node's operands
     offset: int | None
+    flags: set[str]  # those of its row
 
 
 class KernelBody(NamedTuple):

@@ -44,6 +44,12 @@ class Operation:
         self.depth = depth
         self.line = user_line()
 
+    def on(self, *operands: "Value") -> "Operation":
+        """Return the same operation on other values."""
+        twin = Operation(self.opcode, self.results, operands, self.detail, self.depth)
+        twin.line = self.line
+        return twin
+
 
 class Owner(Protocol):
     """What values need of the kernel that made them."""

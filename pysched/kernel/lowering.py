@@ -20,6 +20,9 @@ class Pattern:
     result `d`, the inputs `a`, `b` and `c`, temporaries `t` and `u`, and a branch's `label`. An
     input that stands in an immediate, or in `when`, must be a constant, and the immediate must fit.
     Banks and features follow from the rows. The first pattern that fits is taken.
+
+    `"add(shl)"` is for an `add` of which one input comes from a `shl`. The inner operation's inputs
+    come first. The sizes are the result's and then those inputs'. It is tried before the others.
     """
 
     def __init__(self, operation: str, *steps: str, when: str = "") -> None:
@@ -83,11 +86,14 @@ class Lowering:
         items = [x for v in entries.values() for x in (v if isinstance(v, tuple | list) else [v])]
         cls.mappings = tuple(item for item in items if isinstance(item, RegBankInstrMapping))
         rules = {rule: None for mapping in cls.mappings for rule in mapping.rules}
-        taken = {0}
-        for rule in sorted(rules, key=lambda rule: not rule.id):
+        taken: dict[int, RegBankMappingRule | None] = {0: None}
+        for rule in sorted(rules, key=lambda rule: (not rule.has_given_id, not rule.id)):
+            if rule.has_given_id and (other := taken.get(rule.id)):
+                notes = ((other.location, "the other one is here"),)
+                raise ModelError(f"two rules have the id {rule.id}", rule.location, notes)
             if rule.id in taken:
                 rule.id = max(each.id for each in rules) + 1
-            taken.add(rule.id)
+            taken[rule.id] = rule
             for each in rule.mappings:
                 if each.bank not in getattr(cls, "banks", ()):
                     message = f"{each.bank} is not one of the banks of {cls.__name__}"
@@ -105,12 +111,12 @@ def single_bank_rules(bank: RegBank) -> tuple[RegBankInstrMapping, ...]:
     soft = RegBankMappingRule([first], priority=-1, name="SoftFloat")
     soft_mixed = RegBankMappingRule([first, second], priority=-1, name="SoftFloatMixed")
     return (
-        RegBankInstrMapping(G.ARITHMETIC, [one]),
-        RegBankInstrMapping([G.COPY], [one]),
+        RegBankInstrMapping([*G.ARITHMETIC, *G.EXTREMA], [one]),
+        RegBankInstrMapping([G.COPY, G.BSWAP], [one]),
         RegBankInstrMapping([G.SUM], [one]),
         RegBankInstrMapping(G.BRANCHES, [one]),
         RegBankInstrMapping([G.ADDRESS, G.SLOT], [one]),
-        RegBankInstrMapping([*G.SHIFTS, G.PTR_ADD], [two]),
+        RegBankInstrMapping([*G.SHIFTS, *G.ROTATES, G.PTR_ADD], [two]),
         RegBankInstrMapping(G.COMPARES, [two]),
         RegBankInstrMapping([G.SELECT], [two]),
         RegBankInstrMapping([*G.RESIZES, G.BITCAST, G.LOAD, *G.NARROW_LOADS], [two]),

@@ -4,7 +4,7 @@ An origin is a number. A positive one is a `restrict` argument or a stack slot, 
 of another known origin reaches. A negative one is any other argument or symbol. 0 is unknown.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pysched.kernel import opcodes as G
 from pysched.kernel.ir import Operation
@@ -54,6 +54,17 @@ def trace(nodes: Sequence[Operation], roots: Mapping[int, Fact]) -> dict[int, Fa
                 facts[heir] = new
                 pending.append(heir)
     return facts
+
+
+def are_apart(arguments: set[int], accesses: Iterable[tuple[int, bool]]) -> bool:
+    """Whether no store through one of the `arguments` can meet an access through another.
+
+    Each access is an origin, and whether it stores.
+    """
+    found = set(accesses)
+    shared = [(origin, stores) for origin, stores in found if origin < 0 and origin in arguments]
+    may_meet = len(dict(shared)) > 1 and any(stores for _, stores in shared)
+    return all(origin for origin, _ in found) and not may_meet
 
 
 def _join(first: Fact, second: Fact) -> Fact:

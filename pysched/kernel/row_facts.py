@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from pysched.isa import Immediate, Keyword, Operand, Register
+from pysched.isa import Immediate, Keyword, Macro, Op, Operand, Register
 from pysched.isa.meaning import meaning_of
 from pysched.kernel.virtual_code import Descriptor
 from pysched.tables.target import FLAGS, Target
@@ -30,6 +30,15 @@ def fits(operand: Operand, value: int) -> bool:
 
 def bits_of(mask: int) -> list[int]:
     return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
+
+
+def _note(target: Target, op: Op) -> str:
+    """Return a comment for a row that does what a macro is named for, as a command may."""
+    called = re.search(r"= (\w+)\(", op.effect)
+    isa = target.model.isa
+    macros = (row for row in isa.rows if called and row.mnemonic == called[1] != op.mnemonic)
+    name = next((row.mnemonic for row in macros if isinstance(row, Macro)), "")
+    return name and f"\t{literal(isa.syntax.comment)} {name}"
 
 
 class RowFacts:
@@ -65,6 +74,7 @@ class RowFacts:
             self.flags.add("fixed")
         hazards = [hazard for hazard in model.hazards if op.write in hazard.writes]
         self.guard = max((hazard.gap + 1 for hazard in hazards if hazard.before), default=0)
+        self.note = _note(target, op)
         timing = target.timing(number)
         self.latency = max(timing["latency"] - timing["blocks"], 0)  # what other work can fill
 
@@ -93,7 +103,7 @@ class RowFacts:
         named = {self.operands[n].name: text for n, text in fields.items()}
         given = self.op.format.syntax.split(",")[: count - len(self.operands) or None]
         syntax = _NAME.sub(lambda name: named[name[0]], ", ".join(map(str.strip, given)))
-        text = f"{literal(self.op.mnemonic)}\t{syntax}".rstrip()
+        text = f"{literal(self.op.mnemonic)}\t{syntax}".rstrip() + self.note
         base = -1 if self.base is None else slots.get(self.base, -1)
         flags = " ".join([*self.flags, flags])
         form = Descriptor(

@@ -103,6 +103,15 @@ class Processor(ProcessorFacts, metaclass=_Table):
         faults.report()
 
     @classmethod
+    def _repr_html_(cls) -> str | None:
+        from pysched.model.tables_text import to_html_tables
+
+        try:
+            return None if cls is Processor else to_html_tables(cls.model())
+        except ModelError:  # it is only a base for others
+            return None
+
+    @classmethod
     def model(cls, features: str = "") -> Model:
         """Return the table that holds under `features`, such as `"+a,-b"`."""
         if not isinstance(getattr(cls, "isa", None), InstructionSet):

@@ -1,4 +1,4 @@
-"""A model as text tables, like those of a manual."""
+"""A model as tables like those of a manual, in text or HTML."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
@@ -15,22 +15,44 @@ WIDEST_ROW = 150
 
 
 def to_tables(model: Model) -> str:
+    parts = [_title(model), *(_table(*each) for each in _contents(model))]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def to_html_tables(model: Model) -> str:
+    from pysched.base.html_table import html_table
+
+    parts: list[str] = []
+    for headings, rows in _contents(model):
+        if lines := [tuple(map(str, row)) for row in rows]:
+            used, *lines = zip(*_columns(headings, lines), strict=True)
+            parts.append(html_table("" if parts else _title(model), used, lines))
+    return "".join(parts)
+
+
+def _title(model: Model) -> str:
     summary = _summary(model.processor.__doc__)
     settings = ", ".join(f"{key} {value}" for key, value in model.settings.items())
+    return f"{model.name}{summary and f': {summary}'}\ninstruction set {model.isa.name}\n{settings}"
+
+
+def _contents(model: Model) -> list[tuple[str, Iterable[Sequence[object]]]]:
     caches = model.instruction_cache, model.data_cache
-    parts = [
-        f"{model.name}{summary and f': {summary}'}\ninstruction set {model.isa.name}\n{settings}",
-        _table("Feature|State|Implies|Meaning", _features(model)),
-        _table("Resource|Units|Notes", map(_resource, model.resources.values())),
-        _table("Timing|Latency|Blocks|Holds|Instructions|Notes", _timings(model)),
-        _table("Bypass|Cycles|Reads|After", _advances(model)),
-        _table("Hazard|Gap|After|Before|Ended by|Notes", _abridged(map(_hazard, model.hazards))),
-        _table("Rule|Effect|Applies to|Caused by", _abridged(map(_rule, model.rules))),
-        _table("Jump|Cycles lost|Declared by", _jumps(model)),
-        _table("Cache|For|Bytes|Line|Ways|Miss|Notes", map(_cache, filter(None, caches))),
-        _table("Region|Start|Bytes|Load|Store|Fetch|Notes", map(_region, model.regions)),
+    return [
+        ("Feature|State|Implies|Meaning", _features(model)),
+        ("Resource|Units|Notes", map(_resource, model.resources.values())),
+        ("Timing|Latency|Blocks|Holds|Instructions|Notes", _timings(model)),
+        ("Bypass|Cycles|Reads|After", _advances(model)),
+        ("Hazard|Gap|After|Before|Ended by|Notes", _abridged(map(_hazard, model.hazards))),
+        ("Rule|Effect|Applies to|Caused by", _abridged(map(_rule, model.rules))),
+        ("Jump|Cycles lost|Declared by", _jumps(model)),
+        ("Cache|For|Bytes|Line|Ways|Miss|Notes", map(_cache, filter(None, caches))),
+        ("Region|Start|Bytes|Load|Store|Fetch|Notes", map(_region, model.regions)),
     ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _columns(headings: str, lines: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
+    return [c for c in zip(headings.split("|"), *lines, strict=True) if any(c[1:])]
 
 
 def _table(headings: str, rows: Iterable[Sequence[object]]) -> str:
@@ -41,7 +63,7 @@ def _table(headings: str, rows: Iterable[Sequence[object]]) -> str:
         lines += zip_longest(*cells, fillvalue="")
     if not lines:
         return ""
-    columns = [c for c in zip(headings.split("|"), *lines, strict=True) if any(c[1:])]
+    columns = _columns(headings, lines)
     widths = [max(map(len, column)) for column in columns]
     ruled = [(c[0], "-" * width, *c[1:]) for c, width in zip(columns, widths, strict=True)]
     return "\n".join(

@@ -77,6 +77,11 @@ cdef class Target:
     def __repr__(self):
         return f"<Target {self.model.name}>"
 
+    def _repr_html_(self):
+        from pysched.model.tables_text import to_html_tables
+
+        return to_html_tables(self.model)
+
     def row(self, int index):
         """Return the fields of a `Row`."""
         return self.rows[index]

@@ -53,6 +53,34 @@ def _integer_patterns(xlen: int) -> Iterator[Pattern]:
         yield Pattern("load 64", "ld d, b(a)")
         yield Pattern("store 64", "sd a, c(b)")
         yield Pattern("trunc", "addiw d, a, 0")
+        yield Pattern("add(trunc)", "addw d, a, b")
+        yield Pattern("mul(trunc)", "mulw d, a, b")
+
+
+def _bit_patterns(xlen: int) -> Iterator[Pattern]:
+    """Those of Zba and Zbb. They come first, and count where the processor has their rows."""
+    for size, w in {32: "w", xlen: ""}.items():
+        yield Pattern(f"rotr {size}", f"rori{w} d, a, b")
+        yield Pattern(f"rotr {size}", f"ror{w} d, a, b")
+        yield Pattern(f"rotl {size}", f"rol{w} d, a, b")
+        for bits, letter in ((8, "b"), (16, "h")):
+            when = f"b == {size - bits} and c == b"
+            yield Pattern(f"ashr(shl) {size}", f"sext.{letter} d, a", when=when)
+    yield Pattern(f"bswap {xlen}", "rev8 d, a")
+    yield Pattern("and", "zext.h d, a", when="b == 0xFFFF")
+    for name in ("min", "minu", "max", "maxu"):
+        yield Pattern(name, f"{name} d, a, b")
+    for name, row in {"and": "andn", "or": "orn", "xor": "xnor"}.items():
+        yield Pattern(f"{name}(xor)", f"{row} d, c, a", when="b == -1")
+    yield Pattern("xor(xor)", "xnor d, a, b", when="c == -1")
+    for n in (1, 2, 3):
+        yield Pattern(f"add(shl) {xlen}", f"sh{n}add d, a, c", when=f"b == {n}")
+        yield Pattern(f"mul {xlen}", f"sh{n}add d, a, a", when=f"b == {1 + 2**n}")
+    if xlen == 64:
+        yield Pattern("bswap 32", "rev8 t, a", "srai d, t, 32")
+        yield Pattern("zext", "add.uw d, a, zero")
+        yield Pattern("add(zext)", "add.uw d, a, b")
+        yield Pattern("shl(zext)", "slli.uw d, a, b")
 
 
 def _float_patterns(xlen: int) -> Iterator[Pattern]:
@@ -125,10 +153,10 @@ class _RiscV(Lowering):
 
 
 class RV32(_RiscV):
-    patterns = (*_integer_patterns(32), *_float_patterns(32))
+    patterns = (*_bit_patterns(32), *_integer_patterns(32), *_float_patterns(32))
     conventions = _conventions("ilp32")
 
 
 class RV64(_RiscV):
-    patterns = (*_integer_patterns(64), *_float_patterns(64))
+    patterns = (*_bit_patterns(64), *_integer_patterns(64), *_float_patterns(64))
     conventions = _conventions("lp64")

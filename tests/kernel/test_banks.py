@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from pysched import ModelError, PyschedError, load_target, model_banks
+from pysched import ModelError, PyschedError, load_target, model_banks, variant
 from pysched.kernel import (
     INVALID_MAPPING,
     Kernel,
@@ -29,12 +31,7 @@ def table(opcode, *rules, bits=32, features="f d"):
 
 
 def processor_with(lowering):
-    changed = isa.RV32.extend("changed")
-    changed.lowering = lowering
-
-    class Changed(RocketRV32, isa=changed): ...
-
-    return Changed
+    return variant(RocketRV32, isa=isa.RV32.extend("changed", lowering=lowering))
 
 
 def mnemonics(kernel):
@@ -173,3 +170,22 @@ def test_the_table_lists_shapes_banks_and_sizes():
     assert "FPR" not in model_banks(load_target("rocket-rv32", "-f"))
     with pytest.raises(PyschedError, match="has no register banks"):
         model_banks(processor_with(None))
+
+
+def test_a_rule_keeps_the_id_that_it_is_given():
+    given = RegBankMappingRule(IN_GPR, priority=1, id=3, name="Mine")
+
+    class Mine(RV32):
+        mine = RegBankInstrMapping([G.ADD], [given])
+
+    ids = [rule.id for rule in {rule for each in Mine.mappings for rule in each.rules}]
+    assert given.id == 3
+    assert len(set(ids)) == len(ids)
+    assert re.search(r" 3 +1 +1  Mine", model_banks(processor_with(Mine)))
+    with pytest.raises(ModelError, match="two rules have the id 3"):
+
+        class Twice(Mine):
+            other = RegBankInstrMapping([G.SUB], [RegBankMappingRule(IN_GPR, id=3)])
+
+    with pytest.raises(ModelError, match="id must be a whole number"):
+        RegBankMappingRule(IN_GPR, id=0)

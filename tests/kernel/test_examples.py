@@ -13,6 +13,9 @@ import pysched
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 PRINTS = {
+    "chacha20": "chacha20_block:",
+    "ntt": "ntt_layers:",
+    "sha256": "sha256_block:",
     "custom_instruction": "mac\t",
     "dot_product": "# rocket-rv64",
     "fir_filter": "# rocket-rv64",
@@ -67,8 +70,9 @@ def test_the_kernels_compute_what_their_c_does(name, target):
         assert output[: 4 * 576] == output[4 * 576 :]
 
 
-def test_the_gte_kernel_has_no_hazard():
-    text = example("gte_transform")["build"]().assembly()
+def test_the_gte_kernel_names_its_commands_and_has_no_hazard():
+    text = example("gte_transform")["build"]().assembly(comments=False)
+    assert "cop2\t0x0280030\t# rtpt\n" in text
     assert not pysched.check(text, target="r3000a").findings
 
 

@@ -8,9 +8,9 @@ from support.tools import TARGETS
 
 @pytest.mark.parametrize("name", TARGETS)
 @settings(max_examples=25)
-@given(program=programs(), encodes=st.booleans())
-def test_scheduled_kernels_agree_with_python(name, program, encodes):
-    check(program, SETUPS[name], encodes=encodes)
+@given(program=programs(), level=st.sampled_from([2, 3]), encodes=st.booleans())
+def test_scheduled_kernels_agree_with_python(name, program, level, encodes):
+    check(program, SETUPS[name], level, encodes)
 
 
 @pytest.mark.parametrize("name", SETUPS)

@@ -105,3 +105,17 @@ def test_a_long_comment_mark_and_two_writes_are_model_errors():
         InstructionSet("x", bits=32, registers=registers, rows=[], syntax=Syntax(comment="//"))
     with pytest.raises(ModelError, match=r"nop needs one SchedWrite, not \(A, A\)"):
         Op("nop", Format(""), "", (write, write))
+
+
+def test_a_model_displays_as_tables_with_its_text_escaped():
+    class Odd(rocket.RocketRV32, name="<b>"):
+        @WriteRes(W.IMul, latency=17)
+        class Multiply:
+            """<script>"""
+
+    page = Odd._repr_html_()
+    assert page == pysched.load_target(Odd)._repr_html_()
+    assert all(each in page for each in ("&lt;b&gt;", "&lt;script&gt;", ">17</td>"))
+    assert not any(each in page for each in ("<b>", "<script>"))
+    assert all("Latency" in each._repr_html_() for each in pysched.list_targets().values())
+    assert pysched.Processor._repr_html_() is None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 import pysched
-from pysched.kernel import f32, f64, i8, i16, i32, i64, ptr, u8, u16, u32, u64
+from pysched.kernel import Value, f32, f64, i8, i16, i32, i64, ptr, u8, u16, u32, u64
 from support.kernel_runs import C_TYPES, literal, packed, run
 
 LIMIT = 1e6
@@ -21,6 +21,7 @@ MEMORY = bytes((37 * n + 11) % 251 for n in range(3 * AREA))
 COMPARISONS = [getattr(operator, name) for name in "lt le gt ge eq ne".split()]
 PLAIN = {name: getattr(operator, name) for name in "add sub mul and_ or_ xor".split()}
 SPECIAL = "div rem shl shr neg abs min max select compare sum narrow copy high".split()
+SPECIAL += "rotl rotr swap carry borrow scaled masked product twice".split()
 
 
 class Program(NamedTuple):
@@ -185,8 +186,32 @@ class Builder:
             "narrow": lambda: k.convert(a, i8) + k.convert(k.convert(a, u16), i32),
             "copy": lambda: a,
             "high": lambda: k.multiply_high(a, b),
+            "rotl": lambda: k.rotate_left(a, b),
+            "rotr": lambda: k.rotate_right(a, b),
+            "swap": lambda: k.byte_swap(a),
+            "carry": lambda: self.chained(k.add_with_carry, a, b),
+            "borrow": lambda: self.chained(k.subtract_with_borrow, a, b),
+            "scaled": lambda: (a << 2) + b + a * 9 + (k.convert(k.convert(a, u32), type) << 3),
+            "masked": lambda: (a & ~b if isinstance(b, Value) else b | ~a) + ~(a ^ b),
+            "product": lambda: k.convert(self.widened(a) * self.widened(b) >> 32, i32) * 5,
+            "twice": lambda: self.twice(self.variables[index], a, b),
         }
         self.write(index, PLAIN[name](a, b) if name in PLAIN else results[name]())
+
+    def chained(self, operation, a, b):
+        low, carry = operation(a, b)
+        high, carry = operation(low, a, carry)
+        return high ^ self.kernel.convert(carry, a.type)
+
+    def widened(self, value):
+        return self.kernel.convert(self.kernel.convert(value, i32), i64)
+
+    def twice(self, variable, a, b):
+        """What is known of a variable must not outlast its value."""
+        total, shifted, wide = variable + b, variable << 1, self.widened(variable)
+        self.kernel.assign(variable, a)
+        high = self.kernel.convert(wide * self.widened(variable) >> 32, a.type)
+        return shifted + total + (variable + 0 ^ variable << 1) + high
 
     def address(self, index, pointer, cell):
         """Cell 3 stands for one that is known only at run time."""
@@ -302,8 +327,23 @@ class Evaluator:
             "narrow": lambda: _cast(a, i8) + _cast(a, u16),
             "copy": lambda: a,
             "high": lambda: a * b >> 32,
+            "rotl": lambda: (x << b % type.bits) + (x >> type.bits - b % type.bits),
+            "rotr": lambda: (x + (x << type.bits)) >> b % type.bits,
+            "swap": lambda: int.from_bytes(packed(type, a), "big"),
+            "carry": lambda: self.chained(operator.add, x, b % 2**type.bits, type.bits),
+            "borrow": lambda: self.chained(operator.sub, x, b % 2**type.bits, type.bits),
+            "scaled": lambda: 13 * a + b + 8 * _cast(a, u32),
+            "masked": lambda: (b | ~a if isinstance(second, tuple) else a & ~b) + ~(a ^ b),
+            "product": lambda: _cast((_cast(a, i32) * _cast(b, i32) >> 32) * 5, i32),
+            "twice": lambda: 3 * old + b + (a ^ a << 1) + (_cast(old, i32) * _cast(a, i32) >> 32),
         }
+        old, x = self.values[index], a % 2**type.bits
         return PLAIN[name](a, b) if name in PLAIN else results[name]()
+
+    def chained(self, operation, a, b, bits):
+        carry, low = divmod(operation(a, b), 2**bits)
+        carry, high = divmod(operation(low, a + abs(carry)), 2**bits)
+        return high ^ abs(carry)
 
     def address(self, index, pointer, cell):
         return (0, 8, AREA, 2 * AREA)[pointer] + (

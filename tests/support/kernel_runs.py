@@ -46,6 +46,12 @@ SETUPS = {
     "rv32-soft-abi": Setup(
         "rocket-rv32", "-march=rv32imac -Wa,-march=rv32imafdc -mabi=ilp32", abi="ilp32"
     ),
+    "rv32-bits": Setup(
+        "rocket-rv32", "-march=rv32imafdc -Wa,-march=rv32imafdc_zba_zbb -mabi=ilp32d", "+zba,+zbb"
+    ),
+    "rv64-bits": Setup(
+        "rocket-rv64", "-march=rv64imafdc -Wa,-march=rv64imafdc_zba_zbb -mabi=lp64d", "+zba,+zbb"
+    ),
     "rv32-base": Setup("rocket-rv32", "-march=rv32i -mabi=ilp32", "-m,-f"),
     "rv64-base": Setup("rocket-rv64", "-march=rv64i -mabi=lp64", "-m,-f"),
 }

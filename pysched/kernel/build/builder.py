@@ -15,12 +15,13 @@ from pysched.kernel.build.operations import ValueOrNumber
 from pysched.kernel.convention import protocol_of
 from pysched.kernel.ir import Line, Operation, Value, error, user_line
 from pysched.kernel.machine import machine_of
-from pysched.kernel.provenance import Fact, trace
+from pysched.kernel.provenance import UNKNOWN, Fact, are_apart, trace
 from pysched.kernel.types import Type, ptr
 from pysched.tables.lookup import TargetLike, load_target
 
 _SYMBOL = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _FILE = "<kernel>"
+_MOST_ROWS = 300  # in a notebook
 _SLOT_ALIGNMENT = 8
 _LARGEST_FRAME = 1 << 28
 
@@ -131,8 +132,9 @@ class Kernel(Instructions):
 
         With `comments`, each instruction carries the line of Python that made it.
         """
-        text, lines = write_function(self._function_so_far(), bool(level), comments)
-        return text if level is None else self._scheduled(text, lines, level)
+        function = self._function_so_far()
+        text, lines = write_function(function, bool(level), comments)
+        return text if level is None else self._scheduled(function, text, lines, level)
 
     def object(self, level: int = 2, *, flags: str = "") -> bytes:
         """Return an ELF object file. `flags` are those of GNU as."""
@@ -141,6 +143,23 @@ class Kernel(Instructions):
     def code(self, level: int = 2, *, base: int = 0, flags: str = "") -> bytes:
         """Return bare machine code, to run at `base`, of a kernel that names no other symbol."""
         return self._assembled(level, flags, format="bin", base=base)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name} for {self.target.name}>"
+
+    def _repr_html_(self) -> str:
+        from pysched.base.html_table import html_table
+
+        title, marker = f"{self.name} for {self.target.name}", self.target.model.isa.syntax.comment
+        try:
+            lines = self.assembly().splitlines()
+        except PyschedError as problem:
+            return html_table(title, ["cannot be built yet"], [[problem]])
+        code = [line.partition(f"\t{marker} ") for line in lines if not line.startswith("\t.")]
+        rows = [(text.replace("\t", "  "), source) for text, _, source in code]
+        if len(rows) > _MOST_ROWS:
+            rows[_MOST_ROWS:] = [(f"... and {len(rows) - _MOST_ROWS:,} more", "")]
+        return html_table(title, ["instruction", "from"], rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from pysched.tables.pickling import dumps_naming
@@ -172,8 +191,9 @@ class Kernel(Instructions):
 
         if "-EB" in flags.split():
             raise error("kernels are little-endian: the halves of a wide value would change places")
-        text, lines = write_function(self._function_so_far(), bool(level), False)
-        scheduled = self._scheduled(text, lines, level)
+        function = self._function_so_far()
+        text, lines = write_function(function, bool(level), False)
+        scheduled = self._scheduled(function, text, lines, level)
         try:
             return encode(scheduled)
         except PyschedError as problem:
@@ -181,8 +201,13 @@ class Kernel(Instructions):
                 encode(text)  # the same fault, at a line whose Python is known
             raise _moved(problem, Location(*self._line)) from None
 
-    def _scheduled(self, text: str, lines: list[Line], level: int) -> str:
-        is_volatile = self._names_volatile or any(flag for _, flag in self._roots.values())
+    def _memory_model(self, function: KernelBody) -> str:
+        if self._names_volatile or any(flag for _, flag in self._roots.values()):
+            return "ordered"
+        origins = {self._roots[each.number][0] for each in self._arguments if each.type is ptr}
+        return "noalias" if are_apart(origins, _accesses(function)) else "plain"
+
+    def _scheduled(self, function: KernelBody, text: str, lines: list[Line], level: int) -> str:
         names, units = self.machine.names, self.target.catalog.units
         reserve = [names[unit] for unit in sorted(self._reserved) if units[names[unit]] == unit]
         with self._blamed(lines):
@@ -192,7 +217,7 @@ class Kernel(Instructions):
                 level=level,
                 abi=True,
                 reserve=" ".join(reserve),
-                memory="ordered" if is_volatile else "plain",
+                memory=self._memory_model(function),
                 name=_FILE,
             ).text
 
@@ -223,6 +248,7 @@ class Kernel(Instructions):
             unset = Value(self, self._returns, self._count) if self._returns else None
             nodes.append(self._return(unset))
             nodes[-1].line = nodes[-2].line
+        nodes = self._counting_down(nodes)
         outgoing = max(self._outgoing_bytes, self._protocol.home_bytes * bool(self._slot_bytes))
         return KernelBody(
             name=self.name,
@@ -261,6 +287,19 @@ def _unpickled(kind: type[Kernel], target: TargetLike, abi: str, state: bytes) -
     Kernel.__init__(kernel, "unnamed", target, abi=abi)
     vars(kernel).update(loads_naming(state, kernel._shared().__getitem__))
     return kernel
+
+
+def _accesses(function: KernelBody) -> Iterator[tuple[int, bool]]:
+    """Yield the origin of each access, and whether it stores."""
+    for node in function.nodes:
+        if node.opcode is G.ROW and (flags := node.detail.flags) & {"loads", "stores"}:
+            base, stores = node.detail.base, "stores" in flags
+        elif node.opcode in G.ACCESSES:
+            base, stores = 1, not node.results
+        else:
+            continue
+        address = -1 if base is None else node.operands[base].number
+        yield function.facts.get(address, UNKNOWN)[0], stores
 
 
 def _without_absorbed(nodes: list[Operation]) -> list[Operation]:

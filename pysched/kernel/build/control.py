@@ -1,5 +1,6 @@
 """Labels, conditions and loops of a `Kernel`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Generic, NamedTuple, TypeVar
@@ -18,6 +19,14 @@ class LoopLabels(NamedTuple):
     start: Operation  # its detail says whether the only way in is from the top
     next: Label
     end: Label
+
+
+class Tally(NamedTuple):
+    """A `range` that runs `trips` times, at least once."""
+
+    setting: Operation  # of its counter
+    latch: list[Operation]  # from the step to the branch
+    trips: Value
 
 
 class WithBlock(Generic[T]):
@@ -53,6 +62,7 @@ class Control(Operations):
         super().__init__(machine)
         self._labels: list[Label] = []
         self._loops: list[LoopLabels] = []
+        self._tallies: list[Tally] = []
         self._unfinished: dict[object, Line] = {}
         self._last_if: Operation | None = None  # the label that closed it
 
@@ -185,10 +195,31 @@ class Control(Operations):
         self.goto(top, condition() if condition else None)
         self._close()
 
+    def _pointer_trips(self, start: Value, stop: Value, step: int) -> int:
+        """Return the count from a pointer to itself plus a constant, which does not wrap, or 0."""
+        opcode, base, distance = self._recipe(stop) or (None, start, start)
+        if opcode is not G.PTR_ADD or base is not start or distance.constant is None:
+            return 0
+        return max(-(-distance.constant // step), 0) if abs(step) < 1 << 30 else 0
+
+    def _counting_down(self, nodes: list[Operation]) -> list[Operation]:
+        """Let each counter that only its loop reads run down to 0, which needs no limit."""
+        mentions = Counter(each.number for node in nodes for each in node.operands)
+        changed: dict[Operation, Operation] = {}
+        for setting, latch, count in self._tallies:
+            counter, step, branch = setting.operands[0], latch[0], latch[-1]
+            own = [each for node in (setting, *latch) for each in node.operands if each is counter]
+            if mentions[counter.number] == len(own):
+                minus_one = self.const(-1, step.operands[2].type)
+                changed[setting] = setting.on(counter, count)
+                changed[step] = step.on(step.operands[0], counter, minus_one)
+                changed[branch] = branch.on(counter, self.const(0, counter.type))
+        return [changed.get(node, node) for node in nodes]
+
     @contextmanager
     def _range(self, start: Value, stop: Value, step: int) -> Iterator[Value]:
         end = self.label()
-        lands_on_stop = abs(step) == 1
+        lands_on_stop, trips = abs(step) == 1, 0
         if start.constant is not None and stop.constant is not None:
             read = sext if start.type.is_signed else zext
             first, last = read(start.constant, start.bits), read(stop.constant, stop.bits)
@@ -197,18 +228,25 @@ class Control(Operations):
             if lands_on_stop:
                 stop = self.const(sext(first + trips * step, stop.bits), stop.type)
             self._branch(not trips, True, end)
+        elif trips := self._pointer_trips(start, stop, step):
+            stop, lands_on_stop = start + trips * step, True
         else:
             stop = self._retyped(stop, stop.type)
             self._branch(start < stop if step > 0 else start > stop, False, end)
         counter = self.var(start)
+        setting = self._nodes[-1]
         top = self._open(end)
         self._counters.add(counter.number)
         yield counter
         self._counters.remove(counter.number)
         self._place(self._loops[-1].next)
+        latch = len(self._nodes)
         counter += step
         if lands_on_stop:
             self.goto(top, counter != stop)
+            if trips or (start.constant == 0 and step == 1):
+                count = self.const(trips, counter.type) if trips else stop
+                self._tallies.append(Tally(setting, self._nodes[latch:], count))
         else:
             self.goto(top, counter < stop if step > 0 else counter > stop)
         self._close()

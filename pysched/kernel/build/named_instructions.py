@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from pysched.errors import suggestion
-from pysched.isa import Register
+from pysched.isa import Immediate, Operand, Register
 from pysched.kernel import opcodes as G
 from pysched.kernel.banks import RegBank
 from pysched.kernel.body import RowUse
@@ -137,16 +137,21 @@ class Instructions(Control):
             operands.append(word)
             banks.append(self._bank(row, position))
         registers[len(row.written) : len(row.written)] = row.fixed_written + clobbered
-        others = [each for position, each in enumerate(words) if position not in positions]
+        others = [
+            pair
+            for n, pair in enumerate(zip(words, row.operands, strict=False))
+            if n not in positions
+        ]
         offset = 0 if row.offset is None else words[row.offset]
         use = RowUse(
             tuple(banks),
             form,
             registers + row.fixed_read,
-            [None if isinstance(w, Label) else int(w) if isinstance(w, int) else w for w in others],
+            [_spelt(word, operand) for word, operand in others],
             labels[0] if labels else None,
             base,
             offset if isinstance(offset, int) and abs(offset) < 1 << 30 else None,
+            row.flags,
         )
         if any(unit in machine.bank_of_unit for unit in row.fixed_written + row.fixed_read):
             self._reserved.update(row.fixed_written, row.fixed_read)
@@ -184,3 +189,11 @@ class Instructions(Control):
                 raise error(f"{mnemonic} calls, so it needs a symbol and not a label")
             return "fixed", self._protocol.clobbered
         return ("branches" if has_label else "fixed") + " stops" * (not jump.condition), []
+
+
+def _spelt(word: Any, operand: Operand) -> Any:
+    """A wide field with no sign is a pattern of bits, and reads best in hex."""
+    if not isinstance(word, int):
+        return None if isinstance(word, Label) else word
+    is_pattern = isinstance(operand, Immediate) and operand.width > 16 and operand.limits[0] >= 0
+    return f"0x{word:0{(operand.width + 3) // 4}X}" if is_pattern else int(word)

@@ -84,11 +84,45 @@ class Operations:
 
     def minimum(self, first: ValueOrNumber, second: ValueOrNumber) -> Value:
         a, b = self._pair(first, second)
-        return self._make(G.FMIN, a.type, a, b) if a.type.is_float else self.select(a < b, a, b)
+        return self._extremum((G.MIN, G.MINU, G.FMIN), a, b, (a, b))
 
     def maximum(self, first: ValueOrNumber, second: ValueOrNumber) -> Value:
         a, b = self._pair(first, second)
-        return self._make(G.FMAX, a.type, a, b) if a.type.is_float else self.select(a < b, b, a)
+        return self._extremum((G.MAX, G.MAXU, G.FMAX), a, b, (b, a))
+
+    def rotate_left(self, value: ValueOrNumber, amount: ValueOrNumber) -> Value:
+        """Rotate an integer by `amount`, modulo its width."""
+        return self._rotate(G.ROTL, value, amount)
+
+    def rotate_right(self, value: ValueOrNumber, amount: ValueOrNumber) -> Value:
+        return self._rotate(G.ROTR, value, amount)
+
+    def byte_swap(self, value: ValueOrNumber) -> Value:
+        """Reverse the order of an integer's bytes."""
+        [a] = self._integers("byte_swap", value)
+        return self._make(G.BSWAP, a.type, a)
+
+    def add_with_carry(
+        self, first: ValueOrNumber, second: ValueOrNumber, carry: ValueOrNumber = 0
+    ) -> tuple[Value, Value]:
+        """Return `first + second + carry`, and the carry out. A carry is 0 or 1."""
+        a, b = self._integers("add_with_carry", first, second)
+        partial = a + b
+        overflow = self._is_below(partial, a if b.constant is not None else b)
+        if (incoming := self._carry(carry, a.type)) is None:
+            return partial, overflow
+        total = partial + incoming
+        return total, overflow | self._is_below(total, partial)
+
+    def subtract_with_borrow(
+        self, first: ValueOrNumber, second: ValueOrNumber, borrow: ValueOrNumber = 0
+    ) -> tuple[Value, Value]:
+        """Return `first - second - borrow`, and the borrow out. A borrow is 0 or 1."""
+        a, b = self._integers("subtract_with_borrow", first, second)
+        partial, underflow = a - b, self._is_below(a, b)
+        if (incoming := self._carry(borrow, a.type)) is None:
+            return partial, underflow
+        return partial - incoming, underflow | self._is_below(partial, incoming)
 
     def sum(self, *terms: ValueOrNumber) -> Value:
         """Add any number of integers, in the order that takes the fewest steps."""
@@ -228,6 +262,38 @@ class Operations:
         if not values[0].type.is_float:
             raise error(f"{opcode} needs f32 or f64, not {values[0].type}")
         return self._make(opcode, values[0].type, *values)
+
+    def _integers(self, what: str, *operands: ValueOrNumber) -> list[Value]:
+        values = self._alike(operands)
+        if not values[0].type.is_integer:
+            raise error(f"{what} does not apply to {values[0].type}")
+        return values
+
+    def _extremum(
+        self, opcodes: tuple[Opcode, ...], a: Value, b: Value, choices: tuple[Value, Value]
+    ) -> Value:
+        opcode = opcodes[0 if a.type.is_signed else 2 if a.type.is_float else 1]
+        if a.type.is_float or (a.type.is_integer and opcode in self.machine.table.rules):
+            return self._make(opcode, a.type, a, b)
+        return self.select(a < b, *choices)
+
+    def _rotate(self, opcode: Opcode, value: ValueOrNumber, amount: ValueOrNumber) -> Value:
+        [a], [count] = self._integers("a rotation", value), self._integers("a rotation", amount)
+        if count.constant is not None:  # so patterns need only one direction
+            rightward = count.constant if opcode is G.ROTR else -count.constant
+            opcode, count = G.ROTR, self.const(rightward % a.bits)
+        return self._make(opcode, a.type, a, self._shift_amount(count, a.bits))
+
+    def _is_below(self, a: Value, b: Value) -> Value:
+        result = self._make(G.LTU, i32, a, b)
+        result.is_boolean = True
+        return result
+
+    def _carry(self, operand: ValueOrNumber, type: Type) -> Value | None:
+        [carry] = self._integers("a carry", operand)
+        if carry.constant not in (None, 0, 1):
+            raise error(f"a carry is 0 or 1, not {carry.constant}")
+        return None if carry.constant == 0 else self.convert(carry, type)
 
     def _retyped(self, value: Value, type: Type) -> Value:
         if value.is_variable:

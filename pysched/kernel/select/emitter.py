@@ -1,13 +1,13 @@
 """Turning operations on registers into instructions, by the target's patterns."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pysched.kernel.banks import RegBank
 from pysched.kernel.convention import Linkage
 from pysched.kernel.ir import Line
 from pysched.kernel.provenance import UNKNOWN
-from pysched.kernel.select.patterns import find_patterns
+from pysched.kernel.select.patterns import CompiledPattern, find_patterns
 from pysched.kernel.types import sext
 from pysched.kernel.virtual_code import Descriptor
 
@@ -41,6 +41,15 @@ class Held:
         self.register = register
         self.constant = constant
         self.parts = parts
+
+
+class Making(NamedTuple):
+    """The operation that gave a register its value."""
+
+    name: str
+    size: int
+    inputs: Sequence[Held]
+    time: int
 
 
 class Emitter:
@@ -113,10 +122,14 @@ class Emitter:
         else:
             raise Unsupported("const")
 
-    def match(
+    def making(self, held: Held) -> Making | None:
+        """Return what made `held`, if that is known and its inputs still have their values."""
+        return None
+
+    def find(
         self, name: str, result: Held | None, inputs: Sequence[Held], label: int = -1
-    ) -> bool:
-        """Emit the first pattern that fits, and return whether there was one."""
+    ) -> tuple[CompiledPattern, tuple[Any, ...]] | None:
+        """Return the first pattern that fits, and its immediates."""
         operands = (result, *inputs) if result else inputs
         signature = name, tuple([v.size for v in operands]), tuple([v.bank for v in operands])
         constants = [each.constant for each in inputs]
@@ -124,9 +137,16 @@ class Emitter:
         for pattern in find_patterns(self.machine, signature, result is not None):
             values = pattern.immediates(constants, label_name)
             if values is not None:
-                break
-        else:
+                return pattern, values
+        return None
+
+    def match(
+        self, name: str, result: Held | None, inputs: Sequence[Held], label: int = -1
+    ) -> bool:
+        """Emit the first pattern that fits, and return whether there was one."""
+        if not (found := self.find(name, result, inputs, label)):
             return False
+        pattern, values = found
         variables = [result.register if result else -1, -1, -1, -1, -1, -1]
         for index, each in enumerate(inputs, 1):
             if pattern.banks[index]:

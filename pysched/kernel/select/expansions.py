@@ -92,6 +92,7 @@ def _equality(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
 
 def _extend(s: Emitter, name: str, result: Held, a: Held) -> Held:
     if result.parts:
+        a = s.op("or", 32, a, 0)  # a variable may change, and the halves must be seen to agree
         return s.pair(a, s.op("ashr", 32, a, 31) if name == "sext" else s.constant(0, 32))
     return a if name == "sext" else s.op("lshr", 64, s.op("shl", 64, a, 32), 32)
 
@@ -110,6 +111,51 @@ def _narrow_multiply(s: Emitter, name: str, result: Held, a: Held, b: Held) -> H
     return high.parts[0] if high.parts else high
 
 
+def _extremum(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
+    is_less = s.op("ltu" if name.endswith("u") else "lt", 32, a, b)
+    choices = (a, b) if name.startswith("min") else (b, a)
+    return s.op("select", result.size, is_less, *choices)
+
+
+def _rotate(s: Emitter, name: str, result: Held, a: Held, amount: Held) -> Held:
+    count, size = amount.constant, a.size
+    if count is not None and a.parts:  # a constant one is to the right
+        low, high = a.parts[:: 1 if count < 32 else -1]
+        if not (count := count % 32):
+            return s.pair(low, high)
+        pairs = (low, high), (high, low)
+        return s.pair(*(_funnel(s, kept, entering, count) for kept, entering in pairs))
+    if count is not None:
+        return _funnel(s, a, a, count) if count else a
+    toward, back = ("shl", "lshr") if name == "rotl" else ("lshr", "shl")
+    rest = s.op("sub", 32, 0, amount)
+    return s.op("or", size, s.op(toward, size, a, amount), s.op(back, size, a, rest))
+
+
+def _funnel(s: Emitter, low: Held, high: Held, count: int) -> Held:
+    return s.op(
+        "or", low.size, _shift(s, "lshr", low, count), _shift(s, "shl", high, low.size - count)
+    )
+
+
+def _shift(s: Emitter, name: str, a: Held, count: int) -> Held:
+    return s.op(name, a.size, a, s.constant(count, 32))
+
+
+def _byte_swap(s: Emitter, name: str, result: Held, a: Held) -> Held:
+    if a.parts:
+        return s.pair(*(s.op(name, 32, part) for part in reversed(a.parts)))
+    if a.size == 64:
+        for count, mask in (8, 0x00FF00FF00FF00FF), (16, 0x0000FFFF0000FFFF):
+            down = s.op("and", 64, _shift(s, "lshr", a, count), mask)
+            a = s.op("or", 64, down, _shift(s, "shl", s.op("and", 64, a, mask), count))
+        return _funnel(s, a, a, 32)
+    down = s.op("and", 32, _shift(s, "lshr", a, 8), 0xFF00)
+    up = _shift(s, "shl", s.op("and", 32, a, 0xFF00), 8)
+    ends = s.op("or", 32, _shift(s, "lshr", a, 24), _shift(s, "shl", a, 24))
+    return s.op("or", 32, ends, s.op("or", 32, down, up))
+
+
 def _by_parts(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
     return s.pair(*(s.op(name, 32, x, y) for x, y in zip(a.parts, b.parts, strict=True)))
 
@@ -123,12 +169,28 @@ def _with_carry(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
 def _wide_multiply(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
     (a_low, a_high), (b_low, b_high) = a.parts, b.parts
     high = s.fresh(result.bank, 32)
+    if (
+        _is_sign_extended(s, a)
+        and _is_sign_extended(s, b)
+        and s.match("mulh", high, [a_low, b_low])
+    ):
+        return s.pair(s.op("mul", 32, a_low, b_low), high)
     if not s.match("mulhu", high, [a_low, b_low]):
         return _library_call(s, name, result, a, b)
     for x, y in ((a_low, b_high), (a_high, b_low)):
         if 0 not in (x.constant, y.constant):
             high = s.op("add", 32, high, s.op("mul", 32, x, y))
     return s.pair(s.op("mul", 32, a_low, b_low), high)
+
+
+def _is_sign_extended(s: Emitter, wide: Held) -> bool:
+    low, high = wide.parts
+    if low.constant is not None:
+        return bool(high.constant == low.constant >> 31)
+    made = s.making(high)
+    if made is None or made.name != "ashr":
+        return False
+    return made.inputs[0].register == low.register and made.inputs[1].constant == 31
 
 
 def _wide_less(s: Emitter, name: str, result: Held, a: Held, b: Held) -> Held:
@@ -170,7 +232,8 @@ def _rules(*groups: tuple[str, Rule]) -> dict[str, Rule]:
 
 _ANY_WIDTH = _rules(
     ("sum", _sum), ("fneg fabs", _sign), ("select", _select), ("eq ne", _equality),
-    ("sext zext", _extend), ("trunc", _truncate),
+    ("sext zext", _extend), ("trunc", _truncate), ("min minu max maxu", _extremum),
+    ("rotl rotr", _rotate), ("bswap", _byte_swap),
 )  # fmt: skip
 _NARROW = _rules(("mul mulh mulhu", _narrow_multiply))
 _WIDE = _rules(

@@ -1,5 +1,6 @@
 """From a function's nodes to machine instructions on virtual registers."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from pysched.kernel import opcodes as G
@@ -10,7 +11,8 @@ from pysched.kernel.ir import Operation, Value, error
 from pysched.kernel.provenance import UNKNOWN
 from pysched.kernel.select import expansions
 from pysched.kernel.select.bank_choice import choose_banks, describe
-from pysched.kernel.select.emitter import Emitted, Emitter, Held, Unsupported
+from pysched.kernel.select.emitter import Emitted, Held, Unsupported
+from pysched.kernel.select.simplifier import Simplifier
 from pysched.kernel.virtual_code import Descriptor
 
 # The frame builder completes these two. An argument's immediate is its offset above the frame.
@@ -20,7 +22,7 @@ _AT_EDGE = "copy fixed"  # keeps the registers that a call passes busy as briefl
 Banks = tuple[RegBank, ...]
 
 
-class Selector(Emitter):
+class Selector(Simplifier):
     """After construction, `out` holds the function and `local_bytes` the stack it addresses."""
 
     def __init__(self, function: KernelBody) -> None:
@@ -37,6 +39,7 @@ class Selector(Emitter):
         self._loop_constants: dict[tuple[RegBank, int, int], int] = {}
         self._before_loop: list[Emitted] | None = None  # while in a loop that constants leave
         self._loop_depth = 0
+        self._writes = Counter(v.number for n in function.nodes for v in n.operands[: n.results])
         self._homes, mappings = choose_banks(self.machine, function.nodes)
         node = None
         try:
@@ -61,8 +64,12 @@ class Selector(Emitter):
         return self._transfer_slot
 
     def place(self, label: int) -> None:
-        self._block_constants.clear()
+        self.forget()
         super().place(label)
+
+    def forget(self) -> None:
+        self._block_constants.clear()
+        super().forget()
 
     def materialize(self, held: Held) -> int:
         """A constant is made once a block, or once ahead of the outermost loop."""
@@ -91,7 +98,7 @@ class Selector(Emitter):
         form, texts = (protocol.call_indirect, ()) if address else (protocol.call, (callee,))
         self.out.append((form, [*protocol.clobbered, *address, *units], texts, None, self.line))
         self.makes_calls = True
-        self._block_constants.clear()
+        self.forget()
         if result is None:
             return None
         return self._receive([(*result, protocol.result(*result))])[0]
@@ -154,7 +161,12 @@ class Selector(Emitter):
             else:
                 held = self.fresh(self._homes.get(value.number, self.machine.integers), value.bits)
             self._held[value.number] = held
+            self._note_write(value)
         return held
+
+    def _note_write(self, value: Value) -> None:
+        if self._writes[value.number] != 1:
+            self.overwrite(self._held[value.number])
 
     def _in_bank(self, held: Held, bank: RegBank) -> Held:
         if held.bank is bank:
@@ -176,9 +188,10 @@ class Selector(Emitter):
         ]
 
     def _define(self, value: Value, held: Held) -> None:
-        """Give a new value the registers of `held`, which nothing else uses."""
+        """Give a new value the registers of `held`. Only an argument's may change later."""
         home = self._homes.get(value.number, self.machine.integers)
         self._held[value.number] = self._in_bank(held, home)
+        self._note_write(value)
 
     def _compute(self, node: Operation, banks: Banks) -> None:
         result = node.operands[0]
@@ -191,6 +204,7 @@ class Selector(Emitter):
             self.move(to, self._home(source))
         else:
             self.move(to, self.constant(source.constant, source.bits, to.bank))
+        self._note_write(node.operands[0])
 
     def _load(self, node: Operation, banks: Banks) -> None:
         result = self.fresh(banks[0], node.operands[0].bits)
@@ -255,6 +269,7 @@ class Selector(Emitter):
         for value, held in zip(results, outputs, strict=True):
             if held is not self._home(value):
                 self.move(self._home(value), held)
+            self._note_write(value)
 
     def _branch(self, node: Operation, banks: Banks) -> None:
         a, b = self._inputs(node, banks)
