@@ -169,7 +169,7 @@ def test_the_table_lists_shapes_banks_and_sizes():
     assert ["GPR:2x32,", "GPR:2x32,", "GPR:2x32", "1", "0", "2", "Integer"] in rows
     assert "FPR" not in model_banks(load_target("rocket-rv32", "-f"))
     with pytest.raises(PyschedError, match="has no register banks"):
-        model_banks(processor_with(None))
+        model_banks(processor_with(object))
 
 
 def test_a_rule_keeps_the_id_that_it_is_given():
