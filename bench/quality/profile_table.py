@@ -4,6 +4,7 @@ import argparse
 import json
 import random
 import re
+import shlex
 import struct
 import sys
 from collections import Counter
@@ -35,6 +36,7 @@ COLUMNS = {
     "samples": "with samples",
     "scratchpad": "and the scratchpad",
     "promised": "with promised depths",
+    "gcc": "GCC's `-fprofile-use` alone",
 }
 SCRATCHPAD = 0x1F80_0000, 1024
 PERIOD = 1000
@@ -115,6 +117,23 @@ class Program:
         order = self.place(self.elf, self.latest).to_ld()
         return self.cycles(self.link(name, self.measured, order))
 
+    def compiled(self, source: Path, flags: str = "") -> str:
+        driver = f"{toolchain.driver(self.machine, 'gcc')} {toolchain.C_FLAGS} -O2 {flags} -o -"
+        return toolchain.call(driver, f"-I{toolchain.HERE}", source)
+
+    def by_gcc(self) -> Path:
+        """Return the object that GCC makes with its own counts of the training input's edges."""
+        named = f"-dumpbase {shlex.quote(str(self.folder / 'counts'))}"
+        counting = f"{named} -DTRAINING -fprofile-arcs -fprofile-info-section=gcov_info"
+        writer = self.assemble("gcda", self.compiled(Path(__file__).with_name("gcda.c")))
+        more = writer, "--wrap=main", "--no-gc-sections"
+        elf = self.link("counting", self.compiled(self.source, counting), "", "", *more)
+        (self.folder / "counts.gcda").write_bytes(pysched.run(elf, self.model).stderr)
+        text = self.compiled(self.source, f"{named} -fprofile-use -fno-profile-values")
+        if ".text.hot." not in text and ".text.unlikely." not in text:
+            raise Failure("GCC did not use its profile")
+        return self.assemble("gcc", text)
+
     def with_scratchpad(self, is_promised: bool) -> int:
         """Follow the advice of `place`, with the wrapper from the manual."""
         plan = self.place(self.elf, self.latest, fast_memory=SCRATCHPAD).fast
@@ -125,10 +144,9 @@ class Program:
         macro = re.search(r"```asm\n(# MIPS.*?)```", (ROOT / "docs/profiling.md").read_text(), re.S)
         wrappers = "".join(f"fast_stack {tree.root}, {tree.arguments}\n" for tree in trees)
         (start_up := self.folder / "start.c").write_text(placed.fast_start_up() + START_UP)
-        driver = f"{toolchain.driver(self.machine, 'gcc')} {toolchain.C_FLAGS} -O2 -o -"
         more = [
             self.assemble("wrappers", macro[1] + wrappers),
-            self.assemble("start", toolchain.call(driver, start_up)),
+            self.assemble("start", self.compiled(start_up)),
             "--entry=start",
             *(f"--wrap={root}" for root in roots),
         ]
@@ -175,6 +193,8 @@ def trial(row: str, source: Path, args: argparse.Namespace) -> dict[str, float]:
         if "none" in wanted:
             code = program.assemble("none", program.scheduled(False, None))
             after["none"] = program.unplaced("none", code, args.layouts)
+        if "gcc" in wanted and build == "gcc-O2":
+            after["gcc"] = program.unplaced("gcc", program.by_gcc(), args.layouts)
         if "samples" in wanted:
             after["samples"] = program.guided("samples", is_sampled=True)
         if {"profile", "scratchpad", "promised"} & {*wanted}:
@@ -194,7 +214,10 @@ def summary(each: dict[str, dict[str, float]]) -> list[str]:
     if {"none", "profile", "samples"} <= means.keys():
         share = f"{(means['none'] - means['samples']) / (means['none'] - means['profile']):.0%}"
     guided = [
-        (r, name) for name in each for c, r in each[name].items() if c not in ("none", "samples")
+        (r, name)
+        for name in each
+        for c, r in each[name].items()
+        if c in ("profile", "scratchpad", "promised")
     ]
     worst = "{:.3f} `{}`".format(*max(guided)) if guided else ""
     return [

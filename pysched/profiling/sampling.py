@@ -33,6 +33,7 @@ class _Node:
     function: FunctionExtent
     addresses: list[int]
     cycles: float
+    is_code: bool
     samples: float = 0
     runs: float = 0
     successors: list["_Node"] = field(default_factory=list)
@@ -117,12 +118,19 @@ class SampledRun:
 
     def locality(self) -> Locality:
         locality = self.playback.locality(self.surveyor, self.runs)
-        scale = sum(self.runs.values()) / self.playback.tracer.instructions
-        locality.path = [each._replace(weight=each.weight * scale) for each in locality.path]
+        walked = {at: count for at, _, _, count, _, _ in self.walked}
+        functions, ranges = self.surveyor.image.functions, locality.ranges
+        starts = [functions[function].address + offset for function, offset, _, _ in ranges]
+        # A walk drifts, so each part of it counts by how far it falls short of the fitted flow.
+        scales = [self.runs[at] / walked[at] for at in starts]
         locality.ranges = [
-            (f, at, size, round(n * scale) or 1) for f, at, size, n in locality.ranges
+            (*r[:3], round(r[3] * s) or 1) for r, s in zip(ranges, scales, strict=True)
         ]
-        index = {function: at for at, function in enumerate(self.surveyor.image.functions)}
+        locality.path = [
+            each._replace(weight=each.weight * fmean(scales[step] for step in each.steps))
+            for each in locality.path
+        ]
+        index = {function: at for at, function in enumerate(functions)}
         calls: dict[tuple[int, int], float] = defaultdict(float)
         for callee, sites in self.callers.items():
             for site, times in sites.items():
@@ -140,14 +148,12 @@ class SampledRun:
             nodes = {}
             for address, block in self.surveyor.survey(function).blocks.items():
                 cycles = sum(1 + ACCESS_CYCLES * word.loads for word in block.words)
-                nodes[address] = _Node(block, function, [w.address for w in block.words], cycles)
+                addresses = [word.address for word in block.words]
+                is_code = not any(word.is_unknown for word in block.words)
+                nodes[address] = _Node(block, function, addresses, cycles, is_code)
             for node in nodes.values():
                 node.successors = [nodes[address] for address in node.block.successors]
-                holders |= {
-                    at: node
-                    for at in node.addresses
-                    if not any(w.is_unknown for w in node.block.words)
-                }
+                holders |= dict.fromkeys(node.addresses if node.is_code else (), node)
             self.functions[function] = list(nodes.values())
         for address, count in samples.items():
             if address in holders:
@@ -194,7 +200,7 @@ class SampledRun:
     def _wander(self, node: _Node, random: Random, addresses: list[int]) -> None:
         """Functions without samples are stepped over. Callers are made up when they are needed."""
         returns: list[_Node] = []
-        while len(addresses) < WALK_LENGTH and not any(w.is_unknown for w in node.block.words):
+        while len(addresses) < WALK_LENGTH and node.is_code:
             addresses += node.addresses
             callee = node.block.callee
             if node.block.calls and not callee and self.pointed:
@@ -214,7 +220,9 @@ class SampledRun:
 
 
 def _choose(weights: list[float], random: Random) -> int:
-    return random.choices(range(len(weights)), weights)[0] if len(weights) > 1 else 0
+    if len(weights) <= 2:  # the usual case, and several times as fast
+        return len(weights) == 2 and random.random() * (weights[0] + weights[1]) >= weights[0]
+    return random.choices(range(len(weights)), weights)[0]
 
 
 def _fit(nodes: list[_Node], period: float) -> None:
