@@ -1,12 +1,11 @@
 """What `place` and `profile` take as input: an executable, and profiles of it."""
 
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pysched.api.source import load
+from pysched.api.source import load, parsed_json
 from pysched.disassembler import ELF
 from pysched.disassembler.elf_reader import read_executable
 from pysched.disassembler.executable import Executable
@@ -38,12 +37,5 @@ def stored_profile(
     if isinstance(source, Mapping):
         return profile_from_json(source, name or "<profile>"), name or "<profile>"
     data, name = read_file(source, name)
-    try:
-        stored = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        place = Location(name, getattr(error, "lineno", 0), getattr(error, "colno", 0))
-        advice = "`pysched profile` turns a trace into a profile"
-        raise PyschedError(
-            f"this is not JSON: {getattr(error, 'msg', error)}", place, help=advice
-        ) from None
+    stored = parsed_json(data, name, "`pysched profile` turns a trace into a profile")
     return profile_from_json(stored, name), name

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from pysched.disassembler import is_binary
 from pysched.errors import Location, PyschedError
@@ -30,6 +31,17 @@ def load(source: Source, name: str = "") -> tuple[bytes, str]:
             return file.read(), name or path
     except OSError as error:
         raise PyschedError(f"cannot read it: {error.strerror}", Location(path)) from None
+
+
+def parsed_json(data: bytes, name: str, advice: str = "") -> Any:
+    import json
+
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        place = Location(name, getattr(error, "lineno", 0), getattr(error, "colno", 0))
+        cause = f"this is not JSON: {getattr(error, 'msg', error)}"
+        raise PyschedError(cause, place, help=advice) from None
 
 
 def read_program(

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from pysched.api.source import load
+from pysched.api.source import load, parsed_json
 from pysched.errors import Location, PyschedError
 
 
@@ -49,14 +49,7 @@ def read_input(path: str) -> tuple[bytes, str]:
 
 
 def read_json(path: str) -> Any:
-    import json
-
-    data, name = read_input(path)
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError) as error:
-        place = Location(name, getattr(error, "lineno", 0), getattr(error, "colno", 0))
-        raise PyschedError(f"this is not JSON: {getattr(error, 'msg', error)}", place) from None
+    return parsed_json(*read_input(path))
 
 
 def write_output(path: str, data: bytes) -> None:

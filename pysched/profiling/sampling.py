@@ -139,7 +139,7 @@ class SampledRun:
         return locality
 
     def _sampled_nodes(self, samples: Mapping[int, int]) -> list[_Node]:
-        hit = set(filter(None, map(self.surveyor.function_at, samples)))
+        hit = set(map(self.surveyor.function, samples))
         wholes = {whole_name(function) for function in hit if is_cold_part(function)}
         holders: dict[int, _Node] = {}
         for function in self.surveyor.image.functions:

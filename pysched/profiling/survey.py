@@ -4,7 +4,6 @@ Linked code has lost its labels, so registers are followed instead. That finds t
 two-instruction calls, jump tables, and the object that an access falls in.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -12,10 +11,9 @@ from typing import NamedTuple
 
 from pysched.disassembler.executable import Executable, FunctionExtent
 from pysched.profiling.machine_words import MachineWord, machine_words, stack_registers
-from pysched.reader.decoder import decoder_for
+from pysched.profiling.tally import Places
 from pysched.tables.catalog import NONE
 from pysched.tables.target import Target
-from pysched.tables.variants import variant_after
 
 COLD_SUFFIX = ".cold"  # of the part of a function that a compiler has moved away
 REACH = 1 << 16  # of an offset from the upper half of an address
@@ -61,22 +59,15 @@ class Survey:
     doubt: str = ""  # why the frame, or what it calls, is not known
 
 
-class Surveyor:
+class Surveyor(Places):
     def __init__(self, target: Target, image: Executable) -> None:
-        self.target, self.image = target, image
-        self.decoder = decoder_for(target, False, variant_after(target, image.extensions))
+        super().__init__(target, image)
         self.stack_pointer, self.zeros, self.preserved, self.arguments = stack_registers(target)
-        self.starts = [function.address for function in image.functions]
         self.cold_parts: dict[str, list[FunctionExtent]] = {}
         for function in filter(is_cold_part, image.functions):
             self.cold_parts.setdefault(whole_name(function), []).append(function)
         self._words: dict[int, list[MachineWord]] = {}
         self._surveys: dict[int, Survey] = {}
-
-    def function_at(self, address: int) -> FunctionExtent | None:
-        index = bisect_right(self.starts, address) - 1
-        is_inside = index >= 0 and address < self.image.functions[index].end
-        return self.image.functions[index] if is_inside else None
 
     def words(self, function: FunctionExtent) -> list[MachineWord]:
         start, end, _ = function
@@ -263,7 +254,7 @@ class _Follower:
         block.calls = True
         if not goal or goal.kind is not Holds.NUMBER:
             self._doubt("calls through a pointer")
-        elif (callee := self.surveyor.function_at(goal.number)) and callee.address == goal.number:
+        elif (callee := self.surveyor.function(goal.number)).address == goal.number < callee.end:
             block.callee = callee
         else:
             self._doubt(f"goes to {goal.number:#x}, where no function starts")

@@ -13,7 +13,7 @@ from pysched.profiling.playback import Playback
 from pysched.profiling.sampling import SampledRun
 from pysched.profiling.session import emulation_of
 from pysched.profiling.survey import Surveyor
-from pysched.profiling.tally import Places, Tally
+from pysched.profiling.tally import Tally
 from pysched.profiling.trace_reader import TraceReader
 from pysched.tables.target import Target
 
@@ -25,7 +25,7 @@ SAME_BUILD = "trace the very executable that you give here"
 class TraceProfiler:
     def __init__(self, target: Target, image: Executable, objects: Sequence[DataObject]) -> None:
         self.target, self.image, self.objects = target, image, objects
-        self.surveyor, self.places = Surveyor(target, image), Places(target, image)
+        self.surveyor = Surveyor(target, image)
         self.warnings: list[Diagnostic] = []
 
     def read(
@@ -41,7 +41,7 @@ class TraceProfiler:
             if tracer.failure:
                 raise tracer.failure
             if tracer.met_stranger and tracer.last_address is not None:
-                label = self.places.place(tracer.last_address).label
+                label = self.surveyor.place(tracer.last_address).label
                 raise self._foreign(
                     name, f"{self.target.name} has no instruction like that at {label}"
                 )
@@ -50,7 +50,7 @@ class TraceProfiler:
             runs = {address: count for address, _, _, count, _, _ in tracer.counts()}
             locality = playback.locality(self.surveyor, runs)
             self._check_jumps(locality, name)
-            return Tally(self.places, tracer).fields() | {"locality": locality}
+            return Tally(self.surveyor, tracer).fields() | {"locality": locality}
         run = SampledRun(self.surveyor, self.objects, reader.samples, period)
         if run.placed < (1 - MOST_STRAYS) * reader.inside:
             share = 1 - run.placed / reader.inside
@@ -58,7 +58,7 @@ class TraceProfiler:
                 name, f"{share:.0%} of the samples are not on a function's instructions"
             )
         run.infer()
-        return Tally(self.places, run).fields() | {"locality": run.locality()}
+        return Tally(self.surveyor, run).fields() | {"locality": run.locality()}
 
     def _code(self, spans: Iterable[range]) -> list[tuple[int, int, int]]:
         """Code may also run through another window on the same memory."""
@@ -110,7 +110,7 @@ class TraceProfiler:
         if not total:
             raise self._foreign(name, "no address is in a function")
         if strays > max(MOST_STRAYS * total, 1):
-            label = self.places.place(worst[1]).label
+            label = self.surveyor.place(worst[1]).label
             cause = f"{strays / total:.0%} of its jumps are not the code's, as after {label}"
             raise self._foreign(
                 name, cause, f"if these are samples, add --samples; if not, {SAME_BUILD}"
