@@ -22,6 +22,7 @@ _HOMES = {
     "api.run": "run",
     "api.schedule": "schedule",
     "api.verify": "verify",
+    "fitting.fit_call": "fit",
     "kernel": "Kernel",
     "kernel.machine": "model_banks",
     "errors": "AssemblyError Diagnostic Location ModelError OrderError PyschedError "

@@ -23,6 +23,7 @@ from pysched.errors import OrderError as OrderError
 from pysched.errors import PyschedError as PyschedError
 from pysched.errors import StaleViewError as StaleViewError
 from pysched.errors import VerificationError as VerificationError
+from pysched.fitting.fit_call import fit as fit
 from pysched.isa import SchedWrite as SchedWrite
 from pysched.kernel import Kernel as Kernel
 from pysched.kernel.machine import model_banks as model_banks

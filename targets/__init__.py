@@ -15,3 +15,7 @@ BUILT_IN = {
 # Executables that are not ELF: the bytes that one starts with, its suffix, and a module that has
 # BASE, `write` and `read`.
 IMAGE_FORMATS = {"psexe": (b"PS-X EXE", ".exe", "pysched.targets.mips.psexe")}
+
+# For `fit`, by `e_machine`: a package that has `writes`, `reads` and `probing`. That last has
+# `idioms`, and may have `untimed` and `LLVM`.
+FAMILIES = {"EM_RISCV": "pysched.targets.riscv", "EM_MIPS": "pysched.targets.mips"}

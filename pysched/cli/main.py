@@ -26,6 +26,7 @@ COMMANDS = {
     "disassemble": "turn machine code into assembly",
     "as-dir": "make a drop-in `as` for an existing build, and print its folder",
     "model": "print, save or export a processor model",
+    "fit": "write a processor model, from a simulator, a board or llvm-mca",
     "targets": "list the processors",
 }
 

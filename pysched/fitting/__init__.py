@@ -1,0 +1,1 @@
+"""Writing a processor's model from the cycles that small programs take on it."""
