@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PUBLIC = "pysched(.isa(.objects|.emulation)?|.model|.kernel(.opcodes)?)?"
+PUBLIC = "pysched(.isa(.objects|.emulation|.idioms)?|.model|.kernel(.opcodes)?)?"
 IMPORT = re.compile(
     r"^\s*(?:from (pysched\S*) c?import (\([^)]*\)|.*)|c?import (pysched[\w.]*))", re.MULTILINE
 )
