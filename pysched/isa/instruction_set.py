@@ -124,7 +124,7 @@ class InstructionSet:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         twin.ops = tuple(
-            op.fallback if op.write.like and op.write not in timed else op for op in self.ops
+            [op.fallback if op.write.like and op.write not in timed else op for op in self.ops]
         )
         return twin
 

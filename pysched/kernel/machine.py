@@ -69,14 +69,15 @@ class Machine:
             if isinstance(row, Macro):
                 self.macros.setdefault(row.mnemonic, []).append(row)
         self.mnemonics = {name.replace(".", "_"): name for name in (*self.macros, *self.ops)}
-        self.fused: dict[str, set[str]] = {}  # the inner opcodes of patterns, by the outer
-        for pattern in self.lowering.patterns:
-            outer, _, inner = pattern.opcode.rstrip(")").partition("(")
-            if inner:
-                self.fused.setdefault(outer, set()).add(inner)
         self.derived: dict[object, Any] = {}
         self._rows: dict[str, list[RowFacts]] = {}
         self._formulas: dict[tuple[str, ...], Formula] = {}
+        self.fused: dict[str, set[str]] = {}  # the inner opcodes of patterns, by the outer
+        for pattern in self.lowering.patterns:
+            outer, _, inner = pattern.opcode.rstrip(")").partition("(")
+            mnemonic = pattern.steps[0].partition(" ")[0] if inner else ""
+            if any(row.is_available for row in self.rows(mnemonic)):
+                self.fused.setdefault(outer, set()).add(inner)
 
     def units(self, names: str) -> list[int]:
         """Return the units of a list such as `"t0-t6 a0"`, in the order of its items."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, filterfalse
 
 from pysched.errors import Diagnostic, ModelError, suggestion
 from pysched.isa import Immediate, InstructionSet, Op, Register, SchedWrite
@@ -60,8 +60,8 @@ def check_classes(isa: InstructionSet, layers: Layers, faults: Faults) -> None:
     """A class that no row uses is allowed, since instruction sets of a family share one table."""
     writes, names = _writes_of(isa)
     for entry in (entry for layer in layers for entry in layer):
-        for write in getattr(entry, "writes", ()):
-            if write not in writes and write.name in names:
+        for write in filterfalse(writes.__contains__, getattr(entry, "writes", ())):
+            if write.name in names:
                 message = f"this {write} is not the one that {isa.name} uses"
                 faults.add(message, entry.location, "import the instruction set's own")
         if isinstance(entry, WriteRes) and entry.only and writes.intersection(entry.writes):

@@ -136,7 +136,7 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
         faults.append(error.diagnostic._replace(location=processor.location))
         faults.report()
 
-    sorted_layers = list(map(_by_kind, layers))
+    sorted_layers = [_by_kind(tuple(layer)) for layer in layers]
 
     def table(kind: type[E], keys: Callable[[E], Iterable[K]]) -> dict[K, E]:
         found = [by_kind.get(kind, []) for by_kind in sorted_layers]
@@ -191,7 +191,7 @@ def _timings(
     def keys(entry: WriteRes) -> list[_Case]:
         return [_Case(write, entry.when, entry.only) for write in entry.writes]
 
-    own = [[entry for entry in layer if isinstance(entry, WriteRes)] for layer in layers]
+    own: list[list[WriteRes]] = [_by_kind(tuple(layer)).get(WriteRes, []) for layer in layers]
     cases = _override(processor.name, own, features, keys, faults)
     timings = {case.write: [e] for case, e in cases.items() if not case.when and not case.only}
     depth = {entry: level for level, layer in enumerate(layers) for entry in layer}
@@ -217,7 +217,8 @@ def _timings(
     return timings
 
 
-def _by_kind(layer: list[Entry]) -> dict[type, list[Any]]:
+@lru_cache(maxsize=64)
+def _by_kind(layer: tuple[Entry, ...]) -> dict[type, list[Any]]:
     found: dict[type, list[Any]] = {}
     for entry in layer:
         for kind in type(entry).__mro__[:-2]:  # but for Entry and object

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pysched.isa import InstructionSet
 from pysched.isa.expression import Term
 from pysched.model import Model
+from pysched.model.entries import PREDICATE_VARIABLES
 from pysched.tables.catalog import NONE, Catalog, Struct
 from pysched.tables.compile_isa import (
     FormTable,
@@ -43,10 +44,21 @@ class _Untimed(NamedTuple):
 def compile_target(model: Model) -> Target:
     untimed = _compile_instructions(_InstructionsOf(model))
     catalog = untimed.target.catalog.copy()
-    terms = TermTable(catalog, untimed.term_count)
+    entries = (entry for entries in model.timings.values() for entry in entries)
+    texts = {text: None for entry in entries for text in (entry.formula, entry.when) if text}
+    terms = _timing_terms(untimed.target.catalog, untimed.term_count, tuple(texts))
     tables = compile_costs(model, catalog, terms, untimed.kinds)
     tables |= {"first_term": untimed.term_count, "terms": list(terms.indices)}
     return untimed.target.timed(model, catalog, tables)
+
+
+@lru_cache(maxsize=16)
+def _timing_terms(catalog: Catalog, first: int, formulas: tuple[str, ...]) -> TermTable:
+    """It has every formula of the model, so those who share it add nothing."""
+    terms = TermTable(catalog, first)
+    for text in formulas:
+        terms.formula(text, PREDICATE_VARIABLES)
+    return terms
 
 
 @lru_cache(maxsize=16)

@@ -89,7 +89,8 @@ def _timings(model: Model, units: dict[str, int], terms: TermTable, kinds: list[
             if entries and key not in first:
                 usual = first[key] = len(timings)
                 usual += entries.index(model.usual_entry(list(entries)))
-                if {name for entry in entries for name in entry.variables()} == {"immediate"}:
+                formulas = [entry for entry in entries if entry.when or entry.formula]
+                if {name for entry in formulas for name in entry.variables()} == {"immediate"}:
                     usual = NONE
                 for entry in entries:
                     links = {"otherwise": len(timings) + 1 if entry.when else NONE, "usual": usual}
