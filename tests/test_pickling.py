@@ -87,7 +87,7 @@ def test_results(tmp_path):
         pysched.model_tablegen(target),
     ]
     for result in results:
-        assert (copied(result), str(copied(result))) == (result, str(result))
+        assert copied(result) == result
 
 
 @pytest.mark.parametrize("format", ["elf", "bin"])

@@ -1,6 +1,7 @@
 """An instruction set: its registers, rows, assembly syntax and calling convention."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from pysched.errors import ModelError, caller
@@ -123,10 +124,18 @@ class InstructionSet:
         """Return a copy whose `ops` fall back on other classes where theirs is not `timed`."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        twin.ops = tuple(
-            [op.fallback if op.write.like and op.write not in timed else op for op in self.ops]
-        )
+        twin.ops = _with_fallbacks(self, frozenset(w for w in _optional(self) if w not in timed))
         return twin
 
     def __repr__(self) -> str:
         return f"<InstructionSet {self.name}>"
+
+
+@lru_cache(maxsize=16)
+def _optional(isa: InstructionSet) -> set[SchedWrite]:
+    return {op.write for op in isa.ops if op.write.like}
+
+
+@lru_cache(maxsize=16)
+def _with_fallbacks(isa: InstructionSet, untimed: frozenset[SchedWrite]) -> tuple[Op, ...]:
+    return tuple(op.fallback if op.write in untimed else op for op in isa.ops)

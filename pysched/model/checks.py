@@ -17,6 +17,15 @@ MAX_RESOURCES = 128
 Layers = list[list[Entry]]  # the entries of each class, base class first
 
 
+def layers_of(processor: type) -> Layers:
+    """Return the entries of each class that has any, base class first."""
+    layers = []
+    for base in reversed(processor.__mro__):
+        values = [*vars(base).get("_entries", ()), *vars(base).values()]
+        layers.append(list({value: None for value in values if isinstance(value, Entry)}))
+    return [layer for layer in layers if layer]
+
+
 def check_features(name: str, layers: Layers, declared: Collection[str], faults: Faults) -> None:
     for entry in (entry for layer in layers for entry in layer):
         for flag in entry.implies if isinstance(entry, Feature) else filter(None, [entry.feature]):
@@ -58,8 +67,14 @@ def check_units(
 
 def check_classes(isa: InstructionSet, layers: Layers, faults: Faults) -> None:
     """A class that no row uses is allowed, since instruction sets of a family share one table."""
-    writes, names = _writes_of(isa)
-    for entry in (entry for layer in layers for entry in layer):
+    for layer in layers:
+        faults += _class_faults(isa, tuple(layer))
+
+
+@lru_cache(maxsize=64)
+def _class_faults(isa: InstructionSet, layer: tuple[Entry, ...]) -> Faults:
+    (writes, names), faults = _writes_of(isa), Faults()
+    for entry in layer:
         for write in filterfalse(writes.__contains__, getattr(entry, "writes", ())):
             if write.name in names:
                 message = f"this {write} is not the one that {isa.name} uses"
@@ -70,6 +85,7 @@ def check_classes(isa: InstructionSet, layers: Layers, faults: Faults) -> None:
                 if mnemonic not in known:
                     message = f"{mnemonic} is not one of {', '.join(map(str, entry.writes))}"
                     faults.add(message, entry.location, suggestion(mnemonic, known))
+    return faults
 
 
 @lru_cache(maxsize=16)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from pysched.errors import Location, ModelError, caller, suggestion
 from pysched.isa import Format, InstructionSet, Op, RegisterFile, SchedWrite
-from pysched.model.checks import Layers, check_predicates
+from pysched.model.checks import check_predicates, layers_of
 from pysched.model.entries import (
     MAX_CYCLES,
     Entry,
@@ -152,15 +152,6 @@ def subclass(
         check_predicates(model.isa, layers_of(processor) if "isa" in keywords else [body], faults)
     faults.report()
     return model
-
-
-def layers_of(processor: type) -> Layers:
-    """Return the entries of each class that has any, base class first."""
-    layers = []
-    for base in reversed(processor.__mro__):
-        values = [*vars(base).get("_entries", ()), *vars(base).values()]
-        layers.append(list({value: None for value in values if isinstance(value, Entry)}))
-    return [layer for layer in layers if layer]
 
 
 def _timed_writes(processor: type) -> list[SchedWrite]:

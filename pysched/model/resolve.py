@@ -113,6 +113,11 @@ class _Case(NamedTuple):
         return f"{self.write}{mnemonics}{self.when and f' when {self.when}'}"
 
 
+@lru_cache(maxsize=1024)
+def _cases(writes: tuple[SchedWrite, ...], when: str, only: tuple[str, ...]) -> list[_Case]:
+    return [_Case(write, when, only) for write in writes]
+
+
 def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> Model:
     """Apply overriding and `switches` to `layers`.
 
@@ -139,8 +144,8 @@ def resolve(processor: type[ProcessorFacts], layers: Layers, switches: str) -> M
     sorted_layers = [_by_kind(tuple(layer)) for layer in layers]
 
     def table(kind: type[E], keys: Callable[[E], Iterable[K]]) -> dict[K, E]:
-        found = [by_kind.get(kind, []) for by_kind in sorted_layers]
-        return _override(processor.name, found, features, keys, faults)
+        found = [by_kind[kind] for by_kind in sorted_layers if kind in by_kind]
+        return _override(processor.name, found, features, keys, faults) if found else {}
 
     def single(kind: type[E]) -> E | None:
         return table(kind, lambda entry: [kind.__name__]).get(kind.__name__)
@@ -189,7 +194,7 @@ def _timings(
     is_in_doubt: bool,
 ) -> dict[SchedWrite, list[WriteRes]]:
     def keys(entry: WriteRes) -> list[_Case]:
-        return [_Case(write, entry.when, entry.only) for write in entry.writes]
+        return _cases(entry.writes, entry.when, entry.only)
 
     own: list[list[WriteRes]] = [_by_kind(tuple(layer)).get(WriteRes, []) for layer in layers]
     cases = _override(processor.name, own, features, keys, faults)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from textwrap import wrap
 
+from pysched.model.checks import layers_of
 from pysched.model.entries import Entry, Feature, Hazard, ProcResource, WriteRes
 from pysched.model.interlocks import LoadShadow, Replay, Rule, WritePort
 from pysched.model.memory_system import Cache, DataCache, InstructionCache, MemoryRegion
-from pysched.model.processor import layers_of
 from pysched.model.resolve import Model
 
 CELL_WIDTH = 44

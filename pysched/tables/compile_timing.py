@@ -76,13 +76,15 @@ def _timings(model: Model, units: dict[str, int], terms: TermTable, kinds: list[
     timings = [_timing(model, units, terms, _PLAIN) | {"otherwise": NONE, "usual": 0}]
     first: dict[object, int] = {}
     shadow = next((rule for rule in model.rules if isinstance(rule, LoadShadow)), None)
+    shadowed = {*shadow.writes, *shadow.ended_by} if shadow else ()
     opens = _masks(hazard.writes for hazard in model.hazards)
     closes = _masks(hazard.before for hazard in model.hazards)
     ends = _masks(hazard.ended_by for hazard in model.hazards)
     any_closes = mask_of(bit for bit, hazard in enumerate(model.hazards) if not hazard.before)
     costs = []
     for kind in kinds:
-        access = _access(kind, shadow) if model.regions else {}
+        is_access = kind.loads or kind.stores or kind.write in shadowed
+        access = _access(kind, shadow) if model.regions and is_access else {}
         hazards = opens[kind.write], closes[kind.write] | any_closes, ends[kind.write]
         for entries, rows in _entries(model, kind):
             key = entries, *access.values()
@@ -93,8 +95,9 @@ def _timings(model: Model, units: dict[str, int], terms: TermTable, kinds: list[
                 if {name for entry in formulas for name in entry.variables()} == {"immediate"}:
                     usual = NONE
                 for entry in entries:
-                    links = {"otherwise": len(timings) + 1 if entry.when else NONE, "usual": usual}
-                    timings.append(_timing(model, units, terms, entry) | links | access)
+                    timings.append(_timing(model, units, terms, entry))
+                    otherwise = len(timings) if entry.when else NONE
+                    timings[-1].update(access, otherwise=otherwise, usual=usual)
                 if len(timings) > MAX_TIMINGS:
                     raise ModelError(f"more than {MAX_TIMINGS} timings", entries[0].location)
             costs.append((rows, first.get(key, 0), hazards))
@@ -243,8 +246,7 @@ def _timing(model: Model, units: dict[str, int], terms: TermTable, entry: WriteR
             holds.append((units[unit], acquire, release, distance))
             unit = model.resources[unit].super
     check_limit("holds", holds, entry.location)
-    return {
-        **_held(tuple(holds), entry.block_distance),
+    return _held(tuple(holds), entry.block_distance) | {
         "latency": entry.latency,
         "formula": terms.formula(entry.formula, PREDICATE_VARIABLES),
         "blocks": entry.blocks,

@@ -10,7 +10,7 @@ from typing import Any
 from pysched.isa import SchedRead, SchedWrite
 from pysched.isa.rows import SchedClass
 from pysched.model import Entry, Processor
-from pysched.model.processor import layers_of
+from pysched.model.checks import layers_of
 from pysched.tables.lookup import as_loaded, find_processor, installed_targets, load_target
 from pysched.tables.target import Target
 

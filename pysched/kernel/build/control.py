@@ -21,7 +21,7 @@ class LoopLabels(NamedTuple):
     end: Label
 
 
-class Tally(NamedTuple):
+class CountedRange(NamedTuple):
     """A `range` that runs `trips` times, at least once."""
 
     setting: Operation  # of its counter
@@ -62,7 +62,7 @@ class Control(Operations):
         super().__init__(machine)
         self._labels: list[Label] = []
         self._loops: list[LoopLabels] = []
-        self._tallies: list[Tally] = []
+        self._counted: list[CountedRange] = []
         self._unfinished: dict[object, Line] = {}
         self._last_if: Operation | None = None  # the label that closed it
 
@@ -206,7 +206,7 @@ class Control(Operations):
         """Let each counter that only its loop reads run down to 0, which needs no limit."""
         mentions = Counter(each.number for node in nodes for each in node.operands)
         changed: dict[Operation, Operation] = {}
-        for setting, latch, count in self._tallies:
+        for setting, latch, count in self._counted:
             counter, step, branch = setting.operands[0], latch[0], latch[-1]
             own = [each for node in (setting, *latch) for each in node.operands if each is counter]
             if mentions[counter.number] == len(own):
@@ -246,7 +246,7 @@ class Control(Operations):
             self.goto(top, counter != stop)
             if trips or (start.constant == 0 and step == 1):
                 count = self.const(trips, counter.type) if trips else stop
-                self._tallies.append(Tally(setting, self._nodes[latch:], count))
+                self._counted.append(CountedRange(setting, self._nodes[latch:], count))
         else:
             self.goto(top, counter < stop if step > 0 else counter > stop)
         self._close()

@@ -9,10 +9,9 @@ from typing import Any
 from pysched.errors import Location, ModelError, PyschedError, suggestion
 from pysched.isa import InstructionSet, Macro, Op, SchedRead, SchedWrite, Short
 from pysched.model import Processor
-from pysched.model.checks import check_predicates
+from pysched.model.checks import check_predicates, layers_of
 from pysched.model.entries import Entry, whole_number
 from pysched.model.faults import Faults, UnknownName
-from pysched.model.processor import layers_of
 from pysched.model.stored import records, schema
 from pysched.model.stored.declarations import PartDecoder
 from pysched.model.stored.save import sched_classes

@@ -9,9 +9,8 @@ from typing import Any
 from pysched.isa import InstructionSet, SchedRead
 from pysched.isa.rows import SchedClass
 from pysched.model import Model, Processor
-from pysched.model.checks import Layers
+from pysched.model.checks import Layers, layers_of
 from pysched.model.entries import Entry
-from pysched.model.processor import layers_of
 from pysched.model.stored import records
 from pysched.model.stored.declarations import encode
 
