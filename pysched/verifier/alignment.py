@@ -127,11 +127,17 @@ class Aligner:
         word, twins = after.word, self.unknowns.live_after(before)
         # What is computed from values that are tied already needs no guess of its own.
         for unit in sorted(deduction.feeding(after), key=lambda n: deduction.size(after, n)):
-            if deduction.is_shared(after.read(unit), before):
+            if deduction.is_shared(AFTER, after.read(unit), before):
                 continue
             options = {n: equal for n in twins if (equal := self._seeming_equal(point, n, unit))}
             if unit in options:
                 options = {unit: options[unit]}
+            elif deduction.is_near(AFTER, after.read(unit), before):  # such as the end of a round
+                options = {
+                    n: equal
+                    for n, equal in options.items()
+                    if not (equal.distance or deduction.is_shared(BEFORE, before.read(n), after))
+                }
             least = min((equal.distance for equal in options.values()), default=0)
             for twin, equal in options.items():
                 if equal.distance == least and any(gap.parts for _, gap in deduction.gaps(equal)):

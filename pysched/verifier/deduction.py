@@ -13,7 +13,7 @@ from pysched.verifier.context import Facts, Setting
 from pysched.verifier.linear import Linear, unknowns_in, variable
 from pysched.verifier.progressions import progression
 from pysched.verifier.relations import Relations
-from pysched.verifier.routines import AFTER, BEFORE, SIDES
+from pysched.verifier.routines import SIDES
 from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.tested_registers import TestedRegisters
 from pysched.verifier.trace import FIRST_SLOT, Position, Trace
@@ -149,14 +149,24 @@ class Deduction:
     def size(self, trace: Trace, unit: int) -> int:
         return len(self.sums(trace.side, trace.read(unit))[LOW].parts)
 
-    def is_shared(self, term: Symbolic, before: Trace) -> bool:
-        """Whether a value of AFTER is made of BEFORE's unknowns, or has a bound beside them."""
-        ours = [self.sums(BEFORE, before.read(unit)) for unit in self.unknowns.live_after(before)]
+    def is_shared(self, side: int, term: Symbolic, other: Trace) -> bool:
+        """Whether a value is made of unknowns that the other version's registers have too."""
+        theirs = self._live_sums(other)
         return all(
-            total.unknowns <= unknowns_in(each[index] for each in ours)
-            or any(n[index].parts and self.known[index].bound(total.minus(n[index])) for n in ours)
-            for index, total in enumerate(self.sums(AFTER, term))
+            total.unknowns <= unknowns_in(each[index] for each in theirs)
+            for index, total in enumerate(self.sums(side, term))
         )
+
+    def is_near(self, side: int, term: Symbolic, other: Trace) -> bool:
+        """Whether there is a bound on its distance from a register of the other version."""
+        return any(
+            theirs.parts and known.bound(ours.minus(theirs))
+            for sums in self._live_sums(other)
+            for known, ours, theirs in zip(self.known, self.sums(side, term), sums, strict=True)
+        )
+
+    def _live_sums(self, trace: Trace) -> list[Sums]:
+        return [self.sums(trace.side, trace.read(n)) for n in self.unknowns.live_after(trace)]
 
     def invariant_after(self, traces: Iterable[Trace], starts: Iterable[Position]) -> Invariant:
         assigned = {

@@ -65,7 +65,7 @@ class Product:
     def is_doubtful(self) -> bool:
         """Whether one version has taken a branch without the other, as in an unrolled loop."""
         return self.routine.may_be_unrolled and any(
-            point.skipped or point.is_alone for point in self.points
+            point.skipped or point.is_alone for point in self._known.values()
         )
 
     def frame_accesses(self, side: int = BEFORE) -> list[FrameAccess]:

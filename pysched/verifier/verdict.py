@@ -104,7 +104,8 @@ class _Attempts:
         for point in product.points:
             self._refuted.update(key for key, values in point.guesses.items() if values in wrong)
         if product.is_doubtful and not wrong:
-            self._refuted.update(n.words[::-1] for n in claims[:1] if n.what == "condition")
+            tests = (claim.words for claim in claims if claim.what == "condition")
+            self._refuted.update((new, old) for old, new in tests if old.uses != new.uses)
         self.product = next(self._products, product)
         return self.product is not product
 

@@ -42,6 +42,11 @@ CASES = {
         f"slli a2,a3,2 | add a2,a2,a1 | {ROUNDS} | {LOOP} | 3: ret",
         [("beq t1,t2,1f", "beqz t1,1f")],
     ),
+    "a count with a bound": (
+        f"andi a3,a3,124 | beqz a3,3f | add a2,a1,a3 | {LOOP} | 3: ret",
+        f"andi a3,a3,124 | beqz a3,3f | add a2,a1,a3 | {ROUNDS} | {LOOP} | 3: ret",
+        [("beq t3,a2,3f", "j 3f")],
+    ),
     "a test of order": (
         f"{BELOW} | ret",
         f"bgeu a1,a2,1f | {ROUNDS} | {BELOW} | 3: ret",
