@@ -215,9 +215,11 @@ class Deduction:
             steps = Counter(each.op for each in inside if each.op != "number")
             if low.op == "low" and steps["part"] == 1 and steps <= _UPPER_HALF:
                 part = next(each for each in inside if each.op == "part")
-                if part.args == low.args and steps["add"] == steps["pc"]:
+                if part.args == low.args and steps["add"] == steps["pc"] and steps["sll"]:
                     symbol, offset = self.terms.split(low.args[0])
-                    whole = self.terms.make("address", (part.detail[0], low.detail[0]), (symbol,))
+                    shift = next(each.args[1] for each in inside if each.op == "sll")
+                    halves = part.detail[0], low.detail[0]
+                    whole = self.terms.make("address", halves, (symbol, shift))
                     return tuple(each.shifted(offset) for each in self._symbol(whole))
         return None
 

@@ -14,6 +14,7 @@ from pysched.verifier.samples import Samples, compare_alike
 from pysched.verifier.saves import Slot, proven_saves, whole_slots
 from pysched.verifier.terms import Symbolic, subterms
 from pysched.verifier.trace import FIRST_SLOT, FrameAccess, TailCall, Trace
+from pysched.verifier.wipes import has_protector
 from pysched.verifier.words import Word
 
 MOST_PAIRS_PER_WORD = 8  # more pairs of places than this mean that the two have drifted apart
@@ -94,6 +95,8 @@ class Product:
 
     def _register_like_slots(self) -> tuple[set[Slot], set[Slot]]:
         """Return those that may be followed like registers, and the ones that last across calls."""
+        if has_protector(self.routine.reached[BEFORE]):  # a canary is only of use in memory
+            return set(), set()
         whole = whole_slots(self.frame_accesses(), self.frame_accesses(AFTER), self.context.zeros)
         slots = {slot for slot in whole if self.context.is_private(*slot)}
         return slots, (slots & self._proven_saves() if self.routine.rules.abi else set())

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
+from pysched.isa.instruction_set import MODES
 from pysched.verifier.words import Version, Word
 
 
@@ -55,11 +56,12 @@ def _is_plain(code: Version, numbers: list[int], words: list[Word]) -> bool:
 
 
 def _admit(code: Version, numbers: list[int], words: list[Word]) -> None:
-    """Its words show what its modes did to them, so the modes themselves no longer matter."""
-    modes = code.lines[numbers[0]].modes
+    """Its words show what the common modes did to them. A target's own may speak to the linker."""
+    outside, common = code.lines[numbers[0]].modes, (1 << len(MODES)) - 1
     for number in numbers:
         line = code.lines[number]
         kind = "" if line.kind == "mode" else line.kind
+        modes = outside & common | line.modes & ~common
         code.lines[number] = line._replace(kind=kind, modes=modes, is_inline=False)
     for word in words:
         word.line = code.lines[word.number]

@@ -1,5 +1,7 @@
 """Whether a function zeroes a register so that no secret stays in it."""
 
+from collections.abc import Iterable
+
 from pysched.verifier.control_flow import ControlFlow
 from pysched.verifier.rules import AbiUnits
 from pysched.verifier.words import Word
@@ -7,9 +9,13 @@ from pysched.verifier.words import Word
 PROTECTOR = "__stack_chk_"  # its canary is a secret
 
 
+def has_protector(words: Iterable[Word]) -> bool:
+    return any(word.symbol and str(word.symbol.detail).startswith(PROTECTOR) for word in words)
+
+
 def wipes_a_register(flow: ControlFlow, convention: AbiUnits, words: list[Word]) -> bool:
     """Whether a zero that nothing reads gets to an exit at which the ABI does not need it."""
-    if any(word.symbol and str(word.symbol.detail).startswith(PROTECTOR) for word in words):
+    if has_protector(words):
         return True
     undefined = convention.temporaries - {convention.return_address}
     exits = {w: undefined - convention.arguments for w in words if w in flow.tail_calls}

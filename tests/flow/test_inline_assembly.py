@@ -115,6 +115,13 @@ def test_a_stretch_that_may_mean_more_stays_a_barrier(stretch):
     assert schedule(around(stretch)) == schedule(around(stretch), inline_asm=False)
 
 
+def test_verify_sees_that_a_stretch_has_lost_an_option():
+    before = "f:\n#APP\n.option push\n.option norelax\nla gp,x\n.option pop\n#NO_APP\nret\n"
+    options = {"target": "rocket-rv32", "inline_asm": True}
+    assert pysched.verify(before, before, **options)
+    assert not pysched.verify(before, "f:\nla gp,x\nret\n", **options)
+
+
 @pytest.mark.parametrize("between", ["", "#NO_APP\n1:\n#APP\n"])
 def test_each_statement_that_gcc_has_joined_is_judged_alone(between):
     """With `-g`, GCC joins fewer."""

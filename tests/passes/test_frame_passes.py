@@ -150,6 +150,7 @@ class TestSaves:
 
 SPILL = "sw a1,0(sp)|lw a0,0(sp)"
 KEPT = "sw s0,8(sp)|mv s0,a1|call g|add a0,a0,s0|lw s0,8(sp)"
+CANARY = "lw a1,__stack_chk_guard"
 WRONG = {
     "another register": (framed(SPILL), framed("mv a0,a2")),
     "a byte as a word": (framed("sb a1,0(sp)|lbu a0,0(sp)"), framed("mv a0,a1")),
@@ -167,6 +168,7 @@ WRONG = {
         framed("beqz a0,1f|1: mv a0,a1"),
     ),
     "a wipe": (framed("sw zero,0(sp)|lw a0,0(sp)"), framed("li a0,0")),
+    "a canary": (framed(f"{CANARY}|{SPILL}"), framed(f"{CANARY}|mv a0,a1")),
     "a save that is needed": (calling(KEPT), calling("mv s0,a1|call g|add a0,a0,s0")),
     "a stand-in across a call": (calling(KEPT), calling("mv t0,a1|call g|add a0,a0,t0")),
     "a restore on too few paths": (

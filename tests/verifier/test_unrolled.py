@@ -168,3 +168,14 @@ def test_equal_code_that_is_beyond_the_proof_is_not_said_to_differ():
 def test_an_unrolled_loop_differs_if_some_input_shows_it():
     after = f"{ROUNDS} | {LOOP} | 3: ret".replace("lw t0,4(a1)", "lw t0,8(a1)")
     assert riscv(f"{LOOP} | ret", after, abi=True).status == "differs"
+
+
+@pytest.mark.parametrize(
+    ("upper", "is_address"),
+    [("lui $5,%hi(v+32)", True), ("li $5,%hi(v+32)", False), ("li $5,%hi(v+32); sll $5,2", False)],
+)
+def test_an_upper_half_must_be_in_its_place(upper, is_address):
+    start = f"f: lui $4,%hi(v); addiu $4,%lo(v); {upper}; addiu $5,%lo(v+32); 1: "
+    trip, end = "sw $2,0($4); addiu $4,4; ", "bne $4,$5,1b; jr $31\n"
+    verdict = pysched.verify(start + trip + end, start + 2 * trip + end, target="r3000a")
+    assert bool(verdict) == is_address
