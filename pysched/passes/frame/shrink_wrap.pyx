@@ -6,6 +6,7 @@ does its work. With an empty core the save goes. A frame pointer that only copie
 has that for its stand-in.
 """
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 
 from pysched.base.registers cimport (
@@ -33,7 +34,7 @@ from pysched.tables cimport target as t
 
 cdef enum:
     IN_CORE = 2  # a mark of a bundle, beside IN_ZONE
-    MOST_STAND_INS = 3  # that are tried
+    MOST_STAND_INS = 3  # that are tried where a short encoding may not reach every register
 
 cdef enum Needs:  # which blocks are in the core
     NO_BLOCKS, BOUND_BLOCKS, NAMING_BLOCKS
@@ -64,7 +65,7 @@ cdef int each_save(Context ctx, int32_t first, bint drops) except -1 nogil:
     cdef Wrapping wrapping
     cdef RegisterSet units
     cdef int unit, changes = 0
-    if first != function.first_block:
+    if first != function.first_block or (not drops and function.end_block - first == 1):
         return 0
     wrapping.notes.start = NONE
     try:
@@ -79,7 +80,7 @@ cdef int each_save(Context ctx, int32_t first, bint drops) except -1 nogil:
         while not is_empty(units):
             unit = pop_unit(&units)
             if find_zone(ctx.graph, &wrapping.zones, unit):
-                changes += drop_save(ctx, &wrapping) if drops else wrap_save(ctx, &wrapping)
+                changes += drop_save(ctx, &wrapping) if drops else <int>wrap_save(ctx, &wrapping)
         return changes
     finally:
         close_zones(&wrapping.zones)
@@ -98,12 +99,12 @@ cdef int drop_save(Context ctx, Wrapping *wrapping) except -1 nogil:
     find_core(ctx.graph, wrapping, NO_BLOCKS)
     wrapping.stand_in = NONE
     if not wrapping.zones.is_written:
-        return try_wrapping(ctx, wrapping, True)
+        return try_wrapping(ctx, wrapping, 0)
     if wrapping.zones.is_bound and (
         is_empty(stand_ins(ctx.graph, wrapping)) or is_lent(ctx.graph, &wrapping.zones)
     ):
         return False
-    return try_stand_ins(ctx, wrapping, True)
+    return try_stand_ins(ctx, wrapping, 0)
 
 
 cdef bint is_lent(Graph graph, const Zones *zones) noexcept nogil:
@@ -130,7 +131,7 @@ cdef int drop_frame_pointer(Context ctx, Wrapping *wrapping) except -1 nogil:
         return False
     find_core(ctx.graph, wrapping, NO_BLOCKS)
     wrapping.stand_in = ctx.graph.target.abi.stack_pointer
-    return try_wrapping(ctx, wrapping, True)
+    return try_wrapping(ctx, wrapping, 0)
 
 
 cdef bint copies_stack_pointer(Graph graph, const Zones *zones) noexcept nogil:
@@ -161,24 +162,30 @@ cdef bint copies_stack_pointer(Graph graph, const Zones *zones) noexcept nogil:
     return True
 
 
-cdef int wrap_save(Context ctx, Wrapping *wrapping) except -1 nogil:
+cdef bint wrap_save(Context ctx, Wrapping *wrapping) except -1 nogil:
     """Take the cheaper of two cores: the smaller one needs a stand-in, and perhaps moves."""
     cdef Zones *zones = &wrapping.zones
-    cdef double unnamed = 0
     if not zones.is_portable:
         return False
-    wrapping.stand_in = NONE
-    if find_core(ctx.graph, wrapping, NAMING_BLOCKS):
-        if try_wrapping(ctx, wrapping, False):
-            unnamed = wrapping.gain
-    if zones.is_bound and find_core(ctx.graph, wrapping, BOUND_BLOCKS):
-        if try_stand_ins(ctx, wrapping, False) and wrapping.gain > unnamed:
-            return try_wrapping(ctx, wrapping, True)
-    if unnamed == 0:
+    # The smaller core lies in the larger, so if it spares no restore, neither does.
+    if zones.is_bound and not find_core(ctx.graph, wrapping, BOUND_BLOCKS):
         return False
-    find_core(ctx.graph, wrapping, NAMING_BLOCKS)
+    cdef bint has_stand_in = zones.is_bound and not is_empty(stand_ins(ctx.graph, wrapping))
+    wrapping.stand_in, wrapping.gain = NONE, 0
+    if find_core(ctx.graph, wrapping, NAMING_BLOCKS) and try_wrapping(
+        ctx, wrapping, INFINITY if has_stand_in else 0
+    ):
+        return True
+    if not has_stand_in:
+        return False
+    cdef double plain_gain = wrapping.gain
+    find_core(ctx.graph, wrapping, BOUND_BLOCKS)
+    if try_stand_ins(ctx, wrapping, plain_gain):
+        return True
     wrapping.stand_in = NONE
-    return try_wrapping(ctx, wrapping, True)
+    return plain_gain > 0 and find_core(ctx.graph, wrapping, NAMING_BLOCKS) and (
+        try_wrapping(ctx, wrapping, 0)
+    )
 
 
 cdef inline Block *block_at(Graph graph, const Zones *zones, int32_t index) noexcept nogil:
@@ -354,17 +361,18 @@ cdef RegisterSet stand_ins(Graph graph, const Wrapping *wrapping) noexcept nogil
     return free
 
 
-cdef int try_stand_ins(Context ctx, Wrapping *wrapping, bint keeps) except -1 nogil:
+cdef bint try_stand_ins(Context ctx, Wrapping *wrapping, double least_gain) except -1 nogil:
     cdef RegisterSet choices = stand_ins(ctx.graph, wrapping)
-    for _ in range(MOST_STAND_INS):  # a short encoding may not reach every register
+    cdef unsigned modes = ctx.graph.program.instructions[wrapping.zones.save].modes
+    for _ in range(<int>MOST_STAND_INS if modes & t.COMPRESS_MODE else 1):
         wrapping.stand_in = pop_unit(&choices)
-        if wrapping.stand_in != NONE and try_wrapping(ctx, wrapping, keeps):
+        if wrapping.stand_in != NONE and try_wrapping(ctx, wrapping, least_gain):
             return True
     return False
 
 
-cdef int try_wrapping(Context ctx, Wrapping *wrapping, bint keeps) except -1 nogil:
-    """Return whether it pays, and set its `gain`. Unless it `keeps` the change, take that back."""
+cdef bint try_wrapping(Context ctx, Wrapping *wrapping, double least_gain) except -1 nogil:
+    """Set its `gain`, and keep it if that is over the least."""
     cdef Zones *zones = &wrapping.zones
     cdef int unit = zones.unit
     if wrapping.notes.start == NONE:
@@ -374,8 +382,8 @@ cdef int try_wrapping(Context ctx, Wrapping *wrapping, bint keeps) except -1 nog
     ctx.editor.commit()
     cdef Mark mark = mark_of(ctx.editor)
     cdef bint pays = rewrite_zone(ctx, wrapping) and gained(ctx.editor, mark)
-    wrapping.gain = mark.totals.cost - ctx.editor.totals.cost
-    if pays and keeps:
+    wrapping.gain = mark.totals.cost - ctx.editor.totals.cost if pays else 0
+    if wrapping.gain > least_gain:
         if wrapping.needs == NO_BLOCKS:
             wrapping.notes.saved &= ~(<uint64_t>1 << unit)
         survey_blocks(ctx.graph, zones)
@@ -383,7 +391,7 @@ cdef int try_wrapping(Context ctx, Wrapping *wrapping, bint keeps) except -1 nog
     ctx.editor.undo(mark)
     if zones.unit != unit:
         find_zone(ctx.graph, zones, unit)
-    return pays
+    return False
 
 
 cdef bint rewrite_zone(Context ctx, Wrapping *wrapping) except -1 nogil:

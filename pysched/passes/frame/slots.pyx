@@ -23,7 +23,8 @@ cdef void map_slots(Graph graph, const Function *function, SlotMap *slots) noexc
     for index in range(function.first_block, function.end_block):
         for position in range(graph.blocks[index].count):
             access = instruction_in(graph, &graph.blocks[index], position)
-            if names_protector(graph, access):  # a canary is only of use in memory
+            # A canary is only of use in memory.
+            if access.reference != NONE and names_protector(graph, access):
                 memset(slots, MIXED, sizeof(SlotMap))
                 return
             if access.region < p.SHARED_FRAME:
