@@ -24,6 +24,14 @@ ret
 """
 
 
+FETCH = pysched.SchedWrite("Fetch")
+
+
+class Accelerator(pysched.Processor):
+    @WriteRes(FETCH, latency=3)
+    class Slow: ...
+
+
 def copied(value):
     return pickle.loads(pickle.dumps(value))
 
@@ -72,6 +80,14 @@ def test_a_pool_takes_and_gives_targets_and_raises_errors(method, tmp_path):
 def test_a_target_keeps_its_features_as_they_were_given():
     target = pysched.load_target("vexriscv", "+zba")
     assert copied(target) is target
+
+
+def test_a_processor_with_no_instruction_set_keeps_its_writes():
+    for entries, cycle in (([], 3), ([WriteRes(FETCH, latency=5)], 5)):
+        dag = pysched.Dag(copied(pysched.variant(Accelerator, *entries)))
+        second = dag.add(FETCH, after=[dag.add(FETCH)])
+        assert dag.schedule().cycles[second] == cycle
+    assert ">Fetch<" in Accelerator._repr_html_()
 
 
 def test_results(tmp_path):

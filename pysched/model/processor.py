@@ -107,7 +107,8 @@ class Processor(ProcessorFacts, metaclass=_Table):
         from pysched.model.tables_text import to_html_tables
 
         try:
-            return None if cls is Processor else to_html_tables(cls.model())
+            shown = vars(cls).get("with_operations", cls)
+            return None if cls is Processor else to_html_tables(shown.model())
         except ModelError:  # it is only a base for others
             return None
 

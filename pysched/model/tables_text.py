@@ -109,10 +109,12 @@ def _timings(model: Model) -> Iterator[Sequence[object]]:
     mnemonics: dict[WriteRes, dict[str, None]] = {
         entry: {} for entries in model.timings.values() for entry in entries
     }
+    bare = getattr(model.processor, "with_operations", None)
+    is_bare = bare and bare.isa is model.processor.isa  # its rows only stand for writes
     for op in model.isa.ops:
         if not op.feature or op.feature in model.features:
             for entry in model.timings_of(op):
-                mnemonics[entry][op.mnemonic] = None
+                mnemonics[entry][op.write.name if is_bare else op.mnemonic] = None
     for entry, names in mnemonics.items():
         holds = ", ".join(_hold(entry, unit) for unit in entry.holds)
         notes = _notes(

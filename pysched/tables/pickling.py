@@ -11,7 +11,13 @@ from pysched.isa import SchedRead, SchedWrite
 from pysched.isa.rows import SchedClass
 from pysched.model import Entry, Processor
 from pysched.model.checks import layers_of
-from pysched.tables.lookup import as_loaded, find_processor, installed_targets, load_target
+from pysched.tables.lookup import (
+    as_loaded,
+    find_processor,
+    installed_targets,
+    load_target,
+    with_rows,
+)
 from pysched.tables.target import Target
 
 
@@ -35,12 +41,13 @@ def reduce_target(target: Target) -> tuple[Any, ...]:
 def reduce_processor(processor: type[Processor]) -> Any:
     """A class goes by name, or as it was loaded, or as what it adds to its bases, or as JSON."""
     own = vars(processor)
-    module, path = sys.modules.get(processor.__module__), processor.__qualname__.split(".")
-    named: object = reduce(lambda at, name: getattr(at, name, None), path, module)
-    if named is processor:
+    if _is_importable(processor):
         return processor.__qualname__
     if "origin" in own:
         return own["origin"]
+    base: Any = processor.__bases__[0]
+    if with_rows(base) is processor and (_is_importable(base) or "origin" in vars(base)):
+        return with_rows, (base,)
     owner = None
     if "isa" in own:
         owner = next((p for _, p in installed_targets() if p.isa is processor.isa), None)
@@ -53,6 +60,12 @@ def reduce_processor(processor: type[Processor]) -> Any:
     entries = list({value: None for value in values if isinstance(value, Entry)})
     body = dumps_naming(({key: own[key] for key in facts if key in own}, entries), _class_name)
     return _subclass, (processor.__name__, processor.__bases__, owner, body)
+
+
+def _is_importable(kind: type) -> bool:
+    module, path = sys.modules.get(kind.__module__), kind.__qualname__.split(".")
+    named: object = reduce(lambda at, name: getattr(at, name, None), path, module)
+    return named is kind
 
 
 def _class_name(value: object) -> tuple[bool, str] | None:
