@@ -211,6 +211,8 @@ class _Walk:
         after, sample = self.after, self.samples[0]
         is_twin = all(compare_alike((n, before.subject), (n, after.subject)) for n in self.samples)
         is_twin &= (after.word, before.word) not in self.refuted
+        if is_twin and before.word.uses != after.word.uses:  # the samples may have no remainder
+            is_twin = not self.deduction.are_apart(before.subject, after.subject)
         operands: list[set[int]] = [
             {sample.value(side, each) for each in _operands((before, after)[side].subject)}
             for side in (() if is_twin else SIDES)

@@ -165,6 +165,18 @@ class Deduction:
             for known, ours, theirs in zip(self.known, self.sums(side, term), sums, strict=True)
         )
 
+    def are_apart(self, before: Symbolic, after: Symbolic) -> bool:
+        """Whether two tests for equality are known to be off by an amount that varies."""
+        if before.op != "eq" or after.op != "eq":
+            return False
+        operands = [self.sums(side, n) for side in SIDES for n in (before, after)[side].args]
+        for known, *sums in zip(self.known, *operands, strict=True):
+            ours, theirs = sums[0].minus(sums[1]), sums[2].minus(sums[3])
+            gaps = ours.minus(theirs), ours.plus(theirs)
+            if all(each.parts for each in (ours, theirs, *gaps)) and any(map(known.bound, gaps)):
+                return True
+        return False
+
     def _live_sums(self, trace: Trace) -> list[Sums]:
         return [self.sums(trace.side, trace.read(n)) for n in self.unknowns.live_after(trace)]
 
