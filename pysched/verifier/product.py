@@ -34,6 +34,7 @@ class Product:
         self.aligner = None if refuted is None else Aligner(context, refuted)
         self.points: list[CutPoint] = []
         self._reads_tables, self._has_read_table = True, False
+        unproved = set(refuted or ())
         self._explore()
         starts = {point.starts[BEFORE] for point in self.points}
         labels = map(self.routines.codes[BEFORE].word_at.get, self.routine.labels)
@@ -48,6 +49,8 @@ class Product:
             slots, context.lasting = self._register_like_slots()
             context.slot_units = {slot: FIRST_SLOT + n for n, slot in enumerate(sorted(slots))}
         if context.saves != known or context.slot_units:
+            if refuted and context.slot_units:  # samples could not tell a reload from its value
+                refuted &= unproved
             self._explore()
         if context.slot_units:  # the paths that have just been followed may be others
             slots, lasting = self._register_like_slots()
