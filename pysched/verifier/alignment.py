@@ -40,6 +40,7 @@ class _Stop(NamedTuple):
     is_twin: bool
     shares_operand: bool
     lead: int
+    is_inside: bool = False  # it stays within an innermost loop
 
 
 class Aligner:
@@ -172,6 +173,7 @@ class _Walk:
         self.after = point.traces[AFTER]
         self.samples = aligner.samples[point]
         self.refuted = aligner.refuted
+        self.inside = aligner.unknowns.tested[BEFORE].inside
         self.lead = aligner.leads[point] - self.after.progress
         self.deduction = deduction
         self.goal = goal
@@ -201,7 +203,8 @@ class _Walk:
     def best_stop(self) -> _Stop:
         stops = [each for each in self.stops if each.is_twin]
         if not stops and self.is_open and self.deduction.outcome(AFTER, self.after.subject) is None:
-            stops = self.stops[-1:]
+            # Only the tests at exits are ever dropped, so AFTER has yet to come to any other.
+            stops = [each for each in self.stops if each.is_inside][:1] or self.stops[-1:]
         if not stops:
             stops = [each for each in self.stops if each.shares_operand]
             stops = stops if len(stops) == 1 else self.stops
@@ -218,7 +221,8 @@ class _Walk:
             for side in (() if is_twin else SIDES)
         ]
         shares = is_twin or not operands[BEFORE].isdisjoint(operands[AFTER])
-        return _Stop(before.steps - 1, is_twin, shares, self.lead + before.progress)
+        lead = self.lead + before.progress
+        return _Stop(before.steps - 1, is_twin, shares, lead, before.word in self.inside)
 
 
 def _operands(condition: Symbolic) -> list[Symbolic]:

@@ -31,6 +31,7 @@ class TestedRegisters:
         successors = {word: list(self._following(word)) for word in words}
         self.innermost: set[Position] = set()  # the words of those loops
         near = self._near_loops(successors)
+        self.inside = self.innermost - near  # of BEFORE: what is in those loops, and no exit
         self._branches = set(words) if len(words) < SMALL_ROUTINE else near
         has_changed = True
         while has_changed:
