@@ -90,6 +90,8 @@ def run_passes(
     if context.level == 2:  # afterwards, so that they spend only bytes that really were saved
         saved = size - context.figures(is_open=True)[2]
         budget = min(saved, max(int(tuning.reinvested * saved), tuning.least_reinvested))
+        if context.has_short_jumps():  # a copy can push them out of reach of their short forms
+            budget //= 3
         if budget > 0:
             changed = run_flow_passes(LOOP_PASSES, Unrolling(0, 1), budget).changed
             run_over_functions(context, FUNCTION_PASSES, changed)

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from html import escape
 
+from pysched.base.html_table import html_table
+
 MOST_ROWS = 300
 WIDEST_TIMELINE = 120  # cycles
 EDGE_COLOURS = {"data": "#1f6feb", "memory": "#bf8700", "hazard": "#cf222e"}
@@ -20,18 +22,10 @@ def timeline(title: str, rows: Sequence[tuple[object, str, int]], period: int = 
         stage, column = divmod(cycle, period) if period else (0, cycle)
         mark = "·" * min(column, WIDEST_TIMELINE) + "■"
         cells = [key, text, cycle, *[stage] * bool(period), mark]
-        lines.append(_row("td", cells))
+        lines.append(cells)
     headings = ["", "instruction", "cycle", *["stage"] * bool(period), ""]
     more = f", of which the first {MOST_ROWS} rows are shown" * (len(rows) > MOST_ROWS)
-    caption = f"<caption>{escape(title)}{more}</caption>"
-    return f"<table>{caption}{_row('th', headings)}{''.join(lines)}</table>"
-
-
-def _row(tag: str, cells: Sequence[object]) -> str:
-    style = "text-align:left;font-family:monospace;white-space:pre"
-    return "<tr>{}</tr>".format(
-        "".join(f'<{tag} style="{style}">{escape(str(cell))}</{tag}>' for cell in cells)
-    )
+    return html_table(title + more, headings, lines)
 
 
 def graphviz(names: Sequence[str], edges: Sequence[Link]) -> str:

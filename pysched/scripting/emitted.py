@@ -62,4 +62,4 @@ class Emitted(Sequence[EmittedInstruction]):
         return list, (list(self),)
 
     def __repr__(self) -> str:
-        return "<the scheduled instructions>"
+        return repr(list(self))

@@ -19,6 +19,8 @@ def wipes_a_register(flow: ControlFlow, convention: AbiUnits, words: list[Word])
         return True
     undefined = convention.temporaries - {convention.return_address}
     exits = {w: undefined - convention.arguments for w in words if w in flow.tail_calls}
+    for word in exits:  # a jump through a register may stay in the function, or return from it
+        exits[word] -= frozenset() if flow.tail_calls[word] else convention.first_results
     exits |= dict.fromkeys(flow.returns.get(words[0], ()), undefined - convention.first_results)
     return any(_is_left_unread(flow, word, exits) for word in _zeroing(flow, words))
 

@@ -46,7 +46,8 @@ def passes(register, jump, callee):
 
 
 def registers(text):
-    return set(re.findall(r"\$f?\d+\b|\bf?[ats]\d+\b", "\n".join(instructions(text))))
+    named = re.findall(r"\$f?\d+\b|\bf?[ats]\d+\b", "\n".join(instructions(text)))
+    return set(named) - {"$29", "$30"}  # compilers write these as $sp and $fp
 
 
 class TestWhatCalleesRead:
@@ -138,6 +139,11 @@ class TestWiping:
     def test_a_wipe_leaves_no_value_in_a_new_register(self, wipe):
         text = f".globl f|f:|{SUM}|{wipe}|ret".replace("|", "\n")
         assert registers(scheduled(text)) == registers(text)
+
+    def test_a_result_of_zero_before_a_jump_through_a_register_is_no_wipe(self):
+        text = ".globl f|f:|lw $8,0($4)|sw $8,0($5)|li $2,0|jr $6|".replace("|", "\n")
+        renamed = text.replace("$8", "$10")
+        assert pysched.verify(text, renamed, target=MIPS, abi=True).status == "proved"
 
     def test_a_result_of_zero_is_no_wipe(self):
         text = f".globl f|f:|{SUM}|sw a0,0(a2)|li a0,0|ret".replace("|", "\n")

@@ -124,7 +124,8 @@ def test_a_slot_is_filled_from_the_target():
 def test_a_load_sits_in_a_slot_if_every_successor_allows_it():
     code = "f:|lw $2,0($4)|beq $5,$6,1f|sw $5,0($7)|sw $2,4($7)|1: sw $6,8($7)|jr $31"
     assert scheduled(code, features=IDEAL).startswith("beq $5,$6,1f|lw $2,0($4)|sw $5")
-    assert "nop" in scheduled(code.replace("sw $6,8", "sw $2,8").replace("sw $5,0", "sw $2,0"))
+    needed_at_once = code.replace("sw $6,8", "sw $2,8").replace("sw $5,0", "sw $2,0")
+    assert "nop" in scheduled(needed_at_once, features=IDEAL)
 
 
 def test_the_small_operand_of_a_multiply_goes_first():

@@ -27,6 +27,8 @@ DISPLAYS = {
     "dag": ("image/svg+xml", "&lt;script&gt;"),
     "dag.modulo_schedule()": ("text/html", "&lt;script&gt;"),
     "pysched.schedule(source, target='rocket-rv32')": ("text/html", "estimated cycles"),
+    "pysched.load_target('vexriscv')": ("text/html", "Latency"),
+    "k = pysched.Kernel('f', 'r3000a'); k.ret(); k": ("text/html", "f for r3000a"),
 }
 
 

@@ -55,6 +55,14 @@ cdef class Context:
                     size += instruction_in(self.graph, block, position).size
         return cycles, nops + added, size + added * self.cost.nop_bytes
 
+    def has_short_jumps(self):
+        cdef int32_t index
+        for index in range(self.graph.block_count):
+            if self.graph.blocks[index].jump != NONE:
+                if self.graph.program.instructions[self.graph.blocks[index].jump].is_short_if_near:
+                    return True
+        return False
+
     def __dealloc__(self):
         free(self.original)
         free(self.kept)
