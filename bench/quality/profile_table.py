@@ -118,7 +118,7 @@ class Program:
         return self.cycles(self.link(name, self.measured, order))
 
     def compiled(self, source: Path, flags: str = "") -> str:
-        driver = f"{toolchain.driver(self.machine, 'gcc')} {toolchain.C_FLAGS} -O2 {flags} -o -"
+        driver = f"{toolchain.driver(self.machine, self.build)} {toolchain.C_FLAGS} -O2 {flags} -o -"
         return toolchain.call(driver, f"-I{toolchain.HERE}", source)
 
     def by_gcc(self) -> Path:
