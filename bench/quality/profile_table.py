@@ -118,21 +118,21 @@ class Program:
         return self.cycles(self.link(name, self.measured, order))
 
     def compiled(self, source: Path, flags: str = "") -> str:
-        driver = f"{toolchain.driver(self.machine, self.build)} {toolchain.C_FLAGS} -O2 {flags} -o -"
-        return toolchain.call(driver, f"-I{toolchain.HERE}", source)
+        driver = (
+            f"{toolchain.driver(self.machine, self.build)} {toolchain.C_FLAGS} -O2 {flags} -o -"
+        )
+        return toolchain.call(driver.replace(" -w ", " "), f"-I{toolchain.HERE}", source)
 
     def by_gcc(self) -> Path:
         """Return the object that GCC makes with its own counts of the training input's edges."""
         named = f"-dumpbase {shlex.quote(str(self.folder / 'counts'))}"
         counting = f"{named} -DTRAINING -fprofile-arcs -fprofile-info-section=gcov_info"
         writer = self.assemble("gcda", self.compiled(Path(__file__).with_name("gcda.c")))
-        more = writer, "--wrap=main", "--no-gc-sections"
+        more = writer, "--wrap=main", "-znostart-stop-gc"
         elf = self.link("counting", self.compiled(self.source, counting), "", "", *more)
         (self.folder / "counts.gcda").write_bytes(pysched.run(elf, self.model).stderr)
-        text = self.compiled(self.source, f"{named} -fprofile-use -fno-profile-values")
-        if ".text.hot." not in text and ".text.unlikely." not in text:
-            raise Failure("GCC did not use its profile")
-        return self.assemble("gcc", text)
+        using = f"{named} -fprofile-use -fno-profile-values -Werror=missing-profile"
+        return self.assemble("gcc", self.compiled(self.source, using))
 
     def with_scratchpad(self, is_promised: bool) -> int:
         """Follow the advice of `place`, with the wrapper from the manual."""
