@@ -80,6 +80,7 @@ def main() -> int:
     add("--each", action="store_true", help="print a row for each program")
     parser.set_defaults(cflags="", features="", keep=None, object=False, link_tool=None, timeout=60)
     args = parser.parse_args()
+    args.core = args.judge
     if args.judge == "llvm":
         fit_llvm()
         return 0

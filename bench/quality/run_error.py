@@ -17,7 +17,8 @@ from bench.playstation import measure as playstation
 from bench.rtl import measure as rtl
 
 # The model of each judge's machine, and the corpus target whose compilers suit it.
-MODELS = {"playstation": "r3000a", **{core: core for core in rtl.CORES}, "rocket": "rocket-litex"}
+MODELS = {core: core for core in rtl.CORES if core not in rtl.UNMODELLED}
+MODELS |= {"playstation": "r3000a", "rocket": "rocket-litex"}
 COMPILED_FOR = {"playstation": playstation.TARGET, **rtl.CORES}
 
 

@@ -25,7 +25,10 @@ CORES = {
     "vexriscv": "rocket-rv32",
     "vexriscv-lite": "rocket-rv32",
     "cv32e40p": "rocket-rv32",
+    "vexriscv-imac": "rocket-rv32",
+    "picorv32": "rocket-rv32",
 }
+UNMODELLED = ("vexriscv-imac", "picorv32")  # only `pysched fit` has models of these
 
 
 @dataclass
@@ -39,13 +42,16 @@ class Run:
 def simulator(core: str) -> Path:
     """Build the core's simulator, once for each content of its sources."""
     names = "build", "harness.h", "firmware.S", f"{core.split('-')[0]}.cpp"
-    digest = sha256(b"".join((HERE / name).read_bytes() for name in names)).hexdigest()
+    home = HERE / "unmodelled" if core in UNMODELLED else HERE
+    sources = [HERE / name for name in names if (HERE / name).exists()]
+    sources += sorted(home.iterdir()) if core in UNMODELLED else []
+    digest = sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     folder = toolchain.CACHE / "rtl" / core / digest[:12]
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # another `measure` may be building it too
         if not (folder / "simulator").exists():
-            toolchain.call("", HERE / "build", core, folder)
+            toolchain.call("", home / "build", core, folder)
     return folder / "simulator"
 
 

@@ -45,7 +45,9 @@ def fit_data_cache(lab: Laboratory, draft: ModelDraft, memory: int) -> ModelDraf
     if line == STEP:  # or less
         line = _line(8 * miss / max(excess(8, span // 8), 0.1), size)
     shape = {"size": size, "line": line, "miss": min(round(miss), MAX_WAIT)}
-    ways = _ways(lambda count: excess(size, count) > miss / 5, size, line, memory)
+    ways = _ways(
+        lambda count: excess(size, count) - excess(line, count) > miss / 5, size, line, memory
+    )
     stored = excess(LONGEST_LINE, span // LONGEST_LINE, idioms.store)
     if stored > miss / 2:
         shape |= {"write_allocate": True, "write_back": min(max(round(stored - miss), 0), MAX_WAIT)}
@@ -89,7 +91,8 @@ def fit_instruction_cache(lab: Laboratory, draft: ModelDraft, memory: int) -> Mo
     if whole < 1:
         return draft
     line = _line(whole / per_byte, size)
-    miss = min(round(per_byte * line), MAX_WAIT)
+    run = span - span // 8  # the jump back and the loop itself miss too
+    miss = min(round(per_byte * run / (run // line + 2)), MAX_WAIT)
     shape = {"size": size, "line": line, "miss": miss}
     if line > hop:
         tail = scattered(LONGEST_LINE, span // LONGEST_LINE, line - hop)

@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from statistics import median_low
+from heapq import nlargest
 
 from pysched.fitting.laboratory import Laboratory
 from pysched.fitting.probes import TYPICAL, OperandValues
@@ -16,7 +16,8 @@ from pysched.model.entries import MAX_FORMULA_LATENCY, MAX_PREDICATE, PREDICATE_
 from pysched.tables.compile import compile_formula
 from pysched.tables.target import Target
 
-MOST_CASES = 5
+RIVALS = 8  # lines that are tried for each case
+CHARACTERS_FOR_A_SAMPLE = 36  # that a formula may grow by, to explain one more
 Samples = dict[OperandValues, int]
 
 
@@ -72,7 +73,7 @@ def _sample(lab: Laboratory, op: Op, typical: int, names: list[str], amounts: li
 
     def point(name: str, sign: int, step: int) -> OperandValues:
         value = step if name in amounts else sign * (0xB5 << step >> 8)  # of `step` bits
-        widest = (1 << bits - 1) - 3
+        widest = (1 << bits - 1) - 3 & ~(1 << 31)  # its low word is positive too
         fixed = TYPICAL._replace(second=3) if name == "first" else TYPICAL._replace(first=widest)
         return fixed._replace(**{name: value})
 
@@ -81,12 +82,11 @@ def _sample(lab: Laboratory, op: Op, typical: int, names: list[str], amounts: li
             _bisect(partial(point, name, sign), latencies, 0, bits - 1)
     draw = random.Random(0)
 
-    def number() -> int:
-        return draw.getrandbits(draw.randrange(1, bits)) * draw.choice((1, 1, -1))
+    def number(width: int) -> int:
+        return draw.getrandbits(draw.randrange(1, width)) * draw.choice((1, 1, -1))
 
-    latencies(
-        [TYPICAL, *(OperandValues(number(), number(), draw.randrange(bits)) for _ in range(16))]
-    )
+    widths = [width for width in sorted({32, bits}) for _ in range(16)]
+    latencies([TYPICAL, *(OperandValues(number(n), number(n), draw.randrange(n)) for n in widths)])
     return samples
 
 
@@ -128,17 +128,17 @@ def _vocabulary(numbers: list[str], amounts: list[str], bits: int) -> tuple[list
             terms += [f"clz({view})", *(f"(clz({view}) >> {n})" for n in (1, 2, 3, 4))]
         terms += [f"clz(~{name})"]
         tests += [f"{name} {relation} 0" for relation in ("==", "!=", "<", ">=")]
-    for name in numbers:
-        widths = [f"{kind}({name}, {n})" for kind in ("ufits", "fits") for n in range(1, bits)]
-        tests += [*widths, *(f"not {test}" for test in widths)]
     if len(numbers) == 2:
         for a, b in zip(*(_views(name, bits) for name in numbers), strict=True):
             sign = "(first >> 31 & 1)" if "zext" in a else "(first < 0)"
-            terms += [
-                f"(clz({b}) - clz({a}){more})" for more in ("", f" + {sign}", f" + 2 * {sign}")
-            ]
+            # The steps of a division that ends early. Its counter may wrap round.
+            for steps in (f"(clz({b}) - clz({a}){wrap})" for wrap in ("", f" & {bits - 1}")):
+                terms += [steps, f"({steps} + {sign})", f"({steps} + 2 * {sign})"]
             tests += [f"clz({a}) > clz({b})", f"clz({a}) <= clz({b})"]
         tests += ["zext(second, 32) == 0"] * (bits > 32)
+    for name in numbers:
+        widths = [f"{kind}({name}, {n})" for kind in ("ufits", "fits") for n in range(1, bits)]
+        tests += [*widths, *(f"not {test}" for test in widths)]
     return terms, tests
 
 
@@ -151,7 +151,7 @@ def _narrowed(term: Term, bits: int) -> Term:
 
 
 def _decision_list(target: Target, samples: Samples, numbers: list[str], amounts: list[str]) -> str:
-    """Sets of samples are bit masks. Each case is the one that settles most of those left."""
+    """Sets of samples are bit masks. A line that fits many is the rule, after its exceptions."""
 
     def values(text: str) -> list[int]:
         formula = compile_formula(
@@ -179,36 +179,33 @@ def _decision_list(target: Target, samples: Samples, numbers: list[str], amounts
     splits: dict[int, str] = {}
     for test in tests:
         splits.setdefault(sum(bool(v) << n for n, v in enumerate(values(test))), test)
+    everything = (1 << len(samples)) - 1
+
+    def broadest(among: int) -> list[int]:
+        return nlargest(RIVALS, leaves, key=lambda leaf: (leaf & among).bit_count())
 
     def simplest(leaf: int, among: int) -> str:
         return min((text for each, text in leaves.items() if not leaf & among & ~each), key=len)
 
-    left, formula = (1 << len(samples)) - 1, ""
-    for cases_left in reversed(range(MOST_CASES)):
-        last = max(leaves, key=lambda leaf: (leaf & left).bit_count())
-        if not left & ~last or not cases_left:
-            break
-        promising = sorted(leaves, key=lambda leaf: -(leaf & left).bit_count())[:12]
-        promising += [leaf for leaf, text in leaves.items() if text.isdecimal()]
+    def with_exceptions(rule: int) -> tuple[int, str]:
+        """Return a demerit, for its length and for the samples that it gets wrong, and its text."""
+        left, wrong, text = everything, 0, ""
+        while left & ~rule:
+            rivals = broadest(left & ~rule)
+            cases = (
+                ((taken & leaf & ~rule).bit_count() - 2 * (taken & ~leaf).bit_count(), taken, leaf)
+                for taken in {split & left for split in splits}
+                for leaf in rivals
+            )
+            gain, taken, leaf = max(cases, key=lambda case: (case[0], case[1].bit_count()))
+            test = next(test for split, test in splits.items() if split & left == taken)
+            case = f"{simplest(leaf, taken)} if {test} else "
+            is_worth_it = CHARACTERS_FOR_A_SAMPLE * gain > len(case)
+            if not is_worth_it or len(text + case + leaves[rule]) > MAX_PREDICATE:
+                break
+            left, wrong, text = left & ~taken, wrong | taken & ~leaf, text + case
+        wrong |= left & ~rule
+        text += simplest(rule, left)
+        return CHARACTERS_FOR_A_SAMPLE * wrong.bit_count() + len(text), text
 
-        def worth(case: tuple[int, int], left: int = left, best: list[int] = promising) -> int:
-            split, leaf = case
-            taken = split & left
-            finishes = any(not left & ~split & ~other for other in best[:12])
-            score = (taken & leaf).bit_count() - 4 * (taken & ~leaf).bit_count()
-            return score + len(samples) * (finishes and not taken & ~leaf)
-
-        cases = [(split, leaf) for split in splits for leaf in promising if split & leaf & left]
-        split, leaf = max(cases, key=worth, default=(0, last))
-        case = f"{simplest(leaf, split & left)} if {splits.get(split)} else "
-        if (
-            not left & ~split
-            or worth((split, leaf)) < 1
-            or len(formula + case) > MAX_PREDICATE - 160
-        ):
-            break
-        formula, left = formula + case, left & ~split
-    if 2 * (last & left).bit_count() > left.bit_count():
-        return formula + simplest(last, left)
-    rest = [latency for index, latency in enumerate(samples.values()) if left >> index & 1]
-    return formula + str(max(median_low(rest), 0))
+    return min(map(with_exceptions, broadest(everything)))[1]

@@ -50,16 +50,18 @@ def _random_probe(lab: Laboratory, draw: random.Random) -> Probe:
     for position in range(draw.randint(4, 16)):
         op = draw.choice(draw.choice(mix))
         access, result = meaning_of(op.effect).access, result_of(op)
+        values, is_choosy = lab.typical_values(op)
         given: dict[str, object] = {
             each.name: draw.choice(written[each.file][-3:])
             for each in inputs_of(op)
             if written[each.file]
+            and not is_choosy
             and draw.random() < 0.5
             and not (access and each.name == access.base)
         }
         if access and access.offset:
             given[access.offset] = STORED + 8 * draw.randrange(4)
-        register = sketch.emit(op, **given)  # type: ignore[arg-type]
+        register = sketch.emit(op, values, **given)
         if result:
             written[result.file].append(register)
         if draw.random() < 0.06:

@@ -7,12 +7,15 @@ from pysched.analysis.machine_code import straight_line
 from pysched.api.run import run
 from pysched.api.source import read_program
 from pysched.fitting.model_draft import ModelDraft
-from pysched.fitting.probes import ROUNDS, Probe, ProbeWriter
+from pysched.fitting.probes import COPIES, ROUNDS, TYPICAL, OperandValues, Probe, ProbeWriter
 from pysched.fitting.runner import Runner
+from pysched.fitting.specimens import inputs_of
+from pysched.isa import Op
 from pysched.tables.target import Target
 
 ProgressReport = Callable[[str, int], object]  # the stage, and the runs so far
-NOISY_ROUNDS = (16, 1216)
+NOISY_ROUNDS = (128, 1328)
+WARM_UPS = (16, 32, 64, 128)
 
 
 def best_of(
@@ -28,6 +31,10 @@ def best_of(
     return draft
 
 
+def _after(rounds: int) -> tuple[int, int]:
+    return rounds, rounds + ROUNDS[1] - ROUNDS[0]
+
+
 class Laboratory:
     def __init__(
         self, writer: ProbeWriter, runner: Runner, jobs: int, progress: ProgressReport | None
@@ -35,13 +42,20 @@ class Laboratory:
         self.writer, self.runner, self.jobs, self.progress = writer, runner, jobs, progress
         self.sketch, self.repertoire = writer.sketch, writer.repertoire
         self.stage = "the command"
+        self._warm_up = 0  # instructions, until a predictor has learnt a loop
         self._measured: dict[Probe, float] = {}
         self._programs: dict[tuple[Probe, int], bytes] = {}
 
     def calibrate(self) -> None:
-        """See whether counts repeat, and whether they are counts at all."""
+        """See whether counts repeat, when the shortest loop settles, and whether they grow."""
         probe = self.sketch().done()
         self.runner.look_for_noise(*self._program(probe, ROUNDS[0]))
+        if self.runner.repeats == 1:
+            *early, late = self.measure([probe._replace(rounds=_after(n)) for n in WARM_UPS])
+            settled = next(
+                n for n, cycles in zip(WARM_UPS, [*early, late], strict=True) if cycles == late
+            )
+            self._warm_up = 2 * settled * len(probe.loop) if settled > ROUNDS[0] else 0
         if self.measure([probe])[0] <= 0:
             cause = "the number that a run gives does not grow with the program's length"
             raise self.runner.failure(cause, *self._program(probe, ROUNDS[0]))
@@ -49,13 +63,29 @@ class Laboratory:
     def measure(self, probes: Sequence[Probe]) -> list[float]:
         """Return the cycles that the machine takes for a round of each."""
         new = [probe for probe in dict.fromkeys(probes) if probe not in self._measured]
-        is_noisy = self.runner.repeats > 1
-        rounds = {p: NOISY_ROUNDS if is_noisy and p.rounds == ROUNDS else p.rounds for p in new}
+        rounds = {probe: self._rounds(probe) for probe in new}
         counts = iter(self._run([self._program(p, n) for p in new for n in rounds[p]]))
         for probe, (few, many) in rounds.items():
             cycles = -(next(counts) - next(counts)) / (many - few)
             self._measured[probe] = round(2 * cycles) / 2 if many == NOISY_ROUNDS[1] else cycles
         return [self._measured[probe] for probe in probes]
+
+    def loader_trials(self, op: Op) -> dict[OperandValues, Probe]:
+        """Where a register file has several loads, only one gives `op` numbers of its own kind."""
+        files = {each.file for each in inputs_of(op)} - {self.repertoire.integers}
+        trials = {}
+        for loader in range(min((len(self.repertoire.loaders[file]) for file in files), default=1)):
+            sketch, values = self.sketch(), TYPICAL._replace(loader=loader)
+            for _ in range(COPIES):
+                sketch.emit_and_use(op, values)
+            trials[values] = sketch.done()
+        return trials
+
+    def typical_values(self, op: Op) -> tuple[OperandValues, bool]:
+        """Return those that take longest, since nonsense ends early, and whether any do."""
+        trials = self.loader_trials(op)
+        cycles = self.measure(list(trials.values())) if len(trials) > 1 else [0.0]
+        return list(trials)[cycles.index(max(cycles))], len(set(cycles)) > 1
 
     def emulate(self, target: Target, probe: Probe) -> float:
         few, many = (run(self._executable(probe, n), target).cycles for n in probe.rounds)
@@ -89,6 +119,13 @@ class Laboratory:
             return sum(abs(cycles - predict(target, probe)) for probe, cycles in pairs)
 
         return best_of(draft, rivals, error)
+
+    def _rounds(self, probe: Probe) -> tuple[int, int]:
+        if probe.rounds != ROUNDS:
+            return probe.rounds
+        if self.runner.repeats > 1:
+            return NOISY_ROUNDS
+        return _after(max(ROUNDS[0], self._warm_up // len(probe.loop)))
 
     def _executable(self, probe: Probe, rounds: int) -> bytes:
         if (probe, rounds) not in self._programs:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pysched.fitting.starting_point import StartingPoint
 from pysched.isa.meaning import meaning_of
 from pysched.isa.rows import Op, SchedClass, SchedWrite
-from pysched.model import Entry, ProcResource, WriteRes
+from pysched.model import Entry, ProcResource, ReadAdvance, WriteRes
 from pysched.tables.target import Target
 
 Peers = tuple[Op, ...]  # instructions with one SchedWrite, which no probe has told apart
@@ -57,7 +57,7 @@ class OpTiming(NamedTuple):
         defaults = self._field_defaults
         found = {"latency": self.formula or self.latency}
         found |= {"assume": self.latency} if self.formula else {}
-        others = {"blocks": following(self.blocks, 1), "holds": holds}
+        others = {"blocks": following(self.blocks, max(self.latency // 2, 1)), "holds": holds}
         flags = {key: getattr(self, key) for key in self._fields[4:]}
         flags = {key: value for key, value in flags.items() if value != defaults[key]}
         return found | {key: value for key, value in others.items() if value} | flags
@@ -105,7 +105,16 @@ class ModelDraft:
                 name = f"Other{name}"
             writes = dict.fromkeys(op.write for op in ops)
             found[name] = declare(WriteRes, *writes, **only, **timing.keywords())
-        return found | dict(self.others)
+        advances: dict[str, str] = {}  # the first name for each set of keywords
+        for name, entry in self.others.items():
+            first = (
+                advances.setdefault(repr(entry.keywords), name)
+                if entry.kind is ReadAdvance
+                else name
+            )
+            earlier = found[first].arguments if first != name else ()
+            found[first] = entry._replace(arguments=earlier + entry.arguments)
+        return found
 
     def compile(self, features: str = "", name: str = "") -> Target:
         entries = []

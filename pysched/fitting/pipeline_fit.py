@@ -13,8 +13,8 @@ from itertools import product
 from pysched.fitting.formula_fit import assorted_values, fit_formula
 from pysched.fitting.laboratory import Laboratory
 from pysched.fitting.model_draft import ModelDraft, OpTiming, Peers, role_of, short_name
-from pysched.fitting.probes import PASSED, STORED, TYPICAL, OperandValues, Probe
-from pysched.fitting.specimens import inputs_of, reads_of, result_of
+from pysched.fitting.probes import COPIES, PASSED, STORED, TYPICAL, OperandValues, Probe
+from pysched.fitting.specimens import reads_of, result_of
 from pysched.isa import Op, Register, SchedRead, SchedWrite
 from pysched.isa.meaning import meaning_of
 from pysched.model import (
@@ -26,7 +26,6 @@ from pysched.model import (
     WritePort,
 )
 
-COPIES = 4  # of the instruction, in most probes
 LONGEST_PADDING = 160  # keeps a probe within the smallest instruction caches
 
 
@@ -102,18 +101,11 @@ class PipelineFit:
     def _sort_instructions(self) -> list[Peers]:
         """Time each three ways: back to back, with its result used, and on other values."""
         lab, ops = self.lab, self.repertoire.ops
-        # Where the loads of a file differ, only one gives an instruction numbers of its own kind.
-        trials = {}
-        for op in ops:
-            files = {each.file for each in inputs_of(op)} - {self.repertoire.integers}
-            count = min((len(self.repertoire.loaders[file]) for file in files), default=1)
-            choices = [TYPICAL._replace(loader=n) for n in range(count)]
-            trials[op] = {each: self._used(op, [each] * COPIES) for each in choices}
-        lab.measure([probe for each in trials.values() for probe in each.values()])
+        lab.measure([probe for op in ops for probe in lab.loader_trials(op).values()])
         probes = {}
-        for op, each in trials.items():
-            self.values[op] = max(each, key=lambda v: lab.measure([trials[op][v]]))
-            used, assorted = each[self.values[op]], assorted_values(lab, op)
+        for op in ops:
+            self.values[op], _ = lab.typical_values(op)
+            used, assorted = self._used(op, [self.values[op]] * COPIES), assorted_values(lab, op)
             varied = self._used(op, assorted) if assorted else used
             probes[op] = [self._sequence(*[op] * COPIES), used, varied]
         lab.measure([probe for each in probes.values() for probe in each])
@@ -243,9 +235,12 @@ class PipelineFit:
             ]
         waiting = writes_of(slow)
         others = [write for write in writes_of(writers) if write not in waiting]
+        unblocked = self.draft  # the wait for the port looks like blocked cycles at first
+        for peers in slow:
+            unblocked = unblocked.timed(peers, unblocked.timings[peers]._replace(blocks=0))
         rivals = [
-            self.draft.having("ResultPort", WritePort, *waiting, taken_by=others, stage=stage)
-            for stage in range(1, 6)
+            draft.having("ResultPort", WritePort, *waiting, taken_by=others, stage=stage)
+            for draft, stage in product((unblocked, self.draft), range(1, 6))
         ]
         self._choose(rivals, [probe for peers in slow for probe in self.probes[peers]])
 

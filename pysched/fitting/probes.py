@@ -20,6 +20,7 @@ from pysched.isa.meaning import meaning_of
 from pysched.tables.formats import object_format
 
 ROUNDS = (16, 28)  # enough to fill a branch history, and then a multiple of any short period
+COPIES = 4  # of the instruction, in most probes
 PAGE = 4096
 # Probes load from the first bytes of their data, and store above them, to keep clear of replays.
 STORED, PASSED, DATA_BYTES = 64, 128, 256
