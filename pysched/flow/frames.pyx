@@ -53,7 +53,7 @@ cdef class FrameFinder:
     cdef RegisterSet savable, restored  # the latter from their slots, for an exit
     cdef int32_t slot[MAX_UNITS]  # where each savable register is saved
     cdef FrameState at_tables
-    cdef bint escapes, loses_track, is_recording
+    cdef bint escapes, loses_track, is_recording, calls_keep_frame
 
     def __init__(self, Graph graph):
         self.graph = graph
@@ -75,6 +75,7 @@ cdef class FrameFinder:
                 &self.graph.program.instructions[self.graph.blocks[index].jump]
             ):
                 function.follows_abi = False  # it passes every register to that routine
+        self.calls_keep_frame = function.follows_abi or self.sets_stack_from_frame()
         self.savable = without(self.abi.preserved, function.reserved)
         add_unit(&self.savable, self.abi.return_address)
         cdef RegisterSet units = self.savable
@@ -116,6 +117,17 @@ cdef class FrameFinder:
             symbol != NONE and self.graph.program.symbols[symbol].flags & p.IRREGULAR != 0
             and self.function.freedom > g.LEFT_ALONE
         )
+
+    cdef bint sets_stack_from_frame(self) noexcept nogil:
+        cdef const Instruction *each
+        cdef int32_t index, position
+        for index in range(self.function.first_block, self.function.end_block):
+            for position in range(self.graph.blocks[index].count):
+                each = instruction_in(self.graph, &self.graph.blocks[index], position)
+                if has(&each.defs, self.abi.stack_pointer):
+                    if has(&each.uses, self.abi.frame_pointer):
+                        return True
+        return False
 
     cdef void settle(self) noexcept nogil:
         """Returns from calls go last: if one disagrees with the rest, its call never returns."""
@@ -185,6 +197,8 @@ cdef class FrameFinder:
                 self.escapes |= not self.function.follows_abi
             if block.flags & (g.TAIL_EXIT | g.FALLS_OFF) and state.stack != 0:  # as to a cold part
                 self.escapes |= not (block.flags & g.CALL_EXIT and self.function.follows_abi)
+        if block.flags & g.CALL_EXIT and state.frame != NOT_IN_FRAME and not self.calls_keep_frame:
+            state.frame = UNKNOWN_OFFSET
         return state
 
     cdef inline int32_t offset_in(self, const FrameState *state, int unit) noexcept nogil:

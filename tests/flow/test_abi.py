@@ -187,3 +187,13 @@ def test_nor_in_a_delay_slot(first):
     lines = instructions(result.text)
     slot = lines.index("beqz $4,1f") + ("noreorder" in result.text)
     assert lines.index(first) > slot
+
+
+@pytest.mark.parametrize(
+    ("abi", "ending", "is_kept"), [(False, "", False), (False, "mv sp,s0|", True), (True, "", True)]
+)
+def test_a_callee_may_change_a_frame_pointer_that_nothing_vouches_for(abi, ending, is_kept):
+    body = "sw s0,8(sp)|mv s0,sp|call g|lw a2,0(a0)|beqz a2,1f|lw a1,0(s0)|addi a2,a1,1|1:|li a1,0"
+    text = f"f:|{OPEN}|{body}|mv a0,a2|{ending}lw s0,8(sp)|{CLOSE}|ret|".replace("|", "\n")
+    result = pysched.schedule(text, target=RISCV, abi=abi, memory="plain", verify=True).text
+    assert bool(re.search(r"\b0\(s[0p]\)[\s\S]*beq", result)) == is_kept
