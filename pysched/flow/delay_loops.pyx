@@ -72,23 +72,22 @@ cdef pin_loops_across_functions(Graph graph, factors):
 
 cdef pin_loops(Graph graph, factors):
     cdef Loop loop = Loop(graph)
-    cdef char *works = <char *>graph.arena.take(graph.block_count)  # by header
+    cdef char *is_exempt = <char *>graph.arena.take(graph.block_count)  # by header
     cdef int32_t index, header
     for statement, factor in factors.items():
         if factor not in (0, 1) and loop_at(graph, statement) != NONE:
-            works[loop_at(graph, statement)] = True
+            is_exempt[loop_at(graph, statement)] = True
     with nogil:
         for index in range(graph.block_count - 1, -1, -1):  # inner loops first
             header = graph.ordered[index]
             if not graph.blocks[header].flags & g.LOOP_HEADER:
                 continue
-            if not works[header]:
+            if not is_exempt[header]:
                 loop.collect(header)
-                works[header] = not only_counts(loop)
-            if not works[header]:
-                pin(loop)
+                if only_counts(loop):
+                    pin(loop)
             elif graph.blocks[header].outer_loop != NONE:
-                works[graph.blocks[header].outer_loop] = True
+                is_exempt[graph.blocks[header].outer_loop] = True
 
 
 cdef void pin(Loop loop) noexcept nogil:

@@ -58,6 +58,12 @@ def test_counters_and_limits(loop, level):
 
 
 @levels
+def test_a_loop_whose_test_is_fed_by_an_inner_one(level):
+    inner = "li $3,3|2:|xor $4,$4,$3|addiu $3,$3,-1|bnez $3,2b|nop"
+    assert stays(f"{inner}|addiu $4,$4,-1|bgtz $4,1b|nop", level, verify=True)
+
+
+@levels
 def test_a_floating_point_counter(level):
     loop = "c.lt.s $f0,$f12|add.s $f0,$f0,$f14|bc1t 1b|nop"
     assert stays(loop, level, target="mips1", features="+fpu")
