@@ -149,7 +149,16 @@ def _only_counts(code: Version, loop: list[Word]) -> bool:
     stored = {word.immediates for word in body if word.effect and word.effect.stores}
     fixed: dict[int, Any] = {unit: None for word in body for unit in word.defs}  # None: it varies
     steps, flows = False, []  # what each word reads and writes: registers, and addresses
+    ahead: list[tuple[int, dict[int, Any]]] = []  # where jumps go, and what is fixed there
+    falls_in = True
     for word in body:
+        ways = [known for index, known in ahead if index <= word.index]
+        ahead = [each for each in ahead if each[0] > word.index]
+        ways += [fixed] if falls_in or not ways else []
+        fixed = {u: v if all(n[u] == v for n in ways) else None for u, v in ways[0].items()}
+        falls_in = not word.is_jump or word.is_conditional
+        if word.destination and word.destination.index > word.index and word.destination in loop:
+            ahead.append((word.destination.index, fixed))
         effect, reads, writes = word.effect, set[Any](word.uses), set[Any](word.defs)
         if effect is None or effect.is_barrier:
             continue

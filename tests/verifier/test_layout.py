@@ -88,6 +88,10 @@ RETURN = "jr $ra | nop"
 COUNT = "1: addiu $t0,$t0,-1 | bnez $t0,1b | {} | {} | " + RETURN
 IN_FRAME = "addiu $sp,$sp,-8 | 1: lw $t0,0($sp) | {} | bnez $t0,1b | {} | jr $ra | addiu $sp,$sp,8"
 STEP, STORE = "nop | addiu $t0,$t0,-1", "sw $t0,0($sp)"
+TWO_WAYS = (
+    "1: beq $a0,$a1,2f | nop | li $a0,3 | b 3f | nop | "
+    "2: mult $a0,$a0 | mflo $a0 | mfhi $a2 | xor $a0,$a0,$a2 | 3: {} | " + RETURN
+)
 TIMES = {
     "padding after a global label": (
         "lw $v0,0($a0) | .globl g | g: nop | sw $v0,0($a1) | " + RETURN,
@@ -151,6 +155,11 @@ TIMES = {
         IN_FRAME.format(f"{STEP} | {STORE}", "nop"),
         IN_FRAME.format(STEP, STORE),
         False,
+    ),
+    "loop whose product changes on one of its ways": (
+        TWO_WAYS.format("addiu $t0,$t0,-1 | li $a1,7 | bnez $t0,1b | nop"),
+        TWO_WAYS.format("addiu $t0,$t0,-1 | bnez $t0,1b | li $a1,7"),
+        True,
     ),
     "loop that works": (
         COUNT.format("nop", "").replace("bnez", "xor $v0,$v0,$t0 | bnez"),
