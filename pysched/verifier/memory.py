@@ -84,7 +84,16 @@ class Memory:
             return False
         if self.is_noalias and not _bases(one, bases_of) & _bases(other, bases_of):
             return True
-        return {one.base, other.base} == {None, self.terms.stack}
+        return any(
+            frame.base is self.terms.stack and (named.base is None or self._indexes_literal(named))
+            for frame, named in ((one, other), (other, one))
+        )
+
+    def _indexes_literal(self, extent: Extent) -> bool:
+        base, symbol = extent[:2]
+        if not (base and base.op == "add" and symbol and symbol.detail in self.literals):
+            return False
+        return any(self._is_upper_half(each, symbol, symbol) for each in base.args)
 
     def commute(self, one: Symbolic, other: Symbolic, bases_of: Bases) -> bool:
         """Whether two MOVABLE effects of one history may change places."""

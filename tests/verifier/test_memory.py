@@ -41,6 +41,16 @@ CASES = {
     ),
     "an outgoing argument": (swapped("sw a0,0(sp)", "call g"), None),
     "a literal": (swapped("sw a0,0(a2)", "lw a1,%lo(.Lk)(t0)", "lui t0,%hi(.Lk)"), "ordered"),
+    "an indexed literal and an escaped frame": (
+        swapped(
+            "sw a0,0(sp)", "lw a1,%lo(.Lk)(t0)", "sw sp,0(a4) | lui t0,%hi(.Lk) | add t0,t0,a2"
+        ),
+        "plain",
+    ),
+    "half a literal's address and an escaped frame": (
+        swapped("sw a0,0(sp)", "lw a1,%lo(.Lk)(t0)", "sw sp,0(a4) | add t0,t0,a2"),
+        None,
+    ),
     "a named constant": (
         swapped("sw a0,0(a2)", "lw a1,%lo(limit)(t0)", "lui t0,%hi(limit)"),
         None,
