@@ -34,6 +34,8 @@ class Product:
         self.aligner = None if refuted is None else Aligner(context, refuted)
         self.points: list[CutPoint] = []
         self._reads_tables, self._has_read_table = True, False
+        # An invariant may rule out the only path that reads a slot.
+        self._on_any_path = [self._accesses_alone(side) if self.aligner else [] for side in SIDES]
         unproved = set(refuted or ())
         self._explore()
         starts = {point.starts[BEFORE] for point in self.points}
@@ -94,13 +96,33 @@ class Product:
         return saves <= self._proven_saves()
 
     def _proven_saves(self) -> set[Slot]:
-        return proven_saves(self.routines, self.frame_accesses(), self.routine.rules.reserve)
+        accesses = self.frame_accesses() + self._on_any_path[BEFORE]
+        return proven_saves(self.routines, accesses, self.routine.rules.reserve)
+
+    def _accesses_alone(self, side: int) -> list[FrameAccess]:
+        """Return one version's accesses to its frame, with each branch taken both ways."""
+        entry, word_at = self.routine.entries[side], self.routines.codes[side].word_at
+        link = self.routines.convention.return_address
+        facts, pending, found = {entry: self._entry_facts()}, [entry], {}
+        while pending:
+            start = pending.pop()
+            trace = Trace(self.context, side, facts[start])
+            trace.run(start)
+            found[start], outcome = trace.frame_accesses, trace.facts()
+            is_switch = trace.ending == "jump" and link not in trace.word.uses
+            for word in (*trace.successors, *map(word_at.get, self.routine.labels * is_switch)):
+                if isinstance(word, Word):
+                    met = facts[word].meet(outcome, self.context) if word in facts else outcome
+                    pending += [word] * (met != facts.get(word) and word not in pending)
+                    facts[word] = met
+        return [each for accesses in found.values() for each in accesses]
 
     def _register_like_slots(self) -> tuple[set[Slot], set[Slot]]:
         """Return those that may be followed like registers, and the ones that last across calls."""
         if has_protector(self.routine.reached[BEFORE]):  # a canary is only of use in memory
             return set(), set()
-        whole = whole_slots(self.frame_accesses(), self.frame_accesses(AFTER), self.context.zeros)
+        before, after = (self.frame_accesses(side) + self._on_any_path[side] for side in SIDES)
+        whole = whole_slots(before, after, self.context.zeros)
         slots = {slot for slot in whole if self.context.is_private(*slot)}
         return slots, (slots & self._proven_saves() if self.routine.rules.abi else set())
 
@@ -270,9 +292,9 @@ class Product:
         code = self.routines.codes[BEFORE]
         pending, loads = [pointer], []
         for term in pending:
-            if term.op in ("loaded", "read"):
-                loads.append(term.args[0].args[1] if term.op == "loaded" else term.args[1])
-            elif term.flags and len(pending) < 20:
+            if term.op in ("loaded", "read", "constant"):
+                loads.append(term.args[0].args[1] if term.op == "loaded" else term.args[-1])
+            elif (term.flags or term is pointer) and len(pending) < 20:
                 pending += term.args
         terms = _summands(loads[0]) if len(loads) == 1 else []
         names = {t.detail for each in terms for t in subterms(each) if t.op == "symbol"}

@@ -217,3 +217,10 @@ def test_a_trapping_addition_stays_on_its_paths():
     after = "beqz $a0,1f | add $t0,$a2,$a3 | 1: jr $ra | nop"
     assert mips(before, after, abi=True).status == "differs"
     assert mips(before.replace("add", "addu"), after.replace("add", "addu"), abi=True)
+
+
+@pytest.mark.parametrize(("read", "status"), [("a1", "proved"), ("a3", "differs")])
+def test_a_jump_through_a_fixed_entry_of_a_table_is_no_tail_call(read, status):
+    body = "li a3,{} | lui t0,%hi(.Lt) | lw t0,%lo(.Lt)(t0) | jr t0 | .L1: mv a0,{} | ret"
+    table = ".section .rodata\n.Lt: .word .L1\n"
+    assert riscv(body.format(1, read), body.format(2, read), table, abi=True).status == status

@@ -179,3 +179,12 @@ def test_an_upper_half_must_be_in_its_place(upper, is_address):
     trip, end = "sw $2,0($4); addiu $4,4; ", "bne $4,$5,1b; jr $31\n"
     verdict = pysched.verify(start + trip + end, start + 2 * trip + end, target="r3000a")
     assert bool(verdict) == is_address
+
+
+def test_a_slot_that_only_an_impossible_path_reads():
+    tail = "li t1,1 | bnez t1,2f | {} | 2: addi sp,sp,16 | ret"
+    loop = "li t2,2 | 1: sw a1,0(a2) | addi a2,a2,4 | addi t2,t2,-1 | bnez t2,1b"
+    before = f"addi sp,sp,-16 | sw a1,0(sp) | {loop} | " + tail.format("lw a0,0(sp)")
+    after = "addi sp,sp,-16 | sw a1,0(a2) | sw a1,4(a2) | " + tail.format("mv a0,a1")
+    assert riscv(before, after, abi=True)
+    assert not riscv(before.replace("li t1,1", "mv t1,a3"), after, abi=True)
