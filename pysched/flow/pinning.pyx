@@ -80,13 +80,30 @@ cdef void pin_hints(Graph graph, const Function *function) noexcept nogil:
     cdef int32_t index, position
     cdef bint follows_hint = False
     for index in range(function.first_block, function.end_block):
+        if function.freedom != g.VERBATIM:
+            undo_swap(graph, &graph.blocks[index])
         for position in range(graph.blocks[index].count):
             instruction = instruction_in(graph, &graph.blocks[index], position)
             if follows_hint:
                 pin(instruction, 0)
-            follows_hint = is_empty(instruction.defs) and is_hint(graph, instruction)
+            follows_hint = is_hint(graph, instruction)
             if follows_hint:
                 pin(instruction, 0)
+
+
+cdef void undo_swap(Graph graph, Block *block) noexcept nogil:
+    """GNU as would fill the delay slot with a hint, or with what one is about."""
+    cdef int last = block.count - 1
+    if last < 1 or block.entries[last - 1].instruction != block.jump:
+        return
+    cdef int32_t moved = block.entries[last].instruction
+    if moved < block.jump and (is_hinted(graph, moved) or is_hinted(graph, block.jump)):
+        block.entries[last - 1].instruction, block.entries[last].instruction = moved, block.jump
+
+
+cdef bint is_hinted(Graph graph, int32_t number) noexcept nogil:
+    """Whether it was written straight after a hint."""
+    return number > 0 and is_hint(graph, &graph.program.instructions[number - 1])
 
 
 cdef void hold_reserved(Graph graph, const Function *function) noexcept nogil:
@@ -101,7 +118,9 @@ cdef void hold_reserved(Graph graph, const Function *function) noexcept nogil:
 
 
 cdef bint is_hint(Graph graph, const Instruction *idle) noexcept nogil:
-    """Whether an instruction that writes no register has no other effect, and is no plain nop."""
+    """Whether it writes no register, has no other effect, and is no plain nop."""
+    if not is_empty(idle.defs):
+        return False
     if idle.flags & (t.LOADS | t.STORES | t.JUMPS | t.BARRIER | t.TRAPS | t.RAISES_FLAGS):
         return False
     return not idle.flags & p.IS_NOP or has_nonzero_immediate(graph.target, idle)

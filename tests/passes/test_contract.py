@@ -162,6 +162,22 @@ class TestTime:
         lines = instructions(scheduled(f"f:|mul a1,a1,a1|add zero,zero,t0|sw a1,0(a0)|{STALL}|ret"))
         assert lines[lines.index("add zero,zero,t0") + 1] == "sw a1,0(a0)"
 
+    @pytest.mark.parametrize("subject", ["jr $31", "xor $8,$8,$9|jr $31"])
+    def test_a_hint_and_its_instruction_are_not_swapped_with_a_jump(self, subject):
+        source = f"f:|lw $2,0($4)|addu $2,$2,$2|li $3,1|sll $0,$0,1|{subject}|".replace("|", "\n")
+        text = scheduled(source, MIPS)
+        assert f"sll $0,$0,1|{subject}|nop" in "|".join(instructions(text))
+        assert pysched.verify(source, text, target=MIPS).status == "proved"
+
+    def test_no_repair_comes_between_a_hint_and_its_jump(self):
+        with pytest.raises(pysched.AssemblyError, match="HiLoOverwrite"):
+            scheduled(".set noreorder|.globl f|f:|sll $0,$0,1|jr $31|mfhi $2", MIPS, repair=True)
+
+    def test_a_loop_without_a_test_is_proved(self):
+        source = "f:\n.L1:\nsw $4,4($2)\naddiu $2,$2,4\nand $9,$4,$9\nj .L1\n"
+        text = scheduled(source, MIPS, level=3)
+        assert pysched.verify(source, text, target=MIPS).status == "proved"
+
     def test_a_marker_in_a_delay_slot_is_no_filler(self):
         assert is_frozen(".set noreorder|f:|li $2,1|jr $31|addiu $0,$0,5", MIPS)
 

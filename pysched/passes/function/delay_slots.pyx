@@ -11,6 +11,7 @@ from pysched.flow.graph cimport (
 from pysched.flow.hazards cimport HazardWalk
 from pysched.flow.inline_assembly cimport drop_padding
 from pysched.flow.liveness cimport live_aside
+from pysched.flow.pinning cimport is_hinted
 from pysched.flow.transfers cimport Place
 from pysched.passes.context.branches cimport aim, is_plain_jump, new_label
 from pysched.passes.context.editor cimport Mark, mark_of
@@ -220,7 +221,7 @@ cdef int close_hazards(Graph graph) except -1:
 cdef void clear_unsafe_slot(Graph graph, Block *block) noexcept nogil:
     """No nop fits between a jump and its slot, or between the slot and unknown code."""
     cdef int rule, index = jump_index(block)
-    if index + 2 != block.count or block.skips_first:
+    if index + 2 != block.count or block.skips_first or is_hinted(graph, block.jump):
         return
     cdef Instruction jump = instruction_in(graph, block, index)[0]
     cdef Instruction slot = instruction_in(graph, block, index + 1)[0]

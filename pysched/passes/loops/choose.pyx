@@ -4,6 +4,7 @@ cimport cython
 
 from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
+from pysched.flow.frequency cimport branches_at
 from pysched.flow.graph cimport TAKEN, Block, Graph, instruction_in, jump_index
 from pysched.flow.loops cimport loop_at
 from pysched.flow.trip_counts cimport count_trips
@@ -349,6 +350,15 @@ cdef int replace_jump(Chooser chooser, int32_t block, int32_t longest, bint may_
     return 0
 
 
+cdef bint has_test(Loop loop) noexcept nogil:
+    """Without one it never ends, and a proof has no place at which to compare the trips."""
+    cdef int32_t index
+    for index in range(loop.count):
+        if branches_at(loop.graph, &loop.graph.blocks[loop.members[index]]):
+            return True
+    return False
+
+
 cdef list offers_for(Chooser chooser, heat, int32_t header, bint may_unroll):
     chooser.plans = []
     with nogil:
@@ -358,7 +368,8 @@ cdef list offers_for(Chooser chooser, heat, int32_t header, bint may_unroll):
             chooser.prepare(False)
             chooser.consider_stages()
             if may_unroll and not chooser.draft.graph.blocks[header].flags & UNROLLED:
-                chooser.consider_unrolling()
+                if has_test(chooser.loop):
+                    chooser.consider_unrolling()
             chooser.conclude(False)
         chooser.loop.widen()
     weight = heat.weight(chooser.draft.graph.blocks[header].function, chooser.loop.entries)
