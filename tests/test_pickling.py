@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import sys
 
 import pytest
 from support.executables import executable
@@ -66,7 +67,8 @@ def raising(error):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_a_pool_takes_and_gives_targets_and_raises_errors(method, tmp_path):
+def test_a_pool_takes_and_gives_targets_and_raises_errors(method, tmp_path, monkeypatch, request):
+    monkeypatch.setattr(sys, "path", [*sys.path, str(request.config.rootpath)])  # for this module
     every = targets(tmp_path)
     error = pysched.VerificationError("differs", Diagnostic("error", "x", Location("f.s")))
     with multiprocessing.get_context(method).Pool(1) as pool:

@@ -208,6 +208,7 @@ def test_a_profile_of_another_program_is_not_merged(games, tmp_path):
         pysched.profile(executable(tmp_path, "r3000a", "nop"), games["r3000a"].ran)
 
 
+@pytest.mark.build("ordinary")  # AddressSanitizer holds on to freed memory
 def test_a_stream_takes_little_memory_and_shows_progress(games):
     game, (ours, theirs) = games["r3000a"], pty.openpty()
     line = [

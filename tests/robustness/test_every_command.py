@@ -79,7 +79,7 @@ def words(line, target="r3000a"):
         call("ld.lld-22 exit.o -o in.elf")
     if "in.json" in line:
         Path("in.json").write_text(json.dumps(pysched.run("in.elf", "r3000a").to_json()))
-    return line.split() + ([] if line == "targets" else ["--target", target])
+    return line.split() + ([] if line.startswith(("targets", "fit")) else ["--target", target])
 
 
 def process(line):
@@ -157,7 +157,8 @@ def test_a_closed_pipe_is_quiet(command):
     reading, writing = os.pipe()
     os.close(reading)
     quiet = " -q" * (command in ("schedule", "run", "profile", "place"))
-    done = subprocess.run(process(PRINTERS[command] + quiet),
+    line = "fit --llvm rocket-rv32 --sequences 1" if command == "fit" else PRINTERS[command]
+    done = subprocess.run(process(line + quiet),
                           stdout=writing, stderr=subprocess.PIPE)  # fmt: skip
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
@@ -166,7 +167,8 @@ def test_a_closed_pipe_is_quiet(command):
 @pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"targets"}))
 def test_ctrl_c_is_quiet(command):
     os.mkfifo("slow.json")
-    line = [*process(PRINTERS[command])[:-1], "slow.json"]
+    start = "fit --run false --check r3000a" if command == "fit" else PRINTERS[command]
+    line = [*process(start)[:-1], "slow.json"]
     running = subprocess.Popen(
         line, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
