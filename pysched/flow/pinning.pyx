@@ -75,7 +75,7 @@ cdef void pin_relocated(Graph graph, int32_t label) noexcept nogil:
 
 
 cdef void pin_hints(Graph graph, const Function *function) noexcept nogil:
-    """A hint is about the instruction after it."""
+    """A hint is about the instruction after it, which may start another function."""
     cdef Instruction *instruction
     cdef int32_t index, position
     cdef bint follows_hint = False
@@ -84,7 +84,7 @@ cdef void pin_hints(Graph graph, const Function *function) noexcept nogil:
             undo_swap(graph, &graph.blocks[index])
         for position in range(graph.blocks[index].count):
             instruction = instruction_in(graph, &graph.blocks[index], position)
-            if follows_hint:
+            if follows_hint or is_hinted(graph, graph.blocks[index].entries[position].instruction):
                 pin(instruction, 0)
             follows_hint = is_hint(graph, instruction)
             if follows_hint:

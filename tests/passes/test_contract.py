@@ -169,6 +169,10 @@ class TestTime:
         assert f"sll $0,$0,1|{subject}|nop" in "|".join(instructions(text))
         assert pysched.verify(source, text, target=MIPS).status == "proved"
 
+    def test_a_hint_may_be_about_the_start_of_the_next_function(self):
+        text = scheduled("f:|add zero,zero,t0|.globl g|g:|li a3,1|lw a2,0(a0)|add a2,a2,a2|ret")
+        assert instructions(text)[1] == "li a3,1"
+
     def test_no_repair_comes_between_a_hint_and_its_jump(self):
         with pytest.raises(pysched.AssemblyError, match="HiLoOverwrite"):
             scheduled(".set noreorder|.globl f|f:|sll $0,$0,1|jr $31|mfhi $2", MIPS, repair=True)
