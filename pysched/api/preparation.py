@@ -59,6 +59,8 @@ class Prepared:
     def printed(self, debug: bool) -> bytes:
         for finding in hazard_findings(self.context.graph):
             raise _refusal(finding, "no nop can go between them here; change the source")
+        for finding in slot_findings(self.context.graph, unrepaired=True):
+            raise _refusal(finding, "it cannot be moved out of the slot here; change the source")
         data = print_graph(self.context.graph, debug, self.revision)
         self.warnings += self.revision.warnings if self.revision else []
         return data

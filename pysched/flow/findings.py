@@ -6,6 +6,7 @@ from pysched.errors import Diagnostic, Location
 from pysched.flow.graph import Graph
 from pysched.flow.hazards import (
     find_hazards,
+    is_in_slot,
     is_reordered,
     lacked_instructions,
     may_be_meant,
@@ -104,9 +105,11 @@ def idle_marks(graph: Graph) -> list[Diagnostic]:
     ]
 
 
-def slot_findings(graph: Graph) -> list[Finding]:
+def slot_findings(graph: Graph, unrepaired: bool = False) -> list[Finding]:
     findings = []
     for jump, slot, kind in misplaced_in_slots(graph):
+        if unrepaired and not (kind == "other" and is_in_slot(graph, jump, slot)):
+            continue
         other = _line(graph, jump)
         if kind == "missing":
             message = f"the delay slot of `{other.text}` lies past the end of its section"

@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, TAKEN, Block, has_empty_slot, instruction_in
+from pysched.flow.graph cimport NEXT, TAKEN, Block, Placement, has_empty_slot, instruction_in
 from pysched.flow.transfers cimport destination, next_of
 from pysched.program cimport program as p
 from pysched.program.program cimport parts_of, word_count
@@ -212,6 +212,16 @@ def find_hazards(Graph graph):
 def misplaced_in_slots(Graph graph):
     """Return `(jump, instruction, kind)` for each delay slot that is not as it must be."""
     return graph.misplaced
+
+
+def is_in_slot(Graph graph, int jump, int number):
+    """Whether the instruction is in that jump's delay slot now."""
+    cdef int index = graph.block_at[graph.program.instructions[jump].statement]
+    cdef const Placement *entries = graph.blocks[index].entries
+    index = graph.blocks[index].count - 1
+    return index > 0 and (
+        entries[index - 1].instruction == jump and entries[index].instruction == number
+    )
 
 
 def lacked_instructions(Graph graph):

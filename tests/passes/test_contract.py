@@ -173,6 +173,12 @@ class TestTime:
         text = scheduled("f:|add zero,zero,t0|.globl g|g:|li a3,1|lw a2,0(a0)|add a2,a2,a2|ret")
         assert instructions(text)[1] == "li a3,1"
 
+    def test_a_slot_that_cannot_be_repaired_is_an_error(self):
+        text = ".set noreorder|f:|bnez $2,{}|cop2 0x180001|li $2,1|1:|jr $31|nop"
+        assert instructions(scheduled(text.format("1f"), MIPS, repair=True))[0].startswith("cop2")
+        with pytest.raises(pysched.AssemblyError, match="delay slot"):
+            scheduled(text.format(".+12"), MIPS, repair=True)
+
     def test_no_repair_comes_between_a_hint_and_its_jump(self):
         with pytest.raises(pysched.AssemblyError, match="HiLoOverwrite"):
             scheduled(".set noreorder|.globl f|f:|sll $0,$0,1|jr $31|mfhi $2", MIPS, repair=True)
