@@ -64,7 +64,7 @@ cdef dict describe(Loop loop, outline):
     file, line, _ = graph.program.statement_location(header.first_statement)
     return dict(
         function=graph.function_name(header.function),
-        header=outline.labels.get(loop.header, ""),
+        header=outline.label(loop.header),
         file=file,
         line=line,
         depth=header.depth,
@@ -198,7 +198,8 @@ def quotient(dict weights, constant, divisor):
 
 
 cdef dict timing_of(Loop loop, outline):
-    code, certain, possible = outline.iteration(loop.header)
+    code = outline.iteration(loop.header)
+    certain, possible = outline.memory_dependences(code)
     edges = code.dependences(True) + code.overwrites() + certain
     known = set(edges)
     found = find_recurrences(edges, [edge for edge in possible if edge not in known])
@@ -206,7 +207,7 @@ cdef dict timing_of(Loop loop, outline):
         LoopRecurrence(
             "memory" if unit is None else "register", None if unit is None else name_of(loop, unit),
             latency, distance, is_certain,
-            [loop.graph.program.location(code.instructions[word]).line for word in words],
+            [code.location(word).line for word in words],
         )
         for unit, latency, distance, is_certain, words in found
     ]

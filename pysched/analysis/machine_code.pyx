@@ -1,18 +1,20 @@
-"""The machine words that source stands for, with its assembler's nops, and when each issues."""
+"""The machine words that source stands for, and when each issues; see machine_code.pxd."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free
 
 from pysched.base.registers cimport NONE
-from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph
+from pysched.base.storage cimport NameTable, Text, append, reserve
+from pysched.flow.graph cimport NEXT, TAKEN, Block
 from pysched.program.program cimport (
-    INSTRUCTION, IS_NOP, SWAPPED, Instruction, Program, is_raw_word, word_count,
+    INSTRUCTION, IS_NOP, SWAPPED, Instruction, Program, is_raw_word,
 )
 from pysched.reader.gas_reorder cimport Manner, arrange
 from pysched.tables.target cimport JUMPS, LACKED, REORDER_MODE, UNKNOWN_ROW, Target
 from pysched.timing.blame cimport Blame, Observation, close_hazard, observe, start_blame
 from pysched.timing.control_cost cimport jump_cost
-from pysched.timing.path cimport Path, callee_runs_after
+from pysched.timing.path cimport callee_runs_after
 from pysched.timing.step cimport JUMP_WAIT, NO_WAIT, block_issue, forget, usual_timing
 
 from functools import lru_cache
@@ -29,29 +31,32 @@ def straight_line(Program program):
     cdef int32_t index
     arrange(program, Manner(2, False, NULL))  # as GNU as does
     for index in range(program.instruction_count):
-        code.add_instruction(index)
+        add_instruction(code, index, NONE, NONE)
         if all[index].flags & JUMPS and all[index].modes & REORDER_MODE:
             if not (index and all[index - 1].flags & SWAPPED):
-                code.add_nops(program.target.delay_slots, index)
+                add_nops(code, program.target.delay_slots, index, NONE, NONE)
     for index in range(code.count):
         code.words[index].timing = usual_timing(program.target, &code.words[index])
     return code
 
 
-def code_of(Graph graph, blocks):
+cpdef MachineCode code_of(Graph graph, blocks):
     """Return the `blocks` as they are written, one after another."""
-    cdef MachineCode code = MachineCode(graph.program, follows_calls=True)
+    cdef MachineCode code = MachineCode(graph.program, True)
     cdef const Block *block
-    cdef int32_t index, first
+    cdef BlockSpan span
+    cdef int32_t number, entry, index
+    code.graph = graph
     for number in blocks:
-        block, first = &graph.blocks[<int32_t>number], code.count
-        for index in range(0 if is_data(graph.program, block) else block.written_count):
-            code.add_nops(block.written[index].padding, block.written[index].instruction)
-            code.add_instruction(block.written[index].instruction)
-            if index + 1 == block.written_count and block.written[index].instruction == block.jump:
-                code.add_nops(graph.target.delay_slots, block.jump)
-            code.entries += [(number, index)] * (code.count - len(code.entries))
-        code.spans[number] = range(first, code.count)
+        block, span = &graph.blocks[number], BlockSpan(number, code.count, 0)
+        for entry in range(0 if is_data(graph.program, block) else block.written_count):
+            index = block.written[entry].instruction
+            add_nops(code, block.written[entry].padding, index, number, entry)
+            add_instruction(code, index, number, entry)
+            if entry + 1 == block.written_count and index == block.jump:
+                add_nops(code, graph.target.delay_slots, index, number, entry)
+        span.end = code.count
+        append(&code.spans, &code.span_count, &code.span_room, &span, sizeof(span))
     return code
 
 
@@ -70,30 +75,55 @@ def nop_of(Target target):
     return read(target, target.model.isa.syntax.nop.encode(), "<nop>")
 
 
+cdef int add_instruction(MachineCode code, int32_t index, int32_t block, int32_t entry) except -1:
+    code.add(&code.program.instructions[index], 0)
+    return note_origin(code, WordOrigin(index, block, entry, False))
+
+
+cdef int add_nops(
+    MachineCode code, int count, int32_t near, int32_t block, int32_t entry
+) except -1:
+    for _ in range(count):
+        nop = nop_of(code.target)
+        code.add((<Program>nop).instructions, 0)
+        note_origin(code, WordOrigin(near, block, entry, True))
+    return 0
+
+
+cdef inline int note_origin(MachineCode code, WordOrigin origin) except -1:
+    while code.origin_count < code.count:
+        append(&code.origins, &code.origin_count, &code.origin_room, &origin, sizeof(origin))
+    return 0
+
+
 cdef class MachineCode(Path):
-    cdef readonly list instructions  # by word: the one that it is part of, or a nop beside
-    cdef readonly list entries       # by word: that instruction's block, and its place there
-    cdef readonly dict spans         # by block: its words
-    cdef set fillers                 # the words that the assembler added
+    def __dealloc__(self):
+        free(self.origins)
+        free(self.spans)
 
-    def __cinit__(self):
-        self.instructions, self.entries, self.spans, self.fillers = [], [], {}, set()
+    def location(self, int32_t word):
+        return self.program.location(self.origins[word].instruction)
 
-    def lines(self, place_of):
-        """Return the `line`, `place` and `text` of each word's Step."""
-        cdef int32_t word, index
-        nop, found = self.target.model.isa.syntax.nop, []
-        for word, index in enumerate(self.instructions):
-            location, text = self.program.location(index), self.program.source_text(index)
-            if word in self.fillers:
-                text = f"{nop} <by the assembler>"
-            elif self.program.instructions[index].part_count or is_raw_word(
-                &self.program.statements[self.program.instructions[index].statement]
-            ):
-                op = self.target.catalog.ops[self.words[word].row]
-                text = f"{nop if self.words[word].flags & IS_NOP else op and op.mnemonic} <{text}>"
-            found.append((location.line, place_of(location), text))
-        return found
+    def text(self, int32_t word):
+        cdef int32_t index = self.origins[word].instruction
+        cdef const Instruction *whole = &self.program.instructions[index]
+        if self.origins[word].is_filler:
+            return f"{self.target.model.isa.syntax.nop} <by the assembler>"
+        text = self.program.source_text(index)
+        if not (whole.part_count or is_raw_word(&self.program.statements[whole.statement])):
+            return text
+        nop, op = self.target.model.isa.syntax.nop, self.target.catalog.ops[self.words[word].row]
+        return f"{nop if self.words[word].flags & IS_NOP else op and op.mnemonic} <{text}>"
+
+    def block_spans(self):
+        """Return each block's first word and the word after its last."""
+        return {span.block: (span.first, span.end) for span in self.spans[:self.span_count]}
+
+    def nops(self):
+        cdef int32_t word, total = 0
+        for word in range(self.count):
+            total += self.words[word].flags & IS_NOP != 0
+        return total
 
     def unknown(self):
         """Return the words that the processor does not have."""
@@ -102,100 +132,217 @@ cdef class MachineCode(Path):
             if self.words[word].row == UNKNOWN_ROW or self.words[word].flags & LACKED
         ]
 
-    def charge(self, Graph graph, int32_t number, successor):
-        """Let the block's jump cost what it does on the way to `successor`, which may be None."""
-        cdef const Block *block = &graph.blocks[number]
-        if block.jump != NONE and self.spans[number]:
-            self.penalties[<int>self.spans[number][-1]] = jump_cost(
+    cdef void charge(self, const BlockSpan *span, int32_t successor) noexcept:
+        """Let a block's jump cost what it does on the way to `successor`."""
+        cdef const Block *block = &self.graph.blocks[span.block]
+        if block.jump != NONE and span.end > span.first:
+            self.penalties[span.end - 1] = jump_cost(
                 self.target, &self.program.instructions[block.jump],
-                successor != block.successor[NEXT], NONE != block.successor[TAKEN] <= number,
+                successor != block.successor[NEXT], NONE != block.successor[TAKEN] <= span.block,
             )
 
-    cdef int add_instruction(self, int32_t index) except -1:
-        self.instructions += [index] * word_count(&self.program.instructions[index])
-        return self.add(&self.program.instructions[index], 0)
 
-    cdef int add_nops(self, int count, int32_t near) except -1:
-        for _ in range(count):
-            self.fillers.add(self.count)
-            self.instructions.append(near)
-            nop = nop_of(self.target)
-            self.add((<Program>nop).instructions, 0)
-        return 0
+# Issuing the words for a timeline: when each goes, and what held it up.
 
+cdef enum:
+    PADDED = -1  # as a cause: nops had to close the hazard that is its subject
 
-# Issuing a path's words for a timeline: when each goes, and what held it up.
+cdef struct Reason:
+    int32_t cause, subject
+    int32_t row  # of the culprit, or NONE
+
+cdef struct IssuedWord:
+    int64_t cycle
+    Reason reason
+    int32_t stall, culprit
+    int32_t hazard, hazard_culprit
+
 
 @cython.final
-cdef class Timeline:
-    """On a path that `repeats`, nops close each hazard, as in `Path.steady_cycles`."""
+@cython.no_gc
+cdef class Progress:
+    """The pipeline, on one way through the code."""
 
-    cdef Path path
-    cdef Target target
-    cdef list lines
-    cdef bint repeats
     cdef Blame blame
-    cdef public int64_t clock
-    cdef public int calls
     cdef int32_t last  # the word that issued last
 
-    def __init__(self, Path path, list lines, bint repeats):
-        self.path, self.target, self.lines, self.repeats = path, path.target, lines, repeats
-        self.last = NONE
-        start_blame(self.target, &self.blame)
-
-    def copy(self):
-        """Return a timeline that goes on from here, down one side of a branch."""
-        cdef Timeline other = Timeline(self.path, self.lines, self.repeats)
+    cdef Progress copy(self):
+        cdef Progress other = Progress.__new__(Progress)
         other.blame, other.last = self.blame, self.last
         return other
 
-    def run(self, int32_t first, int32_t end, bint describe=True):
-        """Issue the words from `first` up to `end`, and return them if asked to `describe`."""
+
+@cython.final
+cdef class Timeline:
+    """Call `branch_out` or `repeat` once, and then ask."""
+
+    cdef MachineCode code
+    cdef Target target
+    cdef IssuedWord *issued  # by run and word
+    cdef int32_t room
+    cdef dict wordings
+    cdef readonly int runs, calls
+    cdef readonly int64_t clock
+
+    def __init__(self, MachineCode code):
+        self.code, self.target = code, code.target
+        self.wordings = self.target.derived.setdefault("stall wordings", {})
+
+    def __dealloc__(self):
+        free(self.issued)
+
+    def branch_out(self, dict came_from):
+        """Issue each of a function's blocks once, after the block that it `came_from`.
+
+        Return the cycles of a call, by the blocks' frequencies.
+        """
+        cdef const BlockSpan *spans = self.code.spans - self.code.spans[0].block
+        cdef list ends = [None] * self.code.span_count, cycles = [0] * self.code.span_count
+        cdef dict last_from = {before: after for after, before in came_from.items()}
+        cdef int32_t first = self.code.spans[0].block, block, parent, word
+        cdef double estimate = 0
+        cdef Progress progress
+        self.make_room(1)
+        for after, before in came_from.items():
+            block, self.clock = after, 0
+            if before is None:
+                progress = self.start()
+            else:
+                parent = before
+                progress = ends[parent - first]
+                if last_from[before] == after:
+                    ends[parent - first] = None
+                else:
+                    progress = progress.copy()
+                self.code.charge(&spans[parent], block)
+            self.run(progress, spans[block].first, spans[block].end, False, self.issued)
+            ends[block - first] = progress if after in last_from else None
+            cycles[block - first] = self.clock
+            estimate += self.clock * <double>self.code.graph.blocks[block].frequency
+        self.clock = 0
+        for block in range(first, first + self.code.span_count):
+            for word in range(spans[block].first, spans[block].end):
+                self.issued[word].cycle += self.clock
+            self.clock += <int64_t>cycles[block - first]
+        return estimate
+
+    def repeat(self, int warm, int runs):
+        """Time some `runs` of the code after `warm` others. Nops close each hazard."""
+        cdef Progress progress = self.start()
+        cdef int32_t index, count = self.code.count
+        self.make_room(runs)
+        for _ in range(warm):
+            self.run(progress, 0, count, True, self.issued)
+        self.clock = self.calls = 0
+        for index in range(runs):
+            self.run(progress, 0, count, True, self.issued + index * count)
+        if self.issued[0].cycle < 0:  # it shares a cycle with the iteration before
+            for index in range(count):
+                self.issued[index].cycle += 1
+
+    def causes(self):
+        """Return the stall cycles of a mean run, by cause."""
+        cdef NameTable places = NameTable()
+        cdef const IssuedWord *word
+        cdef int32_t index, place, room = 0, count = 0
+        cdef IssuedWord *totals = NULL
+        cdef dict found = {}
+        try:
+            for index in range(self.runs * self.code.count):
+                word = &self.issued[index]
+                if word.reason.cause != NO_WAIT:
+                    place = places.find(Text(<const char *>&word.reason, sizeof(Reason)))
+                    if place == NONE:
+                        place = append(&totals, &count, &room, word, sizeof(IssuedWord))
+                        places.put(Text(<const char *>&word.reason, sizeof(Reason)), place)
+                        totals[place].cycle = 0
+                    totals[place].cycle += word.stall
+            for index in range(count):
+                cause = self.wording(totals[index].reason)[2]
+                found[cause] = found.get(cause, 0) + totals[index].cycle
+        finally:
+            free(totals)
+        return {cause: cycles / <object>self.runs for cause, cycles in found.items()}
+
+    def steps(self, place_of):
+        """Return the first run."""
         cdef const Instruction *word
-        cdef Observation seen, closed
+        cdef const IssuedWord *issued
         cdef int32_t index
-        cdef int64_t previous
         steps = []
-        for index in range(first, end):
-            word, previous, padding = &self.path.words[index], self.blame.pipeline.cycle, None
-            if self.last != NONE:
-                block_issue(&self.blame.pipeline, self.path.penalties[self.last], JUMP_WAIT)
-            if self.repeats and close_hazard(self.target, &self.blame, word, &closed):
-                padding = self.padding(&closed, self.blame.pipeline.cycle - previous)
-            observe(self.target, &self.blame, word, index, &seen)
-            if describe:
-                steps.append(Step(
-                    *self.lines[index], self.clock - 1 + seen.cycle - previous,
-                    self.target.costs.timings[word.timing].latency, bool(word.flags & IS_NOP),
-                    stall=self.stall(&seen, padding),
-                    hazard=self.hazard(&closed if padding and self.path.follows_calls else &seen),
-                ))
-            self.clock += self.blame.pipeline.cycle - previous
-            self.last = index
-            if callee_runs_after(self.path, index):
-                forget(self.target, &self.blame.pipeline)
-                self.calls += 1
+        for index in range(self.code.count):
+            word, issued = &self.code.words[index], &self.issued[index]
+            location, stall, hazard = self.code.location(index), None, None
+            if issued.reason.cause != NO_WAIT:
+                stall = Stall(issued.stall, *self.wording(issued.reason), step_of(issued.culprit))
+            if issued.hazard != NONE:
+                name = self.target.model.hazards[issued.hazard].name
+                hazard = BrokenHazard(name, step_of(issued.hazard_culprit))
+            steps.append(Step(
+                location.line, place_of(location), self.code.text(index), issued.cycle,
+                self.target.costs.timings[word.timing].latency, word.flags & IS_NOP != 0,
+                "", 1.0, stall, hazard,
+            ))
         return steps
 
-    cdef object padding(self, const Observation *closed, int64_t cycles):
-        name = "hazard" if closed.hazard == NONE else self.target.model.hazards[closed.hazard].name
-        return Stall(cycles, "hazard", name, f"{name} nops", step_of(closed.hazard_culprit))
-
-    cdef object stall(self, const Observation *seen, padding):
-        if seen.cause == NO_WAIT:
-            return padding
-        row = None if seen.culprit == NONE else self.path.words[seen.culprit].row
-        return Stall(
-            seen.stall + (padding.cycles if padding else 0),
-            *describe_stall(self.target, seen.cause, seen.subject, row), step_of(seen.culprit),
+    cdef int make_room(self, int runs) except -1:
+        self.runs = runs
+        return reserve(
+            &self.issued, &self.room, <Py_ssize_t>runs * self.code.count, sizeof(IssuedWord)
         )
 
-    cdef object hazard(self, const Observation *seen):
-        if seen.hazard == NONE:
-            return None
-        name = self.target.model.hazards[seen.hazard].name
-        return BrokenHazard(name, step_of(seen.hazard_culprit))
+    cdef Progress start(self):
+        cdef Progress progress = Progress.__new__(Progress)
+        progress.last = NONE
+        start_blame(self.target, &progress.blame)
+        return progress
+
+    cdef void run(
+        self, Progress progress, int32_t first, int32_t end, bint pads, IssuedWord *issued
+    ) noexcept:
+        cdef Blame *blame = &progress.blame
+        cdef const Instruction *word
+        cdef const Observation *broken
+        cdef Observation seen, closed
+        cdef int32_t index, padding
+        cdef int64_t previous
+        cdef bint is_padded
+        for index in range(first, end):
+            word, previous = &self.code.words[index], blame.pipeline.cycle
+            if progress.last != NONE:
+                block_issue(&blame.pipeline, self.code.penalties[progress.last], JUMP_WAIT)
+            is_padded = pads and blame.pipeline.open_count and close_hazard(
+                self.target, blame, word, &closed
+            )
+            padding = blame.pipeline.cycle - previous
+            observe(self.target, blame, word, index, &seen)
+            broken = &closed if is_padded and self.code.follows_calls else &seen
+            issued[index] = IssuedWord(
+                self.clock - 1 + seen.cycle - previous,
+                Reason(
+                    seen.cause, seen.subject,
+                    NONE if seen.culprit == NONE else self.code.words[seen.culprit].row,
+                ),
+                seen.stall + padding, seen.culprit, broken.hazard, broken.hazard_culprit,
+            )
+            if is_padded and seen.cause == NO_WAIT:
+                issued[index].reason = Reason(PADDED, closed.hazard, NONE)
+                issued[index].stall, issued[index].culprit = padding, closed.hazard_culprit
+            self.clock += blame.pipeline.cycle - previous
+            progress.last = index
+            if callee_runs_after(self.code, index):
+                forget(self.target, &blame.pipeline)
+                self.calls += 1
+
+    cdef tuple wording(self, Reason reason):
+        if reason.cause != PADDED:
+            key = reason.cause, reason.subject, step_of(reason.row)
+            if key not in self.wordings:
+                self.wordings[key] = describe_stall(self.target, *key)
+            return self.wordings[key]
+        hazards = self.target.model.hazards
+        name = "hazard" if reason.subject == NONE else hazards[reason.subject].name
+        return "hazard", name, f"{name} nops"
 
 
 cdef object step_of(int32_t tag):

@@ -1,8 +1,11 @@
 """What an analysis found. The fields are also the keys of the JSON."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import InitVar, dataclass, field, fields
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+_SCALARS = {bool, int, float, str, type(None)}
 
 
 @dataclass(slots=True)
@@ -55,7 +58,16 @@ class Chain:
     steps: list[int]
 
 
-@dataclass(slots=True)
+class Details(NamedTuple):
+    """The fields of a `TimedCode` that are worked out when one of them is first read."""
+
+    pressure: dict[str, float]
+    critical_path: Chain
+    steps: list[Step]
+    recurrence: Chain | None
+
+
+@dataclass(kw_only=True)
 class TimedCode:
     """A function with each block counted once, or one iteration of a loop or straight line."""
 
@@ -68,14 +80,36 @@ class TimedCode:
     nops: int
     stalls: float
     causes: dict[str, float]  # stall cycles, the most first
-    pressure: dict[str, float]  # cycles for which each unit of a resource is busy, the most first
-    critical_path: Chain
-    steps: list[Step]
-    recurrence: Chain | None = None  # the slowest one
+    # The cycles for which each unit of a resource is busy, the most first
+    pressure: dict[str, float] = field(init=False)
+    critical_path: Chain = field(init=False)
+    steps: list[Step] = field(init=False)
+    recurrence: Chain | None = field(init=False)  # the slowest one
     calls: int = 0  # whose time is not counted
     depth: int = 0  # of a loop; an outermost one has 1
     estimated_cycles: float | None = None  # of one call of a function, by its blocks' frequencies
     loops: list["TimedCode"] = field(default_factory=list)
+    start: InitVar[str]
+    describe: InitVar[Callable[[], Details]]
+
+    def __post_init__(self, start: str, describe: Callable[[], Details]) -> None:
+        self.place, self._describe = start, describe  # `place` is that of its first step
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._complete()
+        return vars(self)
+
+    if not TYPE_CHECKING:  # or any name would pass
+
+        def __getattr__(self, name):
+            if name in Details._fields:
+                self._complete()
+            return object.__getattribute__(self, name)
+
+    def _complete(self) -> None:
+        if describe := vars(self).get("_describe"):
+            vars(self).update(describe()._asdict())
+            vars(self).pop("_describe", None)
 
     @property
     def marked_chain(self) -> Chain:
@@ -144,3 +178,20 @@ def _matched(
     if len(spare) == sum(other is None for other in found):
         found = [other or spare.pop(0) for other in found]
     return zip(regions, found, strict=True)
+
+
+def as_json(value: Any) -> Any:
+    """Like `dataclasses.asdict`, which takes ten times as long since it copies every number."""
+    if isinstance(value, list):
+        return [each if type(each) in _SCALARS else as_json(each) for each in value]
+    if isinstance(value, dict):
+        return dict(value)
+    return {
+        name: each if type(each := getattr(value, name)) in _SCALARS else as_json(each)
+        for name in _field_names(value.__class__)
+    }
+
+
+@cache
+def _field_names(kind: type) -> list[str]:
+    return [each.name for each in fields(kind)]

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pysched.analysis.results import AnalysisData, TimedCode
+from pysched.analysis.results import AnalysisData, TimedCode, as_json
 from pysched.analysis.summaries import Placer, analyze_functions, analyze_line
 from pysched.api.source import Source, load, read_program
 from pysched.disassembler import is_binary
@@ -32,7 +32,8 @@ class Analysis(AnalysisData):
 
     def to_json(self) -> dict[str, Any]:
         """Return what `--json` writes."""
-        return asdict(self)
+        fields: dict[str, Any] = as_json(self)
+        return fields
 
     def to_html(self) -> str:
         """Return the page that `--html` writes."""

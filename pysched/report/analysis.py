@@ -6,7 +6,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from pysched.analysis.results import AnalysisData, Step, TimedCode
-from pysched.report.console import plain, share, table
+from pysched.report.console import plain, printable, share
+from pysched.report.long_output import Line, LongTable, StyledLines
 from pysched.report.wording import chain_texts, explanation, headline, number, position, scope
 
 Pair = tuple[TimedCode, TimedCode | None]
@@ -15,6 +16,7 @@ TIMELINE_WIDTH = 32
 WIDEST_INSTRUCTION = 32
 DEEPEST_INDENT = 6
 SHOWN_STEPS = 400  # without `everything`, timelines stop after about this many lines
+HEADINGS = "", ">line", ">size", ">cycles", ">IPC", ">nops", ">stalls", "main cause"
 LEGEND = "x stall   # issue   = result on its way   * on the critical path or recurrence"
 
 
@@ -47,24 +49,23 @@ def _worth_showing(pairs: list[Pair]) -> list[Pair]:
     """Choose deep loops first, and then what wastes most, while there is room."""
     room, chosen = SHOWN_STEPS, set()
     for region, _ in sorted(pairs, key=lambda p: (-p[0].depth, -p[0].nops - p[0].stalls)):
-        if len(region.steps) <= room:
-            room -= len(region.steps)
+        if region.instructions <= room:
+            room -= region.instructions
             chosen.add(id(region))
     return [pair for pair in pairs if id(pair[0]) in chosen]
 
 
 def _summary(pairs: list[Pair]) -> RenderableType:
-    listing = table("", ">line", ">size", ">cycles", ">IPC", ">nops", ">stalls", "main cause")
-    for pair in pairs:
-        region, figures = pair[0], [_figures(each) for each in pair if each]
+    rows = []
+    for region, other in pairs:
+        figures = _figures(region)
+        if other:
+            both = zip(figures, _figures(other), strict=True)
+            figures = [" -> ".join(dict.fromkeys(column)) for column in both]
         indent = "  " * min(region.depth, DEEPEST_INDENT)
-        listing.add_row(
-            plain(f"{indent}loop {region.name}" if region.depth else region.name),
-            plain(position(region.steps[0])),
-            *(" -> ".join(dict.fromkeys(column)) for column in zip(*figures, strict=True)),
-            next(iter(region.causes), ""),
-        )
-    return listing
+        name = printable(f"{indent}loop {region.name}" if region.depth else region.name)
+        rows.append([name, printable(position(region)), *figures, next(iter(region.causes), "")])
+    return LongTable(HEADINGS, rows)
 
 
 def _figures(region: TimedCode) -> list[str]:
@@ -72,50 +73,56 @@ def _figures(region: TimedCode) -> list[str]:
     return [size, cycles, f"{region.ipc:.2f}", nops, number(region.stalls)]
 
 
-def _details(region: TimedCode, title: str) -> Text:
+def _details(region: TimedCode, title: str) -> RenderableType:
     pressure = ", ".join(
         f"{name} {number(busy)} ({share(busy, region.cycles)})"
         for name, busy in region.pressure.items()
     )
     name = "" if region.kind == "block" else f" {region.name}"
     lines = [
-        plain(f"{region.kind}{name}{f', {title}' if title else ''}", "bold"),
-        plain(f"  {headline(region)}"),
-        *(plain(f"{'*' if marked else ' '} {text}") for text, marked in chain_texts(region)),
-        plain(f"  pressure: {pressure}"),
-        *_timeline(region),
+        (f"{region.kind}{name}{f', {title}' if title else ''}", "bold"),
+        (f"  {headline(region)}", "none"),
+        *((f"{'*' if marked else ' '} {text}", "none") for text, marked in chain_texts(region)),
+        (f"  pressure: {pressure}", "none"),
     ]
-    return Text("\n").join(lines)
+    return StyledLines([*([(printable(text), style)] for text, style in lines), *_timeline(region)])
 
 
-def _timeline(region: TimedCode) -> Iterator[Text]:
+def _timeline(region: TimedCode) -> Iterator[Line]:
     width = min(max(len(step.text) for step in region.steps), WIDEST_INSTRUCTION)
     span = min(max(step.cycle + step.latency for step in region.steps) + 1, TIMELINE_WIDTH)
     margin = max(6, *(len(position(step)) + 2 for step in region.steps))
     critical, origin = set(region.marked_chain.steps), 0
-    yield Text(f"{'line':>{margin}} cycle", "dim")
+    yield [(f"{'line':>{margin}} cycle", "dim")]
     for index, step in enumerate(region.steps):
         if step.label:
-            yield plain(f"{'':{margin + 7}}{step.label}:", "cyan")
+            yield [(printable(f"{'':{margin + 7}}{step.label}:"), "cyan")]
         waited = step.stall.cycles if step.stall else 0
         if step.cycle - origin >= TIMELINE_WIDTH:
             origin = step.cycle - min(waited, TIMELINE_WIDTH - 4)
-        line = Text.assemble(plain(f"{position(step):>{margin}}{step.cycle:6}", "dim"))
-        line.append(" * " if index in critical else "   ")
-        line.append(plain(f"{step.text:{width}}  ", "yellow" if step.is_nop else ""))
-        line.append(_bar(step, step.cycle - origin, waited, span))
-        line.append(plain(f" {explanation(region, step)}", "red"))
-        line.rstrip()
-        yield line
+        line = [
+            (printable(f"{position(step):>{margin}}{step.cycle:6}"), "dim"),
+            (" * " if index in critical else "   ", "none"),
+            (printable(f"{step.text:{width}}  "), "yellow" if step.is_nop else "none"),
+        ]
+        bar = _bar(step, step.cycle - origin, waited, span)
+        if why := explanation(region, step):
+            bar.append((" " * (span - sum(len(marks) for marks, _ in bar)), "none"))
+            bar.append((printable(f" {why}"), "red"))
+        yield line + bar
 
 
-def _bar(step: Step, column: int, waited: int, span: int) -> Text:
+def _bar(step: Step, column: int, waited: int, span: int) -> Line:
+    """One that is longer than `span` ends in an ellipsis."""
     waited = min(waited, column)
-    bar = Text.assemble(
-        " " * (column - waited),
+    marks = [
+        (" " * (column - waited), "none"),
         ("x" * waited, "red"),
         ("#", "yellow" if step.is_nop else "green"),
         ("=" * min(step.latency - 1, span), "blue"),
-    )
-    bar.truncate(span, overflow="ellipsis", pad=True)
-    return bar
+    ]
+    for index, (text, style) in enumerate(marks):
+        if len(text) > span or (len(text) == span and any(rest for rest, _ in marks[index + 1 :])):
+            return [*marks[:index], (f"{text[: span - 1]}\N{HORIZONTAL ELLIPSIS}", style)]
+        span -= len(text)
+    return marks

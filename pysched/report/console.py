@@ -36,9 +36,13 @@ def as_html(report: RenderableType) -> str:
     return console.export_html(inline_styles=True, code_format=wrapper)
 
 
-def plain(text: str, style: str = "") -> Text:
+def printable(text: str) -> str:
     """Return `text` without the control characters that a terminal would obey."""
-    return Text(text.translate(_CONTROLS), style)
+    return text if text.isprintable() else text.translate(_CONTROLS)
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
 
 
 def table(*headings: str) -> Table:

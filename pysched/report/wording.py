@@ -14,6 +14,8 @@ _WAITS = {
 
 
 def number(value: float) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
     return f"{value:,.2f}".rstrip("0").rstrip(".")
 
 
@@ -21,7 +23,7 @@ def counted(value: float, noun: str) -> str:
     return f"{number(value)} {noun}{'' if value == 1 else 's'}"
 
 
-def position(step: Step) -> str:
+def position(step: Step | TimedCode) -> str:
     """Return the step's line, or what stands for it, as briefly as a margin needs."""
     return step.place.rpartition("+")[2].rpartition("/")[2] or str(step.line)
 

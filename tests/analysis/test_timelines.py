@@ -1,6 +1,8 @@
 """What `analyze` finds, against llvm-mca's timelines, real runs and worked examples."""
 
+import dataclasses
 import json
+import pickle
 
 import pytest
 from hypothesis import given
@@ -155,3 +157,13 @@ def test_a_table_among_the_code_takes_no_time():
 def test_a_jump_to_the_functions_own_name_is_a_loop():
     (loop,) = function("lw a0, 0(a0)\n bnez a0, f\n ret").loops
     assert (loop.name, loop.cycles, loop.recurrence.cycles) == ("f", 3, 2)
+
+
+def test_details_that_were_never_read_survive_pickling_and_comparing():
+    text = "f: lw a2, 0(a0); mul a3, a3, a2; addi a0, a0, 4; bne a0, a1, f; ret\n"
+    first, second, third = (pysched.analyze(text, "rocket-rv32") for _ in range(3))
+    restored = pickle.loads(pickle.dumps(first))
+    assert restored["f"].loops[0].recurrence.steps == [1]
+    assert restored == second
+    assert third.to_json() == dataclasses.asdict(second)
+    assert not hasattr(third["f"], "stepz")
