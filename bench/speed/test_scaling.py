@@ -1,6 +1,7 @@
 """Awkward shapes, at one size and at ten times that: the time and memory should grow alike."""
 
 import json
+import random
 import subprocess
 import sys
 
@@ -69,6 +70,29 @@ def nested_loops(words, size):
     return lines
 
 
+def one_nest(words, size):
+    labels = [words["label"].format(depth) for depth in range(size)]
+    lines = [line for label in labels for line in (f"{label}:", words["use"])]
+    for label in reversed(labels):
+        lines += [words["load"].format(0), words["branch"].format(label)]
+    return lines
+
+
+def gotos(words, size, goal=None):
+    lines, goal = [], goal or random.Random(1).randrange
+    for index in range(size):
+        label, other = words["label"].format(index), words["label"].format(goal(size))
+        lines += [f"{label}:", *work(words, index), words["branch"].format(other)]
+    return lines
+
+
+def ladder(words, size):
+    """Each block may go back to the one before, and only the first reads what it counts."""
+    goals = iter([0, *range(size)])
+    first, *rest = gotos(words, size, lambda _: next(goals))
+    return [first, words["count"], *rest]
+
+
 def measure(target, level, shape, size):
     words = SPELLINGS[target]
     lines = [".globl f", "f:", *shape(words, size), words["return"], ""]
@@ -80,7 +104,15 @@ def measure(target, level, shape, size):
 @pytest.mark.parametrize("target", SPELLINGS)
 @pytest.mark.parametrize(
     ("shape", "size"),
-    [(one_block, 100_000), (many_blocks, 20_000), (switch, 5_000), (nested_loops, 200)],
+    [
+        (one_block, 100_000),
+        (many_blocks, 20_000),
+        (switch, 5_000),
+        (nested_loops, 200),
+        (one_nest, 3_000),
+        (gotos, 3_000),
+        (ladder, 3_000),
+    ],
 )
 def test_ten_times_the_input(shape, size, target, level):
     (short, small), (long, large) = (measure(target, level, shape, n) for n in (size // 10, size))

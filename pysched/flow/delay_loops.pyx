@@ -74,6 +74,7 @@ cdef pin_loops(Graph graph, factors):
     cdef Loop loop = Loop(graph)
     cdef char *is_exempt = <char *>graph.arena.take(graph.block_count)  # by header
     cdef int32_t index, header
+    cdef LoopBody body
     for statement, factor in factors.items():
         if factor not in (0, 1) and loop_at(graph, statement) != NONE:
             is_exempt[loop_at(graph, statement)] = True
@@ -83,10 +84,13 @@ cdef pin_loops(Graph graph, factors):
             if not graph.blocks[header].flags & g.LOOP_HEADER:
                 continue
             if not is_exempt[header]:
-                loop.collect(header)
-                if only_counts(loop):
+                is_exempt[header] = not (
+                    loop.collect(header, LONGEST_DELAY) and list_body(loop, &body)
+                )
+            if not is_exempt[header]:
+                if only_counts(loop, &body):
                     pin(loop)
-            elif graph.blocks[header].outer_loop != NONE:
+            elif graph.blocks[header].outer_loop != NONE:  # the same goes for the loops around it
                 is_exempt[graph.blocks[header].outer_loop] = True
 
 
@@ -101,13 +105,11 @@ cdef void pin(Loop loop) noexcept nogil:
             instruction.flags = instruction.flags & ~p.DROPPED | t.PINNED
 
 
-cdef bint only_counts(Loop loop) noexcept nogil:
-    """Whether all that it carries from trip to trip are counters, or values that its tests read."""
+cdef bint list_body(Loop loop, LoopBody *body) noexcept nogil:
+    """Fail if it is too long for a delay, or calls or jumps to unknown code."""
     cdef const Instruction *instruction
     cdef const Block *block
-    cdef LoopBody body
-    cdef int32_t member, index, source
-    cdef int64_t step
+    cdef int32_t member, index
     body.count, body.knows_addresses = 0, False
     if loop.has_calls:
         return False
@@ -122,17 +124,25 @@ cdef bint only_counts(Loop loop) noexcept nogil:
             body.instructions[body.count] = instruction
             body.places[body.count] = Place(loop.members[member], index)
             body.count += 1
+    return True
+
+
+cdef bint only_counts(Loop loop, LoopBody *body) noexcept nogil:
+    """Whether all that it carries from trip to trip are counters, or values that its tests read."""
+    cdef const Instruction *instruction
+    cdef int32_t index, source
+    cdef int64_t step
     # The second time, loads of what the loop stores are known to vary.
     for _ in range(2):
         for index in range(body.count):
-            if not is_simple(loop, &body, index):
+            if not is_simple(loop, body, index):
                 return False
         body.knows_addresses = True
-    cdef RegisterSet tested = tested_registers(&body)
+    cdef RegisterSet tested = tested_registers(body)
     for index in range(body.count):
         instruction = body.instructions[index]
         if instruction.flags & t.STORES:
-            if not feeds(&body, index, tested):
+            if not feeds(body, index, tested):
                 return False
         elif overlap(instruction.defs, loop.uses) and not overlap(instruction.defs, tested):
             source = copied_register(loop.graph.target, instruction, &step)

@@ -12,12 +12,14 @@ from pysched.tables.target cimport EQ, NE, Operator
 cdef float HOTTEST = 1e6  # keeps sums of costs exact enough, however deep the loops
 
 cdef enum:
+    DEEPEST_NEST = 64
     SWEEPS = 12  # a loop with no measured branch gets about the usual iterations from so many
 
 
 def estimate_frequencies(Graph graph, measured=None):
     """Find loops and frequencies. Return how often each function that was measured is entered.
 
+    A function whose loops nest too deep is confined to its blocks.
     `measured` gives, by a function's number, how often its first instruction ran (0 if that is not
     known), and how often each of its conditional branches was taken and was not.
     """
@@ -113,11 +115,29 @@ cdef int32_t measured_goal(Graph graph, int32_t index) noexcept nogil:
 
 
 cdef int guess_branches(Graph graph) except -1 nogil:
-    cdef int32_t index
-    for index in range(graph.block_count):
-        if branches_at(graph, &graph.blocks[index]) and not graph.blocks[index].flags & g.CALL_EXIT:
-            graph.blocks[index].taken_share = guess(graph, &graph.blocks[index])
+    cdef const Function *function
+    cdef Block *block
+    cdef int32_t number, index
+    cdef bint is_deep
+    for number in range(graph.function_count):
+        function = &graph.functions[number]
+        is_deep = nests_too_deep(graph, function)
+        if is_deep:
+            graph.confine(number, g.BLOCKS_ONLY, "its loops nest more than 64 deep")
+        for index in range(function.first_block, function.end_block):
+            block = &graph.blocks[index]
+            if branches_at(graph, block) and not block.flags & g.CALL_EXIT:
+                block.taken_share = guess(graph, block, is_deep)
     return 0
+
+
+cdef bint nests_too_deep(Graph graph, const Function *function) noexcept nogil:
+    """Work on a loop takes time for each loop inside it. Gotos can nest thousands."""
+    cdef int32_t index
+    for index in range(function.first_block, function.end_block):
+        if graph.blocks[index].depth > DEEPEST_NEST:
+            return True
+    return False
 
 
 cdef bint fails(Graph graph, int32_t index) noexcept nogil:
@@ -129,12 +149,12 @@ cdef bint fails(Graph graph, int32_t index) noexcept nogil:
     return block.count == 1 and instruction_in(graph, block, 0).flags & t.BARRIER
 
 
-cdef float guess(Graph graph, const Block *block) noexcept nogil:
+cdef float guess(Graph graph, const Block *block, bint is_deep) noexcept nogil:
     cdef bint stays[2]
     cdef int way
     if fails(graph, block.successor[NEXT]) != fails(graph, block.successor[TAKEN]):
         return 1 - graph.tuning.fails if fails(graph, block.successor[NEXT]) else graph.tuning.fails
-    if block.loop != NONE:
+    if block.loop != NONE and not is_deep:
         for way in range(2):
             stays[way] = (
                 block.successor[way] != NONE and is_inside(graph, block.successor[way], block.loop)

@@ -18,6 +18,9 @@ from pysched.flow.frames cimport merely_saved, saved_or_restored
 from pysched.flow.graph cimport NEXT, TAKEN, Function
 from pysched.flow.transfers cimport Place, Transfers, destination, next_of
 from pysched.flow.wiping cimport wipes_registers
+from pysched.flow.worklist cimport (
+    Worklist, enlist, enlist_all, enlist_predecessors, next_block, start_worklist,
+)
 from pysched.program cimport program as p
 from pysched.tables cimport target as t
 
@@ -73,6 +76,7 @@ cdef class Solver:
     cdef Interface *interfaces
     cdef int32_t *queue  # a ring of functions to solve
     cdef int32_t head, queued
+    cdef Worklist work
     cdef Round round
     # A compiler may know where a call through a register goes: to any code whose address it takes.
     cdef RegisterSet indirect_writes, indirect_reads, indirect_held, live_after_indirect
@@ -86,6 +90,7 @@ cdef class Solver:
         self.summaries = <Summary *>graph.arena.take(graph.block_count * sizeof(Summary))
         self.queue = <int32_t *>graph.arena.take(graph.function_count * sizeof(int32_t))
         self.interfaces = <Interface *>graph.arena.take(graph.function_count * sizeof(Interface))
+        start_worklist(&self.work, graph, 0, graph.block_count)
 
     cdef unsigned modes(self) noexcept:
         cdef unsigned seen = 0
@@ -272,27 +277,29 @@ cdef class Solver:
         cdef Block *block
         cdef const Summary *summary
         cdef RegisterSet live, at_tables = self.at_labels
-        cdef bint changed = True, has_grown = False, jumps_indirectly = False
+        cdef bint has_grown = False, jumps_indirectly = False
         for index in range(function.first_block, function.end_block):
             self.describe_exit(function, index)
             jumps_indirectly |= self.graph.blocks[index].flags & g.INDIRECT_EXIT != 0
-        while changed:
-            changed = False
-            for index in range(function.end_block - 1, function.first_block - 1, -1):
-                block = &self.graph.blocks[self.graph.ordered[index]]
-                summary = &self.summaries[self.graph.ordered[index]]
-                if block.flags & g.INDIRECT_EXIT:
-                    block.exit_reads = unite(block.exit_reads, at_tables)
-                live = live_out(self.graph, block)
-                changed |= absorb(&interface.reread, common(live, summary.restores))
-                live = unite(summary.uses, without(live, summary.defs))
-                if self.graph.ordered[index] == function.first_block:
-                    live = unite(live, interface.reread)
-                if absorb(&block.live_in, live):
-                    changed |= block.flags & g.LOOP_HEADER != 0
-                    has_grown = True
-                if block.flags & g.TABLE_TARGET:
-                    changed |= absorb(&at_tables, block.live_in)
+        enlist_all(&self.work, self.graph, function, True)
+        while self.work.first != NONE:
+            index = next_block(&self.work)
+            block, summary = &self.graph.blocks[index], &self.summaries[index]
+            if block.flags & g.INDIRECT_EXIT:
+                block.exit_reads = unite(block.exit_reads, at_tables)
+            live = live_out(self.graph, block)
+            if absorb(&interface.reread, common(live, summary.restores)):
+                enlist(&self.work, function.first_block)
+            live = unite(summary.uses, without(live, summary.defs))
+            if index == function.first_block:
+                live = unite(live, interface.reread)
+            if absorb(&block.live_in, live):
+                enlist_predecessors(&self.work, self.graph, index)
+                has_grown = True
+            if block.flags & g.TABLE_TARGET and absorb(&at_tables, block.live_in):
+                for index in range(function.first_block, function.end_block):
+                    if self.graph.blocks[index].flags & g.INDIRECT_EXIT:
+                        enlist(&self.work, index)
         if self.round == ASSUMED_READS or not jumps_indirectly:
             if absorb(&self.at_labels, at_tables):
                 self.push_indirect_callers()
@@ -474,20 +481,19 @@ cdef class Solver:
     cdef void find_exits(self, const Function *function) noexcept nogil:
         """In a loop that never ends, no later write shows that a register is free."""
         cdef const Block *block
-        cdef Summary *summary
         cdef int32_t index, way
-        cdef bint changed = True, reaches
-        while changed:
-            changed = False
-            for index in range(function.end_block - 1, function.first_block - 1, -1):
-                block = &self.graph.blocks[self.graph.ordered[index]]
-                summary = &self.summaries[self.graph.ordered[index]]
-                reaches = block.flags & (g.UNKNOWN_EXIT | g.FALLS_OFF) != 0
-                for way in range(2):
-                    if block.successor[way] != NONE:
-                        reaches |= self.summaries[block.successor[way]].reaches_exit
-                changed |= reaches != summary.reaches_exit and block.flags & g.LOOP_HEADER != 0
-                summary.reaches_exit = reaches
+        cdef bint reaches
+        enlist_all(&self.work, self.graph, function, True)
+        while self.work.first != NONE:
+            index = next_block(&self.work)
+            block = &self.graph.blocks[index]
+            reaches = block.flags & (g.UNKNOWN_EXIT | g.FALLS_OFF) != 0
+            for way in range(2):
+                if block.successor[way] != NONE:
+                    reaches |= self.summaries[block.successor[way]].reaches_exit
+            if reaches and not self.summaries[index].reaches_exit:
+                self.summaries[index].reaches_exit = True
+                enlist_predecessors(&self.work, self.graph, index)
 
     cdef void choose_spare(self, Function *function) noexcept nogil:
         """On entry, `spare` holds what the function itself writes."""

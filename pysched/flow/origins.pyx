@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from pysched.base.registers cimport MAX_UNITS, NONE, RegisterSet, has, is_empty, pop_unit
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in, lost_in_call
+from pysched.flow.worklist cimport Worklist, enlist, enlist_all, next_block, start_worklist
 from pysched.program.instructions cimport copied_register
 from pysched.program.program cimport Instruction
 from pysched.tables.target cimport BARRIER, LOADS, STORES, Row
@@ -24,7 +25,7 @@ cdef int find_origins(Graph graph) except -1 nogil:
     cdef const Function *function
     cdef Origins *states
     cdef int32_t number, index, unit, count
-    cdef bint changed
+    cdef Worklist work
     for number in range(graph.function_count):
         function = &graph.functions[number]
         if function.memory != g.UNALIASED_MEMORY:
@@ -35,22 +36,20 @@ cdef int find_origins(Graph graph) except -1 nogil:
             if graph.blocks[function.first_block + index].flags & g.ENTRY_POINT:
                 for unit in range(MAX_UNITS):
                     states[index].of[unit] = ANY_BASE if index else <uint32_t>1 << unit % 32
-        changed = True
-        while changed:
-            changed = False
-            for index in range(function.first_block, function.end_block):
-                changed |= visit(graph, function, graph.ordered[index], states)
+        start_worklist(&work, graph, function.first_block, function.end_block)
+        enlist_all(&work, graph, function, False)
+        while work.first != NONE:
+            visit(graph, &work, states)
     return 0
 
 
-cdef bint visit(
-    Graph graph, const Function *function, int32_t number, Origins *states
-) noexcept nogil:
+cdef void visit(Graph graph, Worklist *work, Origins *states) noexcept nogil:
+    cdef const Function *function = work.function
+    cdef int32_t number = next_block(work)
     cdef const Block *block = &graph.blocks[number]
     cdef Origins state = states[number - function.first_block]
     cdef Origins *other
     cdef int index, unit
-    cdef bint changed = False
     for index in range(block.count):
         step(graph, instruction_in(graph, block, index), &state)
     assign(&state, lost_in_call(graph, block), ANY_BASE)
@@ -58,9 +57,9 @@ cdef bint visit(
         if function.first_block <= block.successor[index] < function.end_block:
             other = &states[block.successor[index] - function.first_block]
             for unit in range(MAX_UNITS):
-                changed |= state.of[unit] & ~other.of[unit] != 0
-                other.of[unit] |= state.of[unit]
-    return changed
+                if state.of[unit] & ~other.of[unit]:
+                    other.of[unit] |= state.of[unit]
+                    enlist(work, block.successor[index])
 
 
 cdef void step(Graph graph, Instruction *instruction, Origins *state) noexcept nogil:

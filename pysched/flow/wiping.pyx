@@ -7,6 +7,7 @@ from pysched.base.registers cimport (
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in
 from pysched.flow.liveness cimport live_out
+from pysched.flow.worklist cimport Worklist, enlist, enlist_all, next_block, start_worklist
 from pysched.program.instructions cimport has_nonzero_immediate
 from pysched.reader.scanner cimport starts_with
 from pysched.tables cimport target as t
@@ -32,28 +33,29 @@ cdef int wipes_registers(Graph graph, int32_t number) except -1 nogil:
     cdef Zeros *later
     cdef const Block *block
     cdef int32_t index, position, way
-    cdef bint changed = True
-    while changed:
-        changed = False
-        for index in range(function.first_block, function.end_block):
-            block, zeros = &graph.blocks[graph.ordered[index]], at_start[graph.ordered[index]]
-            for position in range(block.count):
-                if names_protector(graph, instruction_in(graph, block, position)):
-                    return True
-                step(graph, instruction_in(graph, block, position), &zeros)
-            zeros.unread = unite(zeros.unread, without(zeros.fresh, live_out(graph, block)))
-            if overlap(zeros.unread, undefined_at_exit(graph, block)):
+    cdef Worklist work
+    start_worklist(&work, graph, function.first_block, function.end_block)
+    enlist_all(&work, graph, function, False)
+    while work.first != NONE:
+        index = next_block(&work)
+        block, zeros = &graph.blocks[index], at_start[index]
+        for position in range(block.count):
+            if names_protector(graph, instruction_in(graph, block, position)):
                 return True
-            if block.flags & g.CALL_EXIT:
-                zeros.unread = no_registers()
-            for way in range(2):
-                if function.first_block <= block.successor[way] < function.end_block:
-                    later = &at_start[block.successor[way]]
-                    if within(zeros.every, later.every) and within(zeros.unread, later.unread):
-                        continue
-                    later.every = unite(later.every, zeros.every)
-                    later.unread = unite(later.unread, zeros.unread)
-                    changed |= graph.blocks[block.successor[way]].flags & g.LOOP_HEADER != 0
+            step(graph, instruction_in(graph, block, position), &zeros)
+        zeros.unread = unite(zeros.unread, without(zeros.fresh, live_out(graph, block)))
+        if overlap(zeros.unread, undefined_at_exit(graph, block)):
+            return True
+        if block.flags & g.CALL_EXIT:
+            zeros.unread = no_registers()
+        for way in range(2):
+            if function.first_block <= block.successor[way] < function.end_block:
+                later = &at_start[block.successor[way]]
+                if within(zeros.every, later.every) and within(zeros.unread, later.unread):
+                    continue
+                later.every = unite(later.every, zeros.every)
+                later.unread = unite(later.unread, zeros.unread)
+                enlist(&work, block.successor[way])
     return False
 
 

@@ -46,7 +46,7 @@ def restrictions(text, target):
         each.function: reason
         for each in result.explanations
         for reason in each.obstacles
-        if "not scheduled freely" in reason
+        if "scheduling is restricted" in reason
     }
 
 
