@@ -167,7 +167,6 @@ cdef class Loop:
         while done < self.count:
             if self.graph.blocks[self.members[done]].depth - depth > most_levels:
                 return False
-            note_member(self, self.members[done])
             for way in range(2):
                 other = self.graph.blocks[self.members[done]].successor[way]
                 if other == header:
@@ -176,6 +175,8 @@ cdef class Loop:
                     self.marks[other] = self.mark
                     append(&self.members, &self.count, &self.room, &other, sizeof(int32_t))
             done += 1
+        for done in range(self.count):
+            note_member(self, self.members[done])
         self.entries = entry_frequency(self)
         if back_edges != 1:
             self.latch = NONE
@@ -262,18 +263,20 @@ cdef inline int32_t *parent_of(Block *blocks, int32_t block) noexcept nogil:
 
 cdef void note_member(Loop loop, int32_t number) noexcept nogil:
     cdef const Block *block = &loop.graph.blocks[number]
-    cdef int32_t index, edge = NONE if number == loop.header else block.first_edge
+    cdef int32_t index, edge = block.first_edge
     loop.size += block.count
     loop.is_innermost &= block.loop == loop.header
     loop.has_calls |= block.flags & g.CALL_EXIT != 0
     loop.defs = unite(loop.defs, lost_in_call(loop.graph, block))
     if (
         block.flags & (g.INDIRECT_EXIT | g.TABLE_TARGET)
-        or (edge != NONE and block.flags & g.ENTRY_POINT)
+        or (number != loop.header and block.flags & g.ENTRY_POINT)
     ):
         loop.is_regular = False
     while edge != NONE:
-        loop.is_regular &= loop.holds(edge >> 1)
+        # Since `find_loops`, a jump may have come to bypass a member, which is then a way in.
+        if number != loop.header or loop.holds(edge >> 1):
+            loop.is_regular &= loop.marks[edge >> 1] == loop.mark
         edge = following_edge(loop.graph, edge)
     for index in range(block.count):
         loop.uses = unite(loop.uses, instruction_in(loop.graph, block, index).uses)

@@ -138,6 +138,22 @@ def test_a_jump_to_a_jump_goes_straight_there():
     assert scheduled(code, RV).startswith("beqz a0,.L2")
 
 
+def test_a_reversed_branch_does_not_fall_into_a_jump_that_stays():
+    code = (
+        "f:|lw a0,0(a0)|j .L1|.L1: sw a1,0(a2)|bgez a0,.L2|named: j .L3|.L2: fence|bnez a1,f"
+        "|.L3: ret"
+    )
+    assert "sw a1,0(a2)|bgez a0,.L2|ret" in scheduled(code, RV, level=3, verify=True)
+
+
+def test_a_member_that_threading_bypasses_is_a_second_way_into_its_loop():
+    code = (
+        "f:|bnez a0,.L2|addi a1,a1,1|.L1: j .L3|.L2: addi a1,a1,2|.L3: slli t0,a3,3|lw t1,0(a2)"
+        "|addi a2,a2,4|add t1,t1,t0|sw t1,0(a2)|addi a1,a1,-1|bnez a1,.L1|ret"
+    )
+    assert scheduled(code, RV, abi=True, verify=True).endswith("bnez a1,.L3|ret")
+
+
 def test_a_copy_goes_only_if_nothing_can_see_its_result():
     code = "f:|add a2,a0,a1|mv a3,a2|sw a3,0(a0)|ret"
     assert "mv" in scheduled(code + GCC, RV)

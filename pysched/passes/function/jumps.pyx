@@ -73,6 +73,7 @@ cdef int turn_round(Context ctx, int32_t index) except -1 nogil:
     if (
         not g.has_one_way_in(&ctx.graph.blocks[middle])
         or not is_bare_jump(ctx.graph, &ctx.graph.blocks[middle])
+        or ctx.graph.blocks[middle].flags & g.NAMED  # its jump would stay, and be fallen into
     ):
         return False
     cdef int32_t goal = ctx.graph.blocks[middle].successor[TAKEN]
@@ -161,12 +162,6 @@ cdef int settle(Context ctx, Mark mark, int32_t bypassed) except -1 nogil:
         ctx.editor.link(bypassed, TAKEN, NONE)
         ctx.editor.link(bypassed, NEXT, NONE)
         ctx.cost.refresh(bypassed)
-    elif (
-        block.predecessor_count == 0 and not g.is_sealed(block)
-        and ctx.graph.blocks[bypassed - 1].successor[NEXT] == bypassed + 1
-    ):
-        ctx.editor.undo(mark)
-        return False
     if (
         ctx.editor.totals.faults <= mark.totals.faults
         and ctx.editor.totals.bytes <= mark.totals.bytes
