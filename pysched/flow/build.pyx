@@ -188,7 +188,7 @@ cdef class Builder:
                 # Whether padding fills the slot depends on the size of all that comes before.
                 if not 0 < statement.subject <= self.program.target.forms[0].size:
                     self.freeze_section("a delay slot depends on alignment")
-            if kind == p.ALIGNMENT and self.runs_on() and has_filling(statement):
+            if kind == p.ALIGNMENT and self.runs_on() and has_filling(self.program, statement):
                 self.freeze_section("control runs through an alignment's fill value")
         elif kind == p.ORIGIN:
             self.confine(g.VERBATIM, PLACED)

@@ -284,7 +284,8 @@ cdef class FrameFinder:
         if self.is_recording and (place == UNKNOWN_OFFSET or place >= 0):
             # Unwind rules may describe it, if the frame was set up elsewhere.
             instruction.flags |= 0 if self.moved_register(instruction) == NONE else p.SAVES
-        if place == UNKNOWN_OFFSET:
+        # One that is misaligned may lie partly in the frame and partly in the caller's.
+        if place == UNKNOWN_OFFSET or (row.access_is_exact and -row.access_bytes < place < 0):
             self.escapes |= self.is_recording
             self.loses_track |= self.is_recording
             return

@@ -10,6 +10,8 @@ from pysched.reader.gas_reorder cimport Manner, arrange, gets_slot
 from pysched.reader.scanner cimport contains, first_word
 from pysched.tables.target cimport COMPRESS_MODE
 
+from pysched.tables.formats import object_format
+
 
 cdef int32_t *find_padding(Program program, const int32_t *order) except NULL:
     """Set each instruction's `padding`, and return how many further nops follow each statement.
@@ -73,9 +75,14 @@ cdef int32_t data_size(Program program, const Statement *statement) noexcept nog
     return statement.count * width if width > 0 else NONE
 
 
-cdef bint has_filling(const Statement *alignment) except -1 nogil:
-    """Whether it pads with a value of its own, other than zero."""
-    if not contains(alignment.text, ","):
+cdef bint has_filling(Program program, const Statement *alignment) except -1 nogil:
+    """Whether it pads with something other than nops. Outside a code section, that is zeros."""
+    cdef bint is_code = program.sections[alignment.section].flags & p.CODE_SECTION != 0
+    if is_code and not contains(alignment.text, ","):
         return False
     with gil:
-        return bool(alignment.text.start[:alignment.text.length].split(b",")[1].strip(b"0xX \t"))
+        fill = (alignment.text.start[:alignment.text.length] + b",").split(b",")[1].strip()
+        if fill.strip(b"0xX") or (is_code and not fill):
+            return bool(fill)
+        has_format = program.target.model.isa.object_format
+        return not has_format or any(object_format(program.target).nops.values())

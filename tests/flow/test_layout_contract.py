@@ -173,6 +173,12 @@ class TestLayout:
         assert (STALL.replace("|", "\n") in scheduled(text, verify=True)) == runs
         assert is_proved(text, text.replace(STALL, UNSTALLED)) != runs
 
+    @pytest.mark.parametrize(("section", "fill"), [(".text", ",0"), (".section .ram", "")])
+    def test_zeros_pad_harmlessly_only_where_they_are_nops(self, section, fill):
+        text = f"{section}|f:|{{}}|.balign 16{fill}|{{}}"
+        assert is_frozen(text.format(f"li a4,1|{STALL}", "ret"))
+        assert not is_frozen(text.format("lw $2,0($4)|addu $2,$2,$2|li $3,1", "jr $31"), MIPS)
+
     @pytest.mark.parametrize("name", [".debug_vectors", ".stable"])
     def test_a_loaded_section_is_no_debug_data_whatever_its_name(self, name):
         text = f'f:|lw a2,0(a0)|add a2,a2,a2|m:|li a3,1|ret|.section {name},"a"|.word m,1'

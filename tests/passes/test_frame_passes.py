@@ -73,6 +73,10 @@ class TestReloads:
         code = framed(f"{body}|add a0,a1,a1")
         assert on_stack(proved(code, abi=True)) == on_stack(lines(code))
 
+    def test_a_store_that_reaches_into_the_callers_frame_is_no_slot(self):
+        code = framed("lw a1,0(a0)|sw a1,14(sp)|lh a0,16(sp)|addi a0,a0,1")
+        assert on_stack(proved(code)) == on_stack(lines(code))
+
     def test_a_wipe_stays(self):
         code = framed("sw a1,4(sp)|sw zero,0(sp)|lw a1,0(sp)|add a0,a1,a0")
         assert sorted(on_stack(proved(code, abi=True))) == ["sw a1,4(sp)", "sw zero,0(sp)"]
