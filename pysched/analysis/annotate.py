@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from pysched.analysis.loop_report import line_starts
 from pysched.flow.graph import Graph
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_ONLY_LABELS = re.compile(rb"\s*([\w.$]+\s*:\s*)*")
 
 
 def annotate(graph: Graph, wishes: Mapping[int, str], existing: Iterable[int]) -> bytes:
@@ -15,15 +17,18 @@ def annotate(graph: Graph, wishes: Mapping[int, str], existing: Iterable[int]) -
     """
     program = graph.program
     comment = program.target.model.isa.syntax.comment
-    source = program.source.removeprefix(_BYTE_ORDER_MARK)
-    lines = source.split(b"\n")
-    taken = set(existing)
-    for statement, value in wishes.items():
-        file, line, column = program.statement_location(statement)
-        if statement in taken or file != program.files[0] or not 0 < line <= len(lines):
-            continue
-        text = lines[line - 1]
-        if re.fullmatch(rb"\s*([\w.$]+\s*:\s*)*", text[: column - 1]):
+    source, taken = program.source.removeprefix(_BYTE_ORDER_MARK), set(existing)
+    places = {each: program.statement_location(each) for each in wishes if each not in taken}
+    starts = line_starts(source, {place.line for place in places.values()})
+    pieces, done = [program.source[: len(program.source) - len(source)]], 0
+    for statement, (file, line, column) in sorted(places.items(), key=lambda pair: pair[1].line):
+        start = starts.get(line, -1)
+        if file != program.files[0] or start < done or (start == done and len(pieces) > 1):
+            continue  # a line takes one pragma, however many loops its macro holds
+        text = source[start : source.find(b"\n", start) + 1 or None].removesuffix(b"\n")
+        if _ONLY_LABELS.fullmatch(text[: column - 1]):
             ending = "\r\n" if text.endswith(b"\r") else "\n"
-            lines[line - 1] = f"\t{comment} pysched: unroll={value}{ending}".encode() + text
-    return program.source[: len(program.source) - len(source)] + b"\n".join(lines)
+            pragma = f"\t{comment} pysched: unroll={wishes[statement]}{ending}"
+            pieces += source[done:start], pragma.encode()
+            done = start
+    return b"".join([*pieces, source[done:]])

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Any
 
 from pysched.flow.graph import Graph
@@ -5,3 +6,4 @@ from pysched.passes.context.block_scheduler import Context
 
 def describe_loops(ctx: Context, threshold: int, factor: int) -> dict[int, dict[str, Any]]: ...
 def header_statement(graph: Graph, statement: int) -> int: ...
+def line_starts(text: bytes, lines: Iterable[int]) -> dict[int, int]: ...

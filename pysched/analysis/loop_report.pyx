@@ -1,6 +1,7 @@
 """Gathering what `pysched.loops` reports about each loop. This reorders the graph's blocks."""
 
 from libc.stdint cimport int32_t
+from libc.string cimport memchr
 
 from pysched.base.registers cimport NONE, RegisterSet, common, is_empty, pop_unit
 from pysched.base.storage cimport decoded
@@ -49,6 +50,21 @@ def describe_loops(Context ctx, int threshold, int factor):
             found[index]["obstacle"] = chooser.obstacle().decode()
         chooser.loop.widen()
     return {graph.blocks[index].first_statement: found[index] for index in headers}
+
+
+def line_starts(bytes text, lines):
+    """Return the offset of each of these lines, counted from 1, that `text` has."""
+    cdef const char *start = text
+    cdef const char *at = start
+    cdef int line = 1, wanted
+    found = {}
+    for wanted in sorted(lines):
+        while at and line < wanted:
+            at, line = <const char *>memchr(at, c"\n", start + len(text) - at), line + 1
+            at += at != NULL
+        if at and line == wanted:
+            found[wanted] = at - start
+    return found
 
 
 def header_statement(Graph graph, int statement):

@@ -119,6 +119,20 @@ class TimedCode:
         return self.critical_path
 
 
+class Recurrence(NamedTuple):
+    """It takes `latency` cycles to go round `words`, which spans `distance` iterations."""
+
+    unit: int | None  # the register that carries it from its last word, or None for memory
+    latency: int
+    distance: int
+    is_certain: bool
+    words: list[int]
+
+    @property
+    def cycles(self) -> float:
+        return self.latency / self.distance
+
+
 class Induction(NamedTuple):
     register: str
     step: int

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pysched.analysis.chains import Edge, critical_path, find_recurrences
+from pysched.analysis.chains import critical_path, find_recurrences
 from pysched.analysis.machine_code import MachineCode, Timeline, code_of, straight_line
 from pysched.analysis.outline import Outline, prepare
 from pysched.analysis.results import AnalysisData, Chain, DataDependence, Details, Step, TimedCode
@@ -12,6 +12,9 @@ from pysched.errors import Location
 from pysched.flow.build import build_graph
 from pysched.program.program import Program
 from pysched.timing.path import Producers
+
+if TYPE_CHECKING:
+    from pysched.timing.path import Edge
 
 WARM_ITERATIONS = 8
 TIMED_ITERATIONS = 12  # a multiple of each short period, since they need not take equally long
@@ -130,7 +133,7 @@ def _line_details(
 
 
 def _details(
-    code: MachineCode, steps: list[Step], edges: list[Edge], recurrence: Chain | None
+    code: MachineCode, steps: list[Step], edges: list["Edge"], recurrence: Chain | None
 ) -> Details:
     names = code.target.catalog.unit_names
     for source, reader, unit, latency, distance in edges:
@@ -141,7 +144,7 @@ def _details(
 
 
 def _slowest_recurrence(
-    code: MachineCode, edges: list[Edge], memory: Iterable[Edge] = ()
+    code: MachineCode, edges: list["Edge"], memory: Iterable["Edge"] = ()
 ) -> Chain | None:
     found = find_recurrences([*edges, *code.overwrites(), *memory])
     return Chain(found[0].cycles, sorted(found[0].words)) if found else None

@@ -3,8 +3,8 @@
 from libc.stdint cimport INT64_MAX, uint64_t
 
 from pysched.base.registers cimport (
-    MAX_UNITS, NONE, RegisterSet, add_unit, count_trailing_zeros, has, is_empty, no_registers,
-    pop_unit, unite, within, without,
+    MAX_UNITS, NONE, RegisterSet, add_unit, common, count_trailing_zeros, has, is_empty,
+    no_registers, overlap, pop_unit, unite, within, without,
 )
 from pysched.flow.graph cimport (
     TAKEN, Block, Graph, instruction_in, jump_index, lost_in_call, written_by,
@@ -214,18 +214,20 @@ cdef Trips count_trips(Loop loop, bint may_simulate) noexcept nogil:
             trips.most, trips.block = count, block
     trips.is_exact &= trips.most != 0
     if may_simulate and not trips.is_exact:
-        found = simulate(loop)
+        found = simulate(loop, trips.most == 0)
         if found.is_exact or trips.most == 0:
             return found
     return trips
 
 
-cdef Trips simulate(Loop loop) noexcept nogil:
+cdef Trips simulate(Loop loop, bint wants_bound) noexcept nogil:
     """Run the blocks that every trip runs, on the registers whose values are known."""
     cdef int64_t registers[MAX_UNITS]
     cdef int32_t spine[MOST_BLOCKS]
     cdef bint may_have_left[MOST_BLOCKS]  # in an earlier trip
-    cdef RegisterSet known = no_registers(), unsteady = no_registers(), units = loop.uses
+    cdef RegisterSet known = no_registers(), unsteady = no_registers(), units, deciding, before
+    cdef int64_t earlier[MAX_UNITS]
+    cdef int64_t most_trips = (SIMULATED - 1) // max(loop.size, 1) + 1
     cdef Trips trips = Trips(0, True, NONE)
     cdef int32_t index, position, unit, length = 0, decided = 1
     cdef const Block *block
@@ -241,14 +243,21 @@ cdef Trips simulate(Loop loop) noexcept nogil:
             unsteady = unite(
                 unsteady, written_by(loop.graph, instruction_in(loop.graph, block, position))
             )
+    if not (trips.is_exact or wants_bound):
+        return Trips(0, False, NONE)
+    units = deciding = deciding_registers(loop, spine, length)
     while not is_empty(units):
         unit = pop_unit(&units)
         value = number_on_entry(loop.graph, register_sum(loop.graph.program, unit), loop.header)
         if value.bits == loop.graph.target.bits:
             registers[unit] = value.constant
             add_unit(&known, unit)
-    while decided and trips.most * max(loop.size, 1) < SIMULATED:
+    while decided and (trips.is_exact or wants_bound) and trips.most < most_trips:
         trips.most, decided = trips.most + 1, 0
+        units = before = common(known, deciding)
+        while not is_empty(units):
+            unit = pop_unit(&units)
+            earlier[unit] = registers[unit]
         for index in range(length):
             known = without(known, unsteady)
             position = run_block(loop.graph, &loop.graph.blocks[spine[index]], registers, &known)
@@ -260,7 +269,41 @@ cdef Trips simulate(Loop loop) noexcept nogil:
             if position == loop.way_out(spine[index]):
                 trips.block = spine[index]
                 return Trips(0, False, NONE) if may_have_left[index] else trips
+        if within(before, known) and within(common(known, deciding), before):
+            if agree(before, earlier, registers):
+                break  # every trip from here on is the same
     return Trips(0, False, NONE)
+
+
+cdef RegisterSet deciding_registers(Loop loop, const int32_t *spine, int length) noexcept nogil:
+    """Return those whose values may flow into the test of one of these blocks that can leave."""
+    cdef RegisterSet found = no_registers()
+    cdef const Instruction *instruction
+    cdef const Block *block
+    cdef int index, position
+    cdef bint has_grown = True, leaves
+    while has_grown:
+        has_grown = False
+        for index in range(length - 1, -1, -1):
+            block, leaves = &loop.graph.blocks[spine[index]], loop.way_out(spine[index]) != NONE
+            for position in range(block.count - 1, -1, -1):
+                instruction = instruction_in(loop.graph, block, position)
+                if (leaves and loop.graph.target.rows[instruction.row].condition != NONE) or (
+                    overlap(instruction.defs, found)
+                    and is_computable(loop.graph.program, instruction)
+                ):
+                    has_grown |= not within(instruction.uses, found)
+                    found = unite(found, instruction.uses)
+    return found
+
+
+cdef inline bint agree(RegisterSet units, const int64_t *one, const int64_t *other) noexcept nogil:
+    cdef int unit
+    while not is_empty(units):
+        unit = pop_unit(&units)
+        if one[unit] != other[unit]:
+            return False
+    return True
 
 
 cdef int run_block(
