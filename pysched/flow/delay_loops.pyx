@@ -8,7 +8,7 @@ from pysched.base.registers cimport (
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport fallen_into
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, following_edge, instruction_in
-from pysched.flow.loops cimport Loop, find_loops, loop_at
+from pysched.flow.loops cimport Loop, find_loops, is_inside, loop_at
 from pysched.flow.transfers cimport Place, destination
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, operand_units, rule_of
@@ -19,6 +19,7 @@ from pysched.tables cimport target as t
 cdef enum:
     LONGEST_DELAY = 128   # instructions, apart from nops
     LONGEST_SEARCH = 256  # blocks and instructions that one value may be followed through
+    BY_PRAGMA = 2         # a bit of a loop's exemption, beside the one for its contents
     VARIES = 0            # as a fingerprint. Any other stands for a value that all trips share
 
 
@@ -77,12 +78,14 @@ cdef pin_loops(Graph graph, factors):
     cdef LoopBody body
     for statement, factor in factors.items():
         if factor not in (0, 1) and loop_at(graph, statement) != NONE:
-            is_exempt[loop_at(graph, statement)] = True
+            is_exempt[loop_at(graph, statement)] = BY_PRAGMA
     with nogil:
         for index in range(graph.block_count - 1, -1, -1):  # inner loops first
             header = graph.ordered[index]
             if not graph.blocks[header].flags & g.LOOP_HEADER:
                 continue
+            if not is_exempt[header] & BY_PRAGMA:
+                pin_sharers(loop, header, &body)
             if not is_exempt[header]:
                 is_exempt[header] = not (
                     loop.collect(header, LONGEST_DELAY) and list_body(loop, &body)
@@ -91,7 +94,19 @@ cdef pin_loops(Graph graph, factors):
                 if only_counts(loop, &body):
                     pin(loop)
             elif graph.blocks[header].outer_loop != NONE:  # the same goes for the loops around it
-                is_exempt[graph.blocks[header].outer_loop] = True
+                is_exempt[graph.blocks[header].outer_loop] |= is_exempt[header]
+
+
+cdef int pin_sharers(Loop loop, int32_t header, LoopBody *body) except -1 nogil:
+    """A delay may start where the loop around it does, so each back edge is judged alone too."""
+    cdef int32_t edge = loop.graph.blocks[header].first_edge
+    while edge != NONE:
+        if is_inside(loop.graph, edge >> 1, header):
+            if loop.collect_round(edge >> 1, header, LONGEST_DELAY) and list_body(loop, body):
+                if only_counts(loop, body):
+                    pin(loop)
+        edge = following_edge(loop.graph, edge)
+    return 0
 
 
 cdef void pin(Loop loop) noexcept nogil:
@@ -228,7 +243,7 @@ cdef uint64_t value_before(Loop loop, LoopBody *body, Place place, int unit) noe
         if has(&instruction_in(loop.graph, block, index).defs, unit):
             return result_of(loop, body, Place(place.block, index))
     while edge != NONE:
-        if loop.holds(edge >> 1):
+        if loop.marks[edge >> 1] == loop.mark:
             place = Place(edge >> 1, loop.graph.blocks[edge >> 1].count)
             other = value_before(loop, body, place, unit)
             if other == VARIES or value not in (VARIES, other):

@@ -34,6 +34,7 @@ cdef class Loop:
     cdef int32_t outside_count, outside_room
 
     cdef int collect(self, int32_t header, int most_levels=*) except -1 nogil
+    cdef int collect_round(self, int32_t latch, int32_t header, int most_blocks) except -1 nogil
     cdef int narrow(self) except -1 nogil
     cdef void widen(self) noexcept nogil
     cdef bint holds(self, int32_t block) noexcept nogil

@@ -154,16 +154,7 @@ cdef class Loop:
     cdef int collect(self, int32_t header, int most_levels=1 << 30) except -1 nogil:
         """Needs `find_loops`. Gives up, with False, where it nests more levels than that."""
         cdef int32_t way, other, done = 0, back_edges = 0, depth = self.graph.blocks[header].depth
-        if self.graph.block_count > self.mark_room:
-            reserve(&self.marks, &self.mark_room, self.graph.block_count, sizeof(int32_t))
-            reserve(&self.pending, &self.pending_room, self.mark_room, sizeof(int32_t))
-            memset(self.marks, 0, self.mark_room * sizeof(int32_t))
-        self.header, self.count, self.size = header, 0, 0
-        self.is_regular, self.is_innermost, self.has_calls = True, True, False
-        self.uses = self.defs = no_registers()
-        self.mark += 1
-        self.marks[header] = self.mark
-        append(&self.members, &self.count, &self.room, &header, sizeof(int32_t))
+        start_at(self, header)
         while done < self.count:
             if self.graph.blocks[self.members[done]].depth - depth > most_levels:
                 return False
@@ -172,8 +163,7 @@ cdef class Loop:
                 if other == header:
                     self.latch, back_edges = self.members[done], back_edges + 1
                 elif self.holds(other) and self.marks[other] != self.mark:
-                    self.marks[other] = self.mark
-                    append(&self.members, &self.count, &self.room, &other, sizeof(int32_t))
+                    add_member(self, other)
             done += 1
         for done in range(self.count):
             note_member(self, self.members[done])
@@ -183,6 +173,25 @@ cdef class Loop:
         self.is_regular &= back_edges > 0
         if self.graph.functions[self.graph.blocks[header].function].freedom <= g.LEFT_ALONE:
             self.is_regular = False
+        return True
+
+    cdef int collect_round(self, int32_t latch, int32_t header, int most_blocks) except -1 nogil:
+        """Take only the blocks on the ways to one back edge, in no order. False if too many."""
+        cdef int32_t edge, other, done = 1
+        start_at(self, header)
+        if latch != header:
+            add_member(self, latch)
+        while done < self.count:
+            edge = self.graph.blocks[self.members[done]].first_edge
+            while edge != NONE:
+                other, edge = edge >> 1, following_edge(self.graph, edge)
+                if self.marks[other] != self.mark and self.holds(other):
+                    if self.count == most_blocks:
+                        return False
+                    add_member(self, other)
+            done += 1
+        for done in range(self.count):
+            note_member(self, self.members[done])
         return True
 
     cdef int narrow(self) except -1 nogil:
@@ -254,6 +263,23 @@ cdef class Loop:
             if member.successor[way] != NONE and not self.holds(member.successor[way]):
                 return way
         return g.NEXT if member.flags & g.FALLS_OFF else NONE
+
+
+cdef inline int add_member(Loop loop, int32_t block) except -1 nogil:
+    loop.marks[block] = loop.mark
+    return append(&loop.members, &loop.count, &loop.room, &block, sizeof(int32_t))
+
+
+cdef int start_at(Loop loop, int32_t header) except -1 nogil:
+    if loop.graph.block_count > loop.mark_room:
+        reserve(&loop.marks, &loop.mark_room, loop.graph.block_count, sizeof(int32_t))
+        reserve(&loop.pending, &loop.pending_room, loop.mark_room, sizeof(int32_t))
+        memset(loop.marks, 0, loop.mark_room * sizeof(int32_t))
+    loop.header, loop.count, loop.size = header, 0, 0
+    loop.is_regular, loop.is_innermost, loop.has_calls = True, True, False
+    loop.uses = loop.defs = no_registers()
+    loop.mark += 1
+    return add_member(loop, header)
 
 
 cdef inline int32_t *parent_of(Block *blocks, int32_t block) noexcept nogil:

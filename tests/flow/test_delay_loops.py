@@ -111,3 +111,14 @@ def test_a_global_label_in_the_middle(loop, level):
 )
 def test_a_loop_that_works_is_no_delay(loop):
     assert not stays(loop, 2)
+
+
+@levels
+@pytest.mark.parametrize("work", ["lbu $9,0($4)|addiu $4,$4,1|sb $9,0($5)", "jal g|nop"])
+@pytest.mark.parametrize(
+    "delay", ["addiu $8,$8,-1|bnez $8,1b|nop", "beqz $8,2f|nop|addiu $8,$8,-1|b 1b|nop|2:"]
+)
+def test_a_delay_that_starts_where_the_loop_around_it_does(delay, work, level):
+    text = f".set noreorder|f:|li $8,100|1:|{delay}|{work}|bnez $9,1b|li $8,100|jr $31|nop|"
+    after = pysched.schedule(text.replace("|", "\n"), target=MIPS, level=level).text
+    assert f"1:|{delay}".replace("|", "\n") in after
