@@ -131,3 +131,8 @@ def test_a_loop_is_unrolled_by_its_measured_trips():
         text = code.replace("|", "\n")
         result = pysched.schedule(text, target="cv32e40p", level=3, abi=True, profile=profile)
         assert (result.text.count("lw") > 2) == is_unrolled
+
+
+def test_nothing_crosses_a_nop_in_a_tail_that_could_be_copied():
+    code = "f:|j .L1|.L1:|nop|lw a1,0(a0)|add a1,a1,a1|bnez a2,.L2|li a3,1|.L2:|ret"
+    assert "nop|lw a1,0(a0)" in laid_out(code, MOSTLY, target="vexriscv", level=3)

@@ -100,12 +100,14 @@ cdef RegisterSet unused_registers(Loop loop) noexcept nogil:
     )
 
 
-cdef int drop_fillers_around_loops(Context ctx, const Function *function) except -1 nogil:
+cdef int drop_fillers_for_drafts(Context ctx, const Function *function) except -1 nogil:
+    """That also pins the other nops. Only a function with a loop or a profile gets a draft."""
     cdef int32_t index
-    cdef bint has_loops = False
+    cdef bint is_wanted = False
     for index in range(function.first_block, function.end_block):
-        has_loops |= ctx.graph.blocks[index].depth > 0 and function.freedom == g.FREE
-    for index in range(function.first_block, function.end_block if has_loops else 0):
+        if ctx.graph.blocks[index].depth or ctx.graph.blocks[index].flags & g.MEASURED:
+            is_wanted = function.freedom == g.FREE
+    for index in range(function.first_block, function.end_block if is_wanted else 0):
         ctx.editor.commit()
         drop_fillers(ctx, index)
     return 0
@@ -126,7 +128,7 @@ cdef class Draft:
                 self.graph.blocks[self.graph.blocks[index].successor[NEXT]].flags |= FALLEN_INTO
         self.reset_layout()
         for index in range(self.graph.function_count if ctx.level > 2 else 0):
-            drop_fillers_around_loops(ctx, &self.graph.functions[index])
+            drop_fillers_for_drafts(ctx, &self.graph.functions[index])
 
     def __dealloc__(self):
         free(self.following)
