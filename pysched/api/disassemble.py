@@ -1,9 +1,8 @@
 """Turning machine code into assembly."""
 
 import os
-from pathlib import Path
 
-from pysched.api.source import load
+from pysched.api.source import FilePath, load
 from pysched.disassembler import is_binary
 from pysched.disassembler.containers import flat_image, images
 from pysched.disassembler.listing import Listing
@@ -28,7 +27,7 @@ def disassemble(
     not tell code from data, so only what looks like code is decoded, unless `everything` is set.
     """
     processor = load_target(target, features)
-    data, name = load(Path(source) if isinstance(source, str) else source, name)
+    data, name = load(FilePath(source) if isinstance(source, str) else source, name)
     if base is not None or not is_binary(data):
         found = [flat_image(processor, data, name, base or 0, big_endian)]
     elif big_endian:

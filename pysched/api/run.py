@@ -3,10 +3,9 @@
 import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
-from pysched.api.source import load
+from pysched.api.source import FilePath, load
 from pysched.errors import Diagnostic, PyschedError
 from pysched.profiling.profile_data import ProfileData
 from pysched.profiling.session import profile_program
@@ -78,7 +77,7 @@ def run(
     if not 0 < limit <= MAX_LIMIT:
         raise PyschedError(f"the limit must be from 1 to 2**62 instructions, not {limit}")
     compiled = load_target(target, features)
-    data, name = load(Path(program) if isinstance(program, str) else program, name)
+    data, name = load(FilePath(program) if isinstance(program, str) else program, name)
     output, errors = bytearray(), bytearray()
     streams = {1: stdout or output.extend, 2: stderr or errors.extend}
     fields = profile_program(compiled, data, name, streams, limit, progress, locality)

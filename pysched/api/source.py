@@ -16,6 +16,16 @@ Source = str | bytes | os.PathLike[str]
 _SUFFIXES = (".s", ".S", ".asm", ".o", ".a", ".elf", ".exe")
 
 
+class FilePath(os.PathLike[str]):
+    """Marks a string as a path, without the cost of importing pathlib."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
 def load(source: Source, name: str = "") -> tuple[bytes, str]:
     """Return the bytes of `source`, and its name in messages.
 

@@ -206,7 +206,10 @@ cdef class Buffer:
         return self.add(text_between(string, string + strlen(string)))
 
     cdef int add_byte(self, char byte) except -1 nogil:
-        return self.add(text_between(&byte, &byte + 1))
+        reserve(&self.data, &self.capacity, <Py_ssize_t>self.length + 1, 1)
+        self.data[self.length] = byte
+        self.length += 1
+        return 0
 
     cdef int add_number(self, long long number) except -1 nogil:
         cdef unsigned long long rest = -<unsigned long long>number if number < 0 else number
@@ -219,9 +222,14 @@ cdef class Buffer:
     cdef int add_hexadecimal(self, uint64_t number, int digits) except -1 nogil:
         """Write at least `digits` digits."""
         cdef const char *alphabet = "0123456789abcdef"
-        if number > 15 or digits > 1:
-            self.add_hexadecimal(number >> 4, digits - 1)
-        return self.add_byte(alphabet[number & 15])
+        cdef int index
+        while digits < 16 and (digits < 1 or number >> 4 * digits):
+            digits += 1
+        reserve(&self.data, &self.capacity, <Py_ssize_t>self.length + digits, 1)
+        for index in range(self.length + digits - 1, self.length - 1, -1):
+            self.data[index], number = alphabet[number & 15], number >> 4
+        self.length += digits
+        return 0
 
     cdef bytes contents(self):
         return self.data[:self.length] if self.length else b""

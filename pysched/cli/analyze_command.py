@@ -12,7 +12,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pysched.api.analyze import DEFAULT_ITERATIONS, analyze
-from pysched.cli.common import add_reader_options, read_input, reader_options, write_output
+from pysched.cli.common import add_reader_options, read_sole_input, reader_options, write_output
 from pysched.errors import Location, PyschedError
 
 
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
     _settle_paths(arguments)
     features = arguments.features or [""]
     has_comparison = len(arguments.target) > 1 or arguments.after is not None
-    data, name = read_input(arguments.input)
+    data, name = read_sole_input(arguments.input)
     analysis = analyze(
         data,
         arguments.target,

@@ -6,14 +6,10 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from pysched.cli.common import read_input
+from pysched.cli.common import read_input, read_sole_input
 from pysched.errors import Location, PyschedError
 
 T = TypeVar("T")
-# Large pages halve the page faults of these files. The arrays of larger ones outweigh the rest,
-# and get large pages of their own.
-LARGE_FILE = range(1 << 19, 1 << 23)
-MEMORY_PER_BYTE = 48
 
 
 def add_jobs_option(parser: ArgumentParser) -> None:
@@ -25,12 +21,7 @@ def add_jobs_option(parser: ArgumentParser) -> None:
 def each_file(paths: Sequence[str], work: Callable[[bytes, str], T], jobs: int) -> list[T]:
     """Return `work(data, name)` for each path, in order. The first error ends them all."""
     if len(paths) == 1:
-        data, name = read_input(paths[0])
-        if len(data) in LARGE_FILE:
-            from pysched.cli.heap import keep_in_large_pages
-
-            keep_in_large_pages(MEMORY_PER_BYTE * len(data))
-        return [work(data, name)]
+        return [work(*read_sole_input(paths[0]))]
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(jobs)

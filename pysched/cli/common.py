@@ -5,18 +5,13 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from pysched.api.source import load, parsed_json
+from pysched.api.source import FilePath, load, parsed_json
 from pysched.errors import Location, PyschedError
 
-
-class _Path(os.PathLike[str]):
-    """Marks a string as a path, without the cost of importing pathlib."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-
-    def __fspath__(self) -> str:
-        return self.path
+# Large pages halve the page faults of these files. The arrays of larger ones outweigh the rest,
+# and get large pages of their own.
+LARGE_FILE = range(1 << 19, 1 << 23)
+MEMORY_PER_BYTE = 48
 
 
 def add_target_options(parser: ArgumentParser) -> None:
@@ -45,7 +40,17 @@ def reader_options(arguments: Namespace) -> dict[str, Any]:
 
 def read_input(path: str) -> tuple[bytes, str]:
     """Return the bytes at `path`, where `-` is standard input, and its name in messages."""
-    return (sys.stdin.buffer.read(), "<stdin>") if path == "-" else load(_Path(path))
+    return (sys.stdin.buffer.read(), "<stdin>") if path == "-" else load(FilePath(path))
+
+
+def read_sole_input(path: str) -> tuple[bytes, str]:
+    """Like `read_input`, for a process that works on this one file and then ends."""
+    data, name = read_input(path)
+    if len(data) in LARGE_FILE:
+        from pysched.cli.heap import keep_in_large_pages
+
+        keep_in_large_pages(MEMORY_PER_BYTE * len(data))
+    return data, name
 
 
 def read_json(path: str) -> Any:

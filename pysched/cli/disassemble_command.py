@@ -8,7 +8,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from pysched.api.disassemble import disassemble
-from pysched.cli.common import add_target_options, read_input, write_output
+from pysched.cli.common import add_target_options, read_sole_input, write_output
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    data, name = read_input(arguments.input)
+    data, name = read_sole_input(arguments.input)
     text = disassemble(
         data,
         target=arguments.target,

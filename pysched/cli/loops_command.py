@@ -33,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    source, name = common.read_input(arguments.input)
+    source, name = common.read_sole_input(arguments.input)
     if arguments.annotate and is_binary(source):
         hint = "`pysched disassemble` turns it into assembly"
         raise PyschedError("machine code cannot be annotated", Location(name), help=hint)

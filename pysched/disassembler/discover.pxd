@@ -2,7 +2,6 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from pysched.base.storage cimport Arena
 from pysched.program.program cimport Instruction
 from pysched.reader.decoder cimport Decoder
 
@@ -15,6 +14,7 @@ cdef enum:  # the marks of a byte
     FOLLOWED = 1 << 4
     NOTED = 1 << 5      # the listing has a label or an operand for it
     STORED = 1 << 6     # it was written as data, or a symbol calls it so. That may still run
+    DIRECT = 1 << 7     # the instruction that starts here is a direct jump
 
 
 cdef class Discovery:
@@ -23,7 +23,6 @@ cdef class Discovery:
     cdef const uint8_t *code
     cdef int32_t size
     cdef int64_t address
-    cdef Arena arena
     cdef uint8_t *marks    # one more than `size`
     cdef int32_t *pending  # offsets still to be followed
     cdef int32_t pending_count, pending_room

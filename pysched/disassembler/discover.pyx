@@ -1,11 +1,10 @@
 """Telling code from data, by following control flow and then by the look of what is left."""
 
 cimport cython
-from libc.stdlib cimport free
+from libc.stdlib cimport calloc, free
 
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport append
-from pysched.program.instructions cimport rule_of
 from pysched.program.program cimport IS_NOP, RETURNS
 from pysched.reader.decoder cimport destination_of, is_unusual
 from pysched.tables.target cimport CALLS, CONDITIONAL, INDIRECT, JUMPS, UNKNOWN_ROW
@@ -30,10 +29,12 @@ cdef class Discovery:
     def __init__(self, Decoder decoder, bytes contents, address):
         self.decoder, self.contents, self.code = decoder, contents, contents
         self.size, self.address = len(contents), <int64_t><unsigned long long>address
-        self.arena = Arena()
-        self.marks = <uint8_t *>self.arena.take(self.size + 1)
+        self.marks = <uint8_t *>calloc(self.size + 1, 1)
+        if self.marks == NULL:
+            raise MemoryError
 
     def __dealloc__(self):
+        free(self.marks)
         free(self.pending)
 
     def declare_data(self, int32_t start, int32_t end, bint unless_run=False):
@@ -41,20 +42,17 @@ cdef class Discovery:
         for offset in range(start, min(end, self.size)):
             self.marks[offset] |= STORED if unless_run else DATA
 
-    def declare_relocated(self, int32_t offset):
-        self.marks[offset] |= RELOCATED
-
     def sweep(self, int32_t start, int32_t end, bint with_unknown):
         """Take all that is not declared data for code, but unknown words only if asked."""
         cdef Instruction instruction
         with nogil:
             while start < end:
-                if self.marks[start] & (DATA | STORED | INSIDE) or start % self.decoder.shortest:
+                if not is_free(self, start):
                     start += 1
                     continue
                 self.decode(start, &instruction)
                 if with_unknown or instruction.row != UNKNOWN_ROW:
-                    claim(self, start, instruction.size)
+                    claim(self, start, &instruction)
                 start += instruction.size
 
     def follow(self, int32_t start, bint is_certain):
@@ -96,42 +94,6 @@ cdef class Discovery:
                     follow(self, offset)
                 offset = offset + instruction.size if after_code else run.end
 
-    def is_inside_instruction(self, int32_t offset):
-        return self.marks[offset] & INSIDE != 0
-
-    def jumps(self):
-        """Return each direct jump that is not relocated, as (offset, address, calls, relative)."""
-        cdef Instruction jump
-        cdef int32_t offset
-        cdef int position
-        found = []
-        for offset in range(self.size):
-            if self.marks[offset] & (START | RELOCATED) == START:
-                self.decode(offset, &jump)
-                if is_direct(&jump):
-                    position = self.decoder.target.rows[jump.row].destination
-                    found.append((
-                        offset, destination_of(self.decoder.target, &jump, self.address + offset),
-                        jump.flags & CALLS != 0,
-                        rule_of(self.decoder.target, jump.row, position).relative,
-                    ))
-        return found
-
-    def field_at(self, int32_t offset):
-        """Return (is a direct jump, value) for the operand that takes a symbol, or None."""
-        cdef Instruction instruction
-        cdef int position
-        self.decode(offset, &instruction)
-        if instruction.row == UNKNOWN_ROW:
-            return None
-        if is_direct(&instruction):
-            return True, destination_of(self.decoder.target, &instruction, 0)
-        for position in range(self.decoder.target.forms[instruction.form].operand_count):
-            if instruction.form == self.decoder.target.rows[instruction.row].form:
-                if rule_of(self.decoder.target, instruction.row, position).modifiers:
-                    return False, instruction.operand[position]
-        return None
-
     cdef int decode(self, int32_t offset, Instruction *out) noexcept nogil:
         return self.decoder.decode(self.code + offset, self.size - offset, out)
 
@@ -152,20 +114,20 @@ cdef inline bint leaves(const Instruction *instruction) noexcept nogil:
 
 cdef inline bint is_free(Discovery discovery, int32_t offset) noexcept nogil:
     return (
-        offset < discovery.size and offset % discovery.decoder.shortest == 0
-        and not discovery.marks[offset] & (START | INSIDE | DATA | STORED)
+        offset < discovery.size and not discovery.marks[offset] & (START | INSIDE | DATA | STORED)
+        and offset % discovery.decoder.shortest == 0
     )
 
 
-cdef bint claim(Discovery discovery, int32_t offset, int size) noexcept nogil:
+cdef bint claim(Discovery discovery, int32_t offset, const Instruction *word) noexcept nogil:
     """Mark an instruction, unless it is cut short, or overlaps data or another one."""
-    cdef int index
+    cdef int index, size = word.size
     if size < discovery.decoder.shortest or discovery.marks[offset] & (DATA | INSIDE):
         return False
     for index in range(1, size):
         if discovery.marks[offset + index] & (DATA | START):
             return False
-    discovery.marks[offset] |= START
+    discovery.marks[offset] |= START | (DIRECT if is_direct(word) else 0)
     for index in range(1, size):
         discovery.marks[offset + index] |= INSIDE
     return True
@@ -197,7 +159,7 @@ cdef int follow_line(Discovery discovery, int32_t offset) except -1 nogil:
             if instruction.row == UNKNOWN_ROW:
                 if has_unknown_soon(discovery, offset + instruction.size):
                     break
-        if not claim(discovery, offset, instruction.size):
+        if not claim(discovery, offset, &instruction):
             break
         # A slot is followed afresh if something jumps to it.
         discovery.marks[offset] |= 0 if slots > 0 else FOLLOWED

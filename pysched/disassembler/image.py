@@ -3,31 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pysched.disassembler.elf_tables import ImageRelocation, ImageSymbol
 from pysched.isa.objects import ObjectFormat
 from pysched.tables.formats import object_format
 from pysched.tables.target import Target
-
-
-class ImageSymbol(NamedTuple):
-    name: str
-    offset: int
-    size: int = 0
-    kind: str = ""  # "function", "object", or empty for a plain label
-    is_global: bool = False
-    is_weak: bool = False  # and not linked yet
-
-
-class ImageRelocation(NamedTuple):
-    """It refers to `value` bytes into the code section `section`, or else to the symbol `name`."""
-
-    offset: int
-    type: int
-    name: str
-    section: int | None
-    value: int
-    addend: int | None  # None if it is in the instruction
-    is_section: bool
-    is_global: bool
 
 
 class CodeSection(NamedTuple):

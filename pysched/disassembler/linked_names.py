@@ -1,10 +1,9 @@
 """What an executable's tables say of where the linker put things: sections and data objects."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from elftools.elf.constants import SH_FLAGS
-
-from pysched.disassembler.elf_reader import MAPPING, opened
+from pysched.disassembler.elf_file import SHF_ALLOC, SHF_EXECINSTR, opened, opened_in_full
+from pysched.disassembler.elf_tables import MAPPING, OBJECT, ElfSymbol
 
 
 class OutputSection(NamedTuple):
@@ -31,28 +30,24 @@ def read_linked_names(data: bytes, name: str) -> LinkedNames:
     with opened(data, name) as file:
         sections = {
             index: OutputSection(
-                each.name,
-                each["sh_addr"],
-                each["sh_addr"] + each["sh_size"],
-                bool(each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR),
+                each.name, each.address, each.address + each.size, bool(each.flags & SHF_EXECINSTR)
             )
-            for index, each in enumerate(file.iter_sections())
-            if each["sh_flags"] & SH_FLAGS.SHF_ALLOC
+            for index, each in enumerate(file.sections)
+            if each.flags & SHF_ALLOC
         }
-        starts: dict[int, list[Any]] = {}
+        starts: dict[int, list[ElfSymbol]] = {}
         marks = set()
-        for table in file.iter_sections("SHT_SYMTAB"):
-            for symbol in table.iter_symbols():
-                if (mark := MAPPING.fullmatch(symbol.name)) and mark[1] != "d":
-                    marks.add(symbol["st_value"])
-                elif symbol["st_info"]["type"] == "STT_OBJECT" and symbol["st_shndx"] in sections:
-                    starts.setdefault(symbol["st_value"], []).append(symbol)
+        for symbol in file.symbols:
+            if (mark := MAPPING.fullmatch(symbol.name)) and mark[1] != "d":
+                marks.add(symbol.value)
+            elif symbol.type == OBJECT and symbol.section in sections:
+                starts.setdefault(symbol.value, []).append(symbol)
         objects: list[DataObject] = []
         for address, symbols in sorted(starts.items()):
-            symbols.sort(key=lambda symbol: -symbol["st_size"])
-            size, section = symbols[0]["st_size"], sections[symbols[0]["st_shndx"]].name
+            symbols.sort(key=lambda symbol: -symbol.size)
+            size, section = symbols[0].size, sections[symbols[0].section].name
             if size and not (objects and address < objects[-1].address + objects[-1].size):
-                names = tuple(symbol.name for symbol in symbols if symbol["st_size"])
+                names = tuple(symbol.name for symbol in symbols if symbol.size)
                 objects.append(DataObject(address, size, names, section))
         return LinkedNames(list(sections.values()), objects, marks)
 
@@ -60,9 +55,10 @@ def read_linked_names(data: bytes, name: str) -> LinkedNames:
 def compiled_ranges(data: bytes, name: str) -> list[tuple[int, int]]:
     """Return the start and end of each input section of code that the debug data tells of."""
     with opened(data, name) as file:
-        if not file.has_section(".debug_info"):
+        if not any(each.name == ".debug_info" for each in file.sections):
             return []
-        tops = (unit.get_top_DIE().attributes for unit in file.get_dwarf_info().iter_CUs())
+    with opened_in_full(data, name) as full:
+        tops = (unit.get_top_DIE().attributes for unit in full.get_dwarf_info().iter_CUs())
         # A unit with several sections has a list of ranges in place of these two.
         bounds = [
             (top["DW_AT_low_pc"], top["DW_AT_high_pc"])

@@ -5,10 +5,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 from pysched.disassembler.containers import images
 from pysched.disassembler.discover import Discovery
-from pysched.disassembler.image import CodeSection, Image
+from pysched.disassembler.image import Image
 from pysched.disassembler.labels import Labels, symbol_text
 from pysched.disassembler.symbolic_operands import Relocations
 from pysched.disassembler.text import Writer
@@ -33,27 +34,31 @@ class Listing:
         self.name, self._sections, self._target = image.name, image.sections, target
         decoder = decoder_for(target, image.big_endian, variant_after(target, image.extensions))
         relocations = Relocations(target, image)
+        offsets: dict[int, list[int]] = {}
+        for number, offset in image.taken:
+            offsets.setdefault(number, []).append(offset)
         surveys = [
-            _survey(decoder, image, number, relocations, everything)
+            _survey(decoder, image, number, relocations, offsets.get(number, []), everything)
             for number in range(len(image.sections))
         ]
         labels = Labels(target, image, surveys)
         notes = [relocations.texts(n, discovery, labels) for n, discovery in enumerate(surveys)]
         for number, (operands, _) in enumerate(notes):
-            operands |= _destinations(target, image, number, labels)
+            operands |= labels.destinations(number)
         taken = [name for place in image.taken if for_reader and (name := labels.at(*place))]
         compress = _switch(target, "-compress"), _switch(target, "+compress")
         writer = Writer(decoder, compress, _remarks(target), for_reader)
         modes = "-reorder", "-temporary", "-compress"
         header = [f"\t{image.extensions}\n"] * bool(image.extensions)
-        header += [_switch(target, mode) for mode in modes] + _data_sections(image)
+        header += [_switch(target, mode) for mode in modes]
+        # These stay local only if they are declared.
+        header += [f"\t.section {symbol_text(name)}\n" for name in relocations.data_sections()]
         chunks = ["".join(header).encode()]
-        self._first_lines = [1 + chunks[0].count(b"\n")]
         for number, section in enumerate(image.sections):
             name = symbol_text(section.name or ".text")
             lines = writer.write(surveys[number], labels.lines[number], *notes[number])
             chunks.append(f'\n\t.section {name}, "ax"\n'.encode() + lines if lines else b"")
-            self._first_lines.append(self._first_lines[-1] + chunks[-1].count(b"\n"))
+        self._ends = list(accumulate(map(len, chunks)))  # of the header, and of each section
         if taken:
             chunks.append(f"\t.data\n\t.4byte\t{', '.join(taken)}\n".encode())
         self.text = b"".join(chunks)
@@ -92,6 +97,11 @@ class Listing:
         )
 
     @cached_property
+    def _first_lines(self) -> list[int]:
+        counts = (self.text.count(b"\n", *span) for span in pairwise([0, *self._ends]))
+        return [1 + total for total in accumulate(counts)]
+
+    @cached_property
     def _lines(self) -> list[bytes]:
         return self.text.split(b"\n")
 
@@ -103,7 +113,12 @@ def listings(target: Target, data: bytes, name: str) -> Iterator[Listing]:
 
 
 def _survey(
-    decoder: Decoder, image: Image, number: int, relocations: Relocations, everything: bool
+    decoder: Decoder,
+    image: Image,
+    number: int,
+    relocations: Relocations,
+    taken: list[int],
+    everything: bool,
 ) -> Discovery:
     section = image.sections[number]
     discovery = Discovery(decoder, section.data, section.address)
@@ -120,36 +135,11 @@ def _survey(
         discovery.follow(function.offset, is_certain=True)
     for offset in section.entries:
         discovery.follow(offset, is_certain=False)
-    labelled = {each.offset for each in section.symbols}
-    labelled |= {offset for holder, offset in image.taken if holder == number}
+    labelled = {*taken, *(each.offset for each in section.symbols)}
     for offset in sorted(each for each in labelled if 0 <= each < len(section.data)):
         discovery.try_label(offset)
     discovery.guess()
     return discovery
-
-
-def _destinations(target: Target, image: Image, number: int, labels: Labels) -> dict[int, str]:
-    """Return the operand of each direct jump in a section, by its offset."""
-    section = image.sections[number]
-    operands = {}
-    for offset, goal, calls, is_relative in labels.surveys[number].jumps():
-        goal %= 1 << target.bits
-        label = None
-        if _holds(section, goal) and (is_relative or image.is_linked):
-            label = labels.at(number, goal - section.address, calls)
-        elif image.is_linked:
-            for index, other in enumerate(image.sections):
-                if other.address <= goal < other.address + len(other.data):
-                    label = labels.at(index, goal - other.address, calls)
-                    break
-        half = 1 << target.bits - 1
-        distance = (goal - section.address - offset + half) % (2 * half) - half
-        operands[offset] = label or (f".{distance:+}" if is_relative else f"{goal:#x}")
-    return operands
-
-
-def _holds(section: CodeSection, address: int) -> bool:
-    return 0 <= address - section.address <= len(section.data)
 
 
 def _switch(target: Target, change: str) -> str:
@@ -157,13 +147,6 @@ def _switch(target: Target, change: str) -> str:
     switches = target.model.isa.syntax.switches
     found = (text for text, each in switches.items() if each.partition(" ")[0] == change)
     return next((f"\t{text}\n" for text in found), "")
-
-
-def _data_sections(image: Image) -> list[str]:
-    """Return lines that declare the sections which operands name, so that they stay local."""
-    relocations = (each for section in image.sections for each in section.relocations)
-    names = {each.name for each in relocations if each.is_section and each.section is None}
-    return [f"\t.section {symbol_text(name)}\n" for name in sorted(names)]
 
 
 def _remarks(target: Target) -> list[str]:

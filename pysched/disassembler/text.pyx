@@ -127,6 +127,9 @@ cdef enum:
     DATA_WIDTH = 4
     FEWEST_ZEROS = 16  # that are written as `.space`
 
+cdef bytes PADDING = b" " * <int>COMMENT_COLUMN
+cdef const char *SPACES = PADDING
+
 
 @cython.final
 cdef class Writer:
@@ -250,8 +253,7 @@ cdef class Writer:
         cdef int32_t index, column = 0
         for index in range(self.line_start, self.out.length):
             column += TAB_WIDTH - column % TAB_WIDTH if self.out.data[index] == c"\t" else 1
-        for _ in range(max(COMMENT_COLUMN - column, 1)):
-            self.out.add_byte(c" ")
+        self.out.add(Text(SPACES, max(COMMENT_COLUMN - column, 1)))
         self.out.add(self.comment)
         self.out.add_byte(c" ")
         self.out.add_hexadecimal(self.discovery.address + offset, 8)
