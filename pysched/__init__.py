@@ -1,7 +1,8 @@
 """A retargetable assembler and instruction scheduler for in-order processors."""
 
 from importlib import import_module
-from typing import Any
+
+from pysched.hints import Any
 
 __version__ = "0.1.0"
 

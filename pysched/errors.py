@@ -1,9 +1,9 @@
 """The errors and warnings that users see. Each renders as `file:line:column: severity: cause`."""
 
-import copyreg
 import sys
 from collections.abc import Container
-from typing import NamedTuple
+
+from pysched.hints import NamedTuple
 
 
 class Location(NamedTuple):
@@ -53,6 +53,8 @@ class PyschedError(Exception):
         return str(self.diagnostic)
 
     def __reduce__(self) -> tuple[object, ...]:
+        import copyreg
+
         # Subclasses take other arguments, so unpickling must not call the class.
         return copyreg.__newobj__, (type(self),), {**vars(self), "args": self.args}  # type: ignore[attr-defined]
 

@@ -43,7 +43,17 @@ def test_imports_go_one_way():
 
 def test_the_verifier_has_its_own_pipeline_and_dependences():
     used = {name for path in (PACKAGE / "verifier").glob("*.p[xy]*") for name in imports(path)}
-    assert used <= {"verifier", "errors", "isa", "model", "tables", "program", "reader", "base"}
+    assert used <= {
+        "verifier",
+        "errors",
+        "isa",
+        "model",
+        "tables",
+        "program",
+        "reader",
+        "base",
+        "hints",
+    }
 
 
 def code_of(path):

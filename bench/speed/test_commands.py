@@ -43,8 +43,8 @@ COMMANDS = {
     "disassemble": ("{object}", "disassemble(object, target=target)", "llvm-objdump"),
     "verify": ("{source} {scheduled}", "verify(source, scheduled, target=target)", "as"),
 }
-# What the installer writes for the command.
-LAUNCHER = "import re, sys\nfrom pysched.cli.main import main\nsys.exit(main())\n"
+# What pip 26 writes for the command. pip 23 also imports `re`.
+LAUNCHER = "import sys\nfrom pysched.cli.main import main\nsys.exit(main())\n"
 TIMED_CALL = """
 import time
 from pysched import load_target, {name}
@@ -86,6 +86,8 @@ class Site:
         (folder / "launch").write_text(LAUNCHER)
         self.command = f"{self.python} {folder / 'launch'}"
         self.files = cache(self._files)
+        self.environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
+        time.sleep(2)  # targets are not cached from files that have only just changed
 
     def _files(self, target, size):
         stem = self.folder / f"{target}-{size}"
@@ -98,8 +100,9 @@ class Site:
 
     def seconds(self, line):
         process = subprocess.Popen(
-            shlex.split(line), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=self.folder
-        )
+            shlex.split(line), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+            cwd=self.folder, env=self.environment,
+        )  # fmt: skip
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         assert process.returncode == 0, line
@@ -107,7 +110,7 @@ class Site:
 
     def watch(self, *words):
         """Return the peak memory, output and CPU time. Our own child's peak would include ours."""
-        done = call("time -f '%M %U %S'", *words, cwd=self.folder)
+        done = call("time -f '%M %U %S'", *words, cwd=self.folder, env=self.environment)
         peak, user, system = map(float, done.stderr.split()[-3:])
         return peak / 1024, done.stdout, user + system
 
@@ -160,11 +163,20 @@ def report(request, capsys):
     return show
 
 
-@pytest.mark.parametrize("command", ["schedule", "assemble"])
+@pytest.mark.parametrize("command", ["schedule", "assemble", "check", "as", "uncached"])
 @pytest.mark.parametrize("target", pysched.targets.BUILT_IN)
 def test_start_up(site, report, target, command):
     files = site.files(TARGETS["mips" not in pysched.targets.BUILT_IN[target]], "small")
-    line = f"{site.command} {command} --target {target} {COMMANDS[command][0].format(**files)}"
+    if command == "as":
+        call(
+            f"{site.command} as-dir --target {target} --hand-written --folder", site.folder / target
+        )
+        line = f"{site.folder / target / 'as'} {files['source']} -o {files['output']}"
+    else:
+        name, start = command, site.command
+        if command == "uncached":
+            name, start = "schedule", f"env XDG_CACHE_HOME={os.devnull} {start}"
+        line = f"{start} {name} --target {target} {COMMANDS[name][0].format(**files)}"
     ours, bare = site.race(line, f"{site.python} -c pass")
     report(ours, f"python: {bare}", f"{ours.seconds / bare.seconds:.2f}x")
 

@@ -8,6 +8,7 @@ import tempfile
 from typing import Any
 
 from pysched.api.assemble import assemble
+from pysched.base.folders import cache_folder
 from pysched.errors import Location, PyschedError
 
 _LAUNCHER = """import sys
@@ -46,9 +47,8 @@ def as_dir(
         **scheduling,
     }
     if folder is None:
-        cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         digest = hashlib.sha256(repr((sys.executable, options)).encode()).hexdigest()
-        folder = os.path.join(cache, "pysched", f"as-{digest[:16]}")
+        folder = os.path.join(cache_folder(), f"as-{digest[:16]}")
     folder = os.path.abspath(folder)
     command = shlex.join([sys.executable, os.path.join(folder, "launch.py")])
     _write(folder, "launch.py", _LAUNCHER.format(options))

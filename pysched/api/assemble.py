@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping
 from importlib import import_module
-from typing import Any
 
 from pysched.api.source import Source, load, read_program
 from pysched.assembler.elf_writer import ElfFile
 from pysched.assembler.object_file import ObjectFile
 from pysched.assembler.steps import build_object
 from pysched.errors import AssemblyError, Diagnostic, PyschedError
+from pysched.hints import Any
 from pysched.isa.objects import ObjectFormat
 from pysched.program.program import Program
 from pysched.reader.read import read

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
 
 from pysched.api.source import Source, load, read_program
 from pysched.disassembler import is_binary
 from pysched.flow.build import build_graph
 from pysched.flow.findings import Finding, Line, all_findings
+from pysched.hints import Any, NamedTuple
 from pysched.tables.lookup import TargetLike, load_target
 from pysched.tables.target import Target
 

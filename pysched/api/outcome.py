@@ -1,9 +1,9 @@
 """What `pysched.schedule` returns."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
 
 from pysched.errors import Diagnostic
+from pysched.hints import TYPE_CHECKING, NamedTuple
 from pysched.passes.context.block_scheduler import Context
 
 if TYPE_CHECKING:

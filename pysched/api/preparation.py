@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pysched.api.source import read_program
 from pysched.errors import AssemblyError, Diagnostic, Location
@@ -18,6 +17,7 @@ from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises, open_inline_assembly
 from pysched.flow.tuning import Heat
+from pysched.hints import TYPE_CHECKING, Any, NamedTuple
 from pysched.passes.context.block_scheduler import Context
 from pysched.passes.driver import prepare
 from pysched.passes.loops.options import requested_factors

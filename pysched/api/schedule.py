@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any
 
 from pysched.api.outcome import Schedule, figures_of
 from pysched.api.preparation import InputFile, Prepared
 from pysched.api.source import Source, load
 from pysched.errors import Diagnostic, PyschedError, VerificationError
 from pysched.flow.pragmas import Promises
+from pysched.hints import TYPE_CHECKING, Any
 from pysched.passes.loops.options import MEASURED_FACTOR, Unrolling
 from pysched.passes.order import run_passes
 from pysched.scripting.emitted import Emitted

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from pysched.disassembler import is_binary
 from pysched.errors import Location, PyschedError
+from pysched.hints import Any
 from pysched.program.program import Program
 from pysched.reader.read import read
 from pysched.reader.whole_file import has_raw_words

@@ -2,11 +2,11 @@
 
 import os
 import struct
-from typing import NamedTuple
 
 from pysched import __version__
 from pysched.assembler.dwarf_lines import SPECIAL_OPCODES, LineProgram
 from pysched.assembler.sections import Sections
+from pysched.hints import NamedTuple
 from pysched.isa.encodings import leb
 
 _OPERAND_COUNTS = bytes((0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1))

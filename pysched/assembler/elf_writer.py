@@ -2,11 +2,11 @@
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from pysched.assembler.encode import Walker
 from pysched.assembler.relocations import Relocator
 from pysched.assembler.sections import ALLOCATED, GROUPED, NO_BITS, SectionHeader, Sections
+from pysched.hints import NamedTuple
 
 _SYMBOLS, _STRINGS, _RELA, _REL, _GROUP, _LARGE_NUMBERS = 2, 3, 4, 9, 17, 18
 _NAMES_SECTION = 0x40  # the flag for a section whose `info` is another

@@ -2,10 +2,10 @@
 
 import struct
 from functools import cached_property
-from typing import NamedTuple
 
 from pysched.assembler.elf_writer import ElfFile
 from pysched.errors import Diagnostic
+from pysched.hints import NamedTuple
 
 _KINDS = {0: "none", 1: "object", 2: "function", 3: "section", 4: "file", 6: "thread", 10: "ifunc"}
 _BINDINGS = {0: "local", 1: "global", 2: "weak", 10: "unique"}

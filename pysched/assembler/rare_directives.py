@@ -1,11 +1,11 @@
 """The directives that are rare enough to be obeyed in Python."""
 
 import os
-from typing import TYPE_CHECKING
 
 from pysched.assembler.dwarf_files import FileTable
 from pysched.assembler.sections import Sections
 from pysched.errors import Diagnostic
+from pysched.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pysched.assembler.cfi import Frames

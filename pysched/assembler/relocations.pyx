@@ -242,7 +242,7 @@ cdef int lengthen(Relocator self, Record *record) except -1 with gil:
     word, relocation = jump
     store(out, word, record.width, unit.is_big_endian)
     record.kind = unit.format.relocations.index(relocation)
-    record.rule = &unit.target.rules[<int>unit.target.catalog.rules[relocation.operand]]
+    record.rule = &unit.target.rules[<int>unit.target.catalog.rules[relocation.operand.layout]]
     return True
 
 

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from pysched.base.registers cimport is_empty, mask_from_set
 from pysched.base.storage cimport append, decoded, text_between, text_of
-from pysched.program.instructions cimport field_of
+from pysched.program.instructions cimport field_of, rule_of
 from pysched.program.program cimport (
     ASSIGNED, GLOBAL, NUMBERED, TEMPORARY, WEAK, Node, constant_value, is_constant,
 )
@@ -201,16 +201,19 @@ cdef class Assembly:
         self.parser.finish()
         return number
 
-    def registers_touched(self):
-        """Return each Op that touches registers here, with a mask of their units."""
-        return {
-            self.target.catalog.ops[row]: mask_from_set(self.touched[row])
-            for row in range(1, self.target.row_count) if not is_empty(self.touched[row])
-        }
+    def registers_by_mnemonic(self):
+        """Return, for each machine instruction that touches registers here, a mask of units."""
+        cdef int32_t row
+        masks = {}
+        for row in range(1, self.target.row_count):
+            if not is_empty(self.touched[row]):
+                name = mnemonic_of(self.target, self.target.rows[row].form)
+                masks[name] = masks.get(name, 0) | mask_from_set(self.touched[row])
+        return masks
 
     def mnemonics_used(self):
-        forms = self.target.catalog.forms
-        return {forms[form].mnemonic for form in range(len(forms)) if self.forms_used[form]}
+        cdef int32_t form, count = self.target.form_count
+        return {mnemonic_of(self.target, form) for form in range(count) if self.forms_used[form]}
 
     def start_of(self, int section):
         return self.sections[section].symbol
@@ -446,6 +449,10 @@ cdef Text keep(Assembly unit, str text) except *:
     return unit.program.arena.keep(text.encode(errors="surrogateescape"))
 
 
+cdef str mnemonic_of(Target target, int32_t form):
+    return decoded(target.mnemonic_names[target.forms[form].mnemonic])
+
+
 cdef load_kinds(Assembly unit):
     cdef Kind *kind
     cdef int32_t index
@@ -469,12 +476,15 @@ cdef load_kinds(Assembly unit):
             unit.kind_names.put(keep(unit, each.use), index)
     unit.ends_run = <uint8_t *>unit.program.arena.take(unit.target.row_count)
     highs = {each.use for each in unit.format.relocations if each.relaxable and each.part == "high"}
-    for index, op in enumerate(catalog.ops[1:] if highs else (), 1):
-        unit.ends_run[index] = bool(op.format.operands) and not highs.isdisjoint(
-            getattr(op.format.operands[-1], "accepts", ())
-        )
+    highs &= catalog.modifiers.keys()
+    cdef uint64_t modifiers = sum([1 << catalog.modifiers[use] for use in highs])
+    cdef int last
+    for index in range(1, unit.target.row_count):
+        last = unit.target.forms[unit.target.rows[index].form].operand_count - 1
+        if last >= 0:
+            unit.ends_run[index] = rule_of(unit.target, index, last).modifiers & modifiers != 0
     unit.far_kind = unit.far_rule = NONE
     if unit.format.far_jump:
         unit.far_jump, name = unit.format.far_jump
         unit.far_kind = unit.kind_names.find(keep(unit, name))
-        unit.far_rule = catalog.rules[unit.format.relocations[unit.far_kind].operand]
+        unit.far_rule = catalog.rules[unit.format.relocations[unit.far_kind].operand.layout]

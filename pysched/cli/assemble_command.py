@@ -7,14 +7,20 @@ examples:
   pysched assemble --target rocket-rv32 -march=rv32imc --format bin --base 0x1000 rom.s -o rom
 """
 
+from __future__ import annotations
+
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from pysched.api.assemble import FORMATS, assemble
 from pysched.assembler.object_file import ObjectFile
 from pysched.cli import batch, common
 from pysched.cli.schedule_command import add_scheduling_options, scheduling_options
-from pysched.tables.lookup import image_formats, load_target
+from pysched.cli.target_cache import cached_target
+from pysched.hints import TYPE_CHECKING
+from pysched.tables.lookup import image_formats
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
 
 SUFFIXES = {"elf": ".o", "bin": ".bin"} | {name: row[1] for name, row in image_formats().items()}
 
@@ -55,7 +61,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     outputs = batch.output_paths(arguments.inputs, arguments.output, SUFFIXES[arguments.format])
-    target = load_target(arguments.target, arguments.features)
+    target = cached_target(arguments.target, arguments.features)
     options = {
         **{key: getattr(arguments, key) for key in ("format", "base", "entry", "level", "flags")},
         **scheduling_options(arguments),
@@ -77,4 +83,4 @@ def _address(text: str) -> int:
     try:
         return int(text, 0)
     except ValueError:
-        raise ArgumentTypeError(f"expected a number such as 0x80010000, not {text}") from None
+        raise common.bad_value(f"expected a number such as 0x80010000, not {text}") from None

@@ -1,13 +1,17 @@
 """Running a command over many files, in threads, since the core releases the GIL."""
 
+from __future__ import annotations
+
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
-from pysched.cli.common import read_input, read_sole_input
+from pysched.cli.common import bad_value, read_input, read_sole_input
 from pysched.errors import Location, PyschedError
+from pysched.hints import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
 
 T = TypeVar("T")
 
@@ -57,5 +61,5 @@ def output_paths(inputs: Sequence[str], output: str, suffix: str = "") -> list[s
 
 def _positive(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) <= 1024:
-        raise ArgumentTypeError(f"expected a number from 1 to 1024, not {text}")
+        raise bad_value(f"expected a number from 1 to 1024, not {text}")
     return int(text)

@@ -5,12 +5,16 @@ The exit status is 0 if every file is clean, 1 if anything was found, and 2 for 
 example: pysched check --target r3000a build/*.s
 """
 
-from argparse import ArgumentParser, Namespace
+from __future__ import annotations
 
 from pysched.api.check import CheckResult, check
 from pysched.cli.batch import add_jobs_option, each_file
 from pysched.cli.common import add_reader_options, add_target_options, reader_options
-from pysched.tables.lookup import load_target
+from pysched.cli.target_cache import cached_target
+from pysched.hints import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    target = load_target(arguments.target, arguments.features)
+    target = cached_target(arguments.target, arguments.features)
 
     def work(source: bytes, name: str) -> CheckResult:
         return check(source, target=target, name=name, **reader_options(arguments))

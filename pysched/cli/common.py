@@ -1,12 +1,16 @@
 """Options and file handling that commands share."""
 
+from __future__ import annotations
+
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import Any
 
 from pysched.api.source import FilePath, load, parsed_json
 from pysched.errors import Location, PyschedError
+from pysched.hints import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
 
 # Large pages halve the page faults of these files. The arrays of larger ones outweigh the rest,
 # and get large pages of their own.
@@ -82,9 +86,16 @@ def write_output(path: str, data: bytes) -> None:
             os.unlink(draft)
 
 
+def bad_value(message: str) -> Exception:
+    """Return the error for an option's `type` to raise."""
+    from argparse import ArgumentTypeError
+
+    return ArgumentTypeError(message)
+
+
 def _definition(text: str) -> tuple[str, int]:
     name, _, value = text.partition("=")
     try:
         return name, int(value, 0)
     except ValueError:
-        raise ArgumentTypeError(f"expected NAME=NUMBER, not {text}") from None
+        raise bad_value(f"expected NAME=NUMBER, not {text}") from None

@@ -5,20 +5,19 @@ another way to an object file, unless somebody asked for that very file to be sc
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from pysched.api.assemble import Translation
 from pysched.cli.common import read_input, write_output
+from pysched.cli.target_cache import cached_target
 from pysched.errors import AssemblyError, Diagnostic, Location, ModelError, PyschedError
 from pysched.flow.build import build_graph
 from pysched.flow.findings import hazard_findings, slot_findings
 from pysched.flow.promises import pragma_comments
+from pysched.hints import TYPE_CHECKING
 from pysched.program.program import Program
 from pysched.tables.formats import object_format
-from pysched.tables.lookup import load_target
 
 if TYPE_CHECKING:
     from pysched.cli.gnu_as import Request
@@ -28,7 +27,7 @@ class DropIn:
     def __init__(self, request: "Request") -> None:
         self.request = request
         self.options = options = dict(request.options)  # what is left in them is the scheduler's
-        self.target = load_target(options.pop("target"), options.pop("features", ""))
+        self.target = cached_target(options.pop("target"), options.pop("features", ""))
         self.level = options.pop("level", 2)
         # Code may rely on being repaired, and only scheduling does that.
         self.is_asked = options.pop("hand_written", False) or options.get("repair", False)
@@ -178,6 +177,8 @@ class DropIn:
         """Follow the preprocessor's markers, since the compiler deletes the file that we read."""
         if place.file != self.name or self.source is None:
             return place
+        import re
+
         earlier = self.source.split(b"\n", place.line)[: max(place.line - 1, 0)]
         for distance, line in enumerate(reversed(earlier)):
             if marker := re.match(rb' ?# (\d{1,9}) "(.*)"', line):
@@ -187,7 +188,7 @@ class DropIn:
 
     def _list_dependencies(self, paths: list[str]) -> None:
         def escaped(path: str) -> str:
-            return re.sub(r"([ \t#])", r"\\\1", path).replace("$", "$$")
+            return "".join("\\" * (each in " \t#") + each for each in path).replace("$", "$$")
 
         needs = dict.fromkeys(filter(os.path.isfile, [*self.request.inputs, *paths]))
         rule = " ".join([escaped(self.request.output) + ":", *map(escaped, needs)])

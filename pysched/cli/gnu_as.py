@@ -4,10 +4,10 @@ import gc
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from pysched import __version__
 from pysched.errors import Location, PyschedError
+from pysched.hints import Any
 
 # Builds look for these two words at the start of the first line, and for a version at its end.
 _GNU_NAME, _GNU_VERSION = "GNU assembler", "2.40"

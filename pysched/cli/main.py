@@ -1,15 +1,19 @@
 """The `pysched` command."""
 
-import argparse
 import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
 
 from pysched import __version__
+from pysched.cli.plain_options import NotPlainError, PlainParser
 from pysched.errors import Location, PyschedError
+from pysched.hints import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from typing import NoReturn
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -29,6 +33,7 @@ COMMANDS = {
     "fit": "write a processor model, from a simulator, a board or llvm-mca",
     "targets": "list the processors",
 }
+FOR_EACH_FILE = ("schedule", "check", "assemble")  # of a build, so they start without argparse
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -58,7 +63,7 @@ def main(words: Sequence[str] | None = None) -> int:
     return status
 
 
-def leave(status: int) -> NoReturn:
+def leave(status: int) -> "NoReturn":
     """End the process. After success, skip freeing objects one by one: a tenth of a short run."""
     # These two modules keep work for the end.
     if status or "atexit" in sys.modules or "threading" in sys.modules:
@@ -78,15 +83,27 @@ def _dispatch(words: Sequence[str]) -> int:
         return BAD_INPUT
     # Only the chosen command is imported, to keep start-up short.
     command = import_module(f"pysched.cli.{words[0].replace('-', '_')}_command")
+    status: int = command.run(_arguments(command, words[0], _joined(words[1:])))
+    return status
+
+
+def _arguments(command: Any, name: str, words: list[str]) -> object:
+    if name in FOR_EACH_FILE:
+        try:
+            command.configure(plain := PlainParser())
+            return plain.parse_args(words)
+        except NotPlainError:
+            pass
+    import argparse
+
     parser = argparse.ArgumentParser(
-        prog=f"pysched {words[0]}",
+        prog=f"pysched {name}",
         description=command.__doc__,
         # Asking the terminal for its width would cost every run three milliseconds of imports.
         formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=100),
     )
     command.configure(parser)
-    status: int = command.run(parser.parse_args(_joined(words[1:])))
-    return status
+    return parser.parse_args(words)
 
 
 def _joined(words: Sequence[str]) -> list[str]:
@@ -100,8 +117,10 @@ def _joined(words: Sequence[str]) -> list[str]:
     return joined
 
 
-def _overview() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _overview() -> "ArgumentParser":
+    from argparse import ArgumentParser
+
+    parser = ArgumentParser(
         prog="pysched",
         description="An assembler and instruction scheduler for in-order processors.",
         epilog="example: pysched schedule --target TARGET game.s -o game.fast.s",

@@ -6,14 +6,18 @@ examples:
   gcc -O2 -S -o - game.c | pysched schedule --target rocket-rv32 - -o game.s
 """
 
+from __future__ import annotations
+
 import sys
-from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from pysched.cli import batch, common
+from pysched.cli.target_cache import cached_target
 from pysched.cli.unroll_options import add_unroll_options, unroll_options
 from pysched.flow.pragmas import MEMORY_MODELS, Promises
-from pysched.tables.lookup import load_target
+from pysched.hints import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -107,7 +111,7 @@ def run(arguments: Namespace) -> int:
 
     outputs = batch.output_paths(arguments.inputs, arguments.output)
     options = {
-        "target": load_target(arguments.target, arguments.features),
+        "target": cached_target(arguments.target, arguments.features),
         "level": arguments.level,
         "explain": arguments.explain,
         "debug": arguments.debug,

@@ -1,9 +1,12 @@
 """The options that `schedule -O3` and `loops` share."""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
-from typing import Any
+from __future__ import annotations
 
+from pysched.hints import TYPE_CHECKING, Any
 from pysched.passes.loops.options import MEASURED_FACTOR, Unrolling
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
 
 
 def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:
@@ -14,7 +17,7 @@ def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:
         help="unroll fully up to this constant trip count (default: %(default)s)",
     )  # fmt: skip
     group.add_argument(
-        "--unroll-factor", type=int, default=SUPPRESS, metavar="COPIES",
+        "--unroll-factor", type=int, metavar="COPIES",
         help=f"unroll other loops by up to this factor (default: {usual.factor}, or "
         f"{MEASURED_FACTOR} with a profile)",
     )  # fmt: skip
@@ -27,4 +30,4 @@ def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:
 
 def unroll_options(arguments: Namespace) -> dict[str, Any]:
     names = ("unroll_threshold", "unroll_factor", "growth")
-    return {name: getattr(arguments, name) for name in names if name in arguments}
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}

@@ -1,7 +1,5 @@
 """What is wrong with a program as it stands: hazards, bad delay slots, and lacking instructions."""
 
-from typing import NamedTuple
-
 from pysched.errors import Diagnostic, Location
 from pysched.flow.graph import Graph
 from pysched.flow.hazards import (
@@ -14,6 +12,7 @@ from pysched.flow.hazards import (
     share_function,
 )
 from pysched.flow.pragmas import meant_hazards
+from pysched.hints import NamedTuple
 from pysched.tables.target import Target
 from pysched.tables.variants import needed_extensions
 

@@ -21,7 +21,7 @@ cdef class Graph:
         self.arena = Arena()
         self.misplaced = []
         self.tuning = Tuning()._asdict()
-        self.general = set_from_mask(2 ** <object>len(self.target.model.isa.registers[0]) - 1)
+        self.general = set_from_mask(2 ** self.target.catalog.general_count - 1)
         self.instruction_at = <int32_t *>memset(self.arena.take(size), NONE, size)
         self.block_at = <int32_t *>memset(self.arena.take(size), NONE, size)
 

@@ -118,9 +118,7 @@ cdef void drop_padding(Graph graph) noexcept:
     cdef const Statement *statement
     cdef const Instruction *instruction
     cdef int32_t index, start = 0, nops = 0, allowed = 0
-    cdef uint64_t aimed = 0  # the hazards that only some instructions can close
-    for index, hazard in enumerate(graph.target.model.hazards):
-        aimed |= <uint64_t>bool(hazard.before) << index
+    cdef uint64_t aimed = graph.target.catalog.aimed_hazards
     for index in range(program.statement_count):
         statement = &program.statements[index]
         instruction = NULL

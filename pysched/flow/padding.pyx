@@ -10,8 +10,6 @@ from pysched.reader.gas_reorder cimport Manner, arrange, gets_slot
 from pysched.reader.scanner cimport contains, first_word
 from pysched.tables.target cimport COMPRESS_MODE
 
-from pysched.tables.formats import object_format
-
 
 cdef int32_t *find_padding(Program program, const int32_t *order) except NULL:
     """Set each instruction's `padding`, and return how many further nops follow each statement.
@@ -84,5 +82,6 @@ cdef bint has_filling(Program program, const Statement *alignment) except -1 nog
         fill = (alignment.text.start[:alignment.text.length] + b",").split(b",")[1].strip()
         if fill.strip(b"0xX") or (is_code and not fill):
             return bool(fill)
+        from pysched.tables.formats import object_format
         has_format = program.target.model.isa.object_format
         return not has_format or any(object_format(program.target).nops.values())

@@ -1,7 +1,6 @@
 """Options, and the `# pysched: ...` comments that set them for one function or mark some code."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
 from pysched.errors import AssemblyError, PyschedError, suggestion
 from pysched.flow.graph import Graph
@@ -13,6 +12,7 @@ from pysched.flow.promises import (
     pragma_comments,
     promise,
 )
+from pysched.hints import Any, NamedTuple
 from pysched.program.program import Program
 
 MEMORY_MODELS = ("ordered", "plain", "noalias")

@@ -11,8 +11,6 @@ from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, operand_units
 from pysched.tables cimport target as t
 
-import re
-
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
 
 
@@ -228,6 +226,7 @@ cdef list registers_named(Graph graph, const Instruction *unknown):
     cdef const p.Statement *statement = &graph.program.statements[unknown.statement]
     if statement.kind != p.INSTRUCTION:
         return []
+    import re
     names = re.findall(rb"[\w$.]+", statement.text.start[:statement.text.length])[1:]
     words = [graph.target.words.find_any_case(text_of(name)) for name in names]
     units = [graph.target.word_units[<int>word] for word in words if word != NONE]

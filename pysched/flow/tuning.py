@@ -1,7 +1,8 @@
 """The numbers that decide what is worth doing. None of them can make a change legal or illegal."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from pysched.hints import NamedTuple
 
 
 class Tuning(NamedTuple):

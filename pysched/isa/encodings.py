@@ -2,7 +2,8 @@
 
 import struct
 from collections.abc import Mapping
-from typing import Literal
+
+from pysched.hints import Literal
 
 FLOAT_WIDTHS = {".float16": 2, ".float": 4, ".single": 4, ".double": 8}
 

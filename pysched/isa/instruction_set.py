@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from pysched.errors import ModelError, caller
+from pysched.hints import NamedTuple
 from pysched.isa.operand_kinds import Modifier, Operand, RegisterFile
 from pysched.isa.rows import Macro, Op, SchedWrite, Short
 

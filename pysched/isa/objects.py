@@ -1,9 +1,9 @@
 """How an instruction set appears in ELF files."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
 
 from pysched.errors import PyschedError
+from pysched.hints import Any, ClassVar, NamedTuple, Protocol
 from pysched.isa.encodings import attribute_bytes, float_bits
 from pysched.isa.operand_kinds import Immediate, Operand
 

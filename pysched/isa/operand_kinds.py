@@ -1,9 +1,9 @@
 """Registers, operands and their places in an instruction word."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from pysched.errors import ModelError, caller
+from pysched.hints import NamedTuple
 
 ANY_VALUE = (-(1 << 63), (1 << 63) - 1)
 
@@ -121,6 +121,11 @@ class Immediate(Operand):
         self.relative = relative
         self.packed, self.unpacked = packed, unpacked
         self.default = default
+
+    @property
+    def layout(self) -> tuple[object, ...]:
+        """What it is as a field of a word. Immediates that agree in this take the same values."""
+        return (*map(tuple, self.pieces), *self.limits, self.nonzero, self.relative)
 
 
 class Keyword(Operand):

@@ -1,6 +1,8 @@
 """The base class of processor models."""
 
+import copyreg
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any, ClassVar
 
 from pysched.errors import Location, ModelError, caller, suggestion
@@ -42,6 +44,10 @@ class _Table(type):
     @classmethod
     def __prepare__(cls, name: str, bases: tuple[type, ...], /, **keywords: Any) -> _Body:
         return _Body()
+
+
+# How a class travels depends on how it was loaded, which only the layer above knows.
+copyreg.pickle(_Table, lambda cls: import_module("pysched.tables.pickling").reduce_processor(cls))
 
 
 class Processor(ProcessorFacts, metaclass=_Table):

@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
+from pysched.base.extensions import meets, switched
 from pysched.errors import Diagnostic, Location, PyschedError, suggestion
 from pysched.isa import InstructionSet, Macro, Op, SchedRead, SchedWrite
-from pysched.isa.extensions import assumed, meets
 from pysched.model.branch_costs import BranchCost, BranchPredictor, JumpCost
 from pysched.model.checks import (
     Layers,
@@ -65,8 +65,9 @@ class Model(NamedTuple):
 
     @property
     def extensions(self) -> frozenset[str]:
-        """Those of a file that names none."""
-        return assumed(self.isa.syntax, self.features)
+        """Those of a file that names none. A feature adds its namesake."""
+        words = [self.isa.syntax.assumed, *(f"+{each}" for each in self.features)]
+        return switched(self.isa.syntax.extensions, frozenset(), " ".join(words))
 
     def has(self, row: Op | Macro) -> bool:
         """Whether a file that names no extension may use `row`."""

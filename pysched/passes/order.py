@@ -1,9 +1,9 @@
 """Every pass, in its order. Each keeps a change only if the model finds it faster or smaller."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
 
 from pysched.flow.tuning import Heat, Tuning
+from pysched.hints import TYPE_CHECKING, NamedTuple
 from pysched.passes.context.block_scheduler import Context
 from pysched.passes.driver import ANY, BLOCKS, FREE, close_all_hazards, run_over_functions
 from pysched.passes.loops.options import Unrolling

@@ -11,13 +11,11 @@ from pysched.flow.frames cimport saved_or_restored, sets_frame_pointer
 from pysched.flow.graph cimport Function, instruction_in
 from pysched.program cimport program as p
 from pysched.program.program cimport Instruction, Statement
-from pysched.reader.scanner cimport contains, first_word
+from pysched.reader.scanner cimport contains, end_of, first_word, skip_blanks
 from pysched.reader.unwind cimport (
     FRAME_RULE, RESTORE_RULE, SAVE_RULE, RuleKind, named_unit, rule_kind,
 )
 from pysched.tables cimport target as t
-
-import re
 
 
 @cython.final
@@ -167,7 +165,8 @@ cdef int revise_notes(
 
 
 cdef int set_operand(MovedSaves self, int32_t index, bytes first) except -1:
-    old = as_bytes(self.graph.program.statements[index].text)
-    name, rest = re.match(rb"(?s)(\S+\s+)[^,]*(.*)", old).groups()
+    cdef Text old = self.graph.program.statements[index].text
+    cdef Py_ssize_t start = skip_blanks(end_of(first_word(old)), end_of(old)) - old.start
+    name, rest = as_bytes(old)[:start], b"".join(as_bytes(old).partition(b",")[1:])
     self.texts[index] = self.graph.arena.keep(name + first + rest)
     return 0

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from pysched.base.extensions import meets
 from pysched.isa import Op, Register
 from pysched.isa.expression import Term
-from pysched.isa.extensions import meets
 from pysched.isa.meaning import LINK, PC, meaning_of
 from pysched.profiling.emulator import Emulator
 from pysched.tables.catalog import NONE

@@ -35,7 +35,7 @@ cdef class Decoder:
         ranks = sorted([
             (
                 target.forms[form].flags & LACKED, -count_ones(fixed_bits(target, form)),
-                target.catalog.forms[form].extension != "", form,
+                target.catalog.needs[form] != "", form,
             )
             for form in range(target.form_count)
             if is_decodable(&target.forms[form]) and variant.forms[form] != MISSING

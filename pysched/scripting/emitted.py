@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from pysched.errors import Location
+from pysched.hints import Any, NamedTuple
 from pysched.passes.context.block_scheduler import Context
 
 

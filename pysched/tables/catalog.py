@@ -1,13 +1,13 @@
 """The numbering of a target's registers, words, rows and modes, for going to and from names."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any, TypeVar
 
 from pysched.errors import PyschedError
-from pysched.isa import InstructionSet, Macro, Op, RegisterFile, SchedRead, SchedWrite, Short
-from pysched.isa.instruction_set import MODES
-from pysched.isa.operand_kinds import Operand
-from pysched.tables.compile_isa import check_limit, mask_of
+from pysched.hints import TYPE_CHECKING, Any, TypeVar
+from pysched.tables.target import check_limit, mask_of
+
+if TYPE_CHECKING:  # a thawed target does without them
+    from pysched.isa import InstructionSet, Macro, Op, RegisterFile, SchedRead, SchedWrite, Short
 
 K = TypeVar("K", bound=Hashable)
 NONE = -1
@@ -25,7 +25,9 @@ class Numbering(dict[K, int]):
 class Catalog:
     """What each index in a `Target` stands for."""
 
-    def __init__(self, isa: InstructionSet) -> None:
+    def __init__(self, isa: "InstructionSet") -> None:
+        from pysched.isa.instruction_set import MODES
+
         self.first_unit: dict[RegisterFile, int] = {}
         self.unit_names: list[str] = []
         self.units: dict[str, int] = {}  # where files share a name, the first has it
@@ -37,15 +39,19 @@ class Catalog:
         check_limit("registers", self.unit_names)
         self._masks: dict[str, int] = {}
         self.files = isa.registers
+        self.general_count = len(isa.registers[0])
+        self.general_numbers = isa.registers[0].numbers  # by name, in the first file
         self.ops: list[Op | None] = [None, *isa.ops]  # by row
         self.forms: list[Op | Short | Macro] = []
-        self.rules: dict[Operand, int] = {}
+        self.needs: list[str] = []  # by form: its `extension`
+        self.rules: dict[object, int] = {}  # of immediates, by their `layout`
         self.mnemonics: Numbering[str] = Numbering()
         self.words: Numbering[str] = Numbering()
         self.writes: Numbering[SchedWrite | None] = Numbering({None: 0})
         self.reads: Numbering[SchedRead | None] = Numbering({None: 0})
         self.modifiers = {"": 0} | {each.name: n + 1 for n, each in enumerate(isa.modifiers)}
         self.instances: list[str] = []  # the resource of each unit that the pipeline books
+        self.aimed_hazards = 0  # a bit for each that only some instructions can close
         self.modes: Numbering[str] = Numbering({name: bit for bit, name in enumerate(MODES)})
         self.variables = list(isa.syntax.variables)
         check_limit("variables", self.variables)

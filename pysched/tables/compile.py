@@ -12,13 +12,11 @@ from pysched.tables.catalog import NONE, Catalog, Struct
 from pysched.tables.compile_isa import (
     FormTable,
     TermTable,
-    check_limit,
     compile_rows,
-    mask_of,
     register_set,
 )
 from pysched.tables.compile_timing import RowKind, compile_costs, row_kinds
-from pysched.tables.target import LIMITS, Formula, Target
+from pysched.tables.target import LIMITS, Formula, Target, check_limit, mask_of
 
 
 class _InstructionsOf:
@@ -35,13 +33,20 @@ class _InstructionsOf:
         return isinstance(other, _InstructionsOf) and self.key == other.key
 
 
-class _Untimed(NamedTuple):
+class Untimed(NamedTuple):
     target: Target
+    tables: Struct  # that it was loaded from
     term_count: int
     kinds: list[RowKind]
 
 
 def compile_target(model: Model) -> Target:
+    untimed, catalog, costs = compile_tables(model)
+    return untimed.target.timed(model, catalog, costs)
+
+
+def compile_tables(model: Model) -> tuple[Untimed, Catalog, Struct]:
+    """Return its instruction set, and what `Target.timed` takes. The tables are plain data."""
     untimed = _compile_instructions(_InstructionsOf(model))
     catalog = untimed.target.catalog.copy()
     entries = (entry for entries in model.timings.values() for entry in entries)
@@ -49,7 +54,7 @@ def compile_target(model: Model) -> Target:
     terms = _timing_terms(untimed.target.catalog, untimed.term_count, tuple(texts))
     tables = compile_costs(model, catalog, terms, untimed.kinds)
     tables |= {"first_term": untimed.term_count, "terms": list(terms.indices)}
-    return untimed.target.timed(model, catalog, tables)
+    return untimed, catalog, tables
 
 
 @lru_cache(maxsize=16)
@@ -62,7 +67,7 @@ def _timing_terms(catalog: Catalog, first: int, formulas: tuple[str, ...]) -> Te
 
 
 @lru_cache(maxsize=16)
-def _compile_instructions(of: _InstructionsOf) -> _Untimed:
+def _compile_instructions(of: _InstructionsOf) -> Untimed:
     """Of the model, this may read only what the key has: the instruction set and the features."""
     model, isa = of.model, of.model.isa
     catalog = Catalog(isa)
@@ -76,7 +81,7 @@ def _compile_instructions(of: _InstructionsOf) -> _Untimed:
         "forms": forms.forms,
         "steps": forms.steps,
         "templates": forms.templates,
-        "patterns": forms.patterns,
+        "patterns": forms.aliases,
         "first_form": forms.first_form,
         "vocabularies": forms.vocabularies,
         "rows": compile_rows(model, catalog, terms, forms),
@@ -85,7 +90,7 @@ def _compile_instructions(of: _InstructionsOf) -> _Untimed:
     tables |= _register_words(isa, catalog)
     tables["terms"] = list(terms.indices)
     check_limit("modes", catalog.modes)
-    return _Untimed(Target(model, catalog, tables), len(terms.indices), row_kinds(isa.ops))
+    return Untimed(Target(model, catalog, tables), tables, len(terms.indices), row_kinds(isa.ops))
 
 
 def compile_formula(target: Target, text: str | Term, names: Iterable[str]) -> Formula:

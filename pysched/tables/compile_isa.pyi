@@ -1,14 +1,11 @@
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Mapping
 
-from pysched.errors import Location
 from pysched.isa.expression import Term
 from pysched.model import Model
-from pysched.tables.catalog import Catalog, Struct
+from pysched.tables.catalog import Catalog
 
-def mask_of(bits: Iterable[int]) -> int: ...
 def register_set(mask: int) -> dict[str, list[int]]: ...
 def padded(values: list[int], limit: str, filler: int = ...) -> list[int]: ...
-def check_limit(what: str, items: Sized, location: Location | None = None) -> None: ...
 
 class TermTable:
     indices: dict[tuple[str, int, int, int], int]
@@ -17,15 +14,15 @@ class TermTable:
     def formula(self, text: str, variables: Mapping[str, int]) -> int: ...
 
 class FormTable:
-    rules: list[Struct]
+    rules: bytearray
     forms: bytearray
     steps: bytearray
     templates: bytearray
-    patterns: list[Struct]
+    aliases: bytearray
     vocabularies: list[dict[int, int]]
     first_form: list[int]
     def __init__(self, model: Model, catalog: Catalog, terms: TermTable) -> None: ...
 
 def compile_rows(
     model: Model, catalog: Catalog, terms: TermTable, forms: FormTable
-) -> list[Struct]: ...
+) -> bytearray: ...

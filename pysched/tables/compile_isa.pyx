@@ -8,24 +8,18 @@ from libc.string cimport memcpy
 from pysched.base.registers cimport NONE
 from pysched.isa.meaning cimport Access, Meaning, meaning_of
 from pysched.tables.target cimport (
-    IMMEDIATE_OPERAND, KEYWORD_OPERAND, LACKED, REGISTER_OPERAND, Form, MacroStep, Template,
+    IMMEDIATE_OPERAND, KEYWORD_OPERAND, LACKED, REGISTER_OPERAND, Form, MacroStep, OperandRule, Row,
+    RowAlias, Template,
 )
 
 from pysched.errors import ModelError
 from pysched.isa import Immediate, Keyword, Macro, Op, Register, SchedRead, Short
 from pysched.isa.expression import parse_term, split_operands, subterms
 from pysched.isa.rows import TRAITS
-from pysched.tables.target import FLAGS, LIMITS, SLOTS, SYMBOL_SHIFTS
+from pysched.tables.target import FLAGS, LIMITS, SLOTS, SYMBOL_SHIFTS, check_limit, mask_of
 
 cdef object WORD = <uint64_t>-1
 cdef tuple UNKNOWABLE = (("name", "pc"), ("name", "link"))
-
-
-cpdef mask_of(bits):
-    cdef object mask = 0
-    for bit in bits:
-        mask |= 1 << bit
-    return mask
 
 
 cpdef dict register_set(mask):
@@ -36,11 +30,6 @@ cpdef list padded(list values, str limit, filler=NONE):
     """Fill `values` up to the length of a fixed array."""
     check_limit(limit, values)
     return values + [filler] * (LIMITS[limit] - len(values))
-
-
-cpdef check_limit(str what, items, location=None):
-    if len(items) > LIMITS[what]:
-        raise ModelError(f"{len(items)} {what} are too many; the limit is {LIMITS[what]}", location)
 
 
 @cython.final
@@ -134,8 +123,9 @@ cdef class OperandList:
 cdef class FormTable:
     """The forms of a model, in the order in which the reader tries them."""
 
-    cdef readonly bytearray forms, steps, templates  # arrays of their structs
-    cdef readonly list rules, patterns, vocabularies, first_form
+    cdef readonly bytearray forms, steps, templates, rules, aliases  # arrays of their structs
+    cdef readonly list vocabularies, first_form
+    cdef list patterns  # the aliases, until they are chained
     cdef readonly list flags  # by form
     cdef readonly dict first_short  # by row
     cdef object model, catalog, mnemonics
@@ -145,9 +135,10 @@ cdef class FormTable:
 
     def __init__(self, model, catalog, TermTable terms):
         self.model, self.catalog, self.terms = model, catalog, terms
-        self.mnemonics, self._rule_of = catalog.mnemonics, catalog.rules
+        self.mnemonics, self._rule_of = catalog.mnemonics, {}
         self.forms, self.steps, self.templates = bytearray(), bytearray(), bytearray()
-        self.rules, self.flags, self.patterns, self.vocabularies = [], [], [], []
+        self.rules, self.aliases = bytearray(), bytearray()
+        self.flags, self.patterns, self.vocabularies = [], [], []
         self.first_short = {}
         self._first_template, self._shapes, self._vocabulary_of, self._rows_named = {}, {}, {}, {}
         self._macro_operands = {operand.name: operand for operand in model.isa.operands}
@@ -157,6 +148,7 @@ cdef class FormTable:
         # Ops come first, so that row N has form N - 1.
         others = [row for row in model.isa.rows if not isinstance(row, Op)]
         catalog.forms = [*model.isa.ops, *others]
+        catalog.needs = [entry.extension for entry in catalog.forms]
         for entry in catalog.forms:
             try:
                 self._add_form(entry)
@@ -263,8 +255,10 @@ cdef class FormTable:
             rule["multiple"], rule["nonzero"] = operand.multiple, operand.nonzero
             rule["is_signed"], rule["relative"] = operand.signed, operand.relative
             rule["modifiers"] = mask_of([self._modifier(name) for name in operand.accepts])
-        self._rule_of[operand] = len(self.rules)
-        self.rules.append(rule)
+            self.catalog.rules.setdefault(operand.layout, len(self._rule_of))
+        self._rule_of[operand] = len(self._rule_of)
+        cdef OperandRule packed = rule
+        append(self.rules, &packed, sizeof(OperandRule))
         return self._rule_of[operand]
 
     cdef vocabulary(self, words, first):
@@ -377,6 +371,9 @@ cdef class FormTable:
             if isinstance(entry, Short) and entry.automatic and not self.flags[pattern["form"]]:
                 pattern["next"] = self.first_short.get(pattern["row"], NONE)
                 self.first_short[pattern["row"]] = index
+        cdef RowAlias alias
+        for alias in self.patterns:
+            append(self.aliases, &alias, sizeof(RowAlias))
 
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "ltu": "geu", "geu": "ltu"}
@@ -392,23 +389,30 @@ cdef dict _UNKNOWN = {
 
 def compile_rows(model, catalog, TermTable terms, forms):
     """Return the unknown row, and then one for each Op, with neither timings nor hazards."""
-    cdef dict row, known = {}  # some rows differ only in their bits
-    rows = [_UNKNOWN]
+    cdef dict known = {}  # some rows differ only in their bits
+    cdef bytearray array = bytearray((len(model.isa.ops) + 1) * sizeof(Row))
+    cdef Row *rows = <Row *>PyByteArray_AS_STRING(array)
+    cdef Row *row
+    cdef int form
+    rows[0] = _UNKNOWN
     for form, op in enumerate(model.isa.ops):
         reads = op.reads
         key = op.format, op.effect, op.write, tuple(reads) if type(reads) is list else reads
-        if key not in known:
+        row = &rows[form + 1]
+        if key in known:
+            row[0] = rows[<int>known[key]]
+        else:
+            known[key] = form + 1
             try:
-                known[key] = _row(op, meaning_of(op.effect), catalog, terms)
+                row[0] = _row(op, meaning_of(op.effect), catalog, terms)
             except ValueError as error:
                 raise ModelError(f"{op.mnemonic}: {error}", op.location) from None
-        row = (<dict>known[key]).copy()
-        row["form"] = form
-        row["flags"] |= forms.flags[form]
-        row["first_short"] = forms.first_short.get(form + 1, NONE)
-        rows.append(row)
+    for form in range(len(model.isa.ops)):
+        row = &rows[form + 1]
+        row.form, row.first_short = form, forms.first_short.get(form + 1, NONE)
+        row.flags |= <uint32_t>forms.flags[form]
     _pair_opposites(model, rows)
-    return rows
+    return array
 
 
 cdef dict _row(op, Meaning meaning, catalog, TermTable terms):
@@ -472,13 +476,14 @@ cdef dict _fixed(frozenset names, catalog):
     return register_set(mask_of(units))
 
 
-cdef _pair_opposites(model, list rows):
+cdef _pair_opposites(model, Row *rows):
+    cdef int index
     branches = {}
     for index, op in enumerate(model.isa.ops, 1):
         jump, *others = meaning_of(op.effect).assignments or [None]
-        if jump and jump.condition and not others and not rows[index]["flags"] & FLAGS["pinned"]:
+        if jump and jump.condition and not others and not rows[index].flags & FLAGS["pinned"]:
             branches[op.format, jump.condition] = index
     for (format, (operator, *arguments)), index in branches.items():
-        rows[index]["opposite"] = branches.get(
+        rows[index].opposite = branches.get(
             (format, (_OPPOSITE.get(operator), *arguments)), NONE
         )

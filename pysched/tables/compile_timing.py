@@ -20,8 +20,8 @@ from pysched.model.interlocks import (
 )
 from pysched.model.memory_system import Cache, MemoryRegion
 from pysched.tables.catalog import NONE, Catalog, Struct
-from pysched.tables.compile_isa import TermTable, check_limit, mask_of, padded, register_set
-from pysched.tables.target import LIMITS
+from pysched.tables.compile_isa import TermTable, padded, register_set
+from pysched.tables.target import LIMITS, check_limit, mask_of
 
 MAX_TIMINGS = 1 << 14  # an Instruction names its timing in 16 bits
 Hold = tuple[int, int, int, int | None]  # units, acquire, release, distance from the latency
@@ -57,6 +57,7 @@ def compile_costs(model: Model, catalog: Catalog, terms: TermTable, kinds: list[
     for resource in model.resources.values():
         catalog.instances += [] if resource.group else [resource.name] * resource.units
         check_limit("units", catalog.instances, resource.location)
+    catalog.aimed_hazards = mask_of(bit for bit, each in enumerate(model.hazards) if each.before)
     units = _units(model, catalog)
     choices = [mask for mask in units.values() if mask.bit_count() > 1]
     return {
@@ -68,6 +69,8 @@ def compile_costs(model: Model, catalog: Catalog, terms: TermTable, kinds: list[
         "caches": [_cache(model.instruction_cache), _cache(model.data_cache)],
         "regions": _regions(model),
         **_rules(model, catalog, units),
+        "read_count": len(catalog.reads),
+        "write_count": len(catalog.writes),
     }
 
 
@@ -134,11 +137,15 @@ def _masks(lists: Iterable[Iterable[SchedWrite]]) -> dict[SchedWrite | None, int
     return masks
 
 
+def _numbers(entry: Entry) -> Struct:
+    return {key: value for key, value in vars(entry).items() if type(value) in (int, bool, tuple)}
+
+
 def _control(model: Model) -> Struct:
-    predictor = vars(model.predictor or _ANY_PREDICTOR)
+    predictor = _numbers(model.predictor or _ANY_PREDICTOR)
     return {
-        **vars(model.branch_cost or _FREE_BRANCHES),
-        **vars(model.jump_cost or _FREE_JUMPS),
+        **_numbers(model.branch_cost or _FREE_BRANCHES),
+        **_numbers(model.jump_cost or _FREE_JUMPS),
         **(predictor if model.predictor else dict.fromkeys(predictor, 0)),
         "is_charged": bool(model.branch_cost or model.jump_cost or model.predictor),
     }
@@ -148,7 +155,7 @@ def _cache(cache: Cache | None) -> Struct:
     names = "sets ways line_bits miss per_word write_back partial_fill write_allocate"
     shape: Struct = dict.fromkeys(names.split(), 0)
     if cache:
-        shape |= vars(cache)
+        shape |= _numbers(cache)
         shape["sets"] = cache.size // cache.line // cache.ways
         shape["line_bits"] = cache.line.bit_length() - 1
     return shape
@@ -159,7 +166,7 @@ def _regions(model: Model) -> list[Struct]:
         return []
     check_limit("memory regions", model.regions, model.regions[-1].location)
     usual = [region for region in model.regions if region.usual] or [MemoryRegion(0, 1)]
-    return [vars(region) for region in (usual[-1], *model.regions)]
+    return [_numbers(region) for region in (usual[-1], *model.regions)]
 
 
 def _rules(model: Model, catalog: Catalog, units: dict[str, int]) -> Struct:
@@ -209,7 +216,7 @@ def _advances(model: Model, catalog: Catalog) -> list[tuple[int, int, Sequence[i
     after = {
         entry: [writes[each] for each in entry.after if each in writes]
         if entry.after
-        else range(len(writes))
+        else list(range(len(writes)))
         for entry in set(model.advances.values())
     }
     return [(catalog.reads[read], e.cycles, after[e]) for read, e in model.advances.items()]

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Any
 
 from pysched.errors import PyschedError
+from pysched.hints import Any
 from pysched.isa.objects import ObjectFormat
 from pysched.tables.target import Target
 
@@ -52,7 +52,7 @@ def object_format(target: Target, flags: Iterable[str] = ()) -> ObjectFormat:
 
 def dwarf_units(target: Target) -> dict[int, int]:
     """Return the unit for each DWARF number. Those of the first file are taken as they are."""
-    numbers = dict(target.model.isa.registers[0].numbers)
+    numbers = dict(target.catalog.general_numbers)
     if target.model.isa.object_format:
         numbers |= object_format(target).frame_registers
     units = target.catalog.units

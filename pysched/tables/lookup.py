@@ -1,25 +1,26 @@
 """Finding a target from what a user wrote after `--target`."""
 
-import copyreg
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
 
 from pysched.errors import Location, ModelError, PyschedError, caller, suggestion
-from pysched.model import Entry, Model, Processor
-from pysched.model.processor import subclass
-from pysched.tables.compile import compile_target
+from pysched.hints import TYPE_CHECKING, Any
 from pysched.tables.target import Target
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
+    # The modules of a model load only once one is needed: a thawed target does without.
+    from pysched.model import Entry, Model, Processor
+
 ENTRY_POINT_GROUP = "pysched.targets"
 
-TargetLike = str | os.PathLike[str] | type[Processor] | Target
+TargetLike = str | os.PathLike[str] | type["Processor"] | Target
 
 
 def load_target(target: TargetLike, features: str = "") -> Target:
@@ -42,6 +43,8 @@ def variant(
     A keyword is a setting such as `issue_width=2`, or an entry with its name, as in
     `Divider=ProcResource(2)`.
     """
+    from pysched.model.processor import subclass
+
     base, earlier = (
         as_loaded(target) if isinstance(target, Target) else (with_rows(find_processor(target)), "")
     )
@@ -57,7 +60,7 @@ def with_rows(processor: type[Processor]) -> type[Processor]:
 
 def as_loaded(target: Target) -> tuple[type[Processor], str]:
     """Return the arguments of `load_target` that give `target`."""
-    processor = cast(type[Processor], target.model.processor)
+    processor: Any = target.model.processor
     own = len(processor.switches.replace(",", " ").split())
     return processor, ",".join(target.model.switches.split(",")[own:])
 
@@ -69,9 +72,9 @@ def list_targets() -> dict[str, type[Processor]]:
 
 def installed_targets() -> Iterator[tuple[str, type[Processor]]]:
     """Yield the built-in targets, and then those of other packages, loading each in its turn."""
-    for name in _built_in():
+    for name in built_in_targets():
         yield name, installed_target(name)
-    for name in sorted(_entry_points().keys() - _built_in().keys()):
+    for name in sorted(_entry_points().keys() - built_in_targets().keys()):
         try:
             yield name, installed_target(name)
         except PyschedError as error:
@@ -79,6 +82,8 @@ def installed_targets() -> Iterator[tuple[str, type[Processor]]]:
 
 
 def find_processor(target: str | os.PathLike[str] | type[Processor]) -> type[Processor]:
+    from pysched.model import Processor
+
     if isinstance(target, type) and issubclass(target, Processor):
         return target
     if not isinstance(target, str | os.PathLike):
@@ -95,13 +100,13 @@ def find_processor(target: str | os.PathLike[str] | type[Processor]) -> type[Pro
 
 
 def installed_target(name: str) -> type[Processor]:
-    if name in _built_in():
-        module, _, attribute = _built_in()[name].partition(":")
+    if name in built_in_targets():
+        module, _, attribute = built_in_targets()[name].partition(":")
         processor: type[Processor] = getattr(import_module(module), attribute)
         return processor
     if name in _entry_points():
         return _from_package(_entry_points()[name])
-    hint = suggestion(name.lower(), [*_built_in(), *_entry_points()])
+    hint = suggestion(name.lower(), [*built_in_targets(), *_entry_points()])
     if name.endswith(".py"):
         hint = f"name the class too: {name}:ClassName"
     raise PyschedError(f"unknown target {name}", help=hint)
@@ -113,18 +118,21 @@ def image_formats() -> dict[str, tuple[bytes, str, str]]:
     return formats
 
 
-def _built_in() -> dict[str, str]:
+def built_in_targets() -> dict[str, str]:
+    """Return the `module:class` of each."""
     places: dict[str, str] = import_module("pysched.targets").BUILT_IN
     return places
 
 
-def _entry_points() -> dict[str, "EntryPoint"]:
+def _entry_points() -> dict[str, EntryPoint]:
     from importlib.metadata import entry_points  # slow, so built-in names never come here
 
     return {each.name: each for each in entry_points(group=ENTRY_POINT_GROUP)}
 
 
-def _from_package(entry_point: "EntryPoint") -> type[Processor]:
+def _from_package(entry_point: EntryPoint) -> type[Processor]:
+    from pysched.model import Processor
+
     what = f"the target {entry_point.name} ({entry_point.value})"
     try:
         processor = entry_point.load()
@@ -144,6 +152,8 @@ def _compiled(processor: type[Processor], features: str) -> Target:
 
 
 def _compile(model: Model) -> Target:
+    from pysched.tables.compile import compile_target
+
     processor = model.processor
     try:
         return compile_target(model)
@@ -178,6 +188,8 @@ def _parsed(data: bytes, path: str) -> type[Processor]:
 def _from_file(path: str, name: str) -> type[Processor]:
     import runpy
     import traceback
+
+    from pysched.model import Processor
 
     if not os.path.isfile(path):
         raise ModelError("no such file", Location(path))
@@ -214,12 +226,3 @@ def _from_file(path: str, name: str) -> type[Processor]:
 def _from_file_once(path: str, name: str, version: float) -> type[Processor]:
     """A worker gets the same target with each of its tasks."""
     return _from_file(path, name)
-
-
-def _reduce(processor: type[Processor]) -> Any:
-    from pysched.tables.pickling import reduce_processor
-
-    return reduce_processor(processor)
-
-
-copyreg.pickle(type(Processor), _reduce)

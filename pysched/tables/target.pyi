@@ -1,6 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
+from pysched.errors import Location
 from pysched.model import Model
 from pysched.tables.catalog import Catalog
 
@@ -8,6 +9,9 @@ FLAGS: dict[str, int]
 LIMITS: dict[str, int]
 SYMBOL_SHIFTS: dict[str, int]
 SLOTS: dict[str, int]
+
+def check_limit(what: str, items: Sized, location: Location | None = None) -> None: ...
+def mask_of(bits: Iterable[int]) -> int: ...
 
 class Target:
     model: Model

@@ -6,6 +6,8 @@ from libc.string cimport memcpy
 
 from pysched.base.registers cimport MAX_UNITS, NONE, count_leading_zeros, count_trailing_zeros
 
+from pysched.errors import ModelError
+
 # The numbers that the compiler must agree on.
 FLAGS = {
     "loads": LOADS, "stores": STORES, "jumps": JUMPS, "conditional": CONDITIONAL,
@@ -32,6 +34,18 @@ cdef dict OPERATORS = {
     "mulhsu": MULHSU, "div": DIV, "divu": DIVU, "rem": REM, "remu": REMU,
     "clz": LEADING_ZEROS,
 }
+
+
+def check_limit(str what, items, location=None):
+    if len(items) > LIMITS[what]:
+        raise ModelError(f"{len(items)} {what} are too many; the limit is {LIMITS[what]}", location)
+
+
+def mask_of(bits):
+    cdef object mask = 0
+    for bit in bits:
+        mask |= 1 << bit
+    return mask
 
 
 @cython.final
@@ -62,7 +76,7 @@ cdef class Target:
         target.terms = load_terms(target.arena, tables["terms"], inherited)
         memcpy(target.terms, self.terms, inherited * sizeof(Term))
         load_row_costs(target, self.rows, tables["rows"])
-        load_costs(&target.costs, target.arena, model, catalog, tables)
+        load_costs(&target.costs, target.arena, model, tables)
         return target
 
     def __reduce__(self):
@@ -149,29 +163,23 @@ cdef Term *load_terms(Arena arena, list terms, size_t first=0) except NULL:
     return array
 
 
-cdef void *copied(Target target, bytearray structs) except NULL:
+cdef void *copied(Target target, structs) except NULL:
     return memcpy(target.arena.take(len(structs)), <char *>structs, len(structs))
 
 
 cdef load_syntax(Target target, dict tables):
     cdef int index
-    target.rules = <OperandRule *>target.allocate(tables["rules"], sizeof(OperandRule))
-    for index, item in enumerate(tables["rules"]):
-        target.rules[index] = item
+    target.rules = <OperandRule *>copied(target, tables["rules"])
     target.forms = <Form *>copied(target, tables["forms"])
     target.steps = <MacroStep *>copied(target, tables["steps"])
     target.templates = <Template *>copied(target, tables["templates"])
-    target.patterns = <RowAlias *>target.allocate(tables["patterns"], sizeof(RowAlias))
-    for index, item in enumerate(tables["patterns"]):
-        target.patterns[index] = item
-    target.rows = <Row *>target.allocate(tables["rows"], sizeof(Row))
-    for index, item in enumerate(tables["rows"]):
-        target.rows[index] = item
+    target.patterns = <RowAlias *>copied(target, tables["patterns"])
+    target.rows = <Row *>copied(target, tables["rows"])
     target.modifiers = <ModifierRule *>target.allocate(tables["modifiers"], sizeof(ModifierRule))
     for index, item in enumerate(tables["modifiers"]):
         target.modifiers[index] = item
     target.form_count = len(tables["forms"]) // sizeof(Form)
-    target.row_count = len(tables["rows"])
+    target.row_count = len(tables["rows"]) // sizeof(Row)
     target.modifier_count = len(tables["modifiers"])
 
 
@@ -221,7 +229,7 @@ cdef load_row_costs(Target target, const Row *untimed, list groups):
             row.timing, row.opens, row.closes, row.ends = timing, opens, closes, ends
 
 
-cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) except -1:
+cdef int load_costs(Costs *costs, Arena arena, model, dict tables) except -1:
     cdef int index
     costs.issue_width = model.settings["issue_width"]
     costs.control = tables["control"]
@@ -234,8 +242,8 @@ cdef int load_costs(Costs *costs, Arena arena, model, catalog, dict tables) exce
     costs.hazards = <HazardRule *>arena.take(costs.hazard_count * sizeof(HazardRule))
     for index, item in enumerate(tables["hazards"]):
         costs.hazards[index] = item
-    costs.write_count = len(catalog.writes)
-    costs.advances = <int8_t *>arena.take(len(catalog.reads) * costs.write_count)
+    costs.write_count = tables["write_count"]
+    costs.advances = <int8_t *>arena.take(tables["read_count"] * costs.write_count)
     cdef int read, cycles
     for read, cycles, writes in tables["advances"]:
         for index in writes:

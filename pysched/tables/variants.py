@@ -1,10 +1,9 @@
 """Which of a target's forms exist, under the extensions that a file has switched on."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from pysched.isa import Macro
-from pysched.isa.extensions import Names, meets, switched
+from pysched.base.extensions import Names, meets, switched
+from pysched.hints import NamedTuple
 from pysched.tables.target import Target
 
 
@@ -21,12 +20,11 @@ PRESENT, MISSING, VOUCHED = range(3)  # the last names an extension that is on
 def variant_of(target: Target, change: str = "", start: Variant | None = None) -> Variant:
     """Return what `"+a -b"` makes of `start`, or of a file that names no extension."""
     catalog, syntax = target.catalog, target.model.isa.syntax
-    names = switched(syntax, start.names if start else target.model.extensions, change)
+    names = switched(syntax.extensions, start.names if start else target.model.extensions, change)
     key = f"variant {sorted(names)}"
     if key not in target.derived:
-        needs = [form.extension for form in catalog.forms]
-        states = {each: VOUCHED if meets(names, each) else MISSING for each in set(needs)}
-        forms = bytes(map((states | {"": PRESENT}).__getitem__, needs))
+        states = {each: VOUCHED if meets(names, each) else MISSING for each in set(catalog.needs)}
+        forms = bytes(map((states | {"": PRESENT}).__getitem__, catalog.needs))
         modes = catalog.mode_change(" ".join("-+"[n in names] + n for n in syntax.extensions))
         target.derived.setdefault(key, Variant(names, forms, *modes))
     variant: Variant = target.derived[key]
@@ -47,6 +45,8 @@ def variant_after(target: Target, statement: str) -> Variant:
 
 def needed_extensions(target: Target, mnemonic: str) -> str:
     """Say which extensions have `mnemonic`, as in "a or b". Empty if none would help."""
+    from pysched.isa import Macro
+
     features = ("", *target.model.features)
 
     def needs(name: str, depth: int) -> Iterator[str]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from pysched.isa import Macro
+from pysched.targets.mips.options import SPARED
 
 _SMALL = "small(address) and not pic and ltu(address, 0x7FF1)"
 _PIC = "pic and not constant(address)"
 _GOT = "lw rd, %got(address & 0)($gp)"
 # GNU as picks among such expansions at the end of the file, too late to fill a delay slot.
 _VARIES = "no_slot"
-SPARED = "spared_temporary"  # a mode: a macro would have used $at, had its data not been small
 
 
 def macros() -> Iterator[Macro]:

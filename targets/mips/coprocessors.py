@@ -6,7 +6,7 @@ from pysched.isa import Format, Macro, Op
 from pysched.targets.mips import floating, gte
 from pysched.targets.mips import writes as W
 from pysched.targets.mips.addresses import access_macros
-from pysched.targets.mips.operands import COP_RD, COP_RT, IMM, NEAR, RS, RT
+from pysched.targets.mips.operands import COP_RD, COP_RT, FPR, IMM, NEAR, RS, RT
 
 MOVE = Format("rt, cs", RT, COP_RD, word=0)
 TRANSFER = Format("ct, imm(rs)", COP_RT, IMM, RS, word=0)
@@ -55,7 +55,7 @@ def _barriers(number: int) -> Iterator[Op | Macro]:
     yield Macro(f"c{number} value", f"cop{number} value")
 
 
-REGISTERS = (floating.FPR, floating.CONDITION, gte.DATA, gte.CONTROL)
+REGISTERS = (FPR, floating.CONDITION, gte.DATA, gte.CONTROL)
 MACRO_OPERANDS = (*floating.MACRO_OPERANDS, *gte.MACRO_OPERANDS)
 ABI = floating.ABI._replace(reserved=f"{floating.ABI.reserved} {gte.RESERVED}")
 ROWS = (

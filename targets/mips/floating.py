@@ -9,14 +9,8 @@ from functools import cache, partial
 
 from pysched.isa import Abi, Format, Keyword, Macro, Op, Operand, Register, RegisterFile, SchedWrite
 from pysched.targets.mips import writes as W
-from pysched.targets.mips.operands import COP_RD, IMM, NEAR, RS, RT
+from pysched.targets.mips.operands import COP_RD, FPR, IMM, NEAR, RS, RT
 
-_NAMES = "fv0 fv1 ft0 ft1 ft2 ft3 fa0 fa1 ft4 ft5 fs0 fs1 fs2 fs3 fs4 fs5".split()
-_ALIASES = {
-    **{f"${number}": number for number in range(32)},
-    **{f"${name}{'f' * odd}": 2 * n + odd for n, name in enumerate(_NAMES) for odd in (0, 1)},
-}
-FPR = RegisterFile("fpr", [f"$f{number}" for number in range(32)], aliases=_ALIASES)
 CONDITION = RegisterFile("fcc", ["fcc0"])
 
 # Odd registers cannot take part in arithmetic, so nothing is renamed to one.

@@ -4,19 +4,7 @@ from pysched.isa import Abi, InstructionSet, Syntax
 from pysched.targets.mips import coprocessors, integer
 from pysched.targets.mips.macros import MACRO_OPERANDS, macros
 from pysched.targets.mips.operands import GPR, HILO, MODIFIERS
-
-
-def _interpret(statement: str) -> str:
-    option = "".join(statement.split()).removeprefix(".set")
-    if option in ("mips16", "micromips"):
-        raise ValueError(f"{option} code is not part of MIPS I")
-    if option.startswith("at="):
-        return ".set noat" if option in ("at=$0", "at=$zero") else ".set at"
-    level = option.removeprefix(".module").removeprefix("arch=")
-    if level.startswith("mips") and level[4:5].isdigit() and level != "mips3d":
-        return ".set mips1" if level in ("mips0", "mips1") else ".set mips2"
-    return ""
-
+from pysched.targets.mips.options import interpret
 
 SYNTAX = Syntax(
     local_prefixes=("$", ".L"),
@@ -47,7 +35,7 @@ SYNTAX = Syntax(
         ".option pic0": "-pic",
         ".option pic2": "+pic",
     },
-    interpret=_interpret,
+    interpret=interpret,
     interpreted=(".module",),
     modes="+reorder +macros +temporary +shared -cprestore -big",
     temporary="$at",

@@ -1,8 +1,7 @@
 """`li.s` and `li.d`, whose constants are built in registers or loaded from a pool."""
 
 from pysched.isa.objects import ObjectWriter, float_bits
-from pysched.targets.mips.floating import FPR
-from pysched.targets.mips.operands import GPR
+from pysched.targets.mips.operands import FPR, GPR
 
 
 class Pool:

@@ -1,17 +1,19 @@
 """MIPS I in ELF files, under the o32 ABI."""
 
-import re
+from __future__ import annotations
+
 import struct
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
 
 from pysched import Target
 from pysched.isa.objects import ObjectFormat, ObjectWriter, Relocation, attribute_bytes
-from pysched.targets.mips.addresses import SPARED
-from pysched.targets.mips.floating import FPR, FPU
-from pysched.targets.mips.operands import FAR, GPR, IMM, NEAR
+from pysched.targets.mips.operands import FAR, FPR, GPR, IMM, NEAR
+from pysched.targets.mips.options import SPARED
 
+TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
+    from typing import ClassVar
+
     from pysched.targets.mips.literals import Pool
 
 _SMALL = 0x10000000  # the section flag for data near $gp
@@ -255,16 +257,15 @@ class O32(ObjectFormat):
     def _masks(self, sections: ObjectWriter) -> tuple[int, int]:
         """Return the integer and floating-point registers that the code names."""
         integers = 2 * (sections.unit.modes_seen & self.mode(SPARED) > 0)
-        floats = 0
-        for op, units in sections.unit.registers_touched().items():
-            integers |= units >> self.target.catalog.first_unit[GPR]
-            named = units >> self.target.catalog.first_unit[FPR] & 0xFFFFFFFF
-            if "." in op.mnemonic and op.feature == FPU:  # a single result only spoils its pair
-                named = (named & 0x55555555) * (3 if ".d" in op.mnemonic else 1)
-            floats |= named & ~self.pool.built if self.pool and op.mnemonic == "mtc1" else named
+        floats, unit_of = 0, self.target.catalog.units
+        for mnemonic, units in sections.unit.registers_by_mnemonic().items():
+            integers |= units >> unit_of["$0"]
+            named = units >> unit_of["$f0"] & 0xFFFFFFFF
+            if "." in mnemonic:  # a single result only spoils its pair
+                named = (named & 0x55555555) * (3 if ".d" in mnemonic else 1)
+            floats |= named & ~self.pool.built if self.pool and mnemonic == "mtc1" else named
         # GNU as counts no register that a move, load or store spells as a plain number.
         program = sections.unit.program
-        names_any = floats and (
-            len(program.files) > 1 or re.search(rb"(?i)\$f(?!p)", program.source)
-        )
+        text = program.source.lower() if floats else b""
+        names_any = len(program.files) > 1 or text.count(b"$f") > text.count(b"$fp")
         return integers & 0xFFFFFFFF, floats if names_any else 0

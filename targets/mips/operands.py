@@ -9,6 +9,12 @@ _ALIASES = {"$AT": 1, "$ta0": 12, "$ta1": 13, "$ta2": 14, "$ta3": 15, "$kt0": 26
 
 GPR = RegisterFile("gpr", _NUMBERED, _NAMED.split(), zero=0, aliases={**_ALIASES, "$s8": 30})
 HILO = RegisterFile("hilo", ["hi", "lo"])
+_FLOAT_NAMES = "fv0 fv1 ft0 ft1 ft2 ft3 fa0 fa1 ft4 ft5 fs0 fs1 fs2 fs3 fs4 fs5".split()
+_FLOAT_ALIASES = {
+    **{f"${number}": number for number in range(32)},
+    **{f"${name}{'f' * odd}": 2 * n + odd for n, name in enumerate(_FLOAT_NAMES) for odd in (0, 1)},
+}
+FPR = RegisterFile("fpr", [f"$f{number}" for number in range(32)], aliases=_FLOAT_ALIASES)
 
 MODIFIERS = (
     Modifier("%hi", value="zext((x + 0x8000) >> 16, 16)"),

@@ -132,6 +132,14 @@ def switches(statement: str, xlen: int) -> str:
     return " ".join({word[1:]: word for word in words}.values())
 
 
+def switches_of_rv32(statement: str) -> str:
+    return switches(statement, 32)
+
+
+def switches_of_rv64(statement: str) -> str:
+    return switches(statement, 64)
+
+
 def _add_group(extensions: Extensions, group: str, versions: Extensions) -> None:
     if group == "2.2":  # not GNU's: how -misa-spec reaches the scheduler
         extensions[group], group = "", ""

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 
 from pysched.isa import Format, Immediate, Operand, Register, Short
-from pysched.targets.riscv.operands import LOCALITIES, F, X
+from pysched.targets.riscv.operands import BRANCH_BITS, JUMP_BITS, LOCALITIES, F, X
 
 RD, RS2 = Register("rd", X, "4:0@7", exclude=[0]), Register("rs2", X, "4:0@2", exclude=[0])
 LOW, HIGH = Register("low", X, "2:0@2", first=8), Register("high", X, "2:0@7", first=8)
 FLOAT_LOW = Register("low", F, "2:0@2", first=8)
 SP = Register("base", X, only=2)
 SMALL = Immediate("imm", "5@12 4:0@2", signed=True)
-JUMP_BITS = "11@12 4@11 9:8@9 10@8 6@7 7@6 3:1@3 5@2"
-BRANCH_BITS = "8@12 4:3@10 7:6@5 2:1@3 5@2"
 
 
 def _format(syntax: str, *operands: Operand) -> Format:

@@ -63,6 +63,7 @@ def _instruction_set(xlen: int) -> InstructionSet:
         *macros(xlen),
         *raw_rows(),
     )
+    interpret = architecture.switches_of_rv64 if xlen == 64 else architecture.switches_of_rv32
     return InstructionSet(
         f"RV{xlen}",
         bits=xlen,
@@ -70,7 +71,7 @@ def _instruction_set(xlen: int) -> InstructionSet:
         rows=rows,
         operands=macro_operands(xlen),
         modifiers=MODIFIERS,
-        syntax=SYNTAX._replace(interpret=lambda statement: architecture.switches(statement, xlen)),
+        syntax=SYNTAX._replace(interpret=interpret),
         abi=ABI,
         lowering=f"pysched.targets.riscv.lowering:RV{xlen}",
         emulation=f"pysched.targets.riscv.emulation:RV{xlen}",

@@ -1,18 +1,19 @@
 """RISC-V in ELF files."""
 
-import re
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from typing import ClassVar
 
 from pysched import Target
 from pysched.isa import Immediate
 from pysched.isa.objects import ObjectFormat, ObjectWriter, Relocation, attribute_bytes
 from pysched.targets.riscv import architecture
 from pysched.targets.riscv import operands as o
-from pysched.targets.riscv.compressed import BRANCH_BITS, JUMP_BITS
 from pysched.targets.riscv.csrs import CSRS
-from pysched.targets.riscv.raw import long_instruction
+
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import ClassVar
 
 _TAGS = {
     "stack_align": 4, "arch": 5, "unaligned_access": 6, "priv_spec": 8, "priv_spec_minor": 10,
@@ -55,8 +56,8 @@ class RiscVElf(ObjectFormat):
     relocations = (
         _jump("BRANCH", 16, o.NEAR),
         _jump("JAL", 17, o.FAR),
-        _jump("RVC_BRANCH", 44, Immediate("target", BRANCH_BITS, signed=True), 2),
-        _jump("RVC_JUMP", 45, Immediate("target", JUMP_BITS, signed=True), 2),
+        _jump("RVC_BRANCH", 44, Immediate("target", o.BRANCH_BITS, signed=True), 2),
+        _jump("RVC_JUMP", 45, Immediate("target", o.JUMP_BITS, signed=True), 2),
         _high("CALL_PLT", 19, "%call", "pc")._replace(part="both", second=o.IMM),
         _high("HI20", 26, "%hi", ""),
         *_lows("LO12", 27, "%lo", ""),
@@ -157,6 +158,9 @@ class RiscVElf(ObjectFormat):
         return architecture.spell(self.bits, self.extensions)
 
     def extension_directive(self, notes: Iterable[bytes]) -> str:
+        import re
+        from contextlib import suppress
+
         names: set[str] = set()
         for text in set(re.findall(rb"rv(?:32|64)[0-9a-z_]+", b"\0".join(notes))):
             with suppress(ValueError):
@@ -167,7 +171,11 @@ class RiscVElf(ObjectFormat):
         return f".option arch, {architecture.spell(self.bits, extensions)}"
 
     def expand(self, mnemonic: str, operands: str, serial: int, modes: int) -> str:
-        return long_instruction(operands) if mnemonic == ".insn" else ""
+        if mnemonic != ".insn":
+            return ""
+        from pysched.targets.riscv.raw import long_instruction
+
+        return long_instruction(operands)
 
     def unsaid_flags(self, flags: Sequence[str]) -> list[str]:
         is_said = any(flag.startswith("-march") for flag in flags)

@@ -67,3 +67,7 @@ ROUNDING = Keyword("rm", ROUNDING_MODES, "2:0@12", default=ROUNDING_MODES["dyn"]
 EXACT_ROUNDING = Keyword("rm", ROUNDING_MODES, "2:0@12", default=ROUNDING_MODES["rne"])
 PREDECESSORS = Keyword("pred", ACCESS_SETS, "3:0@24")
 SUCCESSORS = Keyword("succ", ACCESS_SETS, "3:0@20")
+
+# Where the two-byte forms hold their distances.
+JUMP_BITS = "11@12 4@11 9:8@9 10@8 6@7 7@6 3:1@3 5@2"
+BRANCH_BITS = "8@12 4:3@10 7:6@5 2:1@3 5@2"

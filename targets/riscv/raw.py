@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pysched.isa import Format, Immediate, Keyword, Operand, Short
 from pysched.targets.riscv import operands as o
-from pysched.targets.riscv.compressed import BRANCH_BITS, JUMP_BITS, SMALL
+from pysched.targets.riscv.compressed import SMALL
 
 _OPCODE_NAMES = """LOAD LOAD_FP CUSTOM_0 MISC_MEM OP_IMM AUIPC OP_IMM_32 - STORE STORE_FP CUSTOM_1
     AMO OP LUI OP_32 - MADD MSUB NMSUB NMADD OP_FP OP_V CUSTOM_2 - BRANCH JALR - JAL SYSTEM -
@@ -33,7 +33,7 @@ def raw_rows() -> Iterator[Short]:
     upper = Immediate("upper", "19:0@12", accepts=(*o.UPPER.accepts, *o.PC_UPPER.accepts))
     near, far = (
         Immediate("target", bits, signed=True, accepts=[""], relative=True)
-        for bits in (BRANCH_BITS, JUMP_BITS)
+        for bits in (o.BRANCH_BITS, o.JUMP_BITS)
     )
     for kinds, syntax, *special in (
         ("r", "opcode, funct3, funct7, rd, rs1, rs2"),

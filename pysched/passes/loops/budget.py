@@ -1,7 +1,8 @@
 """Sharing a budget of bytes among loops, each of which has several ways to spend some."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+
+from pysched.hints import NamedTuple
 
 
 class Offer(NamedTuple):

@@ -1,10 +1,10 @@
 """The options of unrolling, and the `unroll=` pragma."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from pysched.errors import AssemblyError, PyschedError
 from pysched.flow.graph import Graph
+from pysched.hints import NamedTuple
 
 MOST_COPIES = 64
 MEASURED_FACTOR = 8  # the usual one with a profile, which tells the loops that can use it

@@ -1,24 +1,17 @@
 """The optional parts of an instruction set, which each file switches on for itself."""
 
-from collections.abc import Iterable
-
-from pysched.isa.instruction_set import Syntax
+from collections.abc import Mapping
 
 Names = frozenset[str]
 
 
-def assumed(syntax: Syntax, features: Iterable[str]) -> Names:
-    """Return the extensions of a file that names none. A feature adds its namesake."""
-    return switched(syntax, frozenset(), " ".join([syntax.assumed, *(f"+{f}" for f in features)]))
-
-
-def switched(syntax: Syntax, names: Names, change: str) -> Names:
+def switched(known: Mapping[str, str], names: Names, change: str) -> Names:
     """Apply `"+a -b"`, and then what the extensions that are left imply and exclude."""
     signs = dict.fromkeys(names, "+") | {word[1:]: word[0] for word in change.split()}
-    found = [name for name, sign in signs.items() if sign == "+" and name in syntax.extensions]
+    found = [name for name, sign in signs.items() if sign == "+" and name in known]
     excluded = []
     for name in found:
-        for word in syntax.extensions[name].split():
+        for word in known[name].split():
             if word[0] == "-":
                 excluded.append(word[1:])
             elif word[1:] not in found:

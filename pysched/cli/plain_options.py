@@ -1,0 +1,93 @@
+"""Reading a plainly written command line without argparse, which is slow to import.
+
+Anything else goes to argparse: help, abbreviations, and every mistake.
+"""
+
+from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
+
+from pysched.hints import Any
+
+_KNOWN = {"action", "choices", "default", "dest", "help", "metavar", "nargs", "required", "type"}
+
+
+class NotPlainError(Exception):
+    """Only argparse knows what the words, or the options that were declared, mean."""
+
+
+class PlainParser:
+    """Takes the declarations that an `ArgumentParser` does, for options and one list of files."""
+
+    def __init__(self) -> None:
+        self.options: dict[str, dict[str, Any]] = {}
+        self.defaults: dict[str, Any] = {}
+        self.required: set[str] = set()
+        self.files = ""
+
+    def add_argument_group(self, title: str) -> "PlainParser":
+        return self
+
+    def add_argument(self, *flags: str, **option: Any) -> None:
+        action = option.get("action")
+        if not option.keys() <= _KNOWN or action not in (None, "append", "store_true"):
+            raise NotPlainError
+        if not flags[0].startswith("-"):
+            if self.files or option.get("nargs") != "+" or option.keys() & {"type", "choices"}:
+                raise NotPlainError
+            self.files = flags[0]
+            return
+        default = option.get("default", False if action == "store_true" else None)
+        is_converted = "type" in option and isinstance(default, str)
+        if is_converted or option.get("nargs") not in (None, "?"):
+            raise NotPlainError
+        name = option.setdefault("dest", flags[-1].lstrip("-").replace("-", "_"))
+        self.defaults.setdefault(name, default)
+        self.options |= dict.fromkeys(flags, option)
+        if option.get("required"):
+            self.required.add(name)
+
+    def parse_args(self, words: Sequence[str]) -> SimpleNamespace:
+        given: dict[str, Any] = {}
+        rest, follows_file = iter(words), False
+        for word in rest:
+            if _is_flag(word):
+                self._take(word, rest, given)
+            elif follows_file or self.files not in given:
+                given.setdefault(self.files, []).append(word)
+            else:
+                raise NotPlainError
+            follows_file = not _is_flag(word)
+        if not self.files or not given.keys() >= {self.files, *self.required}:
+            raise NotPlainError
+        return SimpleNamespace(**self.defaults | given)
+
+    def _take(self, word: str, rest: Iterator[str], given: dict[str, Any]) -> None:
+        flag, _, text = word.partition("=") if word[1] == "-" else (word[:2], "", word[2:])
+        option = self.options.get(flag, {})
+        if option.get("action") == "store_true" and word == flag:
+            given[option["dest"]] = True
+            return
+        if word == flag:
+            text = next(rest, "--")
+        if (
+            not option
+            or option.get("action") == "store_true"
+            or (word == flag and _is_flag(text))
+            or text == "--"
+            or text.startswith("=")
+        ):
+            raise NotPlainError
+        try:
+            value = option.get("type", str)(text)
+        except Exception:
+            raise NotPlainError from None
+        if value not in option.get("choices", [value]):
+            raise NotPlainError
+        name = option["dest"]
+        if option.get("action") == "append":
+            value = [*(given.get(name, self.defaults[name]) or ()), value]
+        given[name] = value
+
+
+def _is_flag(word: str) -> bool:
+    return word.startswith("-") and word != "-"
