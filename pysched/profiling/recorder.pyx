@@ -159,15 +159,13 @@ cdef int end_straight(Recorder self) except -1 nogil:
         return 0
     straight.visit = self.visit
     if self.position & (self.period - 1) == 0:
-        with gil:
-            start_excerpt(self)
+        start_excerpt(self)
     self.position += 1
     if self.filled != NONE:
         self.steps[self.filled] = straight.index
         self.filled += 1
         if self.filled == EXCERPT:
-            with gil:
-                end_excerpt(self)
+            end_excerpt(self)
     if straight != self.newest:
         if straight.newer:
             straight.newer.older = straight.older
@@ -179,7 +177,7 @@ cdef int end_straight(Recorder self) except -1 nogil:
     return 0
 
 
-cdef int start_excerpt(Recorder self) except -1:
+cdef int start_excerpt(Recorder self) except -1 with gil:
     cdef const Straight *straight = self.newest
     cdef uint64_t size = 0
     if len(self.excerpts) == MOST_EXCERPTS:
@@ -191,7 +189,7 @@ cdef int start_excerpt(Recorder self) except -1:
     return 0
 
 
-cdef int end_excerpt(Recorder self) except -1:
+cdef int end_excerpt(Recorder self) except -1 with gil:
     self.excerpts.append((self.before[::-1], [step for step in self.steps[:self.filled]]))
     self.filled = NONE
     return 0

@@ -8,6 +8,8 @@ from pysched.reader.decoder import Decoder
 from pysched.tables.target import Target
 
 PENALTIES: tuple[str, ...]
+MEMORY: int
+PATIENCE: int
 
 class RunTracer:
     instructions: int

@@ -6,26 +6,25 @@ grows with the code that runs, and not with how long it runs.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
-from libc.stdlib cimport free
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
 from pysched.base.registers cimport MAX_UNITS, NONE
-from pysched.base.storage cimport Arena, NameTable, Text, append
+from pysched.base.storage cimport NameTable, Text, append
+from pysched.profiling.ledger cimport (
+    DATA_MISS, FETCH_MISS, ISSUE, JUMP, MISPREDICTION, SLOW_FETCH, STACK_HAZARD, Event, Ledger,
+    Site, enter,
+)
 from pysched.profiling.recorder cimport Recorder, record_fetch
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.reader.decoder cimport LONGEST_WORD, Decoder, decoder_for, destination_of
 from pysched.tables.target cimport (
-    CONDITIONAL, INDIRECT, JUMPS, LACKED, LOADS, STORES, UNKNOWN_ROW, MemoryRange, Row, Target,
-    region_at, sign_extend,
+    CONDITIONAL, INDIRECT, JUMPS, LACKED, LOADS, STORES, MemoryRange, Row, Target, region_at,
+    sign_extend,
 )
-from pysched.timing.blame cimport Blame, Observation, observe, start_blame
-from pysched.timing.cache cimport HIT, CacheState, empty_cache
+from pysched.timing.cache cimport HIT, CacheState, empty_cache, is_newest
 from pysched.timing.predictor cimport Charge, Predictor, fall_through
-from pysched.timing.step cimport (
-    BLOCK_WAIT, NO_WAIT, await_fetch, block_issue, has_variants, register_read, timing_for,
-    usual_timing,
-)
+from pysched.timing.step cimport NO_WAIT, has_variants, register_read, timing_for, usual_timing
 
 from pysched.profiling.interpreter import Decoded
 
@@ -33,35 +32,9 @@ from pysched.profiling.interpreter import Decoded
 cdef enum:
     STEPS_BETWEEN_REPORTS = 1 << 20
 
-cdef enum EventKind:
-    STALL, HAZARD, STACK_HAZARD, PENALTY
-
-cdef enum Penalty:
-    JUMP, MISPREDICTION, FETCH_MISS, DATA_MISS, SLOW_FETCH
-
 PENALTIES = ("jump", "misprediction", "instruction miss", "data miss", "slow fetch")
-
-cdef struct Event:  # one thing that went wrong at a site, however often
-    EventKind kind
-    int32_t cause, subject, culprit
-    int64_t cycles, times
-    Event *next
-
-cdef struct Site:
-    Instruction instruction
-    uint64_t address
-    const uint8_t *code  # in the emulator's memory
-    uint32_t word        # what was there when it was decoded
-    int32_t index
-    int32_t base         # the register that holds its address, if it loads or stores
-    bint varies          # its timing depends on its operands
-    bint is_backward
-    bint is_foreign      # to the emulator, so it has a substitute
-    int16_t timing       # wherever its data lies
-    const MemoryRange *memory  # that holds the instruction
-    int64_t count, cycles, taken
-    Event *events
-    Site *successor      # the last time round
+# The ledger's bytes for remembering stretches, and how many it lets pass first: see ledger.pxd.
+MEMORY, PATIENCE = 16 << 20, 1000
 
 ctypedef int (*ReadRegister)(void *engine, int register, void *value) noexcept nogil
 ctypedef int (*Stop)(void *engine) noexcept nogil
@@ -76,18 +49,14 @@ cdef class RunTracer:
 
     cdef Target target
     cdef Decoder decoder
-    cdef Blame blame
-    cdef Arena arena
+    cdef Ledger ledger
     cdef NameTable by_address
-    cdef Site **sites
-    cdef int32_t site_count, site_room
     cdef Site *current
     cdef Site *branch       # a jump whose destination is not known yet
     cdef int64_t decided    # the count of instructions at which it will be
     cdef Predictor predictor
     cdef CacheState instruction_cache, data_cache
     cdef public Recorder recorder  # or None
-    cdef int32_t charged    # the cycles before the next instruction that have their cause already
     cdef void *engine
     cdef ReadRegister read_register
     cdef Stop stop
@@ -105,7 +74,7 @@ cdef class RunTracer:
 
     def __init__(self, Target target, machine, interpreter, int64_t limit, report):
         self.target, self.limit, self.report = target, limit, report
-        self.arena, self.by_address = Arena(), NameTable()
+        self.ledger, self.by_address = Ledger(target, MEMORY, PATIENCE), NameTable()
         self.decoder = decoder_for(target, False, machine.variant)
         self.interpreter, self.substitutes = interpreter, {}
         self.locate = machine.locate
@@ -120,10 +89,6 @@ cdef class RunTracer:
         self.predictor = Predictor(target)
         self.instruction_cache = empty_cache(&target.costs.instruction_cache)
         self.data_cache = empty_cache(&target.costs.data_cache)
-        start_blame(target, &self.blame)
-
-    def __dealloc__(self):
-        free(self.sites)
 
     @property
     def hook(self):
@@ -140,10 +105,11 @@ cdef class RunTracer:
 
     def counts(self):
         """Return (address, row, is a nop, executions, cycles, times taken) for each site."""
+        self.close()
         return [
             (site.address, site.instruction.row, bool(site.instruction.flags & IS_NOP),
              site.count, site.cycles, site.taken)
-            for site in self.sites[:self.site_count]
+            for site in self.ledger.sites[:self.ledger.site_count]
         ]
 
     def events(self):
@@ -154,17 +120,23 @@ cdef class RunTracer:
         """
         cdef const Event *event
         found = [], [], [], []  # by EventKind
-        for index in range(self.site_count):
-            event = self.sites[index].events
+        self.close()
+        for index in range(self.ledger.site_count):
+            event = self.ledger.sites[index].events
             while event:
                 fields = index, event.culprit, event.cause, event.subject, event.times, event.cycles
                 found[<int>event.kind].append(fields)
                 event = event.next
         return found
 
-    cdef void step(self, uint64_t address) noexcept nogil:
+    cdef int close(self) except -1:
+        self.ledger.close()
+        if self.ledger.is_out_of_memory:
+            raise MemoryError
+        return 0
+
+    cdef inline void step(self, uint64_t address) noexcept nogil:
         cdef Site *site = self.current.successor if self.current else NULL
-        cdef Observation issued
         if self.has_sequel:
             self.finish_substitute()
         if site == NULL or site.address != address or site.word != word_at(site.code):
@@ -174,7 +146,7 @@ cdef class RunTracer:
             if self.current:
                 self.current.successor = site
         self.current = site
-        if site.instruction.row == UNKNOWN_ROW or site.instruction.flags & LACKED:
+        if site.flags & LACKED:
             self.met_stranger = True
             self.halt()
         elif self.instructions == self.checkpoint:
@@ -187,29 +159,14 @@ cdef class RunTracer:
         if self.recorder is not None:
             self.record(site)
         if site.varies:
-            site.instruction.timing = site.timing = timing_for(
+            site.timing = timing_for(
                 self.target, &site.instruction, self.operand(site, 0), self.operand(site, 1)
             )
-        if site.base != NONE:
-            self.access(site)
-        observe(self.target, &self.blame, &site.instruction, site.index, &issued)
+        enter(self.ledger, site, ISSUE, site.timing if site.base == NONE else self.access(site))
         self.instructions += 1
-        site.count += 1
-        site.cycles += issued.elapsed - self.charged
-        if issued.stall > self.charged:
-            self.note(
-                site, STALL, issued.cause, issued.subject, issued.culprit,
-                issued.stall - self.charged,
-            )
-        self.charged = 0
-        cdef int blocks = self.target.costs.timings[site.instruction.timing].blocks
-        if blocks:
-            self.charge(site, STALL, BLOCK_WAIT, NONE, blocks)
-        if issued.hazard != NONE:
-            self.note(site, HAZARD, NO_WAIT, issued.hazard, issued.hazard_culprit, 0)
         if site.is_foreign:
             self.substitute(site)
-        if site.instruction.flags & JUMPS:
+        if site.flags & JUMPS:
             self.branch, self.decided = site, self.instructions + self.target.delay_slots
 
     cdef void substitute(self, const Site *site) noexcept with gil:
@@ -227,68 +184,57 @@ cdef class RunTracer:
         except BaseException as error:
             self.fail(error)
 
-    cdef inline void charge(
-        self, Site *site, EventKind kind, int cause, int subject, int cycles
-    ) noexcept nogil:
-        """Lay cycles for which the pipeline is blocked on their cause, not on what comes next."""
-        self.note(site, kind, cause, subject, site.index, cycles)
-        self.charged += cycles
-        site.cycles += cycles
-
-    cdef inline void penalise(self, Site *site, Penalty penalty, int cycles) noexcept nogil:
-        block_issue(&self.blame.pipeline, cycles, BLOCK_WAIT)
-        self.charge(site, PENALTY, NO_WAIT, penalty, cycles)
-
     cdef inline void resolve_jump(self, uint64_t address) noexcept nogil:
         cdef Site *site = self.branch
         cdef Charge cost
-        site.taken += address != fall_through(self.target, &site.instruction, site.address)
+        cdef bint is_taken = address != fall_through(self.target, &site.instruction, site.address)
+        site.taken += is_taken
         self.branch = NULL
+        if is_taken:
+            self.ledger.end_stretch()
         if self.target.costs.control.is_charged:
             cost = self.predictor.charge(&site.instruction, site.address, address, site.is_backward)
             if cost.cycles:
-                self.penalise(site, MISPREDICTION if cost.is_mispredicted else JUMP, cost.cycles)
+                enter(
+                    self.ledger, site, MISPREDICTION if cost.is_mispredicted else JUMP, cost.cycles
+                )
 
     cdef inline void fetch(self, Site *site) noexcept nogil:
-        cdef int cycles = site.memory.fetch
-        cdef Penalty penalty = SLOW_FETCH
-        if self.instruction_cache is not None and is_cached(self.target, site.memory):
-            cycles, penalty = self.instruction_cache.access(site.address, False), FETCH_MISS
-            if cycles == HIT:
-                return
-            cycles += site.memory.fetch
-        elif not cycles:
-            return
-        cycles += await_fetch(&self.blame.pipeline, cycles)
-        self.charge(site, PENALTY, NO_WAIT, penalty, cycles)
+        cdef int cycles
+        if self.instruction_cache is None or not is_cached(self.target, site.memory):
+            if site.memory.fetch:
+                enter(self.ledger, site, SLOW_FETCH, site.memory.fetch)
+        elif not is_newest(self.instruction_cache, site.address):
+            cycles = self.instruction_cache.access(site.address, False)
+            if cycles != HIT:
+                enter(self.ledger, site, FETCH_MISS, cycles + site.memory.fetch)
 
-    cdef inline void access(self, Site *site) noexcept nogil:
-        cdef int position = self.target.rows[site.instruction.row].offset
-        cdef int64_t offset = 0 if position == NONE else site.instruction.operand[position]
-        cdef bint is_on_stack = site.base == self.target.abi.stack_pointer and offset >= 0
+    cdef inline int access(self, Site *site) noexcept nogil:
+        """Return the instruction's timing, for the place where its data lies."""
+        cdef bint is_on_stack = site.base == self.target.abi.stack_pointer and site.offset >= 0
         if is_on_stack and not self.target.costs.region_count and self.data_cache is None:
             if self.recorder is None:
-                return
-        cdef uint64_t address = (self.value_of(site.base) + offset) & self.address_mask
+                return site.timing
+        cdef uint64_t address = (self.value_of(site.base) + site.offset) & self.address_mask
         if not is_on_stack and self.is_below_stack_pointer(address):
-            self.note(site, STACK_HAZARD, NO_WAIT, 0, NONE, 0)
+            self.ledger.note(site, STACK_HAZARD, NO_WAIT, 0, NONE, 0, 1)
         cdef int cycles = HIT, region = region_at(&self.target.costs, address)
         cdef const MemoryRange *memory = &self.target.costs.regions[region]
-        cdef bint writes = site.instruction.flags & STORES != 0
-        if self.target.costs.timings[site.timing].by_region != NONE:
-            site.instruction.timing = self.target.costs.timings[site.timing].by_region + region
+        cdef bint writes = site.flags & STORES != 0
         if self.data_cache is not None and is_cached(self.target, memory):
             cycles = self.data_cache.access(address, writes)
             if cycles != HIT:
-                self.penalise(site, DATA_MISS, cycles + memory.load)
-        if self.recorder is None or site.base == self.target.abi.global_pointer:
-            return  # small data cannot be moved out of that register's reach
-        if is_on_stack or not self.recorder.touch_object(address, writes, cycles != HIT):
-            if is_on_stack or address >= self.stack_pointer():
-                self.recorder.touch_stack(address, writes, cycles != HIT)
+                enter(self.ledger, site, DATA_MISS, cycles + memory.load)
+        # Small data cannot be moved out of the global pointer's reach.
+        if self.recorder is not None and site.base != self.target.abi.global_pointer:
+            if is_on_stack or not self.recorder.touch_object(address, writes, cycles != HIT):
+                if is_on_stack or address >= self.stack_pointer():
+                    self.recorder.touch_stack(address, writes, cycles != HIT)
+        cdef int first = self.target.costs.timings[site.timing].by_region
+        return site.timing if first == NONE else first + region
 
     cdef inline void record(self, const Site *site) noexcept nogil:
-        if record_fetch(self.recorder, site.address, site.instruction.size) and self.engine:
+        if record_fetch(self.recorder, site.address, site.size) and self.engine:
             self.recorder.enter(self.stack_pointer())
 
     cdef inline uint64_t stack_pointer(self) noexcept nogil:
@@ -309,7 +255,8 @@ cdef class RunTracer:
         try:
             PyErr_CheckSignals()
             if self.report is not None:
-                self.report(self.instructions, self.blame.pipeline.cycle + 1)
+                self.ledger.end_stretch()
+                self.report(self.instructions, self.ledger.cycles)
         except BaseException as error:
             self.fail(error)
         self.checkpoint = min(self.limit, self.instructions + STEPS_BETWEEN_REPORTS)
@@ -319,18 +266,23 @@ cdef class RunTracer:
 
     cdef Site *find(self, uint64_t address) noexcept nogil:
         cdef int32_t index = self.by_address.find(key_of(&address))
-        if index != NONE and self.sites[index].word == word_at(self.sites[index].code):
-            return self.sites[index]
-        with gil:
-            try:
-                return self.add_site(address)
-            except BaseException as error:
-                self.fail(error)
+        cdef Site *site = NULL if index == NONE else self.ledger.sites[index]
+        if site and site.word == word_at(site.code):
+            return site
+        return self.try_adding_site(address)
+
+    cdef Site *try_adding_site(self, uint64_t address) noexcept with gil:
+        """As a `with gil` block in `find`, it would make every return take the GIL."""
+        try:
+            return self.add_site(address)
+        except BaseException as error:
+            self.fail(error)
         return NULL
 
     cdef Site *add_site(self, uint64_t address) except NULL:
         """Code that has been overwritten gets a new site too."""
-        cdef Site *site = <Site *>self.arena.take(sizeof(Site))
+        cdef Ledger ledger = self.ledger
+        cdef Site *site = <Site *>ledger.arena.take(sizeof(Site))
         site.address = address
         site.code = <const uint8_t *><uintptr_t>self.locate(address)
         site.word = word_at(site.code)
@@ -341,6 +293,7 @@ cdef class RunTracer:
             site.varies = False
             site.instruction.timing = usual_timing(self.target, &site.instruction)
         site.base, site.timing = NONE, site.instruction.timing
+        site.flags, site.size = site.instruction.flags, site.instruction.size
         site.memory = &self.target.costs.regions[region_at(&self.target.costs, address)]
         if is_branch(&site.instruction):
             site.is_backward = (
@@ -349,7 +302,10 @@ cdef class RunTracer:
             ) <= address
         if row.flags & (LOADS | STORES) and row.base != NONE and self.engine:
             site.base = site.instruction.operand[row.base]
-        site.index = append(&self.sites, &self.site_count, &self.site_room, &site, sizeof(site))
+            site.offset = 0 if row.offset == NONE else site.instruction.operand[row.offset]
+        site.index = append(
+            &ledger.sites, &ledger.site_count, &ledger.site_room, &site, sizeof(site)
+        )
         substitute = self.substitute_for(site) if self.engine else None
         site.is_foreign, self.substitutes[site.index] = substitute is not None, substitute
         self.by_address.put(key_of(&site.address), site.index)
@@ -379,27 +335,6 @@ cdef class RunTracer:
         if not self.stack_start <= address < self.stack_end:
             return False
         return address < self.stack_pointer() <= self.stack_end
-
-    cdef void note(
-        self, Site *site, EventKind kind, int cause, int subject, int culprit, int cycles
-    ) noexcept nogil:
-        cdef Event *event = site.events
-        while event and not (
-            event.culprit == culprit and event.subject == subject
-            and event.cause == cause and event.kind == kind
-        ):
-            event = event.next
-        if event == NULL:
-            with gil:
-                try:
-                    event = <Event *>self.arena.take(sizeof(Event))
-                except MemoryError as error:
-                    self.fail(error)
-                    return
-            event[0] = Event(kind, cause, subject, culprit, 0, 0, site.events)
-            site.events = event
-        event.cycles += cycles
-        event.times += 1
 
 
 cdef decoded_at(Target target, const Instruction *word, uint64_t address):

@@ -1,13 +1,16 @@
 # A pipeline that remembers who did what, so that each stall and hazard can name its culprit.
 # The caller gives every instruction a tag, by which culprits are named. A Blame may be copied.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport MAX_UNITS
 from pysched.program.program cimport Instruction
 from pysched.tables.target cimport MAX_INSTANCES, Target
 from pysched.timing.step cimport MAX_OPEN_HAZARDS, Scoreboard
 
+
+cdef enum:
+    PACKED_WORDS = 1536  # the most that `pack` gives
 
 cdef struct Blame:
     Scoreboard pipeline
@@ -32,3 +35,6 @@ cdef void observe(
 cdef int close_hazard(
     Target target, Blame *blame, const Instruction *instruction, Observation *issued
 ) noexcept nogil
+cdef void normalise(Target target, Blame *blame, int lateness) noexcept nogil
+cdef int pack(const Blame *blame, uint64_t *words) noexcept nogil
+cdef void unpack(const uint64_t *words, int count, Blame *blame) noexcept nogil

@@ -1,15 +1,16 @@
 """Issuing instructions and laying blame; see blame.pxd."""
 
-from libc.stdint cimport uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from pysched.base.registers cimport NONE, RegisterSet, count_trailing_zeros, is_empty, pop_unit
+from pysched.base.registers cimport (
+    NONE, RegisterSet, count_trailing_zeros, is_empty, no_registers, pop_unit,
+)
 from pysched.program.program cimport Program, parts_of, word_count
-from pysched.tables.target cimport LACKED, UNKNOWN_ROW, Timing
+from pysched.tables.target cimport LACKED, MAX_REPLAYS, UNKNOWN_ROW, Timing
 from pysched.timing.step cimport (
-    BLOCK_WAIT, JUMP_WAIT, OPERAND_WAIT, OVERWRITE_WAIT, RULE_WAIT, UNIT_WAIT, OpenHazard, Wait,
-    hazard_gap, issue_at, issue_nops, next_cycle, next_slot, nops_needed, start_pipeline,
-    timing_for, usual_timing, why_waiting,
+    BLOCK_WAIT, JUMP_WAIT, OPERAND_WAIT, OVERWRITE_WAIT, REPLAY_MEMORY, RULE_WAIT, UNIT_WAIT,
+    OpenHazard, RuleState, Trigger, Wait, hazard_gap, issue_at, issue_nops, next_cycle, next_slot,
+    nops_needed, start_pipeline, timing_for, usual_timing, why_waiting,
 )
 
 from collections import deque
@@ -101,6 +102,127 @@ cdef inline void sign(
             choices &= choices - 1
             if blame.pipeline.free[unit] == cycle + timing.release[index]:
                 blame.holder[unit] = tag
+
+
+# The state of a pipeline apart from its past, so that it can be known again.
+
+cdef enum:
+    NOW = 1 << 20  # the cycle of a normalised pipeline. What can no longer matter happened in 0
+
+cdef Blame IDLE
+memset(&IDLE, NONE, sizeof(Blame))
+memset(&IDLE.pipeline, 0, sizeof(Scoreboard))
+
+
+cdef void normalise(Target target, Blame *blame, int lateness) noexcept nogil:
+    """Move its clock and position to fixed ones, and wipe all that cannot hold anything up.
+
+    Stalls and their culprits stay the same. No read comes more than `lateness` cycles after a
+    result is ready. It is not for a pipeline that will `forget`.
+    """
+    cdef Scoreboard *pipeline = &blame.pipeline
+    cdef int64_t now = pipeline.cycle, shift = NOW - now
+    cdef int unit
+    for unit in range(MAX_UNITS):
+        if pipeline.ready[unit] + lateness >= now:
+            pipeline.ready[unit] += shift
+        elif pipeline.ready[unit]:
+            pipeline.ready[unit], pipeline.write[unit], blame.writer[unit] = 0, 0, NONE
+    if pipeline.unblocked > now:
+        pipeline.unblocked += shift
+    else:
+        pipeline.unblocked = pipeline.blocker = 0
+    normalise_units(target, blame)
+    normalise_rules(target, &pipeline.rules, now)
+    normalise_positions(blame)
+    pipeline.cycle, pipeline.horizon = NOW, 0
+
+
+cdef inline void normalise_units(Target target, Blame *blame) noexcept nogil:
+    """Among idle rivals, the one that has rested longest is chosen, so they keep their order."""
+    cdef int64_t *free = blame.pipeline.free
+    cdef int64_t before[MAX_INSTANCES]
+    cdef int unit, other, rivals = target.costs.rival_units
+    memcpy(before, free, rivals * sizeof(int64_t))
+    for unit in range(MAX_INSTANCES):
+        if free[unit] >= blame.pipeline.cycle:
+            free[unit] += NOW - blame.pipeline.cycle
+            continue
+        free[unit], blame.holder[unit] = 0, NONE
+        for other in range(rivals if unit < rivals else 0):
+            free[unit] += before[other] < before[unit]
+
+
+cdef inline void normalise_rules(Target target, RuleState *rules, int64_t now) noexcept nogil:
+    cdef Trigger *trigger
+    cdef int index, age
+    rules.last_writeback = rules.last_writeback + NOW - now if rules.last_writeback > now else 0
+    if rules.port_wanted >= now:
+        rules.port_wanted += NOW - now
+    else:
+        rules.port_wanted, rules.port_registers, rules.port_units = 0, no_registers(), 0
+    if rules.shadow_end > now:
+        rules.shadow_end += NOW - now
+    else:
+        rules.shadow_end, rules.loaded = 0, no_registers()
+    for index in range(MAX_REPLAYS):
+        for age in range(REPLAY_MEMORY):
+            trigger = &rules.triggers[index][age]
+            if (
+                index < target.costs.rules.replay_count
+                and now - trigger.cycle <= target.costs.rules.replays[index].furthest
+            ):
+                trigger.cycle += NOW - now
+            else:
+                trigger[0] = Trigger(0, 0, 0, 0)
+
+
+cdef inline void normalise_positions(Blame *blame) noexcept nogil:
+    """Of the recent instructions, only the last, a load in flight and open hazards get blame."""
+    cdef Scoreboard *pipeline = &blame.pipeline
+    cdef int32_t recent[MAX_OPEN_HAZARDS]
+    cdef int64_t shift = NOW - pipeline.position
+    cdef int index, count = pipeline.open_count
+    memcpy(recent, blame.recent, sizeof(recent))
+    memset(blame.recent, NONE, sizeof(recent))
+    memset(pipeline.open + count, 0, (MAX_OPEN_HAZARDS - count) * sizeof(OpenHazard))
+    for index in range(count):
+        keep_tag(blame, recent, pipeline.open[index].position, shift)
+        pipeline.open[index].position += shift
+    keep_tag(blame, recent, pipeline.position - 1, shift)
+    if pipeline.rules.shadow_end:
+        keep_tag(blame, recent, pipeline.rules.after_load - 1, shift)
+    pipeline.rules.after_load = pipeline.rules.shadow_end and pipeline.rules.after_load + shift
+    pipeline.position = NOW
+
+
+cdef inline void keep_tag(
+    Blame *blame, const int32_t *recent, int64_t position, int64_t shift
+) noexcept nogil:
+    cdef int wrap = MAX_OPEN_HAZARDS - 1
+    blame.recent[(position + shift) & wrap] = recent[position & wrap]
+
+
+cdef int pack(const Blame *blame, uint64_t *words) noexcept nogil:
+    """List where a normalised pipeline differs from an idle one, and return how many words."""
+    cdef uint64_t own, idle
+    cdef int index, count = 0
+    for index in range(<int>sizeof(Blame) // 8):
+        memcpy(&own, <const char *>blame + 8 * index, 8)
+        memcpy(&idle, <const char *>&IDLE + 8 * index, 8)
+        if own != idle:
+            words[count], words[count + 1], count = index, own, count + 2
+    return count
+
+
+cdef void unpack(const uint64_t *words, int count, Blame *blame) noexcept nogil:
+    cdef int index
+    memcpy(blame, &IDLE, sizeof(Blame))
+    for index in range(0, count, 2):
+        memcpy(<char *>blame + 8 * words[index], &words[index + 1], 8)
+
+
+assert sizeof(Blame) // 4 <= PACKED_WORDS
 
 
 def lacks(Program program):

@@ -25,3 +25,11 @@ cdef class CacheState:
 
 
 cdef CacheState empty_cache(const CacheShape *shape)
+
+
+cdef inline bint is_newest(CacheState cache, uint64_t address) noexcept nogil:
+    """Whether a read would hit and change nothing, as most fetches do."""
+    cdef uint64_t number = address >> cache.shape.line_bits
+    cdef const CacheLine *line = &cache.lines[(number & (cache.shape.sets - 1)) * cache.shape.ways]
+    cdef int32_t offset = address & ((1 << cache.shape.line_bits) - 1) & -4
+    return line.tag == number + 1 and offset >= line.valid_from
