@@ -13,7 +13,7 @@ from pysched.verifier.algebra import LARGEST_STEP
 from pysched.verifier.arithmetic import signed
 from pysched.verifier.context import Setting
 from pysched.verifier.cutpoints import CutPoint, Guess, Pair
-from pysched.verifier.deduction import LOW_WORD, Deduction, Equal, Invariant, Unknowns
+from pysched.verifier.deduction import LOW_WORD, Deduction, Invariant, Unknowns
 from pysched.verifier.routines import AFTER, BEFORE, SIDES
 from pysched.verifier.samples import Sample, Samples, compare_alike
 from pysched.verifier.terms import Symbolic
@@ -31,6 +31,14 @@ class Edge(NamedTuple):
     invariant: Invariant
     waits: int = 0  # it is part of the key, so that no cycle leaves BEFORE behind
     way: Hashable = None  # by which AFTER has left BEFORE waiting
+
+
+class Equal(NamedTuple):
+    """Two terms, BEFORE's and AFTER's, that are taken to be the same in their low bits."""
+
+    terms: tuple[Symbolic, Symbolic]
+    bits: int
+    distance: int  # what has been added to AFTER's, without its sign
 
 
 class _Stop(NamedTuple):
@@ -141,9 +149,7 @@ class Aligner:
                 }
             least = min((equal.distance for equal in options.values()), default=0)
             for twin, equal in options.items():
-                if equal.distance == least and any(gap.parts for _, gap in deduction.gaps(equal)):
-                    for known, gap in deduction.gaps(equal):
-                        known.equate(gap)
+                if equal.distance == least and deduction.tie(*equal.terms, equal.bits):
                     width = terms.number(equal.bits)
                     ours, theirs = (terms.binary("sext", each, width) for each in equal.terms)
                     point.guesses[word, twin, unit, equal.bits] = ours, theirs
