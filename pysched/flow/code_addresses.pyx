@@ -1,85 +1,108 @@
-"""Following the file's code addresses forwards, to see where one goes after arithmetic.
+"""Finding the arithmetic on values that are code addresses on every path.
 
-One comes from an instruction that names code, from a call, or from a word of the file's data that
-starts with one or is given one, by name or through a pointer that was made from a name.
+A path that cannot run brings all sorts of leftovers to an instruction, so one path proves nothing.
+Each function is solved alone, and again when more is known of its arguments, its callees' results
+or the data that it reads.
 """
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from pysched.base.registers cimport NONE, RegisterSet, drop_unit, has, is_empty, unite
+from pysched.base.registers cimport (
+    NONE, RegisterSet, add_unit, common, drop_unit, has, is_empty, no_registers, overlap, pop_unit,
+    unite, within,
+)
 from pysched.flow cimport graph as g
-from pysched.flow.graph cimport NEXT, Block, Function, instruction_in
+from pysched.flow.graph cimport Block, Function, Graph, instruction_in
 from pysched.flow.padding cimport data_size
 from pysched.flow.position_dependent cimport code_at, describes_code
 from pysched.flow.tracing cimport (
-    MOST_MOVES, Lead, Tracer, is_comparison, is_doubtful_return, lead_at, only_tested, passed_on,
-    registers_named, stored_by,
+    Tracer, is_comparison, only_tested, operator_of, passed_on, registers_named, stored_by,
 )
-from pysched.flow.transfers cimport Transfers, destination, next_of
+from pysched.flow.transfers cimport destination, next_of
 from pysched.program cimport program as p
-from pysched.program.instructions cimport copied_register, has_nonzero_immediate
+from pysched.program.instructions cimport copied_register
 from pysched.program.program cimport Expr, Instruction, Statement
 from pysched.tables cimport target as t
 
+from pysched.isa.expression import subterms
+from pysched.isa.meaning import meaning_of
+
 
 cdef enum:
-    # A lead's fact is a set of these, or else the place in the data that the value points to.
-    LABEL = 1
-    LINK = 2
-    OFFSET = 4   # arithmetic was done on it
-    UNREAD = 8   # in its register, so it is no leftover
-    LOADED = 16
-    AREA = 32    # a place is this many bits of offset, under the number of a section or symbol
+    AREA = 32  # a place in the data is this many bits of offset, under a section or symbol
     DEEPEST_ALIAS = 16
-    IN_CALLEE = MOST_MOVES - 2  # a slot's moves: enough are left to set up a frame
+    DISPATCH = -2  # stands for a block, between a function's indirect jumps and its taken labels
+
+# A state maps each register, and ("slot", offset), to what is known of its value: LABEL or LINK; a
+# frozenset of the (place, has_moved) that it may point to; or, for the stack and frame pointers, an
+# offset. States are shared, so one is copied before it is changed.
+cdef str LABEL = "label", LINK = "link"
+cdef dict NOTHING = {}
 
 
-cdef int follow_code_addresses(Graph graph, set table_sums) except -1:
-    """`table_sums` are the statements that add a table's entry to its base."""
-    cdef AddressTracer tracer = AddressTracer(graph)
-    tracer.table_sums = table_sums
-    tracer.survey()
-    known = NONE
-    while known < len(tracer.cells) + len(tracer.storers):
-        known = len(tracer.cells) + len(tracer.storers)
-        tracer.start()
-        tracer.settle()
-        for store, place in tracer.pointed_at:
-            if store in tracer.address_stores:
-                tracer.add_cell(place)
-    return tracer.outcome
+cdef list arithmetic_on_code(Tracer tracer):
+    """Return the block and position of each instruction that does some."""
+    cdef AddressFinder finder = AddressFinder(tracer)
+    finder.survey_data()
+    finder.survey_code()
+    while finder.stale:
+        finder.solve(finder.stale.popitem()[0])
+    return [(block, position) for block, found in finder.sums.items() for position in found]
 
 
-cdef inline bint is_place(int64_t fact) noexcept:
-    return fact >> AREA != 0
+cdef inline bint is_code(fact) noexcept:
+    return fact is LABEL or fact is LINK
+
+
+cdef dict meet(dict ours, dict theirs):
+    """Return what holds on both paths: `ours` itself, if that is all of it."""
+    if ours is theirs or ours == theirs:
+        return ours
+    cdef dict both = {}
+    for holder, fact in ours.items():
+        other = theirs.get(holder)
+        if fact == other:
+            both[holder] = fact
+        elif is_code(fact) and is_code(other):
+            both[holder] = LINK
+        elif type(fact) is frozenset and type(other) is frozenset:
+            both[holder] = fact | other
+    return ours if both == ours else both
 
 
 @cython.final
-cdef class AddressTracer(Tracer):
-    cdef Transfers transfers
-    cdef int64_t *places       # by statement
-    cdef RegisterSet *written  # by function: what it may give a new value
-    cdef set cells, areas      # the places that may hold a code address, and their areas
-    cdef set address_stores    # the statements that store a code address through a pointer
-    cdef set storers           # their functions, in which pointers to any area are followed
-    cdef set pointed_at        # each store through a pointer, with a place that it may write
-    cdef set table_sums
-    cdef set spread            # what has gone to a whole function's labels
-    cdef int outcome
+cdef class AddressFinder:
+    cdef Tracer tracer
+    cdef Graph graph
+    cdef const t.AbiRegisters *abi
+    cdef int64_t *places  # by statement
+    cdef set cells        # the (place, size) of each word of data that holds a code address
+    cdef dict readers     # by a word that is no cell yet: the functions that load it
+    cdef dict arrivals    # by block: the blocks that call it, or come to it from another function
+    cdef dict handed      # by those blocks: the code addresses that they pass
+    cdef dict returned    # by function: the code addresses that it returns
+    cdef dict stale       # its keys are the functions to solve
+    cdef dict sums        # by block: positions
+    cdef dict stores      # by block, of the function in hand: the words that get a code address
+    cdef dict state
+    cdef RegisterSet known  # the registers in `state`
+    cdef bint owns_state
 
-    cdef int survey(self) except -1:
-        cdef Graph graph = self.graph
-        cdef p.Program program = graph.program
+    def __init__(self, Tracer tracer):
+        self.tracer, self.graph, self.abi = tracer, tracer.graph, &tracer.graph.target.abi
+        self.cells, self.readers, self.arrivals, self.handed = set(), {}, {}, {}
+        self.returned, self.sums = {}, {}
+        self.stale = dict.fromkeys(range(self.graph.function_count))
+
+    cdef int survey_data(self) except -1:
+        cdef p.Program program = self.graph.program
         cdef const Statement *statement
-        cdef const Block *block
-        cdef RegisterSet *written
         cdef int32_t index, number, size
-        cdef int64_t *ends = <int64_t *>graph.arena.take(program.section_count * sizeof(int64_t))
-        self.places = <int64_t *>graph.arena.take(program.statement_count * sizeof(int64_t))
-        self.written = <RegisterSet *>graph.arena.take(graph.function_count * sizeof(RegisterSet))
-        self.cells, self.areas, self.spread = set(), set(), set()
-        self.address_stores, self.storers, self.pointed_at = set(), set(), set()
+        cdef int64_t *ends = <int64_t *>self.graph.arena.take(
+            program.section_count * sizeof(int64_t)
+        )
+        self.places = <int64_t *>self.graph.arena.take(program.statement_count * sizeof(int64_t))
         for index in range(program.statement_count):
             statement = &program.statements[index]
             self.places[index] = area_start(statement.section) + ends[statement.section]
@@ -90,27 +113,28 @@ cdef class AddressTracer(Tracer):
                 ends[statement.section] += size
                 if statement.kind == p.VALUES and not describes_code(program, statement.section):
                     for number in range(statement.count):
-                        if self.is_code(&program.values[statement.subject + number]):
-                            self.add_cell(self.places[index] + number * (size // statement.count))
-        for index in range(graph.block_count):
-            block = &graph.blocks[index]
-            written = &self.written[block.function]
-            for number in range(block.count):
-                written[0] = unite(written[0], instruction_in(graph, block, number).defs)
-            if block.flags & (g.CALL_EXIT | g.TAIL_EXIT | g.INDIRECT_EXIT):
-                written[0] = unite(written[0], graph.target.abi.results)
+                        if self.names_code(&program.values[statement.subject + number]):
+                            width = size // statement.count
+                            self.cells.add((self.places[index] + number * width, width))
         return 0
 
-    cdef int add_cell(self, int64_t place) except -1:
-        self.cells.add(place)
-        self.areas.add(place >> AREA)
+    cdef int survey_code(self) except -1:
+        cdef int32_t index, goal
+        for index in range(self.graph.block_count):
+            goal = destination(self.graph, index).block
+            if self.is_arrival(index, goal, self.graph.blocks[index].flags & g.CALL_EXIT):
+                self.arrivals.setdefault(goal, []).append(index)
+            goal = next_of(self.graph, index)
+            if self.is_arrival(index, goal, False):
+                self.arrivals.setdefault(goal, []).append(~index)
         return 0
 
-    cdef bint is_code(self, const Expr *value) noexcept:
+    cdef bint is_arrival(self, int32_t index, int32_t goal, bint is_call) noexcept:
+        cdef const Block *blocks = self.graph.blocks
+        return goal != NONE and (is_call or blocks[goal].function != blocks[index].function)
+
+    cdef bint names_code(self, const Expr *value) noexcept:
         return value.node == NONE and code_at(self.graph, value.symbol) != NONE
-
-    cdef const Expr *value_of(self, const Instruction *instruction) noexcept:
-        return &self.graph.program.references[self.namer(instruction).reference].value
 
     cdef int64_t place_of(self, const Expr *value) noexcept:
         cdef const p.Symbol *symbol
@@ -126,260 +150,328 @@ cdef class AddressTracer(Tracer):
             value = &symbol.value
         return 0
 
-    cdef int start(self) except -1:
-        cdef const Block *block
-        cdef const Instruction *instruction
-        cdef Lead lead
-        cdef int32_t index, position
-        for index in range(self.graph.function_count):
-            lead = lead_at(self.graph.functions[index].first_block, 0, LINK)
-            lead.unit = self.graph.target.abi.return_address
-            self.add(lead)
-        for index in range(self.graph.block_count):
-            block = &self.graph.blocks[index]
-            for position in range(block.count):
-                instruction = instruction_in(self.graph, block, position)
-                lead = lead_at(index, position + 1, LINK)
-                if not instruction.flags & t.CALLS:
-                    lead.fact = self.fact_named(instruction, block.function in self.storers)
-                if lead.fact:
-                    self.give(lead, instruction)
-        return 0
-
-    cdef int64_t fact_named(self, const Instruction *instruction, bint in_any_area) except -1:
-        if instruction.reference == NONE or instruction.flags & (t.JUMPS | t.STORES):
-            return 0
-        if self.namer(instruction).reference == NONE:
-            return 0
-        cdef RegisterSet indices = instruction.uses
-        drop_unit(&indices, self.graph.target.abi.global_pointer)
-        if self.is_code(self.value_of(instruction)):
-            if is_empty(indices) or self.graph.program.references[instruction.reference].modifier:
-                return LABEL
-            return LABEL | OFFSET
-        cdef int64_t place = self.place_of(self.value_of(instruction))
-        if not (in_any_area or place >> AREA in self.areas):
-            return 0
-        if self.reads_symbol(instruction):
-            return LABEL | LOADED if place in self.cells else 0
-        return place
-
-    cdef int follow(self, Lead lead) except -1:
-        cdef const Block *block = &self.graph.blocks[lead.block]
-        cdef const Instruction *instruction
-        cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        cdef int64_t constant
-        while lead.index < block.count:
-            instruction = instruction_in(self.graph, block, lead.index)
-            lead.index += 1
-            moves = self.moves_of(instruction)
-            if moves is not None and (place := self.holder_of(&lead, 0)):
-                return self.pass_moves(lead, place, moves)
-            if lead.is_slot:
-                if self.touches(instruction, &lead):
-                    if instruction.flags & t.STORES:
-                        return 0
-                    self.give(lead, instruction)
-                elif has(&instruction.uses, lead.unit) and (
-                    copied_register(self.graph.target, instruction, &constant) == lead.unit
-                ):
-                    if has(&instruction.defs, abi.stack_pointer) and lead.offset >= constant:
-                        self.move_slot(lead, abi.stack_pointer, -constant)
-                    elif has(&instruction.defs, abi.frame_pointer):
-                        if lead.unit == abi.stack_pointer:
-                            self.move_slot(lead, abi.frame_pointer, -constant)
-            elif instruction.row == t.UNKNOWN_ROW:
-                self.pass_unknown(lead, registers_named(self.graph, instruction))
-            elif has(&instruction.uses, lead.unit):
-                if is_place(lead.fact):
-                    self.use_pointer(lead, instruction)
-                else:
-                    lead.fact &= ~UNREAD
-                    self.use_address(lead, instruction)
-            if has(&instruction.defs, lead.unit):
-                return 0
-        return self.leave(lead)
-
-    cdef int pass_moves(self, Lead lead, tuple place, moves) except -1:
-        if place not in moves.sources and not (lead.is_slot and lead.offset < moves.adjustment):
-            self.move_to(lead, place, moves.adjustment)
-        for goal in [goal for goal, source in moves.sources.items() if source == place]:
-            if goal[0] != "register" and not is_place(lead.fact):
-                self.reach(lead.fact, REACHES_JUMP if goal[0] == "jump" else REACHES_OTHERS)
-            if goal[0] == "register" or not is_place(lead.fact):
-                lead.fact |= 0 if is_place(lead.fact) or goal[0] != "register" else UNREAD
-                self.move_to(lead, goal, moves.adjustment)
-        return 0
-
-    cdef int pass_unknown(self, Lead lead, list units) except -1:
-        if lead.unit in units and not is_place(lead.fact):
-            self.reach(lead.fact, REACHES_OTHERS)
-            lead.unit, lead.fact = units[0], lead.fact | OFFSET
-            self.add(lead)
-        return 0
-
-    cdef int use_pointer(self, Lead lead, const Instruction *user) except -1:
-        """An index is taken to choose a record, so the first record tells what a field holds."""
-        cdef const t.Row *row = &self.graph.target.rows[user.row]
-        cdef int64_t constant = 0
-        if user.reference != NONE or user.flags & t.JUMPS:
-            return 0
-        if user.flags & (t.LOADS | t.STORES):
-            constant = 0 if row.offset == NONE else user.operand[row.offset]
-            if row.base != NONE and user.operand[row.base] != lead.unit:
-                return 0
-            if user.flags & t.STORES:
-                self.pointed_at.add((user.statement, lead.fact + constant))
-            if user.flags & t.LOADS and lead.fact + constant in self.cells:
-                self.give(lead_at(lead.block, lead.index, LABEL | LOADED), user)
-        elif copied_register(self.graph.target, user, &constant) != NONE:
-            lead.fact, lead.moves = lead.fact + constant, lead.moves + (constant != 0)
-            if lead.moves <= 1:
-                self.add_each(lead, user.defs)
-        elif row.result != NONE and self.graph.target.terms[row.result].operator == t.ADD:
-            self.add_each(lead, user.defs)
-        return 0
-
-    cdef int use_address(self, Lead lead, const Instruction *user) except -1:
-        cdef RegisterSet inputs
-        if self.graph.target.rows[user.row].flags & t.BARRIER:
-            self.reach(lead.fact, REACHES_JUMP)
-        if user.flags & t.JUMPS:
-            if user.flags & t.INDIRECT:
-                if user.reference == NONE and has_nonzero_immediate(self.graph.target, user):
-                    lead.fact |= OFFSET
-                self.reach(lead.fact, REACHES_JUMP)
-        elif user.flags & t.STORES:
-            inputs = stored_by(self.graph, user)
-            if not has(&inputs, lead.unit):
-                return 0
-            self.reach(lead.fact, REACHES_OTHERS)
-            if self.find_slot(user, &lead):
-                self.add(lead)
-            elif lead.fact & LABEL and user.reference == NONE:
-                self.address_stores.add(user.statement)
-                self.storers.add(self.graph.blocks[lead.block].function)
-            elif lead.fact & LABEL and self.namer(user).reference != NONE:
-                self.add_cell(self.place_of(self.value_of(user)))
-        elif not (user.flags & t.LOADS or is_comparison(self.graph, user)):
-            inputs = only_tested(self.graph, user)
-            if has(&inputs, lead.unit):
-                return 0
-            inputs = passed_on(self.graph, lead.block, lead.index - 1)
-            if not (
-                has(&inputs, lead.unit) or user.statement in self.table_sums
-                or self.fact_named(user, False) == LABEL  # its other half
-            ):
-                lead.fact |= OFFSET
-            if not has(&user.defs, self.graph.target.abi.global_pointer):
-                self.give(lead, user)
-        return 0
-
-    cdef int give(self, Lead lead, const Instruction *writer) except -1:
-        lead.fact |= 0 if is_place(lead.fact) else UNREAD
-        return self.add_each(lead, writer.defs)
-
-    cdef void reach(self, int64_t fact, int outcome) noexcept:
-        if fact & OFFSET:
-            self.outcome |= outcome | (FROM_CALL if fact & LINK else 0)
-
-    cdef int go(self, Lead lead, int32_t block) except -1:
-        lead.block, lead.index = block, 0
-        return self.add(lead)
-
-    cdef int leave(self, Lead lead) except -1:
-        cdef const Block *block = &self.graph.blocks[lead.block]
-        cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        cdef int32_t goal = destination(self.graph, lead.block).block
-        if not block.flags & g.UNKNOWN_EXIT:
-            self.go(lead, goal)
-        elif is_place(lead.fact):
-            pass
-        elif block.flags & g.RETURN_EXIT:
-            self.give_back(lead)
-        else:
-            if goal != NONE:
-                self.enter(lead, goal)
-            elif lead.fact & UNREAD and has(&abi.arguments, lead.unit):
-                self.reach(lead.fact, REACHES_OTHERS)
-            if block.flags & g.INDIRECT_EXIT and lead.fact & (LOADED | OFFSET) != LOADED:
-                self.go_to_labels(lead, &self.graph.functions[block.function])
-        if block.flags & g.CALL_EXIT and not self.outlives_call(&lead):
-            return 0
-        return self.go(lead, next_of(self.graph, lead.block))
-
-    cdef bint is_handed_on(self, const Lead *lead, const RegisterSet *usual) noexcept:
-        """Whether a register is more than a leftover to another function."""
-        return has(usual, lead.unit) or lead.fact & OFFSET or (
-            lead.fact & UNREAD and not has(&self.graph.target.abi.preserved, lead.unit)
-        )
-
-    cdef int enter(self, Lead lead, int32_t goal) except -1:
-        cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        if not lead.is_slot:
-            return self.go(lead, goal) if self.is_handed_on(&lead, &abi.arguments) else 0
-        if lead.fact & LINK or lead.unit != abi.stack_pointer or lead.moves >= IN_CALLEE:
-            return 0
-        lead.frame_offset, lead.moves = 0, IN_CALLEE  # it may be an argument
-        return self.go(lead, goal)
-
-    cdef bint outlives_call(self, const Lead *lead) noexcept:
-        cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        cdef int32_t callee = self.graph.blocks[lead.block].callee
-        cdef bint is_doubtful = is_doubtful_return(self.graph, lead.block)
-        if lead.is_slot or has(&abi.preserved, lead.unit) and lead.unit != abi.return_address:
-            return not (is_doubtful and is_place(lead.fact))
-        if is_doubtful or lead.unit == abi.return_address:
-            return False
-        if callee != NONE:
-            return not has(&self.written[callee], lead.unit)
-        return (
-            not is_place(lead.fact) and lead.fact & OFFSET and not has(&abi.results, lead.unit)
-        )
-
-    cdef int give_back(self, Lead lead) except -1:
-        """What a function only inherits goes past the call, and so to the right caller alone."""
-        cdef const t.AbiRegisters *abi = &self.graph.target.abi
-        cdef const Block *call
-        if (
-            lead.is_slot or lead.unit == abi.return_address
-            or not self.is_handed_on(&lead, &abi.results)
-            or not has(&self.written[self.graph.blocks[lead.block].function], lead.unit)
-        ):
-            return 0
-        self.transfers = self.transfers or Transfers(self.graph)
-        calls, is_open = self.transfers.callers_of(lead.block)
-        if is_open and lead.fact & UNREAD and has(&abi.results, lead.unit):
-            self.reach(lead.fact, REACHES_OTHERS)
-        for index in calls:
-            call = &self.graph.blocks[<int32_t>index]
-            if lead.fact & OFFSET or call.callee != NONE:
-                self.go(lead, call.successor[NEXT])
-        return 0
-
-    cdef int go_to_labels(self, Lead lead, const Function *function) except -1:
+    cdef int solve(self, int32_t number) except -1:
+        cdef const Function *function = &self.graph.functions[number]
         cdef int32_t index
-        key = function.first_block, lead.unit, lead.is_slot, lead.offset, lead.fact
-        if key not in self.spread:
-            self.spread.add(key)
-            if lead.fact == LINK and not lead.is_slot and self.saves(function, lead.unit):
-                self.outcome |= FROM_CALL  # so that a return with an offset still counts in full
-                return 0
-            for index in range(function.first_block, function.end_block):
-                if self.graph.blocks[index].flags & g.TABLE_TARGET:
-                    self.go(lead, index)
+        cdef dict states = {}, exits = {}
+        cdef list pending = []
+        self.stores = {}
+        for index in range(function.first_block, function.end_block):
+            if index not in states or index in self.arrivals:
+                self.state = self.entry_state(index)
+                self.go(index, states, pending)
+                while pending:
+                    self.visit(pending.pop(), function, states, exits, pending)
+        return self.publish(number, exits)
+
+    cdef dict entry_state(self, int32_t index):
+        state = None
+        for edge in self.arrivals.get(index, ()):
+            handed = self.handed.get(edge, NOTHING)
+            state = handed if state is None else meet(state, handed)
+        state = {**(state or NOTHING), self.abi.stack_pointer: 0}
+        if index == self.graph.functions[self.graph.blocks[index].function].first_block:
+            state[self.abi.return_address] = LINK
+        state.pop(NONE, None)
+        return state
+
+    cdef int go(self, int32_t index, dict states, list pending) except -1:
+        old = states.get(index)
+        new = self.state if old is None else meet(old, self.state)
+        self.owns_state = False
+        if new is not old:
+            states[index] = new
+            pending.append(index)
         return 0
 
-    cdef bint saves(self, const Function *function, int unit) noexcept:
-        """A saved link register may be a temporary, in code that only another table leads to."""
-        cdef const Instruction *store
-        cdef int32_t block, index
-        for block in range(function.first_block, function.end_block):
-            for index in range(self.graph.blocks[block].count):
-                store = instruction_in(self.graph, &self.graph.blocks[block], index)
-                if store.flags & p.SAVES and store.flags & t.STORES and has(&store.uses, unit):
-                    return unit == self.graph.target.abi.return_address
+    cdef int visit(
+        self, int32_t index, const Function *function, dict states, dict exits, list pending
+    ) except -1:
+        """`exits` gets the state at each edge out of the function, and at returns under None."""
+        cdef int32_t position, goal
+        self.state, self.owns_state, self.known = states[index], False, no_registers()
+        if index == DISPATCH:
+            for goal in range(function.first_block, function.end_block):
+                if self.graph.blocks[goal].flags & g.TABLE_TARGET:
+                    self.go(goal, states, pending)
+            return 0
+        cdef const Block *block = &self.graph.blocks[index]
+        for holder in self.state:
+            if type(holder) is int:
+                add_unit(&self.known, holder)
+        self.sums.pop(index, None)
+        self.stores.pop(index, None)
+        for position in range(block.count):
+            self.step(index, position)
+        self.owns_state = False
+        goal = destination(self.graph, index).block
+        if self.is_arrival(index, goal, block.flags & g.CALL_EXIT):
+            exits[index] = goal, self.state
+        elif goal != NONE:
+            self.go(goal, states, pending)
+        elif block.flags & g.RETURN_EXIT:
+            exits[index] = NONE, self.state
+        elif block.flags & g.INDIRECT_EXIT and function.has_tables:
+            self.go(DISPATCH, states, pending)
+        if block.flags & g.CALL_EXIT:
+            self.give(self.abi.results, None)
+            if goal != NONE:
+                for holder, fact in self.returned_by(goal).items():
+                    self.put(holder, fact)
+        goal = next_of(self.graph, index)
+        if self.is_arrival(index, goal, False):
+            exits[~index] = goal, self.state
+        elif goal != NONE:
+            self.go(goal, states, pending)
+        return 0
+
+    cdef dict returned_by(self, int32_t block):
+        return self.returned.get(self.graph.blocks[block].function, NOTHING)
+
+    cdef int publish(self, int32_t number, dict exits) except -1:
+        """Pass on what is newly known. It only ever grows, so the rounds come to an end."""
+        cdef int32_t edge, goal, index
+        result = None
+        for edge, (goal, state) in exits.items():
+            addresses = self.addresses_in(state)
+            if goal != NONE and not addresses.keys() <= self.handed.get(edge, NOTHING).keys():
+                self.handed[edge] = addresses | self.handed.get(edge, NOTHING)
+                self.stale[self.graph.blocks[goal].function] = None
+            if edge < 0 or not self.graph.blocks[edge].flags & g.CALL_EXIT:
+                addresses = addresses if goal == NONE else self.returned_by(goal)
+                result = addresses if result is None else meet(result, addresses)
+        old = self.returned.get(number, NOTHING)
+        if result := {unit: result[unit] for unit in result or () if type(unit) is int}:
+            if not result.keys() <= old.keys():
+                self.returned[number] = result | old
+                for index in range(
+                    self.graph.functions[number].first_block, self.graph.functions[number].end_block
+                ):
+                    for edge in self.arrivals.get(index, ()):
+                        self.stale[self.graph.blocks[max(edge, ~edge)].function] = None
+        for words in self.stores.values():
+            self.cells.update(words)
+            for word in words:
+                self.stale.update(self.readers.pop(word, NOTHING))
+        return 0
+
+    cdef dict addresses_in(self, dict state):
+        """Return the code addresses that may be arguments or results, and are no mere saves."""
+        cdef dict addresses = {}
+        for holder, fact in state.items():
+            if type(holder) is int:
+                if is_code(fact) and holder != self.abi.return_address:
+                    if not has(&self.abi.preserved, holder):
+                        addresses[holder] = fact
+            elif fact is LABEL and type(top := state.get(self.abi.stack_pointer)) is int:
+                if holder[1] >= top:
+                    addresses["slot", holder[1] - top] = fact
+        return addresses
+
+    cdef int put(self, holder, fact) except -1:
+        if self.state.get(holder) is fact:
+            return 0
+        if not self.owns_state:
+            self.state, self.owns_state = self.state.copy(), True
+        if fact is None:
+            del self.state[holder]
+        else:
+            self.state[holder] = fact
+        if type(holder) is int:
+            if fact is None:
+                drop_unit(&self.known, holder)
+            else:
+                add_unit(&self.known, holder)
+        return 0
+
+    cdef int give(self, RegisterSet units, fact) except -1:
+        if fact is None:
+            units = common(units, self.known)
+        while not is_empty(units):
+            self.put(pop_unit(&units), fact)
+        return 0
+
+    cdef list facts_of(self, RegisterSet units):
+        cdef list facts = []
+        units = common(units, self.known)
+        while not is_empty(units):
+            facts.append(self.state[pop_unit(&units)])
+        return facts
+
+    cdef bint has_code(self, RegisterSet units) except -1:
+        facts = self.facts_of(units)
+        return LABEL in facts or LINK in facts
+
+    cdef int note_sum(self, int32_t block, int position) except -1:
+        self.sums.setdefault(block, []).append(position)
+        return 0
+
+    cdef int step(self, int32_t block, int position) except -1:
+        cdef const Instruction *instruction = instruction_in(
+            self.graph, &self.graph.blocks[block], position
+        )
+        fact = None
+        if instruction.row == t.UNKNOWN_ROW:
+            units = registers_named(self.graph, instruction)
+            units = [unit for unit in units if not has(&self.abi.zeros, unit)]
+            if any([is_code(self.state.get(unit)) for unit in units[1:] or units]):
+                self.note_sum(block, position)
+            return self.put(units[0], None) if units else 0
+        if (moves := self.tracer.moves_of(instruction)) is not None:
+            return self.copy_all(moves)
+        if instruction.flags & t.JUMPS:
+            fact = LINK if instruction.flags & t.CALLS else None
+        elif instruction.reference != NONE:
+            fact = self.use_name(instruction, block, position)
+        elif not overlap(instruction.uses, self.known):
+            pass
+        elif instruction.flags & (t.LOADS | t.STORES):
+            fact = self.use_pointer(instruction, block, position)
+        else:
+            fact = self.compute(instruction, block, position)
+        if instruction.flags & t.BARRIER:
+            self.give(self.abi.results, None)
+        self.give(instruction.defs, fact)
+        if has(&instruction.defs, self.abi.stack_pointer) and type(fact) is not int:
+            self.put(self.abi.stack_pointer, (instruction.statement + <int64_t>1) << AREA)
+        return 0
+
+    cdef int copy_all(self, moves) except -1:
+        top = self.state.get(self.abi.stack_pointer)
+        top = top if type(top) is int else None
+        facts = {
+            holder_at(goal, top): self.state.get(holder_at(source, top))
+            for goal, source in moves.sources.items()
+        }
+        facts.pop(None, None)
+        for holder, fact in facts.items():
+            self.put(holder, fact)
+        return 0 if top is None else self.put(self.abi.stack_pointer, top + moves.adjustment)
+
+    cdef use_name(self, const Instruction *instruction, int32_t block, int position):
+        cdef const Instruction *namer = self.tracer.namer(instruction)
+        if namer.reference == NONE:
+            return None
+        cdef const p.Reference *reference = &self.graph.program.references[namer.reference]
+        cdef int64_t place = self.place_of(&reference.value)
+        cdef RegisterSet indices = instruction.uses
+        if instruction.flags & t.STORES or self.tracer.reads_symbol(instruction):
+            return self.access(instruction, block, position, [place]) if place else None
+        if self.tracer.entry_modifiers >> reference.modifier & 1:
+            if not instruction.flags & t.LOADS:
+                return None  # a part of the entry's offset
+        if not self.names_code(&reference.value):
+            if self.has_code(indices):
+                self.note_sum(block, position)
+            return frozenset([(place, False)]) if place else None
+        drop_unit(&indices, self.abi.global_pointer)
+        if not (is_empty(indices) or self.graph.program.references[instruction.reference].modifier):
+            self.note_sum(block, position)
+        return LABEL
+
+    cdef use_pointer(self, const Instruction *instruction, int32_t block, int position):
+        cdef const t.Row *row = &self.graph.target.rows[instruction.row]
+        if row.base == NONE:
+            return None
+        base = self.state.get(instruction.operand[row.base])
+        offset = 0 if row.offset == NONE else instruction.operand[row.offset]
+        if type(base) is frozenset:
+            return self.access(instruction, block, position, [each + offset for each, _ in base])
+        if type(base) is not int:
+            return None
+        slot = "slot", base + offset
+        fact = self.state.get(slot)
+        if instruction.flags & t.STORES:
+            facts = self.facts_of(stored_by(self.graph, instruction))
+            self.put(slot, facts[0] if facts else None)
+        return fact
+
+    cdef access(self, const Instruction *instruction, int32_t block, int position, list places):
+        """Load or store at one of `places`."""
+        size = self.graph.target.rows[instruction.row].access_bytes
+        words = [(place, size) for place in places]
+        if instruction.flags & t.STORES:
+            if LABEL in self.facts_of(stored_by(self.graph, instruction)):
+                self.stores.setdefault(block, []).extend(words)
+        if not instruction.flags & t.LOADS:
+            return None
+        for word in words:
+            if word not in self.cells:
+                self.readers.setdefault(word, {})[self.graph.blocks[block].function] = None
+                return None
+        if instruction.flags & t.STORES and computes_in_memory(self.graph, instruction):
+            self.note_sum(block, position)
+        return LABEL
+
+    cdef compute(self, const Instruction *instruction, int32_t block, int position):
+        cdef RegisterSet inputs = passed_on(self.graph, block, position)
+        cdef int64_t constant
+        cdef int source = copied_register(self.graph.target, instruction, &constant)
+        if source != NONE and type(fact := self.state.get(source)) is int:
+            is_pointer = has(&instruction.defs, self.abi.stack_pointer) or (
+                has(&instruction.defs, self.abi.frame_pointer)
+            )
+            return fact + constant if is_pointer else None
+        if not is_empty(inputs):
+            facts = self.facts_of(inputs) if within(inputs, self.known) else [None]
+            if type(facts[0]) is int:
+                return None
+            return meet({0: facts[0]}, {0: facts[-1]}).get(0)
+        if self.has_code(instruction.uses):
+            if not adds_offset(self.graph, block, position):
+                return None
+            self.note_sum(block, position)
+            return None if has(&instruction.defs, self.abi.global_pointer) else LABEL
+        if source == NONE and operator_of(self.graph, instruction) != t.ADD:
+            return None
+        # An index is taken to choose a record, so the first record tells what a field holds.
+        pointers = [
+            each for facts in self.facts_of(instruction.uses) if type(facts) is frozenset
+            for each in facts
+        ]
+        if source != NONE:
+            pointers = [(place + constant, True) for place, has_moved in pointers if not has_moved]
+        return frozenset(pointers) or None
+
+
+cdef holder_at(tuple place, top):
+    """Return the key of a place in `pysched.flow.multiple_moves`, or None."""
+    if place[0] == "slot":
+        return None if top is None else ("slot", top + place[1])
+    return place[1] if place[0] == "register" else None
+
+
+cdef bint computes_in_memory(Graph graph, const Instruction *store) except -1:
+    """Whether it is an atomic operation other than a swap."""
+    meaning = meaning_of(graph.target.model.isa.ops[store.row - 1].effect)
+    return bool(meaning.outputs) and any([
+        term[0] == "load" for place, value, _ in meaning.assignments if place[0] == "load"
+        for term in subterms(value)
+    ])
+
+
+cdef bint adds_offset(Graph graph, int32_t index, int position) noexcept:
+    """Whether an instruction that is no copy does more with its operands than test them."""
+    cdef const Block *block = &graph.blocks[index]
+    cdef const Instruction *instruction = instruction_in(graph, block, position)
+    cdef const Instruction *reader
+    cdef t.Operator kind = operator_of(graph, instruction)
+    if is_empty(instruction.defs) or is_comparison(graph, instruction):
         return False
+    if not is_empty(only_tested(graph, instruction)):
+        return False
+    cdef RegisterSet others = instruction.uses
+    pop_unit(&others)
+    if kind in (t.XOR, t.AND) and not is_empty(others):  # as compilers compare and choose
+        return False
+    for position in range(position + 1, block.count if kind in (t.SUB, t.AND) else 0):
+        reader = instruction_in(graph, block, position)
+        if overlap(unite(reader.uses, reader.defs), instruction.defs):
+            return is_empty(reader.uses) or not within(reader.uses, instruction.defs) or not (
+                is_comparison(graph, reader)
+                or graph.target.rows[reader.row].condition != NONE and reader.flags & t.JUMPS
+            )
+    return True
 
 
 cdef inline int64_t area_start(int32_t number) noexcept:

@@ -1,7 +1,7 @@
 """Finding out whether the file may jump to a code address that it did arithmetic on.
 
-It may if a destination, followed backwards, is the result of arithmetic on anything; or if one of
-its own code addresses, followed forwards, gets an offset and then goes where a jump may find it.
+It may if a destination, followed backwards, is the result of arithmetic on anything; or if it does
+arithmetic on what is surely one of its own code addresses, wherever the result goes.
 """
 
 cimport cython
@@ -9,9 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from pysched.base.registers cimport NONE, RegisterSet, drop_unit, has, is_empty, pop_unit
 from pysched.flow cimport graph as g
-from pysched.flow.code_addresses cimport (
-    FROM_CALL, REACHES_JUMP, REACHES_OTHERS, follow_code_addresses,
-)
+from pysched.flow.code_addresses cimport arithmetic_on_code
 from pysched.flow.edges cimport fallen_into
 from pysched.flow.graph cimport (
     Block, Function, following_edge, instruction_in, jump_index, writer_before,
@@ -29,6 +27,7 @@ from pysched.tables cimport target as t
 cdef enum:  # a lead's fact: what the value must be, if the jump is not to count as computed
     DESTINATION  # no result of arithmetic
     TABLE_BASE   # the address of data
+    OPERAND      # of such arithmetic: if it is a return address, the callers keep their layout too
 
 
 cdef int protect_computed_jumps(Graph graph) except -1:
@@ -36,18 +35,14 @@ cdef int protect_computed_jumps(Graph graph) except -1:
     cdef JumpTracer tracer = JumpTracer(graph)
     cdef int32_t index
     tracer.run()
-    cdef int outcome = follow_code_addresses(graph, tracer.table_sums)
-    if not (
-        tracer.is_computed or outcome & REACHES_JUMP
-        or (outcome & REACHES_OTHERS and tracer.takes_any_address)
-    ):
+    if not tracer.is_computed:
         return 0
     cdef set sections = set()
     for index in range(graph.program.symbol_count):
         if graph.program.symbols[index].flags & (p.TAKEN_BY_CODE | p.TAKEN_BY_DATA):
             if code_at(graph, index) != NONE:
                 sections.add(section_of(graph, &graph.blocks[code_at(graph, index)]))
-    for index in range(graph.block_count if outcome & FROM_CALL else 0):
+    for index in range(graph.block_count if tracer.is_from_call else 0):
         if graph.blocks[index].flags & g.CALL_EXIT:  # it takes the address after it
             sections.add(section_of(graph, &graph.blocks[index]))
     return freeze_sections(graph, sections - {NONE}, "a jump adds an offset to an address in it")
@@ -65,15 +60,15 @@ cdef class JumpTracer(Tracer):
     """It takes no path that may never run, since a register can hold anything there."""
 
     cdef set variables   # the symbols that a destination is loaded from
-    cdef set table_sums  # the statements that add a table's entry to its base
+    cdef dict table_sums  # by statement, where each instruction is that adds an entry to a base
     cdef set returned    # each function, with what is asked of it at its returns
-    cdef bint is_computed, takes_any_address
+    cdef bint is_computed, is_from_call
 
     cdef int run(self) except -1:
         cdef const Block *block
         cdef const Instruction *jump
         cdef int32_t index
-        self.variables, self.table_sums, self.returned = set(), set(), set()
+        self.variables, self.table_sums, self.returned = set(), {}, set()
         for index in range(self.graph.block_count):
             block = &self.graph.blocks[index]
             jump = NULL if block.jump == NONE else &self.graph.program.instructions[block.jump]
@@ -82,8 +77,7 @@ cdef class JumpTracer(Tracer):
                 self.move_to(lead_at(index, jump_index(block), DESTINATION), slot, 0)
             elif jump != NULL and jump.flags & t.INDIRECT:
                 if jump.reference == NONE and has_nonzero_immediate(self.graph.target, jump):
-                    self.is_computed = True
-                self.takes_any_address |= not jump.flags & p.RETURNS
+                    self.note_sum(index, jump_index(block))
                 self.add_each(lead_at(index, jump_index(block), DESTINATION), jump.uses)
         self.settle()
         known = 0
@@ -91,6 +85,26 @@ cdef class JumpTracer(Tracer):
             known = len(self.variables)
             self.add_stores()
             self.settle()
+        for index, position in arithmetic_on_code(self):
+            block = &self.graph.blocks[index]
+            if instruction_in(self.graph, block, position).statement not in self.table_sums:
+                if not finds_global_pointer(self.graph, block, position):
+                    self.note_sum(index, position)
+        if self.is_computed:  # what looked like a table's base may be a return address
+            for index, position in self.table_sums.values():
+                self.note_sum(index, position)
+        return self.settle()
+
+    cdef int note_sum(self, int32_t block, int position) except -1:
+        cdef const Instruction *adder = instruction_in(
+            self.graph, &self.graph.blocks[block], position
+        )
+        cdef Lead lead = lead_at(block, position, OPERAND)
+        self.is_computed = True
+        if adder.row != t.UNKNOWN_ROW:
+            return self.add_each(lead, adder.uses)
+        for lead.unit in registers_named(self.graph, adder):
+            self.add(lead)
         return 0
 
     cdef int add_stores(self) except -1:
@@ -134,7 +148,8 @@ cdef class JumpTracer(Tracer):
             elif has(&instruction.defs, lead.unit):
                 return self.examine(lead, instruction)
             elif instruction.row == t.UNKNOWN_ROW and lead.fact == DESTINATION:
-                self.is_computed |= registers_named(self.graph, instruction)[:1] == [lead.unit]
+                if registers_named(self.graph, instruction)[:1] == [lead.unit]:
+                    self.note_sum(lead.block, lead.index)
         return self.leave(lead)
 
     cdef int go(self, Lead lead, int32_t block) except -1:
@@ -149,14 +164,20 @@ cdef class JumpTracer(Tracer):
         while edge != NONE:
             if not self.graph.blocks[edge >> 1].flags & g.CALL_EXIT:
                 self.go(lead, edge >> 1)
-            elif not is_doubtful_return(self.graph, edge >> 1):
+            elif lead.fact == OPERAND or not is_doubtful_return(self.graph, edge >> 1):
                 self.cross_call(lead, edge >> 1)
             edge = following_edge(self.graph, edge)
+        if lead.fact == OPERAND and self.graph.blocks[lead.block].flags & g.TABLE_TARGET:
+            for index in range(function.first_block, function.end_block):
+                if self.graph.blocks[index].flags & g.INDIRECT_EXIT:
+                    self.go(lead, index)
         if lead.block != function.first_block or lead.offset < 0:
             return 0
         if lead.fact == TABLE_BASE:
             self.is_computed |= lead.unit != self.graph.target.abi.global_pointer
             return 0
+        if lead.fact == OPERAND and not lead.is_slot:
+            self.is_from_call |= lead.unit == self.graph.target.abi.return_address
         lead.frame_offset = 0
         while call != NONE:
             self.go(lead, call)
@@ -198,10 +219,11 @@ cdef class JumpTracer(Tracer):
         cdef RegisterSet inputs = passed_on(self.graph, lead.block, lead.index)
         if not is_empty(inputs):
             return self.add_each(lead, inputs)
-        if writer.flags & t.LOADS:
-            self.takes_any_address |= not writer.flags & p.SAVES
-            if self.find_slot(writer, &lead):
-                return self.add(lead)
+        if writer.flags & t.LOADS and self.find_slot(writer, &lead):
+            return self.add(lead)
+        if lead.fact == OPERAND:
+            self.is_from_call |= writer.flags & t.CALLS != 0
+            return 0 if writer.flags & (t.LOADS | t.JUMPS) else self.add_each(lead, writer.uses)
         inputs = writer.uses
         drop_unit(&inputs, self.graph.target.abi.global_pointer)
         if lead.fact == TABLE_BASE:
@@ -221,9 +243,8 @@ cdef class JumpTracer(Tracer):
         elif not (writer.flags & t.JUMPS or is_constant(self.graph, block, lead.index, inputs)):
             lead.unit, lead.fact = self.table_base(lead), TABLE_BASE
             if lead.unit == NONE:
-                self.is_computed = True
-                return 0
-            self.table_sums.add(writer.statement)
+                return self.note_sum(lead.block, lead.index)
+            self.table_sums[writer.statement] = lead.block, lead.index
             if lead.unit != self.graph.target.abi.global_pointer:
                 self.add(lead)
         return 0

@@ -1,10 +1,11 @@
-# Following single values through registers and stack slots, forwards or backwards.
+# Following single values through registers and stack slots.
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport RegisterSet
 from pysched.flow.graph cimport Graph
 from pysched.program.program cimport Instruction
+from pysched.tables.target cimport Operator
 
 
 cdef enum:
@@ -50,6 +51,7 @@ cdef inline Lead lead_at(int32_t block, int32_t index, int64_t fact) noexcept:
 cdef RegisterSet stored_by(Graph graph, const Instruction *store) noexcept
 cdef RegisterSet passed_on(Graph graph, int32_t block, int index) noexcept
 cdef RegisterSet only_tested(Graph graph, const Instruction *instruction) noexcept
+cdef Operator operator_of(Graph graph, const Instruction *instruction) noexcept
 cdef bint is_comparison(Graph graph, const Instruction *instruction) noexcept
 cdef bint is_doubtful_return(Graph graph, int32_t block) noexcept
 cdef list registers_named(Graph graph, const Instruction *unknown)

@@ -168,9 +168,10 @@ cdef RegisterSet passed_on(Graph graph, int32_t index, int position) noexcept:
         return no_registers() if constant else inputs
     if operator_of(graph, instruction) == t.SELECT:
         return without(inputs, only_tested(graph, instruction))
-    for _ in range(2 if operator_of(graph, instruction) == t.AND else 0):
+    cdef bint sets_bits = operator_of(graph, instruction) == t.OR
+    for _ in range(2 if sets_bits or operator_of(graph, instruction) == t.AND else 0):
         unit = pop_unit(&rest)
-        if is_mask(graph, block, position, unit):
+        if is_mask(graph, block, position, unit, sets_bits):
             drop_unit(&inputs, unit)
             return inputs
     return no_registers()
@@ -192,11 +193,18 @@ cdef RegisterSet only_tested(Graph graph, const Instruction *instruction) noexce
     return without(instruction.uses, operand_units(graph.target, instruction, chosen & row.inputs))
 
 
-cdef bint is_mask(Graph graph, const Block *block, int position, int unit) noexcept:
-    """Whether a register was made in one step from a comparison, as all ones or none are."""
+cdef bint is_mask(Graph graph, const Block *block, int position, int unit, bint is_strict) noexcept:
+    """Whether a register was made in one step from a comparison, as all ones or none are.
+
+    Bits that are set could be an offset, so then the step must be a decrement or a negation.
+    """
+    cdef int64_t constant
     cdef const Instruction *writer = writer_before(graph, block, position, unit)
     if writer == NULL or writer.flags & t.LOADS:
         return False
+    if is_strict and operator_of(graph, writer) != t.SUB:
+        if copied_register(graph.target, writer, &constant) == NONE or constant != -1:
+            return False
     while instruction_in(graph, block, position) != writer:
         position -= 1
     cdef RegisterSet inputs = writer.uses

@@ -14,7 +14,7 @@ class Cells:
     def __init__(self, code: Version) -> None:
         self.terms = code.terms
         self.labels: dict[str, Cell] = {}
-        self.cells: set[Cell] = set()
+        self.cells: set[tuple[Cell, int]] = set()  # each with its size
         ends: dict[tuple[int, int], Cell] = {}
         for number, line in enumerate(code.lines):
             part = line.section, line.subsection
@@ -25,7 +25,8 @@ class Cells:
             for index, value in enumerate(line.values if is_data else ()):
                 base = self.terms.split(code.value(value))[0] if value[1] >= 0 else None
                 if base and base.op == "symbol" and code.code_named(base):
-                    self.cells.add((stretch, offset + index * line.size // len(line.values)))
+                    size = line.size // len(line.values)
+                    self.cells.add(((stretch, offset + index * size), size))
             if line.kind == "alignment" and line.symbol > 0 and stretch == part:
                 ends[part] = stretch, offset + -offset % line.symbol
             elif line.size < 0 or line.parts or line.kind in ("alignment", "origin"):
@@ -33,14 +34,11 @@ class Cells:
             else:
                 ends[part] = stretch, offset + line.size
 
-    def add(self, address: Symbolic) -> None:
-        self.cells.add(self._cell(address))
+    def add(self, address: Symbolic, size: int) -> None:
+        self.cells.add((self._cell(address), size))
 
-    def __contains__(self, address: Symbolic) -> bool:
-        return self._cell(address) in self.cells
-
-    def __bool__(self) -> bool:
-        return bool(self.cells)
+    def holds_code(self, address: Symbolic, size: int) -> bool:
+        return (self._cell(address), size) in self.cells
 
     def _cell(self, address: Symbolic) -> Cell:
         base, offset = self.terms.split(address)

@@ -49,6 +49,7 @@ class Effect:
         self.reads_pc = meaning.reads_pc
         self.commutes = meaning.commutes is not None
         self.base = self.position[meaning.access.base] if meaning.access else None
+        self.access_size = meaning.access.bytes if meaning.access else 0
         self.link = self.position[meaning.link] if meaning.link else None
         self._merged = meaning.inputs & meaning.outputs if meaning.loads else frozenset()
 

@@ -170,6 +170,12 @@ class Version:
             return self.terms.nothing
         return word.effect.writes[0][1](_Registers(self.effects), word.operands)
 
+    def stores_what_it_loads(self, word: Word) -> bool:
+        """Whether memory goes into a value that it stores, as it does in an atomic sum."""
+        stores = word.effect.stores if word.effect else ()
+        values = (value(_Cells(self.effects), word.operands) for _, _, value in stores)
+        return any(each.op == "cell" for value in values for each in subterms(value))
+
     def value(self, value: PlainValue, depth: int = 0) -> Symbolic:
         """Return the term for an expression, following the aliases that no linker sees."""
         constant, symbol, operation = value

@@ -154,7 +154,8 @@ def atomic_rows(xlen: int) -> Iterator[Op]:
                      traits="barrier releases", feature="a", extension="zalrsc",
                      opcode=0x2F, funct3=funct3, funct7=12 | order)
             for name, funct5 in operations.items():
-                yield Op(f"amo{name}.{suffix}", ATOMIC, f"{read}; {cell} = amo{name}({cell}, rs2)",
+                value = "rs2" if name == "swap" else f"amo{name}({cell}, rs2)"
+                yield Op(f"amo{name}.{suffix}", ATOMIC, f"{read}; {cell} = {value}",
                          *update, traits="barrier", feature="a", extension="zaamo",
                          opcode=0x2F, funct3=funct3, funct7=funct5 << 2 | order)
 

@@ -94,10 +94,54 @@ class TestLayout:
 
         assert keeps_goal(arithmetic)
         assert not keeps_goal("addi t2,t2,4")
-        if "elsewhere" not in route:  # docs/verifying.md leaves that out
-            for step in (arithmetic, "addi t2,t2,4"):
-                text = f"f:|{route.format(step)}|{self.GOAL}"
-                assert is_proved(text, text.replace(STALL, UNSTALLED)) == (step != arithmetic)
+        for step in (arithmetic, "addi t2,t2,4"):
+            text = f"f:|{route.format(step)}|{self.GOAL}"
+            assert is_proved(text, text.replace(STALL, UNSTALLED)) == (step != arithmetic)
+
+    @pytest.mark.parametrize(
+        ("code", "is_known"),
+        [
+            ("la t0,goal|beqz a1,1f|li t0,255|1:|{}", False),
+            ("la t0,goal|beqz a1,1f|lw t0,table|1:|{}", True),
+            ("la t0,goal|1:|sw t0,0(a0)|addi t0,t0,8|addi a0,a0,4|bne a0,a1,1b", True),
+            ("la t1,table|1:|lw t0,0(t1)|addi t1,t1,4|{}|bne t1,a1,1b", True),
+            ("la t0,goal|call h|li t0,1|call h|ret|h:|{}", False),
+            ("la t0,goal|call h|la t0,goal|call h|ret|h:|{}", True),
+            ("call h|{}|ret|h:|la t0,goal|beqz a1,1f|ret|1:|li t0,1", False),
+            ("call h|{}|ret|h:|tail k|.globl k|k:|la t0,goal", True),
+            ("la t0,goal|call elsewhere|{}", True),
+            ("la a0,goal|call elsewhere|mv t0,a0|{}", False),
+            ("la t0,goal|addi sp,sp,-16|sw t0,0(sp)|call h|unimp|h:|lw t0,0(sp)|{}", True),
+            ("la t0,goal|sw t0,-4(sp)|sw a1,-4(sp)|lw t0,-4(sp)|{}", False),
+            ("la t0,goal|jr a1|1:|{}|.data|.word 1b|.text", True),
+            ("la t1,table|amoadd.w zero,a1,(t1)", True),
+            ("la t1,table|amoswap.w t0,a1,(t1)", False),
+            ("lbu t0,table|{}", False),
+            ("la t0,goal|xor t0,t0,a1|seqz t0,t0|{}", False),
+            ("la t0,goal|sub t0,t0,a1|seqz t0,t0|{}", False),
+            ("la t0,goal|sub t0,t0,a1|sw t0,0(a0)", True),
+            ("la t0,goal|andi t0,t0,3|beqz t0,1f|li a0,1|1:", False),
+            ("la t0,goal|srli a1,a1,31|addi a1,a1,-1|and t0,t0,a1|sw t0,0(a0)", False),
+            ("la t0,goal|seqz a1,a1|addi a1,a1,-1|or t0,t0,a1|sw t0,0(a0)", False),
+            ("la t0,goal|seqz a1,a1|neg a1,a1|or t0,t0,a1|sw t0,0(a0)", False),
+            ("la t0,goal|seqz a1,a1|slli a1,a1,3|or t0,t0,a1|sw t0,0(a0)", True),
+            ("la t0,goal|custom t0,a1|sw t0,0(a0)", False),
+            ("la t0,goal|custom t1,t0|sw t1,0(a0)", True),
+        ],
+    )
+    def test_only_what_is_code_on_every_path_is_a_known_address(self, code, is_known):
+        data = self.GOAL.replace(".word goal", ".word goal,goal")
+        text = f"f:|{code.format('addi t0,t0,4|sw t0,0(a0)')}|ret|{data}"
+        assert (STALL.replace("|", "\n") in scheduled(text)) == is_known
+        assert is_proved(text, text.replace(STALL, UNSTALLED)) != is_known
+
+    @pytest.mark.parametrize(
+        "skip", ["addi t0,ra,4|sw t0,0(a0)|ret", "beqz a0,1f|mv ra,a0|1:|addi ra,ra,4|ret"]
+    )
+    def test_an_offset_from_a_return_address_freezes_the_callers(self, skip):
+        text = f".section .text.f|f:|call g|{STALL}|tail h|.section .text.g|g:|{skip}"
+        assert is_frozen(text)
+        assert not is_proved(text, text.replace(STALL, UNSTALLED))
 
     @pytest.mark.parametrize("mode", ["nopic", "pic"])
     @pytest.mark.parametrize("offset", [0, 4])

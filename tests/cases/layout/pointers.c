@@ -17,3 +17,7 @@ int cg(unsigned char*c,int*p){static void*t[]={&&a,&&b,&&d};int s=0;goto*t[*c++]
 static struct {int(*f)(int);int count;} counted[]={{tls,0},{buf,0}};
 int count(int i){counted[i].count++;return counted[i].f(i)+1;}
 void maybe(struct o*o,int c){o->f=c?tls:0;o->n=o[1].f==buf;}
+
+typedef void (*end)(void *); void release(void *); void give(void *, end);
+void borrowed(unsigned char *p){give(p,p[8]?release:(end)-1);}
+void walk(struct o*o,unsigned flags){o->f=flags&0x80000?0:tls;}
