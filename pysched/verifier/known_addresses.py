@@ -85,12 +85,7 @@ class KnownAddresses:
             while pending:
                 word, facts = pending.pop()
                 if word in before:
-                    if (
-                        len(self.flow.predecessors[word]) > 1
-                        or word in self.ways_in
-                        or word is start
-                    ):
-                        facts = _common([before[word], facts])
+                    facts = _common([before[word], facts])
                     if facts == before[word]:
                         continue
                 before[word] = facts
