@@ -11,7 +11,7 @@ def work_name(target: Target, row: int) -> str:
     return entries[-1].name if entries else "unknown"
 
 
-def describe_stall(
+def _describe_stall(
     target: Target, cause: int, subject: int, culprit_row: int | None
 ) -> tuple[str, str, str]:
     """Return a stall's kind, its register, unit or rule, and the cause that totals go by."""
@@ -24,3 +24,17 @@ def describe_stall(
         "block": f"blocked by {work}",
     }
     return kind, name, wording.get(kind, name)
+
+
+class _Wordings(dict[tuple[int, int, int | None], tuple[str, str, str]]):
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    def __missing__(self, key: tuple[int, int, int | None]) -> tuple[str, str, str]:
+        return self.setdefault(key, _describe_stall(self.target, *key))
+
+
+def stall_wordings(target: Target) -> _Wordings:
+    """Return what `_describe_stall` does, by its other arguments."""
+    wordings: _Wordings = target.derived.setdefault("stall wordings", _Wordings(target))
+    return wordings

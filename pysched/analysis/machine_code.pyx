@@ -19,7 +19,7 @@ from pysched.timing.step cimport JUMP_WAIT, NO_WAIT, block_issue, forget, usual_
 
 from functools import lru_cache
 
-from pysched.analysis.causes import describe_stall
+from pysched.analysis.causes import stall_wordings
 from pysched.analysis.results import BrokenHazard, Stall, Step
 from pysched.reader.read import read
 
@@ -180,13 +180,13 @@ cdef class Timeline:
     cdef Target target
     cdef IssuedWord *issued  # by run and word
     cdef int32_t room
-    cdef dict wordings
+    cdef object wordings
     cdef readonly int runs, calls
     cdef readonly int64_t clock
 
     def __init__(self, MachineCode code):
         self.code, self.target = code, code.target
-        self.wordings = self.target.derived.setdefault("stall wordings", {})
+        self.wordings = stall_wordings(self.target)
 
     def __dealloc__(self):
         free(self.issued)
@@ -336,10 +336,7 @@ cdef class Timeline:
 
     cdef tuple wording(self, Reason reason):
         if reason.cause != PADDED:
-            key = reason.cause, reason.subject, step_of(reason.row)
-            if key not in self.wordings:
-                self.wordings[key] = describe_stall(self.target, *key)
-            return self.wordings[key]
+            return self.wordings[reason.cause, reason.subject, step_of(reason.row)]
         hazards = self.target.model.hazards
         name = "hazard" if reason.subject == NONE else hazards[reason.subject].name
         return "hazard", name, f"{name} nops"

@@ -46,11 +46,8 @@ class Listing:
         for number, (operands, _) in enumerate(notes):
             operands |= labels.destinations(number)
         taken = [name for place in image.taken if for_reader and (name := labels.at(*place))]
-        compress = _switch(target, "-compress"), _switch(target, "+compress")
-        writer = Writer(decoder, compress, _remarks(target), for_reader)
-        modes = "-reorder", "-temporary", "-compress"
-        header = [f"\t{image.extensions}\n"] * bool(image.extensions)
-        header += [_switch(target, mode) for mode in modes]
+        writer, modes = _writer(target, decoder, for_reader)
+        header = [f"\t{image.extensions}\n"] * bool(image.extensions) + [modes]
         # These stay local only if they are declared.
         header += [f"\t.section {symbol_text(name)}\n" for name in relocations.data_sections()]
         chunks = ["".join(header).encode()]
@@ -142,6 +139,16 @@ def _survey(
     return discovery
 
 
+def _writer(target: Target, decoder: Decoder, for_reader: bool) -> tuple[Writer, str]:
+    """Return it with the lines that set the modes which it starts in."""
+    if "listing" not in target.derived:
+        compress = _switch(target, "-compress"), _switch(target, "+compress")
+        modes = "".join(_switch(target, mode) for mode in ("-reorder", "-temporary", "-compress"))
+        target.derived["listing"] = compress, _remarks(target), modes
+    compress, remarks, modes = target.derived["listing"]
+    return Writer(decoder, compress, remarks, for_reader), modes
+
+
 def _switch(target: Target, change: str) -> str:
     """Return the line that makes one change of mode, or nothing if the target has no such mode."""
     switches = target.model.isa.syntax.switches
@@ -149,13 +156,12 @@ def _switch(target: Target, change: str) -> str:
     return next((f"\t{text}\n" for text in found), "")
 
 
-def _remarks(target: Target) -> list[str]:
+def _remarks(target: Target) -> dict[int, str]:
     """Rows that only an operand's value tells apart are named after their kind of work."""
     ops = target.model.isa.ops
     shapes = Counter((op.mnemonic, op.format) for op in ops if op.when)
-    return [""] + [
-        f" {op.write.name.removeprefix('Write').lower()}"
+    return {
+        row: f" {op.write.name.removeprefix('Write').lower()}"
+        for row, op in enumerate(ops, 1)
         if op.when and shapes[op.mnemonic, op.format] > 1
-        else ""
-        for op in ops
-    ]
+    }

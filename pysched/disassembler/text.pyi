@@ -12,7 +12,7 @@ def text_at(
 
 class Writer:
     def __init__(
-        self, decoder: Decoder, compress: tuple[str, str], remarks: list[str], for_reader: bool
+        self, decoder: Decoder, compress: tuple[str, str], remarks: dict[int, str], for_reader: bool
     ) -> None: ...
     def write(
         self,

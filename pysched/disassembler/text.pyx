@@ -31,6 +31,15 @@ def text_at(Target target, bytes code, address=0, bint big_endian=False, decoder
     return speller.out.contents().decode().replace("\t", " ")
 
 
+def named_registers(Target target):
+    """Return each file's first unit, its size, and its spelling with the fewest digits."""
+    found = []
+    for file, first in target.catalog.first_unit.items():
+        digits = [sum(map(str.isdigit, "".join(names))) for names in file.spellings]
+        found.append((first, len(file), digits.index(min(digits))))
+    return found
+
+
 @cython.final
 cdef class Speller:
     cdef Decoder decoder
@@ -47,11 +56,10 @@ cdef class Speller:
         encoded = target.model.isa.syntax.nop.encode()
         cdef int32_t nop = target.mnemonics.find(text_of(encoded))
         self.nop = NULL if nop == NONE else &target.forms[target.first_form[nop]]
-        for file, first in target.catalog.first_unit.items():
-            # Names read better than numbers.
-            digits = [sum(map(str.isdigit, "".join(names))) for names in file.spellings]
-            spelling = digits.index(min(digits))
-            for unit in range(first, first + len(file)):
+        if "named registers" not in target.derived:
+            target.derived["named registers"] = named_registers(target)
+        for first, count, spelling in target.derived["named registers"]:
+            for unit in range(first, first + count):
                 index = unit * MAX_SPELLINGS
                 self.words[index] = target.unit_words[index + spelling]
 
@@ -134,7 +142,7 @@ cdef const char *SPACES = PADDING
 @cython.final
 cdef class Writer:
     """`compress` holds the lines that switch short encodings off and on, and `remarks` a comment
-    for each row. With `for_reader`, data is skipped and an unknown word is an unknown mnemonic.
+    by row. With `for_reader`, data is skipped and an unknown word is an unknown mnemonic.
     """
 
     cdef Target target
@@ -148,7 +156,7 @@ cdef class Writer:
     cdef bint for_reader, compresses
     cdef int32_t line_start
 
-    def __init__(self, decoder, tuple compress, list remarks, bint for_reader):
+    def __init__(self, decoder, tuple compress, dict remarks, bint for_reader):
         cdef int index
         self.speller, self.for_reader = Speller(decoder), for_reader
         self.out, self.target = self.speller.out, self.speller.decoder.target
@@ -156,8 +164,8 @@ cdef class Writer:
         self.comment = self.arena.keep(self.target.model.isa.syntax.comment.encode())
         for index in range(2):
             self.switches[index] = self.arena.keep(compress[index].encode())
-        self.remarks = <Text *>self.arena.take(len(remarks) * sizeof(Text))
-        for index in range(len(remarks)):
+        self.remarks = <Text *>self.arena.take(len(self.target.catalog.ops) * sizeof(Text))
+        for index in remarks:
             self.remarks[index] = self.arena.keep(remarks[index].encode())
 
     def write(self, Discovery discovery, dict labels, dict operands, dict statements):

@@ -47,7 +47,8 @@ class Interpreter:
         }
         names = frozenset(self.emulation.extensions.split())
         rows = self.catalog.forms if self.emulation.rows is None else self.emulation.rows
-        self.native = {row for row in rows if meets(names, row.extension)}
+        native = {row for row in rows if meets(names, row.extension)}
+        self.native = {number for number, row in enumerate(self.catalog.forms) if row in native}
         self.after_slot: int | None = None  # where the jump before a delay slot goes
 
     def substitute(self, word: Decoded, slot: Decoded | None = None) -> Substitute | None:
@@ -58,7 +59,7 @@ class Interpreter:
         op = self.catalog.ops[word.row]
         if op is None or not op.effect:
             return None
-        if not self.substitute(slot) if slot else self.catalog.forms[word.form] in self.native:
+        if not self.substitute(slot) if slot else word.form in self.native:
             return None
         if op.extension in self.emulation.twins:
             return self._through_twin(op, word.operands)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from pysched.analysis.causes import describe_stall
+from pysched.analysis.causes import stall_wordings
 from pysched.disassembler.executable import Executable, FunctionExtent
 from pysched.disassembler.text import text_at
 from pysched.profiling.branch_counts import branch_fields
@@ -75,11 +75,12 @@ class Tally:
         self.stalls, self.hazards, self.stack_hazards, self.penalties = tracer.events()
         self.total = Counts()
         self.functions: dict[FunctionExtent, FunctionProfile] = {}
+        self.totals = list(self._totals_by_site())
 
     def fields(self) -> dict[str, Any]:
         """Return what a `ProfileData` takes, apart from the names and the exit status."""
-        for address, _, is_nop, count, cycles, _ in self.sites:
-            for counts in self._totals_of(address):
+        for (_, _, is_nop, count, cycles, _), totals in zip(self.sites, self.totals, strict=True):
+            for counts in totals:
                 counts.cycles += cycles
                 counts.instructions += count
                 counts.nops += count * is_nop
@@ -93,23 +94,28 @@ class Tally:
             **self._branches(),
         }
 
-    def _totals_of(self, address: int) -> tuple[Counts, Counts]:
-        key = self.places.function(address)
-        if key not in self.functions:
-            self.functions[key] = FunctionProfile(name=key.names[0], address=key.address)
-        return self.total, self.functions[key]
+    def _totals_by_site(self) -> Iterator[tuple[Counts, Counts]]:
+        key, totals = NAMELESS, (self.total, self.total)
+        for address, *_ in self.sites:
+            if not key.address <= address < key.end:
+                key = self.places.function(address)
+                if key not in self.functions:
+                    self.functions[key] = FunctionProfile(name=key.names[0], address=key.address)
+                totals = self.total, self.functions[key]
+            yield totals
 
     def _places(self, site: int, culprit: int) -> tuple[CodeAddress, CodeAddress | None]:
         blamed = None if culprit == NONE else self.places.place(self.sites[culprit][0])
         return self.places.place(self.sites[site][0]), blamed
 
     def _described(self) -> Iterator[tuple[int, int, int, int, str, str, str]]:
+        wordings = stall_wordings(self.target)
         for site, culprit, reason, subject, times, cycles in self.stalls:
             row = None if culprit == NONE else self.sites[culprit][1]
-            yield cycles, times, site, culprit, *describe_stall(self.target, reason, subject, row)
+            yield cycles, times, site, culprit, *wordings[reason, subject, row]
         for site, _, _, subject, times, cycles in self.penalties:
             kind, cause, counter = CHARGES[PENALTIES[subject]]
-            for counts in self._totals_of(self.sites[site][0]) if counter else ():
+            for counts in self.totals[site] if counter else ():
                 setattr(counts, counter, getattr(counts, counter) + times)
             yield cycles, times, site, NONE, kind, PENALTIES[subject], cause
 
@@ -117,7 +123,7 @@ class Tally:
         listed: list[StallSite] = []
         stalls = sorted(self._described(), key=lambda stall: -stall[0])
         for cycles, times, site, culprit, kind, name, cause in stalls:
-            for counts in self._totals_of(self.sites[site][0]):
+            for counts in self.totals[site]:
                 counts.stalls += cycles
                 counts.causes[cause] = counts.causes.get(cause, 0) + cycles
             if len(listed) < LISTED_STALLS:

@@ -31,6 +31,7 @@ from pysched.profiling.interpreter import Decoded
 
 cdef enum:
     STEPS_BETWEEN_REPORTS = 1 << 20
+    PAGE = 1024  # none is smaller
 
 PENALTIES = ("jump", "misprediction", "instruction miss", "data miss", "slow fetch")
 # The ledger's bytes for remembering stretches, and how many it lets pass first: see ledger.pxd.
@@ -284,7 +285,7 @@ cdef class RunTracer:
         cdef Ledger ledger = self.ledger
         cdef Site *site = <Site *>ledger.arena.take(sizeof(Site))
         site.address = address
-        site.code = <const uint8_t *><uintptr_t>self.locate(address)
+        site.code = self.code_at(address)
         site.word = word_at(site.code)
         self.decoder.decode(site.code, LONGEST_WORD, &site.instruction)
         cdef const Row *row = &self.target.rows[site.instruction.row]
@@ -311,13 +312,24 @@ cdef class RunTracer:
         self.by_address.put(key_of(&site.address), site.index)
         return site
 
+    cdef const uint8_t *code_at(self, uint64_t address) except NULL:
+        """The emulator maps whole pages, but a recording may hold only part of one."""
+        cdef const Site *near = self.current
+        if self.engine and near and near.address // PAGE == address // PAGE:
+            return near.code + <int64_t>(address - near.address)
+        return <const uint8_t *><uintptr_t>self.locate(address)
+
     cdef substitute_for(self, const Site *site):
         cdef Instruction slot
         cdef int size = site.instruction.size
+        cdef bint has_slot = self.target.delay_slots and site.instruction.flags & JUMPS
+        if has_slot:
+            self.decoder.decode(site.code + size, LONGEST_WORD, &slot)
+        if (slot.form if has_slot else site.instruction.form) in self.interpreter.native:
+            return None
         word = decoded_at(self.target, &site.instruction, site.address)
-        if not (self.target.delay_slots and site.instruction.flags & JUMPS):
+        if not has_slot:
             return self.interpreter.substitute(word)
-        self.decoder.decode(site.code + size, LONGEST_WORD, &slot)
         following = decoded_at(self.target, &slot, site.address + size)
         return self.interpreter.substitute(word, following)
 
