@@ -1,6 +1,5 @@
 """`pysched.verify`."""
 
-import gc
 import os
 from collections.abc import Iterable, Mapping
 
@@ -8,8 +7,9 @@ from pysched.api.assemble import assemble
 from pysched.api.source import Source, load, read_program
 from pysched.errors import Diagnostic, PyschedError
 from pysched.tables.lookup import TargetLike, load_target
-from pysched.verifier.rules import Rules, memory_model, units_named
-from pysched.verifier.verdict import DIFFERS, Verdict, compare
+from pysched.verifier.objections import find_objections
+from pysched.verifier.rules import Rules
+from pysched.verifier.verdict import DIFFERS, NOT_PROVED, PROVED, Verdict
 
 
 def verify(
@@ -33,8 +33,7 @@ def verify(
     `names` are what messages call the two sources.
     """
     loaded = load_target(target, features)
-    registers = units_named(loaded, scratch), units_named(loaded, reserve)
-    rules = Rules(abi, *registers, memory_model(memory), inline_asm=inline_asm)
+    rules = Rules(loaded, abi, scratch, reserve, memory, inline_asm)
     folders = list(include_paths)
     texts = [
         load(source, name or _default_name(source, role))
@@ -49,18 +48,14 @@ def verify(
             return error.diagnostic
         return None
 
-    # A proof makes millions of objects and frees none, so collecting would only cost time.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        verdict = compare(original, changed, rules)
-    finally:
-        if was_collecting:
-            gc.enable()
+    objections, count = find_objections(original, changed, rules)
+    if objections:
+        diagnostics = tuple(dict.fromkeys(each.diagnostic for each in objections))
+        return Verdict(DIFFERS if objections[0].differs else NOT_PROVED, diagnostics, count)
     # Only addresses show whether a branch is still in range, or the code fits before an `.org`.
-    if verdict and (found := fault(*texts[1])) and not fault(*texts[0]):
-        return Verdict(DIFFERS, (found,), verdict.routines)
-    return verdict
+    if (found := fault(*texts[1])) and not fault(*texts[0]):
+        return Verdict(DIFFERS, (found,), count)
+    return Verdict(PROVED, (), count)
 
 
 def _default_name(source: Source, role: str) -> str:

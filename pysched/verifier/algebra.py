@@ -81,11 +81,7 @@ class Algebra:
         pending = [(term, 1)]
         while pending and len(atoms) < 16:
             top, times = pending.pop()
-            extent = point.context.memory.extent(top, 1)
-            if extent.base is None and extent.symbol:
-                base, offset = extent.symbol, extent.start
-            else:
-                base, offset = self.terms.split(top)
+            base, offset = point.context.memory.whole_address(top) or self.terms.split(top)
             wanted -= times * offset
             if base.op in ("add", "sub") and base.depth < 16:
                 pending += (

@@ -1,9 +1,6 @@
 """Running each version on its own, to tell whether different branches lead to different results."""
 
-from copy import copy
-
 from pysched.verifier.context import Setting
-from pysched.verifier.memory import ORDER, unstacked
 from pysched.verifier.product import Product
 from pysched.verifier.routines import BEFORE, SIDES
 from pysched.verifier.samples import Sample
@@ -42,24 +39,19 @@ class _Trial:
 
     def events(self) -> list[object]:
         """Return its ordered accesses and calls, the earliest first."""
-        trace, history = self.trace, self.trace.histories[ORDER]
-        seen: list[object] = []
-        while (history := unstacked(history)[0]).op in ("access", "call"):
-            if history.op == "call":
-                seen.append(history.detail.key)
-                history = history.detail.histories[ORDER]
-            else:
-                seen.append([self.sample.value(trace.side, arg) for arg in history.args[1:3]])
-                history = history.args[0]
-        return seen[::-1]
+        return [
+            [self.sample.value(self.trace.side, arg) for arg in event]
+            if isinstance(event, tuple)
+            else event
+            for event in self.trace.ordered_events()
+        ]
 
 
 def outcomes_differ(product: Product) -> bool:
     """Whether some inputs give different results, accesses or calls."""
-    live = sorted(product.routines.live_at_exit(product.routine.rules))
-    context = copy(product.context)
+    live, context = product.routines.seen_at_exit(product.routine), product.context
     if not product.is_complete:  # it may not have come to the restores, which prove the saves
-        context.saves = None
+        context = context.with_private_frame()
     for seed in range(TRIALS):
         sample = Sample(product.root, None, seed, SMALL_NUMBERS)
         trials = [_Trial(product, context, sample, side) for side in SIDES]
@@ -69,12 +61,12 @@ def outcomes_differ(product: Product) -> bool:
         if all(trial.has_left() for trial in trials):
             # Under the convention, what the original leaves alone may be undefined.
             ours, is_strict = trials[BEFORE].trace, not product.routine.rules.abi
-            passed = product.routines.convention.arguments
+            passed = product.routines.passed()
             units = [
                 unit
                 for unit in live
                 if ours.read(unit).op != "after"
-                and (is_strict or unit in passed or unit in ours.registers)
+                and (is_strict or unit in passed or ours.has_written(unit))
             ]
             if old != new or trials[0].values(units) != trials[1].values(units):
                 return True

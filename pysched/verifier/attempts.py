@@ -1,0 +1,116 @@
+"""Other ways of looking at a routine that the first has not proved. Each is sound."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pysched.errors import Diagnostic
+from pysched.verifier.context import Setting
+from pysched.verifier.cutpoints import Guess
+from pysched.verifier.failures import Failure
+from pysched.verifier.product import Product
+from pysched.verifier.prover import unmet_goals
+from pysched.verifier.routines import AFTER, BEFORE, Routine, Routines
+from pysched.verifier.structure import flaws_of
+from pysched.verifier.terms import OutOfEffort
+from pysched.verifier.words import Word
+
+MOST_RETRIES = 3  # without the guesses that could not be proved
+
+
+def try_further(
+    routines: Routines, products: dict[Routine, Product]
+) -> list[tuple[bool, Diagnostic, Word | None]]:
+    """Return what stays unproved. Callers depend on callees, so all go again after a change."""
+    attempts = {routine: _Attempts(product) for routine, product in products.items()}
+    failed: list[_Attempts] = []
+    goes_on = True
+    while goes_on:
+        alive = [each for each in attempts.values() if each.routine.terms.effort >= 0]
+        with suppress(OutOfEffort):
+            unmet = unmet_goals(routines, [each.product for each in alive], explains=True)
+            failed = [each for each in alive if each.routine in unmet or flaws_of(each.product)]
+            goes_on = sum(each.retry(unmet.get(each.routine, [])) for each in failed) > 0
+    found = []
+    for routine in routines.by_entry.values():
+        complaint = None
+        with suppress(OutOfEffort):
+            if attempts.get(routine) in failed:
+                complaint = attempts[routine].complaint()
+        if complaint is None and routine.terms.effort < 0:
+            message = f"in {routine.title}, the proof was given up, since it has too many cases"
+            place = routines.codes[AFTER].location(routine.entries[AFTER])
+            complaint = False, Diagnostic("error", message, place)
+        if complaint:
+            found.append((*complaint, routines.function_at(BEFORE, routine.entries[BEFORE])))
+    return found
+
+
+class _Attempts:
+    """The ways of looking at one routine, the likeliest to succeed first."""
+
+    def __init__(self, product: Product) -> None:
+        self.routines, self.routine, self.product = product.routines, product.routine, product
+        # The first attempt that failed, and the first that took a loop to be unrolled.
+        self._first: tuple[Product, list[Failure]] | None = None
+        self._doubtful: tuple[Product, list[Failure]] | None = None
+        self._refuted: set[Guess] = set()
+        self._products = self._after(product)
+
+    def retry(self, failures: list[Failure]) -> bool:
+        """Go on to a way that works for this routine alone, and return whether there is one."""
+        with suppress(OutOfEffort):
+            self._learn(failures)
+            for product in self._products:
+                self.product = product
+                alone = unmet_goals(self.routines, [product], explains=True)
+                if not (alone or flaws_of(product)):
+                    return True
+                self._learn(alone.get(self.routine, []))
+        return False
+
+    def complaint(self) -> tuple[bool, Diagnostic]:
+        from pysched.verifier.reporter import Reporter
+
+        assert self._first
+        reporter = Reporter(self.routines)
+        if not self._doubtful:
+            return reporter.clearest(*self._first)
+        # What a plain comparison says of an unrolled loop is beside the point.
+        later = reporter.clearest(*self._doubtful)
+        if not (later.differs and self.routine.has_same_branches):
+            return later
+        first = reporter.clearest(*self._first)
+        return first if first.differs else later
+
+    def _learn(self, failures: list[Failure]) -> None:
+        product = self.product
+        self._first = self._first or (product, failures)
+        if not product.is_doubtful:
+            return
+        self._doubtful = self._doubtful or (product, failures)
+        claims = [each.claim for each in failures]
+        wrong = {claim.values for claim in claims if claim.what == "counter"}
+        for point in product.points:
+            guesses = point.guesses or {}
+            self._refuted.update(key for key, values in guesses.items() if values in wrong)
+        if not wrong:
+            tests = (claim.words for claim in claims if claim.what == "condition")
+            self._refuted.update((new, old) for old, new in tests if old.uses != new.uses)
+
+    def _after(self, product: Product) -> Iterator[Product]:
+        is_in_step = product.seems_in_step()
+        saves, is_complete = product.context.saves, product.is_complete
+        others = () if saves is None else ("stack pointer", "any")
+        for refuted in (None, self._refuted)[not is_in_step :]:
+            for anchors in ("frame pointer", *others):
+                for _ in range(MOST_RETRIES):
+                    setting = Setting(self.routines, self.routine, anchors, is_reshaped=True)
+                    if anchors == "frame pointer" and is_complete:
+                        setting.saves = saves
+                    product = Product(setting, refuted)
+                    count = len(self._refuted)
+                    yield product
+                    if count == len(self._refuted):
+                        break
+                if not product.is_complete:
+                    break

@@ -1,0 +1,36 @@
+from libc.stdint cimport int32_t
+
+from pysched.verifier.context cimport Setting
+from pysched.verifier.trace cimport Trace
+
+
+cdef class CutPoint:
+    cdef readonly Setting context
+    cdef readonly tuple starts
+    cdef readonly tuple facts
+    cdef readonly CutPoint parent  # on a short path from the entry
+    cdef public tuple traces
+    cdef readonly list successors, predecessors
+    cdef int32_t index             # among the product's points
+    cdef bint is_exit
+    cdef public bint is_mismatched  # the two end in different kinds of decision
+    cdef bint is_abandoned         # its successors are left out, so nothing is proved
+    cdef bint is_queued
+    # The rest is for a product that has an Aligner.
+    cdef readonly object invariant
+    cdef int changes               # to the invariant
+    cdef readonly int waits        # how many points in a row have led here without a step of BEFORE
+    cdef public bint is_settled    # the two conditions need not be the same
+    cdef public object skipped     # the branches that BEFORE has run through
+    cdef public dict guesses       # what its successors rely on, or None
+
+
+cdef CutPoint new_point(Setting context, tuple starts, tuple facts, CutPoint parent)
+
+
+cdef inline Trace ours(CutPoint point):
+    return <Trace>point.traces[0]
+
+
+cdef inline Trace theirs(CutPoint point):
+    return <Trace>point.traces[1]

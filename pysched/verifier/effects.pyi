@@ -1,0 +1,7 @@
+from pysched.tables.target import Target
+
+class Effect:
+    loads: bool
+
+class Effects:
+    def __init__(self, target: Target) -> None: ...

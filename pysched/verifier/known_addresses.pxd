@@ -1,0 +1,4 @@
+from pysched.verifier.lineage cimport Lineage
+
+
+cdef list sums_on_code(Lineage lineage)

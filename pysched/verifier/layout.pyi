@@ -1,0 +1,6 @@
+from pysched.errors import Diagnostic
+from pysched.verifier.routines import Routines
+from pysched.verifier.words import Word
+
+def changed_layout(routines: Routines) -> list[tuple[Diagnostic, Word | None]]: ...
+def unpaired_halves(routines: Routines) -> list[tuple[Diagnostic, Word | None]]: ...

@@ -1,0 +1,92 @@
+"""The whole check of two Programs."""
+
+import gc
+from contextlib import suppress
+from typing import NamedTuple
+
+from pysched.errors import Diagnostic
+from pysched.program.program import Program
+from pysched.verifier.barred_registers import forbidden_registers
+from pysched.verifier.context import Setting
+from pysched.verifier.decoding import version_of
+from pysched.verifier.effects import Effects
+from pysched.verifier.hazard_finder import HazardFinder, changed_meant_code, skipped_waits
+from pysched.verifier.layout import changed_layout, unpaired_halves
+from pysched.verifier.product import Product
+from pysched.verifier.prover import unmet_goals
+from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routine, Routines
+from pysched.verifier.rules import Rules
+from pysched.verifier.structure import flaws_of
+from pysched.verifier.surroundings import changed_directives, changed_surroundings
+from pysched.verifier.terms import OutOfEffort
+from pysched.verifier.timing import changed_delays
+from pysched.verifier.words import Word
+
+# Terms that a routine's proof may ask for. Effort is counted, so the verdict is always the same.
+LEAST_EFFORT, EFFORT_PER_WORD = 10_000_000, 1000
+
+
+class Objection(NamedTuple):
+    differs: bool  # or else it is only not proved
+    diagnostic: Diagnostic
+    statement: int | None  # the first of the function in BEFORE that is to blame, if one is
+
+
+def find_objections(before: Program, after: Program, rules: Rules) -> tuple[list[Objection], int]:
+    """Return them, differences first, each kind in the order of AFTER; and count the routines."""
+    # A proof makes many objects and frees few, so collecting would only cost time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        effects = Effects(before.target)
+        routines = Routines(version_of(before, effects), version_of(after, effects), rules)
+        found = _without_values(routines) + _unproved(routines)
+    finally:
+        if was_collecting:
+            gc.enable()
+    objections = [Objection(*each[:2], each[2].number if each[2] else None) for each in found]
+    return sorted(objections, key=_rank), len(routines.by_entry)
+
+
+_Found = list[tuple[bool, Diagnostic, Word | None]]
+
+
+def _without_values(routines: Routines) -> _Found:
+    before, after = routines.codes
+    finders = [HazardFinder(routines, side) for side in SIDES]
+    for finder in finders:
+        finder.mark_shadows()
+    found: _Found = [(differs, said, None) for differs, said in changed_directives(routines)]
+    found += [(True, said, routines.function_at(AFTER, at)) for said, at in finders[AFTER].find()]
+    found += [(True, *each) for each in changed_delays(routines, finders)]
+    checks = changed_meant_code, changed_surroundings, changed_layout, unpaired_halves
+    for check in (*checks, forbidden_registers, skipped_waits):
+        found += [(False, *each) for each in check(routines)]
+    for name, word in routines.missing:
+        subject = f"the code at `{name}`" if name else "a section's code"
+        notes = ((before.location(word), "it starts here"),)
+        said = Diagnostic("error", f"{subject} is missing, or has moved", after.file, notes)
+        found.append((True, said, routines.function_at(BEFORE, word)))
+    return found
+
+
+def _unproved(routines: Routines) -> _Found:
+    """Most files are proved by the first way of looking at each routine."""
+    products: dict[Routine, Product] = {}
+    for routine in routines.by_entry.values():
+        routine.terms.effort = LEAST_EFFORT + EFFORT_PER_WORD * routine.size
+        with suppress(OutOfEffort):
+            products[routine] = Product(Setting(routines, routine))
+    with suppress(OutOfEffort):
+        is_whole = len(products) == len(routines.by_entry)
+        is_sound = is_whole and not any(map(flaws_of, products.values()))
+        if is_sound and not unmet_goals(routines, products.values(), explains=False):
+            return []
+    from pysched.verifier.attempts import try_further
+
+    return try_further(routines, products)
+
+
+def _rank(objection: Objection) -> tuple[bool, int]:
+    place = objection.diagnostic.location
+    return not objection.differs, place.line if place else 0

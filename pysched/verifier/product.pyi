@@ -1,0 +1,14 @@
+from pysched.verifier.context import Setting
+from pysched.verifier.cutpoints import CutPoint, Guess
+from pysched.verifier.routines import Routine, Routines
+
+class Product:
+    context: Setting
+    routines: Routines
+    routine: Routine
+    root: CutPoint
+    points: list[CutPoint]
+    is_complete: bool
+    is_doubtful: bool
+    def __init__(self, context: Setting, refuted: set[Guess] | None = None) -> None: ...
+    def seems_in_step(self) -> bool: ...

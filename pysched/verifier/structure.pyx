@@ -1,0 +1,159 @@
+"""What must hold of a product, apart from its values: no stray access, and no lost time."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from pysched.base.registers cimport is_empty
+from pysched.verifier.cutpoints cimport CutPoint, ours, theirs
+from pysched.verifier.memory cimport ORDERED, Extent, Memory
+from pysched.verifier.product cimport Product
+from pysched.verifier.routines cimport NEW, OLD
+from pysched.verifier.samples cimport Sample, Samples, events_in
+from pysched.verifier.terms cimport NO_OFFSET, Symbolic, TermRef, slot_end, slot_start
+from pysched.verifier.timing cimport delays_in
+from pysched.verifier.trace cimport AT_BRANCH, FrameAccess, Trace
+from pysched.verifier.words cimport Word
+
+
+def flaws_of(Product product not None):
+    """Return each as whether the versions surely differ, a message, and a word of each.
+
+    Where the decisions do not pair off, the first is None. BEFORE's word may be None.
+    """
+    cdef CutPoint point
+    cdef Samples samples = Samples()
+    cdef Word nop
+    flaws, entries = [], product.routine.entries
+    for point in product.points:
+        if point.is_mismatched and ours(point).halt != theirs(point).halt:
+            old, new = ours(point).word, theirs(point).word
+            flaws.append((None, f"control reaches `{new.text}` instead of `{old.text}`", old, new))
+            break
+    if not product.is_complete:
+        message = "the branches do not correspond, or give too many cases"
+        flaws.append((False, message, None, entries[NEW]))
+    flaws += [(True, f"`{word.text}` {fault}", None, word) for word, fault in strays(product)]
+    if loop := peeled_delay(product):
+        flaws.append((False, "a delay loop has been peeled", loop, entries[NEW]))
+    for point in product.points:
+        if ours(point).nops is not None and (nop := lost_nop(point, samples)) is not None:
+            message = f"a `{nop.text}` that no slot or hazard asked for is gone"
+            flaws.append((True, message, nop, theirs(point).word))
+    return flaws
+
+
+cdef list strays(Product product):
+    """Return the accesses that only AFTER can fault on, each with the reason."""
+    cdef list before = product.traces(OLD), after = product.traces(NEW)
+    cdef Memory memory = product.context.memory
+    cdef Trace trace
+    cdef FrameAccess access
+    cdef int64_t top = 0, lowest = 0, offset
+    below, constants, found = set(), set(), []
+    for trace in before:
+        for access in trace.accesses[:trace.access_count]:
+            top, offset = max(top, slot_end(access.slot)), slot_start(access.slot)
+            if access.floor == NO_OFFSET:
+                lowest = min(lowest, offset)
+            elif offset < access.floor:
+                below.add(offset)
+        for _, address, size in trace.constant_loads or ():
+            constants.add(constant_read(memory, address, size))
+    # A slot that is only sometimes below the stack pointer is so for the same accesses.
+    for offset in list(below):
+        exposed = exposure(before, offset)
+        if not all([is_below for _, is_below in exposed]) and exposed != exposure(after, offset):
+            below.remove(offset)
+    for trace in after:
+        for access in trace.accesses[:trace.access_count]:
+            offset = slot_start(access.slot)
+            if offset < (lowest if access.floor == NO_OFFSET else access.floor) and (
+                offset not in below
+            ):
+                found.append((<Word>access.word, "touches memory below the stack pointer"))
+            elif slot_end(access.slot) > top:
+                found.append((<Word>access.word, "reaches further up the stack than the original"))
+        for word, address, size in trace.constant_loads or ():
+            if constant_read(memory, address, size) not in constants:
+                found.append((word, "reads a constant that the original does not"))
+    return found
+
+
+cdef tuple constant_read(Memory memory, Symbolic address, int size):
+    cdef Extent extent = memory.extent(address.term, size)
+    return <size_t>extent.symbol, extent.start, extent.end
+
+
+cdef list exposure(list traces, int64_t offset):
+    """Return whether each access to a byte is a load, and whether it is below the stack pointer."""
+    cdef Trace trace
+    cdef FrameAccess access
+    cdef Word word
+    found = set()
+    for trace in traces:
+        for access in trace.accesses[:trace.access_count]:
+            if slot_start(access.slot) <= offset < slot_end(access.slot):
+                word = <Word>access.word
+                found.add((
+                    word.index, not is_empty(word.written),
+                    access.floor != NO_OFFSET and offset < access.floor,
+                ))
+    return [each[1:] for each in sorted(found)]
+
+
+cdef Word peeled_delay(Product product):
+    """Return the start of a delay loop, if some of its trips are made by other code in AFTER."""
+    cdef CutPoint point
+    delays = delays_in(product.routines, (<Word>product.routine.entries[OLD]).head)
+    twins, copied = {}, set()
+    for point in product.points if delays else ():
+        copied.update(point.skipped)
+        if ours(point).halt == AT_BRANCH:
+            if twins.setdefault(ours(point).word, theirs(point).word) is not theirs(point).word:
+                copied.add(ours(point).word)
+    for loop in delays:
+        if not copied.isdisjoint(loop):
+            return loop[0]
+    return None
+
+
+cdef Word lost_nop(CutPoint point, Samples samples):
+    """Return a nop that had to stay, if AFTER has too few between the same two ordered effects."""
+    cdef dict before = ours(point).nops, after = theirs(point).nops or {}
+    cdef list old, new
+    kept = {key: old for key, old in before.items() if padding(old) < len(old)}
+    if not kept:
+        return None
+    # One side may have run ahead of the other, with an access that has crossed the last branch.
+    cdef Sample sample = samples.nearest(point)
+    cdef TermRef history = point.context.terms.histories[ORDERED]
+    cdef int32_t lead = events_in(sample.value_of(NEW, history))
+    lead -= events_in(sample.value_of(OLD, history))
+    fillers = {surroundings(key[0], key[1], old) for key, old in before.items() if key not in kept}
+    runs = [[events + lead, word, new] for (events, word), new in after.items()]
+    for (events, _), old in kept.items():
+        for other in runs:
+            new = other[2]
+            # Padding that is still padding stands in for no other nop.
+            if not padding(old) and padding(new) == len(new):
+                spare = 0 if surroundings(other[0], other[1], new) in fillers else len(new)
+            else:
+                spare = len(new) - min(padding(old), padding(new))
+            if other[0] == events and spare >= len(old) - padding(old):
+                other[2] = new[len(old):]  # two runs may have met
+                break
+        else:
+            return old[-1]
+    return None
+
+
+cdef int padding(list nops) except -1:
+    cdef Word word
+    cdef int count = 0
+    for word in nops:
+        count += word.in_shadow
+    return count
+
+
+cdef tuple surroundings(events, Word previous, list nops):
+    later = nops[-1].next if nops else None
+    return events, previous.effect, len(nops), later and later.text

@@ -1,0 +1,1 @@
+cdef str tidied(str text)

@@ -1,0 +1,6 @@
+from pysched.errors import Diagnostic
+from pysched.verifier.routines import Routines
+from pysched.verifier.words import Word
+
+def changed_directives(routines: Routines) -> list[tuple[bool, Diagnostic]]: ...
+def changed_surroundings(routines: Routines) -> list[tuple[Diagnostic, Word | None]]: ...

@@ -1,0 +1,223 @@
+"""Loops that only count, and so are there to take time."""
+
+from libc.stdint cimport int32_t
+
+from pysched.base.registers cimport no_registers
+from pysched.tables.target cimport (
+    ADD, AND, EQ, LT, LTU, NUMBER, OR, SEXT, SLL, SRA, SRL, SUB, XOR, ZEXT,
+)
+from pysched.verifier.control_flow cimport ControlFlow
+from pysched.verifier.hazard_finder cimport HazardFinder
+from pysched.verifier.routines cimport NEW, OLD, Routine
+from pysched.verifier.terms cimport OFFSET, REGISTER, Terms
+from pysched.verifier.words cimport (
+    Version, base_unit, following, goes_on, is_barrier, is_call, is_indirect, stores,
+)
+
+from pysched.errors import Diagnostic
+
+
+cdef enum:
+    LONGEST_DELAY = 64  # instructions, apart from nops
+
+cdef set STEPS = {OFFSET, ADD, SUB, SLL, SRL, SRA}
+cdef set COUNTING = STEPS | {REGISTER, NUMBER, SEXT, ZEXT, AND, OR, XOR, EQ, LT, LTU}
+
+
+def changed_delays(Routines routines, finders):
+    cdef Routine routine
+    cdef list candidates
+    found = []
+    for routine, ours, theirs in routines.versions:
+        candidates = loops_in(routines.after, theirs)[::-1] if delays_in(routines, ours[0]) else []
+        for loop in delays_in(routines, ours[0]):  # in order, so each search goes on from the last
+            while candidates:
+                other = candidates.pop()
+                if (<Word>other[0]).is_reached and take_as_long(loop, other, finders):
+                    break
+            else:
+                message = f"in {routine.title}, a delay loop has changed"
+                note = routines.before.location(loop[0]), "it starts here"
+                place = routines.after.location(theirs[0])
+                found.append((Diagnostic("error", message, place, (note,)), ours[0]))
+                break
+    return found
+
+
+cdef list delays_in(Routines routines, Word head):
+    """Return the delay loops of a function of BEFORE, unless a pragma has it unrolled."""
+    cdef Version code = routines.before
+    cdef list words = routines.functions[head]
+    if head not in routines.delays:
+        start, end = code.preamble(head), (<Word>words[-1]).number
+        if [n for n, remark in code.remarks.items() if start <= n < end and "unroll=" in remark]:
+            words = []
+        routines.delays[head] = [
+            loop for loop in loops_in(code, words)
+            if only_counts(code, loop) and stands_alone(routines.flow, loop)
+        ]
+    return routines.delays[head]
+
+
+cdef list loops_in(Version code, list words):
+    """Return the words on the ways from the destination of each backward jump to that jump."""
+    cdef Word jump, head, word
+    cdef list onward
+    cdef int32_t serial
+    loops = []
+    for jump in words:
+        head = jump.destination
+        if head is None or is_call(jump) or head.section != jump.section or head.index > jump.index:
+            continue
+        onward = between(code, head, jump, None)
+        if jump.visit != code.visits:
+            continue
+        earlier = {}
+        for word in onward:
+            if goes_on(word):
+                earlier.setdefault(following(word), []).append(word)
+            if word.destination is not None and not is_call(word):
+                earlier.setdefault(word.destination, []).append(word)
+        body = between(code, jump, head, earlier)
+        if head.visit == code.visits:
+            serials = {
+                serial for word in body
+                for serial in range(word.serial, code.last_slot(word).serial + 1)
+            }
+            loops.append([code.words[serial] for serial in sorted(serials)])
+    return loops
+
+
+cdef list between(Version code, Word start, Word end, dict earlier):
+    """Return and mark the words within LONGEST_DELAY steps of `start`, without passing `end`.
+
+    With `earlier`, it goes back along those edges.
+    """
+    cdef Word word
+    cdef list found = [start]
+    code.visits += 1
+    start.visit, start.steps = code.visits, 0
+    for word in found:
+        if word is end or word.steps >= LONGEST_DELAY:
+            continue
+        if earlier is not None:
+            for each in earlier.get(word, ()):
+                step_to(each, word, found)
+            continue
+        if goes_on(word):
+            step_to(following(word), word, found)
+        if not is_call(word):
+            step_to(word.destination, word, found)
+    return found
+
+
+cdef inline int step_to(Word word, Word last, list found) except -1:
+    if word is not None and word.visit != last.visit:
+        word.visit, word.steps = last.visit, last.steps + (not word.is_nop)
+        found.append(word)
+    return 0
+
+
+cdef bint stands_alone(ControlFlow flow, list loop) except -1:
+    """If the only way to one of its entries is through it, it is a mere part of a larger loop."""
+    cdef Word word, each
+    body = set(loop)
+    heads = {word.head for word in loop} - body
+    outside = heads.union(flow.after(heads, no_registers(), body))
+    ways_in = [
+        (each, word) for word in loop for each in flow.predecessors(word) if each not in body
+    ]
+    if not outside.issuperset([each for each, _ in ways_in]):
+        return False
+    if len({word for _, word in ways_in}) < 2:
+        return True
+    # So it is if it has a switch of its own, whose cases come back in at a second entry.
+    jumps = {word for word in flow.after(loop, no_registers()) if word.is_jump}
+    onward = flow.after(loop, no_registers(), body | jumps)
+    cases = set(flow.after([word for word in onward if is_indirect(word)], no_registers(), body))
+    return all([flow.is_table_edge(each, word) for each, word in ways_in if each in cases])
+
+
+cdef bint only_counts(Version code, list loop) except -1:
+    """Whether it steps counters, in registers or at fixed addresses, and all else feeds a test."""
+    cdef Word word
+    cdef Terms terms = code.terms
+    cdef bint steps = False, falls_in = True, is_fixed
+    cdef dict fixed
+    for word in loop:
+        if not is_barrier(word) and (is_call(word) or is_indirect(word)):
+            return False
+    body = in_order(loop)
+    if len(body) > LONGEST_DELAY:
+        return False
+    stored = {word.immediates for word in body if stores(word)}
+    fixed = {unit: None for word in body for unit in word.defs}  # None: it varies
+    flows = []  # what each word reads and writes: registers, and addresses
+    ahead = []  # where jumps go, and what is fixed there
+    for word in body:
+        if ways := [known for index, known in ahead if index <= word.index]:
+            ahead = [each for each in ahead if each[0] > word.index]
+            ways += [fixed] * falls_in
+            fixed = dict(ways[0])
+            for known in ways:
+                fixed.update({unit: None for unit in fixed if known[unit] != fixed[unit]})
+        falls_in = not word.is_jump or word.is_conditional
+        if word.destination is not None and word.destination.index > word.index:
+            ahead += [(word.destination.index, dict(fixed))] * (word.destination in loop)
+        if is_barrier(word):
+            continue
+        uses, defs, immediates = word.uses, word.defs, word.immediates
+        reads, writes, inputs = set(uses), set(defs), tuple([fixed.get(n, n) for n in uses])
+        is_fixed = None not in inputs and not (word.effect.loads and immediates in stored)
+        if word.effect.base != -1:
+            base = fixed.get(base_unit(word), base_unit(word))
+            (writes if stores(word) else reads).add((base, immediates))
+            if base is None:
+                return False
+        elif word.effect.raises_flags and not (word.is_jump or is_fixed):
+            steps = True  # floating point is opaque, so any of it may be a step
+        elif not (word.is_jump or is_fixed):
+            inside = {terms.found[index].kind for index in range(terms.search(code.result(word)))}
+            steps |= not inside.isdisjoint(STEPS)
+            if not inside <= COUNTING:
+                return False
+        for unit in defs:
+            fixed[unit] = (word.effect, immediates, inputs) if is_fixed else None
+        flows.append((reads, writes, uses == defs and code.result(word).kind == OFFSET))
+    tested, count = set(), -1
+    while count < len(tested):
+        count = len(tested)
+        for reads, writes, _ in flows:
+            tested.update(reads if not writes or writes & tested else ())
+    return steps and all([is_counter or writes <= tested for _, writes, is_counter in flows])
+
+
+cdef bint take_as_long(list ours, list theirs, finders) except -1:
+    """In reorder mode the assembler fills slots and pads hazards, and AFTER may spell that out."""
+    work = [[(word.effect, word.immediates) for word in in_order(loop)] for loop in (ours, theirs)]
+    if work[OLD] != work[NEW]:
+        return False
+    least, most, padding = length_of(ours, finders[OLD])
+    low, high, their_padding = length_of(theirs, finders[NEW])
+    return low <= most and least <= high and padding <= their_padding
+
+
+cdef list in_order(list loop):
+    """Return what is no nop, with each delay slot in front of its jump."""
+    cdef Word word
+    ranked = [
+        (2 * word.index - 3 * word.in_slot, word.serial, word) for word in loop if not word.is_nop
+    ]
+    return [each[2] for each in sorted(ranked)]
+
+
+cdef tuple length_of(list loop, HazardFinder finder):
+    """Return the fewest and the most words that it assembles to, and apart from those, padding."""
+    cdef Word word, earlier = None
+    cdef int most = 0, filled = 0, padding = 0
+    for word in loop:
+        padding += word.in_shadow and not word.in_slot
+        most += 1 + finder.code.slots * (word.is_jump and not word.has_slots)
+        filled += earlier is not None and finder.may_fill(earlier, word)
+        earlier = word
+    return most - padding - filled, most - padding, padding
