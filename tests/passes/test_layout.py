@@ -136,3 +136,16 @@ def test_a_loop_is_unrolled_by_its_measured_trips():
 def test_nothing_crosses_a_nop_in_a_tail_that_could_be_copied():
     code = "f:|j .L1|.L1:|nop|lw a1,0(a0)|add a1,a1,a1|bnez a2,.L2|li a3,1|.L2:|ret"
     assert "nop|lw a1,0(a0)" in laid_out(code, MOSTLY, target="vexriscv", level=3)
+
+
+def test_an_added_block_that_loses_its_way_in_keeps_its_way_out():
+    code = (
+        "f:|addi sp,sp,-32|sw s0,0(sp)|sw a2,16(sp)|sw a3,20(sp)|li s0,3|j .L9|2:|n2:|slli t0,a3,2"
+        "|add a1,a1,t0|bne a0,a2,5f|5:|sw t2,0(a1)|.L6:|beqz s0,2b|bgez s0,.L9|n8:|slli t0,a3,2"
+        "|add t0,a1,t0|j .L6|.L9:|lw s0,0(a0)|slli t0,a3,2|add s0,a2,t0|beqz s0,n2|lw t1,20(sp)"
+        "|add a2,s0,t0|slli t0,a3,2|add t1,a2,t0|add a0,a0,a1|slli t0,a3,2|add s0,a1,t0"
+        "|lw s0,0(sp)|addi sp,sp,32|ret"
+    ).replace("|", "\n")
+    profile = {"branches": {"f": [[0, 1000], [0, 0], [0, 0], [30, 30]]}}
+    text = pysched.schedule(code, target="vexriscv", level=3, profile=profile).text
+    assert pysched.verify(*(each.replace("n8:", "") for each in (code, text)), target="vexriscv")

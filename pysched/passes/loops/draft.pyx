@@ -538,7 +538,7 @@ cdef int put_in_order(Draft draft) except -1 nogil:
         while number != NONE:
             if (
                 not old[number].flags & g.ADDED or old[number].count
-                or old[number].predecessor_count
+                or old[number].predecessor_count or old[number].successor[NEXT] != NONE
             ):
                 new[count], numbers[number] = old[number], count
                 count += 1
