@@ -18,10 +18,10 @@ MOST_RETRIES = 3  # without the guesses that could not be proved
 
 
 def try_further(
-    routines: Routines, products: dict[Routine, Product]
+    routines: Routines, group: list[Routine], products: list[Product]
 ) -> list[tuple[bool, Diagnostic, Word | None]]:
     """Return what stays unproved. Callers depend on callees, so all go again after a change."""
-    attempts = {routine: _Attempts(product) for routine, product in products.items()}
+    attempts = {product.routine: _Attempts(product) for product in products}
     failed: list[_Attempts] = []
     goes_on = True
     while goes_on:
@@ -31,7 +31,7 @@ def try_further(
             failed = [each for each in alive if each.routine in unmet or flaws_of(each.product)]
             goes_on = sum(each.retry(unmet.get(each.routine, [])) for each in failed) > 0
     found = []
-    for routine in routines.by_entry.values():
+    for routine in group:
         complaint = None
         with suppress(OutOfEffort):
             if attempts.get(routine) in failed:

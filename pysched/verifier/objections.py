@@ -14,7 +14,7 @@ from pysched.verifier.hazard_finder import HazardFinder, changed_meant_code, ski
 from pysched.verifier.layout import changed_layout, unpaired_halves
 from pysched.verifier.product import Product
 from pysched.verifier.prover import unmet_goals
-from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routine, Routines
+from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routines
 from pysched.verifier.rules import Rules
 from pysched.verifier.structure import flaws_of
 from pysched.verifier.surroundings import changed_directives, changed_surroundings
@@ -41,11 +41,14 @@ def find_objections(before: Program, after: Program, rules: Rules) -> tuple[list
         effects = Effects(before.target)
         routines = Routines(version_of(before, effects), version_of(after, effects), rules)
         found = _without_values(routines) + _unproved(routines)
+        count = len(routines.by_entry)
+        routines.discard()
+        del routines
     finally:
         if was_collecting:
             gc.enable()
     objections = [Objection(*each[:2], each[2].number if each[2] else None) for each in found]
-    return sorted(objections, key=_rank), len(routines.by_entry)
+    return sorted(objections, key=_rank), count
 
 
 _Found = list[tuple[bool, Diagnostic, Word | None]]
@@ -71,20 +74,28 @@ def _without_values(routines: Routines) -> _Found:
 
 
 def _unproved(routines: Routines) -> _Found:
-    """Most files are proved by the first way of looking at each routine."""
-    products: dict[Routine, Product] = {}
-    for routine in routines.by_entry.values():
-        routine.terms.effort = LEAST_EFFORT + EFFORT_PER_WORD * routine.size
-        with suppress(OutOfEffort):
-            products[routine] = Product(Setting(routines, routine))
-    with suppress(OutOfEffort):
-        is_whole = len(products) == len(routines.by_entry)
-        is_sound = is_whole and not any(map(flaws_of, products.values()))
-        if is_sound and not unmet_goals(routines, products.values(), explains=False):
-            return []
-    from pysched.verifier.attempts import try_further
+    """Routines that rely on each other are proved together. Others go one by one, to save room."""
+    every = list(routines.by_entry.values())
+    found: _Found = []
+    for group in [every] if routines.has_promises else [[each] for each in every]:
+        products = []
+        for routine in group:
+            routine.terms.effort = LEAST_EFFORT + EFFORT_PER_WORD * routine.size
+            with suppress(OutOfEffort):
+                products.append(Product(Setting(routines, routine)))
+        if len(products) < len(group) or not _are_proved(routines, products):
+            from pysched.verifier.attempts import try_further
 
-    return try_further(routines, products)
+            found += try_further(routines, group, products)
+        for product in products:
+            product.discard()
+    return found
+
+
+def _are_proved(routines: Routines, products: list[Product]) -> bool:
+    with suppress(OutOfEffort):
+        return not (any(map(flaws_of, products)) or unmet_goals(routines, products, explains=False))
+    return False
 
 
 def _rank(objection: Objection) -> tuple[bool, int]:

@@ -96,8 +96,20 @@ cdef class Product:
                 return False
         return True
 
+    def discard(self):
+        """Free it now, with the terms of its routine. No other product may have those."""
+        unlink_points(self)
+        self.routine.terms = Terms(self.context.terms.bits, self.context.terms.root)
+
     cdef list traces(self, int side):
         return [(<CutPoint>point).traces[side] for point in self.points]
+
+
+cdef unlink_points(Product product):
+    """Break their circles, so that they go without a collection."""
+    cdef CutPoint point
+    for point in [product.root, *product.known.values()] if product.root is not None else ():
+        point.successors, point.predecessors, point.parent = [], [], None
 
 
 cdef bint decides_alike(CutPoint point, Sample sample) except -1:
@@ -193,6 +205,7 @@ cdef run_points(Product product):
     cdef long limit = MOST_PAIRS_PER_WORD * product.routine.size + 100, mismatches = 0
     cdef list edges
     aligner = product.aligner
+    unlink_points(product)
     root.traces = new_trace(context, OLD, facts), new_trace(context, NEW, facts)
     product.root, product.known, product.partners, product.queue = root, {}, {}, []
     product.samples, product.sweep = Samples(), 0

@@ -123,7 +123,7 @@ cdef class Prover:
 def unmet_goals(Routines routines not None, products, bint explains):
     """Return the Failures of each routine that has some; unless it `explains`, Nones for them.
 
-    Only a call with the products of all routines is a proof, since each relies on the others.
+    Under promises, routines rely on each other, and only a call with them all is a proof.
     """
     cdef Prover prover = Prover()
     cdef Product product

@@ -56,7 +56,7 @@ cdef class Routines:
     cdef CallSummary barrier
     cdef RegisterSet written        # by any word of either version
     cdef int width                  # no register from here on is written, saved or the stack's
-    cdef bint has_promises
+    cdef readonly bint has_promises  # or else no routine relies on the proof of another
     cdef dict rules, summaries
     cdef set cases                  # the labels that some routine has followed a jump to
 

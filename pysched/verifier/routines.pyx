@@ -108,6 +108,17 @@ cdef class Routines:
         close_writes(list(self.by_entry.values()))
         self.taken = [routine for routine in self.by_entry.values() if routine.is_taken]
 
+    def discard(self):
+        """Break the circles among its words, since collecting them takes longer than the proof."""
+        cdef Version code
+        cdef Word word
+        cdef Routine routine
+        for routine in self.by_entry.values():
+            routine.callees = routine.words = routine.entries = routine._reached = None
+        for code in self.codes:
+            for word in code.words:
+                word.code = word.head = word.next = word.destination = None
+
     def passed(self):
         return units_in(self.convention.arguments)
 

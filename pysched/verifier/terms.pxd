@@ -75,8 +75,8 @@ cdef class Symbolic:
 
 
 cdef class Terms:
-    # All terms lie in one arena, and live as long as the proof. Those with no flags are in the
-    # table of the `root`. Each routine has a small table for the rest, which stays in the cache.
+    # Terms with no flags belong to the `root`, as do all views. Each routine has a small table
+    # and an arena for the rest, so none of its views may be looked at once it has dropped them.
     cdef readonly int bits
     cdef public int64_t effort  # how many more terms may be asked for
     cdef Terms root

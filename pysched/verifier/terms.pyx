@@ -128,14 +128,14 @@ cdef class Terms:
 
     def __init__(self, int bits, Terms root=None):
         cdef int index
-        self.bits, self.root, self.effort = bits, root or self, INT64_MAX
+        self.bits, self.root, self.effort, self.arena = bits, root or self, INT64_MAX, Arena()
         if root is None:
-            self.arena, self.views, self.subjects, self.codes = Arena(), [], [], {}
+            self.views, self.subjects, self.codes = [], [], {}
             self.registers = <TermRef *>self.arena.take(MAX_UNITS * sizeof(TermRef))
             for index in range(MAX_UNITS):
                 self.registers[index] = self.fresh(REGISTER, index, NULL, 0)
         else:
-            self.arena, self.registers = root.arena, root.registers
+            self.registers = root.registers
         for index in range(HISTORIES):
             self.histories[index] = self.root.leaf(HISTORY, index)
         self.no_bits, self.no_value = self.constant(0), self.leaf(NOTHING, 0)

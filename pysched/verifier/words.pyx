@@ -20,7 +20,7 @@ cdef enum:
 
 
 @cython.final
-@cython.trashcan(True)  # each holds the next, so freeing them must not recurse
+@cython.trashcan(True)  # each holds the next, and freeing them must not recurse
 cdef class Word:
     """A machine instruction, or a statement of data among them."""
 
