@@ -6,12 +6,15 @@ from libc.string cimport memset
 from pysched.program.instructions cimport operand_units
 from pysched.program.program cimport parts_of, word_count
 from pysched.base.registers cimport (
-    common, count_leading_zeros, has, is_empty, overlap, pop_unit, unite,
+    add_unit, common, count_leading_zeros, has, is_empty, no_registers, overlap, pop_unit, unite,
+    without,
 )
 from pysched.tables.target cimport (
     ANY_RELATION, FORMULA_CASES, IMMEDIATE_OPERAND, READ_AFTER_WRITE, UNKNOWN_ROW, WRITE_AFTER_READ,
     Form, HazardRule, ReplayRule, Row, WriteRules, evaluate,
 )
+
+from pysched.isa.meaning import meaning_of
 
 
 cdef enum:
@@ -130,7 +133,22 @@ cdef int hazard_gap(
 
 
 cdef inline RegisterSet at_stake(const HazardRule *rule, const Instruction *first) noexcept nogil:
-    return first.uses if rule.relation == WRITE_AFTER_READ else first.defs
+    if rule.relation != WRITE_AFTER_READ:
+        return first.defs
+    # One part of a macro may read what another wrote.
+    return unite(first.uses, first.defs) if first.part_count else first.uses
+
+
+cdef RegisterSet kept_by(Target target, int row) noexcept with gil:
+    """Return the registers that a row's effect only assigns to themselves, to order their reads."""
+    assignments = meaning_of(target.model.isa.ops[row - 1].effect).assignments
+    names = [place[1] for place, value, _ in assignments if place[0] == "name" and place == value]
+    units = target.catalog.units
+    cdef RegisterSet kept = no_registers()
+    for name in names:
+        if (unit := units.get(name, units.get(f"${name}"))) is not None:
+            add_unit(&kept, unit)
+    return kept
 
 
 cdef inline bint related(
@@ -143,9 +161,13 @@ cdef inline bint related(
     )
     if not overlap(shared, rule.registers):
         return False
-    if rule.exempt_read == NONE or rule.relation != READ_AFTER_WRITE or second.part_count:
+    if second.part_count:
         return True
     cdef const Row *row = &target.rows[second.row]
+    if rule.relation == WRITE_AFTER_READ and overlap(shared, row.fixed_uses):
+        return overlap(without(shared, kept_by(target, second.row)), rule.registers)
+    if rule.exempt_read == NONE or rule.relation != READ_AFTER_WRITE:
+        return True
     cdef int position, checked = row.inputs
     for position in range(target.forms[row.form].operand_count):
         if row.read[position] == rule.exempt_read:

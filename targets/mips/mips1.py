@@ -85,9 +85,14 @@ class Mips1(Processor, isa=MIPS1, name="mips1", delay_slots=1, load_latency=2,
     class LoadDelay:
         """The next instruction still sees the register's old value."""
 
-    @Hazard(W.FromHiLo, gap=2, before=[W.Mult, W.MultU, W.Div, W.ToHiLo], relation="any")
+    @Hazard(W.FromHiLo, gap=2, before=[W.Mult, W.MultU, W.Div, W.ToHiLo],
+            relation="write after read")
     class HiLoOverwrite:
         """Writing HI or LO this soon leaves the earlier read undefined."""
+
+    @Hazard(W.FromHiLo, gap=2, before=[W.ToHiLo], relation="any", assembler_gap=0, precaution=True)
+    class OtherHalfWrite:
+        """No manual forbids mthi after mflo, or mtlo after mfhi, but the halves share a unit."""
 
     @Hazard(W.ToStatus, gap=2, relation="any", assembler_gap=0, at_exits=False,
             before=[W.CopBranch, *FLOAT_TRANSFERS, *FLOAT_WORK, *COP2_WRITES, *COP2_READS])

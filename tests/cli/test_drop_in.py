@@ -175,7 +175,7 @@ def test_start_up_code_never_stops_a_build(run, text):
 
 
 def test_hazards_that_the_assembler_closes_are_not_reported(run):
-    assert run("f: mflo $2\nmthi $3\njr $31\n").err == ""
+    assert run("f: mflo $2\nmtlo $3\njr $31\n").err == ""
 
 
 def test_messages_name_the_file_before_the_preprocessor(run):

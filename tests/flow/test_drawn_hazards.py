@@ -2,6 +2,7 @@
 
 from random import Random
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.drawn_hazards import draw_file
@@ -35,6 +36,18 @@ def test_scheduling_closes_them(tmp_path_factory, seed):
     output = pysched.schedule(text, target="r3000a", level=seed % 4, repair=True).text
     assert not found(output)
     assert not found(gnu_object(tmp_path_factory.getbasetemp(), "r3000a", output))
+
+
+@pytest.mark.parametrize("mode", ["reorder", "noreorder"])
+@pytest.mark.parametrize("read", ["mfhi", "mflo"])
+@pytest.mark.parametrize("write", ["mthi", "mtlo"])
+def test_only_a_write_to_the_half_that_was_read_is_a_hazard(tmp_path, mode, read, write):
+    text = f".set {mode}\nf: {read} $2\n{write} $3\njr $31\n" + "nop\n" * (mode == "noreorder")
+    is_hazard = mode == "noreorder" and read[2:] == write[2:]
+    expected = [("hazard", "HiLoOverwrite", "0")] * is_hazard
+    assert found(text) == found(gnu_object(tmp_path, "r3000a", text)) == expected
+    output = pysched.schedule(text, target="r3000a", repair=True, verify=True).text
+    assert not found(gnu_object(tmp_path, "r3000a", output))
 
 
 def test_the_drawn_files_have_hazards_of_every_kind():

@@ -7,6 +7,9 @@ PLAIN = {
     "addu $3,$2,$2": 0x00421821,
     "addiu $6,$5,1": 0x24A60001,
     "mflo $2": 0x00001012,
+    "mfhi $2": 0x00001010,
+    "mthi $3": 0x00600011,
+    "mtlo $3": 0x00600013,
     "mult $2,$3": 0x00430018,
     "mtc0 $8,$12": 0x40886000,
     "mtc2 $2,$0": 0x48820000,
@@ -14,7 +17,7 @@ PLAIN = {
     "nop": 0,
 }
 IN_SLOTS = [text for text in PLAIN if not text.startswith("lw $5")]  # branches read $5
-MACROS = ["lw $2,0x12340($4)", "li $3,0x12345678"]
+MACROS = ["lw $2,0x12340($4)", "li $3,0x12345678", "mul $3,$2,$2"]
 EMPTY = [".space 0", '.ascii ""', ".fill 0,4,0", ".skip NOTHING", ".word"]
 PADDING = [".space 4", ".fill 2,4,0", ".align 3", ".p2align 4", ".balign 16,,4"]
 SECTIONS = [".text", ".text.unlikely"]
