@@ -1,7 +1,7 @@
 """The steps before and after the passes, which `schedule` and `parse` share."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from pysched.api.source import read_program
 from pysched.errors import AssemblyError, Diagnostic, Location
@@ -16,6 +16,7 @@ from pysched.flow.findings import (
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises, open_inline_assembly
+from pysched.flow.promises import leave_unproved
 from pysched.flow.tuning import Heat
 from pysched.hints import TYPE_CHECKING, Any, NamedTuple
 from pysched.passes.context.block_scheduler import Context
@@ -42,12 +43,18 @@ class Prepared:
     """A file that has been read, checked and analysed. `printed` ends the work on it."""
 
     def __init__(
-        self, file: InputFile, level: int, profile: Mapping[str, Any] | None = None
+        self,
+        file: InputFile,
+        level: int,
+        profile: Mapping[str, Any] | None = None,
+        unproved: Collection[int] | None = (),
     ) -> None:
+        """It leaves alone the functions at the `unproved` statements, or with None, all."""
         program = read_program(file.data, file.target, file.name, file.include_paths, file.symbols)
         open_inline_assembly(program, file.promises)
         graph = build_graph(program)
         self.pragmas = requested_factors(graph, apply_promises(graph, file.promises))
+        leave_unproved(graph, unproved)
         self.warnings = _vet(graph, file.repair)
         if level < 3:  # only `unroll=none` holds
             self.pragmas = {key: 1 for key, factor in self.pragmas.items() if factor == 1}

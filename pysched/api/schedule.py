@@ -1,7 +1,7 @@
 """`pysched.schedule`: assembly in, faster and hazard-free assembly out."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import EllipsisType
 
 from pysched.api.outcome import Schedule, figures_of
@@ -35,6 +35,7 @@ def schedule(
     inline_asm: bool = False,
     repair: bool = False,
     verify: bool = False,
+    prove: bool = False,
     explain: bool = False,
     debug: bool = False,
     exact: float | None = None,
@@ -64,7 +65,14 @@ def schedule(
         search = ExactSearch(exact, progress)
 
     def run_ours(file: InputFile, debug: bool) -> Schedule:
-        work = Prepared(file, level, profile)
+        if verify or not (prove and level):
+            return run_without(file, debug, ())
+        from pysched.api.proved import keep_proved
+
+        return keep_proved(file, lambda unproved: run_without(file, debug, unproved))
+
+    def run_without(file: InputFile, debug: bool, unproved: Collection[int] | None) -> Schedule:
+        work = Prepared(file, level, profile, unproved)
         context, before = work.context, figures_of(work.context)
         for statement, reason in run_passes(context, unrolling, work.pragmas, search, work.heat):
             place = context.graph.program.statement_location(statement)
@@ -85,11 +93,11 @@ def schedule(
     else:
         result = run_ours(file, debug)
     if verify:
-        _prove(file, result.data)
+        _insist_on_proof(file, result.data)
     return result
 
 
-def _prove(file: InputFile, output: bytes) -> None:
+def _insist_on_proof(file: InputFile, output: bytes) -> None:
     from pysched.api.verify import verify
 
     verdict = verify(

@@ -29,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--log", default="", metavar="FILE", help="add a line for each file: what became of it"
     )
-    add_scheduling_options(parser)
+    add_scheduling_options(parser, proves=True)
 
 
 def run(arguments: Namespace) -> int:

@@ -29,6 +29,7 @@ class DropIn:
         self.options = options = dict(request.options)  # what is left in them is the scheduler's
         self.target = cached_target(options.pop("target"), options.pop("features", ""))
         self.level = options.pop("level", 2)
+        options.setdefault("prove", True)
         # Code may rely on being repaired, and only scheduling does that.
         self.is_asked = options.pop("hand_written", False) or options.get("repair", False)
         self.assembler, self.log = options.pop("assembler", ""), options.pop("log", "")

@@ -14,7 +14,7 @@ _GNU_NAME, _GNU_VERSION = "GNU assembler", "2.40"
 OWN_MARK = "(pysched drop-in)"
 
 _WITH_VALUES = ("features", "scratch", "reserve", "memory", "assembler", "log")
-_SWITCHES = ("abi", "repair", "verify", "inline-asm")
+_SWITCHES = ("abi", "repair", "verify", "prove", "inline-asm")
 _TAKE_A_WORD = """o I G march mabi mtune misa-spec mpriv-spec defsym debug-prefix-map MD itbl
     emulation hash-size size-check multibyte-handling listing-lhs-width listing-lhs-width2
     listing-rhs-width listing-cont-lines""".split()
@@ -34,6 +34,7 @@ GNU as, and hands a file on to GNU as if it cannot honour one. Its own options a
   --features=+A,-B        switch the target's features
   --abi --scratch=R --reserve=R --memory=M --inline-asm --repair --verify --unroll-threshold=N
                           as in `pysched schedule`
+  --no-prove, --prove     skip the proof of each function, or make it after all
   --assembler=PROGRAM     the GNU as that files are handed on to
   --log=FILE              add a line that says what became of this file
 Among those that it honours itself:
@@ -74,6 +75,8 @@ class Request:
         key, equals, value = word.removeprefix("--").partition("=")
         if (key in _WITH_VALUES and equals) or (key in _SWITCHES and not equals):
             self.options[key.replace("-", "_")] = value if equals else True
+        elif key == "no-prove" and not equals:
+            self.options["prove"] = False
         elif key == "schedule":
             if value not in ("0", "1", "2", "3"):
                 raise PyschedError(f"--schedule takes 0, 1, 2 or 3, as in --schedule=2: {word}")

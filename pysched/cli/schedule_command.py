@@ -82,7 +82,7 @@ def promise_options(arguments: Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in Promises._fields}
 
 
-def add_scheduling_options(parser: ArgumentParser) -> None:
+def add_scheduling_options(parser: ArgumentParser, proves: bool = False) -> None:
     add_promise_options(parser)
     add_unroll_options(parser)
     parser.add_argument(
@@ -91,6 +91,16 @@ def add_scheduling_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--verify", action="store_true", help="fail unless the result is proved equivalent"
     )
+    if proves:
+        parser.add_argument(
+            "--no-prove", dest="prove", action="store_false",
+            help="write each function's schedule without proving it first",
+        )  # fmt: skip
+    else:
+        parser.add_argument(
+            "--prove", action="store_true",
+            help="leave a function as it came unless its schedule is proved equivalent",
+        )  # fmt: skip
     parser.add_argument("--profile", metavar="FILE", help="branch counts from `pysched run --json`")
 
 
@@ -100,6 +110,7 @@ def scheduling_options(arguments: Namespace) -> dict[str, Any]:
         **unroll_options(arguments),
         "repair": arguments.repair,
         "verify": arguments.verify,
+        "prove": arguments.prove,
         "profile": (common.read_json(arguments.profile) or {}) if arguments.profile else None,
     }
 

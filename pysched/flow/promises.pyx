@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 
 from pysched.base.registers cimport NONE, RegisterSet, set_from_mask, unite, without
 from pysched.base.storage cimport Text, decoded, text_between
-from pysched.flow.graph cimport VERBATIM, Function, Graph, MemoryModel, instruction_in
+from pysched.flow.graph cimport LEFT_ALONE, VERBATIM, Function, Graph, MemoryModel, instruction_in
 from pysched.program.program cimport DROPPED, Instruction, Program, Statement
 from pysched.reader.scanner cimport contains, end_of
 from pysched.tables.target cimport BARRIER, PINNED
@@ -57,6 +57,16 @@ def freeze_function(Graph graph, int function):
     for index in range(entry.first_block, entry.end_block):
         for position in range(graph.blocks[index].count):
             pin(instruction_in(graph, &graph.blocks[index], position))
+
+
+def leave_unproved(Graph graph, statements):
+    """Only close the hazards of the functions at these statements, or with None, of all."""
+    if statements is None:
+        functions = range(graph.function_count)
+    else:
+        functions = {graph.function_of(each) for each in statements} - {None}
+    for function in functions:
+        graph.confine(function, LEFT_ALONE, "its schedule was not proved")
 
 
 cdef inline void pin(Instruction *instruction) noexcept:

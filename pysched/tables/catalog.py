@@ -51,6 +51,7 @@ class Catalog:
         self.reads: Numbering[SchedRead | None] = Numbering({None: 0})
         self.modifiers = {"": 0} | {each.name: n + 1 for n, each in enumerate(isa.modifiers)}
         self.instances: list[str] = []  # the resource of each unit that the pipeline books
+        self.plain: dict[str, Any] | None = None  # what `plain_rows` has found
         self.aimed_hazards = 0  # a bit for each that only some instructions can close
         self.modes: Numbering[str] = Numbering({name: bit for bit, name in enumerate(MODES)})
         self.variables = list(isa.syntax.variables)
@@ -65,7 +66,7 @@ class Catalog:
         """Return one for another processor. What that may add to is its own."""
         twin = object.__new__(Catalog)
         vars(twin).update(vars(self))
-        twin.instances = []
+        twin.instances, twin.plain = [], None
         twin.writes, twin.reads = Numbering(self.writes), Numbering(self.reads)
         twin.modes = Numbering(self.modes)
         return twin

@@ -45,8 +45,10 @@ class _ThawedCatalog(StandIn, Catalog):
 
 def freeze(model: "Model") -> bytes:
     from pysched.tables.compile import compile_tables
+    from pysched.tables.plain_rows import plain_rows
 
     untimed, catalog, costs = compile_tables(model)
+    plain_rows(model, catalog)
     numberings = {name: dict(getattr(catalog, name)) for name in ("mnemonics", "words", "modes")}
     outline = _outline(model)
     outline[0]["extensions"] = model.extensions

@@ -278,7 +278,7 @@ cdef inline const Reference *reference_of(Version code, Word word) noexcept:
 cdef Word part_at(Version code, Word word, long long distance):
     """Return the word `distance` bytes from one of a macro's, in the macro or just after it."""
     cdef int index = part_index(code, word), count = word_count(whole_of(code, word))
-    place = index + <object>distance // word.effect.op.format.size
+    place = index + <object>distance // word.effect.size
     if not 0 <= place <= count:
         return None
     if place < count:
@@ -382,7 +382,7 @@ cdef int decode_jump(Version code, Word word, const Reference *reference) except
                 word.symbol = None
     elif reference == NULL:
         word.symbol = code.terms.view(word.operand[effect.target])
-        word.is_fragile = getattr(effect.op.format.operands[effect.target], "relative", False)
+        word.is_fragile = effect.is_relative
     elif reference.value.symbol == HERE:
         word.destination = part_at(code, word, reference.value.constant)
         word.is_fragile = word.destination is None
@@ -401,7 +401,7 @@ cdef resolve_name(Version code, Word jump, str name):
     if not traits & p.WEAK:
         jump.destination = code.word_at.get(name)
     if traits & p.GLOBAL or jump.destination is None:
-        how = [jump.effect.op.format, code.text(jump.number).partition("@")[2].strip()]
+        how = [jump.effect.format, code.text(jump.number).partition("@")[2].strip()]
         for index in range(word_count(whole)):
             reference = parts_of(code.program, whole)[index].reference
             how.append(code.program.references[reference].modifier if reference != NONE else 0)

@@ -18,7 +18,9 @@ cdef struct Assigned:
 
 cdef class Effect:
     # A row's operands have positions. Registers that it names outright come after them.
-    cdef readonly object op
+    cdef str mnemonic
+    cdef int format, size, write  # the first and the last only tell one from another
+    cdef bint is_relative       # its `target` counts from the word
     cdef readonly bint is_barrier, traps, raises_flags, loads, reads_pc, commutes
     cdef bint stores_what_it_loads  # as an atomic sum does
     cdef bint jumps, has_condition, has_extras
@@ -36,13 +38,14 @@ cdef class Effect:
     cdef Assigned *stores
     cdef readonly int write_count, store_count
     cdef Recipe destination, condition
-    cdef dict read_as           # the SchedRead at each position
+    cdef dict read_as           # the number of the SchedRead at each position
     cdef list hazards           # those that it opens, once a HazardFinder has looked
 
 
 cdef class Effects:
     cdef Target target
     cdef Terms terms
+    cdef dict plain  # see `plain_rows`
     cdef RegisterSet zeros
     cdef list by_row
 

@@ -4,14 +4,14 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from pysched.base.registers cimport NONE, add_unit, has
-from pysched.isa.meaning cimport Meaning, meaning_of
 from pysched.tables.target cimport OPAQUE, SELECT
 from pysched.verifier.terms cimport (
     COUNTER, JOINED, MERGE, MERGED_PLACES, UNKNOWN, is_operator, kind_named,
 )
 
-from pysched.isa import Register, SchedRead
-from pysched.isa.meaning import LINK, PC
+import marshal
+
+from pysched.tables.plain_rows import plain_rows
 
 
 cdef enum:  # recipes that are no kind of term
@@ -22,6 +22,7 @@ cdef enum:  # recipes that are no kind of term
     LOADING = -5         # code: the size
     LINKING = -6
 
+cdef tuple PC = ("name", "pc"), LINK = ("name", "link")
 cdef dict OPPOSITES = {"ne": "eq", "ge": "lt", "geu": "ltu"}
 
 
@@ -82,14 +83,14 @@ cdef class Effects:
 
     def __init__(self, Target target):
         self.target, self.terms = target, Terms(target.bits)
-        self.by_row = [None] * len(target.catalog.ops)
-        for file, first in target.catalog.first_unit.items():
-            if file.zero is not None:
-                add_unit(&self.zeros, first + file.zero)
+        self.plain = plain_rows(target.model, target.catalog)
+        self.by_row = [None] * len(self.plain["rows"])
+        for unit in self.plain["zeros"]:
+            add_unit(&self.zeros, unit)
 
     cdef Effect of(self, int row):
         if self.by_row[row] is None:
-            self.by_row[row] = EffectCompiler(self, self.target.catalog.ops[row]).effect
+            self.by_row[row] = EffectCompiler(self, marshal.loads(self.plain["rows"][row])).effect
         return <Effect>self.by_row[row]
 
 
@@ -101,52 +102,45 @@ cdef class EffectCompiler:
     cdef frozenset merged  # the registers that a partial load keeps some of
     cdef set named
 
-    def __init__(self, Effects effects, op):
-        cdef Meaning meaning = meaning_of(op.effect)
+    def __init__(self, Effects effects, dict row):
         cdef Effect effect = Effect.__new__(Effect)
         self.effect, self.terms, self.named = effect, effects.terms, set()
-        self.merged = meaning.inputs & meaning.outputs if meaning.loads else frozenset()
-        effect.op, traits = op, op.traits
+        self.merged = row["inputs"] & row["outputs"] if row["loads"] else frozenset()
+        effect.mnemonic, effect.write, traits = row["mnemonic"], row["write"], row["traits"]
+        effect.format, effect.size, effect.commutes = row["format"], row["size"], row["commutes"]
         effect.is_barrier, effect.traps = "barrier" in traits, "traps" in traits
         effect.raises_flags, effect.resumes = "raises_flags" in traits, "resumes" in traits
         effect.is_barred_from_slots, effect.has_traits = "no_slot" in traits, bool(traits)
-        effect.loads, effect.reads_pc = meaning.loads, meaning.reads_pc
-        effect.commutes = meaning.commutes is not None
-        self.place_operands(meaning, effects.target.catalog.units)
-        effect.base = self.position[meaning.access.base] if meaning.access else NONE
-        effect.access_size = meaning.access.bytes if meaning.access else 0
-        effect.link = self.position[meaning.link] if meaning.link else NONE
-        size = len(meaning.assignments) * sizeof(Assigned)
+        effect.loads, effect.reads_pc = row["loads"], row["reads_pc"]
+        self.place_operands(row, effects.target.catalog.units)
+        base, effect.access_size = row["access"] or ("", 0)
+        effect.base = self.position.get(base, NONE)
+        effect.link, effect.target = self.position.get(row["link"], NONE), NONE
+        size = len(row["assignments"]) * sizeof(Assigned)
         effect.writes = <Assigned *>self.terms.arena.take(size)
         effect.stores = <Assigned *>self.terms.arena.take(size)
-        for place, value, condition in meaning.assignments:
+        for place, value, condition in row["assignments"]:
             self.assign(place, value, condition)
         # Operands that the effect does not mention are for someone else, such as the linker.
         for index in range(effect.count):
             effect.has_extras |= not (effect.spans[index] or index in self.named)
-        effect.target = NONE
-        if meaning.jump and meaning.jump.value[0] == "name":
-            index = self.position[meaning.jump.value[1]]
-            effect.target = NONE if effect.spans[index] else index
+        if effect.jumps and effect.destination.kind == IMMEDIATE:
+            effect.target = effect.destination.code
+            effect.is_relative = row["relative"][effect.target]
 
-    cdef place_operands(self, Meaning meaning, units):
+    cdef place_operands(self, dict row, units):
         cdef Effect effect = self.effect
-        operands = effect.op.format.operands
-        effect.count = len(operands)
-        self.position = {operand.name: index for index, operand in enumerate(operands)}
-        fixed = sorted((meaning.inputs | meaning.outputs) - self.position.keys())
-        spans = [each.span if isinstance(each, Register) else 0 for each in operands]
-        effect.spans = self.numbers(spans + [1] * len(fixed))
+        effect.count = len(row["operands"])
+        fixed = sorted((row["inputs"] | row["outputs"]).difference(row["operands"]))
+        self.position = {name: index for index, name in enumerate(row["operands"] + fixed)}
+        effect.spans = self.numbers(row["spans"] + [1] * len(fixed))
         effect.fixed = self.numbers(
             [NONE] * effect.count + [units[name if name in units else f"${name}"] for name in fixed]
         )
-        self.position.update(zip(fixed, range(effect.count, effect.count + len(fixed))))
-        inputs, outputs = self.registers(meaning.inputs), self.registers(meaning.outputs)
+        inputs, outputs = self.registers(row["inputs"]), self.registers(row["outputs"])
         effect.inputs, effect.input_count = self.numbers(inputs), len(inputs)
         effect.outputs, effect.output_count = self.numbers(outputs), len(outputs)
-        reads = effect.op.reads
-        reads = [reads] * len(inputs) if isinstance(reads, SchedRead) else reads
-        effect.read_as = dict(zip([each for each in inputs if each < effect.count], reads))
+        effect.read_as = dict(zip([each for each in inputs if each < effect.count], row["reads"]))
 
     cdef list registers(self, frozenset names):
         return sorted([self.position[n] for n in names if self.effect.spans[self.position[n]]])

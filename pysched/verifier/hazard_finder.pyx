@@ -22,28 +22,28 @@ from pysched.errors import Diagnostic
 cdef class Spacing:
     """A Hazard of the model."""
 
-    cdef object hazard, unless
+    cdef str name
     cdef tuple before, ended_by
-    cdef int gap, assembler_gap
-    cdef bint is_precaution, takes_any, follows_read, is_read
+    cdef int gap, assembler_gap, unless
+    cdef bint is_precaution, at_exits, takes_any, follows_read, is_read
     cdef RegisterSet units
 
-    def __init__(self, hazard, target):
-        self.hazard, self.unless, self.is_precaution = hazard, hazard.unless, hazard.precaution
-        self.before, self.ended_by = tuple(hazard.before), tuple(hazard.ended_by)
-        self.gap, self.assembler_gap = hazard.gap, hazard.assembler_gap
-        self.takes_any = hazard.relation == "any"
-        self.follows_read = hazard.relation == "write after read"
-        self.is_read = hazard.relation == "read after write"
-        self.units = units_named(target, hazard.registers) if hazard.registers else any_base()
+    def __init__(self, dict hazard, target):
+        self.name, self.unless, relation = hazard["name"], hazard["unless"], hazard["relation"]
+        self.before, self.ended_by = hazard["before"], hazard["ended_by"]
+        self.gap, self.assembler_gap = hazard["gap"], hazard["assembler_gap"]
+        self.is_precaution, self.at_exits = hazard["precaution"], hazard["at_exits"]
+        self.takes_any, self.follows_read = relation == "any", relation == "write after read"
+        self.is_read = relation == "read after write"
+        self.units = units_named(target, hazard["registers"]) if hazard["registers"] else any_base()
 
 
 cdef list opened_by(Word word):
     cdef Effect effect = word.effect
     if effect.hazards is None:
-        target, write = word.code.program.target, effect.op.write
         effect.hazards = [
-            Spacing(each, target) for each in target.model.hazards if write in each.writes
+            Spacing(each, word.code.program.target)
+            for each in word.code.effects.plain["hazards"] if effect.write in each["writes"]
         ]
     return effect.hazards
 
@@ -62,7 +62,7 @@ cdef class HazardFinder:
         cdef Word first
         cdef Spacing rule
         cdef int32_t index
-        for first in self.code.words if self.code.program.target.model.hazards else ():
+        for first in self.code.words if self.code.effects.plain["hazards"] else ():
             for rule in opened_by(first) if first.effect is not None else ():
                 for index in range(begin_search(self, first)):
                     leads_to_end(self, first, rule, self.steps[index])
@@ -159,7 +159,7 @@ cdef bint leads_to_end(HazardFinder finder, Word first, Spacing rule, HazardStep
     if word is None or word.effect is None or (word.routine is not None and not word.is_nop):
         return True
     cdef bint is_end = word.routine is not None or is_second(first, word, rule, any_base())
-    is_end |= rule.unless is not None and overlap(first.written, word.read)
+    is_end |= rule.unless != 0 and overlap(first.written, word.read)
     if step.distance >= max(rule.gap, rule.assembler_gap):
         return is_end
     cdef const int64_t *known = NULL
@@ -185,7 +185,7 @@ cdef object follow(HazardFinder finder, Word first, Spacing rule):
     if not rule.assembler_gap and first.next is not None and finder.may_fill(first, first.next):
         for word in destinations(finder, first.next):
             add_step(finder, word, None, 0, 0, False, True)
-    excused = finder.meant.get((first, rule.hazard.name)) if finder.meant else None
+    excused = finder.meant.get((first, rule.name)) if finder.meant else None
     while finder.count:
         finder.count -= 1
         step = finder.steps[finder.count]
@@ -197,7 +197,7 @@ cdef object follow(HazardFinder finder, Word first, Spacing rule):
         if excused is not None and (word is None or word in excused):
             pass
         elif word is None or word.effect is None:
-            if rule.hazard.at_exits and (
+            if rule.at_exits and (
                 rule.before or rule.takes_any or not is_empty(first.written)
             ):
                 return report(finder.code, first, word, rule)
@@ -208,7 +208,7 @@ cdef object follow(HazardFinder finder, Word first, Spacing rule):
                 return report(finder.code, first, word, rule)
         if word is None or step.distance + 1 >= rule.gap:
             continue
-        if word.effect is None or word.effect.op.write not in rule.ended_by:
+        if word.effect is None or word.effect.write not in rule.ended_by:
             add_steps(finder, word, <Word>step.jump, step.left, step.distance + 1, step.is_straight)
     return None
 
@@ -263,7 +263,7 @@ cdef bint is_second(Word first, Word second, Spacing rule, RegisterSet units) ex
     cdef Effect effect = second.effect
     cdef RegisterSet later = no_registers()
     cdef int index, position, extra
-    if len(rule.before) and effect.op.write not in rule.before:
+    if len(rule.before) and effect.write not in rule.before:
         return False
     if rule.takes_any:
         return True
@@ -272,7 +272,7 @@ cdef bint is_second(Word first, Word second, Spacing rule, RegisterSet units) ex
         return overlap(units, second.written)
     for index in range(effect.input_count if overlap(units, second.read) else 0):
         position = effect.inputs[index]
-        if rule.unless is None or effect.read_as.get(position) is not rule.unless:
+        if rule.unless == 0 or effect.read_as.get(position) != rule.unless:
             for extra in range(effect.spans[position]):
                 add_unit(&later, unit_at(effect, second.operand, position) + extra)
     return overlap(units, later)
@@ -281,7 +281,7 @@ cdef bint is_second(Word first, Word second, Spacing rule, RegisterSet units) ex
 cdef object report(Version code, Word first, Word second, Spacing rule):
     count = f"{rule.gap} instruction{'s' * (rule.gap > 1)}"
     other = f"`{second.text}`" if second else "code that is not in sight"
-    message = f"hazard {rule.hazard.name}: {count} must run between `{first.text}` and {other}"
+    message = f"hazard {rule.name}: {count} must run between `{first.text}` and {other}"
     notes = ((code.location(first), "it starts here"),) if second else ()
     return Diagnostic("error", message, code.location(second or first), notes)
 
@@ -303,11 +303,11 @@ def skipped_waits(Routines routines):
     """Unknown code may leave a hazard open, if it trusts this code to wait before it closes one."""
     cdef Routine routine
     cdef ControlFlow flow = None
-    hazards = routines.before.program.target.model.hazards
-    writes = {(<Effect>each).op.write for each in routines.before.effects.by_row if each}
+    hazards = routines.before.effects.plain["hazards"]
+    writes = {(<Effect>each).write for each in routines.before.effects.by_row if each}
     kinds = {
-        (each.before, each.ended_by) for each in hazards
-        if not (each.at_exits or writes.isdisjoint(each.before) or writes.isdisjoint(each.ended_by))
+        (each["before"], each["ended_by"]) for each in hazards if not each["at_exits"]
+        if not (writes.isdisjoint(each["before"]) or writes.isdisjoint(each["ended_by"]))
     }
     found = []
     if kinds:
@@ -336,8 +336,8 @@ cdef list unguarded(ControlFlow flow, list words, tuple closing, tuple waiting):
     """List what may close the hazard with no wait since the entry, a call or an unknown word."""
     cdef Word word
     known = [word for word in words if word.effect is not None]
-    closers = {word for word in known if word.effect.op.write in closing}
-    waits = {word for word in known if word.effect.op.write in waiting}
+    closers = {word for word in known if word.effect.write in closing}
+    waits = {word for word in known if word.effect.write in waiting}
     found = []
     for word in words if closers and waits else ():
         if word not in waits and (word is words[0] or flow.code.has_visible_label(word)):

@@ -11,7 +11,6 @@ from pysched.verifier.terms cimport LOW, PART, SYMBOL, Symbolic, TermRef, subter
 from pysched.verifier.words cimport DEBUG, Written, Version, Word, goes_on, is_immediate, names_in
 
 from pysched.errors import Diagnostic
-from pysched.isa import Short
 from pysched.verifier.destinations import sections_with_computed_jumps
 
 
@@ -210,8 +209,7 @@ cdef bint has_size(Version code, int32_t number) except -1:
 
 
 cdef list within(Version code, Word start, offset):
-    may_compress = any([isinstance(row, Short) for row in code.program.target.model.isa.rows])
-    shortest = start.effect.op.format.size // (2 if may_compress else 1)
+    shortest = start.effect.size // (2 if code.effects.plain["has_short_forms"] else 1)
     count = -(-min(abs(offset), FURTHEST_OFFSET) // shortest)
     first = start.index if offset > 0 else max(start.index - count, 0)
     return [start, *code.runs[start.section][first:first + count]]

@@ -1,10 +1,9 @@
 """The whole check of two Programs."""
 
 import gc
-from contextlib import suppress
-from typing import NamedTuple
 
 from pysched.errors import Diagnostic
+from pysched.hints import NamedTuple
 from pysched.program.program import Program
 from pysched.verifier.barred_registers import forbidden_registers
 from pysched.verifier.context import Setting
@@ -14,7 +13,7 @@ from pysched.verifier.hazard_finder import HazardFinder, changed_meant_code, ski
 from pysched.verifier.layout import changed_layout, unpaired_halves
 from pysched.verifier.product import Product
 from pysched.verifier.prover import unmet_goals
-from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routines
+from pysched.verifier.routines import AFTER, BEFORE, SIDES, Routine, Routines
 from pysched.verifier.rules import Rules
 from pysched.verifier.structure import flaws_of
 from pysched.verifier.surroundings import changed_directives, changed_surroundings
@@ -75,27 +74,47 @@ def _without_values(routines: Routines) -> _Found:
 
 def _unproved(routines: Routines) -> _Found:
     """Routines that rely on each other are proved together. Others go one by one, to save room."""
-    every = list(routines.by_entry.values())
+    groups = [list(routines.by_entry.values())]
+    if not routines.has_promises:
+        proved: set[Routine] = set()
+        for cases, whole in routines.switches():
+            products = _products(routines, [whole])
+            proved.update(cases if products and _are_proved(routines, products) else ())
+            _discard(products)
+        groups = [[each] for each in groups[0] if each not in proved]
     found: _Found = []
-    for group in [every] if routines.has_promises else [[each] for each in every]:
-        products = []
-        for routine in group:
-            routine.terms.effort = LEAST_EFFORT + EFFORT_PER_WORD * routine.size
-            with suppress(OutOfEffort):
-                products.append(Product(Setting(routines, routine)))
+    for group in groups:
+        products = _products(routines, group)
         if len(products) < len(group) or not _are_proved(routines, products):
             from pysched.verifier.attempts import try_further
 
             found += try_further(routines, group, products)
-        for product in products:
-            product.discard()
+        _discard(products)
     return found
 
 
+def _products(routines: Routines, group: list[Routine]) -> list[Product]:
+    """Return the first way of looking at each routine, unless that takes too much effort."""
+    products = []
+    for routine in group:
+        routine.terms.effort = LEAST_EFFORT + EFFORT_PER_WORD * routine.size
+        try:
+            products.append(Product(Setting(routines, routine)))
+        except OutOfEffort:
+            continue
+    return products
+
+
 def _are_proved(routines: Routines, products: list[Product]) -> bool:
-    with suppress(OutOfEffort):
+    try:
         return not (any(map(flaws_of, products)) or unmet_goals(routines, products, explains=False))
-    return False
+    except OutOfEffort:
+        return False
+
+
+def _discard(products: list[Product]) -> None:
+    for product in products:
+        product.discard()
 
 
 def _rank(objection: Objection) -> tuple[bool, int]:

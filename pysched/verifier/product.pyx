@@ -212,7 +212,8 @@ cdef run_points(Product product):
     entry = product.routine.entries
     if aligner is not None:
         entry = entry, aligner.unknowns.nothing_known(), 0, None
-    root.successors = [reach(product, root, entry, root.facts)]
+    entries = [entry, *product.routine.other_entries]
+    root.successors = [reach(product, root, entry, root.facts) for entry in entries]
     while product.queue:
         product.sweep, _, _, point = <tuple>heappop(product.queue)
         point.is_queued = False

@@ -12,6 +12,7 @@ cdef enum:
 cdef class Routine:
     cdef readonly str name, title
     cdef readonly tuple entries
+    cdef list other_entries         # if it stands for several routines
     cdef readonly Rules rules
     cdef readonly Terms terms
     cdef readonly list labels       # those at which an indirect jump stays in this routine

@@ -27,6 +27,7 @@ cdef class Routine:
         self.title = name or "the code at the top of its section"
         self.terms = Terms(terms.bits, terms)
         self.labels, self.words, self.callees = [], ([], []), (set(), set())
+        self.other_entries = []
 
     cdef bint ends_with(self, Word call, Word following) except -1:
         """Under the ABI, no function runs into the next with its frame still there."""
@@ -78,7 +79,7 @@ cdef class Routines:
         cdef Word head
         cdef Version code
         self.codes, self.before, self.after = (before, after), before, after
-        self.convention = AbiUnits(before.program.target)
+        self.convention = AbiUnits(before.program.target, before.effects.plain)
         self.missing, self.landings, self.by_entry, self.functions = [], [], {}, {}
         self.summaries, self.delays, self.cases = {}, {}, set()
         self.barrier = CallSummary.__new__(CallSummary)
@@ -118,6 +119,27 @@ cdef class Routines:
         for code in self.codes:
             for word in code.words:
                 word.code = word.head = word.next = word.destination = None
+
+    def switches(self):
+        """Return the cases of each function that has several, with one routine for them all.
+
+        They share most of their code, and where there are no promises, one proof can serve.
+        """
+        cdef Routine case, whole
+        groups, found = {}, []
+        for case in self.landings:
+            if not case.is_irregular:
+                groups.setdefault((<Word>case.entries[OLD]).head, []).append(case)
+        for cases in [each for each in groups.values() if len(each) > 1]:
+            case = cases[0]
+            whole = Routine(case.name, case.entries, case.rules, self.before.terms)
+            whole.stack_holders = case.stack_holders
+            whole.other_entries = [each.entries for each in cases[1:]]
+            whole.words = tuple([distinct(cases, side, self.codes[side]) for side in SIDES])
+            for case in cases:
+                whole.own_writes = unite(whole.own_writes, case.own_writes)
+            found.append((cases, whole))
+        return found
 
     def passed(self):
         return units_in(self.convention.arguments)
@@ -169,6 +191,19 @@ cdef class Routines:
         if found is None:
             found = self.summaries[key] = summarise(self, self.named(name), rules, is_irregular)
         return found
+
+
+cdef list distinct(list routines, int side, Version code):
+    cdef Routine routine
+    cdef Word word
+    code.visits += 1
+    words = []
+    for routine in routines:
+        for word in <list>routine.words[side]:
+            if word.visit != code.visits:
+                word.visit = code.visits
+                words.append(word)
+    return words
 
 
 cdef CallSummary summarise(Routines routines, Routine callee, Rules rules, bint is_irregular):
@@ -363,10 +398,21 @@ cdef add_other_entries(Routines routines):
 
 
 cdef explore(Routines routines, Routine routine):
+    cdef Routine owner = routines.by_entry[(<Word>routine.entries[OLD]).head]
+    if owner is routine:
+        survey_function(routines, routine)
+    routine.saves_link, routine.labels = owner.saves_link, owner.labels
+    routine.stack_holders = owner.stack_holders
+    walk(routines, routine, OLD)
+    walk(routines, routine, NEW)
+
+
+cdef survey_function(Routines routines, Routine routine):
     cdef Version before = routines.before
     cdef AbiUnits abi = routines.convention
-    cdef Word word, head = (<Word>routine.entries[OLD]).head
+    cdef Word word, head = routine.entries[OLD]
     cdef list body = routines.functions[head]
+    cdef int32_t number
     for word in body:
         routine.saves_link |= stores(word) and has(&word.read, abi.return_address)
         if has(&word.written, abi.stack_pointer):
@@ -378,9 +424,6 @@ cdef explore(Routines routines, Routine routine):
                 routine.is_delicate |= (<Word>before.word_at[name]).head is head
     if routine.rules.abi:
         routine.labels = case_labels(before, body)
-    walk(routines, routine, OLD)
-    walk(routines, routine, NEW)
-    cdef int32_t number
     for number in range(before.preamble(head), (<Word>body[-1]).number):
         if before.lines[number].kind == p.CALL_FRAME and before.says(number, b".cfi_lsda"):
             routine.is_delicate = True

@@ -23,7 +23,7 @@ cdef int lowest(RegisterSet units) noexcept:
 cdef class AbiUnits:
     """The target's ABI, as sets of register units."""
 
-    def __init__(self, Target target):
+    def __init__(self, Target target, dict plain):
         abi, catalog = target.model.isa.abi, target.catalog
         self.stack = units_named(target, abi.stack_pointer)
         self.stack_pointer = lowest(self.stack)
@@ -34,9 +34,7 @@ cdef class AbiUnits:
         self.preserved = self.savable = units_named(target, abi.preserved)
         self.reserved = units_named(target, abi.reserved)
         add_unit(&self.savable, self.return_address)
-        zeros = {first + file.zero for file, first in catalog.first_unit.items()
-                 if file.zero is not None}
-        starts, wants_result = set(catalog.first_unit.values()), False
+        zeros, starts, wants_result = plain["zeros"], plain["file_starts"], False
         for unit in range(len(catalog.unit_names)):
             add_unit(&self.everything, NONE if unit in zeros else unit)
             wants_result |= unit in starts

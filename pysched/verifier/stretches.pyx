@@ -3,8 +3,6 @@
 from pysched.program cimport program as p
 from pysched.verifier.words cimport Written, Version, Word, is_barrier, is_call
 
-from pysched.isa.instruction_set import MODES
-
 
 def admit_inline_assembly(Version code, bint everywhere, list pragmas):
     """Without `everywhere`, only in the functions that have one of the `pragmas`."""
@@ -59,7 +57,7 @@ cdef bint is_plain(Version code, list numbers, list words) except -1:
 
 cdef admit(Version code, list numbers, list words):
     """Its words show what the common modes did to them. A target's own may speak to the linker."""
-    cdef int outside = code.lines[numbers[0]].modes, common = (1 << len(MODES)) - 1
+    cdef int outside = code.lines[numbers[0]].modes, common = code.effects.plain["common_modes"]
     cdef Written *line
     cdef Word word
     for number in numbers:
@@ -73,14 +71,15 @@ cdef admit(Version code, list numbers, list words):
 cdef mark_padding(Version code, list words):
     """`words` follow each other, and all were inline."""
     cdef Word word
-    hazards = [each for each in code.program.target.model.hazards if each.at_exits]
+    hazards = [each for each in code.effects.plain["hazards"] if each["at_exits"]]
     run, opened = [], 0
     for word in [*words, None]:
         if word is not None and word.is_nop:
             run.append(word)
             continue
-        write = word.effect.op.write if word is not None else None
-        closed = max([each.gap for each in hazards if write in each.before], default=0)
+        write = word.effect.write if word is not None else None
+        closed = max([each["gap"] for each in hazards if write in each["before"]], default=0)
         for nop in run if len(run) <= opened + closed else ():
             (<Word>nop).in_shadow = (<Word>nop).is_promised_filler = True
-        run, opened = [], max([each.gap for each in hazards if write in each.writes], default=0)
+        opened = max([each["gap"] for each in hazards if write in each["writes"]], default=0)
+        run = []

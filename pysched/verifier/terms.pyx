@@ -15,8 +15,6 @@ from pysched.base.storage cimport reserve
 from pysched.tables cimport target as t
 from pysched.tables.target cimport Operator, apply, sign_extend
 
-from functools import partial
-
 LEAVES = frozenset({"register", "history", "cell"})
 COMPARISONS = frozenset({"eq", "lt", "ltu"})
 
@@ -291,6 +289,8 @@ cdef class Terms:
     def operators(self):
         """The binary operators on numbers, by name."""
         if self.root._operators is None:
+            from functools import partial
+
             self.root._operators = {
                 name: partial(_operate, kind, self.bits)
                 for kind, name in NAMES.items() if is_operator(kind)

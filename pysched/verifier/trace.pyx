@@ -493,7 +493,7 @@ cdef int relocate(Trace trace, Word word, int32_t results) except -1:
 
 cdef int side_effect(Trace trace, Word word, int32_t results) except -1:
     cdef Terms terms = trace.terms
-    cdef int64_t what = terms.code_of(("row", word.effect.op.mnemonic))
+    cdef int64_t what = terms.code_of(("row", word.effect.mnemonic))
     cdef TermRef operands
     if word.effect.raises_flags:
         operands = terms.made(k.JOINED, 0, terms.stacked + results, word.effect.write_count)
