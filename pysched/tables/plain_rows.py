@@ -23,7 +23,7 @@ def plain_rows(model: "Model", catalog: Catalog) -> dict[str, Any]:
         numbers: Numbering[object] = Numbering({None: 0})
         files = catalog.first_unit
         catalog.plain = {
-            "rows": [marshal.dumps(op and _row(op, numbers)) for op in catalog.ops],
+            "rows": [marshal.dumps(_row(op, numbers) if op else None) for op in catalog.ops],
             "hazards": [_hazard(each, numbers) for each in model.hazards],
             "zeros": [first + file.zero for file, first in files.items() if file.zero is not None],
             "file_starts": list(files.values()),

@@ -19,7 +19,12 @@ BODY = """\
 \tjr $31
 \tnop
 """
-SOURCE = "\t.set noreorder\n" + BODY.format("good", 1) + BODY.format("bad", 77) + '\t.ident "GCC"\n'
+SOURCE = (
+    "\t.set noreorder\n"
+    + BODY.format("good", 1)
+    + BODY.format("bad", 77)
+    + '\t.ident "GCC: (GNU) 12"\n'
+)
 
 
 @pytest.fixture
