@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pysched.errors import Diagnostic
+from pysched.verifier.alignment import Aligner
 from pysched.verifier.context import Setting
-from pysched.verifier.cutpoints import Guess
 from pysched.verifier.failures import Failure
 from pysched.verifier.product import Product
 from pysched.verifier.prover import unmet_goals
@@ -53,7 +53,8 @@ class _Attempts:
         # The first attempt that failed, and the first that took a loop to be unrolled.
         self._first: tuple[Product, list[Failure]] | None = None
         self._doubtful: tuple[Product, list[Failure]] | None = None
-        self._refuted: set[Guess] = set()
+        self._aligner = Aligner(self.routine)
+        self._refuted = self._aligner.refuted
         self._products = self._after(product)
 
     def retry(self, failures: list[Failure]) -> bool:
@@ -101,13 +102,13 @@ class _Attempts:
         is_in_step = product.seems_in_step()
         saves, is_complete = product.context.saves, product.is_complete
         others = () if saves is None else ("stack pointer", "any")
-        for refuted in (None, self._refuted)[not is_in_step :]:
+        for aligner in (None, self._aligner)[not is_in_step :]:
             for anchors in ("frame pointer", *others):
                 for _ in range(MOST_RETRIES):
                     setting = Setting(self.routines, self.routine, anchors, is_reshaped=True)
                     if anchors == "frame pointer" and is_complete:
                         setting.saves = saves
-                    product = Product(setting, refuted)
+                    product = Product(setting, aligner)
                     count = len(self._refuted)
                     yield product
                     if count == len(self._refuted):

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from pysched.verifier.context cimport Setting
 from pysched.verifier.trace cimport Trace
@@ -16,13 +16,17 @@ cdef class CutPoint:
     cdef public bint is_mismatched  # the two end in different kinds of decision
     cdef bint is_abandoned         # its successors are left out, so nothing is proved
     cdef bint is_queued
+    cdef int32_t rank              # in the order of visits
     # The rest is for a product that has an Aligner.
-    cdef readonly object invariant
+    cdef tuple invariant
+    cdef tuple samples             # on the path by which it was first reached
+    cdef int64_t lead              # BEFORE's on that path, in accesses
+    cdef bint is_innermost         # it is in such a loop
     cdef int changes               # to the invariant
-    cdef readonly int waits        # how many points in a row have led here without a step of BEFORE
-    cdef public bint is_settled    # the two conditions need not be the same
-    cdef public object skipped     # the branches that BEFORE has run through
-    cdef public dict guesses       # what its successors rely on, or None
+    cdef int waits                 # how many points in a row have led here without a step of BEFORE
+    cdef bint is_settled           # the two conditions need not be the same
+    cdef tuple skipped             # the branches that BEFORE has run through
+    cdef readonly dict guesses     # what its successors rely on, or None
 
 
 cdef CutPoint new_point(Setting context, tuple starts, tuple facts, CutPoint parent)

@@ -1,12 +1,11 @@
 from pysched.verifier.context import Facts, Setting
-from pysched.verifier.deduction import Invariant
 from pysched.verifier.terms import Symbolic
 from pysched.verifier.trace import Position, Trace
 from pysched.verifier.words import Word
 
 Pair = tuple[Position, Position]
 # A branch of AFTER with its twin, or with a register of each version and the bits that they share.
-Guess = tuple[Word, Word] | tuple[Word, int, int, int]
+_Guess = tuple[Word, Word] | tuple[Word, int, int, int]
 
 class CutPoint:
     context: Setting
@@ -15,9 +14,5 @@ class CutPoint:
     parent: CutPoint | None
     traces: tuple[Trace, ...]
     is_mismatched: bool
-    is_settled: bool
     is_alone: bool
-    invariant: Invariant
-    waits: int
-    skipped: list[Word]
-    guesses: dict[Guess, tuple[Symbolic, Symbolic]]
+    guesses: dict[_Guess, tuple[Symbolic, Symbolic]]

@@ -4,7 +4,7 @@ cimport cython
 
 from pysched.verifier.trace cimport PAUSED
 
-Pair = Guess = tuple
+Pair = tuple
 
 
 @cython.final

@@ -10,7 +10,7 @@ cdef class Product:
     cdef readonly Routine routine
     cdef readonly CutPoint root
     cdef readonly list points
-    cdef object aligner, joined
+    cdef object aligner
     cdef bint reads_tables, has_read_table
     cdef tuple on_any_path  # for each version, traces that take each branch both ways
     # These are for one exploration.

@@ -1,5 +1,6 @@
+from pysched.verifier.alignment import Aligner
 from pysched.verifier.context import Setting
-from pysched.verifier.cutpoints import CutPoint, Guess
+from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.routines import Routine, Routines
 
 class Product:
@@ -10,6 +11,6 @@ class Product:
     points: list[CutPoint]
     is_complete: bool
     is_doubtful: bool
-    def __init__(self, context: Setting, refuted: set[Guess] | None = None) -> None: ...
+    def __init__(self, context: Setting, aligner: Aligner | None = None) -> None: ...
     def discard(self) -> None: ...
     def seems_in_step(self) -> bool: ...

@@ -28,15 +28,12 @@ cdef enum:
 cdef class Product:
     """The graph of CutPoints for one routine. Its `root` is empty, and stands for the entry."""
 
-    def __init__(self, Setting context not None, set refuted=None):
-        """With `refuted`, the guesses not to be made again, its branches need not pair off."""
+    def __init__(self, Setting context not None, aligner=None):
+        """With an Aligner, its branches need not pair off."""
         self.context, self.routines, self.routine = context, context.routines, context.routine
         self.reads_tables, self.on_any_path = True, ([], [])
-        if refuted is not None:
-            from pysched.verifier.alignment import Aligner
-            from pysched.verifier.deduction import joined
-
-            self.aligner, self.joined = Aligner(context, refuted), joined
+        self.aligner, refuted = aligner, aligner and aligner.refuted
+        if aligner is not None:
             # An invariant may rule out the only path that reads a slot.
             self.on_any_path = traces_alone(context, OLD), traces_alone(context, NEW)
         unproved = set(refuted or ())
@@ -79,6 +76,7 @@ cdef class Product:
     @property
     def is_doubtful(self):
         """Whether one version has taken a branch without the other, as in an unrolled loop."""
+        cdef CutPoint point
         for point in self.known.values() if self.routine.may_be_unrolled else ():
             if point.skipped or point.is_alone:
                 return True
@@ -211,7 +209,7 @@ cdef run_points(Product product):
     product.samples, product.sweep = Samples(), 0
     entry = product.routine.entries
     if aligner is not None:
-        entry = entry, aligner.unknowns.nothing_known(), 0, None
+        entry = entry, aligner.nothing_known(), 0, None
     entries = [entry, *product.routine.other_entries]
     root.successors = [reach(product, root, entry, root.facts) for entry in entries]
     while product.queue:
@@ -247,12 +245,12 @@ cdef run_points(Product product):
 
 cdef list run_aligned(Product product, CutPoint point):
     """Its edges are tuples: the starts, the invariant, the waits and the way."""
-    deduction = product.aligner.run(point)
+    product.aligner.run(point)
     if theirs(point).halt == AT_BRANCH and ours(point).halt in (AT_BRANCH, PAUSED):
         point.is_exit = False
-        return list(product.aligner.edges(point, deduction))
+        return product.aligner.edges(point)
     return [
-        (pair, deduction.invariant_after(point.traces, pair), 0, None)
+        (pair, product.aligner.invariant_after(point, pair), 0, None)
         for pair in follow(product, point)
     ]
 
@@ -285,33 +283,28 @@ cdef CutPoint reach(Product product, CutPoint parent, edge, tuple facts):
         point.invariant, point.waits = invariant, waits
         if aligner is not None:
             aligner.admit(point, parent)
+        else:
+            point.rank = (<Word>starts[OLD]).number if isinstance(starts[OLD], Word) else 1 << 30
     else:
         old = (<Facts>point.facts[OLD]).meet(facts[OLD])
         new = (<Facts>point.facts[NEW]).meet(facts[NEW])
         if aligner is not None:
-            goes_back = rank(product, point) <= rank(product, parent)
-            invariant = product.joined(point.invariant, invariant, goes_back)
+            goes_back = point.rank <= parent.rank
+            invariant = aligner.joined(point.invariant, invariant, goes_back)
         if old is point.facts[OLD] and new is point.facts[NEW] and invariant is point.invariant:
             return point
         point.changes += goes_back
         if point.changes > MOST_CHANGES:
-            invariant = aligner.unknowns.nothing_known()
+            invariant = aligner.nothing_known()
         point.facts, point.invariant = (old, new), invariant
     if not point.is_queued:
         # An outer loop goes round again only when all that is in it has had its turn.
-        goes_back = goes_back and starts[NEW] not in aligner.innermost
+        goes_back = goes_back and not point.is_innermost
         point.is_queued = True
         product.tickets += 1
-        order = product.sweep + goes_back, rank(product, point), product.tickets, point
+        order = product.sweep + goes_back, point.rank, product.tickets, point
         heappush(product.queue, order)
     return point
-
-
-cdef long rank(Product product, CutPoint point) except? -1:
-    if product.aligner is not None:
-        return product.aligner.ranks.get(point.starts[NEW], 0)
-    first = point.starts[OLD]
-    return (<Word>first).number if isinstance(first, Word) else 1 << 30
 
 
 cdef list follow(Product product, CutPoint point):

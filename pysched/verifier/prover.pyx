@@ -17,6 +17,7 @@ from pysched.base.registers cimport (
 )
 from pysched.base.storage cimport Arena, reserve
 from pysched.verifier cimport terms as k
+from pysched.verifier.algebra cimport Equalities, simplified
 from pysched.verifier.cutpoints cimport CutPoint, ours, theirs
 from pysched.verifier.key_table cimport KeyTable
 from pysched.verifier.memory cimport ORDERED, Memory, unstacked
@@ -94,7 +95,6 @@ cdef class Docket:
     cdef RegisterSet exits[2]
     cdef list sites, failures
     cdef dict waiting     # by register: goals that matter if it passes through
-    cdef object algebra
 
     def __init__(self, Routine routine):
         self.routine, self.sites, self.failures, self.waiting = routine, [], [], {}
@@ -403,22 +403,15 @@ cdef int settle(Prover prover, Needed *goal) except -1:
 
 
 cdef bint simplifies(Prover prover, Needed *goal) except -1:
-    cdef Docket docket = <Docket>goal.docket
-    cdef Terms terms = docket.routine.terms
-    if not k.is_operator(goal.before.kind):
-        return False
-    if docket.algebra is None:
-        from pysched.verifier.algebra import Algebra
-
-        docket.algebra = Algebra(terms, prover.samples)
-    values = terms.view(goal.before), terms.view(goal.after)
-    pairs = docket.algebra.simplify(<CutPoint>goal.point, *values)
-    if pairs == [values]:
+    cdef CutPoint point = <CutPoint>goal.point
+    cdef Equalities found = simplified(prover.samples, point, goal.before, goal.after)
+    cdef int index
+    if found.count == 1 and found.before[0] == goal.before and found.after[0] == goal.after:
         defer(prover, goal)
-    elif pairs is not None:
-        for before, after in pairs:
-            also(prover, goal, (<Symbolic?>before).term, (<Symbolic?>after).term)
-    return pairs is not None
+    else:
+        for index in range(found.count):
+            also(prover, goal, found.before[index], found.after[index])
+    return found.count > 0
 
 
 cdef bint differ(Sample sample, TermRef before, TermRef after) except -1:

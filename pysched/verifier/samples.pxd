@@ -39,6 +39,7 @@ cdef class Samples:
     cpdef Sample wander(self, CutPoint point, int seed)
 
 
+cdef Sample next_sample(CutPoint point, Sample previous)
 cpdef list path_to(CutPoint point)
 cdef bint test_alike(Sample one, TermRef before, Sample other, TermRef after) except -1
 

@@ -41,7 +41,7 @@ cdef class Sample:
     def along(self, points):
         cdef Sample sample = self
         for point in points:
-            sample = follow(Sample.__new__(Sample), point, sample)
+            sample = next_sample(point, sample)
         return sample
 
     def value(self, int side, Symbolic term not None):
@@ -87,6 +87,10 @@ cdef Sample follow(Sample sample, CutPoint point, Sample previous):
     sample.inputs.count += 1
     sample.number = sample.inputs.count
     return sample
+
+
+cdef Sample next_sample(CutPoint point, Sample previous):
+    return follow(Sample.__new__(Sample), point, previous)
 
 
 cdef inline int64_t key_of(Sample sample, int side, TermRef term) noexcept:
@@ -169,7 +173,7 @@ cdef class Samples:
         if sample is None:
             sample = self.shortest[point] = Sample(point, None, self.seed)
         for point in reversed(path):
-            sample = self.shortest[point] = follow(Sample.__new__(Sample), point, sample)
+            sample = self.shortest[point] = next_sample(point, sample)
         return sample
 
     cpdef Sample wander(self, CutPoint point, int seed):
@@ -196,15 +200,8 @@ cpdef list path_to(CutPoint point):
     return path[::-1]
 
 
-def compare_alike(ours, theirs):
-    """Whether two conditions, BEFORE's and AFTER's, make the same test of the same numbers."""
-    cdef Sample one, other
-    cdef Symbolic before, after
-    (one, before), (other, after) = ours, theirs
-    return test_alike(one, before.term, other, after.term)
-
-
 cdef bint test_alike(Sample one, TermRef before, Sample other, TermRef after) except -1:
+    """Whether two conditions, BEFORE's and AFTER's, make the same test of the same numbers."""
     cdef int swap
     while before.kind == k.REGISTER and one.previous is not None:
         one, before = one.previous, (<Trace>one.traces[OLD]).substitute(before)

@@ -15,7 +15,10 @@ cdef enum Halt:  # how a trace ends
     AT_EXIT
     AT_END    # of the code, or in a call that does not return
     IN_CYCLE  # a loop with no decision in it
-    PAUSED    # at the request of a guide
+    PAUSED    # when it has run as many words as it may
+
+cdef enum:
+    ENDLESS = 0x7FFFFFFF
 
 cdef struct Call:  # a call or a barrier, with the state in which it was made
     void *word
@@ -67,12 +70,12 @@ cdef class Trace(Pointers):
     cdef readonly Word word       # the latest to run; in the end, the decision
     cdef Halt halt
     cdef TermRef decisive         # the condition, or the pointer that is jumped to
-    cdef readonly frozenset compared  # the registers' values in that condition, if it is reshaped
     cdef readonly list successors     # of a branch: if it holds, and if not
     cdef TermRef loaded_from, loaded  # the latest load of the word that is running
     cdef int loaded_size
 
-    cpdef int run(self, position, guide=*) except -1
+    cpdef int run(self, position, int32_t most_steps=*) except -1
+    cpdef int go_on(self, int way, int32_t most_steps) except -1
     cdef Facts facts(self)
     cdef bint may_return(self) except -1
     cdef TermRef read_before(self, const Call *call, int unit) except NULL

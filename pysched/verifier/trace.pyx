@@ -136,12 +136,7 @@ cdef class Trace(Pointers):
                 bases[0] = any_base()
         return 0
 
-    cpdef int run(self, position, guide=None) except -1:
-        """A guide takes it through decisions whose outcome is known.
-
-        Its `pauses_before(trace, word)` may end the trace. At a branch, its `way(trace)` gives the
-        index of the successor to go on with, or None.
-        """
+    cpdef int run(self, position, int32_t most_steps=ENDLESS) except -1:
         cdef str name = (<Word>self.context.routine.entries[OLD]).routine  # AFTER's may differ
         cdef Word word
         cdef list jumps = None
@@ -149,7 +144,7 @@ cdef class Trace(Pointers):
             word = <Word>position
             if word.routine is not None and (name is None or word.routine != name):
                 position = self.word, symbol_named(self.terms, word.routine), 0
-            elif guide is not None and guide.pauses_before(self, word):
+            elif self.steps >= most_steps:
                 self.word, self.halt, self.successors = word, PAUSED, [word]
                 return 0
             elif not word.is_jump:
@@ -162,13 +157,9 @@ cdef class Trace(Pointers):
             else:
                 self.steps += 1
                 position = jump(self, word)
-                way = guide.way(self) if guide is not None and self.halt == AT_BRANCH else None
-                if way is not None:
-                    position, self.halt, jumps = self.successors[way], RUNNING, None
-                    self.decisive, self.successors = self.terms.no_value, []
-                elif self.halt != RUNNING:
+                if self.halt != RUNNING:
                     return 0
-                elif not is_call(word):
+                if not is_call(word):
                     jumps = jumps or []
                     jumps.append(word)
         self.halt = AT_END if position is None else AT_EXIT
@@ -176,6 +167,12 @@ cdef class Trace(Pointers):
             self.word, symbol, linkage = <tuple>position
             make_call(self, self.word, symbol, linkage, NULL, NULL)
         return 0
+
+    cpdef int go_on(self, int way, int32_t most_steps) except -1:
+        """Go past a branch whose outcome is known, to the successor with that index."""
+        position, self.successors = self.successors[way], []
+        self.halt, self.decisive = RUNNING, self.terms.no_value
+        return self.run(position, most_steps)
 
     cdef bint may_return(self) except -1:
         """Under the ABI, nothing comes back from a last call, or from a jump out of a frame."""
@@ -513,8 +510,6 @@ cdef object jump(Trace trace, Word word):
     trace.word, trace.loaded_from = word, NULL  # it may load its destination
     if effect.has_condition:
         condition = computed(trace, &effect.condition, word.operand)
-    if trace.context.is_reshaped:
-        trace.compared = frozenset([trace.read(unit) for unit in word.uses])
     if is_indirect(word):
         pointer = computed(trace, &effect.destination, word.operand)
     execute(trace, word)

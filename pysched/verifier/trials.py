@@ -5,7 +5,6 @@ from pysched.verifier.product import Product
 from pysched.verifier.routines import BEFORE, SIDES
 from pysched.verifier.samples import Sample
 from pysched.verifier.trace import Trace
-from pysched.verifier.words import Word
 
 TRIALS = 24
 MOST_WORDS = 1000
@@ -18,16 +17,11 @@ class _Trial:
 
     def __init__(self, product: Product, context: Setting, sample: Sample, side: int) -> None:
         self.sample = sample
-        self.words_left = min(MOST_WORDS, LAPS * len(product.routine.reached[side]))
+        most = min(MOST_WORDS, LAPS * len(product.routine.reached[side]))
         self.trace = Trace(context, side, product.root.facts[side])
-        self.trace.run(product.routine.entries[side], self)
-
-    def pauses_before(self, trace: Trace, word: Word) -> bool:
-        self.words_left -= 1
-        return self.words_left < 0
-
-    def way(self, trace: Trace) -> int | None:
-        return 0 if self.sample.value(trace.side, trace.subject) else 1
+        self.trace.run(product.routine.entries[side], most)
+        while self.trace.ending == "branch":
+            self.trace.go_on(0 if sample.value(side, self.trace.subject) else 1, most)
 
     def has_left(self) -> bool:
         link = self.trace.context.convention.return_address

@@ -1,0 +1,275 @@
+"""Keeping the versions in step where AFTER does not make the same decisions as BEFORE.
+
+AFTER runs to its next branch. BEFORE runs through the branches that the invariant settles, up to
+the twin of that one. If there is no twin, BEFORE waits while AFTER goes each way, and what that
+shows is added to the invariant. Samples choose where BEFORE stops, and guess which of its registers
+are AFTER's. No choice can make a proof wrong, and each guess becomes a goal.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free, llabs
+
+from pysched.base.registers cimport RegisterSet, within
+from pysched.base.storage cimport append
+from pysched.tables.target cimport LT, LTU
+from pysched.verifier.cutpoints cimport CutPoint, ours, theirs
+from pysched.verifier.deduction cimport LOW_WORD, Checkpoint, Deduction, joined
+from pysched.verifier.linear cimport wrapped
+from pysched.verifier.relations cimport UNDECIDED
+from pysched.verifier.routines cimport NEW, OLD, Routine
+from pysched.verifier.samples cimport Sample, Samples, next_sample, test_alike
+from pysched.verifier.terms cimport Symbolic, TermRef
+from pysched.verifier.tested_registers cimport Ranked, TestedRegisters
+from pysched.verifier.ties cimport are_apart, guess_ties
+from pysched.verifier.trace cimport AT_BRANCH, ENDLESS, PAUSED, Trace, new_trace
+
+
+cdef enum:
+    MOST_SKIPS = 600    # branches that BEFORE may run through in one trace
+    MOST_WAITS = 6      # branches in a row that AFTER may take while BEFORE stands still
+    LARGEST_LEAD = 200  # in accesses, beyond which no twin is looked for
+    SEEDS = 3           # of the samples that choose
+    ALL_SEEDS = 9       # with those that refute
+
+cdef struct Stop:  # a branch at which BEFORE could end its trace
+    int32_t words  # that run before it
+    bint is_twin, shares_operand
+    bint is_inside  # it stays within an innermost loop
+    int64_t lead
+
+
+@cython.final
+cdef class Aligner:
+    """A guess is a branch of AFTER with its twin, or with two registers and their shared bits."""
+
+    cdef readonly set refuted  # the guesses not to be made again
+    cdef Deduction deduction
+    cdef TestedRegisters before, after
+    cdef Stop *stops           # of the latest walk
+    cdef int32_t stop_count, stop_room
+
+    def __init__(self, Routine routine not None):
+        self.deduction, self.refuted = Deduction(routine.terms), set()
+        self.before, self.after = TestedRegisters(routine, OLD), TestedRegisters(routine, NEW)
+
+    def __dealloc__(self):
+        free(self.stops)
+
+    def nothing_known(self):
+        return self.deduction.nothing_known()
+
+    def joined(self, tuple earlier, tuple later, bint widens):
+        return joined(earlier, later, widens)
+
+    def admit(self, CutPoint point not None, CutPoint parent not None):
+        """Fix a path to a new point, which stays as it is if the parent's traces change."""
+        earlier = parent.samples or [Sample(parent, None, seed) for seed in range(SEEDS)]
+        point.samples = tuple([next_sample(point, each) for each in earlier])
+        point.lead = parent.lead + ours(parent).progress - theirs(parent).progress
+        point.rank = self.after.rank(point.starts[NEW])
+        point.is_innermost = self.after.at(point.starts[NEW]).is_innermost
+
+    def run(self, CutPoint point not None):
+        """Run both traces of a point."""
+        cdef Deduction deduction = self.deduction
+        theirs(point).run(point.starts[NEW])
+        deduction.begin(point.invariant)
+        deduction.name_constants(OLD, point.facts[OLD], self.before.at(point.starts[OLD]).tested)
+        deduction.name_constants(NEW, point.facts[NEW], self.after.at(point.starts[NEW]).tested)
+        point.guesses, point.is_settled = None, False
+        if theirs(point).halt != AT_BRANCH:
+            walk(self, point, NULL)
+            return
+        cdef Checkpoint start = deduction.save()
+        cdef Stop stop = best_stop(self, point, scout(self, point))
+        cdef bint is_there = ours(point).halt == AT_BRANCH and ours(point).steps == stop.words + 1
+        if not (stop.is_twin and is_there):
+            deduction.restore(start)
+            point.traces = new_trace(point.context, OLD, point.facts[OLD]), theirs(point)
+            walk(self, point, &stop)
+
+    def edges(self, CutPoint point not None):
+        """Return the ways on from a branch of AFTER that the invariant leaves open.
+
+        Each has the starts, the invariant, and what else tells its point from others: how long
+        BEFORE has waited, so that no cycle leaves it behind, and by which way it was left.
+        """
+        cdef Deduction deduction = self.deduction
+        cdef Trace before = ours(point), after = theirs(point)
+        cdef bint is_alone = before.halt == PAUSED, holds
+        cdef int old = UNDECIDED if is_alone else deduction.outcome(OLD, before.decisive)
+        cdef int new = deduction.outcome(NEW, after.decisive), way
+        cdef int waits = point.waits + 1 if is_alone and not before.steps else 0
+        cdef RegisterSet live[2]
+        cdef Checkpoint branch = None
+        cdef list found = []
+        point.is_settled = is_alone or (old == new != UNDECIDED)
+        point.is_mismatched = waits > MOST_WAITS
+        if is_alone:
+            live[OLD], live[NEW] = self.before.after(before), self.after.after(after)
+            guess_ties(deduction, point, live, point.samples, self.refuted)
+        for way in range(2):
+            holds = way == 0
+            if old == (not holds) or new == (not holds):
+                continue
+            if branch is not None:
+                deduction.restore(branch)
+            elif holds and old == new == UNDECIDED:
+                branch = deduction.save()
+            if not is_alone:
+                deduction.assume(OLD, before.decisive, holds, False)
+            deduction.assume(NEW, after.decisive, holds, is_alone)
+            starts = before.successors[0 if is_alone else way], after.successors[way]
+            invariant = self.invariant_after(point, starts)
+            found.append((starts, invariant, waits, (after.word, way) if is_alone else None))
+        return found
+
+    cpdef tuple invariant_after(self, CutPoint point, tuple starts):
+        cdef RegisterSet units[2]
+        units[OLD] = self.before.at(starts[OLD]).tested
+        units[NEW] = self.after.at(starts[NEW]).tested
+        return self.deduction.invariant_after(point.traces, units)
+
+    def refutes(self, list points):
+        """Give up the guesses that are wrong on some longer path, and say if there were any."""
+        cdef list all_samples = [Samples(seed) for seed in range(SEEDS, ALL_SEEDS)]
+        cdef Py_ssize_t count = len(self.refuted), index
+        cdef CutPoint point
+        cdef Samples samples
+        cdef Sample sample
+        cdef Trace before, after
+        cdef bint is_paired
+        for point in points:
+            before, after = ours(point), theirs(point)
+            is_paired = before.halt == after.halt == AT_BRANCH and not point.is_settled
+            is_paired &= not read_alike(before, after)  # or else it is hardly by chance
+            for index in range(len(all_samples) if point.guesses or is_paired else 0):
+                samples = <Samples>all_samples[index]
+                sample = samples.wander(point, index) if point.guesses else samples.nearest(point)
+                if is_paired and not test_alike(sample, before.decisive, sample, after.decisive):
+                    self.refuted.add((after.word, before.word))
+                if point.guesses:
+                    refute_ties(self.refuted, point.guesses, sample)
+        return len(self.refuted) > count
+
+
+cdef int refute_ties(set refuted, dict guesses, Sample sample) except -1:
+    cdef Symbolic before, after
+    cdef int64_t gap
+    for guess, (before, after) in guesses.items():
+        gap = sample.value_of(OLD, before.term) - sample.value_of(NEW, after.term)
+        if gap:
+            refuted.add(guess)
+        if wrapped(gap, LOW_WORD):
+            refuted.add((*guess[:3], LOW_WORD))
+    return 0
+
+
+cdef inline bint read_alike(Trace before, Trace after) noexcept:
+    return within(before.word.read, after.word.read) and within(after.word.read, before.word.read)
+
+
+cdef bint skips(Aligner self, CutPoint point, int32_t most_steps) except -1:
+    """Take BEFORE through its branch, if the invariant settles that."""
+    cdef Trace trace = ours(point)
+    if len(point.skipped) > MOST_SKIPS:
+        return False
+    cdef int holds = self.deduction.outcome(OLD, trace.decisive)
+    if holds == UNDECIDED:
+        return False
+    point.skipped += (trace.word,)
+    trace.go_on(not holds, most_steps)
+    return True
+
+
+cdef int walk(Aligner self, CutPoint point, const Stop *goal) except -1:
+    """Run BEFORE to a given stop, or else as far as it will go."""
+    cdef Trace trace = ours(point)
+    cdef int32_t pause = goal.words if goal and not goal.is_twin else ENDLESS
+    point.skipped = ()
+    trace.run(point.starts[OLD], pause)
+    while trace.halt == AT_BRANCH and not (goal and trace.steps > goal.words):
+        if not skips(self, point, pause):
+            break
+    return 0
+
+
+cdef bint scout(Aligner self, CutPoint point) except -1:
+    """Run BEFORE as far as a stop is worth looking for. Return whether a branch was left open."""
+    cdef Trace trace = ours(point)
+    cdef Stop stop
+    point.skipped, self.stop_count = (), 0
+    trace.run(point.starts[OLD])
+    while trace.halt == AT_BRANCH:
+        stop = stop_at(self, point)
+        append(&self.stops, &self.stop_count, &self.stop_room, &stop, sizeof(Stop))
+        if stop.lead >= (0 if stop.is_twin else LARGEST_LEAD):
+            return False
+        if not skips(self, point, ENDLESS):
+            return len(point.skipped) <= MOST_SKIPS
+    return False
+
+
+cdef Stop stop_at(Aligner self, CutPoint point) except *:
+    cdef Trace before = ours(point), after = theirs(point)
+    cdef const Ranked *place = self.before.at(before.word)
+    cdef int64_t lead = point.lead + before.progress - after.progress
+    cdef bint is_twin = are_twins(self, point)
+    cdef bint shares = is_twin or share_operand(point.samples[0], before.decisive, after.decisive)
+    return Stop(
+        before.steps - 1, is_twin, shares, place.is_innermost and not place.is_near_loop, lead
+    )
+
+
+cdef bint are_twins(Aligner self, CutPoint point) except -1:
+    cdef Trace before = ours(point), after = theirs(point)
+    cdef Sample sample
+    for sample in point.samples:
+        if not test_alike(sample, before.decisive, sample, after.decisive):
+            return False
+    if self.refuted and (after.word, before.word) in self.refuted:
+        return False
+    if read_alike(before, after):
+        return True
+    return not are_apart(self.deduction, before.decisive, after.decisive)  # by a remainder
+
+
+cdef bint share_operand(Sample sample, TermRef before, TermRef after) except -1:
+    cdef TermRef one, other
+    before, after = comparison_in(before), comparison_in(after)
+    for one in before.args[:before.count]:
+        for other in after.args[:after.count]:
+            if sample.value_of(OLD, one) == sample.value_of(NEW, other):
+                return True
+    return False
+
+
+cdef inline TermRef comparison_in(TermRef condition) noexcept:
+    """A branch may only test the result of one."""
+    cdef TermRef inner = condition.args[0] if condition.count else condition
+    return inner if inner.kind in (LT, LTU) else condition
+
+
+cdef Stop best_stop(Aligner self, CutPoint point, bint is_open) except *:
+    cdef Stop *each
+    cdef Stop *twin = NULL
+    cdef Stop *nearest = NULL
+    cdef Stop *sharing = NULL
+    cdef int shared = 0
+    for each in self.stops[:self.stop_count]:
+        if each.is_twin and (twin == NULL or llabs(each.lead) < llabs(twin.lead)):
+            twin = each
+        if nearest == NULL or llabs(each.lead) < llabs(nearest.lead):
+            nearest = each
+        if each.shares_operand:
+            sharing, shared = each, shared + 1
+    if twin:
+        return twin[0]
+    if is_open and self.deduction.outcome(NEW, theirs(point).decisive) == UNDECIDED:
+        # Only the tests at exits are ever dropped, so AFTER has yet to come to any other.
+        for each in self.stops[:self.stop_count]:
+            if each.is_inside:
+                return each[0]
+        return self.stops[self.stop_count - 1]
+    return sharing[0] if shared == 1 else nearest[0] if nearest else Stop(0, False, False, False, 0)
