@@ -8,7 +8,7 @@ from pysched.base.registers cimport (
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport fallen_into
 from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, following_edge, instruction_in
-from pysched.flow.loops cimport Loop, find_loops, is_inside, loop_at
+from pysched.flow.loops cimport Loop, find_loops, is_inside, is_near, is_shared, loop_at
 from pysched.flow.transfers cimport Place, destination
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, operand_units, rule_of
@@ -18,6 +18,7 @@ from pysched.tables cimport target as t
 
 cdef enum:
     LONGEST_DELAY = 128   # instructions, apart from nops
+    LONGEST_CHAIN = 8     # of tail calls that is told from a circle
     LONGEST_SEARCH = 256  # blocks and instructions that one value may be followed through
     BY_PRAGMA = 2         # a bit of a loop's exemption, beside the one for its contents
     VARIES = 0            # as a fingerprint. Any other stands for a value that all trips share
@@ -34,48 +35,65 @@ cdef struct LoopBody:
 
 def pin_delay_loops(Graph graph, factors):
     """Needs `find_loops`. `factors` has what pragmas ask for, by statement, and overrules this."""
-    pin_loops(graph, factors)
-    if jumps_back_to_function(graph):
-        pin_loops_across_functions(graph, factors)
+    pin_loops(graph, factors, None)
+    if functions := functions_in_circles(graph):
+        pin_loops_across_functions(graph, factors, functions)
 
 
-cdef bint jumps_back_to_function(Graph graph) noexcept nogil:
-    """Whether a jump goes to an earlier function, or by name to its own. Either may loop."""
+cdef set functions_in_circles(Graph graph):
+    """Return at least those that jumps between functions, or to one's own name, lead back to."""
     cdef const Block *block
-    cdef int32_t index, goal
+    cdef int32_t index, way, goal
+    cdef set links = set()
     for index in range(graph.block_count):
-        block, goal = &graph.blocks[index], destination(graph, index).block
-        if goal != NONE and goal <= index and not block.flags & g.CALL_EXIT:
-            if block.flags & g.TAIL_EXIT or graph.blocks[goal].function != block.function:
-                return True
-    return False
+        block = &graph.blocks[index]
+        for way in range(2):
+            goal = block.successor[way]
+            if block.flags & (g.TAIL_EXIT if way == TAKEN else g.FALLS_OFF):
+                goal = goal_beyond(graph, index, way)
+            elif goal != NONE and graph.blocks[goal].function == block.function:
+                continue
+            if goal != NONE:
+                links.add((block.function, graph.blocks[goal].function))
+    for _ in range(LONGEST_CHAIN):
+        inner = {first for first, _ in links} & {second for _, second in links}
+        links = {link for link in links if inner.issuperset(link)}
+    return inner
 
 
-cdef pin_loops_across_functions(Graph graph, factors):
+cdef inline int32_t goal_beyond(Graph graph, int32_t index, int way) noexcept nogil:
+    return destination(graph, index).block if way == TAKEN else fallen_into(graph, index)
+
+
+cdef pin_loops_across_functions(Graph graph, factors, set functions):
     """For a moment the file is one function, with edges for tail calls and falling through."""
     cdef int32_t index, count = graph.function_count, end = graph.functions[0].end_block
     edges = []
     for index in range(graph.block_count):
         if graph.blocks[index].flags & g.TAIL_EXIT:
-            edges.append((index, TAKEN, destination(graph, index).block))
+            edges.append((index, TAKEN, goal_beyond(graph, index, TAKEN)))
         if graph.blocks[index].flags & g.FALLS_OFF:
-            edges.append((index, NEXT, fallen_into(graph, index)))
+            edges.append((index, NEXT, goal_beyond(graph, index, NEXT)))
     for index, way, goal in edges:
         graph.link(index, way, goal)
     graph.function_count, graph.functions[0].end_block = 1, graph.block_count
     find_loops(graph)
-    pin_loops(graph, factors)
+    pin_loops(graph, factors, functions)
     graph.function_count, graph.functions[0].end_block = count, end
     for index, way, _ in edges:
         graph.link(index, way, NONE)
     find_loops(graph)
 
 
-cdef pin_loops(Graph graph, factors):
+cdef pin_loops(Graph graph, factors, set functions):
+    """Look at the loops that start in `functions`, or with None at all."""
     cdef Loop loop = Loop(graph)
     cdef char *is_exempt = <char *>graph.arena.take(graph.block_count)  # by header
     cdef int32_t index, header
     cdef LoopBody body
+    for index in range(0 if functions is None else graph.block_count):
+        if graph.blocks[index].flags & g.LOOP_HEADER:
+            is_exempt[index] = 0 if graph.blocks[index].function in functions else BY_PRAGMA
     for statement, factor in factors.items():
         if factor not in (0, 1) and loop_at(graph, statement) != NONE:
             is_exempt[loop_at(graph, statement)] = BY_PRAGMA
@@ -84,7 +102,7 @@ cdef pin_loops(Graph graph, factors):
             header = graph.ordered[index]
             if not graph.blocks[header].flags & g.LOOP_HEADER:
                 continue
-            if not is_exempt[header] & BY_PRAGMA:
+            if not is_exempt[header] & BY_PRAGMA and is_shared(graph, header):
                 pin_sharers(loop, header, &body)
             if not is_exempt[header]:
                 is_exempt[header] = not (
@@ -101,7 +119,9 @@ cdef int pin_sharers(Loop loop, int32_t header, LoopBody *body) except -1 nogil:
     """A delay may start where the loop around it does, so each back edge is judged alone too."""
     cdef int32_t edge = loop.graph.blocks[header].first_edge
     while edge != NONE:
-        if is_inside(loop.graph, edge >> 1, header):
+        if is_near(loop.graph, edge >> 1, header, LONGEST_DELAY) and is_inside(
+            loop.graph, edge >> 1, header
+        ):
             if loop.collect_round(edge >> 1, header, LONGEST_DELAY) and list_body(loop, body):
                 if only_counts(loop, body):
                     pin(loop)

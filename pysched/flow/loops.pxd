@@ -14,6 +14,14 @@ cdef inline bint is_inside(Graph graph, int block, int header) noexcept nogil:
         loop = graph.blocks[loop].outer_loop
     return loop == header
 
+
+cdef inline bint is_near(Graph graph, int block, int header, int levels) noexcept nogil:
+    """Whether `is_inside` has at most so many levels of loops to climb."""
+    return graph.blocks[block].depth - graph.blocks[header].depth <= levels
+
+
+cdef bint is_shared(Graph graph, int32_t header) noexcept nogil
+
 # The blocks of one loop.
 
 cdef class Loop:

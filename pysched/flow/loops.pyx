@@ -22,6 +22,7 @@ cdef struct Visit:
     int32_t parent
     int32_t cursor         # the next successor to try
     int32_t leader         # union-find: the outermost header found so far around it
+    bint has_back_edge     # that ends here
     int32_t pending        # links the blocks whose predecessors are still to be searched
 
 
@@ -35,7 +36,8 @@ cdef int find_loops(Graph graph) except -1 nogil:
         function = &graph.functions[number]
         order_blocks(graph, function, visits)
         for index in range(function.end_block - 1, function.first_block - 1, -1):
-            collect_loop(graph, function, graph.ordered[index], visits)
+            if visits[graph.ordered[index]].has_back_edge:
+                collect_loop(graph, function, graph.ordered[index], visits)
         for index in range(function.first_block, function.end_block):
             block = &graph.blocks[graph.ordered[index]]
             if block.flags & g.LOOP_HEADER:
@@ -82,8 +84,10 @@ cdef int32_t next_unvisited(
     while visits[index].cursor < 2:
         other = block.successor[visits[index].cursor]
         visits[index].cursor += 1
-        if function.first_block <= other < function.end_block and not visits[other].entered:
-            return other
+        if function.first_block <= other < function.end_block:
+            if not visits[other].entered:
+                return other
+            visits[other].has_back_edge |= not visits[other].left
     while block.flags & g.INDIRECT_EXIT and table_cursor[0] < function.end_block:
         other = table_cursor[0]
         table_cursor[0] += 1
@@ -135,6 +139,15 @@ cdef void collect_loop(
         pending = NONE if member == NONE else visits[member].pending
 
 
+cdef bint is_shared(Graph graph, int32_t header) noexcept nogil:
+    """Whether more than one back edge may end at `header`."""
+    cdef int32_t edge = graph.blocks[header].first_edge, count = 0
+    while edge != NONE and count < 2:
+        count += not is_near(graph, edge >> 1, header, 8) or is_inside(graph, edge >> 1, header)
+        edge = following_edge(graph, edge)
+    return count == 2
+
+
 # The blocks of one loop.
 
 cdef float RAREST = 1e-6
@@ -153,10 +166,10 @@ cdef class Loop:
 
     cdef int collect(self, int32_t header, int most_levels=1 << 30) except -1 nogil:
         """Needs `find_loops`. Gives up, with False, where it nests more levels than that."""
-        cdef int32_t way, other, done = 0, back_edges = 0, depth = self.graph.blocks[header].depth
+        cdef int32_t way, other, done = 0, back_edges = 0
         start_at(self, header)
         while done < self.count:
-            if self.graph.blocks[self.members[done]].depth - depth > most_levels:
+            if not is_near(self.graph, self.members[done], header, most_levels):
                 return False
             for way in range(2):
                 other = self.graph.blocks[self.members[done]].successor[way]
@@ -185,6 +198,8 @@ cdef class Loop:
             edge = self.graph.blocks[self.members[done]].first_edge
             while edge != NONE:
                 other, edge = edge >> 1, following_edge(self.graph, edge)
+                if not is_near(self.graph, other, header, most_blocks):
+                    return False
                 if self.marks[other] != self.mark and self.holds(other):
                     if self.count == most_blocks:
                         return False

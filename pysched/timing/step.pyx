@@ -172,6 +172,8 @@ cdef inline bint related(
     for position in range(target.forms[row.form].operand_count):
         if row.read[position] == rule.exempt_read:
             checked &= ~(1 << position)
+    if checked == <int>row.inputs:
+        return True
     return overlap(shared, unite(row.fixed_uses, operand_units(target, second, checked)))
 
 

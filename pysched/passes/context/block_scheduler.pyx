@@ -10,7 +10,9 @@ from pysched.base.storage cimport reserve
 from pysched.flow.graph cimport CALL_EXIT, Block, following_edge, has_empty_slot, instruction_in
 from pysched.passes.context.cost cimport expected_cycles
 from pysched.passes.context.editor cimport Mark, gained, mark_of
-from pysched.passes.context.list_scheduler cimport CHAIN_POLICIES, CHAIN_SHIFT, list_schedule
+from pysched.passes.context.list_scheduler cimport (
+    CHAIN_POLICIES, CHAIN_SHIFT, FOUND_FILLERS, HAD_CHOICE, MOST_FILLERS, ORDER_ONLY, list_schedule,
+)
 from pysched.program.program cimport IS_NOP, Instruction
 from pysched.timing.step cimport forget
 
@@ -72,7 +74,8 @@ cdef class Context:
         cdef const Block *block = &self.graph.blocks[index]
         cdef int32_t slots[SLOT_CHOICES + 1]
         cdef uint64_t seen[REMEMBERED_ORDERS]
-        cdef int attempt, slot_count, seen_count = 1
+        cdef int outcomes[SLOT_CHOICES + 1]  # of the first attempt with each slot
+        cdef int attempt, outcome, slot_count, best_slot = 0, seen_count = 1
         cdef Choice choice, best
         cdef Mark mark
         if block.count < 2 or self.cost.waste(block) <= 0:
@@ -89,14 +92,24 @@ cdef class Context:
             slot_count += 1
         seen[0], best = 0, Choice(NONE, 0)
         cdef bint has_best = False
-        cdef int plain = slot_count * (CHAIN_POLICIES if self.dag.shadows > 1 else 1)
+        # What a block leaves in flight for itself changes with each order that is adopted.
+        cdef bint follows_itself = index in (block.successor[0], block.successor[1])
+        cdef int policies = CHAIN_POLICIES - (block.count < MOST_FILLERS + 2 and not follows_itself)
+        cdef int plain = slot_count * (policies if self.dag.shadows > 1 else 1)
         best.slot = slots[0]
         for attempt in range(plain + (variants if block.count > 3 else 0)):
             choice = Choice(slots[attempt % slot_count], attempt // slot_count << CHAIN_SHIFT)
             if attempt >= plain:
                 choice = Choice(best.slot, best.variant >> CHAIN_SHIFT << CHAIN_SHIFT)
                 choice.variant += attempt - plain + 1
-            arrange(self, block, choice)
+                if not outcomes[best_slot] & HAD_CHOICE:
+                    break
+            elif attempt >= slot_count and not follows_itself:
+                if not outcomes[attempt % slot_count] & FOUND_FILLERS:
+                    continue
+            outcome = arrange(self, block, choice)
+            if attempt < slot_count:
+                outcomes[attempt] = outcome
             if is_known(seen, &seen_count, fingerprint(self.dag)):
                 continue
             mark = mark_of(self.editor)
@@ -105,6 +118,7 @@ cdef class Context:
                 self.editor.undo(mark)
                 continue
             best, has_best = choice, True
+            best_slot = attempt % slot_count if attempt < plain else best_slot
             memcpy(self.kept, self.dag.order, block.count * sizeof(int32_t))
             if self.cost.waste(block) <= 0:
                 break
@@ -142,7 +156,7 @@ cdef inline bint is_known(uint64_t *seen, int *count, uint64_t hashed) noexcept 
     return False
 
 
-cdef void arrange(Context self, const Block *block, Choice choice) noexcept nogil:
+cdef int arrange(Context self, const Block *block, Choice choice) noexcept nogil:
     cdef int32_t edge = block.first_edge
     cdef const Block *source
     forget(self.graph.target, &self.cost.pipeline)
@@ -151,7 +165,9 @@ cdef void arrange(Context self, const Block *block, Choice choice) noexcept nogi
         if source.busy and not source.flags & CALL_EXIT and source.function == block.function:
             self.cost.enter_from(source)
         edge = following_edge(self.graph, edge)
-    list_schedule(self.dag, &self.cost.pipeline, choice.slot, choice.variant, NULL)
+    return list_schedule(
+        self.dag, &self.cost.pipeline, choice.slot, choice.variant | ORDER_ONLY, NULL
+    )
 
 
 cdef int adopt(Context self, int32_t index) except -1 nogil:

@@ -16,7 +16,6 @@ from pysched.timing.step cimport earliest, issue, issue_at, issue_nops, next_cyc
 cdef enum:
     PRIORITY_STEP = 16  # heights are scaled, so that variants can nudge them by less than a cycle
     MOST_SEEN = 48      # ready nodes of one kind
-    MOST_FILLERS = 8
 
 cdef int FILLERS_NEEDED[CHAIN_POLICIES]  # for a shadow to be better than a load back to back
 FILLERS_NEEDED[:] = [3, INT32_MAX, MOST_FILLERS]
@@ -37,7 +36,7 @@ cdef struct Pick:
     int64_t cycle
 
 
-cdef bint list_schedule(
+cdef int list_schedule(
     DependenceGraph dag, Scoreboard *pipeline, int32_t slot, uint32_t variant, Admission *admission
 ) noexcept nogil:
     """Fill `dag.order`, issuing on `pipeline`. The jump comes last, but for `slot`, if given.
@@ -47,10 +46,11 @@ cdef bint list_schedule(
     cdef int32_t index, first = 0, placed = 0
     cdef int32_t movable = dag.count - (dag.jump != NONE) - (slot != NONE)
     cdef int fillers = FILLERS_NEEDED[variant >> CHAIN_SHIFT & 3]
+    cdef int outcome = ORDERED
     cdef ReadyNodes ready
     cdef Pick pick
     cdef DagNode *node
-    set_priorities(dag, variant & ~(3 << CHAIN_SHIFT))
+    set_priorities(dag, variant & ~(3 << CHAIN_SHIFT | ORDER_ONLY))
     if dag.jump != NONE:
         dag.nodes[dag.jump].waiting += 1
     if slot != NONE:
@@ -60,8 +60,13 @@ cdef bint list_schedule(
         while dag.nodes[first].place != NONE or first == slot or first == dag.jump:
             first += 1
         pick.place = NONE
-        if dag.shadows > 1 and placed and lacks_fillers(dag, &ready, pipeline, placed, fillers):
-            pick = choose(dag, &ready, pipeline, first, admission, True)
+        if ready.count > 1 or ready.early.count:
+            outcome |= HAD_CHOICE
+        if dag.shadows > 1 and placed and may_chain(dag, &ready, placed):
+            if lacks_fillers(dag, &ready, pipeline, fillers):
+                pick = choose(dag, &ready, pipeline, first, admission, True)
+            else:
+                outcome |= FOUND_FILLERS
         if pick.place == NONE:
             pick = choose_in_time(dag, &ready, pipeline, first, admission)
         if pick.place == NONE:
@@ -81,10 +86,11 @@ cdef bint list_schedule(
     for first in range(2):
         index = slot if first else dag.jump
         if index != NONE:
-            issue_node(dag, pipeline, &dag.nodes[index])
+            if not variant & ORDER_ONLY:
+                issue_node(dag, pipeline, &dag.nodes[index])
             dag.order[placed], dag.nodes[index].place = index, placed
             placed += 1
-    return True
+    return outcome
 
 
 cdef int64_t issue_node(DependenceGraph dag, Scoreboard *pipeline, DagNode *node) noexcept nogil:
@@ -157,13 +163,22 @@ cdef inline Pick choose_in_time(
         until = -(ready.early.keys[0] >> 32)
 
 
-cdef inline bint lacks_fillers(
-    DependenceGraph dag, const ReadyNodes *ready, const Scoreboard *pipeline, int32_t placed,
-    int needed,
+cdef inline bint may_chain(
+    DependenceGraph dag, const ReadyNodes *ready, int32_t placed
 ) noexcept nogil:
-    """Whether a load has just issued, and fewer than `needed` nodes could run in its shadow."""
-    if not timing_of(dag, &dag.nodes[dag.order[placed - 1]]).back_to_back:
-        return False
+    """Whether a load has just issued, and another is among several that are ready."""
+    cdef int32_t place
+    if ready.count > 1 and timing_of(dag, &dag.nodes[dag.order[placed - 1]]).back_to_back:
+        for place in range(ready.count):
+            if dag.nodes[node_of(ready.best[place])].instruction.flags & LOADS:
+                return True
+    return False
+
+
+cdef inline bint lacks_fillers(
+    DependenceGraph dag, const ReadyNodes *ready, const Scoreboard *pipeline, int needed
+) noexcept nogil:
+    """Whether fewer than `needed` nodes could run in the shadow of the last load."""
     if needed > MOST_FILLERS:
         return True
     cdef int32_t fillers[MOST_FILLERS]

@@ -6,7 +6,7 @@ from pysched.base.registers cimport NONE
 from pysched.flow cimport graph as g
 from pysched.flow.frequency cimport branches_at
 from pysched.flow.graph cimport TAKEN, Block, Graph, instruction_in, jump_index
-from pysched.flow.loops cimport loop_at
+from pysched.flow.loops cimport is_shared, loop_at
 from pysched.flow.trip_counts cimport count_trips
 from pysched.passes.block.commute cimport order_operands
 from pysched.passes.context.block_scheduler cimport Context
@@ -361,6 +361,9 @@ cdef bint has_test(Loop loop) noexcept nogil:
 
 cdef list offers_for(Chooser chooser, heat, int32_t header, bint may_unroll):
     chooser.plans = []
+    # Only one that shares its header can become innermost, by narrowing.
+    if not is_shared(chooser.draft.graph, header) and not chooser.loop.collect(header, 0):
+        return []
     with nogil:
         chooser.loop.collect(header)
         chooser.loop.narrow()
