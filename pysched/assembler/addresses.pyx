@@ -75,11 +75,12 @@ cdef int32_t label_of(Assembly unit, int32_t symbol) noexcept nogil:
 
 cdef int require_fixed(Assembly unit, SymbolSum *total) except -1 nogil:
     """Fold `total`, where no relocation can follow a distance that the linker changes."""
-    if fold(unit, total):
-        with gil:
-            message = "this needs a distance in code that the linker may shorten"
-            raise unit.error(message, "turn relaxation off for the code between the two labels")
-    return 0
+    return refuse_distance(unit) if fold(unit, total) else 0
+
+
+cdef int refuse_distance(Assembly unit) except -1 with gil:
+    message = "this needs a distance in code that the linker may shorten"
+    raise unit.error(message, "turn relaxation off for the code between the two labels")
 
 
 cdef int constant_of(Assembly unit, const Expr *value, int64_t *number) except -1 nogil:

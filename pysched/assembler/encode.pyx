@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
+from libc.string cimport memset
 
 from pysched.assembler cimport state as u
 from pysched.assembler.data cimport align, put_bytes, put_values, read_alignment, set_origin
@@ -102,13 +103,15 @@ cdef class Walker:
         self.listener = None
         self.unit.statement = NONE
 
-    cdef place_nops(self, Manner manner):
+    cdef int place_nops(self, Manner manner) except -1:
         """Also find the first instruction that GNU as would pad or swap otherwise."""
         cdef int32_t index, count = self.program.instruction_count
         cdef Instruction *instructions = self.program.instructions
         cdef int *theirs = <int *>self.program.arena.take(count * sizeof(int))
         with nogil:
-            arrange(self.program, Manner(manner.effort, False, NULL))
+            if not arrange(self.program, Manner(manner.effort, False, self.nops)):
+                return 0
+            memset(self.nops, 0, self.program.statement_count + 1)
             for index in range(count):
                 theirs[index] = placement(&instructions[index])
             arrange(self.program, manner)
@@ -118,6 +121,7 @@ cdef class Walker:
                 message = f"unlike GNU as, this closes a hazard at `{text}` with a nop"
                 self.unit.remarks.append(Diagnostic("note", message, self.program.location(index)))
                 break
+        return 0
 
     def settle(self):
         """Return the bytes of each section, with no fixup in them yet."""

@@ -322,12 +322,13 @@ cdef int insert(Relocator self, const Record *record, int64_t value, bint checks
 
 
 cdef int require_fit(Assembly unit, const OperandRule *rule, int64_t value) except -1 nogil:
-    if accepts(rule, value):
-        return 0
-    with gil:
-        what = f"the distance {value}" if rule.relative else value
-        step = f", in steps of {rule.multiple}" if rule.multiple > 1 else ""
-        raise unit.error(f"{what} does not fit: the range is {rule.low} to {rule.high}{step}")
+    return 0 if accepts(rule, value) else refuse_value(unit, rule, value)
+
+
+cdef int refuse_value(Assembly unit, const OperandRule *rule, int64_t value) except -1 with gil:
+    what = f"the distance {value}" if rule.relative else value
+    step = f", in steps of {rule.multiple}" if rule.multiple > 1 else ""
+    raise unit.error(f"{what} does not fit: the range is {rule.low} to {rule.high}{step}")
 
 
 # The order of relocations.

@@ -106,9 +106,9 @@ cdef class Assembly:
 
     def write(self, data):
         """Add bytes to the current section."""
-        cdef const unsigned char[::1] view = data
-        if len(view):
-            memcpy(extend(self, len(view)), &view[0], len(view))
+        cdef bytes whole = bytes(data)
+        if whole:
+            memcpy(extend(self, len(whole)), <const char *>whole, len(whole))
 
     def refer(
         self, int back, int width, int plus, int minus=NONE, int64_t addend=0, str use=""

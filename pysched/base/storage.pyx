@@ -39,6 +39,8 @@ cdef enum:
     LONGEST_KEYWORD = 48
     SLAB_BYTES = 1 << 16
 
+cdef uint64_t GOLDEN_RATIO = 0x9E3779B97F4A7C15ULL
+
 
 cdef int out_of_memory() except -1 with gil:
     raise MemoryError()
@@ -116,11 +118,19 @@ cdef class Arena:
 
 
 cdef inline uint32_t hash_of(Text name) noexcept nogil:
-    cdef uint32_t value = 2166136261U
-    cdef int index
-    for index in range(name.length):
-        value = (value ^ <unsigned char>name.start[index]) * 16777619U
-    return value ^ value >> 15
+    """It takes four bytes at a time. The last four may overlap those before them."""
+    cdef const unsigned char *at = <const unsigned char *>name.start
+    cdef uint64_t value = name.length
+    cdef uint32_t part = 0
+    cdef int index = 0
+    while index + 4 < name.length:
+        memcpy(&part, at + index, 4)
+        value, index = (value + part) * GOLDEN_RATIO, index + 4
+    if name.length >= 4:
+        memcpy(&part, at + name.length - 4, 4)
+    elif name.length:
+        part = at[0] << 8 | at[name.length >> 1] << 16 | <uint32_t>at[name.length - 1] << 24
+    return ((value ^ value >> 32) + part) * GOLDEN_RATIO >> 32
 
 
 cdef inline bint same_bytes(const char *first, const char *second, int length) noexcept nogil:
@@ -162,9 +172,11 @@ cdef class NameTable:
         cdef int32_t index, found = self.find(name)
         if found != NONE or name.length > LONGEST_KEYWORD or self.count == 0:
             return found
+        cdef int changes = 0
         for index in range(name.length):
             lowered[index] = name.start[index] | (32 if c"A" <= name.start[index] <= c"Z" else 0)
-        return self.find(text_between(lowered, lowered + name.length))
+            changes |= lowered[index] ^ name.start[index]
+        return self.find(text_between(lowered, lowered + name.length)) if changes else NONE
 
     cdef int put(self, Text name, int32_t value) except -1 nogil:
         cdef uint32_t index, size = (self.mask + 1) * 4 if self.slots else 64

@@ -9,6 +9,8 @@ from pysched.program.program cimport DROPPED, Instruction, Program, Statement
 from pysched.reader.scanner cimport contains, end_of
 from pysched.tables.target cimport BARRIER, PINNED
 
+from pysched.base.substrings import mentions
+
 
 def pragma_comments(Program program):
     """Return each statement whose comment has `pysched:` in it, with the text after that."""
@@ -16,7 +18,7 @@ def pragma_comments(Program program):
     cdef Text comment
     cdef int32_t index
     found = []
-    if len(program.files) == 1 and b"pysched:" not in program.source:
+    if len(program.files) == 1 and not mentions(program.source, b"pysched:"):
         return found
     for index in range(program.statement_count):
         statement = &program.statements[index]

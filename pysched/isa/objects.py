@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from pysched.base.substrings import mentions
 from pysched.errors import PyschedError
 from pysched.hints import Any, ClassVar, NamedTuple, Protocol
 from pysched.isa.encodings import attribute_bytes, float_bits
@@ -9,6 +10,7 @@ from pysched.isa.operand_kinds import Immediate, Operand
 
 __all__ = [
     "FlatImage", "ObjectFormat", "ObjectWriter", "Relocation", "attribute_bytes", "float_bits",
+    "mentions",
 ]  # fmt: skip
 
 

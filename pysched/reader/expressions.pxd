@@ -19,6 +19,7 @@ cdef class Parser:
     cdef const char *end
     cdef int depth
     cdef bint in_macro
+    cdef bint saw_symbol      # what was read since this was cleared may depend on symbols
     cdef bint has_aliases     # a symbol may stand for a register
     cdef int32_t temporary    # the register that macros may overwrite
     cdef NameTable latest, upcoming  # for each numeric label, the symbols `Nb` and `Nf`

@@ -79,16 +79,7 @@ cdef class Parser:
             inner = &self.program.symbols[inner.symbol].value
         if inner.node == NONE or self.include_paths is None:
             return 0
-        cdef int32_t witness = self.program.add_symbol(text_between(self.at, self.at), TEMPORARY)
-        self.program.symbols[witness].value = value[0]
-        with gil:
-            number = self.ruler().measure(witness)
-            if number is None:
-                self.program.symbols[witness].value = constant_value(0)
-            else:
-                self.program.flag_symbol(witness, MEASURED)
-                value[0] = constant_value(number)
-        return 0
+        return measure(self, value)
 
     cdef ruler(self):
         """Compiler output seldom needs it, and so does not pay for this import."""
@@ -125,7 +116,7 @@ cdef class Parser:
         return 0
 
     cdef int symbol_value(self, Text name, Expr *value) except -1 nogil:
-        value[0] = constant_value(0)
+        value[0], self.saw_symbol = constant_value(0), True
         if name.length == 1 and name.start[0] == c".":
             if self.statement.section == self.structure:
                 value.constant = self.offset
@@ -146,7 +137,7 @@ cdef class Parser:
         cdef int32_t symbol, word = self.program.target.words.find_any_case(name)
         if word != NONE or not self.has_aliases:
             return word
-        symbol = self.program.symbol_names.find(name)
+        symbol, self.saw_symbol = self.program.symbol_names.find(name), True
         if symbol == NONE or self.program.symbols[symbol].value.symbol < 0:
             return NONE
         name = self.program.symbols[self.program.symbols[symbol].value.symbol].name
@@ -197,6 +188,18 @@ cdef class Parser:
             column += at - text.start
         place = Location(self.program.files[self.statement.file], self.statement.line, column)
         return AssemblyError(message, place, help=hint)
+
+
+cdef int measure(Parser parser, Expr *value) except -1 with gil:
+    cdef int32_t witness = parser.program.add_symbol(text_between(parser.at, parser.at), TEMPORARY)
+    parser.program.symbols[witness].value = value[0]
+    number = parser.ruler().measure(witness)
+    if number is None:
+        parser.program.symbols[witness].value = constant_value(0)
+    else:
+        parser.program.flag_symbol(witness, MEASURED)
+        value[0] = constant_value(number)
+    return 0
 
 
 cdef int read_again(Parser parser, Text definition, Expr *value) except -1 nogil:
@@ -347,6 +350,7 @@ cdef int number(Parser parser, Expr *value) except -1 nogil:
     cdef const char *end = end_of(word)
     cdef uint64_t total = 0, base = 10, digit
     value[0] = constant_value(0)
+    parser.saw_symbol |= not is_digit(end[-1]) and skip_digits(at, end) == end - 1
     if end[-1] == c"$" and skip_digits(at, end) == end - 1:
         value.symbol = in_scope(parser, word)
         if value.symbol == NONE:

@@ -31,26 +31,35 @@ cdef struct History:
     Instruction *first_word   # of that region: what earlier hazards need goes before it
     Instruction *first_whole
     int32_t slots_left        # until an unconditional jump has left
+    uint64_t disputed         # the hazards that are padded otherwise under `closes_all`
+    bint is_disputed          # that has mattered, or may have
     int interlocked           # the mode in which the assembler takes loads to need no padding
     int unmoved               # and that in which it swaps nothing into a slot
 
 
 cdef int arrange(Program program, Manner manner) except -1 nogil:
-    """Set `padding` and SWAPPED on every word. A macro's padding is that of all its parts."""
+    """Set `padding` and SWAPPED on every word. A macro's padding is that of all its parts.
+
+    Return whether `closes_all` may have made a difference.
+    """
     if program.target.delay_slots or program.target.costs.hazard_count:
         with gil:
-            walk(program, dialect_of(program.target), manner)
-    return 0
+            return walk(program, dialect_of(program.target), manner)
+    return False
 
 
-cdef walk(Program program, Dialect dialect, Manner manner):
+cdef int walk(Program program, Dialect dialect, Manner manner) except -1:
     cdef History history
+    cdef const HazardRule *rules = program.target.costs.hazards
     cdef const Statement *statement
     cdef int32_t index
     history.manner = manner
-    history.position = history.is_inside = 0
+    history.position = history.is_inside = history.is_disputed = history.disputed = 0
+    for index in range(program.target.costs.hazard_count):
+        if rules[index].gap > rules[index].assembler_gap:
+            history.disputed |= <uint64_t>1 << index
     bit = program.target.catalog.modes.get("interlocked")
-    history.interlocked = 0 if bit is None or manner.closes_all else 1 << <int>bit
+    history.interlocked = 0 if bit is None else 1 << <int>bit
     bit = program.target.catalog.modes.get("unmoved")
     history.unmoved = 0 if bit is None else 1 << <int>bit
     with nogil:
@@ -69,6 +78,7 @@ cdef walk(Program program, Dialect dialect, Manner manner):
             elif settles(dialect, statement):
                 settle(program.target, &history, index)
         settle(program.target, &history, program.statement_count)
+    return history.is_disputed
 
 
 cdef inline bint settles(Dialect dialect, const Statement *statement) noexcept nogil:
@@ -149,8 +159,10 @@ cdef bint applies(
     return target.costs.hazards[rule].gap == 0 or hazard_gap(target, &alone, &reader, &rule)
 
 
-cdef inline uint64_t opened_by(const History *history, const Instruction *word) noexcept nogil:
-    return 0 if word.flags & LOADS and word.modes & history.interlocked else word.opens
+cdef inline uint64_t opened_by(History *history, const Instruction *word) noexcept nogil:
+    cdef bint is_left = word.flags & LOADS and word.modes & history.interlocked
+    history.is_disputed |= is_left or word.opens & history.disputed != 0
+    return 0 if is_left and not history.manner.closes_all else word.opens
 
 
 cdef void remember(Target target, History *history, const Instruction *word) noexcept nogil:
@@ -252,10 +264,12 @@ cdef bint can_swap(Target target, History *history, const Instruction *jump) noe
     if candidate == NULL or history.manner.effort < 2 or jump.modes & history.unmoved:
         return False
     # GNU as keeps traps out of slots, but not the rows whose own hazards it does not know.
-    cdef bint slips_in = not history.manner.closes_all and candidate.closes & ~jump.closes and (
+    cdef bint slips_in = candidate.closes & ~jump.closes and (
         target.rows[candidate.row].flags & NO_SLOT
         and candidate.form == target.rows[candidate.row].form
     )
+    history.is_disputed |= slips_in
+    slips_in = slips_in and not history.manner.closes_all
     if (candidate.flags & NO_SLOT and not slips_in) or candidate.row == UNKNOWN_ROW:
         return False
     if overlap(candidate.defs, unite(jump.uses, jump.defs)) or overlap(candidate.uses, jump.defs):

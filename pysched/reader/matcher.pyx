@@ -1,7 +1,7 @@
 """From a mnemonic and its arguments to machine instructions, through the target's forms."""
 
 cimport cython
-from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy, memset
 
 from pysched.base.registers cimport (
     NONE, add_unit, count_trailing_zeros, has, is_empty, set_from_mask, unite, without,
@@ -25,6 +25,7 @@ from pysched.tables.target cimport (
 
 cdef enum:
     DEEPEST_EXPANSION = 12
+    RECENT_BITS = 12
     NEEDS_TEMPORARY = 1 << 28  # among a Matcher's flags
     CONTROL_FLAGS = JUMPS | CONDITIONAL | INDIRECT | CALLS | RETURNS
 
@@ -48,9 +49,32 @@ cdef class Matcher:
         for mode, names in self.target.model.isa.abi.absent.items():
             self.absent = unite(self.absent, set_from_mask(self.target.catalog.registers(names)))
             self.absent_modes |= 1 << <int>self.target.catalog.modes[mode]
+        self.recent_mask = (1 << min((len(self.program.source) >> 8).bit_length(), RECENT_BITS)) - 1
+        self.recent = <Recent *>self.program.arena.take((self.recent_mask + 1) * sizeof(Recent))
 
     cdef int32_t read(self, int32_t mnemonic, Text operands) except -2 nogil:
         """Add the statement's instruction, or return NONE if it expands to nothing."""
+        cdef Wording wording
+        if not 0 < operands.length <= <int>sizeof(wording.operands):
+            return self.match(mnemonic, operands)
+        cdef Recent *recent = &self.recent[describe(self, mnemonic, operands, &wording)]
+        cdef int32_t number
+        if memcmp(&recent.wording, &wording, sizeof(Wording)) == 0:
+            number = self.program.add_instruction(recent.instruction)
+            self.program.instructions[number].statement = self.program.statement_count
+            return number
+        self.parser.saw_symbol = False
+        number = self.match(mnemonic, operands)
+        if (
+            number != NONE and not self.parser.saw_symbol and self.part_count == 1
+            and self.program.instructions[number].reference == NONE
+            and self.modes == <uint32_t>wording.modes
+            and memcmp(self.kept, wording.kept, sizeof(wording.kept)) == 0
+        ):
+            recent.wording, recent.instruction = wording, self.program.instructions[number]
+        return number
+
+    cdef int32_t match(self, int32_t mnemonic, Text operands) except -2 nogil:
         cdef Argument arguments[MAX_ARGUMENTS]
         cdef int count = parse_arguments(self.parser, operands, arguments)
         self.modes = self.parser.statement.modes
@@ -132,6 +156,22 @@ cdef class Matcher:
             self.part_count, self.flags = part_count, flags | self.flags & MAY_SHRINK
             index = form.next
         return NONE
+
+
+cdef inline uint32_t describe(
+    Matcher matcher, int32_t mnemonic, Text operands, Wording *wording
+) noexcept nogil:
+    """Fill `wording`, and return its place among the recent ones."""
+    memset(wording, 0, sizeof(Wording))
+    memcpy(wording.operands, operands.start, operands.length)
+    memcpy(wording.kept, matcher.kept, sizeof(wording.kept))
+    wording.forms, wording.mnemonic, wording.length = matcher.forms, mnemonic, operands.length
+    wording.modes, wording.temporary = matcher.parser.statement.modes, matcher.parser.temporary
+    cdef uint64_t hashed = mnemonic << 16 | wording.modes
+    cdef int index
+    for index in range(3):
+        hashed = (hashed ^ hashed >> 32 ^ wording.operands[index]) * 0x9E3779B97F4A7C15ULL
+    return hashed >> (64 - RECENT_BITS) & matcher.recent_mask
 
 
 cdef int32_t expand_missing(

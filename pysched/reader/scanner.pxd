@@ -1,6 +1,6 @@
 # Splitting text into statements. All text is followed by a byte that is safe to read.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from pysched.base.storage cimport Arena, Text, text_between
 
@@ -28,10 +28,10 @@ cdef inline bint is_digit(char c) noexcept nogil:
 
 
 cdef inline bint is_name_part(char c) noexcept nogil:
-    return (
-        c"a" <= (c | 32) <= c"z" or is_digit(c) or c == c"_" or c == c"." or c == c"$"
-        or <unsigned char>c >= 128
-    )
+    """Letters, digits, `_`, `.`, `$` and all beyond ASCII. It takes no branch."""
+    cdef unsigned char code = c
+    cdef uint64_t members = 0x07FFFFFE87FFFFFEULL if code & 64 else 0x03FF401000000000ULL
+    return (members >> (code & 63) | code >> 7) & 1
 
 
 cdef inline const char *skip_blanks(const char *at, const char *end) noexcept nogil:

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 
 from pysched import Target
-from pysched.isa.objects import ObjectFormat, ObjectWriter, Relocation, attribute_bytes
+from pysched.isa.objects import ObjectFormat, ObjectWriter, Relocation, attribute_bytes, mentions
 from pysched.targets.mips.operands import FAR, FPR, GPR, IMM, NEAR
 from pysched.targets.mips.options import SPARED
 
@@ -145,15 +145,15 @@ class O32(ObjectFormat):
     def implied_flags(self, source: bytes) -> list[str]:
         # Code that was compiled with -G0 may run without a $gp.
         signs = b"%gp_rel", b".sdata", b".sbss", b".extern"
-        is_compiled = b"\t.ident\t" in source
-        return ["-G0"] if is_compiled and not any(sign in source for sign in signs) else []
+        is_compiled = mentions(source, b"\t.ident\t")
+        return ["-G0"] if is_compiled and not any(mentions(source, sign) for sign in signs) else []
 
     def unsaid_flags(self, flags: Sequence[str]) -> list[str]:
         is_said = any(flag.startswith(("-march", "-mips")) for flag in flags)
         return [] if is_said else ["-march=r3000"]
 
     def mend(self, source: bytes) -> bytes:
-        if b"\tteq\t" not in source:
+        if not mentions(source, b"\tteq\t"):
             return source
         from pysched.targets.mips.division_checks import as_branches
 
