@@ -8,9 +8,12 @@ from pysched.tables.target cimport NUMBER
 from pysched.verifier.routines cimport NEW, Routine, Routines
 from pysched.verifier.surroundings cimport tidied
 from pysched.verifier.terms cimport LOW, PART, SYMBOL, Symbolic, TermRef, subterms
-from pysched.verifier.words cimport DEBUG, Written, Version, Word, goes_on, is_immediate, names_in
+from pysched.verifier.words cimport (
+    CODE, DEBUG, Version, Word, Written, goes_on, is_immediate, names_in,
+)
 
 from pysched.errors import Diagnostic
+from pysched.tables.formats import object_format
 from pysched.verifier.destinations import sections_with_computed_jumps
 
 
@@ -99,13 +102,18 @@ cdef bint may_hide_jump(Word word) except -1:
 
 
 cdef bint runs_through_fill(Word word) except -1:
-    """Whether the padding before a word may run, and has a value other than zero."""
-    fills = [fill for text in word.alignments for fill in text.split(",")[1:2] if fill.strip("0xX")]
-    if not (word.index and fills):
-        return False
+    """Whether the padding before a word may run, and is no nops. Outside code, it is zeros."""
     cdef Word last = word.code.before(word)
-    last = word.code.before(last) if last.in_slot else last
-    return last.effect is not None and goes_on(last)
+    last = word.code.before(last) if last is not None and last.in_slot else last
+    if last is None or last.effect is None or not goes_on(last):
+        return False
+    fills = [f"{text},".split(",")[1] for text in word.alignments]
+    if any([fill.strip("0xX") for fill in fills]):
+        return True
+    if word.code.section_kinds[word.section] == CODE and not any(fills):
+        return False
+    target = word.code.program.target
+    return not target.model.isa.object_format or any(object_format(target).nops.values())
 
 
 cdef bint is_fragile(Word word) except -1:

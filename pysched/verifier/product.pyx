@@ -350,11 +350,16 @@ cdef list follow(Product product, CutPoint point):
 
 
 cdef list table_behind(Product product, TermRef pointer):
-    """Return the labels of the one constant table that `pointer` evidently comes from."""
+    """Return the label that `pointer` is, or those of the one constant table that it comes from."""
     if not (product.reads_tables and product.routine.labels):
         return []
     cdef Version code = product.routines.before
     pending, loads = [code.terms.view(pointer)], []
+    is_masked = pending[0].op == "and" and pending[0].args[1].detail == -2
+    named = product.context.memory.whole_address(pending[0].args[0] if is_masked else pending[0])
+    if named and named[1] == 0 and named[0].detail in product.routine.labels:
+        product.has_read_table = True
+        return [named[0].detail]
     for term in pending:
         if term.op in ("loaded", "read", "constant"):
             loads.append(term.args[0].args[1] if term.op == "loaded" else term.args[-1])

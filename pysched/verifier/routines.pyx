@@ -376,9 +376,10 @@ cdef add_other_entries(Routines routines):
     cdef bint is_taken
     public = [table for name, table in before.tables.items() if before.traits_of(name) & p.GLOBAL]
     cases = routines.cases.difference(*public)
-    for name, word in before.word_at.items():
-        is_taken = before.is_visible(name)
-        if not is_taken and (word.is_reached or before.traits_of(name) & p.TEMPORARY):
+    visible = [name for name in before.word_at if before.is_visible(name)]
+    for name in visible + [n for n in before.word_at if not before.traits_of(n) & p.TEMPORARY]:
+        word, is_taken = before.word_at[name], before.is_visible(name)
+        if not is_taken and word.is_reached:
             continue
         owner, first = routines.by_entry.get(word.head), word
         while first is not None and not first.is_instruction:

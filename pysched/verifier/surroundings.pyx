@@ -209,8 +209,10 @@ cdef Declared declared_symbol(Version code, Version before, int32_t number, set 
     cdef const p.Symbol *symbol = &code.program.symbols[index]
     cdef str name = code.names[index]
     cdef Word word = code.word_at.get(name)
+    cdef Word old = before.word_at.get(name)  # its block may be empty by now, and come last
     cdef bint is_in_code = word is not None and word.effect is not None
-    if (code.traits_of(name) & p.TEMPORARY or is_in_code) and name not in named:
+    cdef bint was_in_code = word is None and old is not None and old.effect is not None
+    if (code.traits_of(name) & p.TEMPORARY or is_in_code or was_in_code) and name not in named:
         if not (before.is_visible(name) or code.is_visible(name)):  # in AFTER, its use may be gone
             return None
     value = None

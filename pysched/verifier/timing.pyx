@@ -127,7 +127,7 @@ cdef bint stands_alone(ControlFlow flow, list loop) except -1:
     ways_in = [
         (each, word) for word in loop for each in flow.predecessors(word) if each not in body
     ]
-    if not outside.issuperset([each for each, _ in ways_in]):
+    if {word for each, word in ways_in if each in outside} != {word for _, word in ways_in}:
         return False
     if len({word for _, word in ways_in}) < 2:
         return True

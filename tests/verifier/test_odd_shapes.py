@@ -1,0 +1,50 @@
+"""Hand-written shapes of control flow and padding, with what must be said of each pair."""
+
+import pytest
+from support.verifying import mips, riscv
+
+COPY, NO_COPY = "lw t0,0(a0)|mv t1,t0|addi t1,t1,1|", "lw t0,0(a0)|addi t1,t0,1|"
+
+
+@pytest.mark.parametrize(
+    ("section", "padding", "status"),
+    [
+        (".text", ".balign 16", "proved"),
+        (".text", ".balign 16,0", "not proved"),
+        (".section .ram", ".balign 16", "not proved"),
+    ],
+)
+def test_code_may_not_shrink_into_padding_that_is_no_nops(section, padding, status):
+    bodies = (f"ret|{section}|.globl g|g: {head}{padding}|li t0,0|ret" for head in (COPY, NO_COPY))
+    assert riscv(*bodies).status == status
+
+
+def test_zeros_are_nops_where_a_nop_is_zero():
+    before = "move $8,$4|addiu $8,$8,1|.balign 16,0|jr $31|nop"
+    assert mips(before, before.replace("move $8,$4|addiu $8,$8", "addiu $8,$4"))
+
+
+def test_a_delay_that_shares_its_header_keeps_its_trips():
+    before = "li t0,100|.L1: addi t0,t0,-1|bnez t0,.L1|lbu t1,0(a0)|li t0,100|bnez t1,.L1|ret"
+    assert riscv(before, before)
+    assert riscv(before, before.replace("t0,-1", "t0,-4")).status == "differs"
+
+
+def test_a_named_label_may_be_left_with_no_code():
+    assert riscv("beqz a0,done|li a0,1|done: ret", "bnez a0,.L1|ret|.L1: li a0,1|ret|done:")
+
+
+def test_a_named_label_that_a_case_leads_to_is_no_entry():
+    before = ".L0: la t3,.L2|jr t3|again: j .L0|.L2: beqz t2,again|ret"
+    assert riscv(before, before.replace("beqz t2,again", "beqz t2,.L0").replace("j .L0", "ret"))
+
+
+@pytest.mark.parametrize(("pointer", "is_proved"), [("la t3,.L3", True), ("mv t3,a1", False)])
+def test_a_jump_to_a_known_label_calls_nobody(pointer, is_proved):
+    before = f"li a2,1|{pointer}|jr t3|.L3: ret|.data|.word .L3"
+    assert bool(riscv(before, before.replace("a2,1", "a2,2"), abi=True)) == is_proved
+
+
+def test_an_endless_loop_that_is_unrolled_is_not_said_to_differ():
+    body = "lw t2,4(a0)|sw t2,0(a1)|"
+    assert riscv(f".L1: {body}j .L1", f".L1: {body * 3}j .L1").status != "differs"
