@@ -14,8 +14,9 @@ from pysched.errors import Location, PyschedError
 _LAUNCHER = """import sys
 
 from pysched.cli.gnu_as import main
+from pysched.cli.leaving import leave
 
-sys.exit(main(sys.argv[1:], {!a}))
+leave(main(sys.argv[1:], {!a}))
 """
 
 

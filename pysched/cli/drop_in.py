@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable
 
 from pysched.api.assemble import Translation
-from pysched.cli.common import read_input, write_output
+from pysched.cli.common import read_input, read_sole_input, write_output
 from pysched.cli.target_cache import cached_target
 from pysched.errors import AssemblyError, Diagnostic, Location, ModelError, PyschedError
 from pysched.flow.build import build_graph
@@ -73,7 +73,9 @@ class DropIn:
 
     def _read(self) -> None:
         output = self.request.output
-        texts, names = zip(*map(read_input, self.request.inputs or ["-"]), strict=True)
+        paths = self.request.inputs or ["-"]
+        read = read_sole_input if len(paths) == 1 else read_input
+        texts, names = zip(*map(read, paths), strict=True)
         if os.path.isfile(output) and os.path.realpath(output) in map(os.path.realpath, names):
             raise PyschedError(f"{output} is both an input and the output")
         self.source, self.name = b"\n".join(texts), "+".join(names)

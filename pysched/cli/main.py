@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pysched import __version__
+from pysched.cli.leaving import leave
 from pysched.cli.plain_options import NotPlainError, PlainParser
 from pysched.errors import Location, PyschedError
 from pysched.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser
-    from typing import NoReturn
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -61,15 +61,6 @@ def main(words: Sequence[str] | None = None) -> int:
         _discard_output()
         return BAD_INPUT
     return status
-
-
-def leave(status: int) -> "NoReturn":
-    """End the process. After success, skip freeing objects one by one: a tenth of a short run."""
-    # These two modules keep work for the end.
-    if status or "atexit" in sys.modules or "threading" in sys.modules:
-        gc.freeze()
-        sys.exit(status)
-    os._exit(0)
 
 
 def _discard_output() -> None:

@@ -25,9 +25,6 @@ from pysched.program.instructions cimport copied_register
 from pysched.program.program cimport Expr, Instruction, Statement
 from pysched.tables cimport target as t
 
-from pysched.isa.expression import subterms
-from pysched.isa.meaning import meaning_of
-
 
 cdef enum:
     AREA = 32  # a place in the data is this many bits of offset, under a section or symbol
@@ -443,6 +440,9 @@ cdef holder_at(tuple place, top):
 
 cdef bint computes_in_memory(Graph graph, const Instruction *store) except -1:
     """Whether it is an atomic operation other than a swap."""
+    from pysched.isa.expression import subterms
+    from pysched.isa.meaning import meaning_of
+
     meaning = meaning_of(graph.target.model.isa.ops[store.row - 1].effect)
     return bool(meaning.outputs) and any([
         term[0] == "load" for place, value, _ in meaning.assignments if place[0] == "load"

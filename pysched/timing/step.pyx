@@ -14,8 +14,6 @@ from pysched.tables.target cimport (
     Form, HazardRule, ReplayRule, Row, WriteRules, evaluate,
 )
 
-from pysched.isa.meaning import meaning_of
-
 
 cdef enum:
     LONG_AGO = -(1 << 20)  # further back than any advance or acquire cycle reaches
@@ -141,6 +139,8 @@ cdef inline RegisterSet at_stake(const HazardRule *rule, const Instruction *firs
 
 cdef RegisterSet kept_by(Target target, int row) noexcept with gil:
     """Return the registers that a row's effect only assigns to themselves, to order their reads."""
+    from pysched.isa.meaning import meaning_of
+
     assignments = meaning_of(target.model.isa.ops[row - 1].effect).assignments
     names = [place[1] for place, value, _ in assignments if place[0] == "name" and place == value]
     units = target.catalog.units

@@ -1,7 +1,6 @@
 """Goals that were not met."""
 
-from typing import NamedTuple
-
+from pysched.hints import NamedTuple
 from pysched.verifier.cutpoints import CutPoint
 from pysched.verifier.terms import Symbolic
 from pysched.verifier.words import Word

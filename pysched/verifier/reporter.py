@@ -1,9 +1,9 @@
 """From goals that were not met to messages, and to whether the files are known to differ."""
 
 from itertools import chain
-from typing import NamedTuple
 
 from pysched.errors import Diagnostic, Location
+from pysched.hints import NamedTuple
 from pysched.verifier.arithmetic import signed
 from pysched.verifier.failures import Claim, Failure
 from pysched.verifier.product import Product

@@ -1,8 +1,7 @@
 """What `pysched.verify` returns."""
 
-from typing import NamedTuple
-
 from pysched.errors import Diagnostic
+from pysched.hints import NamedTuple
 
 PROVED, DIFFERS, NOT_PROVED = "proved", "differs", "not proved"
 

@@ -81,6 +81,7 @@ def test_a_build_needs_neither_the_model_nor_slow_libraries(site, target, comman
     assert first == second
     assert "pysched.model" in compiling
     assert not modules & {"pysched.model", "pysched.tables.compile", "argparse", "re", "typing"}
+    assert ("pysched.isa" in modules) == command.startswith("assemble")
 
 
 @pytest.mark.parametrize("name", pysched.targets.BUILT_IN)
