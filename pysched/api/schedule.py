@@ -10,7 +10,7 @@ from pysched.api.source import Source, load
 from pysched.errors import Diagnostic, PyschedError, VerificationError
 from pysched.flow.pragmas import Promises
 from pysched.hints import TYPE_CHECKING, Any
-from pysched.passes.loops.options import MEASURED_FACTOR, Unrolling
+from pysched.passes.loops.options import MEASURED_FACTOR, MEASURED_GROWTH, Unrolling
 from pysched.passes.order import run_passes
 from pysched.scripting.emitted import Emitted
 from pysched.tables.lookup import TargetLike, load_target
@@ -42,7 +42,7 @@ def schedule(
     progress: "Progress | None" = None,
     unroll_threshold: int = Unrolling().threshold,
     unroll_factor: int | None = None,
-    growth: float = Unrolling().growth,
+    growth: float | None = None,
     profile: Mapping[str, Any] | None = None,
     passes: Sequence["ScriptPass | EllipsisType"] = (),
     name: str = "",
@@ -57,6 +57,8 @@ def schedule(
     file = InputFile(*load(source, name), processor, promises, repair, list(include_paths), symbols)
     if unroll_factor is None:
         unroll_factor = Unrolling().factor if profile is None else MEASURED_FACTOR
+    if growth is None:
+        growth = Unrolling().growth if profile is None else MEASURED_GROWTH
     unrolling = Unrolling(unroll_threshold, unroll_factor, growth).checked()
     search = None
     if exact is not None:

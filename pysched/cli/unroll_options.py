@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pysched.hints import TYPE_CHECKING, Any
-from pysched.passes.loops.options import MEASURED_FACTOR, Unrolling
+from pysched.passes.loops.options import MEASURED_FACTOR, MEASURED_GROWTH, Unrolling
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
@@ -23,8 +23,9 @@ def add_unroll_options(parser: ArgumentParser, growth: bool = True) -> None:
     )  # fmt: skip
     if growth:
         group.add_argument(
-            "--growth", type=float, default=usual.growth, metavar="SHARE",
-            help="-O3 may enlarge the code by this share of its size (default: %(default)s)",
+            "--growth", type=float, metavar="SHARE",
+            help=f"-O3 may enlarge the code by this share of its size (default: {usual.growth}, or "
+            f"{MEASURED_GROWTH} with a profile)",
         )  # fmt: skip
 
 

@@ -54,9 +54,14 @@ class Tuning(NamedTuple):
     )
     line_waste: float = 0.1  # cycles for a taken jump, which uses only parts of two cache lines
     spread_charge: float = 0.5  # more, if it goes as far as the instruction cache is long
+    front_pull: float = 0.125  # for each hot byte and call, if it lies that far from the start
     unfilled_slot: float = 0.4  # the chance that the delay slot of a jump is wasted
     jump_charge: float = 2  # cycles that a new jump must save in the whole run
     layout_effort: int = 4_000_000  # blocks that the search may cost, for one function
+    longest_trace: int = 48  # instructions that are copied to follow a jump
+    least_trace_saving: float = 0.1  # cycles, each time that the jump would have run
+    early_budget: float = 0.5  # the share of the growth that the loop passes get
+    function_budget: float = 0.125  # and each run of the function passes. The rest is for the late
 
 
 class Heat(NamedTuple):

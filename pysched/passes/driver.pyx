@@ -73,8 +73,11 @@ def prepare(Graph graph, int level, pragmas):
     return ctx
 
 
-def run_over_functions(Context ctx, passes, only=None):
-    """Run those of the context's level, all on one function before the next, or on `only` some."""
+def run_over_functions(Context ctx, passes, only=None, long long spare=0):
+    """Run those of the context's level, all on one function before the next, or on `only` some.
+
+    Together, the functions may grow by `spare` bytes.
+    """
     cdef Snapshot snapshot = Snapshot(ctx.graph)
     cdef PassRow rows[MOST_STEPS]
     cdef int32_t index, count = 0, total = ctx.graph.function_count
@@ -83,10 +86,14 @@ def run_over_functions(Context ctx, passes, only=None):
         count += 1
     cdef bytes wanted = bytes([only is None or each in only for each in range(total)])
     cdef const char *is_wanted = wanted
+    spare = snapshot.credit = min(spare, 1 << 18)  # less than a branch out of reach counts for
     with nogil:
         for index in range(total if count else 0):
             if is_wanted[index]:
+                ctx.editor.most_bytes = spare
                 improve_function(ctx, snapshot, &ctx.graph.functions[index], rows, count)
+                spare -= min(max(ctx.editor.totals.bytes, 0), spare)
+    ctx.editor.most_bytes = 0
 
 
 def close_all_hazards(Context ctx):
@@ -99,7 +106,7 @@ cdef int improve_function(
     cdef int index, changes = 0
     cdef bint is_free = function.freedom == g.FREE and ctx.level >= 2
     cdef bint may_fall_back = rows[count - 1].needs == g.BLOCKS_ONLY
-    ctx.editor.totals = Totals(0, 0, 0)  # so it may grow by what it has shrunk, and no more
+    ctx.editor.totals = Totals(0, 0, 0)  # so it may also grow by what it has shrunk
     for index in range(count):
         if rows[index].needs == g.VERBATIM:
             each_block(ctx, function, &rows[index])

@@ -51,6 +51,11 @@ FUNCTION_PASSES = (
     Pass("hoist_from_join",   2, FREE,   "makes copies, so it takes what is left", True),
     Pass("schedule_blocks",   1, BLOCKS, "only where the FREE passes did not run, or were undone"),
 )
+LATE_PASSES = (  # with a profile
+    Pass("sink_to_exits",     3, FREE,   "once it is known what fills a stall for nothing"),
+    Pass("copy_traces",       3, FREE,   "the paths are as short as they will be"),
+    Pass("lay_out_blocks",    3, FREE,   "both have added blocks"),
+)
 SLOT_PASSES = (
     Pass("fill_from_target",  2, FREE,   "last: no other pass expects a jump into a block"),
 )
@@ -75,18 +80,29 @@ def run_passes(
                 getattr(passes, each.name)()
         return passes
 
-    tuning, refusals = Tuning(), []
+    tuning, refusals, hot = Tuning(), [], set[int]()
     size = context.figures()[2]
     guided = PROFILE_PASSES if heat.calls else ()
     if context.level == 3:  # first, so that the copies are scheduled like any other code
-        budget = max(int(unrolling.growth * size), tuning.least_budget * bool(unrolling.growth))
+        share = tuning.early_budget if guided else 1
+        least = tuning.least_budget / share * bool(unrolling.growth)
+        budget = int(max(unrolling.growth * size, least))
         run_over_functions(
             context, [each for each in FUNCTION_PASSES if each.name == "fold_offsets"]
         )
-        refusals = run_flow_passes(LOOP_PASSES + guided, unrolling, budget).refusals
+        passes = run_flow_passes(LOOP_PASSES + guided, unrolling, int(budget * share))
+        refusals, hot = passes.refusals, passes.hot if guided else hot
     elif guided:
         run_flow_passes(guided, unrolling, 0)
-    run_over_functions(context, FUNCTION_PASSES)
+    if hot:
+        run_over_functions(context, FUNCTION_PASSES, {*range(context.graph.function_count)} - hot)
+        spare = int(budget * tuning.function_budget)
+        run_over_functions(context, FUNCTION_PASSES, hot, spare)
+        budget -= spare + max(context.figures(is_open=True)[2] - size, 0)
+        changed = run_flow_passes(LATE_PASSES, unrolling, max(budget, 0)).changed
+        run_over_functions(context, FUNCTION_PASSES, changed, spare)
+    else:
+        run_over_functions(context, FUNCTION_PASSES)
     if context.level == 2:  # afterwards, so that they spend only bytes that really were saved
         saved = size - context.figures(is_open=True)[2]
         budget = min(saved, max(int(tuning.reinvested * saved), tuning.least_reinvested))

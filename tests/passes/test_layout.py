@@ -149,3 +149,43 @@ def test_an_added_block_that_loses_its_way_in_keeps_its_way_out():
     profile = {"branches": {"f": [[0, 1000], [0, 0], [0, 0], [30, 30]]}}
     text = pysched.schedule(code, target="vexriscv", level=3, profile=profile).text
     assert pysched.verify(*(each.replace("n8:", "") for each in (code, text)), target="vexriscv")
+
+
+def test_a_branch_that_is_glued_to_the_next_block_is_relayed_too():
+    code = "f:|beqz a0,.L1|beqz a1,.L2|1:|sw a1,0(a2)|bnez a3,1b|{}ret|.L1:|ret|.L2:|li a0,1|ret"
+    code = code.format("beqz a4,.L3|" + "sw a0,8(a2)|" * 1000 + ".L3:|")
+    code = code.replace("beqz a1,.L2|1:", "1:|beqz a1,.L2")
+    lines = laid_out(code, MOSTLY, [0, 10], [5, 10], [0, 10]).split("|")
+    assert lines.index(".L1:") < lines.index("sw a1,0(a2)")
+    assert "beqz a1,.L2" not in lines
+
+
+CLAMP = "f:|not a3,a0|srai a3,a3,31|bltu a1,a0,.L1|andi a3,a0,255|.L1:|sb a3,0(a2)|ret"
+
+
+def test_work_for_a_rare_path_moves_onto_its_edge():
+    hot, _, cold = laid_out(CLAMP, RARELY, level=3).partition("ret")
+    assert "srai" not in hot and "not" not in hot
+    assert "not a3,a0|srai a3,a3,31|" in cold
+    assert laid_out(CLAMP, [500, 500], level=3) == CLAMP
+    assert laid_out(CLAMP, RARELY, level=3, growth=0) == CLAMP
+
+
+@pytest.mark.parametrize("between", ["sw a3,4(a2)", "addi a0,a0,1", "nop", "fence"])
+def test_it_passes_nothing_that_it_depends_on(between):
+    code = CLAMP.replace("not a3,a0|srai a3,a3,31", f"not a3,a0|{between}")
+    assert f"not a3,a0|{between}|bltu" in laid_out(code, RARELY, level=3)
+
+
+FLUSHING = (
+    "f:|.L1:|lbu a1,0(s1)|beq s2,s3,.L3|.L2:|sb a1,0(s2)|addi s2,s2,1|addi s1,s1,1|bne s1,s4,.L1"
+    "|jr s5|.L3:|call flush|j .L2"
+)
+
+
+def test_a_loop_with_a_rare_call_is_unrolled_along_its_hot_path():
+    counts = [1, 10**4], [10**4, 10]
+    text = laid_out(FLUSHING, *counts, level=3)
+    assert (text.count("sb a1"), text.count("call flush")) == (2, 1)
+    pinned = FLUSHING.replace("lbu", "# pysched: unroll=none|lbu")
+    assert laid_out(pinned, *counts, level=3).count("sb a1") == 1

@@ -16,7 +16,9 @@ from pysched.flow.movable cimport REORDERED, CodeSpan, is_numbered, may_reorder,
 from pysched.passes.context.branches cimport invert, retarget
 from pysched.passes.function.delay_slots cimport drop_fillers
 from pysched.passes.layout.ordering cimport OrderSearch, LaidPiece
-from pysched.passes.loops.draft cimport Draft, block_in, has_plain_exits, jump_of, put_in_order
+from pysched.passes.loops.draft cimport (
+    Draft, block_in, ends_inline, has_plain_exits, jump_of, put_in_order,
+)
 from pysched.passes.loops.synthesis cimport synthesise
 from pysched.program cimport program as p
 from pysched.program.instructions cimport rule_of
@@ -160,13 +162,29 @@ cdef class Arrangement:
         cdef int32_t number, low, high, room
         for number in range(self.count):
             piece = &self.pieces[number]
-            if piece.goal[TAKEN] != NONE and not self.is_free(number):
+            if piece.goal[TAKEN] != NONE and not self.may_relay(number):
                 low, high = sorted((piece.position, self.pieces[piece.goal[TAKEN]].position))
                 # Each block between them may get new jumps.
                 room = piece.reach - 3 * self.draft.ctx.cost.nop_bytes * (high - low)
                 if abs(self.pieces[piece.goal[TAKEN]].address - piece.address) + piece.size > room:
                     return False
         return True
+
+    cdef int32_t end_of_run(self, int32_t piece) noexcept:
+        while piece < self.count - 1 and self.pieces[piece].is_glued:
+            piece += 1
+        return piece
+
+    cdef bint may_relay(self, int32_t piece) noexcept:
+        """Whether its branch may go to a jump, for which there is room after its glued run."""
+        cdef int32_t end = self.end_of_run(piece), size = 0, other
+        if is_fixed(self.graph, self.block(piece)) or not self.is_free(end):
+            return False
+        for other in range(piece + 1, end + 1):
+            size += self.pieces[other].size
+        return size < self.pieces[piece].reach // 2 and (
+            self.pieces[end].goal[NEXT] != NONE or self.block(end).jump != NONE
+        )
 
     cdef void glue_between(self, int32_t one, int32_t other) noexcept:
         for one in range(min(one, other), max(one, other)):
@@ -202,6 +220,7 @@ cdef class Arrangement:
         cdef LaidPiece *piece = &self.pieces[number]
         cdef int way
         piece.size, piece.reach = block.bytes, ANY_DISTANCE
+        piece.pull = self.search.pull * min(self.runs_of(number), self.calls) * block.bytes
         for way in range(2):
             piece.goal[way] = max(block.successor[way] - self.first, NONE)
             piece.runs[way] = self.runs_of(number) * share_of(block, way)
@@ -351,14 +370,16 @@ cdef class Arrangement:
         """Send each branch that cannot reach its goal to a jump, in a gap that it does reach."""
         cdef const Block *block
         cdef int32_t piece, reach, distance
+        waiting = [
+            piece for piece in range(self.count)
+            if self.pieces[piece].goal[TAKEN] != NONE and self.may_relay(piece)
+        ]
         relayed = set()
         is_settled = False
         while not is_settled:
             is_settled, gaps = True, self.find_gaps()
-            for piece in range(self.count):
+            for piece in waiting:
                 block = self.block(piece)
-                if self.pieces[piece].goal[TAKEN] == NONE or not self.is_free(piece):
-                    continue
                 reach = self.pieces[piece].reach
                 distance = block_in(self.draft, block.successor[TAKEN]).address - block.address
                 is_far = max(distance, block.bytes - distance) > reach
@@ -396,7 +417,7 @@ cdef class Arrangement:
         if anchor == NONE:
             if not is_far:
                 return 0
-            anchor = self.jump_onward(own)
+            anchor = self.jump_onward(self.first + self.end_of_run(piece))
             gaps.append(anchor)
         gap = self.add_jump_block(anchor, own, TAKEN)
         self.add_jump(gap, own, goal)
@@ -422,11 +443,6 @@ cdef inline bint ends_pinned(Graph graph, const Block *block) noexcept nogil:
     )
 
 
-cdef inline bint ends_inline(Graph graph, const Block *block) noexcept nogil:
-    """Then the comment that ends inline assembly comes with the next block."""
-    return block.last_statement != NONE and graph.program.statements[block.last_statement].is_inline
-
-
 cdef OrderSearch new_search(Graph graph, int32_t count):
     cdef OrderSearch search = OrderSearch()
     cdef const t.CacheShape *cache = &graph.target.costs.instruction_cache
@@ -442,4 +458,5 @@ cdef OrderSearch new_search(Graph graph, int32_t count):
         search.cache_size = cache.sets * cache.ways << cache.line_bits
         search.line_waste = tuning.line_waste
         search.spread_charge = tuning.spread_charge / search.cache_size
+        search.pull = tuning.front_pull / search.cache_size
     return search

@@ -21,6 +21,7 @@ cdef class OrderSearch:
         for position in range(count):
             piece = &self.pieces[order[position]]
             piece.position, piece.address = position, address
+            total += piece.pull * address
             address += piece.size
         for position in range(count):
             piece = &self.pieces[order[position]]

@@ -5,6 +5,7 @@ from pysched.passes.context.block_scheduler import Context
 
 class LoopPasses:
     changed: set[int]
+    hot: set[int]
     refusals: list[tuple[int, str]]
     def __init__(
         self,

@@ -7,17 +7,20 @@ from pysched.flow cimport graph as g
 from pysched.flow.frequency cimport branches_at
 from pysched.flow.graph cimport TAKEN, Block, Graph, instruction_in, jump_index
 from pysched.flow.loops cimport is_shared, loop_at
+from pysched.flow.movable cimport may_reorder
 from pysched.flow.trip_counts cimport count_trips
 from pysched.passes.block.commute cimport order_operands
 from pysched.passes.context.block_scheduler cimport Context
 from pysched.passes.context.cost cimport expected_cycles
 from pysched.passes.loops.draft cimport (
-    SETTLED, UNROLLED, finish, keep, may_copy, put_in_order, tidy,
+    SETTLED, UNROLLED, finish, has_plain_exits, keep, may_copy, put_in_order, tidy,
 )
 from pysched.passes.loops.early_test cimport may_test_early, test_early
 from pysched.passes.loops.rotate cimport duplicate_goal
+from pysched.passes.loops.side_exits cimport sink_to_exits
 from pysched.passes.loops.software_pipeline cimport split_stages
 from pysched.passes.loops.stages cimport LONGEST_BODY
+from pysched.passes.loops.superblocks cimport HotTrace, copy_trace, trace_from
 from pysched.passes.loops.unroll cimport (
     MOST_MEMBERS, find_counter, unroll_counted, unroll_with_remainder, unroll_with_tests,
 )
@@ -235,6 +238,9 @@ cdef float expected_trips(Chooser chooser) noexcept nogil:
     return min(trips, <float>chooser.trips.most) if chooser.trips.most else trips
 
 
+ctypedef bint (*Filter)(Graph graph, const Block *block) noexcept nogil
+
+
 cdef class LoopPasses:
     """The methods that order.py names. They share `budget` bytes, the hottest code first."""
 
@@ -252,6 +258,11 @@ cdef class LoopPasses:
     def changed(self):
         cdef Graph graph = self.draft.graph
         return {n for n in range(graph.function_count) if graph.functions[<int>n].is_changed}
+
+    @property
+    def hot(self):
+        """The functions that a profile allows to grow."""
+        return {self.draft.graph.blocks[<int32_t>each].function for each in self.measured(is_any)}
 
     def obey_pragmas(self):
         self.refusals = obey_pragmas(self.chooser, self.pragmas)
@@ -288,8 +299,70 @@ cdef class LoopPasses:
                     replace_jump(self.chooser, block, self.chooser.tuning.longest_tail, may_enter)
             put_in_order(self.draft)
 
+    def copy_traces(self):
+        tuning = Tuning()
+        for block in self.measured(mostly_jumps):
+            extend_block(self.chooser, block, tuning.longest_trace, tuning.least_trace_saving)
+        put_in_order(self.draft)
 
-ctypedef bint (*Filter)(Graph graph, const Block *block) noexcept nogil
+    def sink_to_exits(self):
+        cdef Graph graph = self.draft.graph
+        cdef int32_t block, number
+        is_movable = {}
+        for block in self.measured(has_plain_exits):
+            number = graph.blocks[block].function
+            if number not in is_movable:
+                is_movable[number] = may_reorder(graph, &graph.functions[number])
+            sink_to_exits(
+                self.draft, block, is_movable[number], graph.tuning.least_jump_saving,
+                byte_charge(self.chooser, block),
+            )
+        put_in_order(self.draft)
+
+    cdef list measured(self, Filter is_wanted):
+        return [
+            block for block in hottest(self.draft.graph, self.heat, is_wanted)
+            if self.draft.graph.blocks[<int32_t>block].function in self.heat.calls
+        ]
+
+
+cdef bint mostly_jumps(Graph graph, const Block *block) noexcept nogil:
+    return block.successor[TAKEN] != NONE and has_plain_exits(graph, block) and (
+        block.taken_share > 0.5 or not branches_at(graph, block)
+    )
+
+
+cdef double byte_charge(Chooser chooser, int32_t block) noexcept nogil:
+    """Return the cycles that a new byte must save each time the block runs."""
+    return chooser.tuning.jump_byte_charge + (
+        chooser.miss_charges[chooser.draft.graph.blocks[block].function] / chooser.tuning.iterations
+    )
+
+
+cdef int extend_block(Chooser chooser, int32_t block, int32_t longest, double least) except -1:
+    """Copy as much of the likeliest path from its jump's goal as pays best."""
+    cdef Draft draft = chooser.draft
+    cdef HotTrace trace
+    cdef Outcome outcome
+    cdef int32_t count, best = 0
+    cdef double merit, most = 0, runs = draft.graph.blocks[block].frequency
+    if not mostly_jumps(draft.graph, &draft.graph.blocks[block]):
+        return 0
+    trace = trace_from(draft, block, longest)
+    for count in range(1, trace.count + 1):
+        copy_trace(draft, &trace, count)
+        outcome = finish(draft)
+        draft.abandon()
+        # The original of a copy runs less, and so is less in the cache's way.
+        merit = outcome.saved - runs * (least + byte_charge(chooser, block) * outcome.growth / 2)
+        if outcome.is_valid and outcome.growth <= draft.budget and merit > most:
+            best, most = count, merit
+    if best:
+        copy_trace(draft, &trace, best)
+        if finish(draft).is_valid:
+            return keep(draft)
+        draft.abandon()
+    return 0
 
 
 cdef list hottest(Graph graph, heat, Filter is_wanted):
@@ -325,6 +398,10 @@ cdef bint is_only_latch(Graph graph, const Block *block) noexcept nogil:
     )
 
 
+cdef bint is_any(Graph graph, const Block *block) noexcept nogil:
+    return True
+
+
 cdef bint is_header(Graph graph, const Block *block) noexcept nogil:
     return block.flags & g.LOOP_HEADER != 0
 
@@ -332,9 +409,7 @@ cdef bint is_header(Graph graph, const Block *block) noexcept nogil:
 cdef int replace_jump(Chooser chooser, int32_t block, int32_t longest, bint may_enter) except -1:
     cdef Draft draft = chooser.draft
     cdef const Thresholds *tuning = chooser.tuning
-    cdef double charge = tuning.jump_byte_charge + (
-        chooser.miss_charges[draft.graph.blocks[block].function] / tuning.iterations
-    )
+    cdef double charge = byte_charge(chooser, block)
     cdef Outcome outcome
     with nogil:
         if not duplicate_goal(draft, block, longest, may_enter):

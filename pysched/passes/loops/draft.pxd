@@ -6,7 +6,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from pysched.base.registers cimport RegisterSet
+from pysched.base.registers cimport NONE, RegisterSet
 from pysched.flow.graph cimport Block, Graph
 from pysched.flow.loops cimport Loop
 from pysched.passes.context.block_scheduler cimport Context
@@ -66,6 +66,11 @@ cdef RegisterSet unused_registers(Loop loop) noexcept nogil
 
 cdef inline Instruction *jump_of(Graph graph, const Block *block) noexcept nogil:
     return &graph.program.instructions[block.jump]
+
+
+cdef inline bint ends_inline(Graph graph, const Block *block) noexcept nogil:
+    """Then the comment that ends inline assembly comes with the next block."""
+    return block.last_statement != NONE and graph.program.statements[block.last_statement].is_inline
 
 
 cdef inline Block *block_in(Draft draft, int32_t number) noexcept nogil:

@@ -8,6 +8,7 @@ from pysched.hints import NamedTuple
 
 MOST_COPIES = 64
 MEASURED_FACTOR = 8  # the usual one with a profile, which tells the loops that can use it
+MEASURED_GROWTH = 0.3  # only hot code grows then
 FULL = -1  # as a factor
 _WORDS = {"full": FULL, "none": 1, "unknown": 0, "auto": 0}
 
