@@ -76,7 +76,7 @@ def place(
     *,
     profile: ProfileData | Mapping[str, Any] | PathOrBytes,
     features: str = "",
-    padding: int = 0,
+    padding: int | None = None,
     link_map: PathOrBytes | None = None,
     fast_memory: tuple[int, int] | None = None,
     fast_stack: Sequence[str] = (),
@@ -85,13 +85,14 @@ def place(
 ) -> LinkPlan:
     """Order the functions of an executable, with at most `padding` bytes between them in all.
 
+    That is by default the size of the instruction cache.
     `link_map` is the linker's map of it, which tells what can be moved. `fast_memory` is an address
     and a size: a promise that they are free, and that no DMA needs what goes there. `fast_stack`
     names the functions that will run on a stack in it; `"name:bytes"` promises a depth.
     If the linker script has MEMORY regions,
     `regions` names that of the fast memory and that of the code.
     """
-    if padding < 0:
+    if padding is not None and padding < 0:
         raise PyschedError(f"the padding must be 0 bytes or more, not {padding}")
     if (fast_stack or regions) and not fast_memory:
         raise PyschedError("a fast stack or region needs fast memory", help="add --fast-memory")
@@ -115,11 +116,13 @@ def place(
     else:
         text, map_name = read_file(link_map)
         inputs.read_map(text.decode(errors="replace"), map_name)
-    orderer, fast, warnings = FunctionOrderer(compiled, inputs, fitted), None, []
+    fast, warnings, wrappers = None, [], {}
     if fast_memory:
         planner = FastMemoryPlanner(compiled, inputs, fitted, *fast_memory)
         fast = planner.plan([fast_stack] if isinstance(fast_stack, str) else fast_stack)
         fast.regions, warnings = regions, planner.warnings
+        wrappers = {tree.root: planner.calls.wrapper_size(tree) for tree in fast.on_stack}
+    orderer = FunctionOrderer(compiled, inputs, fitted, wrappers)
     order = orderer.order(padding)
     return LinkPlan(
         target=compiled.name, program=name, functions=order, fast=fast, profile=measured,

@@ -31,9 +31,8 @@ def configure(parser: ArgumentParser) -> None:
     add(
         "--padding",
         type=_size,
-        default=0,
         metavar="BYTES",
-        help="the most to add in all (default 0)",
+        help="the most to add in all (default: the instruction cache's size)",
     )
     add("--map", metavar="FILE", help="the linker's map of the program, which shows what can move")
     add(

@@ -9,6 +9,7 @@ from pysched.placement.stack_depth import StackDepths
 from pysched.profiling.survey import Surveyor
 
 SWITCH_CYCLES = 16  # of the wrapper in the manual, without the arguments
+SWITCH_INSTRUCTIONS = 10
 WORD = 4
 
 
@@ -30,20 +31,31 @@ class CallTrees:
 
     def tree(self, root: int) -> CallTree:
         function, calls = self.functions[root], self.entered[root]
-        size, arguments, why = self.depths.of(function)
+        size, arguments, why, pointer_call = self.depths.of(function)
         arguments = arguments + 2 * WORD - 1 & -2 * WORD
         switch = SWITCH_CYCLES + arguments // WORD * (2 + self.load_wait)
         saves = max(round(self.savings.get(root, 0)) - calls * switch, 0)
         seen = self.profile.functions[root].deepest
-        return CallTree(
-            function.names[0], None if why else size, why, seen, arguments, calls, saves
-        )
+        if pointer_call and not why and (seen > size or self.below(root) - self._named(root)):
+            why = f"{pointer_call} calls through a pointer, and the profile shows another goal"
+        depth, pointer_call = (None, "") if why else (size, pointer_call)
+        name = function.names[0]
+        return CallTree(name, depth, why, seen, arguments, calls, saves, None, pointer_call)
+
+    def wrapper_size(self, tree: CallTree) -> int:
+        """Return about the bytes of the manual's wrapper."""
+        copying = (2 + self.surveyor.target.delay_slots) * tree.arguments
+        return SWITCH_INSTRUCTIONS * WORD + copying
 
     def below(self, root: int) -> set[int]:
-        """Return all that it may call, by its code or by the profile."""
+        """Return all that it may call, by its code or by the profile.
+
+        If its depth is unknown, a pointer is only taken to lead where it was seen to.
+        """
+        follows_pointers = not self.depths.of(self.functions[root]).why_unknown
 
         def callees(caller: int) -> Iterable[int]:
-            named = self.depths.callees(self.functions[caller])
+            named = self.depths.callees(self.functions[caller], follows_pointers)
             return [*self.called[caller], *map(self.index.__getitem__, named)]
 
         return _reached(root, callees)
@@ -53,6 +65,13 @@ class CallTrees:
         if self.surveyor.survey(self.functions[root]).is_variadic:
             return "it seems to be variadic, or to take the address of an argument"
         return "it may call itself, and so overwrite its stack" * (root in self.below(root))
+
+    def _named(self, root: int) -> set[int]:
+        """Return all that its code may call, and the cold parts, which count as their functions."""
+        cold = {self.index[part] for parts in self.surveyor.cold_parts.values() for part in parts}
+        return cold | _reached(
+            root, lambda f: map(self.index.__getitem__, self.depths.callees(self.functions[f]))
+        )
 
     def _with_callees(self, own: Sequence[int]) -> dict[int, float]:
         """As in gprof, each call of a function costs the same, and a cycle is one function."""

@@ -174,6 +174,13 @@ class FastMemoryPlanner:
         if self._room(tree) > self.size:
             cause = f"{name} needs {self._room(tree)} bytes of stack, and there are {self.size}"
             raise PyschedError(cause, here)
+        if tree.pointer_call and not colon:
+            message = (
+                f"the stack depth of {name} holds only if {tree.pointer_call}'s pointers lead "
+                "to functions of this program"
+            )
+            advice = f"if one may lead to a ROM or an overlay, promise a depth as {name}:BYTES"
+            self.warnings.append(Diagnostic("note", message, here, help=advice))
         return found[0], tree
 
     def _advice(self, trees: dict[int, CallTree]) -> StackAdvice:

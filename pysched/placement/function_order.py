@@ -1,6 +1,7 @@
 """Ordering a program's functions against the instruction cache."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -18,6 +19,7 @@ MOST_HOT = 160  # sections whose conflicts the search weighs
 MOST_FILLERS = 24  # other sections, which it may put between them
 MOST_PADS = 16
 LISTED_CONFLICTS = 200
+WRAP = "__wrap_"
 RECOMPILE = "compile with -ffunction-sections, so that the linker can move each function"
 
 
@@ -29,18 +31,30 @@ class _Section:
     size: int = 0
     offsets: dict[int, int] = field(default_factory=dict)  # by function
     heat: int = 0
+    wrapper: str = ""  # that goes before it, and counts as its start
 
 
 class FunctionOrderer:
     """The order is taken to stand at the start of the output section that has most of the work."""
 
-    def __init__(self, target: Target, inputs: InputSections, profile: FittedProfile) -> None:
+    def __init__(
+        self,
+        target: Target,
+        inputs: InputSections,
+        profile: FittedProfile,
+        wrappers: Mapping[str, int] = {},
+    ) -> None:
+        """`wrappers` has the size of each that the next link will add, by its function's name."""
         self.target, self.image, self.profile = target, inputs.image, profile
         self.cache, self.warnings = target.model.instruction_cache, list[Diagnostic]()
         self.addresses = [function.address for function in self.image.functions]
         self.ranges = [
             each if each and self._is_cached(each[0]) else None for each in profile.ranges
         ]
+        named = {name: f for f, each in enumerate(self.image.functions) for name in each.names}
+        self.wrappers = {
+            named[n]: (n, size) for n, size in wrappers.items() if WRAP + n not in named
+        }
         self.output = max(inputs.names.sections, key=self._heat_in)
         self.alignment = self._alignment()
         self.sections: list[_Section] = []
@@ -48,7 +62,7 @@ class FunctionOrderer:
         self._gather(inputs)
         self._check_movable(inputs)
 
-    def order(self, padding: int) -> FunctionOrder:
+    def order(self, padding: int | None) -> FunctionOrder:
         front = [each for each in self.sections[:1] if self._must_lead(each)]
         before = after = self._outcome(self.addresses)
         chosen: list[_Section | int] = [*front, *self._by_calls(front)]
@@ -56,13 +70,17 @@ class FunctionOrderer:
             message = f"{self.target.name} has no instruction cache, so the order saves nothing"
             self.warnings.append(Diagnostic("warning", message))
         else:
-            chosen = self._search(front, padding)
+            chosen = self._cheapest(front, padding)
             after = self._outcome(self._addresses(chosen))
             unchanged = self._outcome(self._addresses([*self.sections]))
             if after and unchanged and unchanged.cycles <= after.cycles:
                 chosen, after = [*self.sections], unchanged
         line = self.cache.line if self.cache and not self.output.address % self.cache.line else 1
-        entries = [each if isinstance(each, int) else tuple(each.names) for each in chosen]
+        entries: list[tuple[str, ...] | int] = []
+        for each in chosen:
+            if isinstance(each, _Section) and each.wrapper:
+                entries.append((WRAP + each.wrapper,))
+            entries.append(each if isinstance(each, int) else tuple(each.names))
         size = sum(each.size for each in self.sections)
         return FunctionOrder(entries, size, line, before, after)
 
@@ -93,6 +111,8 @@ class FunctionOrderer:
             if own:
                 section = named.setdefault(own.name, _Section())
                 section.names |= dict.fromkeys(plain_names(function.names))
+            if own and index in self.wrappers and not section.size:
+                section.wrapper, section.size = self.wrappers[index]
             if start not in starts:
                 starts[start] = _aligned(section.size, self.alignment)
                 section.size = starts[start] + size
@@ -137,6 +157,17 @@ class FunctionOrderer:
         whole.sort(key=lambda chain: -sum(each.heat for each in chain))
         return [each for chain in whole for each in chain]
 
+    def _cheapest(self, front: list[_Section], padding: int | None) -> list[_Section | int]:
+        """Padding must save a cycle for each of its bytes."""
+        assert self.cache
+
+        def cost(order: list[_Section | int]) -> int:
+            outcome = self._outcome(self._addresses(order))
+            return (outcome.cycles if outcome else 0) + sum(n for n in order if isinstance(n, int))
+
+        budget = self.cache.size if padding is None else min(padding, 4 * self.cache.size)
+        return min((self._search(front, each) for each in sorted({0, budget})), key=cost)
+
     def _search(self, front: list[_Section], padding: int) -> list[_Section | int]:
         assert self.cache
         chained = self._by_calls(front)
@@ -146,13 +177,17 @@ class FunctionOrderer:
         unused = sorted((each for each in others if not each.heat), key=lambda each: each.size)
         fillers = unused[:: len(unused) // MOST_FILLERS + 1]
         rest = [each for each in others if each not in fillers]
-        pads = _pads(min(padding, 4 * self.cache.size), self.alignment)
+        pads = _pads(padding, self.alignment)
         choices: list[_Section | int] = [*hot, *fillers, *pads]
         places = {f: (len(choices) + 1, address) for f, address in enumerate(self.addresses)}
         places |= {f: (len(choices), at) for f, at in self._lay_out([*rest, self.tail], 0).items()}
         for owner, section in enumerate(hot):
             places |= {function: (owner, at) for function, at in section.offsets.items()}
         ranges = [r and (places[r[0]][0], places[r[0]][1] + r[1], r[2]) for r in self.ranges]
+        for index, each in enumerate(self.ranges):  # a wrapper runs with its function's entry
+            if each and each[1] == 0 and each[0] in self.wrappers and (entry := ranges[index]):
+                size = min(self.wrappers[each[0]][1], entry[1])
+                ranges[index] = entry[0], entry[1] - size, entry[2] + size
         pieces = [(each.size, self.alignment, False) for each in hot + fillers]
         search = Annealer(
             FetchPath(self.target, ranges, self.profile.path),

@@ -52,6 +52,7 @@ class CallTree:
     calls: int
     saves: int  # cycles at most, less those of switching stacks
     promised: int | None = None  # in place of `depth`
+    pointer_call: str = ""  # a function that makes one, if `depth` counts on where that may lead
 
     @property
     def option(self) -> str:

@@ -1,9 +1,14 @@
-"""The most stack that a function and all that it calls can use, on any path."""
+"""The most stack that a function and all that it calls can use, on any path.
+
+A pointer is taken to lead to any function whose address the program holds or computes.
+"""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from pysched.disassembler.executable import FunctionExtent
+from pysched.placement.taken_functions import taken_functions
 from pysched.profiling.survey import Holds, LinkedBlock, Surveyor
 
 
@@ -11,12 +16,17 @@ class Depth(NamedTuple):
     size: int
     arguments: int  # bytes that it takes on its caller's stack
     why_unknown: str
+    pointer_call: str = ""  # a function in the tree that makes one
 
 
 class StackDepths:
     def __init__(self, surveyor: Surveyor) -> None:
         self.surveyor = surveyor
         self._depths: dict[FunctionExtent, Depth] = {}
+
+    @cached_property
+    def taken(self) -> list[FunctionExtent]:
+        return taken_functions(self.surveyor)
 
     def of(self, root: FunctionExtent) -> Depth:
         path = {} if root in self._depths else {root: self.callees(root)}
@@ -30,22 +40,31 @@ class StackDepths:
                 path[callee] = self.callees(callee)
         return self._depths[root]
 
-    def callees(self, function: FunctionExtent) -> Iterator[FunctionExtent]:
-        return (callee for _, callee in self._calls(function))
+    def callees(
+        self, function: FunctionExtent, follows_pointers: bool = True
+    ) -> Iterator[FunctionExtent]:
+        for block in self.surveyor.survey(function).blocks.values():
+            if follows_pointers or not block.through_pointer:
+                yield from self._goals(block)
 
-    def _calls(self, function: FunctionExtent) -> list[tuple[LinkedBlock, FunctionExtent]]:
-        blocks = self.surveyor.survey(function).blocks.values()
-        return [(block, block.callee) for block in blocks if block.callee]
+    def _goals(self, block: LinkedBlock) -> list[FunctionExtent]:
+        return self.taken if block.through_pointer else [block.callee] if block.callee else []
 
     def _sum(self, function: FunctionExtent) -> Depth:
-        survey = self.surveyor.survey(function)
-        size, arguments = survey.frame, survey.arguments
-        why = survey.doubt and f"{function.names[0]} {survey.doubt}"
-        for block, callee in self._calls(function):
-            below = self._depths.get(callee, Depth(0, 0, f"{callee.names[0]} is recursive"))
+        survey, name = self.surveyor.survey(function), function.names[0]
+        size, arguments, pointer_call = survey.frame, survey.arguments, ""
+        why = survey.doubt and f"{name} {survey.doubt}"
+        for block in survey.blocks.values():
             pointer = block.passed.get(self.surveyor.stack_pointer)
-            if pointer and pointer.kind is Holds.STACK:
-                size = max(size, below.size - pointer.number)
-                arguments = max(arguments, below.arguments + pointer.number)
-            why = why or below.why_unknown
-        return Depth(size, arguments, why)
+            if block.through_pointer:
+                pointer_call = name
+                why = why or f"{name} calls through a pointer" * (not self.taken)
+            for callee in self._goals(block):
+                below = self._depths.get(callee, Depth(0, 0, f"{callee.names[0]} is recursive"))
+                if pointer and pointer.kind is Holds.STACK:
+                    size = max(size, below.size - pointer.number)
+                    arguments = max(arguments, below.arguments + pointer.number)
+                if below.why_unknown and block.through_pointer:
+                    why = why or f"{name} calls through a pointer, perhaps to {callee.names[0]}"
+                why, pointer_call = why or below.why_unknown, pointer_call or below.pointer_call
+        return Depth(size, arguments, why, pointer_call)

@@ -46,6 +46,7 @@ class LinkedBlock:
     leaves: bool = False  # it may return, or jump to another function
     calls: bool = False  # or it jumps to another function
     callee: FunctionExtent | None = None  # if that is known
+    through_pointer: bool = False
     passed: Registers = field(default_factory=dict)  # at its end
     accesses: list[tuple[MachineWord, Tracked]] = field(default_factory=list)
 
@@ -56,7 +57,10 @@ class Survey:
     frame: int = 0  # bytes
     arguments: int = 0  # bytes above its frame that it touches
     is_variadic: bool = False  # it looks so
-    doubt: str = ""  # why the frame, or what it calls, is not known
+    doubt: str = ""  # why the frame, or what it calls by address, is not known
+    numbers: set[int] = field(default_factory=set)  # that it makes from other numbers
+    origins: set[int] = field(default_factory=set)  # that it makes from nothing
+    addends: set[int] = field(default_factory=set)  # that it adds to what it has lost track of
 
 
 class Surveyor(Places):
@@ -208,6 +212,7 @@ class _Follower:
                 value = Tracked(Holds.LOADED, place.number)
         elif word.output != NONE:
             value = self._result(word, held)
+            self._note_number(word, value)
         for unit in word.outputs:
             held.pop(unit, None)
         if value and word.output != NONE:
@@ -218,6 +223,13 @@ class _Follower:
             self.found.frame = max(self.found.frame, -pointer.number)
         else:
             self._doubt("moves the stack pointer by an amount that is not constant")
+
+    def _note_number(self, word: MachineWord, value: Tracked | None) -> None:
+        if value and value.kind is Holds.NUMBER:
+            (self.found.numbers if word.inputs else self.found.origins).add(value.number)
+        is_lost = not value or value.kind in (Holds.NEAR, Holds.LOADED)
+        if is_lost and word.copied != NONE and len(word.inputs) == 1:
+            self.found.addends.add(word.offset)
 
     def _result(self, word: MachineWord, held: Registers) -> Tracked | None:
         if word.copied != NONE:
@@ -253,7 +265,7 @@ class _Follower:
     def _call(self, block: LinkedBlock, goal: Tracked | None) -> None:
         block.calls = True
         if not goal or goal.kind is not Holds.NUMBER:
-            self._doubt("calls through a pointer")
+            block.through_pointer = True
         elif (callee := self.surveyor.function(goal.number)).address == goal.number < callee.end:
             block.callee = callee
         else:

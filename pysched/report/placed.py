@@ -7,6 +7,8 @@ from pysched.placement.plan import CacheOutcome, FastPlan, FunctionOrder, Placem
 from pysched.report.console import plain, table
 from pysched.report.profile import LISTED, listed
 
+IF_INSIDE = "if no pointer leads out of the program"
+
 
 def placement_report(placed: PlacementData, top: int = LISTED) -> RenderableType:
     order = placed.functions
@@ -41,6 +43,8 @@ def fast_summary(plan: FastPlan) -> list[str]:
     for advice, caveat in (plan.advised, ""), (plan.ventured, ", if you can promise those depths"):
         if advice.trees and advice.saves > 1.05 * best:
             options, best = " ".join(f"--fast-stack {t.option}" for t in advice.trees), advice.saves
+            if not caveat and any(tree.pointer_call for tree in advice.trees):
+                caveat = f", {IF_INSIDE}"
             lines.append(f"with {options}: at most {best:,}{caveat}")
     return lines
 
@@ -74,11 +78,12 @@ def _trees(plan: FastPlan, top: int) -> Table:
     listing = table("call tree", ">stack", ">seen", ">arguments", ">calls", ">would save", "")
     chosen = {tree.root for tree in plan.on_stack}
     for tree in listed(plan.trees, top, listing):
+        remark = IF_INSIDE if tree.pointer_call else tree.why_unknown
         listing.add_row(
             plain(tree.root),
             "?" if tree.depth is None else f"{tree.depth:,}",
             f"{tree.seen:,}" if tree.seen else "",
             *(f"{number:,}" for number in (tree.arguments, tree.calls, tree.saves)),
-            plain("on the fast stack" if tree.root in chosen else tree.why_unknown),
+            plain("on the fast stack" if tree.root in chosen else remark),
         )
     return listing

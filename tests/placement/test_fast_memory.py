@@ -174,8 +174,8 @@ def test_a_depth_is_the_worst_or_is_unknown_with_a_reason(games, tmp_path, targe
     profile = pysched.run(elf := tmp_path / "odd.elf", game.model)
     plan = pysched.place(elf, game.model, profile=profile, fast_memory=SCRATCHPAD).fast
     found = {tree.root: tree.why_unknown or tree.depth for tree in plan.trees}
-    assert found["pointer"] == "pointer calls through a pointer"
-    assert found["tail_pointer"] == "tail_pointer calls through a pointer"
+    assert found["pointer"] == frame["pointer"] + frame["leaf"]
+    assert found["tail_pointer"] == frame["tail_pointer"] + frame["leaf"]
     assert found["above"] == found["recursive"] == "recursive is recursive"
     assert "variable moves the stack pointer" in found["variable"]
     assert found["tail"] == frame["tail"] + frame["leaf"]
@@ -186,7 +186,7 @@ def test_a_depth_is_the_worst_or_is_unknown_with_a_reason(games, tmp_path, targe
     options = {"profile": profile, "fast_memory": SCRATCHPAD}
     assert pysched.place(elf, game.model, fast_stack=["pointer:200"], **options).fast.stack >= 224
     for root, cause in {
-        "pointer": "promise it as pointer:BYTES",
+        "above": "promise it as above:BYTES",
         "pointer:16": "more stack than the 16 bytes",
         "pointer:x": "expected FUNCTION or",
         "recursive:200": "it may call itself",
@@ -194,6 +194,48 @@ def test_a_depth_is_the_worst_or_is_unknown_with_a_reason(games, tmp_path, targe
     }.items():
         with pytest.raises(pysched.PyschedError, match=cause):
             pysched.place(elf, game.model, fast_stack=[root], **options)
+
+
+POINTERS = """\
+volatile int sink;
+static void deep(void) { volatile char bytes[400]; bytes[sink] = 0; }
+void shallow(void) { sink = 0; }
+void (*volatile hook)(void) = shallow;
+__attribute__((noinline)) void pointer(void) { hook(); sink = 0; }
+%s
+int main(void) { if (sink) %s; pointer(); return 0; }
+"""
+PACKED = "volatile struct __attribute__((packed)) { char c; void (*f)(void); } odd = {0, deep};"
+
+
+@pytest.mark.parametrize("target", RECIPES)
+@pytest.mark.parametrize(
+    ("data", "statement", "depths"),
+    [
+        ("", "deep()", range(100)),
+        ("", "hook = deep", range(400, 500)),
+        (PACKED, "hook = odd.f", range(400, 500)),
+        ("", "hook = pointer", [None]),
+    ],
+)
+def test_a_pointer_may_lead_to_any_function_whose_address_is_taken(
+    games, tmp_path, target, data, statement, depths
+):
+    game, elf = games[target], tmp_path / "odd.elf"
+    (tmp_path / "odd.c").write_text(POINTERS % (data, statement))
+    call(f"{COMPILERS[target]['gcc']} -O2 -fno-pic {SECTIONS} -c odd.c", cwd=tmp_path)
+    call(f"{LLD} -e _start odd.o -o odd.elf", game.objects[0], cwd=tmp_path)
+    options = {"profile": pysched.run(elf, game.model), "fast_memory": SCRATCHPAD}
+    trees = pysched.place(elf, game.model, **options).fast.trees
+    (tree,) = (each for each in trees if each.root == "pointer")
+    assert tree.depth in depths
+    if tree.depth is None:
+        assert tree.why_unknown == "pointer calls through a pointer, perhaps to pointer"
+    else:
+        plan = pysched.place(elf, game.model, fast_stack=["pointer"], **options)
+        assert any("holds only if" in each.message for each in plan.warnings)
+        names = plan.to_names().split()
+        assert names.index("__wrap_pointer") + 1 == names.index("pointer")
 
 
 def test_the_command_writes_three_files_and_advises(games, tmp_path, capsys):
