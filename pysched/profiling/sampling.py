@@ -15,7 +15,7 @@ from statistics import fmean
 
 from pysched.disassembler.executable import FunctionExtent
 from pysched.disassembler.linked_names import DataObject
-from pysched.profiling.flow_fit import FlowArc, fit_flow
+from pysched.profiling.flow_fit import fit_flow
 from pysched.profiling.locality import Locality
 from pysched.profiling.playback import Playback
 from pysched.profiling.survey import LinkedBlock, Surveyor, is_cold_part, whole_name
@@ -236,11 +236,11 @@ def _fit(nodes: list[_Node], period: float) -> None:
     _open_endless_loops(nodes, ways)
     samples = sum(node.samples for node in nodes)
     prior = min(PRIOR, samples / sum(map(len, ways.values())))
-    arcs = [FlowArc(heads[n], heads[n] + 1, n.cycles, n.samples + prior / 100) for n in nodes]
-    arcs += [FlowArc(heads[n] + 1, head, 0, prior) for n in nodes for head in ways[n]]
-    flows = fit_flow(2 * len(nodes) + 1, [*arcs, FlowArc(0, 1, 0, prior)])
+    arcs = [(heads[n], heads[n] + 1, n.cycles, n.samples + prior / 100) for n in nodes]
+    arcs += [(heads[n] + 1, head, 0, prior) for n in nodes for head in ways[n]]
+    flows = fit_flow(2 * len(nodes) + 1, [*arcs, (0, 1, 0, prior)])
     scale = (
-        period * samples / sum(arc.cycles * flow for arc, flow in zip(arcs, flows, strict=False))
+        period * samples / sum(node.cycles * flow for node, flow in zip(nodes, flows, strict=False))
     )
     edges = iter(flows[len(nodes) :])
     for node in nodes:

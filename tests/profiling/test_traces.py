@@ -19,7 +19,7 @@ from support.tools import COMPILERS, EMULATORS, call
 
 import pysched
 from pysched.cli.main import main
-from pysched.profiling.flow_fit import FlowArc, fit_flow
+from pysched.profiling.flow_fit import fit_flow
 
 MODELS = {"r3000a": "r3000a", "rocket-rv32": "vexriscv"}
 
@@ -153,7 +153,7 @@ def test_a_flow_that_fits_the_samples_exactly_is_found(paths, draw):
     number = {node: at for at, node in enumerate(sorted({tail for tail, _ in flows}))}
     costs = [draw.uniform(1, 50) for _ in flows]
     arcs = [
-        FlowArc(number[tail], number[head], cost, cost * flow)
+        (number[tail], number[head], cost, cost * flow)
         for ((tail, head), flow), cost in zip(flows.items(), costs, strict=True)
     ]
     assert fit_flow(len(number), arcs) == pytest.approx(list(flows.values()), rel=0.02)

@@ -1,0 +1,3 @@
+from collections.abc import Sequence
+
+def fit_flow(node_count: int, arcs: Sequence[tuple[int, int, float, float]]) -> list[float]: ...
