@@ -9,7 +9,7 @@ from pysched.base.storage cimport append, reserve
 
 from operator import itemgetter
 
-from pysched.analysis.results import Chain, Recurrence
+from pysched.analysis.loop_facts import Recurrence
 
 
 # A sweep follows every edge for one iteration. A recurrence that needs more of them is missed.
@@ -29,7 +29,10 @@ cdef struct Link:
 
 
 def critical_path(list latencies, list edges):
-    """Return the longest chain, up to its last result. Edges into a word precede those from it."""
+    """Return the longest chain's cycles, up to its last result, and its words.
+
+    The edges into a word precede those from it.
+    """
     cdef Walks walks = Walks([edge for edge in edges if not edge[4]], [], len(latencies))
     cdef int32_t word, last = 0
     cdef int64_t cycles, most = -1
@@ -40,7 +43,7 @@ def critical_path(list latencies, list edges):
         cycles = walks.links[walks.longest[word]].cycles + <int64_t>latencies[word]
         if cycles > most:
             most, last = cycles, word
-    return Chain(most, walks.words(walks.longest[last]))
+    return most, walks.words(walks.longest[last])
 
 
 def find_recurrences(list edges, possible=()):

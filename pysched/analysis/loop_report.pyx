@@ -18,7 +18,7 @@ from pysched.tables.target cimport MAX_SPELLINGS
 
 from pysched.analysis.chains import find_recurrences
 from pysched.analysis.outline import Outline
-from pysched.analysis.results import BestUnrolling, Induction, LoopRecurrence
+from pysched.analysis.loop_facts import BestUnrolling, Induction, LoopRecurrence
 
 
 def describe_loops(Context ctx, int threshold, int factor):

@@ -20,7 +20,6 @@ from pysched.timing.step cimport JUMP_WAIT, NO_WAIT, block_issue, forget, usual_
 from functools import lru_cache
 
 from pysched.analysis.causes import stall_wordings
-from pysched.analysis.results import BrokenHazard, Stall, Step
 from pysched.reader.read import read
 
 
@@ -266,6 +265,8 @@ cdef class Timeline:
 
     def steps(self, place_of):
         """Return the first run."""
+        from pysched.analysis.results import BrokenHazard, Stall, Step
+
         cdef const Instruction *word
         cdef const IssuedWord *issued
         cdef int32_t index

@@ -139,7 +139,7 @@ def _details(
     for source, reader, unit, latency, distance in edges:
         through = "memory" if unit is None else names[unit]
         steps[reader].dependences.append(DataDependence(source, through, latency, distance > 0))
-    path = critical_path([step.latency for step in steps], edges)
+    path = Chain(*critical_path([step.latency for step in steps], edges))
     return Details(_largest_first(code.pressure()), path, steps, recurrence)
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
 
 from pysched.analysis.annotate import annotate
 from pysched.analysis.loop_report import describe_loops, header_statement
@@ -12,6 +11,7 @@ from pysched.flow.build import build_graph
 from pysched.flow.frequency import estimate_frequencies
 from pysched.flow.graph import Graph
 from pysched.flow.pragmas import Promises, apply_promises, open_inline_assembly
+from pysched.hints import Any, NamedTuple
 from pysched.passes.driver import prepare
 from pysched.passes.loops.options import Unrolling, requested_factors
 from pysched.program.program import Program

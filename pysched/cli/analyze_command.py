@@ -5,13 +5,12 @@ examples: pysched analyze --target r3000a game.s --function draw
           pysched analyze --target rocket-rv32 fir.s --html report.html
 """
 
-import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from pysched.api.analyze import DEFAULT_ITERATIONS, analyze
+from pysched.api.source import FilePath
 from pysched.cli.common import add_reader_options, read_sole_input, reader_options, write_output
 from pysched.errors import Location, PyschedError
 
@@ -24,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--function", action="append", default=[], metavar="NAME", help="look only at this one")
     add("--all", action="store_true", help="print every timeline, however many")
     add("--schedule", action="store_true", help="compare with the output of `schedule`")
-    add("--after", type=Path, metavar="FILE", help="compare with this version of the code")
+    add("--after", type=FilePath, metavar="FILE", help="compare with this version of the code")
     add("--block", action="store_true", help="take the input as one basic block, like llvm-mca")
     add("--iterations", type=int, metavar="N", help=f"of --block (default {DEFAULT_ITERATIONS})")
     add("--json", nargs="?", const="-", metavar="FILE", help="write JSON, by default to stdout")
@@ -53,6 +52,8 @@ def run(arguments: Namespace) -> int:
         **reader_options(arguments),
     )
     if arguments.json:
+        import json
+
         write_output(arguments.json, f"{json.dumps(analysis.to_json())}\n".encode())
     if arguments.html:
         write_output(arguments.html, analysis.to_html().encode(errors="replace"))

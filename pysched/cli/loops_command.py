@@ -11,6 +11,7 @@ from argparse import ArgumentParser, Namespace
 from pysched.api.loop_advice import loops
 from pysched.cli import common
 from pysched.cli.schedule_command import add_promise_options, promise_options
+from pysched.cli.target_cache import cached_target
 from pysched.cli.unroll_options import add_unroll_options, unroll_options
 from pysched.disassembler import is_binary
 from pysched.errors import Location, PyschedError
@@ -40,8 +41,7 @@ def run(arguments: Namespace) -> int:
     result = loops(
         source,
         name=name,
-        target=arguments.target,
-        features=arguments.features,
+        target=cached_target(arguments.target, arguments.features),
         **unroll_options(arguments),
         **promise_options(arguments),
         **common.reader_options(arguments),
@@ -49,8 +49,11 @@ def run(arguments: Namespace) -> int:
     if arguments.annotate:
         common.write_output(arguments.output, result.annotated)
         return 0
-    import json
+    if arguments.json:
+        import json
 
-    text = json.dumps(result.to_json(), indent=1) if arguments.json else str(result)
+        text = json.dumps(result.to_json(), indent=1)
+    else:
+        text = str(result)
     common.write_output(arguments.output, f"{text}\n".encode(errors="surrogateescape"))
     return 0

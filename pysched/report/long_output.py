@@ -4,7 +4,8 @@ Rich takes up to half a millisecond to lay out a line, so it gets only those tha
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from functools import partial
+from itertools import zip_longest
 from operator import le
 
 from rich.cells import cell_len
@@ -48,26 +49,27 @@ class LongTable:
         for line in console.render_lines(head, options, pad=False, new_lines=True)[:-1]:
             yield from line
         widths = [column.granted for column in columns]
+        numeric = [heading.startswith(">") for heading in self.headings]
         gap = " | " if options.ascii_only else "   "
-        form = gap.join(
-            f"%{'' if heading.startswith('>') else '-'}{width}s"
-            for heading, width in zip(self.headings, widths, strict=True)
-        )
-
-        def is_simple(row: Sequence[str]) -> bool:
-            return all(map(le, map(len, row), widths)) and "".join(row).isascii()
-
-        for are_simple, rows in groupby(self.rows, is_simple):
-            if are_simple:
-                yield from (Segment(f"{form % tuple(row)}\n") for row in rows)
+        form = gap.join(f"%{'-' * (not n)}{w}s" for w, n in zip(widths, numeric, strict=True))
+        for row in self.rows:
+            if all(map(le, map(len, row), widths)) and "".join(row).isascii():
+                yield Segment(f"{form % tuple(row)}\n")
                 continue
-            body = table(*self.headings)
-            body.show_header = False
-            for column, width in zip(body.columns, widths, strict=True):
-                column.width = width
-            for row in rows:
-                body.add_row(*row)
-            yield body
+            cells = map(partial(_folded, console), row, widths, numeric)
+            for pieces in zip_longest(*cells):
+                padded = (each or " " * width for each, width in zip(pieces, widths, strict=True))
+                yield Segment(f"{gap.join(padded)}\n")
+
+
+def _folded(console: Console, cell: str, width: int, is_number: bool) -> list[str]:
+    if not width or (cell.isascii() and len(cell) <= width):
+        return [(cell.rjust if is_number else cell.ljust)(width)[:width]]
+    if is_number:
+        lines = Text(cell).wrap(console, width, justify="right", overflow="ellipsis", no_wrap=True)
+    else:
+        lines = Text(cell).wrap(console, width, justify="left", overflow="fold")
+    return [line.plain for line in lines]
 
 
 class _ColumnProbe:

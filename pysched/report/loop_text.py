@@ -1,9 +1,8 @@
 """The loops of a file, as data and as text."""
 
-from typing import Any, NamedTuple
-
-from pysched.analysis.results import BestUnrolling, Induction, LoopRecurrence
+from pysched.analysis.loop_facts import BestUnrolling, Induction, LoopRecurrence
 from pysched.errors import Location
+from pysched.hints import Any, NamedTuple
 
 UNKNOWN_STRATEGY = "cannot determine unroll strategy"
 LISTED_RECURRENCES = 6
