@@ -3,26 +3,40 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST_FLAGS ?= --numprocesses auto
 CHECKED_TESTS ?= tests
-FUZZ_SECONDS ?= 400
+FUZZ_SECONDS ?= 1800
 
 .PHONY: build demo test test-checked lint bench fuzz clean
 
-$(VENV)/installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet "setuptools>=69" "cython>=3.1" wheel
-	$(BIN)/pip install --quiet --no-build-isolation --editable ".[dev]"
-	touch $@ $(VENV)/built
+SOURCES := setup.py $(shell find pysched -name '*.pyx' -o -name '*.pxd')
+INSTALL := PYSCHED_UNCOMPILED=1 $(BIN)/pip install --quiet --disable-pip-version-check
 
-$(VENV)/built: setup.py $(shell find pysched -name '*.pyx' -o -name '*.pxd') | $(VENV)/installed
-	$(BIN)/python setup.py --quiet build_ext --inplace
-	touch $@
+$(VENV)/made: pyproject.toml
+	@echo "Setting up $(VENV)"
+	@$(PYTHON) -m venv $(VENV)
+	@$(INSTALL) "setuptools>=69" "cython>=3.1" wheel
+	@$(INSTALL) --no-build-isolation --editable .
+	@touch $@
 
-# Installing builds too, so look again at what is out of date.
-build: $(VENV)/installed
-	@$(MAKE) --silent $(VENV)/built
+$(VENV)/installed: $(VENV)/made
+	@echo "Installing the tools for tests and lint"
+	@$(INSTALL) --no-build-isolation --editable ".[dev]"
+	@touch $@
 
-demo: build
-	$(BIN)/python examples/demo.py
+$(VENV)/built: $(SOURCES) | $(VENV)/made
+	@echo "Building pysched. The first time, this takes a few minutes"
+	@$(BIN)/python setup.py --quiet build_ext --inplace
+	@touch $@
+
+# Optimising takes most of a build's time, and the demo does not need it.
+$(VENV)/built-quickly: $(SOURCES) | $(VENV)/made
+	@echo "Building pysched without optimisation. For speed, run 'make build' afterwards"
+	@PYSCHED_CFLAGS=-O0 $(BIN)/python setup.py --quiet build --build-base build/quick build_ext --inplace
+	@touch $@
+
+build: $(VENV)/installed $(VENV)/built
+
+demo: $(VENV)/$(if $(wildcard $(VENV)/built),built,built-quickly)
+	@$(BIN)/python examples/demo.py
 
 test: build
 	$(BIN)/pytest $(PYTEST_FLAGS)
