@@ -1,122 +1,22 @@
-"""What each fuzzer calls, and the inputs that it starts from.
+"""What each fuzzer calls, the inputs that it starts from, and how it changes them.
 
-A harness may return or raise PyschedError; anything else is a finding. The first byte of an input
-picks the target, and the rest is the file.
+A harness may return or raise PyschedError; anything else is a finding.
 """
 
-import json
 import re
-import subprocess
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable
+from typing import NamedTuple
 
-import pysched
-from pysched.model.stored import from_json
-from pysched.tables.lookup import installed_target
-
-ROOT = Path(__file__).resolve().parents[2]
-TARGETS = ("r3000a", "rocket-rv32", "rocket-rv64")
-EXPANSIONS = rb"""
-.macro twice reg, step=4, rest:vararg
-.ifnb \rest
-.byte \rest
-.exitm
-.endif
-.rept 2
-addi \reg, \reg, \step
-.endr
-.L\@: .word .L\@ - . + (\step << 2)
-.endm
-.irp n, 1, 2
-.ifc \n, 1
-twice REG, step=\n
-.elseif \n > 1
-twice REG, 8, 1, 2, 3, 'a'
-.endif
-.endr
-.irpc c, ab
-.asciz "\c\()\x41\n"
-.endr
-.purgem twice
-"""
-DIRECTIVES = b"""
-.file 1 "a.c"
-.globl f; .type f, @function
-f: .cfi_startproc
-.loc 1 2 3 view .LVU1
-addi REG, REG, -16
-.cfi_def_cfa_offset 16
-1: la REG, table + 4; lw REG, 0(REG); bnez REG, 1b
-.cfi_endproc
-.size f, . - f
-.pushsection .rodata.str, "aMS", @progbits, 1
-table: .uleb128 2f - table; .fill 2, 4, 7; .p2align 3, 0, 4; .double 1.5e3; .space 3
-2: .org 64; .octa 5; .popsection
-.comm c, 8, 4; .set k, 3 * (4 + ~1)
-"""
+import file_harnesses as files
+import object_harnesses as objects
+import profile_harnesses as profiles
 
 
-def assembly(data):
-    target, text = _split(data)
-    for level in (2, 3):
-        with suppress(pysched.PyschedError):
-            pysched.schedule(text, target=target, level=level, abi=level == 3, repair=level == 3)
-    with suppress(pysched.PyschedError):
-        str(pysched.check(text, target=target))
-    for format in ("elf", "bin"):
-        with suppress(pysched.PyschedError):
-            pysched.assemble(text, target, format=format)
-
-
-def binary(data):
-    target, contents = _split(data)
-    with suppress(pysched.PyschedError):
-        pysched.disassemble(contents, target=target)
-    with suppress(pysched.PyschedError):
-        str(pysched.check(contents, target=target))
-    with suppress(pysched.PyschedError):
-        pysched.analyze(contents, target).to_json()
-    with suppress(pysched.PyschedError):
-        pysched.run(contents, target, limit=1000)
-
-
-def model(data):
-    """The first byte picks the code to schedule on the model."""
-    programs = sorted(ROOT.glob("tests/model/stored/*.s"))
-    with suppress(pysched.PyschedError):
-        target = pysched.load_target(from_json(data[1:], "model.json", installed_target))
-        pysched.model_tables(target)
-        pysched.schedule(_uncommented(programs[data[0] % len(programs)]), target=target)
-
-
-def assembly_seeds():
-    files = [*ROOT.glob("tests/cases/*.s"), *ROOT.glob("examples/demo/*.s")]
-    files += ROOT.glob("bench/corpus/fragments/dot8.s")
-    for number, target in enumerate(TARGETS):
-        register = b"$t0" if target == "r3000a" else b"t0"
-        own = [text.replace(b"REG", register) for text in (EXPANSIONS, DIRECTIVES)]
-        for text in [*own, *map(Path.read_bytes, files)]:
-            if (b"$" in text) == (target == "r3000a"):
-                yield bytes([number]) + text
-
-
-def binary_seeds():
-    for seed in assembly_seeds():
-        target, text = _split(seed)
-        for format in ("psexe", "bin", "elf"):
-            with suppress(pysched.PyschedError):
-                yield seed[:1] + pysched.assemble(text, target, format=format).data
-        if b"table:" in text:
-            Path("seed.o").write_bytes(pysched.assemble(text, target).data)
-            for line in ("llvm-ar-22 rcs seed.out seed.o", "ld.lld-22 -N -e f seed.o -o seed.out"):
-                subprocess.run(line.split(), check=True)
-                yield seed[:1] + Path("seed.out").read_bytes()
-                Path("seed.out").unlink()
-
-
-def model_seeds():
-    for number, path in enumerate(sorted(ROOT.glob("tests/model/stored/*.json"))):
-        yield bytes([number]) + json.dumps(json.loads(path.read_bytes())).encode()
+class Harness(NamedTuple):
+    call: Callable
+    seeds: Callable
+    watched: str  # the packages whose Python guides it. Compiled modules always do
+    mutate: Callable | None = None
 
 
 def swap_json_value(data, random):
@@ -125,21 +25,31 @@ def swap_json_value(data, random):
     if not values:
         return data
     odd = [b"0", b"-1", b"64", b"65536", b"1e99", b"9" * 20, b'""', b'"\\ud800"', b"[]", b"null"]
+    odd += [b"NaN", b"Infinity", b"0.5", b"9" * 400, b"{}", b"true", b"2147483648"]
     new = random.choice(odd) if random.random() < 0.4 else random.choice(values)[0]
     start, end = random.choice(values).span()
     return data[: start + 1] + new + data[end + 1 :]
 
 
-def _uncommented(path):
-    return re.sub(rb"#.*", b"", path.read_bytes())
-
-
-def _split(data):
-    return TARGETS[data[0] % len(TARGETS)], data[1:]
+def move_lines(data, random):
+    """Likewise for a file of lines, after four bytes of options."""
+    lines = data[4:].splitlines(keepends=True)
+    start, goal = random.randint(0, len(lines)), random.randint(0, len(lines))
+    lines[goal : goal + random.randint(0, 3)] = lines[start : start + random.randint(0, 3)]
+    return data[:4] + b"".join(lines)
 
 
 HARNESSES = {
-    "assembly": (assembly, assembly_seeds),
-    "binary": (binary, binary_seeds),
-    "model": (model, model_seeds),
+    "assembly": Harness(files.assembly, files.assembly_seeds, "reader"),
+    "binary": Harness(files.binary, files.binary_seeds, "disassembler profiling"),
+    "model": Harness(files.model, files.model_seeds, "model", swap_json_value),
+    "trace": Harness(profiles.trace, profiles.trace_seeds, "profiling", move_lines),
+    "profile": Harness(
+        profiles.profile, profiles.profile_seeds, "profiling placement flow", swap_json_value
+    ),
+    "place": Harness(profiles.place, profiles.place_seeds, "placement"),
+    "dag": Harness(objects.dag, objects.random_seeds, "scripting"),
+    "views": Harness(objects.views, objects.random_seeds, "scripting"),
+    "variant": Harness(objects.variant, objects.random_seeds, "model tables"),
+    "kernel": Harness(objects.kernel, objects.random_seeds, "kernel"),
 }

@@ -1,10 +1,10 @@
-"""Fuzz the checked build: run.py SECONDS [HARNESS...]. `make fuzz` builds it and runs this.
+"""Fuzz the checked build: run.py CPU_SECONDS [HARNESS...]. `make fuzz` builds it and runs this.
 
-Inputs and findings gather in build/fuzz/HARNESS. The exit status is 1 if there is any finding.
+The harnesses share the time evenly; starting them is not counted. Inputs and findings gather in
+build/fuzz/HARNESS. The exit status is 1 if there is any finding.
 """
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -12,10 +12,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+NAMES = "assembly binary model trace profile place dag views variant kernel".split()
 FINDINGS = ("crash-*", "timeout-*", "oom-*", "raised-*[0-9]")
+OPTIONS = "-timeout=60", "-rss_limit_mb=4096", "-len_control=0"
+COLUMNS = "CPU seconds", "inputs", "calls done", "calls refused", "findings"
 
 
 def fuzz(name, seconds):
+    """Return a figure for each of COLUMNS, and the findings."""
     folder = Path("build/fuzz", name)
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     environment = {
@@ -24,32 +28,39 @@ def fuzz(name, seconds):
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=32",
         "PYTHONMALLOC": "malloc",  # so that reading past the end of a `bytes` is seen
     }
-    start, cpu_start, runs = time.monotonic(), _cpu_seconds(), 0
-    while (left := int(start + int(seconds) - time.monotonic())) > 0:  # a crash ends a worker
-        options = f"-max_total_time={left} -timeout=60 -rss_limit_mb=4096 -print_final_stats=1"
+    totals, counts = [0.0] * 4, folder / "counts"
+    while totals[0] < seconds - 0.01:  # a crash ends a worker
+        counts.write_text("")
+        words = HERE / "worker.py", name, str(seconds - totals[0]), "corpus", *OPTIONS
         log = subprocess.run(
-            [sys.executable, HERE / "worker.py", name, "corpus", *options.split()],
-            cwd=folder, env=environment, stderr=subprocess.PIPE, check=False,
-        ).stderr  # fmt: skip
+            [sys.executable, *words], cwd=folder, env=environment, stderr=subprocess.PIPE
+        ).stderr
         (folder / f"log-{time.time():.0f}").write_bytes(log)
-        count = re.search(rb"number_of_executed_units: (\d+)", log)
-        if not count:
+        if not (figures := counts.read_text().split()):
             sys.exit(log[-3000:].decode(errors="replace"))
-        runs += int(count[1])
-    findings = [path for pattern in FINDINGS for path in folder.glob(pattern)]
-    print(
-        f"{name}: {runs:,} inputs in {time.monotonic() - start:.0f} s, "
-        f"{_cpu_seconds() - cpu_start:.0f} s of CPU, {len(findings)} findings",
-        *findings, sep="\n", flush=True,
-    )  # fmt: skip
+        totals = [total + float(each) for total, each in zip(totals, figures, strict=True)]
+        if b"INITED" not in log:  # a seed crashes, or reading the corpus took all the time
+            break
+    findings = [path for pattern in FINDINGS for path in sorted(folder.glob(pattern))]
+    return [*totals, len(findings)], findings
+
+
+def show(title, cells):
+    print(f"{title:10}", *(f"{cell:>14}" for cell in cells), flush=True)
+
+
+def main():
+    names, rows, findings = sys.argv[2:] or NAMES, [], []
+    show("", COLUMNS)
+    for name in names:
+        figures, found = fuzz(name, float(sys.argv[1]) / len(names))
+        show(name, (f"{each:,.0f}" for each in figures))
+        rows.append(figures)
+        findings += found
+    show("in all", (f"{sum(column):,.0f}" for column in zip(*rows, strict=True)))
+    print(*findings, sep="\n")
     return bool(findings)
 
 
-def _cpu_seconds():
-    times = os.times()
-    return times.children_user + times.children_system
-
-
 if __name__ == "__main__":
-    names = sys.argv[2:] or ("assembly", "binary", "model")
-    sys.exit(max(fuzz(name, sys.argv[1]) for name in names))
+    sys.exit(main())

@@ -1,42 +1,48 @@
-"""One atheris process: worker.py HARNESS [libFuzzer's options]. `run.py` starts it."""
+"""One atheris process: worker.py HARNESS CPU_SECONDS [libFuzzer's options]. `run.py` starts it."""
 
+import os
 import sys
+import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 
 import atheris
-
-# Compiled modules get their coverage from the compiler.
-WATCHED = {
-    "assembly": ("pysched.reader.",),
-    "binary": ("pysched.disassembler.", "pysched.profiling."),
-    "model": ("pysched.model.",),
-}
+from choices import Tally
+from harnesses import HARNESSES
 
 
 def main():
-    name = sys.argv.pop(1)
-    from harnesses import HARNESSES, swap_json_value
-
-    harness, seeds = HARNESSES[name]
-    for number, seed in enumerate(seeds()):
+    os.environ.pop("LD_PRELOAD", None)  # the linker and the emulator run as they are
+    harness, seconds = HARNESSES[sys.argv.pop(1)], float(sys.argv.pop(1))
+    for number, seed in enumerate(harness.seeds()):
         Path(f"corpus/seed-{number}").write_bytes(seed)
-        if number < 2:
-            harness(seed)  # imports what is to be instrumented
-    instrument(WATCHED[name])
+        if number < 4:
+            with suppress(Exception):  # it is recorded when the fuzzer gets there
+                harness.call(seed)  # imports what is to be instrumented
+    instrument(tuple(f"pysched.{package}." for package in harness.watched.split()))
+    counts, start, inputs = os.open("counts", os.O_WRONLY | os.O_CREAT), time.process_time(), 0
+    Tally.done = Tally.refused = 0
 
     def attempt(data):
+        nonlocal inputs
+        inputs += 1
         try:
             if data:
-                harness(data)
+                harness.call(data)
         except Exception as error:
             record(error, data)
+        spent = time.process_time() - start
+        line = f"{spent:.2f} {inputs} {Tally.done} {Tally.refused}"
+        os.pwrite(counts, line.ljust(80).encode(), 0)  # now, since the next input may crash
+        if spent >= seconds:
+            os._exit(0)
 
     def mutate(data, room, seed):
         random = Random(seed)
-        if name == "model" and random.random() < 0.8:
-            return swap_json_value(data, random)[:room]
+        if harness.mutate and random.random() < 0.7:
+            return harness.mutate(data, random)[:room]
         return atheris.Mutate(data, room)
 
     atheris.Setup(sys.argv, attempt, custom_mutator=mutate)

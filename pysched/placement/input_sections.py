@@ -51,7 +51,7 @@ class InputSections:
         self.listed = sorted(
             each for each in found if each.size and not each.name.startswith((".debug", ".comment"))
         )
-        if not self.listed:
+        if not self.listed or any(each.address >> 64 or each.size >> 32 for each in self.listed):
             advice = "GNU ld and lld write one with -Map=FILE"
             raise PyschedError("this is not a link map", Location(name), help=advice)
         for start, end, names in self.image.functions:

@@ -187,6 +187,7 @@ def test_a_bad_profile_is_named(game, tmp_path, capsys, change, message):
 def test_other_bad_input_is_named(game, tmp_path, capsys):
     other = executable(tmp_path, "r3000a", "li $a0, 0", ld_flags=f"-Map={tmp_path}/other.map")
     call("llvm-strip-22", game.elf, "-o", tmp_path / "stripped.elf")
+    huge = f"80010000 80010000 {'9' * 20} 4 game.o:(.text.main)\n"
     for elf, profile, options, message in [
         (other, game.json, [], "this is not a profile of"),
         (game.objects[0], game.json, [], "it is an object file"),
@@ -194,6 +195,7 @@ def test_other_bad_input_is_named(game, tmp_path, capsys):
         (tmp_path / "stripped.elf", game.json, [], "it names no functions"),
         (game.elf, game.write("trace", "80010000\n80010004\n"), [], "this is not JSON"),
         (game.elf, game.json, ["--map", game.json], "this is not a link map"),
+        (game.elf, game.json, ["--map", game.write("huge.map", huge)], "this is not a link map"),
         (game.elf, game.json, ["--map", tmp_path / "other.map"], "this is not the map of"),
         (game.elf, game.json, ["--padding=-4"], "the padding must be"),
     ]:
