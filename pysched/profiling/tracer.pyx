@@ -38,7 +38,7 @@ PENALTIES = ("jump", "misprediction", "instruction miss", "data miss", "slow fet
 MEMORY, PATIENCE = 16 << 20, 1000
 
 ctypedef int (*ReadRegister)(void *engine, int register, void *value) noexcept nogil
-ctypedef int (*Stop)(void *engine) noexcept nogil
+ctypedef int (*StopEmulator)(void *engine) noexcept nogil
 
 
 @cython.final
@@ -60,7 +60,7 @@ cdef class RunTracer:
     cdef public Recorder recorder  # or None
     cdef void *engine
     cdef ReadRegister read_register
-    cdef Stop stop
+    cdef StopEmulator stop
     cdef int registers[MAX_UNITS]
     cdef uint64_t stack_start, stack_end, address_mask
     cdef int64_t limit, checkpoint
@@ -81,7 +81,7 @@ cdef class RunTracer:
         self.locate = machine.locate
         self.engine = <void *><uintptr_t>machine.handle
         self.read_register = <ReadRegister><uintptr_t>machine.c_function("uc_reg_read")
-        self.stop = <Stop><uintptr_t>machine.c_function("uc_emu_stop")
+        self.stop = <StopEmulator><uintptr_t>machine.c_function("uc_emu_stop")
         for unit, register in enumerate(machine.register_ids):
             self.registers[unit] = register
         self.stack_start, self.stack_end = machine.stack
