@@ -99,6 +99,9 @@ class Reporter:
             return Complaint(True, self._pointing(f"in {title}, {message}", *words))
         differs = failure.is_certain or claim.what == "effects" or _has_witness(failure)
         differs &= is_credible and claim.what != "counter"  # that was only a guess
+        jump = claim.words[BEFORE]
+        if claim.what == "argument" and routine.labels and jump.is_indirect and jump.link is None:
+            differs = False  # its table was not found, and it may never leave the function
         register = "" if claim.unit is None else self.register_names[claim.unit]
         subject = _SUBJECTS[claim.what].format(claim.words[AFTER].text, register)
         verdict = "differs" if differs else "could not be shown to be the same"

@@ -189,7 +189,7 @@ cdef class Routines:
         key = name, rules, is_irregular
         found = self.summaries.get(key)
         if found is None:
-            found = self.summaries[key] = summarise(self, self.named(name), rules, is_irregular)
+            found = self.summaries[key] = summarise(self, name, rules, is_irregular)
         return found
 
 
@@ -206,7 +206,8 @@ cdef list distinct(list routines, int side, Version code):
     return words
 
 
-cdef CallSummary summarise(Routines routines, Routine callee, Rules rules, bint is_irregular):
+cdef CallSummary summarise(Routines routines, str name, Rules rules, bint is_irregular):
+    cdef Routine callee = routines.named(name)
     cdef AbiUnits abi = routines.convention
     cdef CallSummary call = CallSummary.__new__(CallSummary)
     cdef RegisterSet free = routines.free(rules), theirs, loose
@@ -240,7 +241,9 @@ cdef CallSummary summarise(Routines routines, Routine callee, Rules rules, bint 
     else:  # the user has said that nobody needs these
         theirs = without(abi.everything, routines.live_at_exit(callee.rules))
     call.undefined = unite(without(loose, call.untouched), without(theirs, call.kept))
-    if not (callee.is_replaceable or callee.has_barrier):
+    if routines.before.traits_of(name) & p.WEAK:  # another body may well overwrite them
+        call.undefined = unite(call.undefined, loose)
+    elif not (callee.is_replaceable or callee.has_barrier):
         call.kept = unite(call.kept, without(without(call.untouched, call.spoilt), call.undefined))
     return call
 

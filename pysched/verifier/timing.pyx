@@ -154,6 +154,10 @@ cdef bint only_counts(Version code, list loop) except -1:
     fixed = {unit: None for word in body for unit in word.defs}  # None: it varies
     flows = []  # what each word reads and writes: registers, and addresses
     ahead = []  # where jumps go, and what is fixed there
+    rounds = [  # of the loops inside it
+        (word.destination.index, code.last_slot(word).index) for word in body
+        if word.destination in loop and word.destination.index <= word.index
+    ]
     for word in body:
         if ways := [known for index, known in ahead if index <= word.index]:
             ahead = [each for each in ahead if each[0] > word.index]
@@ -161,6 +165,10 @@ cdef bint only_counts(Version code, list loop) except -1:
             fixed = dict(ways[0])
             for known in ways:
                 fixed.update({unit: None for unit in fixed if known[unit] != fixed[unit]})
+        for start, end in [each for each in rounds if each[0] <= word.index]:
+            rounds.remove((start, end))
+            inner = [each for each in body if start <= each.index <= end]
+            fixed.update({unit: None for each in inner for unit in each.defs})
         falls_in = not word.is_jump or word.is_conditional
         if word.destination is not None and word.destination.index > word.index:
             ahead += [(word.destination.index, dict(fixed))] * (word.destination in loop)

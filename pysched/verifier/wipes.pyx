@@ -33,6 +33,8 @@ cdef bint is_left_unread(ControlFlow flow, AbiUnits convention, Word word) excep
         if each is word or not has(&each.written, unit):
             if flow.tail_calls.get(each) or (<Word>flow.calls.get(each, word)).destination:
                 return False  # it may be an argument of a callee in the file
+            if has(&convention.arguments, unit) and (each in flow.calls or each in flow.tail_calls):
+                return False
     for each in [word, *flow.after([word], held, flow.calls)]:
         if each is word or not (has(&each.written, unit) or each in flow.calls):
             if each.head is word.head and is_undefined_at(flow, convention, each, unit):
@@ -48,9 +50,7 @@ cdef bint is_undefined_at(ControlFlow flow, AbiUnits convention, Word last, int 
     if last in flow.returns.get(last.head, ()):
         return not is_result
     # A jump through a register may stay in the function, or return from it.
-    return last in flow.tail_calls and not (
-        has(&convention.arguments, unit) or (is_result and flow.tail_calls[last] is None)
-    )
+    return last in flow.tail_calls and not (is_result and flow.tail_calls[last] is None)
 
 
 cdef list zeroing(ControlFlow flow, list words):

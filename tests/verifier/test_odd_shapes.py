@@ -48,3 +48,22 @@ def test_a_jump_to_a_known_label_calls_nobody(pointer, is_proved):
 def test_an_endless_loop_that_is_unrolled_is_not_said_to_differ():
     body = "lw t2,4(a0)|sw t2,0(a1)|"
     assert riscv(f".L1: {body}j .L1", f".L1: {body * 3}j .L1").status != "differs"
+
+
+def test_a_search_that_starts_again_is_no_delay():
+    before = (
+        ".L1: addi a1,a1,1|la t0,table|.L2: lw t1,0(t0)|bltz t1,.L3|beq t1,a1,.L1"
+        "|.L3: addi t0,t0,4|bne t0,a2,.L2|ret"
+    )
+    assert riscv(before, before.replace("addi a1,a1,1|la t0,table", "la t0,table|addi a1,a1,1"))
+
+
+def test_a_zero_that_is_an_argument_on_one_path_wipes_nothing():
+    before = "li a2,0|mv t0,a0|beqz t0,.L1|tail g|.L1: ret"
+    assert riscv(before, before.replace("t0", "t1"), abi=True)
+
+
+@pytest.mark.parametrize(("use", "is_proved"), [("call h", True), ("sw a2,0(s0)", False)])
+def test_what_is_left_over_across_a_weak_callee_is_no_argument(use, is_proved):
+    before = f"li a2,1|call g|{use}|ret|.weak g|g: lw t0,0(a0)|sw t0,4(a0)|ret"
+    assert bool(riscv(before, before.replace("t0", "a2"), abi=True)) == is_proved
