@@ -58,7 +58,7 @@ class ElfFile:
         layout = struct.Struct(self.order + f"II4{letter}II2{letter}")
         head = struct.Struct(self.order + f"16sHHI3{letter}I6H")
         listed = list(self._listed())
-        names = b"".join([name.encode(errors="surrogateescape") + b"\0" for name, *_ in listed])
+        names = "".join([each.name + "\0" for each in listed]).encode(errors="surrogateescape")
         listed.append(_Listed(".shstrtab", _STRINGS, b"\0" + names + b".shstrtab\0"))
         count = len(listed) + 1
         is_large = count >= _MOST_SECTIONS

@@ -2,7 +2,6 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
-from libc.string cimport memset
 
 from pysched.assembler cimport state as u
 from pysched.assembler.data cimport align, put_bytes, put_values, read_alignment, set_origin
@@ -109,12 +108,12 @@ cdef class Walker:
         cdef Instruction *instructions = self.program.instructions
         cdef int *theirs = <int *>self.program.arena.take(count * sizeof(int))
         with nogil:
-            if not arrange(self.program, Manner(manner.effort, False, self.nops)):
+            if not arrange(self.program, manner):
                 return 0
-            memset(self.nops, 0, self.program.statement_count + 1)
+            arrange(self.program, Manner(manner.effort, False, NULL))
             for index in range(count):
                 theirs[index] = placement(&instructions[index])
-            arrange(self.program, manner)
+            arrange(self.program, Manner(manner.effort, True, NULL))
         for index in range(count):
             if theirs[index] != placement(&instructions[index]):
                 text = " ".join(self.program.source_text(index).split())

@@ -119,6 +119,7 @@ def main(words: Sequence[str], defaults: Mapping[str, Any]) -> int:
             from pysched.cli.drop_in import DropIn
 
             DropIn(request).run()
+        print(end="", flush=True)  # unlike `sys.stdout.flush`, it allows for a closed one
     except PyschedError as error:
         print(error, file=sys.stderr)
         return 2

@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 
 
 def leave(status: int) -> "NoReturn":
-    """End the process. After success, skip freeing objects one by one: a tenth of a short run."""
+    """End the process. After success, skip freeing objects one by one: a tenth of a short run.
+
+    The caller has flushed standard output.
+    """
     # These two modules keep work for the end.
     if status or "atexit" in sys.modules or "threading" in sys.modules:
         gc.freeze()
         sys.exit(status)
-    sys.stdout.flush()
     os._exit(0)

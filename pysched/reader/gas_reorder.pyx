@@ -31,8 +31,7 @@ cdef struct History:
     Instruction *first_word   # of that region: what earlier hazards need goes before it
     Instruction *first_whole
     int32_t slots_left        # until an unconditional jump has left
-    uint64_t disputed         # the hazards that are padded otherwise under `closes_all`
-    bint is_disputed          # that has mattered, or may have
+    bint is_disputed          # `closes_all` may have made a difference
     int interlocked           # the mode in which the assembler takes loads to need no padding
     int unmoved               # and that in which it swaps nothing into a slot
 
@@ -40,7 +39,7 @@ cdef struct History:
 cdef int arrange(Program program, Manner manner) except -1 nogil:
     """Set `padding` and SWAPPED on every word. A macro's padding is that of all its parts.
 
-    Return whether `closes_all` may have made a difference.
+    Under `closes_all`, return whether that may have made a difference.
     """
     if program.target.delay_slots or program.target.costs.hazard_count:
         with gil:
@@ -50,14 +49,10 @@ cdef int arrange(Program program, Manner manner) except -1 nogil:
 
 cdef int walk(Program program, Dialect dialect, Manner manner) except -1:
     cdef History history
-    cdef const HazardRule *rules = program.target.costs.hazards
     cdef const Statement *statement
     cdef int32_t index
     history.manner = manner
-    history.position = history.is_inside = history.is_disputed = history.disputed = 0
-    for index in range(program.target.costs.hazard_count):
-        if rules[index].gap > rules[index].assembler_gap:
-            history.disputed |= <uint64_t>1 << index
+    history.position = history.is_inside = history.is_disputed = 0
     bit = program.target.catalog.modes.get("interlocked")
     history.interlocked = 0 if bit is None else 1 << <int>bit
     bit = program.target.catalog.modes.get("unmoved")
@@ -125,7 +120,7 @@ cdef inline int wanted_gap(const History *history, const HazardRule *rule) noexc
 
 
 cdef int needed(
-    Target target, const History *history, const Instruction *word, int32_t position
+    Target target, History *history, const Instruction *word, int32_t position
 ) noexcept nogil:
     """Return the nops that `word` would need at `position`. NULL is any instruction."""
     cdef int index, rule, gap, nops = 0
@@ -147,6 +142,7 @@ cdef int needed(
             gap -= position - opened.position - 1
             if gap > nops and (word == NULL or applies(target, rule, opened.word, word)):
                 nops = gap
+                history.is_disputed |= gap + position - opened.position - 1 > hazard.assembler_gap
     return nops
 
 
@@ -161,7 +157,7 @@ cdef bint applies(
 
 cdef inline uint64_t opened_by(History *history, const Instruction *word) noexcept nogil:
     cdef bint is_left = word.flags & LOADS and word.modes & history.interlocked
-    history.is_disputed |= is_left or word.opens & history.disputed != 0
+    history.is_disputed |= is_left
     return 0 if is_left and not history.manner.closes_all else word.opens
 
 
@@ -260,6 +256,7 @@ cdef inline void place(
 
 cdef bint can_swap(Target target, History *history, const Instruction *jump) noexcept nogil:
     cdef const Instruction *candidate = history.candidate
+    cdef const HazardRule *hazard
     cdef uint64_t hazards
     if candidate == NULL or history.manner.effort < 2 or jump.modes & history.unmoved:
         return False
@@ -276,7 +273,9 @@ cdef bint can_swap(Target target, History *history, const Instruction *jump) noe
         return False
     hazards = opened_by(history, candidate)
     while hazards:
-        if wanted_gap(history, &target.costs.hazards[count_trailing_zeros(hazards)]):
+        hazard = &target.costs.hazards[count_trailing_zeros(hazards)]
+        if wanted_gap(history, hazard):
+            history.is_disputed |= not hazard.assembler_gap
             return False
         hazards &= hazards - 1
     return not (
