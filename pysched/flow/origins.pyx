@@ -9,12 +9,14 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from pysched.base.registers cimport MAX_UNITS, NONE, RegisterSet, has, is_empty, pop_unit
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in, lost_in_call
+from pysched.flow.sums cimport Sum, is_number, number_at, register_sum
 from pysched.flow.worklist cimport Worklist, enlist, enlist_all, next_block, start_worklist
 from pysched.program.instructions cimport copied_register
 from pysched.program.program cimport Instruction
-from pysched.tables.target cimport BARRIER, LOADS, STORES, Row
+from pysched.tables.target cimport BARRIER, LOADS, STORES, Row, sign_extend
 
 cdef uint32_t ANY_BASE = 0xFFFFFFFFU
+cdef int OFFSET_BITS = 16
 
 cdef struct Origins:
     uint32_t of[MAX_UNITS]
@@ -51,7 +53,7 @@ cdef void visit(Graph graph, Worklist *work, Origins *states) noexcept nogil:
     cdef Origins *other
     cdef int index, unit
     for index in range(block.count):
-        step(graph, instruction_in(graph, block, index), &state)
+        step(graph, number, index, &state)
     assign(&state, lost_in_call(graph, block), ANY_BASE)
     for index in range(2):
         if function.first_block <= block.successor[index] < function.end_block:
@@ -62,7 +64,8 @@ cdef void visit(Graph graph, Worklist *work, Origins *states) noexcept nogil:
                     enlist(work, block.successor[index])
 
 
-cdef void step(Graph graph, Instruction *instruction, Origins *state) noexcept nogil:
+cdef void step(Graph graph, int32_t block, int index, Origins *state) noexcept nogil:
+    cdef Instruction *instruction = instruction_in(graph, &graph.blocks[block], index)
     cdef const Row *row = &graph.target.rows[instruction.row]
     cdef RegisterSet inputs = instruction.uses
     cdef int64_t number
@@ -78,7 +81,21 @@ cdef void step(Graph graph, Instruction *instruction, Origins *state) noexcept n
         instruction.origins = result or ANY_BASE
     while not is_empty(inputs):
         result |= state.of[pop_unit(&inputs)]
-    assign(state, instruction.defs, ANY_BASE if instruction.flags & LOADS else result)
+    if instruction.flags & LOADS or instruction.part_count:  # a macro may hide a large number
+        result = ANY_BASE
+    elif not result and gives_address(graph, block, index):
+        result = ANY_BASE
+    assign(state, instruction.defs, result)
+
+
+cdef bint gives_address(Graph graph, int32_t block, int index) noexcept nogil:
+    """Whether small numbers make a large one, as `1 << 31` is made on a 64-bit target."""
+    cdef RegisterSet outputs = instruction_in(graph, &graph.blocks[block], index).defs
+    cdef Sum value
+    if is_empty(outputs):
+        return False
+    value = number_at(graph, register_sum(graph.program, pop_unit(&outputs)), block, index + 1)
+    return is_number(&value) and value.constant != sign_extend(value.constant, OFFSET_BITS)
 
 
 cdef void assign(Origins *state, RegisterSet units, uint32_t origins) noexcept nogil:

@@ -225,12 +225,20 @@ class TestPromises:
             ("li t0,4|add a0,a0,t0|add a1,a1,t0", True),
             ("lui t0,0x1f800|add a0,a0,t0|add a1,a1,t0", False),
             ("la a1,g", False),
+            ("li t0,1|slli t0,t0,31|add a0,a0,t0", False),
+            ("li t0,1|slli t0,t0,3|add a0,a0,t0", True),
         ],
     )
     def test_noalias_says_nothing_of_fixed_addresses(self, addresses, passes):
         text = f"f:|{addresses}|mul a2,a2,a2|sw a2,0(a0)|lw a3,0(a1)|add a3,a3,a3|ret"
         lines = instructions(scheduled(text, memory="noalias"))
         assert (lines.index("lw a3,0(a1)") < lines.index("sw a2,0(a0)")) == passes
+
+    @pytest.mark.parametrize(("number", "passes"), [("8", True), ("0x80010000", False)])
+    def test_noalias_sees_a_fixed_address_in_a_macro(self, number, passes):
+        text = f"f:|addu $8,$6,{number}|mult $5,$5|mflo $5|sw $5,0($8)|lw $4,0($4)|jr $31"
+        lines = instructions(scheduled(text, "r3000a", memory="noalias"))
+        assert (lines.index("lw $4,0($4)") < lines.index("sw $5,0($8)")) == passes
 
 
 @options
