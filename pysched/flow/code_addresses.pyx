@@ -17,7 +17,7 @@ from pysched.flow.graph cimport Block, Function, Graph, instruction_in
 from pysched.flow.padding cimport data_size
 from pysched.flow.position_dependent cimport code_at, describes_code
 from pysched.flow.tracing cimport (
-    Tracer, is_comparison, only_tested, operator_of, passed_on, registers_named, stored_by,
+    AREA, Tracer, is_comparison, only_tested, operator_of, passed_on, registers_named, stored_by,
 )
 from pysched.flow.transfers cimport destination, next_of
 from pysched.program cimport program as p
@@ -27,8 +27,6 @@ from pysched.tables cimport target as t
 
 
 cdef enum:
-    AREA = 32  # a place in the data is this many bits of offset, under a section or symbol
-    DEEPEST_ALIAS = 16
     DISPATCH = -2  # stands for a block, between a function's indirect jumps and its taken labels
 
 # A state maps each register, and ("slot", offset), to what is known of its value: LABEL or LINK; a
@@ -73,7 +71,6 @@ cdef class AddressFinder:
     cdef Tracer tracer
     cdef Graph graph
     cdef const t.AbiRegisters *abi
-    cdef int64_t *places  # by statement
     cdef set cells        # the (place, size) of each word of data that holds a code address
     cdef dict readers     # by a word that is no cell yet: the functions that load it
     cdef dict arrivals    # by block: the blocks that call it, or come to it from another function
@@ -95,24 +92,14 @@ cdef class AddressFinder:
     cdef int survey_data(self) except -1:
         cdef p.Program program = self.graph.program
         cdef const Statement *statement
-        cdef int32_t index, number, size
-        cdef int64_t *ends = <int64_t *>self.graph.arena.take(
-            program.section_count * sizeof(int64_t)
-        )
-        self.places = <int64_t *>self.graph.arena.take(program.statement_count * sizeof(int64_t))
+        cdef int32_t index, number, width
         for index in range(program.statement_count):
             statement = &program.statements[index]
-            self.places[index] = area_start(statement.section) + ends[statement.section]
-            if statement.kind == p.ALIGNMENT and statement.subject > 0:
-                ends[statement.section] += -ends[statement.section] & (statement.subject - 1)
-            elif statement.kind == p.BYTES or statement.kind == p.VALUES:
-                size = max(data_size(program, statement), 0)
-                ends[statement.section] += size
-                if statement.kind == p.VALUES and not describes_code(program, statement.section):
-                    for number in range(statement.count):
-                        if self.names_code(&program.values[statement.subject + number]):
-                            width = size // statement.count
-                            self.cells.add((self.places[index] + number * width, width))
+            if statement.kind == p.VALUES and not describes_code(program, statement.section):
+                for number in range(statement.count):
+                    if self.names_code(&program.values[statement.subject + number]):
+                        width = max(data_size(program, statement), 0) // statement.count
+                        self.cells.add((self.tracer.places[index] + number * width, width))
         return 0
 
     cdef int survey_code(self) except -1:
@@ -132,20 +119,6 @@ cdef class AddressFinder:
 
     cdef bint names_code(self, const Expr *value) noexcept:
         return value.node == NONE and code_at(self.graph, value.symbol) != NONE
-
-    cdef int64_t place_of(self, const Expr *value) noexcept:
-        cdef const p.Symbol *symbol
-        cdef int64_t offset = 0
-        for _ in range(DEEPEST_ALIAS):
-            if value.symbol < 0:
-                break
-            symbol, offset = &self.graph.program.symbols[value.symbol], offset + value.constant
-            if symbol.statement == NONE:
-                return area_start(self.graph.program.section_count + value.symbol) + offset
-            if not symbol.flags & p.ASSIGNED:
-                return self.places[symbol.statement] + offset
-            value = &symbol.value
-        return 0
 
     cdef int solve(self, int32_t number) except -1:
         cdef const Function *function = &self.graph.functions[number]
@@ -350,7 +323,7 @@ cdef class AddressFinder:
         if namer.reference == NONE:
             return None
         cdef const p.Reference *reference = &self.graph.program.references[namer.reference]
-        cdef int64_t place = self.place_of(&reference.value)
+        cdef int64_t place = self.tracer.place_of(&reference.value)
         cdef RegisterSet indices = instruction.uses
         if instruction.flags & t.STORES or self.tracer.reads_symbol(instruction):
             return self.access(instruction, block, position, [place]) if place else None
@@ -472,7 +445,3 @@ cdef bint adds_offset(Graph graph, int32_t index, int position) noexcept:
                 or graph.target.rows[reader.row].condition != NONE and reader.flags & t.JUMPS
             )
     return True
-
-
-cdef inline int64_t area_start(int32_t number) noexcept:
-    return (2 * <int64_t>number + 3) << (AREA - 1)  # in the middle, since an offset has a sign

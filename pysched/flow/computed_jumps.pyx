@@ -7,7 +7,9 @@ arithmetic on what is surely one of its own code addresses, wherever the result 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from pysched.base.registers cimport NONE, RegisterSet, drop_unit, has, is_empty, pop_unit
+from pysched.base.registers cimport (
+    NONE, RegisterSet, drop_unit, has, is_empty, no_registers, pop_unit, unite, without,
+)
 from pysched.flow cimport graph as g
 from pysched.flow.code_addresses cimport arithmetic_on_code
 from pysched.flow.edges cimport fallen_into
@@ -18,6 +20,7 @@ from pysched.flow.position_dependent cimport code_at, freeze_sections
 from pysched.flow.tracing cimport (
     Lead, Tracer, is_doubtful_return, lead_at, passed_on, registers_named, stored_by,
 )
+from pysched.flow.transfers cimport destination, next_of
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, has_nonzero_immediate
 from pysched.program.program cimport Instruction
@@ -59,7 +62,10 @@ cdef int32_t section_of(Graph graph, const Block *block) noexcept:
 cdef class JumpTracer(Tracer):
     """It takes no path that may never run, since a register can hold anything there."""
 
-    cdef set variables   # the symbols that a destination is loaded from
+    cdef set variables   # those that a destination is loaded from
+    cdef set upper_names  # the symbols of which some instruction takes an upper half
+    cdef dict inner_calls  # by block: the calls to it, if it starts no function
+    cdef dict unrestored  # by function: the registers that it writes and does not reload
     cdef dict table_sums  # by statement, where each instruction is that adds an entry to a base
     cdef set returned    # each function, with what is asked of it at its returns
     cdef bint is_computed, is_from_call
@@ -69,14 +75,20 @@ cdef class JumpTracer(Tracer):
         cdef const Instruction *jump
         cdef int32_t index
         self.variables, self.table_sums, self.returned = set(), {}, set()
+        self.inner_calls, self.unrestored = {}, {}
         for index in range(self.graph.block_count):
             block = &self.graph.blocks[index]
             jump = NULL if block.jump == NONE else &self.graph.program.instructions[block.jump]
+            if block.flags & g.CALL_EXIT and block.callee == NONE:
+                self.inner_calls.setdefault(self.goal_of(index), []).append(index)
             if jump != NULL and (moves := self.moves_of(jump)) is not None:
                 slot = moves.sources["jump", 0]
                 self.move_to(lead_at(index, jump_index(block), DESTINATION), slot, 0)
             elif jump != NULL and jump.flags & t.INDIRECT:
-                if jump.reference == NONE and has_nonzero_immediate(self.graph.target, jump):
+                if (
+                    has_nonzero_immediate(self.graph.target, jump) if jump.reference == NONE
+                    else not (jump.part_count or self.is_half(jump))
+                ):
                     self.note_sum(index, jump_index(block))
                 self.add_each(lead_at(index, jump_index(block), DESTINATION), jump.uses)
         self.settle()
@@ -113,19 +125,56 @@ cdef class JumpTracer(Tracer):
         for block in range(self.graph.block_count):
             for index in range(self.graph.blocks[block].count):
                 store = instruction_in(self.graph, &self.graph.blocks[block], index)
-                if store.flags & t.STORES and store.reference != NONE:
-                    if self.variable_of(store) in self.variables:
-                        self.add_each(
-                            lead_at(block, index, DESTINATION), stored_by(self.graph, store)
-                        )
+                if store.flags & t.STORES and self.variable_of(block, index) in self.variables:
+                    self.add_each(lead_at(block, index, DESTINATION), stored_by(self.graph, store))
         return 0
 
-    cdef tuple variable_of(self, const Instruction *access):
+    cdef variable_of(self, int32_t block, int index):
+        """Return what an access names, or the instruction that has just made its pointer does."""
+        cdef const Instruction *access = instruction_in(
+            self.graph, &self.graph.blocks[block], index
+        )
+        cdef const t.Row *row = &self.graph.target.rows[access.row]
+        cdef int64_t offset = 0
+        if access.reference == NONE and row.base != NONE:
+            offset = 0 if row.offset == NONE else access.operand[row.offset]
+            access = writer_before(
+                self.graph, &self.graph.blocks[block], index, access.operand[row.base]
+            )
+            if access == NULL or self.reads_symbol(access):
+                return None
         access = self.namer(access)
-        cdef int32_t symbol = self.graph.program.symbol_of(access)
-        if symbol == NONE:
+        if self.graph.program.symbol_of(access) == NONE:
             return None
-        return symbol, self.graph.program.references[access.reference].value.constant
+        cdef const p.Expr *name = &self.graph.program.references[access.reference].value
+        if self.place_of(name):
+            return self.place_of(name) + offset
+        return name.symbol, name.constant + offset
+
+    cdef bint is_half(self, const Instruction *instruction) except -1:
+        """Whether its symbol helps to make an address. A low half alone is an offset."""
+        cdef p.Program program = self.graph.program
+        cdef int32_t index, modifier = program.references[instruction.reference].modifier
+        cdef const t.ModifierRule *rules = self.graph.target.modifiers
+        if not modifier or rules[modifier].completes <= 0 or rules[modifier].names_anchor:
+            return modifier != 0
+        if self.upper_names is None:
+            self.upper_names = {
+                program.references[index].value.symbol for index in range(program.reference_count)
+                if program.references[index].modifier
+                and rules[program.references[index].modifier].completes <= 0
+            }
+        return program.references[instruction.reference].value.symbol in self.upper_names
+
+    cdef int32_t goal_of(self, int32_t block) noexcept:
+        """Return the block that its direct jump leads to, unless that has a weak name."""
+        cdef int32_t goal = destination(self.graph, block).block
+        if goal == NONE or not self.graph.blocks[block].flags & g.UNKNOWN_EXIT:
+            return goal
+        cdef int32_t symbol = self.graph.program.symbol_of(
+            &self.graph.program.instructions[self.graph.blocks[block].jump]
+        )
+        return NONE if symbol != NONE and self.graph.program.is_weak(symbol) else goal
 
     cdef int follow(self, Lead lead) except -1:
         cdef const Block *block = &self.graph.blocks[lead.block]
@@ -171,6 +220,8 @@ cdef class JumpTracer(Tracer):
             for index in range(function.first_block, function.end_block):
                 if self.graph.blocks[index].flags & g.INDIRECT_EXIT:
                     self.go(lead, index)
+        for caller in () if lead.is_slot else self.inner_calls.get(lead.block, ()):
+            self.go(lead, caller)
         if lead.block != function.first_block or lead.offset < 0:
             return 0
         if lead.fact == TABLE_BASE:
@@ -191,28 +242,56 @@ cdef class JumpTracer(Tracer):
         cdef const t.AbiRegisters *abi = &self.graph.target.abi
         if lead.is_slot:
             return self.go(lead, call)
-        if has(&abi.clobbered, lead.unit) and lead.unit != abi.return_address:
-            self.go_to_returns(lead, self.graph.blocks[call].callee)
+        if lead.unit != abi.return_address and not has(&abi.reserved, lead.unit):
+            self.go_to_returns(lead, self.goal_of(call))
         if has(&abi.results, lead.unit):
             self.is_computed |= lead.fact == TABLE_BASE and self.graph.blocks[call].callee == NONE
             return 0
         return self.go(lead, call)
 
-    cdef int go_to_returns(self, Lead lead, int32_t callee) except -1:
-        cdef int32_t index
-        callees = [callee]
-        for callee in callees:
+    cdef int go_to_returns(self, Lead lead, int32_t goal) except -1:
+        """A preserved register is followed only into code that leaves it changed."""
+        cdef const Block *block
+        cdef int32_t index, callee
+        cdef bint is_preserved = has(&self.graph.target.abi.preserved, lead.unit)
+        goals = [goal]
+        for goal in goals:
+            callee = NONE if goal == NONE else self.graph.blocks[goal].function
             if callee == NONE or (callee, lead.unit, lead.fact) in self.returned:
                 continue
             self.returned.add((callee, lead.unit, lead.fact))
+            if is_preserved and not self.leaves_changed(callee, lead.unit):
+                continue
             for index in range(
                 self.graph.functions[callee].first_block, self.graph.functions[callee].end_block
             ):
-                if self.graph.blocks[index].flags & g.RETURN_EXIT:
+                block = &self.graph.blocks[index]
+                if block.flags & g.RETURN_EXIT:
                     self.go(lead, index)
-                elif self.graph.blocks[index].flags & g.TAIL_EXIT:
-                    callees.append(self.graph.blocks[index].callee)
+                elif not block.flags & g.CALL_EXIT and (
+                    block.flags & (g.TAIL_EXIT | g.FALLS_OFF)
+                    or self.graph.functions[callee].is_entangled
+                ):
+                    goals += self.goal_of(index), next_of(self.graph, index)
         return 0
+
+    cdef bint leaves_changed(self, int32_t number, int unit) except -1:
+        cdef const Function *function = &self.graph.functions[number]
+        cdef const Instruction *instruction
+        cdef RegisterSet written = no_registers(), reloaded = no_registers()
+        cdef int32_t index, position, link = self.graph.target.abi.return_address
+        if number not in self.unrestored:
+            for index in range(function.first_block, function.end_block):
+                for position in range(self.graph.blocks[index].count):
+                    instruction = instruction_in(self.graph, &self.graph.blocks[index], position)
+                    written = unite(written, instruction.defs)
+                    if instruction.flags & t.LOADS:
+                        reloaded = unite(reloaded, instruction.defs)
+                    elif instruction.flags & t.CALLS and not has(&instruction.defs, link):
+                        reloaded = self.graph.target.abi.everything  # by a routine of the frame
+            self.unrestored[number] = without(written, reloaded)
+        written = self.unrestored[number]
+        return has(&written, unit)
 
     cdef int examine(self, Lead lead, const Instruction *writer) except -1:
         cdef const Block *block = &self.graph.blocks[lead.block]
@@ -229,16 +308,14 @@ cdef class JumpTracer(Tracer):
         if lead.fact == TABLE_BASE:
             if writer.reference == NONE:
                 self.is_computed |= not finds_global_pointer(self.graph, block, lead.index)
-            elif self.reads_symbol(writer) or code_at(
-                self.graph, self.graph.program.symbol_of(self.namer(writer))
-            ) != NONE:
+            elif self.reads_symbol(writer) or not self.names_data(self.namer(writer)):
                 self.is_computed = True
             else:
                 self.add_each(lead, inputs)
         elif writer.flags & t.LOADS:
-            if self.variable_of(writer):
-                self.variables.add(self.variable_of(writer))
-        elif writer.reference != NONE and self.graph.program.references[writer.reference].modifier:
+            if variable := self.variable_of(lead.block, lead.index):
+                self.variables.add(variable)
+        elif writer.reference != NONE and self.is_half(writer):
             self.add_each(lead, inputs)  # its other half
         elif not (writer.flags & t.JUMPS or is_constant(self.graph, block, lead.index, inputs)):
             lead.unit, lead.fact = self.table_base(lead), TABLE_BASE
@@ -248,6 +325,12 @@ cdef class JumpTracer(Tracer):
             if lead.unit != self.graph.target.abi.global_pointer:
                 self.add(lead)
         return 0
+
+    cdef bint names_data(self, const Instruction *namer) noexcept:
+        if namer.reference == NONE:
+            return False
+        cdef const p.Expr *name = &self.graph.program.references[namer.reference].value
+        return self.place_of(name) and code_at(self.graph, name.symbol) == NONE
 
     cdef int table_base(self, Lead at) noexcept:
         """If the instruction adds a value that was just loaded to another register, return that."""

@@ -4,12 +4,13 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport RegisterSet
 from pysched.flow.graph cimport Graph
-from pysched.program.program cimport Instruction
+from pysched.program.program cimport Expr, Instruction
 from pysched.tables.target cimport Operator
 
 
 cdef enum:
     MOST_MOVES = 6
+    AREA = 32  # a place in the data is this many bits of offset, under a section or symbol
 
 cdef struct Lead:  # it has no padding, since its bytes are a key
     int64_t offset        # of a slot, from `unit`
@@ -29,6 +30,7 @@ cdef class Tracer:
     cdef int32_t count, done, room, chain_room, mask
     cdef uint64_t entry_modifiers  # those that name a symbol's entry in the global offset table
     cdef dict movers      # by row
+    cdef int64_t *places  # by statement
 
     cdef int add(self, Lead lead) except -1
     cdef int add_each(self, Lead lead, RegisterSet units) except -1
@@ -40,6 +42,7 @@ cdef class Tracer:
     cdef moves_of(self, const Instruction *instruction)
     cdef int move_to(self, Lead lead, tuple place, int64_t adjustment) except -1
     cdef tuple holder_of(self, const Lead *lead, int64_t adjustment)
+    cdef int64_t place_of(self, const Expr *value) noexcept
     cdef const Instruction *namer(self, const Instruction *instruction) noexcept
     cdef bint reads_symbol(self, const Instruction *instruction) noexcept
 

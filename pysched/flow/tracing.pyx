@@ -7,11 +7,13 @@ from pysched.base.registers cimport NONE, drop_unit, no_registers, overlap, pop_
 from pysched.base.storage cimport append, reserve, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in, writer_before
+from pysched.flow.padding cimport data_size
 from pysched.program cimport program as p
 from pysched.program.instructions cimport copied_register, operand_units
 from pysched.tables cimport target as t
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
+cdef int DEEPEST_ALIAS = 16
 
 
 cdef class Tracer:
@@ -21,6 +23,7 @@ cdef class Tracer:
         self.buckets = <int32_t *>graph.arena.take((self.mask + 1) * sizeof(int32_t))
         for each in graph.target.model.isa.modifiers:
             self.entry_modifiers |= each.names_entry << graph.target.catalog.modifiers[each.name]
+        self.places = lay_out_data(graph)
 
     def __dealloc__(self):
         free(self.leads)
@@ -123,6 +126,21 @@ cdef class Tracer:
         moved.is_slot, moved.offset, moved.moves = True, place[1], lead.moves
         return self.move_slot(moved, self.graph.target.abi.stack_pointer, -adjustment)
 
+    cdef int64_t place_of(self, const Expr *value) noexcept:
+        """Return one number for all the names of an address, or 0 if it has no label."""
+        cdef const p.Symbol *symbol
+        cdef int64_t offset = 0
+        for _ in range(DEEPEST_ALIAS):
+            if value.symbol < 0:
+                break
+            symbol, offset = &self.graph.program.symbols[value.symbol], offset + value.constant
+            if symbol.statement == NONE:
+                return area_start(self.graph.program.section_count + value.symbol) + offset
+            if not symbol.flags & p.ASSIGNED:
+                return self.places[symbol.statement] + offset
+            value = &symbol.value
+        return 0
+
     cdef const Instruction *namer(self, const Instruction *instruction) noexcept:
         """Return `instruction`, or its other half if it only names that."""
         cdef p.Program program = self.graph.program
@@ -149,6 +167,28 @@ cdef class Tracer:
             if reference != NONE:
                 modifiers |= <uint64_t>1 << self.graph.program.references[reference].modifier
         return loads > (modifiers & self.entry_modifiers != 0)
+
+
+cdef int64_t *lay_out_data(Graph graph) except NULL:
+    cdef p.Program program = graph.program
+    cdef const p.Statement *statement
+    cdef int32_t index
+    cdef int64_t *places = <int64_t *>graph.arena.take(
+        (program.statement_count + program.section_count + 1) * sizeof(int64_t)
+    )
+    cdef int64_t *ends = places + program.statement_count
+    for index in range(program.statement_count):
+        statement = &program.statements[index]
+        places[index] = area_start(statement.section) + ends[statement.section]
+        if statement.kind == p.ALIGNMENT and statement.subject > 0:
+            ends[statement.section] += -ends[statement.section] & (statement.subject - 1)
+        elif statement.kind == p.BYTES or statement.kind == p.VALUES:
+            ends[statement.section] += max(data_size(program, statement), 0)
+    return places
+
+
+cdef inline int64_t area_start(int32_t number) noexcept:
+    return (2 * <int64_t>number + 3) << (AREA - 1)  # in the middle, since an offset has a sign
 
 
 cdef RegisterSet stored_by(Graph graph, const Instruction *store) noexcept:

@@ -99,6 +99,39 @@ class TestLayout:
             assert is_proved(text, text.replace(STALL, UNSTALLED)) == (step != arithmetic)
 
     @pytest.mark.parametrize(
+        "route",
+        [
+            "{}|sw t0,table+4,t1|ret|.globl g|g:|lw t0,cell|jr t0",
+            ".set alias,cell|{}|sw t0,alias,t1|ret|.globl g|g:|lw t0,cell|jr t0",
+            "{}|la t1,table|sw t0,4(t1)|ret|.globl g|g:|la t1,cell|lw t0,0(t1)|jr t0",
+            "call g|jr s1|g:|{}|mv s1,t0|ret",
+            "call g|jr a0|g:|{}|mv a0,t0|.globl h|h:|ret",
+            "call g|jr a0|g:|j 1f|.globl h|h:|li a1,1|1:|{}|mv a0,t0|ret",
+            "jal .L1|jr a0|.globl h|h:|li a1,1|.L1:|{}|mv a0,t0|ret",
+            "{}|jal .L1|ret|.globl h|h:|li a1,1|.L1:|jr t0",
+        ],
+    )
+    def test_a_sum_is_followed_under_any_name_and_through_any_callee(self, route):
+        for step, stays in ("addi t0,t0,4", True), ("addi t2,t2,4", False):
+            text = scheduled(f"f:|{route.format(step)}|{self.GOAL}")
+            assert (STALL.replace("|", "\n") in text) == stays
+
+    @pytest.mark.parametrize(
+        ("code", "stays"),
+        [
+            ("jalr zero,K(a0)", True),
+            ("jalr zero,%lo(K)(a0)", True),
+            ("addi a0,a0,%lo(elsewhere)|jr a0", True),
+            ("lui t0,%hi(K)|addi t0,t0,%lo(K)|lw t1,0(a0)|add t1,t1,t0|jr t1", True),
+            ("lui t0,%hi(K)|jalr zero,%lo(K)(t0)", False),
+            ("call g|jr s1|g:|sw s1,-4(sp)|addi s1,s1,4|lw s1,-4(sp)|ret", False),
+        ],
+    )
+    def test_a_named_number_is_an_offset_too(self, code, stays):
+        text = scheduled(f"f:|{code}|{self.GOAL}|.set K,8")
+        assert (STALL.replace("|", "\n") in text) == stays
+
+    @pytest.mark.parametrize(
         ("code", "is_known"),
         [
             ("la t0,goal|beqz a1,1f|li t0,255|1:|{}", False),
