@@ -39,7 +39,7 @@ def verify(
         load(source, name or _default_name(source, role))
         for source, name, role in zip((before, after), names, ("before", "after"), strict=True)
     ]
-    original, changed = (read_program(text, loaded, name, folders, symbols) for text, name in texts)
+    programs = [read_program(text, loaded, name, folders, symbols) for text, name in texts]
 
     def fault(text: bytes, name: str) -> Diagnostic | None:
         try:
@@ -48,7 +48,7 @@ def verify(
             return error.diagnostic
         return None
 
-    objections, count = find_objections(original, changed, rules)
+    objections, count = find_objections(programs.pop(0), programs.pop(), rules)
     if objections:
         diagnostics = tuple(dict.fromkeys(each.diagnostic for each in objections))
         return Verdict(DIFFERS if objections[0].differs else NOT_PROVED, diagnostics, count)

@@ -9,7 +9,14 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from pysched.api.verify import verify
-from pysched.cli.common import add_reader_options, add_target_options, read_input, reader_options
+from pysched.cli.common import (
+    add_reader_options,
+    add_target_options,
+    read_input,
+    read_sole_input,
+    reader_options,
+)
+from pysched.cli.target_cache import cached_target
 from pysched.errors import PyschedError
 from pysched.verifier.rules import MEMORY_MODELS
 from pysched.verifier.verdict import DIFFERS, NOT_PROVED, PROVED
@@ -45,14 +52,12 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if arguments.before == arguments.after == "-":
         raise PyschedError("only one of the two files can be standard input")
-    (before, before_name), (after, after_name) = map(
-        read_input, (arguments.before, arguments.after)
-    )
+    before, before_name = read_sole_input(arguments.before)
+    after, after_name = read_input(arguments.after)
     verdict = verify(
         before,
         after,
-        target=arguments.target,
-        features=arguments.features,
+        target=cached_target(arguments.target, arguments.features),
         abi=arguments.abi,
         scratch=arguments.scratch,
         reserve=arguments.reserve,

@@ -41,6 +41,7 @@ cdef enum Firmness:  # how firmly a value is needed. The first four are in order
     USED     # it is computed with
     MERGED   # a partial load keeps some of it, which matters only if it is defined
     LIVE     # it is in its register at an exit
+    HELD     # likewise, and a caller computes with it, whatever the convention says
     FIRMNESSES
 
 cdef enum Subject:  # something that can be observed
@@ -138,6 +139,8 @@ def unmet_goals(Routines routines not None, products, bint explains):
     for product in products:
         require_routine(prover, prover.dockets[product.routine])
         settle_all(prover)
+    for docket in prover.dockets.values():
+        docket.sites = None  # a recursive call makes a circle
     return {key: docket.failures for key, docket in prover.dockets.items() if docket.failures}
 
 
@@ -202,6 +205,10 @@ cdef int need(Prover prover, Needed goal) except -1:
     return 0
 
 
+cdef inline bint is_used(const Needed *goal) noexcept:
+    return goal.firmness == USED or goal.firmness == HELD
+
+
 cdef int note_constant(Prover prover, const Needed *goal) except -1:
     """Two values that are one constant may still be made of preserved registers."""
     if not (<Docket>goal.docket).routine.rules.abi or goal.firmness == MERGED:
@@ -210,7 +217,7 @@ cdef int note_constant(Prover prover, const Needed *goal) except -1:
     cdef Terms terms = docket.routine.terms
     cdef TermRef term = goal.before
     cdef int kept = NONE, firmness = SHOWN if goal.firmness == SHOWN else USED, unit
-    if goal.firmness != firmness and (term.kind == k.ENTRY or term.kind == k.FETCH):
+    if goal.firmness in (OFFERED, LIVE) and (term.kind == k.ENTRY or term.kind == k.FETCH):
         kept = goal.unit  # it is left alone, or restored
     if term.kind == k.PUT or not (term.count or term.kind == k.ENTRY):
         return 0
@@ -348,17 +355,17 @@ cdef int32_t movable_count(TermRef history) noexcept:
     return count
 
 
-cdef int require_at_exits(Prover prover, Docket docket, int unit, bint is_used) except -1:
-    """With `is_used`, a caller relies on a register that the convention says it may not."""
+cdef int require_at_exits(Prover prover, Docket docket, int unit, bint is_held) except -1:
+    """With `is_held`, a caller relies on a register that the convention says it may not."""
     cdef CutPoint point
-    if docket.product is None or has(&docket.exits[is_used], unit):
+    if docket.product is None or has(&docket.exits[is_held], unit):
         return 0
-    add_unit(&docket.exits[is_used], unit)
+    add_unit(&docket.exits[is_held], unit)
     for point in docket.product.points:
         if point.is_exit and not point.is_mismatched and ours(point).may_return():
             claim(
                 prover, end_of(point, docket), EXIT, ours(point).value_of(unit),
-                theirs(point).value_of(unit), USED if is_used else LIVE, unit,
+                theirs(point).value_of(unit), HELD if is_held else LIVE, unit,
             )
     return 0
 
@@ -628,11 +635,11 @@ cdef int settle_result(Prover prover, const Needed *goal) except -1:
         return fail(prover, goal)
     cdef bint is_undefined = has(&summary.undefined, unit)
     cdef bint is_untouched = has(&summary.untouched, unit)
-    if goal.firmness != USED and is_undefined:
+    if not is_used(goal) and is_undefined:
         return 0
     cdef TermRef earlier = ours(point).read_before(call, unit)
     if after.kind != k.RESULT or after.code != unit:
-        if goal.firmness != USED and summary.callee is not None and is_untouched:
+        if not is_used(goal) and summary.callee is not None and is_untouched:
             return also(prover, goal, earlier, after, goal.firmness)
         return fail(prover, goal)
     also(prover, goal, before.args[0], after.args[0])
@@ -663,7 +670,7 @@ cdef int defer(Prover prover, const Needed *goal) except -1:
     """Pass a goal on the state at the start of a point to its predecessors."""
     cdef CutPoint earlier, point = <CutPoint>goal.point
     cdef TermRef before = goal.before, after = goal.after
-    if after.flags & CALLED and goal.firmness != USED and not before.flags & CALLED:
+    if after.flags & CALLED and not is_used(goal) and not before.flags & CALLED:
         after = point.context.terms.leaf(k.JUNK, 0)  # harmless, if BEFORE has no value here
     if (before.flags | after.flags) != OPEN:
         return fail(prover, goal)
@@ -703,7 +710,7 @@ cdef bint is_hopeless(Prover prover, const Needed *goal, TermRef after) except -
     count[0] += is_new
     if count[0] > MOST_OFFSETS:
         return True
-    if goal.firmness != USED and is_leaf(before) and after.depth < 4:
+    if not is_used(goal) and is_leaf(before) and after.depth < 4:
         return False
     return differ(sample_at(prover, goal, 0), before, after)
 
@@ -717,7 +724,7 @@ cdef int enter(Prover prover, const Needed *goal) except -1:
     cdef RegisterSet passed = unite(
         unite(prover.abi.arguments, prover.abi.reserved), routine.rules.reserve
     )
-    cdef bint is_firm = goal.firmness == USED or goal.firmness == SHOWN
+    cdef bint is_firm = is_used(goal) or goal.firmness == SHOWN
     cdef bint is_undefined = routine.rules.abi and not (is_firm or has(&passed, unit))
     if is_register and is_undefined and not routine.rules.wipes:
         return 0
@@ -725,7 +732,7 @@ cdef int enter(Prover prover, const Needed *goal) except -1:
         return fail(prover, goal)
     if not is_register or is_undefined:
         return 0
-    if goal.firmness != LIVE:
+    if goal.firmness != LIVE and goal.firmness != HELD:
         return require_of_callers(prover, docket, unit, goal.firmness if is_firm else OFFERED)
     add_unit(&docket.passes, unit)
     for waiting in docket.waiting.pop(unit, ()):

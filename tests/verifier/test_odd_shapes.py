@@ -67,3 +67,11 @@ def test_a_zero_that_is_an_argument_on_one_path_wipes_nothing():
 def test_what_is_left_over_across_a_weak_callee_is_no_argument(use, is_proved):
     before = f"li a2,1|call g|{use}|ret|.weak g|g: lw t0,0(a0)|sw t0,4(a0)|ret"
     assert bool(riscv(before, before.replace("t0", "a2"), abi=True)) == is_proved
+
+
+@pytest.mark.parametrize(("reader", "is_proved"), [("other", True), ("f", False)])
+def test_what_passes_through_a_callee_matters_only_to_the_caller_that_reads_it(reader, is_proved):
+    calls = {"f": "li t0,1|call g|", "other": "li t0,3|call g|"}
+    calls[reader] += "sw t0,0(s0)|"
+    before = "{f}ret|.globl other|other: {other}ret|g: beqz a0,.L1|li t0,7|.L1: ret".format(**calls)
+    assert bool(riscv(before, before.replace("t0,1", "t0,2"), abi=True)) == is_proved
