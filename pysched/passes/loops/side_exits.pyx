@@ -31,7 +31,7 @@ cdef enum:
 cdef enum Deed:
     PASSES, STARTS, SPLITS  # the block, or one of its edges
 
-cdef struct Stop:
+cdef struct Station:
     Deed deed
     int32_t block, way
 
@@ -39,7 +39,7 @@ cdef struct Descent:
     const Instruction *instruction
     int32_t head, count
     bint may_reorder
-    Stop stops[MOST_STOPS]  # each after the one that leads to it
+    Station stops[MOST_STOPS]  # each after the one that leads to it
 
 
 cdef int sink_to_exits(
@@ -116,18 +116,18 @@ cdef double runs_along(
         return INFINITY
     descent.count += 1
     if goal == descent.head or not g.has_one_way_in(&graph.blocks[goal]):
-        descent.stops[place] = Stop(SPLITS, source, way)
+        descent.stops[place] = Station(SPLITS, source, way)
         if branches_at(graph, &graph.blocks[source]) and (way == NEXT or descent.may_reorder):
             return share
         return INFINITY
     if depth < DEEPEST and share > 0.1 and (
         may_pass(graph, &graph.blocks[goal], 0, descent.instruction)
     ):
-        descent.stops[place] = Stop(PASSES, goal, NONE)
+        descent.stops[place] = Station(PASSES, goal, NONE)
         deeper = runs_below(graph, descent, goal, share, depth + 1)
         if deeper < 0.9 * share and descent.count > place + 1:
             return deeper
-    descent.stops[place], descent.count = Stop(STARTS, goal, NONE), place + 1
+    descent.stops[place], descent.count = Station(STARTS, goal, NONE), place + 1
     return share
 
 
@@ -137,7 +137,7 @@ cdef bint descend(
     """Make the move, and keep it if it pays."""
     cdef Block *block = block_in(draft, descent.head)
     cdef int32_t original = block.entries[index].instruction
-    cdef Stop stop
+    cdef Station stop
     draft.begin(block.function, descent.count, descent.count)
     draft.editor.delete(draft.ctx.cost.take_out(descent.head), index)
     draft.ctx.cost.refresh(descent.head)
