@@ -173,7 +173,7 @@ cdef bint only_counts(Loop loop, LoopBody *body) noexcept nogil:
             if not is_simple(loop, body, index):
                 return False
         body.knows_addresses = True
-    cdef RegisterSet tested = tested_registers(body)
+    cdef RegisterSet tested = tested_registers(loop, body)
     for index in range(body.count):
         instruction = body.instructions[index]
         if instruction.flags & t.STORES:
@@ -207,14 +207,23 @@ cdef bint is_simple(Loop loop, LoopBody *body, int index) noexcept nogil:
     return result_of(loop, body, body.places[index]) != VARIES
 
 
-cdef RegisterSet tested_registers(const LoopBody *body) noexcept nogil:
+cdef RegisterSet tested_registers(Loop loop, const LoopBody *body) noexcept nogil:
     """Return the registers on which the branches depend, directly or through memory."""
     cdef RegisterSet tested = no_registers()
     cdef const Instruction *instruction
-    cdef int index
+    cdef const Block *block
+    cdef int index, member
     cdef bint changed = True
     while changed:
         changed = False
+        for member in range(loop.count):  # the body leaves out inline assembly
+            block = &loop.graph.blocks[loop.members[member]]
+            for index in range(block.count):
+                instruction = instruction_in(loop.graph, block, index)
+                if instruction.flags & t.BARRIER and not within(instruction.uses, tested) and (
+                    instruction.flags & t.JUMPS or overlap(instruction.defs, tested)
+                ):
+                    tested, changed = unite(tested, instruction.uses), True
         for index in range(body.count - 1, -1, -1):
             instruction = body.instructions[index]
             if not within(instruction.uses, tested) and (

@@ -64,6 +64,11 @@ def test_a_loop_whose_test_is_fed_by_an_inner_one(level):
 
 
 @levels
+def test_a_count_that_passes_through_inline_assembly(level):
+    assert stays("addiu $3,$4,-1|#APP|move $4,$3|#NO_APP|li $5,1|bnez $4,1b|nop", level)
+
+
+@levels
 def test_a_floating_point_counter(level):
     loop = "c.lt.s $f0,$f12|add.s $f0,$f0,$f14|bc1t 1b|nop"
     assert stays(loop, level, target="mips1", features="+fpu")
