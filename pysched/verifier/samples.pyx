@@ -5,11 +5,13 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 
 from pysched.base.storage cimport reserve
-from pysched.tables.target cimport ADD, EQ, NUMBER, SELECT, Operator, apply, sign_extend
+from pysched.tables.target cimport EQ, NUMBER, SELECT, Operator, apply, sign_extend
 from pysched.verifier cimport terms as k
-from pysched.verifier.memory cimport ORDERED, Extent
+from pysched.verifier.memory cimport ORDERED
 from pysched.verifier.routines cimport NEW, OLD
-from pysched.verifier.terms cimport Symbolic, is_comparison, is_leaf, is_movable, is_operator
+from pysched.verifier.terms cimport (
+    Symbolic, addend_of, is_comparison, is_leaf, is_movable, is_operator,
+)
 from pysched.verifier.trace cimport Trace, call_of
 
 
@@ -110,11 +112,10 @@ cdef inline bint find(Sample sample, int side, TermRef term, int64_t *value) noe
 cdef int64_t combined(Sample sample, TermRef term, int count) except? -1:
     cdef int64_t *inputs = sample.inputs.operands
     cdef int kind = term.kind, bits = sample.inputs.terms.bits
-    cdef Extent extent
-    if kind == ADD and not term.flags:
-        extent = sample.point.context.memory.extent(term, 1)
-        if extent.base == NULL:
-            return sign_extend(arbitrary(sample, extent.symbol, NULL, 0), 31) + extent.start
+    if kind == k.LOW:  # it carries the whole offset, wherever the two halves are put together
+        return inputs[0]
+    if kind == k.PART:
+        return sign_extend(stirred(k.PART, inputs[0] - addend_of(term.args[0])), bits)
     if is_operator(kind):
         return apply(<Operator>kind, inputs[0], inputs[1], bits)
     if kind == k.OFFSET:

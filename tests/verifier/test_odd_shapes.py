@@ -75,3 +75,9 @@ def test_what_passes_through_a_callee_matters_only_to_the_caller_that_reads_it(r
     calls[reader] += "sw t0,0(s0)|"
     before = "{f}ret|.globl other|other: {other}ret|g: beqz a0,.L1|li t0,7|.L1: ret".format(**calls)
     assert bool(riscv(before, before.replace("t0,1", "t0,2"), abi=True)) == is_proved
+
+
+def test_an_address_may_be_finished_on_either_side_of_a_branch():
+    start, low, end = "lui t0,%hi(x)|", "addi t1,t0,%lo(x)|", "lw a0,0(t1)|.L2: li t1,0|ret"
+    join = "beqz a1,.L1|ecall|.L1: "
+    assert riscv(f"{start}{join}beqz a2,.L2|{low}{end}", f"{start}{join}{low}beqz a2,.L2|{end}")
