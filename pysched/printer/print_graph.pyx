@@ -35,7 +35,7 @@ cdef enum:
 cdef bytes INLINE_START = b"#APP", INLINE_END = b"#NO_APP"
 
 cdef enum Role:  # of a statement in a changed function
-    STAYS, TRAVELS, MOVES_WITH_BLOCK, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE,
+    STAYS, TRAVELS, MOVES_WITH_BLOCK, IS_PLACE, IS_FRAME_RULE, IS_OBSOLETE, ENDS_PIN,
     STARTS_INLINE, ENDS_INLINE  # sealed inline assembly shared its markers with some that is opened
 
 cdef enum LabelSide:  # of an instruction, as in `pysched.dwarf.tracking`
@@ -94,7 +94,7 @@ cdef class Printer:
         self.lines = Lines(graph.program, keeps_passages)
         self.frames = FrameRules(graph, self.lines)
         self.table = LineTable(graph.program, self.lines)
-        self.roles = <uint8_t *>graph.arena.take(graph.program.statement_count)
+        self.roles = <uint8_t *>graph.arena.take(graph.program.statement_count + 1)
         self.written = <int32_t *>graph.arena.take(2 * graph.block_count * sizeof(int32_t))
         self.spare_nop = self.written + graph.block_count
         self.has_jumps = <uint8_t *>graph.arena.take(graph.function_count + 1)
@@ -197,6 +197,7 @@ cdef class Printer:
             statement = &self.program.statements[index]
             if self.graph.instruction_at[index] != NONE:
                 self.roles[index] = IS_PLACE
+                self.plan_pin(block, index)
             elif statement.kind == p.SOURCE_LINE or statement.kind == p.RELOCATION:
                 self.roles[index] = TRAVELS
             elif statement.kind == p.LABEL:
@@ -208,6 +209,16 @@ cdef class Printer:
         for index in range(block.first_statement, self.frames.end_of_rules(block)):
             if self.program.statements[index].kind == p.CALL_FRAME:
                 self.roles[index] = IS_FRAME_RULE
+
+    cdef void plan_pin(self, const Block *block, int32_t place) noexcept nogil:
+        """The `pin` and `unpin` beside a barrier stay there, so that they cover the same code."""
+        cdef const Statement *statements = self.program.statements
+        if not self.program.instructions[self.graph.instruction_at[place]].flags & t.BARRIER:
+            return
+        if place > block.body and is_pragma(&statements[place - 1], " pin"):
+            self.roles[place - 1] = TRAVELS
+        if place + 1 < self.program.statement_count and is_pragma(&statements[place + 1], "unpin"):
+            self.roles[place + 1] = ENDS_PIN
 
     cdef int adopt(self, revision) except -1:
         """Borrow the revision's text."""
@@ -360,6 +371,9 @@ cdef class Printer:
         if index + 1 == block.count and has_empty_slot(self.graph, block):
             self.write_nops(number, 1)
         self.write_label(block.entries[index].instruction, AFTER)
+        if instruction.flags & (t.BARRIER | p.IS_COPY) == t.BARRIER:
+            if self.roles[instruction.statement + 1] == ENDS_PIN:
+                self.table.write(instruction.statement + 1)
         self.frames.write_rules(index + 1)
         if index == 0 and block.flags & g.SKIPPED_INTO:
             self.lines.label(block.skip_label)
@@ -426,6 +440,12 @@ cdef class Printer:
         for _ in range(count):
             self.lines.nop()
         return 0
+
+
+cdef inline bint is_pragma(const Statement *statement, const char *word) noexcept nogil:
+    return statement.kind == p.COMMENT and (
+        contains(statement.raw, "pysched:") and contains(statement.raw, word)
+    )
 
 
 cdef bint is_changed(Graph graph, const Block *block) noexcept nogil:

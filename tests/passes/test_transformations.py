@@ -78,6 +78,21 @@ def test_a_pinned_region_stays():
 
 
 @pytest.mark.parametrize(
+    "code",
+    [
+        "lw a1,0(a0)|add a1,a1,a1|beqz a3,1f|1:|li a4,2|{}|li a5,3|ret",
+        "addi sp,sp,-16|sw a1,0(sp)|lw a1,0(sp)|{}|li a5,3|addi sp,sp,16|ret",
+    ],
+)
+def test_the_pragmas_of_a_pinned_region_stay_around_it(code):
+    region = "# pysched: pin\nli a2,1\n# pysched: unpin"
+    source = f"f:|{code.format(region)}|".replace("|", "\n")
+    text = pysched.schedule(source, target=RV, verify=True).text
+    assert text != source
+    assert region in text
+
+
+@pytest.mark.parametrize(
     ("pragma", "message"),
     [("scrach=t0", "did you mean scratch"), ("scratch=q9", "unknown register q9"),
      ("memory=fast", "unknown memory model"), ("abi=1", "takes no value")],
