@@ -189,3 +189,16 @@ def test_a_loop_with_a_rare_call_is_unrolled_along_its_hot_path():
     assert (text.count("sb a1"), text.count("call flush")) == (2, 1)
     pinned = FLUSHING.replace("lbu", "# pysched: unroll=none|lbu")
     assert laid_out(pinned, *counts, level=3).count("sb a1") == 1
+
+
+def test_nothing_is_hoisted_into_an_empty_block_that_is_fallen_through():
+    code = (
+        "f:|addiu $sp,$sp,-32|sw $7,20($sp)|n0:|b .L1|.L1:|addiu $4,$4,-1|.p2align 2|lw $16,0($4)"
+        "|blt $9,$7,.L5|blt $9,$8,n4|bgez $7,.L5|n4:|bgez $16,.L7|.L5:|lw $7,0($4)|.L7:"
+        "|addiu $sp,$sp,32|jr $31|"
+    ).replace("|", "\n")
+    profile = {"branches": {"f": [[30, 0], [100000, 30], [1000, 1000], [0, 1000]]}}
+    options = {"target": "r3000a", "abi": True, "level": 3, "profile": profile}
+    text = pysched.schedule(code, verify=True, **options).text
+    assert text.count("lw\t$16") + text.count("lw $16") == 1
+    assert "b .L1" not in text

@@ -390,6 +390,18 @@ cdef int add_jumps(Draft draft, int32_t number) except -1 nogil:
     return 0
 
 
+cdef int cut_off_passed(Draft draft, int32_t number) except -1 nogil:
+    """An empty block that is fallen through must lead nowhere, or a pass might put code in it."""
+    cdef int32_t goal = block_in(draft, number).successor[NEXT]
+    cdef const Block *passed
+    while goal != NONE and draft.following[number] not in (goal, NONE):
+        number = draft.following[number]
+        passed = block_in(draft, number)
+        if is_gone(passed) and g.has_place(passed) and passed.successor[NEXT] != NONE:
+            draft.empty(number)
+    return 0
+
+
 cdef int32_t model_for(Draft draft) noexcept nogil:
     """Return an instruction of the changed code, whose modes and source line a new jump takes."""
     cdef const Block *block
@@ -417,6 +429,7 @@ cdef Outcome finish(Draft draft) except * nogil:
     cdef int32_t index = 0, number
     while index < draft.open_count and not draft.has_failed:
         add_jumps(draft, draft.opened[index])
+        cut_off_passed(draft, draft.opened[index])
         draft.unpaired += unpaired_halves(draft, block_in(draft, draft.opened[index]))
         index += 1
     if draft.has_failed or draft.unpaired:
