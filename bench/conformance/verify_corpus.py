@@ -23,11 +23,23 @@ def files(arguments):
                 yield target, build, corpus.assembly(target, build, program)
 
 
-def prove(arguments):
+def scheduled(arguments, target, build, path, folder):
+    """Return the source, with the loops' advice if that is asked for, and its schedule."""
+    options = {"target": target, "level": arguments.level, "abi": arguments.abi}
+    if arguments.profile:
+        program = corpus.link(target, build, path, folder / "profiled")
+        options["profile"] = pysched.run(program, target).to_json()
+    if arguments.annotate:
+        text, path = pysched.loops(path, target=target).annotated, folder / path.name
+        path.write_bytes(text)
+    return path, pysched.schedule(path, **options).text
+
+
+def prove(arguments, folder):
     """Return how many schedules were not proved."""
     verdicts, seconds, lines = Counter(), 0.0, 0
     for target, build, path in files(arguments):
-        after = pysched.schedule(path, target=target, level=arguments.level, abi=arguments.abi).text
+        path, after = scheduled(arguments, target, build, path, folder)
         start = time.process_time()
         verdict = pysched.verify(path, after, target=target, abi=arguments.abi)
         seconds += time.process_time() - start
@@ -43,7 +55,7 @@ def mutate(arguments, folder):
     """Return how many mutants were proved although they misbehave."""
     verdicts, wrong = Counter(), 0
     for seed, (target, build, path) in enumerate(files(arguments), arguments.seed):
-        after = pysched.schedule(path, target=target, level=arguments.level, abi=arguments.abi).text
+        path, after = scheduled(arguments, target, build, path, folder)
         expected = corpus.outcome(target, corpus.link(target, build, path, folder / "before"))
         for kind, line, text in islice(mutants(after, seed), arguments.mutants):
             try:
@@ -69,11 +81,15 @@ def main():
     parser.add_argument("programs", nargs="*", help="by default, all")
     parser.add_argument("-O", dest="level", type=int, default=2)
     parser.add_argument("--abi", action="store_true", help="schedule and verify with --abi")
+    parser.add_argument("--profile", action="store_true", help="schedule with a run's profile")
+    parser.add_argument("--annotate", action="store_true", help="obey the advice of `loops`")
     parser.add_argument("--mutants", type=int, default=0, help="for each file")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
-        return bool(mutate(arguments, Path(folder)) if arguments.mutants else prove(arguments))
+        return bool(
+            mutate(arguments, Path(folder)) if arguments.mutants else prove(arguments, Path(folder))
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,10 @@ from pysched.base.registers cimport RegisterSet, within
 from pysched.base.storage cimport append
 from pysched.tables.target cimport LT, LTU
 from pysched.verifier.cutpoints cimport CutPoint, ours, theirs
-from pysched.verifier.deduction cimport LOW_WORD, Checkpoint, Deduction, joined
+from pysched.verifier.deduction cimport (
+    BOUNDS, LOW_WORD, ORDERINGS, OUTCOMES, Checkpoint, Deduction, Interest, joined,
+)
+from pysched.verifier.joins cimport FIRMLY, GENTLY, NOT_AT_ALL, Widening
 from pysched.verifier.linear cimport wrapped
 from pysched.verifier.relations cimport UNDECIDED
 from pysched.verifier.routines cimport NEW, OLD, Routine
@@ -29,10 +32,11 @@ cdef enum:
     MOST_SKIPS = 600    # branches that BEFORE may run through in one trace
     MOST_WAITS = 6      # branches in a row that AFTER may take while BEFORE stands still
     LARGEST_LEAD = 200  # in accesses, beyond which no twin is looked for
+    GENTLE_CHANGES = 3  # to the invariant at the head of a loop
     SEEDS = 3           # of the samples that choose
     ALL_SEEDS = 9       # with those that refute
 
-cdef struct Stop:  # a branch at which BEFORE could end its trace
+cdef struct Stopover:  # a branch at which BEFORE could end its trace
     int32_t words  # that run before it
     bint is_twin, shares_operand
     bint is_inside  # it stays within an innermost loop
@@ -44,14 +48,18 @@ cdef class Aligner:
     """A guess is a branch of AFTER with its twin, or with two registers and their shared bits."""
 
     cdef readonly set refuted  # the guesses not to be made again
+    cdef bint is_thorough      # it follows every branch, and guesses more freely
     cdef Deduction deduction
     cdef TestedRegisters before, after
-    cdef Stop *stops           # of the latest walk
+    cdef bint is_reused        # BEFORE's trace is an earlier one, which samples may rely on
+    cdef Stopover *stops           # of the latest walk
     cdef int32_t stop_count, stop_room
 
-    def __init__(self, Routine routine not None):
+    def __init__(self, Routine routine not None, bint is_thorough=False):
         self.deduction, self.refuted = Deduction(routine.terms), set()
-        self.before, self.after = TestedRegisters(routine, OLD), TestedRegisters(routine, NEW)
+        self.is_thorough = is_thorough
+        self.before = TestedRegisters(routine, OLD, is_thorough)
+        self.after = TestedRegisters(routine, NEW, is_thorough)
 
     def __dealloc__(self):
         free(self.stops)
@@ -59,8 +67,10 @@ cdef class Aligner:
     def nothing_known(self):
         return self.deduction.nothing_known()
 
-    def joined(self, tuple earlier, tuple later, bint widens):
-        return joined(earlier, later, widens)
+    def joined(self, CutPoint point not None, tuple later, bint goes_back):
+        """Return its invariant, weakened to hold on another way in."""
+        cdef Widening widens = FIRMLY if point.changes >= GENTLE_CHANGES else GENTLY
+        return joined(point.invariant, later, widens if goes_back else NOT_AT_ALL)
 
     def admit(self, CutPoint point not None, CutPoint parent not None):
         """Fix a path to a new point, which stays as it is if the parent's traces change."""
@@ -71,23 +81,29 @@ cdef class Aligner:
         point.is_innermost = self.after.at(point.starts[NEW]).is_innermost
 
     def run(self, CutPoint point not None):
-        """Run both traces of a point."""
-        cdef Deduction deduction = self.deduction
-        theirs(point).run(point.starts[NEW])
-        deduction.begin(point.invariant)
-        deduction.name_constants(OLD, point.facts[OLD], self.before.at(point.starts[OLD]).tested)
-        deduction.name_constants(NEW, point.facts[NEW], self.after.at(point.starts[NEW]).tested)
+        """Run both traces of a point. Those of an earlier visit serve if they would be the same."""
+        cdef Trace before = None, after = None
+        if point.traces:
+            before, after = ours(point), theirs(point)
+        if after is None or after.start is not point.facts[NEW]:
+            after = started(point, NEW, ENDLESS)
+        self.is_reused = before is not None and not (point.skipped or before.halt == PAUSED)
+        self.is_reused = self.is_reused and before.start is point.facts[OLD]
+        point.traces = before if self.is_reused else started(point, OLD, ENDLESS), after
+        point.skipped = ()
+        begin(self, point)
         point.guesses, point.is_settled = None, False
-        if theirs(point).halt != AT_BRANCH:
-            walk(self, point, NULL)
+        if after.halt != AT_BRANCH:
+            walk(self, point, NULL, ENDLESS)
             return
-        cdef Checkpoint start = deduction.save()
-        cdef Stop stop = best_stop(self, point, scout(self, point))
+        cdef Stopover stop = best_stop(self, point, scout(self, point))
         cdef bint is_there = ours(point).halt == AT_BRANCH and ours(point).steps == stop.words + 1
+        cdef int32_t pause = ENDLESS if stop.is_twin else stop.words
         if not (stop.is_twin and is_there):
-            deduction.restore(start)
-            point.traces = new_trace(point.context, OLD, point.facts[OLD]), theirs(point)
-            walk(self, point, &stop)
+            begin(self, point)
+            self.is_reused = False
+            point.traces, point.skipped = (started(point, OLD, pause), after), ()
+            walk(self, point, &stop, pause)
 
     def edges(self, CutPoint point not None):
         """Return the ways on from a branch of AFTER that the invariant leaves open.
@@ -101,14 +117,18 @@ cdef class Aligner:
         cdef int old = UNDECIDED if is_alone else deduction.outcome(OLD, before.decisive)
         cdef int new = deduction.outcome(NEW, after.decisive), way
         cdef int waits = point.waits + 1 if is_alone and not before.steps else 0
+        cdef const Ranked *place = self.after.at(after.word)
+        cdef Interest interest = OUTCOMES if is_alone or self.is_thorough else BOUNDS
+        if interest == BOUNDS and place.is_near_loop and not place.is_innermost:
+            interest = ORDERINGS  # a guard of AFTER may repeat this test, and be settled by it
         cdef RegisterSet live[2]
         cdef Checkpoint branch = None
         cdef list found = []
         point.is_settled = is_alone or (old == new != UNDECIDED)
         point.is_mismatched = waits > MOST_WAITS
-        if is_alone:
+        if is_alone and (new == UNDECIDED or self.is_thorough):
             live[OLD], live[NEW] = self.before.after(before), self.after.after(after)
-            guess_ties(deduction, point, live, point.samples, self.refuted)
+            guess_ties(deduction, point, live, self.refuted, self.is_thorough)
         for way in range(2):
             holds = way == 0
             if old == (not holds) or new == (not holds):
@@ -118,8 +138,8 @@ cdef class Aligner:
             elif holds and old == new == UNDECIDED:
                 branch = deduction.save()
             if not is_alone:
-                deduction.assume(OLD, before.decisive, holds, False)
-            deduction.assume(NEW, after.decisive, holds, is_alone)
+                deduction.assume(OLD, before.decisive, holds, interest)
+            deduction.assume(NEW, after.decisive, holds, interest)
             starts = before.successors[0 if is_alone else way], after.successors[way]
             invariant = self.invariant_after(point, starts)
             found.append((starts, invariant, waits, (after.word, way) if is_alone else None))
@@ -162,12 +182,25 @@ cdef int refute_ties(set refuted, dict guesses, Sample sample) except -1:
         if gap:
             refuted.add(guess)
         if wrapped(gap, LOW_WORD):
-            refuted.add((*guess[:3], LOW_WORD))
+            refuted.add((*guess[:-1], LOW_WORD))
     return 0
 
 
 cdef inline bint read_alike(Trace before, Trace after) noexcept:
     return within(before.word.read, after.word.read) and within(after.word.read, before.word.read)
+
+
+cdef Trace started(CutPoint point, int side, int32_t most_steps):
+    cdef Trace trace = new_trace(point.context, side, point.facts[side])
+    trace.run(point.starts[side], most_steps)
+    return trace
+
+
+cdef int begin(Aligner self, CutPoint point) except -1:
+    self.deduction.begin(point.invariant)
+    self.deduction.name_constants(OLD, point.facts[OLD], self.before.at(point.starts[OLD]).tested)
+    self.deduction.name_constants(NEW, point.facts[NEW], self.after.at(point.starts[NEW]).tested)
+    return 0
 
 
 cdef bint skips(Aligner self, CutPoint point, int32_t most_steps) except -1:
@@ -178,32 +211,29 @@ cdef bint skips(Aligner self, CutPoint point, int32_t most_steps) except -1:
     cdef int holds = self.deduction.outcome(OLD, trace.decisive)
     if holds == UNDECIDED:
         return False
+    if self.is_reused:
+        trace, self.is_reused = started(point, OLD, ENDLESS), False
+        point.traces = trace, theirs(point)
     point.skipped += (trace.word,)
     trace.go_on(not holds, most_steps)
     return True
 
 
-cdef int walk(Aligner self, CutPoint point, const Stop *goal) except -1:
-    """Run BEFORE to a given stop, or else as far as it will go."""
-    cdef Trace trace = ours(point)
-    cdef int32_t pause = goal.words if goal and not goal.is_twin else ENDLESS
-    point.skipped = ()
-    trace.run(point.starts[OLD], pause)
-    while trace.halt == AT_BRANCH and not (goal and trace.steps > goal.words):
+cdef int walk(Aligner self, CutPoint point, const Stopover *goal, int32_t pause) except -1:
+    """Take BEFORE on to a given stop, or else as far as it will go."""
+    while ours(point).halt == AT_BRANCH and not (goal and ours(point).steps > goal.words):
         if not skips(self, point, pause):
             break
     return 0
 
 
 cdef bint scout(Aligner self, CutPoint point) except -1:
-    """Run BEFORE as far as a stop is worth looking for. Return whether a branch was left open."""
-    cdef Trace trace = ours(point)
-    cdef Stop stop
-    point.skipped, self.stop_count = (), 0
-    trace.run(point.starts[OLD])
-    while trace.halt == AT_BRANCH:
+    """Take BEFORE as far as a stop is worth looking for. Return whether a branch was left open."""
+    cdef Stopover stop
+    self.stop_count = 0
+    while ours(point).halt == AT_BRANCH:
         stop = stop_at(self, point)
-        append(&self.stops, &self.stop_count, &self.stop_room, &stop, sizeof(Stop))
+        append(&self.stops, &self.stop_count, &self.stop_room, &stop, sizeof(Stopover))
         if stop.lead >= (0 if stop.is_twin else LARGEST_LEAD):
             return False
         if not skips(self, point, ENDLESS):
@@ -211,13 +241,13 @@ cdef bint scout(Aligner self, CutPoint point) except -1:
     return False
 
 
-cdef Stop stop_at(Aligner self, CutPoint point) except *:
+cdef Stopover stop_at(Aligner self, CutPoint point) except *:
     cdef Trace before = ours(point), after = theirs(point)
     cdef const Ranked *place = self.before.at(before.word)
     cdef int64_t lead = point.lead + before.progress - after.progress
     cdef bint is_twin = are_twins(self, point)
     cdef bint shares = is_twin or share_operand(point.samples[0], before.decisive, after.decisive)
-    return Stop(
+    return Stopover(
         before.steps - 1, is_twin, shares, place.is_innermost and not place.is_near_loop, lead
     )
 
@@ -251,11 +281,11 @@ cdef inline TermRef comparison_in(TermRef condition) noexcept:
     return inner if inner.kind in (LT, LTU) else condition
 
 
-cdef Stop best_stop(Aligner self, CutPoint point, bint is_open) except *:
-    cdef Stop *each
-    cdef Stop *twin = NULL
-    cdef Stop *nearest = NULL
-    cdef Stop *sharing = NULL
+cdef Stopover best_stop(Aligner self, CutPoint point, bint is_open) except *:
+    cdef Stopover *each
+    cdef Stopover *twin = NULL
+    cdef Stopover *nearest = NULL
+    cdef Stopover *sharing = NULL
     cdef int shared = 0
     for each in self.stops[:self.stop_count]:
         if each.is_twin and (twin == NULL or llabs(each.lead) < llabs(twin.lead)):
@@ -272,4 +302,6 @@ cdef Stop best_stop(Aligner self, CutPoint point, bint is_open) except *:
             if each.is_inside:
                 return each[0]
         return self.stops[self.stop_count - 1]
-    return sharing[0] if shared == 1 else nearest[0] if nearest else Stop(0, False, False, False, 0)
+    if shared == 1:
+        return sharing[0]
+    return nearest[0] if nearest else Stopover(0, False, False, False, 0)

@@ -1,6 +1,6 @@
 """Other ways of looking at a routine that the first has not proved. Each is sound."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import suppress
 
 from pysched.errors import Diagnostic
@@ -22,8 +22,10 @@ def try_further(
 ) -> list[tuple[bool, Diagnostic, Word | None]]:
     """Return what stays unproved. Callers depend on callees, so all go again after a change."""
     attempts = {product.routine: _Attempts(product) for product in products}
+    # Where the branches do not even pair off, there is no need to ask the prover first.
+    is_proved = [each.retry(None) for each in attempts.values() if not each.product.is_complete]
     failed: list[_Attempts] = []
-    goes_on = True
+    goes_on = not (len(group) == 1 and any(is_proved))
     while goes_on:
         alive = [each for each in attempts.values() if each.routine.terms.effort >= 0]
         with suppress(OutOfEffort):
@@ -42,7 +44,17 @@ def try_further(
             complaint = False, Diagnostic("error", message, place)
         if complaint:
             found.append((*complaint, routines.function_at(BEFORE, routine.entries[BEFORE])))
+    for each in attempts.values():
+        each.release()
     return found
+
+
+def has_other_proof(product: Product) -> bool:
+    """Whether some other way proves a routine that relies on no other."""
+    attempts = _Attempts(product)
+    is_proved = attempts.retry(None)
+    attempts.release()
+    return is_proved
 
 
 class _Attempts:
@@ -51,17 +63,19 @@ class _Attempts:
     def __init__(self, product: Product) -> None:
         self.routines, self.routine, self.product = product.routines, product.routine, product
         # The first attempt that failed, and the first that took a loop to be unrolled.
-        self._first: tuple[Product, list[Failure]] | None = None
+        self._first: tuple[Product, list[Failure] | None] | None = None
         self._doubtful: tuple[Product, list[Failure]] | None = None
-        self._aligner = Aligner(self.routine)
-        self._refuted = self._aligner.refuted
+        self._refuted: set[object] = set()  # the guesses that the latest Aligner is not to make
+        self._made: list[Product] = []
         self._products = self._after(product)
 
-    def retry(self, failures: list[Failure]) -> bool:
+    def retry(self, failures: list[Failure] | None) -> bool:
         """Go on to a way that works for this routine alone, and return whether there is one."""
         with suppress(OutOfEffort):
-            self._learn(failures)
+            self._first = self._first or (self.product, failures)
+            self._learn(failures or [])
             for product in self._products:
+                self._made.append(product)
                 self.product = product
                 alone = unmet_goals(self.routines, [product], explains=True)
                 if not (alone or flaws_of(product)):
@@ -69,23 +83,28 @@ class _Attempts:
                 self._learn(alone.get(self.routine, []))
         return False
 
+    def release(self) -> None:
+        self._products.close()
+        for product in self._made:
+            product.release()
+
     def complaint(self) -> tuple[bool, Diagnostic]:
         from pysched.verifier.reporter import Reporter
 
-        assert self._first
         reporter = Reporter(self.routines)
-        if not self._doubtful:
-            return reporter.clearest(*self._first)
         # What a plain comparison says of an unrolled loop is beside the point.
-        later = reporter.clearest(*self._doubtful)
-        if not (later.differs and self.routine.has_same_branches):
+        later = reporter.clearest(*self._doubtful) if self._doubtful else None
+        if later and not (later.differs and self.routine.has_same_branches):
             return later
-        first = reporter.clearest(*self._first)
-        return first if first.differs else later
+        assert self._first
+        product, failures = self._first
+        if failures is None:
+            failures = unmet_goals(self.routines, [product], explains=True).get(self.routine, [])
+        first = reporter.clearest(product, failures)
+        return later if later and not first.differs else first
 
     def _learn(self, failures: list[Failure]) -> None:
         product = self.product
-        self._first = self._first or (product, failures)
         if not product.is_doubtful:
             return
         self._doubtful = self._doubtful or (product, failures)
@@ -98,11 +117,13 @@ class _Attempts:
             tests = (claim.words for claim in claims if claim.what == "condition")
             self._refuted.update((new, old) for old, new in tests if old.uses != new.uses)
 
-    def _after(self, product: Product) -> Iterator[Product]:
+    def _after(self, product: Product) -> Generator[Product, None, None]:
         is_in_step = product.seems_in_step()
         saves, is_complete = product.context.saves, product.is_complete
         others = () if saves is None else ("stack pointer", "any")
-        for aligner in (None, self._aligner)[not is_in_step :]:
+        for is_thorough in (None, False, True)[not is_in_step :]:
+            aligner = None if is_thorough is None else Aligner(self.routine, is_thorough)
+            self._refuted = aligner.refuted if aligner else set()
             for anchors in ("frame pointer", *others):
                 for _ in range(MOST_RETRIES):
                     setting = Setting(self.routines, self.routine, anchors, is_reshaped=True)

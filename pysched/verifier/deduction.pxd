@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport MAX_UNITS, RegisterSet
 from pysched.verifier.context cimport Facts
+from pysched.verifier.joins cimport Widening
 from pysched.verifier.key_table cimport KeyTable
 from pysched.verifier.linear cimport Linear
 from pysched.verifier.relations cimport Relations
@@ -11,6 +12,11 @@ from pysched.verifier.trace cimport Trace
 
 cdef enum:
     LOW_WORD = 32
+
+cdef enum Interest:  # in what a branch shows, beyond equations
+    BOUNDS     # it trims those that there are
+    ORDERINGS  # and the outcome of a comparison of order is kept
+    OUTCOMES   # and so is an inequality
 
 cdef struct Sums:  # one value in each width, which are the same on a narrow machine
     Linear whole
@@ -46,10 +52,10 @@ cdef class Deduction:
     cdef void restore(self, Checkpoint checkpoint) noexcept
     cdef Sums sums(self, int side, TermRef term) except *
     cdef int outcome(self, int side, TermRef condition) except -1
-    cdef int assume(self, int side, TermRef condition, bint holds, bint is_wanted) except -1
+    cdef int assume(self, int side, TermRef condition, bint holds, Interest interest) except -1
     cdef int equate(self, Sums zero, int bits) except -1
     cdef tuple invariant_after(self, tuple traces, const RegisterSet *units)
 
 
 cdef Sums difference(Sums value, const Sums *other) noexcept
-cdef tuple joined(tuple earlier, tuple later, bint widens)
+cdef tuple joined(tuple earlier, tuple later, Widening widens)

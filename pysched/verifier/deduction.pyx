@@ -17,8 +17,8 @@ from pysched.verifier.joins cimport join
 from pysched.verifier.linear cimport (
     TOO_LONG, Basis, add_multiple, constant_sum, is_nil, same_sum, variable, wrapped,
 )
-from pysched.verifier.progressions cimport Progression, progression, ring
-from pysched.verifier.relations cimport UNDECIDED, LessThan, collect, no_relations
+from pysched.verifier.progressions cimport Progression, extended_words, progression, ring
+from pysched.verifier.relations cimport UNDECIDED, LessThan, UnknownList, collect, no_relations
 from pysched.verifier.terms cimport addend_of, base_of, is_comparison, is_operator
 
 
@@ -26,7 +26,7 @@ cdef enum:
     EFFORT = 4  # of following one value along an edge, in terms that could be made meanwhile
     DEEPEST_ADDRESS = 8
     DEEPEST_READING = 400
-    # Unknowns are numbered: first the addresses of symbols, then registers, then all else.
+    # Unknowns are numbered: addresses, which both versions share, then registers, then all else.
     FIRST_REGISTER = (1 << 28) + 128
     FIRST_PASSING = FIRST_REGISTER + 2 * MAX_UNITS
 
@@ -72,7 +72,7 @@ cdef class Deduction:
                 continue
             base = base_of(self.terms, term)
             if self.whole.mentions(unknown) or (self.is_wide and self.low.mentions(unknown)):
-                if not (whole_address(self, base) != base or is_vague(self, base)):
+                if address_in(self, base) == NULL and not is_vague(self, base):
                     note(self, side, base, shifted(unknown_sums(self, unknown), -addend_of(term)))
         return 0
 
@@ -100,8 +100,9 @@ cdef class Deduction:
         cdef int is_zero = is_same(self, &value, &zero)
         return is_zero if is_zero == UNDECIDED else not is_zero
 
-    cdef int assume(self, int side, TermRef condition, bint holds, bint is_wanted) except -1:
-        """Take in the outcome of a branch. If it `is_wanted`, it is to settle a later one."""
+    cdef int assume(self, int side, TermRef condition, bint holds, Interest interest) except -1:
+        """Take in the outcome of a branch."""
+        cdef bint is_wanted = interest != BOUNDS
         cdef Relations whole = self.whole
         cdef LessThan *test
         if not is_comparison(condition):
@@ -123,9 +124,9 @@ cdef class Deduction:
         if holds:
             return self.equate(gap, whole.bits)
         if not (self.is_wide and is_extended(self, &left) and is_extended(self, &right)):
-            return whole.exclude_zero(gap.whole, is_wanted)
+            return whole.exclude_zero(gap.whole, interest == OUTCOMES)
         whole.exclude_zero(gap.whole, False)  # this keeps the bounds that say so
-        return self.low.exclude_zero(gap.low, is_wanted)
+        return self.low.exclude_zero(gap.low, interest == OUTCOMES)
 
     cdef int equate(self, Sums zero, int bits) except -1:
         """Take so many low bits of a value to be zero."""
@@ -139,24 +140,26 @@ cdef class Deduction:
         cdef Basis low = Basis.__new__(Basis) if self.is_wide else None
         cdef Sums values[2 * MAX_UNITS]
         cdef int32_t unknowns[2 * MAX_UNITS]
+        cdef int32_t address
         cdef RegisterSet left
         cdef int side, unit, index, count = 0
-        cdef set addresses
+        cdef UnknownList addresses
         for side in range(2):
             left = units[side]
             while (unit := pop_unit(&left)) != NONE:
                 values[count] = self.sums(side, (<Trace>traces[side]).value_of(unit))
                 unknowns[count] = register_unknown(side, unit)
                 count += 1
-        self.terms.effort -= EFFORT * (count + self.whole.bound_count + self.low.bound_count + 10)
+        cdef int64_t facts = self.whole.bound_count + self.whole.ordering_count
+        self.terms.effort -= EFFORT * (count + 10) + facts * facts  # a join tries them in pairs
         if self.address_count:
-            addresses = set()
-            self.whole.collect_unknowns(addresses, FIRST_REGISTER)
-            self.low.collect_unknowns(addresses, FIRST_REGISTER)
+            addresses.count = 0
+            self.whole.collect_unknowns(&addresses, FIRST_REGISTER)
+            self.low.collect_unknowns(&addresses, FIRST_REGISTER)
             for index in range(count):
-                collect(addresses, &values[index].whole, FIRST_REGISTER)
-                collect(addresses, &values[index].low, FIRST_REGISTER)
-            for address in sorted(addresses) if addresses else ():
+                collect(&addresses, &values[index].whole, FIRST_REGISTER)
+                collect(&addresses, &values[index].low, FIRST_REGISTER)
+            for address in addresses.items[:addresses.count]:
                 define(self, whole, low, address, unknown_sums(self, address))
         for index in range(count):
             define(self, whole, low, unknowns[index], values[index])
@@ -165,7 +168,7 @@ cdef class Deduction:
         return (self.whole.restated(whole),)
 
 
-cdef tuple joined(tuple earlier, tuple later, bint widens):
+cdef tuple joined(tuple earlier, tuple later, Widening widens):
     """Return what holds in both cases: `earlier` itself, if all of that does."""
     cdef Relations ours, theirs
     cdef list results = None
@@ -266,8 +269,8 @@ cdef bint evaluate(Deduction self, int side, TermRef term, Sums *value, int dept
 cdef bint derive(Deduction self, int side, TermRef term, Sums *value, int depth) except -1:
     cdef Sums right
     cdef int64_t *number
-    cdef TermRef address = whole_address(self, term)
-    if address != term:
+    cdef TermRef address = address_in(self, term)
+    if address != NULL:
         number = self.traits.put(base_of(self.terms, address), NULL, ADDRESS_NUMBER)
         if not number[0]:
             self.address_count += 1
@@ -338,10 +341,6 @@ cdef int is_same(Deduction self, const Sums *left, const Sums *right) noexcept:
     return outcome
 
 
-cdef inline Progression extended_words(uint64_t mask) noexcept:
-    return progression(mask, -(<uint64_t>1 << LOW_WORD - 1), (<uint64_t>1 << LOW_WORD) - 1, 1)
-
-
 cdef bint is_extended(Deduction self, const Sums *value) noexcept:
     return self.whole.lies_in(value.whole, extended_words(self.whole.mask))
 
@@ -386,10 +385,12 @@ cdef bint is_vague(Deduction self, TermRef term) except -1:
     return known[0] > 0
 
 
-cdef TermRef whole_address(Deduction self, TermRef term) except NULL:
-    """Put the two halves of an address together. Any other term is returned as it is."""
-    if term.kind != ADD or term.flags or term.depth > DEEPEST_ADDRESS:
+cdef TermRef address_in(Deduction self, TermRef term) except? NULL:
+    """Return a term as an address that is the same in both versions, or NULL if it is none."""
+    if term.kind == k.STACK:
         return term
+    if term.kind != ADD or term.flags or term.depth > DEEPEST_ADDRESS:
+        return NULL
     cdef int64_t *known = self.traits.put(term, NULL, WHOLE_ADDRESS)
     cdef TermRef address = term
     cdef int index
@@ -398,7 +399,7 @@ cdef TermRef whole_address(Deduction self, TermRef term) except NULL:
             if term.args[index].kind == k.LOW and address == term:
                 address = joined_halves(self.terms, term, term.args[1 - index], term.args[index])
         known[0] = <size_t>address
-    return <TermRef><size_t>known[0]
+    return NULL if known[0] == <int64_t><size_t>term else <TermRef><size_t>known[0]
 
 
 cdef TermRef joined_halves(Terms terms, TermRef term, TermRef high, TermRef low) except NULL:

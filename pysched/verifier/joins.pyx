@@ -4,7 +4,7 @@ Each equation comes from elimination. Each bound and comparison is a guess, trie
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 
 from pysched.base.storage cimport append
@@ -13,10 +13,11 @@ from pysched.verifier.linear cimport (
     factor_of, is_nil, magnitude, same_parts, scaled, share_unknown, variable, with_constant,
 )
 from pysched.verifier.progressions cimport Progression, covers, hull, is_ring, widened
-from pysched.verifier.relations cimport Bounded, LessThan, Solved, no_relations
+from pysched.verifier.relations cimport Bounded, LessThan, Solved, UnknownList, no_relations
 
 cdef enum:
-    MOST_BOUNDS = 48
+    MOST_BOUNDS = 48  # with so many, no more are looked for
+    MOST_ORDERINGS = 24
     DRIFT = -1  # an unknown that is 0 in the first case and 1 in the second
 
 cdef struct SumList:
@@ -29,8 +30,7 @@ cdef struct Drift:  # a sum that is zero in the first case, and `size` in the se
     Linear total
 
 
-cpdef Relations join(Relations earlier, Relations later, bint widens):
-    """With `widens`, a bound that has grown goes further."""
+cpdef Relations join(Relations earlier, Relations later, Widening widens):
     cdef Joiner joiner = Joiner.__new__(Joiner)
     cdef Linear *drift
     joiner.earlier, joiner.later, joiner.widens = earlier, later, widens
@@ -38,16 +38,18 @@ cpdef Relations join(Relations earlier, Relations later, bint widens):
     joiner.share_equations()
     for drift in joiner.drifts.items[:joiner.drifts.count]:
         joiner.keep_bound(drift[0], True)
+    joiner.seeks_more = widens != FIRMLY or joiner.joined.value_count < earlier.value_count
     joiner.keep_facts(earlier)
-    joiner.drifts.count = 0
-    joiner.keep_facts(later)
+    if joiner.seeks_more:
+        joiner.drifts.count = 0
+        joiner.keep_facts(later)
     return joiner.joined
 
 
 @cython.final
 cdef class Joiner:
     cdef Relations earlier, later, joined
-    cdef bint widens
+    cdef bint widens, seeks_more
     cdef SumList drifts  # one of each size
     cdef SumList lost  # the sums that are zero in the case at hand, but not in both
     cdef SumList tried
@@ -67,16 +69,12 @@ cdef class Joiner:
         cdef Restatement *split
         cdef Drift *drifts
         cdef int index, smaller
-        cdef set unknowns = set()
-        cdef Relations case
-        cdef Solved *solved
-        for case in (self.earlier, self.later):
-            for solved in case.values[:case.value_count]:
-                unknowns.add(solved.unknown)
-                for index in range(solved.value.count):
-                    unknowns.add(solved.value.unknowns[index])
-        basis.spare = DRIFT
-        for unknown in sorted(unknowns):
+        cdef UnknownList unknowns
+        cdef int32_t unknown
+        unknowns.count, basis.spare = 0, DRIFT
+        self.earlier.collect_solved(&unknowns, INT32_MAX)
+        self.later.collect_solved(&unknowns, INT32_MAX)
+        for unknown in unknowns.items[:unknowns.count]:
             basis.define(unknown, self.in_both(unknown))
         basis.finish()
         for split in basis.redundant[:basis.redundant_count]:
@@ -140,16 +138,18 @@ cdef class Joiner:
             if not is_nil(&rest):
                 push(&self.lost, zero)
         for bound in case.bounds[:case.bound_count]:
-            self.keep_bounds_like(bound)
+            self.keep_bound(bound.total, True)
+            if self.seeks_more:
+                self.keep_bounds_like(bound)
         for test in case.orderings[:case.ordering_count]:
             self.keep_ordering(test)
+        for test in case.orderings[:case.ordering_count * self.seeks_more]:
             self.keep_orderings_like(test[0], False)
             self.keep_orderings_like(test[0], True)
         return 0
 
     cdef int keep_bounds_like(self, Bounded *bound) except -1:
         cdef Linear *other
-        self.keep_bound(bound.total, True)
         self.variants.count = 0
         if not is_ring(bound.numbers):
             for other in self.drifts.items[:self.drifts.count]:
@@ -175,7 +175,10 @@ cdef class Joiner:
         self.add_synonyms(operand)
         for other in self.variants.items[:self.variants.count]:
             operand[0] = other[0]
-            self.keep_ordering(&test)
+            if self.joined.ordering_count >= MOST_ORDERINGS:
+                break
+            if not same_parts(&test.left, &test.right, 1):
+                self.keep_ordering(&test)
         return 0
 
     cdef int add_shifts(self, Linear *total, Linear *shift) except -1:

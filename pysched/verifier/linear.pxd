@@ -125,6 +125,7 @@ cdef class Basis:
 
     cpdef int define(self, int32_t unknown, Linear meaning) except -1
     cdef int finish(self) except -1
+    cdef int take_as_zero(self, Linear zero) except -1
     cdef bint restate(self, Linear *total) noexcept
     cdef void _split(self, Restatement *split) noexcept
     cdef int _absorb(self, Restatement *split, bint has_waited) except -1

@@ -6,6 +6,10 @@ from libc.stdlib cimport free
 from pysched.base.storage cimport append, reserve
 
 
+cdef enum:
+    NOUGHT = -2  # in place of a new unknown
+
+
 cdef void add_multiple(Linear *total, const Linear *other, int64_t times) noexcept nogil:
     cdef Linear first
     cdef int ours = 0, theirs = 0, bits = total.bits
@@ -69,6 +73,12 @@ cdef class Basis:
         self.waiting_count = 0
         return 0
 
+    cdef int take_as_zero(self, Linear zero) except -1:
+        """Use an equation between old unknowns, which no sum of the new ones gives."""
+        cdef Restatement split
+        split.unknown, split.new, split.rest = NOUGHT, constant_sum(zero.bits, 0), zero
+        return self._absorb(&split, True)
+
     cdef bint restate(self, Linear *total) noexcept:
         """Put a sum in new unknowns. If that fails, what is left in it means nothing."""
         cdef Restatement split
@@ -117,5 +127,7 @@ cdef class Basis:
         row = &self.rows[self.row_count]
         self.row_count += 1
         row.pivot, row.factor, row.old = split.rest.unknowns[pivot], factors[pivot], split.rest
-        row.new = combined(variable(split.new.bits, split.unknown), &split.new, -1)
+        row.new = scaled(&split.new, -1)
+        if split.unknown != NOUGHT:
+            add_variable(&row.new, split.unknown, 1)
         return 0

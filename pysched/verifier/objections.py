@@ -79,7 +79,10 @@ def _unproved(routines: Routines) -> _Found:
         proved: set[Routine] = set()
         for cases, whole in routines.switches():
             products = _products(routines, [whole])
-            proved.update(cases if products and _are_proved(routines, products) else ())
+            is_proved = products and (
+                _are_proved(routines, products) or _has_other_proof(*products)
+            )
+            proved.update(cases if is_proved else ())
             _discard(products)
         groups = [[each] for each in groups[0] if each not in proved]
     found: _Found = []
@@ -110,6 +113,12 @@ def _are_proved(routines: Routines, products: list[Product]) -> bool:
         return not (any(map(flaws_of, products)) or unmet_goals(routines, products, explains=False))
     except OutOfEffort:
         return False
+
+
+def _has_other_proof(product: Product) -> bool:
+    from pysched.verifier.attempts import has_other_proof
+
+    return has_other_proof(product)
 
 
 def _discard(products: list[Product]) -> None:

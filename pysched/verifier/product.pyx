@@ -36,6 +36,7 @@ cdef class Product:
         if aligner is not None:
             # An invariant may rule out the only path that reads a slot.
             self.on_any_path = traces_alone(context, OLD), traces_alone(context, NEW)
+            foresee_frame(self)
         unproved = set(refuted or ())
         explore(self)
         if self.has_read_table:
@@ -43,18 +44,19 @@ cdef class Product:
             if not {point.starts[OLD] for point in self.points}.issuperset(labels):
                 self.reads_tables = False  # no label may be left out of the proof
                 explore(self)
-        known = context.saves  # from another product
+        known, followed = context.saves, (context.slot_units, context.lasting)  # as foreseen
         cdef bint escapes = known is not None or leaks_frame(self)
         if escapes:
             context.saves = saves_of(self)
-        if not uses_frame_alike(self):
-            slots, context.lasting = register_like_slots(self)
-            context.slot_units = {slot: n for n, slot in enumerate(sorted(slots), FIRST_SLOT)}
-        if context.saves != known or context.slot_units:
-            if refuted and context.slot_units:  # samples could not tell a reload from its value
-                refuted &= unproved
+        if context.slot_units or not uses_frame_alike(self):
+            follow_slots(self)
+        cdef bint has_new_slots = (context.slot_units, context.lasting) != followed
+        if refuted and has_new_slots:  # samples could not tell a reload from its value
+            refuted &= unproved
+        cdef bint goes_again = has_new_slots or context.saves != known
+        if goes_again:
             explore(self)
-        if context.slot_units:  # the paths that have just been followed may be others
+        if goes_again and context.slot_units:  # the paths that have been followed may be others
             slots, lasting = register_like_slots(self)
             has_escaped = not escapes and leaks_frame(self)
             if has_escaped or not (slots >= set(context.slot_units) and lasting >= context.lasting):
@@ -94,6 +96,10 @@ cdef class Product:
                 return False
         return True
 
+    def release(self):
+        """Free its points now."""
+        unlink_points(self)
+
     def discard(self):
         """Free it now, with the terms of its routine. No other product may have those."""
         unlink_points(self)
@@ -108,6 +114,7 @@ cdef unlink_points(Product product):
     cdef CutPoint point
     for point in [product.root, *product.known.values()] if product.root is not None else ():
         point.successors, point.predecessors, point.parent = [], [], None
+        point.samples = None
 
 
 cdef bint decides_alike(CutPoint point, Sample sample) except -1:
@@ -127,8 +134,8 @@ cdef list traces_alone(Setting context, int side):
     cdef Version code = context.routines.codes[side]
     cdef Trace trace
     cdef Facts outcome, met
-    entry = context.routine.entries[side]
-    facts, pending, found = {entry: entry_facts(context)}, [entry], {}
+    pending = [each[side] for each in (context.routine.entries, *context.routine.other_entries)]
+    facts, found = dict.fromkeys(pending, entry_facts(context)), {}
     while pending:
         start = pending.pop()
         trace = found[start] = new_trace(context, side, facts[start])
@@ -142,6 +149,26 @@ cdef list traces_alone(Setting context, int side):
                 pending += [word] * (met is not facts.get(word) and word not in pending)
                 facts[word] = met
     return list(found.values())
+
+
+cdef foresee_frame(Product product):
+    """Guess from each version alone what an exploration would show, which saves a second one."""
+    cdef Trace trace
+    cdef uint64_t imbalance = 0
+    cdef int side
+    product.points = []
+    if any([trace.has_leaked for trace in product.on_any_path[OLD]]):
+        product.context.saves = saves_of(product)
+    for side in range(2):
+        for trace in product.on_any_path[side]:
+            imbalance += frame_digest(trace) if side else -frame_digest(trace)
+    if imbalance:
+        follow_slots(product)
+
+
+cdef follow_slots(Product product):
+    slots, product.context.lasting = register_like_slots(product)
+    product.context.slot_units = {slot: n for n, slot in enumerate(sorted(slots), FIRST_SLOT)}
 
 
 cdef tuple register_like_slots(Product product):
@@ -207,18 +234,20 @@ cdef run_points(Product product):
     root.traces = new_trace(context, OLD, facts), new_trace(context, NEW, facts)
     product.root, product.known, product.partners, product.queue = root, {}, {}, []
     product.samples, product.sweep = Samples(), 0
-    entry = product.routine.entries
+    entries = [product.routine.entries, *product.routine.other_entries]
     if aligner is not None:
-        entry = entry, aligner.nothing_known(), 0, None
-    entries = [entry, *product.routine.other_entries]
+        entries = [(entry, aligner.nothing_known(), 0, None) for entry in entries]
     root.successors = [reach(product, root, entry, root.facts) for entry in entries]
     while product.queue:
         product.sweep, _, _, point = <tuple>heappop(product.queue)
         point.is_queued = False
-        point.traces = (
-            new_trace(context, OLD, point.facts[OLD]), new_trace(context, NEW, point.facts[NEW])
-        )
+        if mismatches > MOST_MISMATCHES and point.traces:
+            point.is_abandoned = True  # what it leads to stays, so that guesses can be refuted
+            continue
         if aligner is None:
+            point.traces = (
+                new_trace(context, OLD, point.facts[OLD]), new_trace(context, NEW, point.facts[NEW])
+            )
             ours(point).run(point.starts[OLD])
             theirs(point).run(point.starts[NEW])
             edges = follow(product, point)
@@ -290,7 +319,7 @@ cdef CutPoint reach(Product product, CutPoint parent, edge, tuple facts):
         new = (<Facts>point.facts[NEW]).meet(facts[NEW])
         if aligner is not None:
             goes_back = point.rank <= parent.rank
-            invariant = aligner.joined(point.invariant, invariant, goes_back)
+            invariant = aligner.joined(point, invariant, goes_back)
         if old is point.facts[OLD] and new is point.facts[NEW] and invariant is point.invariant:
             return point
         point.changes += goes_back

@@ -30,6 +30,11 @@ cdef inline Progression ring(uint64_t mask, uint64_t first, uint64_t step) noexc
     return progression(mask, first, -step & mask, step)
 
 
+cdef inline Progression extended_words(uint64_t mask) noexcept nogil:
+    """Return the numbers of a wide machine that are 32 bits, sign-extended."""
+    return progression(mask, -<uint64_t>0x80000000U, 0xFFFFFFFFU, 1)
+
+
 cdef inline uint64_t step_count(Progression numbers) noexcept nogil:
     return numbers.length // numbers.step if numbers.step > 1 else numbers.length
 

@@ -64,6 +64,16 @@ cpdef Progression between(Progression numbers, uint64_t low, uint64_t high) noex
 
 
 cpdef Progression widened(Progression numbers, Progression earlier) noexcept:
+    """Grow it as far as it seems to be going. On a wide machine, words stay words at first."""
+    cdef Progression wide = extrapolated(numbers, earlier), words = extended_words(numbers.mask)
+    if numbers.mask <= words.length or covers(words, wide) or not covers(words, numbers):
+        return wide
+    cdef uint64_t step = numbers.step, first = (numbers.first - words.first) % step
+    cdef uint64_t length = (words.length - first) // step * step
+    return progression(numbers.mask, words.first + first, length, step)
+
+
+cdef Progression extrapolated(Progression numbers, Progression earlier) noexcept:
     """Go on growing as it has since `earlier`, up to just before the next stop."""
     cdef uint64_t step = numbers.step, room
     if numbers.length == earlier.length or not step:
@@ -71,7 +81,7 @@ cpdef Progression widened(Progression numbers, Progression earlier) noexcept:
         return numbers
     if numbers.first != earlier.first:
         if negated(numbers).first == negated(earlier).first:
-            return negated(widened(negated(numbers), negated(earlier)))
+            return negated(extrapolated(negated(numbers), negated(earlier)))
     elif numbers.has_stops:
         room = max(headroom(numbers, numbers.stop_above) // step, 1) - 1
         return lengthened(numbers, numbers.length, room * step, step)

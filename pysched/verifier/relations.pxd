@@ -8,6 +8,7 @@ from pysched.verifier.progressions cimport Interval, Progression
 
 cdef enum:
     UNDECIDED = 2  # beside False and True
+    MOST_LISTED = 256
 
 cdef struct Solved:
     int32_t unknown
@@ -23,6 +24,10 @@ cdef struct LessThan:  # whether `left` is less than `right`
     Linear left
     Linear right
     Linear result
+
+cdef struct UnknownList:  # in rising order; any that it has no room for are left out
+    int count
+    int32_t items[MOST_LISTED]
 
 cdef struct RangeSearch:
     Linear total
@@ -42,7 +47,8 @@ cdef class Relations:
 
     cpdef Relations copy(self)
     cdef bint mentions(self, int32_t unknown) noexcept
-    cdef int collect_unknowns(self, set found, int32_t limit) except -1
+    cdef void collect_solved(self, UnknownList *found, int32_t limit) noexcept
+    cdef void collect_unknowns(self, UnknownList *found, int32_t limit) noexcept
     cdef void reduce(self, Linear *total) noexcept
     cpdef Linear reduced(self, Linear total) noexcept
 
@@ -69,8 +75,9 @@ cdef class Relations:
     cdef bint _next_range(self, RangeSearch *search) noexcept
     cdef int _is_less(self, bint is_signed, Linear *left, Linear *right) noexcept
     cdef Interval _ends(self, bint is_signed, Linear *total) noexcept
+    cdef int _settle_results(self) except -1
     cdef int _trim(self, bint is_signed, Linear *total, uint64_t low, uint64_t high) except -1
 
 
 cdef Relations no_relations(int bits)
-cdef int collect(set found, const Linear *total, int32_t limit) except -1
+cdef void collect(UnknownList *found, const Linear *total, int32_t limit) noexcept

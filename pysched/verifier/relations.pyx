@@ -73,22 +73,25 @@ cdef class Relations:
                 return True
         return False
 
-    cdef int collect_unknowns(self, set found, int32_t limit) except -1:
-        """Add those that are mentioned, and numbered below `limit`."""
+    cdef void collect_solved(self, UnknownList *found, int32_t limit) noexcept:
+        """Add the unknowns of the equations, if they are numbered below `limit`."""
         cdef Solved *solved
-        cdef Bounded *bound
-        cdef LessThan *test
         for solved in self.values[:self.value_count]:
             if solved.unknown < limit:
-                found.add(solved.unknown)
+                enlist(found, solved.unknown)
             collect(found, &solved.value, limit)
+
+    cdef void collect_unknowns(self, UnknownList *found, int32_t limit) noexcept:
+        """Likewise for those of all the facts."""
+        cdef Bounded *bound
+        cdef LessThan *test
+        self.collect_solved(found, limit)
         for bound in self.bounds[:self.bound_count]:
             collect(found, &bound.total, limit)
         for test in self.orderings[:self.ordering_count]:
             collect(found, &test.left, limit)
             collect(found, &test.right, limit)
             collect(found, &test.result, limit)
-        return 0
 
     cdef void reduce(self, Linear *total) noexcept:
         """Replace the unknowns that have values."""
@@ -376,7 +379,7 @@ cdef class Relations:
         known = self.find_ordering(test.is_signed, &test.left, &test.right)
         if known:
             known.result = test.result
-        elif test.left.count or test.right.count:
+        elif test.left.count or test.right.count or test.result.count:
             append(
                 &self.orderings, &self.ordering_count, &self.ordering_capacity,
                 &test, sizeof(LessThan),
@@ -395,26 +398,40 @@ cdef class Relations:
         cdef Relations new = no_relations(self.bits)
         cdef Restatement *split
         cdef Bounded *bound
-        cdef Linear total
+        cdef Linear total, zero
         cdef LessThan test
         cdef int index
         basis.finish()
         for split in basis.redundant[:basis.redundant_count]:
             new.assign(split.unknown, &split.new)
         for bound in self.bounds[:self.bound_count]:
+            if not bound.numbers.step:  # it may be an equation that can be solved now
+                total = zero = with_constant(bound.total, -bound.numbers.first)
+                new.equate(total) if basis.restate(&total) else basis.take_as_zero(zero)
+        for bound in self.bounds[:self.bound_count]:
             total = bound.total
-            if not basis.restate(&total):
-                continue
-            if bound.numbers.step:
+            if bound.numbers.step and basis.restate(&total):
                 new.restrict(total, bound.numbers)
-            else:  # it may be one that can be solved now
-                new.equate(with_constant(total, total.constant - bound.numbers.first))
         for index in range(self.ordering_count):
             test = self.orderings[index]
             if basis.restate(&test.left) and basis.restate(&test.right):
                 if basis.restate(&test.result):
                     new.record(test)
+        new._settle_results()
         return new
+
+    cdef int _settle_results(self) except -1:
+        """Give its value to the result of a comparison that has been decided since it was made."""
+        cdef LessThan *test
+        cdef int index = 0, outcome
+        while index < self.ordering_count:
+            test = &self.orderings[index]
+            index += 1
+            if test.result.count:
+                outcome = self._is_less(test.is_signed, &test.left, &test.right)
+                if outcome != UNDECIDED:
+                    self.equate(with_constant(test.result, test.result.constant - outcome))
+        return 0
 
     cpdef bint follows_from(self, Relations other) noexcept:
         cdef Solved *solved
@@ -454,12 +471,22 @@ cdef inline uint64_t signature(const Linear *total) noexcept:
     return found
 
 
-cdef int collect(set found, const Linear *total, int32_t limit) except -1:
+cdef void collect(UnknownList *found, const Linear *total, int32_t limit) noexcept:
     cdef int index
     for index in range(total.count):
         if total.unknowns[index] < limit:
-            found.add(total.unknowns[index])
-    return 0
+            enlist(found, total.unknowns[index])
+
+
+cdef void enlist(UnknownList *found, int32_t unknown) noexcept:
+    cdef int index = found.count
+    while index and found.items[index - 1] > unknown:
+        index -= 1
+    if found.count < MOST_LISTED and not (index and found.items[index - 1] == unknown):
+        place = &found.items[index]
+        memmove(place + 1, place, (found.count - index) * sizeof(int32_t))
+        found.items[index] = unknown
+        found.count += 1
 
 
 cdef int fill(void *array, int32_t *capacity, void *items, int32_t count, size_t size) except -1:

@@ -210,7 +210,8 @@ cdef bint test_alike(Sample one, TermRef before, Sample other, TermRef after) ex
         other, after = other.previous, (<Trace>other.traces[NEW]).substitute(after)
     if not (is_comparison(before) and is_comparison(after)):
         return one.value_of(OLD, before) == other.value_of(NEW, after)
-    for swap in range((1 + (before.kind == EQ)) * (before.kind == after.kind)):
+    cdef bint has_number = before.args[1].kind == NUMBER and before.args[1] == after.args[1]
+    for swap in range((1 + (before.kind == EQ and not has_number)) * (before.kind == after.kind)):
         if test_alike(one, before.args[0], other, after.args[swap]):
             if test_alike(one, before.args[1], other, after.args[1 - swap]):
                 return True

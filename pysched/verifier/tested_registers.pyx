@@ -25,18 +25,19 @@ cdef enum:
 cdef class TestedRegisters:
     """For each word of one version: the registers that may feed a later branch by arithmetic.
 
-    In a large routine, only the branches that unrolling may have touched count.
+    In a large routine, only the branches that unrolling may have touched count, unless all do.
     """
 
-    def __init__(self, Routine routine not None, int side):
+    def __init__(self, Routine routine not None, int side, bint counts_all):
         cdef Word entry = routine.entries[side]
+        cdef list entries = [each[side] for each in routine.other_entries] + [entry]
         found = {entry.code.word_at.get(label) for label in routine.labels} - {None}
         cdef list cases = sorted(found, key=attrgetter("number", "index"), reverse=True)
         self.arena = routine.terms.arena
-        rank_words(self, entry, routine.words[side], cases)
+        rank_words(self, entries, routine.words[side], cases)
         link_words(self, cases)
         mark_loops(self, side)
-        find_tested(self)
+        find_tested(self, counts_all or self.count < SMALL_ROUTINE)
 
     def __dealloc__(self):
         free(self.links)
@@ -72,11 +73,13 @@ cdef Word successor(Word word, int32_t index, list cases):
     return near if index else far
 
 
-cdef int rank_words(TestedRegisters self, Word entry, list words, list cases) except -1:
+cdef int rank_words(TestedRegisters self, list entries, list words, list cases) except -1:
     """Put them in reverse postorder."""
     cdef Word word, other
-    cdef int32_t most = entry.serial, depth = 1, count = 0, index, size = len(words) + 1
-    self.least = entry.serial
+    cdef int32_t most = 0, depth = 0, count = 0, index
+    words = words + entries
+    cdef int32_t size = len(words)
+    self.least = (<Word>words[0]).serial
     for word in words:
         self.least, most = min(self.least, word.serial), max(most, word.serial)
     self.span = most - self.least + 1
@@ -88,15 +91,16 @@ cdef int rank_words(TestedRegisters self, Word entry, list words, list cases) ex
     for word in words:
         self.ranks[word.serial - self.least] = UNSEEN
     # The stack grows from the start of `ranked`, and the result from its end.
-    self.ranked[0].word, self.ranks[entry.serial - self.least] = <void *>entry, 0
-    while depth:
-        word, index = <Word>self.ranked[depth - 1].word, self.pending[depth - 1]
-        if index == successor_count(word, cases):
+    while depth or entries:
+        if not depth:
+            other = entries.pop()
+        elif self.pending[depth - 1] < successor_count(<Word>self.ranked[depth - 1].word, cases):
+            other = successor(<Word>self.ranked[depth - 1].word, self.pending[depth - 1], cases)
+            self.pending[depth - 1] += 1
+        else:
             depth, count = depth - 1, count + 1
-            self.ranked[size - count].word = <void *>word
+            self.ranked[size - count].word = self.ranked[depth].word
             continue
-        self.pending[depth - 1] += 1
-        other = successor(word, index, cases)
         if self.rank(other) == UNSEEN:
             self.ranks[other.serial - self.least] = 0
             self.ranked[depth].word, self.pending[depth] = <void *>other, 0
@@ -192,7 +196,7 @@ cdef void mark_guards(TestedRegisters self, int32_t head, int32_t loop) noexcept
                 count += 1
 
 
-cdef int find_tested(TestedRegisters self) except -1:
+cdef int find_tested(TestedRegisters self, bint counts_all) except -1:
     cdef bint has_changed = True
     cdef RegisterSet units
     cdef Ranked *each
@@ -209,7 +213,7 @@ cdef int find_tested(TestedRegisters self) except -1:
             while word is not jump:
                 units, word = tested_before(word, units), jump.code.before(word)
             units = tested_before(jump, units)
-            if jump.is_conditional and (each.is_near_loop or self.count < SMALL_ROUTINE):
+            if jump.is_conditional and (each.is_near_loop or counts_all):
                 units = unite(units, jump.read)
             if not within(units, each.tested):
                 each.tested, has_changed = units, has_changed or each.is_head

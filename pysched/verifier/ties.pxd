@@ -5,6 +5,6 @@ from pysched.verifier.terms cimport TermRef
 
 
 cdef int guess_ties(
-    Deduction deduction, CutPoint point, const RegisterSet *live, tuple samples, set refuted
+    Deduction deduction, CutPoint point, const RegisterSet *live, set refuted, bint is_bold
 ) except -1
 cdef bint are_apart(Deduction deduction, TermRef before, TermRef after) except -1

@@ -32,7 +32,7 @@ cdef struct Tie:  # a register of BEFORE, and what to add to AFTER's to get its 
 
 
 cdef int guess_ties(
-    Deduction deduction, CutPoint point, const RegisterSet *live, tuple samples, set refuted
+    Deduction deduction, CutPoint point, const RegisterSet *live, set refuted, bint is_bold
 ) except -1:
     cdef Trace before = ours(point), after = theirs(point)
     cdef Tie ties[MAX_UNITS]
@@ -42,7 +42,7 @@ cdef int guess_ties(
     for _, unit in sorted(feeding(deduction, after, live[NEW])):
         if is_shared(deduction, after.value_of(unit), before, live[OLD]):
             continue
-        count = find_ties(deduction, point, unit, live, samples, refuted, ties)
+        count = find_ties(deduction, point, unit, live, refuted, is_bold, ties)
         least = LARGEST_STEP
         for index in range(count):
             least = min(least, magnitude(ties[index].distance))
@@ -53,18 +53,18 @@ cdef int guess_ties(
 
 
 cdef int find_ties(
-    Deduction deduction, CutPoint point, int unit, const RegisterSet *live, tuple samples,
-    set refuted, Tie *ties,
+    Deduction deduction, CutPoint point, int unit, const RegisterSet *live, set refuted,
+    bint is_bold, Tie *ties,
 ) except -1:
     cdef Trace before = ours(point), after = theirs(point)
     cdef RegisterSet twins = live[OLD]
     cdef int twin, count = 0
-    if has(&twins, unit) and seem_tied(point, unit, unit, samples, refuted, ties):
+    if has(&twins, unit) and seem_tied(point, unit, unit, refuted, ties):
         return 1
     # One such is the end of a round, which is near the limit without being it.
-    cdef bint is_wary = is_near(deduction, after.value_of(unit), before, twins)
+    cdef bint is_wary = not is_bold and is_near(deduction, after.value_of(unit), before, twins)
     while (twin := pop_unit(&twins)) != NONE:
-        if seem_tied(point, twin, unit, samples, refuted, &ties[count]):
+        if seem_tied(point, twin, unit, refuted, &ties[count]):
             if not is_wary:
                 count += 1
             elif not ties[count].distance:
@@ -72,18 +72,16 @@ cdef int find_ties(
     return count
 
 
-cdef bint seem_tied(
-    CutPoint point, int twin, int unit, tuple samples, set refuted, Tie *tie
-) except -1:
+cdef bint seem_tied(CutPoint point, int twin, int unit, set refuted, Tie *tie) except -1:
     cdef TermRef before = ours(point).value_of(twin), after = theirs(point).value_of(unit)
-    cdef Sample sample = <Sample>samples[0]
+    cdef Sample sample = <Sample>point.samples[0]
     cdef int64_t first = sample.value_of(OLD, before), value
     cdef int64_t distance = first - sample.value_of(NEW, after), spread = 0
     cdef bint varies = False
     cdef int bits
     if not is_step(wrapped(distance, LOW_WORD)):
         return False
-    for sample in samples:
+    for sample in point.samples:
         value = sample.value_of(OLD, before)
         varies |= value != first
         spread |= value - sample.value_of(NEW, after) - distance
@@ -94,9 +92,13 @@ cdef bint seem_tied(
         if bits > LOW_WORD and tie.distance and SEXT in (before.kind, after.kind):
             continue  # a narrow counter is at a constant distance only until it wraps
         if not wrapped(spread, bits) and is_step(tie.distance):
-            if (theirs(point).word, twin, unit, bits) not in refuted:
+            if not refuted or guess_of(point, unit, tie[0]) not in refuted:
                 return True
     return False
+
+
+cdef tuple guess_of(CutPoint point, int unit, Tie tie):
+    return theirs(point).word, ours(point).word, tie.unit, unit, tie.distance, tie.bits
 
 
 cdef int take_tie(Deduction deduction, CutPoint point, int unit, Tie tie) except -1:
@@ -108,7 +110,7 @@ cdef int take_tie(Deduction deduction, CutPoint point, int unit, Tie tie) except
     if gap.low.count or (gap.whole.count and tie.bits == terms.bits):
         deduction.equate(gap, tie.bits)
         point.guesses = point.guesses or {}
-        point.guesses[theirs(point).word, tie.unit, unit, tie.bits] = (
+        point.guesses[guess_of(point, unit, tie)] = (
             terms.view(terms.operated(SEXT, before, width)),
             terms.view(terms.operated(SEXT, after, width)),
         )

@@ -150,7 +150,7 @@ class Machine:
             if draw.random() < 0.3:
                 earlier, others = draw.choice(cases[-3:])
                 if not earlier.follows_from(known):
-                    earlier = join(earlier, known, draw.random() < 0.5)
+                    earlier = join(earlier, known, draw.randrange(3))
                 known, states = earlier, states | others
             if states:
                 self.check(known, states)

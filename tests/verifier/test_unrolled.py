@@ -16,6 +16,15 @@ ROUNDS = (
 BELOW = LOOP.replace("bne", "bltu")
 NARROW = "lw t0,0(a3) | addiw a1,a1,1"
 CULL = "beqz t0,4f | sw t0,0(a3) | 4:"
+SCALED = "slli a2,a2,2 | add a2,a2,a1"
+LESS = "1: sw a0,0(a3) | addi a1,a1,1 | slt t0,a1,a2 | bnez t0,1b"
+PAIRS = (
+    "andi t2,a2,1 | beq a2,t2,1f | sub t3,a2,t2 | 2: sw a0,0(a3) | sw a0,0(a3) | addi a1,a1,2"
+    " | bne a1,t3,2b | beq t3,a2,3f"
+)
+COPIED = "addiw a4,a1,1 | lw t0,0(a3) | bge a1,a5,{0}f | sw t0,0(a3) | {0}: sext.w a1,a4"
+BYTES = "mv a1,sp | addi a2,sp,16 | 1: {} | bne a1,a2,1b | addi sp,sp,16 | ret"
+FAR = " | ".join(["beqz a4,5f | sw a0,0(a4) | 5:"] * 4 + ["lw t0,0(a4)"] * 250)
 
 # Each has an original, a right version of it, and changes that make that wrong.
 CASES = {
@@ -102,6 +111,39 @@ CASES = {
         f"j 2f | 1: {CULL} 2: lw t0,0(a1) | addi a1,a1,4 | bne a1,a2,1b | {CULL} ret",
         [("bne a1,a2", "bne a1,a4"), ("bne", "bltu"), (f"{CULL} ret", "ret")],
     ),
+    "an early test of a scaled count": (
+        f"{SCALED} | 1: lw t0,0(a1) | {CULL} addi a1,a1,4 | bne a1,a2,1b | ret",
+        f"{SCALED} | lw t0,0(a1) | addi a1,a1,4 | beq a1,a2,2f"
+        f" | 1: {CULL} lw t0,0(a1) | addi a1,a1,4 | bne a1,a2,1b | 2: {CULL} ret",
+        [("beq a1,a2,2f", "bgeu a1,a2,2f"), ("slli a2,a2,2", "slli a2,a2,3")],
+    ),
+    "a comparison that waits in a register": (
+        f"li a1,0 | {LESS} | ret",
+        f"li a1,0 | blez a2,1f | {PAIRS} | {LESS} | 3: ret",
+        [("blez a2,1f", "nop"), ("beq a2,t2,1f", "nop")],
+    ),
+    "a guard that repeats a test": (
+        f"li a1,0 | slt t0,a1,a2 | beqz t0,3f | {LESS} | 3: ret",
+        f"li a1,0 | slt t0,a1,a2 | beqz t0,3f | beqz t0,1f | {PAIRS} | {LESS} | 3: ret",
+        [("beqz t0,3f", "nop"), ("beq a2,t2,1f", "nop")],
+    ),
+    "a narrow counter that is copied": (
+        f"li a1,0 | blez a2,3f | 1: {COPIED.format(4)} | bne a1,a2,1b | 3: ret",
+        "li a1,0 | blez a2,3f | subw t1,a2,a1 | andi t2,t1,1 | beq t1,t2,1f | subw t3,a2,t2"
+        f" | 2: {COPIED.format(4)} | {COPIED.format(5)} | bne a1,t3,2b | beq t3,a2,3f"
+        f" | 1: {COPIED.format(4)} | bne a1,a2,1b | 3: ret",
+        [("subw t3", "sub t3"), ("beq t1,t2,1f", "nop")],
+    ),
+    "a buffer in the frame": (
+        "addi sp,sp,-16 | " + BYTES.format(f"{STEP.format(0)} | addi a1,a1,4"),
+        "addi sp,sp,-16 | " + BYTES.format(TWICE),
+        [(TWICE, THRICE), ("addi a2,sp,16", "addi a2,sp,8")],
+    ),
+    "a test that is far from the loop": (
+        f"andi t1,a2,7 | bnez t1,3f | {FAR} | li a1,0 | {LOOP} | 3: ret",
+        f"andi t1,a2,7 | bnez t1,3f | {FAR} | li a1,0 | 1: {TWICE} | bne a1,a2,1b | 3: ret",
+        [(TWICE, THRICE), ("bnez t1,3f", "nop")],
+    ),
     "a loop that never runs": (
         f"li a2,0 | beqz a2,2f | {LOOP} | 2: ret",
         f"li a2,0 | beqz a2,2f | {TWICE} | 2: ret",
@@ -147,6 +189,17 @@ def test_a_store_may_lag_round_a_pipelined_loop_in_plain_memory():
     after = f"{early} | beq a2,a3,2f | 1: {late} | {early} | bne a2,a3,1b | 2: {late} | ret"
     assert riscv(before, after, memory="plain")
     assert not riscv(before, after.replace(late, "lb a1,0(a1) | sb t1,0(a0)", 1), memory="plain")
+
+
+def test_every_case_of_a_switch_is_proved_where_a_loop_is_unrolled():
+    loop = "addi a2,a1,64 | 1: {} | bne a1,a2,1b | ret"
+    cases = "jr a5 | .La: li a0,1 | j 2f | .Lb: li a0,2 | 2: "
+    table = ".section .rodata\n.word .La, .Lb\n"
+    before = cases + loop.format(f"{STEP.format(0)} | addi a1,a1,4")
+    after = cases + loop.format(TWICE)
+    assert riscv(before, after, table, scratch="t0")
+    for right, wrong in (("a0,1", "a0,3"), ("a0,2", "a0,3"), (TWICE, THRICE)):
+        assert not riscv(before, after.replace(right, wrong), table, scratch="t0")
 
 
 def test_a_label_outlives_its_last_use():
