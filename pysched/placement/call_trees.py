@@ -11,6 +11,7 @@ from pysched.profiling.survey import Surveyor
 SWITCH_CYCLES = 16  # of the wrapper in the manual, without the arguments
 SWITCH_INSTRUCTIONS = 10
 WORD = 4
+MARGIN = 1.25  # over the depth that was seen
 
 
 class CallTrees:
@@ -41,6 +42,24 @@ class CallTrees:
         depth, pointer_call = (None, "") if why else (size, pointer_call)
         name = function.names[0]
         return CallTree(name, depth, why, seen, arguments, calls, saves, None, pointer_call)
+
+    def likely_depths(self, roots: Iterable[int]) -> dict[int, int]:
+        """Return what was seen of each, with a margin for the part whose depth is unknown."""
+        wide = {root: round(self.profile.functions[root].deepest * MARGIN) for root in roots}
+        depths = self.depths.assuming(
+            {self.functions[root]: size for root, size in wide.items() if self._is_cause(root)}
+        )
+        seen = self.profile.functions
+        return {
+            root: min(size, max(depths.of(self.functions[root]).size, seen[root].deepest))
+            for root, size in wide.items()
+        }
+
+    def _is_cause(self, root: int) -> bool:
+        """Whether its depth is unknown for more than the sake of a callee that it names."""
+        survey = self.surveyor.survey(self.functions[root])
+        is_indirect = any(block.through_pointer for block in survey.blocks.values())
+        return bool(survey.doubt) or is_indirect or root in self.below(root)
 
     def wrapper_size(self, tree: CallTree) -> int:
         """Return about the bytes of the manual's wrapper."""

@@ -20,7 +20,6 @@ SWITCH_WORDS = 6  # of the wrapper in the manual, beside the arguments
 KNAPSACK_STEPS = 1024
 MOST_CANDIDATES = 200
 MOST_STACK_SIZES = 32
-MARGIN = 1.25  # over the depth that was seen
 
 
 class FastMemoryPlanner:
@@ -44,11 +43,8 @@ class FastMemoryPlanner:
         stack = max(map(self._room, on_stack), default=0)
         ran = (f for f in sorted(self.profile.heat) if not is_cold_part(self.image.functions[f]))
         trees = dict(sorted(((f, self.calls.tree(f)) for f in ran), key=lambda e: -e[1].saves))
-        hoped = {
-            root: replace(tree, promised=round(tree.seen * MARGIN))
-            for root, tree in trees.items()
-            if tree.why_unknown
-        }
+        likely = self.calls.likely_depths(root for root, tree in trees.items() if tree.why_unknown)
+        hoped = {root: replace(trees[root], promised=size) for root, size in likely.items()}
         advised, ventured = self._advice(trees), self._advice(trees | hoped)
         if not ventured.saves:
             cause = f"{self.target.name} reaches {self.address:#x} no faster than other memory"

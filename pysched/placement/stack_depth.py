@@ -3,7 +3,8 @@
 A pointer is taken to lead to any function whose address the program holds or computes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,6 +24,12 @@ class StackDepths:
     def __init__(self, surveyor: Surveyor) -> None:
         self.surveyor = surveyor
         self._depths: dict[FunctionExtent, Depth] = {}
+
+    def assuming(self, sizes: Mapping[FunctionExtent, int]) -> "StackDepths":
+        """Return the depths that follow if some functions have these."""
+        other = copy(self)
+        other._depths = {each: Depth(size, 0, "") for each, size in sizes.items()}
+        return other
 
     @cached_property
     def taken(self) -> list[FunctionExtent]:
