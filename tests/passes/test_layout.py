@@ -160,6 +160,12 @@ def test_a_branch_that_is_glued_to_the_next_block_is_relayed_too():
     assert "beqz a1,.L2" not in lines
 
 
+def test_such_a_branch_is_relayed_where_a_backward_one_is_dear():
+    code = "f:|.L1:|sw a0,0(a1)|1:|lw a0,4(a1)|beqz a0,.L1|sw a0,8(a1)|bnez a2,1b|ret"
+    assert "beqz a0,.L1" not in laid_out(code, RARELY, MOSTLY, target="vexriscv")
+    assert "beqz a0,.L1" in laid_out(code, RARELY, MOSTLY)
+
+
 CLAMP = "f:|not a3,a0|srai a3,a3,31|bltu a1,a0,.L1|andi a3,a0,255|.L1:|sb a3,0(a2)|ret"
 
 

@@ -238,6 +238,30 @@ def test_a_pointer_may_lead_to_any_function_whose_address_is_taken(
         assert names.index("__wrap_pointer") + 1 == names.index("pointer")
 
 
+RECURSION = """\
+volatile int sink;
+__attribute__((noinline)) void down(int n) { if (n) down(n - 1), sink = 0; }
+__attribute__((noinline)) void wide(void) {
+    volatile int words[200];
+    for (int i = 0; i < 2000; i++) words[i % 200] += i;
+    down(4 + sink), sink = 0;
+}
+int main(void) { volatile char big[2000]; big[0] = 0, wide(); return big[0]; }
+"""
+
+
+def test_only_the_unknown_part_of_a_depth_gets_a_margin(games, tmp_path):
+    game, elf = games["r3000a"], tmp_path / "odd.elf"
+    (tmp_path / "odd.c").write_text(RECURSION)
+    call(f"{COMPILERS['r3000a']['gcc']} -O2 -fno-pic {SECTIONS} -c odd.c", cwd=tmp_path)
+    call(f"{LLD} -e _start odd.o -o odd.elf", game.objects[0], cwd=tmp_path)
+    profile = pysched.run(elf, "r3000a")
+    plan = pysched.place(elf, "r3000a", profile=profile, fast_memory=SCRATCHPAD).fast
+    seen = {tree.root: tree.seen for tree in plan.trees}
+    (tree,) = plan.ventured.trees
+    assert (tree.root, tree.promised) == ("wide", seen["wide"] + round(seen["down"] / 4))
+
+
 def test_the_command_writes_three_files_and_advises(games, tmp_path, capsys):
     game = games["r3000a"]
     profile = game.write("profile.json", json.dumps(game.profile.to_json()))

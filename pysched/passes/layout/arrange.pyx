@@ -108,7 +108,10 @@ cdef class Arrangement:
             search.order[size] = piece
         cdef double former = search.cost_of(search.order, len(present))
         for piece in present:
-            if self.pieces[piece].goal[TAKEN] != NONE and self.is_free(piece):
+            if self.pieces[piece].goal[TAKEN] == NONE:
+                continue
+            self.pieces[piece].may_relay = self.may_relay(piece)
+            if self.is_free(piece):
                 row = jump_of(self.graph, self.block(piece)).row
                 self.pieces[piece].may_invert = self.graph.target.rows[<int>row].opposite != NONE
         self.thread_jumps()
@@ -162,7 +165,7 @@ cdef class Arrangement:
         cdef int32_t number, low, high, room
         for number in range(self.count):
             piece = &self.pieces[number]
-            if piece.goal[TAKEN] != NONE and not self.may_relay(number):
+            if piece.goal[TAKEN] != NONE and not piece.may_relay:
                 low, high = sorted((piece.position, self.pieces[piece.goal[TAKEN]].position))
                 # Each block between them may get new jumps.
                 room = piece.reach - 3 * self.draft.ctx.cost.nop_bytes * (high - low)
@@ -297,6 +300,8 @@ cdef class Arrangement:
         for piece, follower in zip(order, order[1:] + [NONE]):
             if self.is_free(piece):
                 self.connect(piece, follower)
+            elif search.should_relay(piece, TAKEN):
+                self.to_relay.add(piece)
         for piece in self.gone:
             draft.go_only(self.first + piece, NONE)
             self.block(piece).frequency = 0
@@ -370,10 +375,7 @@ cdef class Arrangement:
         """Send each branch that cannot reach its goal to a jump, in a gap that it does reach."""
         cdef const Block *block
         cdef int32_t piece, reach, distance
-        waiting = [
-            piece for piece in range(self.count)
-            if self.pieces[piece].goal[TAKEN] != NONE and self.may_relay(piece)
-        ]
+        waiting = [piece for piece in range(self.count) if self.pieces[piece].may_relay]
         relayed = set()
         is_settled = False
         while not is_settled:

@@ -19,7 +19,7 @@ cdef struct LaidPiece:
     double pull        # cycles that it loses for each byte before it
     int32_t size       # without such a jump
     int32_t reach      # of its branch, in bytes
-    bint may_invert
+    bint may_invert, may_relay
     bint is_glued      # to the piece after it, and its jump stays as it is
     int32_t address, position  # in the order that was costed last
 

@@ -42,7 +42,7 @@ cdef class OrderSearch:
 
     cdef bint should_relay(self, int32_t number, int taken_way) noexcept nogil:
         cdef const LaidPiece *piece = &self.pieces[number]
-        return piece.may_invert and (
+        return piece.may_relay and (
             relayed_cost(self, piece, taken_way) < direct_cost(self, piece, taken_way)
         )
 
@@ -85,7 +85,7 @@ cdef inline double cost_of_form(
         total = piece.runs[taken_way] * distance_cost(self, distance)
         if max(distance, -distance) > piece.reach:
             total += relayed_cost(self, piece, taken_way)
-        elif piece.may_invert:
+        elif piece.may_relay:
             total += min(direct_cost(self, piece, taken_way), relayed_cost(self, piece, taken_way))
         else:
             total += direct_cost(self, piece, taken_way)
