@@ -206,6 +206,8 @@ cdef RegisterSet passed_on(Graph graph, int32_t index, int position) noexcept:
     cdef int unit
     if copied_register(graph.target, instruction, &constant) != NONE:
         return no_registers() if constant else inputs
+    if operator_of(graph, instruction) == t.VARIABLE:  # a move between register files
+        return inputs
     if operator_of(graph, instruction) == t.SELECT:
         return without(inputs, only_tested(graph, instruction))
     cdef bint sets_bits = operator_of(graph, instruction) == t.OR

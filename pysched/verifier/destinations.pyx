@@ -6,7 +6,9 @@ surely a code address, wherever the result goes.
 
 from pysched.base.registers cimport RegisterSet, add_unit, has, is_empty, no_registers
 from pysched.program cimport program as p
-from pysched.tables.target cimport ADD
+from pysched.tables.target cimport ADD, NUMBER
+from pysched.verifier.cells cimport Cells
+from pysched.verifier.key_table cimport KeyTable
 from pysched.verifier.known_addresses cimport sums_on_code
 from pysched.verifier.lineage cimport (
     Lineage, address_named, half_in, use_of, uses_of, values_stored, words_among,
@@ -40,28 +42,44 @@ cdef list find_sums(Lineage search):
     """Return the words that compute a destination, or add an offset as they jump."""
     cdef Word word
     cdef list words = search.code.words
+    cdef Cells data = Cells(search.code)
     jumps = [word for word in words if is_indirect(word)]
-    found = [
-        word for word in jumps if word.copies is None
-        if [each for each in word.immediates if each.op == "number" and each.detail]
-    ]
-    origins = words_among(search.origins(uses_of(jumps)))
-    variables = {
-        address_named(word) for word in origins
-        if loads(word) and search.slot_of(word) == NULL and not search.names_entry(word)
-    } - {None}
-    if variables:
-        writes = [word for word in words if stores(word) and address_named(word) in variables]
-        origins += words_among(search.origins(values_stored(writes)))
+    found = [word for word in jumps if word.copies is None and adds_offset(search, word)]
+    origins = through_variables(search, data, uses_of(jumps))
     found += [word for word in origins if computes(search, word) or adds_other_symbol(search, word)]
     found += [
         word for word in words
         if word.effect is None and is_empty(word.read) and may_adjust(search, word)
     ]
     return found + [
-        word for word in sums_on_code(search)
+        word for word in sums_on_code(search, data)
         if not (adds_table_entry(search, word) or finds_global_pointer(search, word))
     ]
+
+
+cdef bint adds_offset(Lineage search, Word jump) except -1:
+    if half_in(jump) != NULL:
+        return not search.makes_address(jump)
+    return any([each.detail for each in jump.immediates if each.op == "number"])
+
+
+cdef list through_variables(Lineage search, Cells data, list uses):
+    """Return the words that values come from, also by way of named variables."""
+    cdef Word word
+    cdef KeyTable seen = KeyTable()
+    origins, writers = [], None
+    while found := words_among(search.origins(uses, seen)):
+        origins += found
+        names = [search.variable_of(word) for word in found if loads(word)]
+        if writers is None and any(names):
+            writers = {}
+            for word in search.code.words:
+                if stores(word) and (name := search.variable_of(word)) is not None:
+                    writers.setdefault(data.at(name, 0, 0), []).append(word)
+        uses = values_stored([
+            word for name in names if name for word in writers.pop(data.at(name, 0, 0), ())
+        ])
+    return origins
 
 
 cdef bint may_adjust(Lineage search, Word raw) except -1:
@@ -116,7 +134,8 @@ cdef bint is_table_base(Lineage search, origin) except -1:
     if half_in(origin) == NULL:
         return finds_global_pointer(search, origin)
     cdef bint is_pointer = loads(origin) and half_in(origin).kind == LOW
-    return not is_pointer and not search.code.code_named(half_in(origin))
+    cdef bint is_number = half_in(origin).args[0].kind == NUMBER
+    return not (is_pointer or is_number or search.code.code_named(half_in(origin)))
 
 
 cdef bint finds_global_pointer(Lineage search, Word word) except -1:

@@ -1,4 +1,5 @@
+from pysched.verifier.cells cimport Cells
 from pysched.verifier.lineage cimport Lineage
 
 
-cdef list sums_on_code(Lineage lineage)
+cdef list sums_on_code(Lineage lineage, Cells data)

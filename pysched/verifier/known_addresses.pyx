@@ -11,7 +11,6 @@ from libc.stdint cimport int32_t
 from pysched.base.registers cimport (
     NONE, RegisterSet, add_unit, drop_unit, has, is_empty, overlap,
 )
-from pysched.program cimport program as p
 from pysched.tables.target cimport ADD, AND, NUMBER, SUB, XOR
 from pysched.verifier.control_flow cimport ControlFlow
 from pysched.verifier.lineage cimport address_named, compares, values_stored
@@ -20,7 +19,7 @@ from pysched.verifier.terms cimport (
     CELL, REGISTER, Symbolic, TermRef, Terms, addend_of, base_of,
 )
 from pysched.verifier.words cimport (
-    DEBUG, Written, Version, Word, base_unit, is_barrier, is_immediate, loads, stores, units_in,
+    Version, Word, base_unit, is_barrier, is_immediate, loads, stores, units_in,
 )
 
 cdef str LABEL = "label", LINK = "link"
@@ -70,8 +69,8 @@ cdef class KnownAddresses:
     cdef Version code
     cdef ControlFlow flow
     cdef AbiUnits abi
-    cdef dict labels     # each as a stretch of data of known sizes, and an offset
-    cdef set cells       # the words of data that hold code addresses: such a place, and a size
+    cdef Cells data
+    cdef set cells       # of data, that hold code addresses
     cdef set sums
     cdef dict written    # by word: the cells that it stores a code address in
     cdef dict missed     # by function: the cells that it has read, and that held none
@@ -83,7 +82,7 @@ cdef class KnownAddresses:
     cdef char *is_end    # by word: it has a way in or out
 
 
-cdef list sums_on_code(Lineage lineage):
+cdef list sums_on_code(Lineage lineage, Cells data):
     cdef KnownAddresses finder = KnownAddresses()
     cdef Word word, goal
     cdef int32_t index
@@ -93,7 +92,7 @@ cdef list sums_on_code(Lineage lineage):
     finder.passed, finder.results = {}, {}
     finder.before, finder.ways_out = [None] * len(finder.code.words), {}
     finder.is_end = <char *>finder.code.terms.arena.take(len(finder.code.words))
-    find_cells(finder)
+    finder.data, finder.cells = data, data.with_code
     finder.ways_in = {goal: list(lasts) for goal, lasts in finder.flow.callers.items()}
     for index in range(finder.flow.edge_count):
         word = finder.code.words[finder.flow.edges[index].source]
@@ -121,50 +120,6 @@ cdef list sums_on_code(Lineage lineage):
                 missed -= finder.cells
                 stale.add(head)
     return list(finder.sums)
-
-
-cdef find_cells(KnownAddresses finder):
-    """Two names for one word of data give the same cell."""
-    cdef Version code = finder.code
-    cdef const Written *line
-    cdef const p.Statement *statement
-    cdef int32_t number, index, size
-    cdef TermRef value
-    finder.labels, finder.cells, ends = {}, set(), {}
-    for number in range(code.line_count):
-        line, statement = &code.lines[number], &code.program.statements[number]
-        if line.kind == p.INSTRUCTION and number and code.lines[number - 1].kind == p.INSTRUCTION:
-            if not line.has_labels:
-                continue
-        if not line.has_labels and line.kind not in (
-            p.INSTRUCTION, p.VALUES, p.BYTES, p.ALIGNMENT, p.ORIGIN
-        ) or code.section_kinds[line.section] == DEBUG:
-            continue
-        part = line.section, line.subsection
-        stretch, offset = place = ends.get(part) or (part, 0)
-        for name in code.labels_at[number] if line.has_labels else ():
-            finder.labels[name] = place
-        size = code.data_size(number)
-        for index in range(statement.count if line.kind == p.VALUES else 0):
-            value = code.value(&code.program.values[statement.subject + index], 0)
-            value = base_of(code.terms, value)
-            if code.labelled(value) is not None and not code.section_names[line.section].startswith(
-                (".eh_frame", ".gcc_except_table")
-            ):
-                width = <object>size // statement.count
-                finder.cells.add((stretch, offset + index * width, width))
-        if line.kind == p.ALIGNMENT and statement.subject > 0 and stretch == part:
-            ends[part] = stretch, offset + -offset % statement.subject
-        elif size < 0 or line.kind in (p.INSTRUCTION, p.ALIGNMENT, p.ORIGIN):
-            ends[part] = number, 0
-        elif size:
-            ends[part] = stretch, offset + size
-
-
-cdef tuple cell_at(KnownAddresses finder, Symbolic address, offset, int size):
-    cdef Symbolic base = finder.code.terms.view(base_of(finder.code.terms, address.term))
-    stretch, start = finder.labels.get(base.detail) or (base, 0)
-    return stretch, start + addend_of(address.term) + offset, size
 
 
 cdef dict solve(KnownAddresses finder, list words):
@@ -346,7 +301,7 @@ cdef object access(KnownAddresses finder, Word word, Symbolic name, Known known,
             changes[key] = stored[0] if stored else None
         return known.facts.get(key)
     addresses = [name] if name is not None else [each for each, _ in base]
-    cells = [cell_at(finder, each, offset, word.effect.access_size) for each in addresses]
+    cells = [finder.data.at(each, offset, word.effect.access_size) for each in addresses]
     if LABEL in stored:
         finder.written[word] = cells
     if not loads(word):

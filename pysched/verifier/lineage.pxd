@@ -21,6 +21,8 @@ cdef class Lineage:
     cdef ControlFlow flow
     cdef AbiUnits abi
     cdef set entry_modifiers
+    cdef dict exits, changed, frames  # by function, as `exits_of` and others find them
+    cdef set uppers                   # the addresses of which some word takes an upper half
     cdef Sought *pending
     cdef int32_t count, room
 
@@ -28,6 +30,8 @@ cdef class Lineage:
     cdef list sources(self, list uses)
     cdef list chosen_by(self, Word word)
     cdef bint names_entry(self, Word word) except -1
+    cdef bint makes_address(self, Word word) except -1
+    cdef Symbolic variable_of(self, Word access)
     cdef bint is_arithmetic(self, Word word) except -1
     cdef TermRef slot_of(self, Word access) except? NULL
 

@@ -7,7 +7,9 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
-from pysched.base.registers cimport NONE, has, is_empty
+from pysched.base.registers cimport (
+    NONE, RegisterSet, common, has, is_empty, no_registers, unite, without,
+)
 from pysched.base.storage cimport reserve
 from pysched.tables.target cimport AND, EQ, GEU, NUMBER, OR, SELECT, SEXT, SUB
 from pysched.verifier.control_flow cimport has_one_way_in
@@ -15,18 +17,19 @@ from pysched.verifier.effects cimport unit_at
 from pysched.verifier.terms cimport (
     CELL, JOINED, LOW, OFFSET, PART, REGISTER, Terms, addend_of, base_of,
 )
-from pysched.verifier.words cimport base_unit, is_immediate, loads, stores
+from pysched.verifier.words cimport base_unit, is_call, is_immediate, loads, stores
 
 
 cdef enum:
     LOWEST_SLOT = 256  # bytes below the stack pointer, so that a search ends
+    HIGHEST = 65536    # and above it
 
 
 @cython.final
 cdef class Lineage:
     def __init__(self, Routines routines):
         self.routines, self.code, self.flow = routines, routines.before, routines.flow
-        self.abi = routines.convention
+        self.abi, self.exits, self.changed, self.frames = routines.convention, {}, {}, {}
         self.entry_modifiers = {  # by name and by number, as a term may have either
             key
             for number, each in enumerate(self.code.program.target.model.isa.modifiers, 1)
@@ -96,23 +99,67 @@ cdef class Lineage:
             self.code.terms.subject_of(half)[:2]
         )
 
+    cdef bint makes_address(self, Word word) except -1:
+        """Whether it has a half of an address. A low half that has no upper one is an offset."""
+        cdef TermRef half = half_in(word)
+        cdef Word each
+        if half == NULL or half.kind == PART:
+            return half != NULL
+        if self.uppers is None:
+            self.uppers = {
+                <size_t>base_of(self.code.terms, half_in(each).args[0]) for each in self.code.words
+                if each.symbol is not None and half_in(each) != NULL and half_in(each).kind == PART
+            }
+        return <size_t>base_of(self.code.terms, half.args[0]) in self.uppers
+
+    cdef Symbolic variable_of(self, Word access):
+        """Return what an access names, or the word that has just made its pointer does."""
+        cdef Symbolic name = None if self.names_entry(access) else address_named(access)
+        if half_in(access) != NULL or name is not None or base_unit(access) == NONE:
+            return name
+        cdef Word maker = writer_of(self.flow, access, base_unit(access))
+        if maker is None or (loads(maker) and not self.names_entry(maker)):
+            return None
+        offset = sum([each.detail for each in access.immediates if each.op == "number"])
+        return address_named(maker) and self.code.terms.plus(address_named(maker), offset)
+
     cdef bint is_arithmetic(self, Word word) except -1:
-        if is_empty(word.read) or word.is_jump or loads(word) or half_in(word) != NULL:
+        if is_empty(word.read) or word.is_jump or loads(word) or self.makes_address(word):
             return False
         return not compares(self.code.result(word))
 
     cdef TermRef slot_of(self, Word access) except? NULL:
-        cdef int index, count = 0
-        if not has(&self.abi.stack, base_unit(access)):
+        cdef Terms terms = self.code.terms
+        cdef int index, count = 0, base = base_unit(access)
+        if not has(&self.abi.frame_pointers, base):
+            return NULL
+        distance = 0 if base == self.abi.stack_pointer else frame_distance(self, access.head, base)
+        if distance is None:
             return NULL
         for index in range(access.effect.count):
             if is_immediate(access, index):
-                self.code.terms.push(access.operand[index])
+                terms.push(access.operand[index])
                 count += 1
         if count == 1:
-            self.code.terms.stacked_count -= 1
-            return self.code.terms.stacked[self.code.terms.stacked_count]
-        return self.code.terms.gathered(JOINED, 0, count)
+            terms.stacked_count -= 1
+            return terms.shifted(terms.stacked[terms.stacked_count], distance)
+        return terms.gathered(JOINED, 0, count) if count else terms.constant(distance)
+
+
+cdef object frame_distance(Lineage search, Word head, int unit):
+    """Return how far above the stack pointer a function sets its frame pointer, or None."""
+    cdef Terms terms = search.code.terms
+    cdef Word word
+    cdef TermRef result
+    if head not in search.frames:
+        distances = set()
+        for word in search.routines.functions[head]:
+            if has(&word.written, unit) and not loads(word):
+                result = search.code.result(word)
+                is_frame = base_of(terms, result) == terms.register_at(search.abi.stack_pointer)
+                distances.add(addend_of(result) if is_frame else None)
+        search.frames[head] = distances.pop() if len(distances) == 1 else None
+    return search.frames[head]
 
 
 cdef inline int seek(Lineage search, Word word, TermRef holder) except -1:
@@ -137,26 +184,46 @@ cdef int come_from(Lineage search, Word last, TermRef holder, list found) except
     cdef AbiUnits abi = search.abi
     cdef int unit = holder.code if holder.kind == REGISTER else NONE
     cdef Word callee
-    cdef bint is_result = has(&abi.results, unit)
-    if search.flow.ends[last.serial].ends_call and (
-        is_result or (has(&abi.temporaries, unit) and not has(&abi.savable, unit))
-    ):
+    cdef RegisterSet changed
+    if search.flow.ends[last.serial].ends_call and unit not in (NONE, abi.return_address):
         callee = (<Word>search.flow.calls[last]).destination
-        if is_result or is_written(search.routines.functions.get(callee, []), unit):
-            for each in search.flow.returns.get(callee, ()):
+        if callee is not None and not has(&abi.reserved, unit):
+            exits, changed = exits_of(search, callee.head), search.changed[callee.head]
+            for each in exits if has(&abi.results, unit) or has(&changed, unit) else ():
                 step_back(search, each, holder, found)
-        if is_result:
+        if has(&abi.results, unit):
             found.append(unit)
             return 0
     return step_back(search, last, holder, found)
 
 
-cdef bint is_written(list words, int unit) except -1:
-    cdef Word word
-    for word in words:
-        if has(&word.written, unit):
-            return True
-    return False
+cdef list exits_of(Lineage search, Word head):
+    """Return the returns that a function may end in. Note the registers that it leaves changed."""
+    cdef RegisterSet written = no_registers(), reloaded = no_registers()
+    cdef Word word, later
+    cdef int32_t edge
+    if head in search.exits:
+        return search.exits[head]
+    heads, exits = [head], []
+    for each in heads:
+        exits += search.flow.returns.get(each, [])
+        for word in <list>search.routines.functions[each]:
+            written = unite(written, word.written)
+            if loads(word):
+                reloaded = unite(reloaded, word.written)
+            elif is_call(word) and word.link_unit != search.abi.return_address:
+                reloaded = search.abi.everything  # by a routine that makes the frame
+            onward = [search.flow.tail_calls.get(word)]
+            edge = search.flow.ends[word.serial].first_out
+            while edge != NONE:
+                onward.append(search.code.words[search.flow.edges[edge].goal])
+                edge = search.flow.edges[edge].next_out
+            for later in onward:
+                if later is not None and later.head is not each and later.head not in heads:
+                    heads.append(later.head)
+    search.changed[head] = without(written, common(reloaded, search.abi.preserved))
+    search.exits[head] = exits
+    return exits
 
 
 cdef int step_back(Lineage search, Word word, TermRef holder, list found) except -1:
@@ -169,9 +236,9 @@ cdef int step_back(Lineage search, Word word, TermRef holder, list found) except
             return seek_all(search, values_stored([word]))
         if not has(&word.written, search.abi.stack_pointer):
             return seek(search, word, holder)
-        result = search.code.result(word)  # it may make the frame
+        result = search.code.result(word)  # it may make the frame, or give it up
         if base_of(terms, result) == terms.register_at(search.abi.stack_pointer):
-            if -LOWEST_SLOT - stack_offset(holder) < addend_of(result) < 0:
+            if holder.kind == NUMBER and -LOWEST_SLOT < holder.code + addend_of(result) < HIGHEST:
                 seek(search, word, terms.shifted(holder, addend_of(result)))
         return 0
     if not has(&word.written, holder.code):
@@ -181,7 +248,7 @@ cdef int step_back(Lineage search, Word word, TermRef holder, list found) except
     found.append(word)
     if loads(word) and search.slot_of(word) != NULL:
         seek(search, word, search.slot_of(word))
-    elif half_in(word) != NULL and not loads(word):  # the other half of the address
+    elif search.makes_address(word) and not loads(word):  # the other half of the address
         seek_all(search, uses_of([word]))
     return 0
 

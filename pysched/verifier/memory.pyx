@@ -19,6 +19,9 @@ from pysched.verifier.terms cimport (
 from pysched.verifier.words cimport Version
 
 
+cdef int64_t LOW_REACH = 2048  # low halves that are further apart may have wrapped
+
+
 cdef class Pointers(Valuation):
     cdef int bases_of(self, TermRef term, RegisterSet *bases) except -1:
         """Find the base pointers that `term` may be computed from."""
@@ -114,7 +117,8 @@ cdef bint is_upper_half(TermRef term, TermRef symbol, TermRef address) noexcept:
     cdef TermRef part = NULL
     if term.flags or term.depth > 6 or not is_made_of(term, symbol, &part) or part == NULL:
         return False
-    return part.args[0] == symbol or part.args[0] == address
+    cdef bint is_near = -LOW_REACH < addend_of(address) < LOW_REACH
+    return part.args[0] == address or (part.args[0] == symbol and is_near)
 
 
 cdef bint is_made_of(TermRef term, TermRef symbol, TermRef *part) noexcept:
@@ -137,10 +141,11 @@ cdef bint is_literal(Memory memory, TermRef symbol) except -1:
 
 
 cdef bint are_apart(Memory memory, Extent one, Extent other, Pointers pointers) except -1:
-    cdef int64_t distance = other.start - one.start
+    cdef int64_t reach, distance = other.start - one.start
     cdef RegisterSet ours, theirs
     if one.base == other.base and one.symbol == other.symbol:
-        return -(1 << 30) < distance < 1 << 30 and (
+        reach = LOW_REACH if one.base != NULL and one.symbol != NULL else 1 << 30
+        return -reach < distance < reach and (
             distance >= one.end - one.start or -distance >= other.end - other.start
         )
     if one.symbol != NULL and one.symbol == other.symbol:

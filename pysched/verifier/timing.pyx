@@ -19,6 +19,7 @@ from pysched.errors import Diagnostic
 
 cdef enum:
     LONGEST_DELAY = 64  # instructions, apart from nops
+    WIDEST_SEARCH = 512  # words, so that a maze of jumps takes linear time
 
 cdef set STEPS = {OFFSET, ADD, SUB, SLL, SRL, SRA}
 cdef set COUNTING = STEPS | {REGISTER, NUMBER, SEXT, ZEXT, AND, OR, XOR, EQ, LT, LTU}
@@ -98,7 +99,7 @@ cdef list between(Version code, Word start, Word end, dict earlier):
     code.visits += 1
     start.visit, start.steps = code.visits, 0
     for word in found:
-        if word is end or word.steps >= LONGEST_DELAY:
+        if word is end or word.steps >= LONGEST_DELAY or len(found) > WIDEST_SEARCH:
             continue
         if earlier is not None:
             for each in earlier.get(word, ()):

@@ -35,6 +35,13 @@ def is_proved(*texts):
     return bool(pysched.verify(*(text.replace("|", "\n") + "\n" for text in texts), target=RISCV))
 
 
+def assert_stall_stays(text, stays):
+    """The scheduler and the verifier must agree on it."""
+    assert (STALL.replace("|", "\n") in scheduled(text)) == stays
+    pair = (each.replace("|", "\n") + "\n" for each in (text, text.replace(STALL, UNSTALLED)))
+    assert bool(pysched.verify(*pair, target=RISCV)) != stays
+
+
 def scheduled_case(name, target, **options):
     return pysched.schedule(case(name), target=target, **options).text
 
@@ -113,8 +120,7 @@ class TestLayout:
     )
     def test_a_sum_is_followed_under_any_name_and_through_any_callee(self, route):
         for step, stays in ("addi t0,t0,4", True), ("addi t2,t2,4", False):
-            text = scheduled(f"f:|{route.format(step)}|{self.GOAL}")
-            assert (STALL.replace("|", "\n") in text) == stays
+            assert_stall_stays(f"f:|{route.format(step)}|{self.GOAL}", stays)
 
     @pytest.mark.parametrize(
         ("code", "stays"),
@@ -128,8 +134,7 @@ class TestLayout:
         ],
     )
     def test_a_named_number_is_an_offset_too(self, code, stays):
-        text = scheduled(f"f:|{code}|{self.GOAL}|.set K,8")
-        assert (STALL.replace("|", "\n") in text) == stays
+        assert_stall_stays(f"f:|{code}|{self.GOAL}|.set K,8", stays)
 
     @pytest.mark.parametrize(
         ("code", "is_known"),

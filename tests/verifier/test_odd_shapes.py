@@ -81,3 +81,11 @@ def test_an_address_may_be_finished_on_either_side_of_a_branch():
     start, low, end = "lui t0,%hi(x)|", "addi t1,t0,%lo(x)|", "lw a0,0(t1)|.L2: li t1,0|ret"
     join = "beqz a1,.L1|ecall|.L1: "
     assert riscv(f"{start}{join}beqz a2,.L2|{low}{end}", f"{start}{join}{low}beqz a2,.L2|{end}")
+
+
+def test_low_halves_that_are_far_apart_may_be_one_address():
+    store, load = "sw a1,%lo(v+4096)(t0)|", "lw a0,%lo(v)(t0)|"
+    for offset, is_proved in ("4096", False), ("4", True):
+        pair = (f"lui t0,%hi(v)|{one}ret" for one in (store + load, load + store))
+        verdict = riscv(*(each.replace("4096", offset) for each in pair), memory="plain")
+        assert bool(verdict) == is_proved
