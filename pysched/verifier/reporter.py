@@ -57,7 +57,7 @@ class Reporter:
         # Where the versions are out of step, a path that fails may be one that neither can take.
         is_credible = not (product.is_doubtful and (failures or not product.is_complete))
         endless = (each.traces for each in product.points if each.traces[BEFORE].ending == "cycle")
-        is_credible &= all(theirs.steps < 2 * ours.steps - 1 for ours, theirs in endless)
+        is_credible &= all(ours.progress == theirs.progress for ours, theirs in endless)
         is_credible = is_credible or self._outcomes_differ(product)
         unmet = (self._failure(product.routine, each, is_credible) for each in failures)
         doubts = []

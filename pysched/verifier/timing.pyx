@@ -192,7 +192,9 @@ cdef bint only_counts(Version code, list loop) except -1:
                 return False
         for unit in defs:
             fixed[unit] = (word.effect, immediates, inputs) if is_fixed else None
-        flows.append((reads, writes, uses == defs and code.result(word).kind == OFFSET))
+        is_idle = word.effect.base == -1 and fixed.keys().isdisjoint(uses)  # as with a constant
+        is_counter = uses == defs and code.result(word).kind == OFFSET
+        flows.append((reads, writes, is_counter or is_idle))
     tested, count = set(), -1
     while count < len(tested):
         count = len(tested)

@@ -89,3 +89,10 @@ def test_low_halves_that_are_far_apart_may_be_one_address():
         pair = (f"lui t0,%hi(v)|{one}ret" for one in (store + load, load + store))
         verdict = riscv(*(each.replace("4096", offset) for each in pair), memory="plain")
         assert bool(verdict) == is_proved
+
+
+def test_a_delay_that_sets_a_constant_keeps_its_length():
+    before = "1: addiu $4,$4,-1|li $5,1|bnez $4,1b|nop|jr $31|nop"
+    assert mips(before, before.replace("li $5,1|bnez $4,1b|nop", "bnez $4,1b|li $5,1")).status == (
+        "differs"
+    )
