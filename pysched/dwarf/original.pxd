@@ -14,6 +14,7 @@ from pysched.tables.target cimport Target
 
 cdef enum:
     COLUMN_BITS = 8  # a name is `row << COLUMN_BITS | column`
+    MOST_COLUMNS = 1 << COLUMN_BITS
     ZERO = -2        # as a Displaced's base
 
 cdef struct Displaced:

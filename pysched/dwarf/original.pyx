@@ -13,7 +13,6 @@ from itertools import accumulate
 
 
 cdef enum:
-    MOST_COLUMNS = 1 << COLUMN_BITS
     MOST_ROWS = 1 << 21
     HOPEFUL_ROUNDS = 6  # after these a join keeps its own name, so that the names settle
     WIDEST_ACCESS = 8
