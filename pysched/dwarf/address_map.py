@@ -26,6 +26,7 @@ class AddressMap:
         self.tracking = lru_cache(maxsize=8)(
             lambda function: Tracking(original, function, self.units.values(), keeps_all)
         )
+        self._recomputer = lru_cache(maxsize=1)(Recomputer)
 
     def place(self, address: Field) -> int:
         """`label - 1` lies inside the call before the label."""
@@ -86,7 +87,7 @@ class AddressMap:
     ) -> dict[Expression, int]:
         """Return where each expression is true, given the points that each part was true for."""
         tracking, target = self.tracking(function), self.original.graph.program.target
-        recomputer = Recomputer(tracking, target) if 8 * self.address_size == target.bits else None
+        recomputer = self._recomputer(tracking) if 8 * self.address_size == target.bits else None
         translator, checks = Translator(tracking, self.units, base, recomputer), tracking.checks
         found: dict[Expression, int] = defaultdict(int)
         for points, expression in parts:

@@ -5,7 +5,8 @@ from libc.string cimport memcmp, memset
 
 from pysched.base.registers cimport RegisterSet, has, pop_unit
 from pysched.dwarf.homes cimport (
-    as_written, former_unit, has_same_numbers, home_of, is_extra, paths_of, row_of,
+    as_written, former_unit, goal_of, has_same_result, home_of, is_extra, paths_of, place_reached,
+    reads_as_written, row_of,
 )
 from pysched.dwarf.original cimport COLUMN_BITS, Original, Values, row_at
 from pysched.flow cimport graph as g
@@ -131,15 +132,11 @@ cdef int cross(Holdings self, Contents *held, int32_t index, int32_t goal) excep
     cdef int32_t unit
     if self.homes[index] == NONE and not self.is_opaque[index]:
         return 0
-    for _ in self.homes:
-        if self.homes[goal] != NONE or self.is_opaque[goal]:
-            break
-        goal = max(self.blocks[goal].successor[0], self.blocks[goal].successor[1])
-        goal -= self.function.first_block
+    goal = goal_of(self, goal)
     if self.homes[goal] == NONE:
         return 0
     if (index, goal) not in self.paths:
-        paths = [path for path in paths_of(self, index, self.homes[goal]) if path]
+        paths = paths_of(self, index, self.homes[goal])
         self.paths[index, goal] = paths or [[NONE, self.homes[goal]]]
     load(self, start, held)
     for number, path in enumerate(self.paths[index, goal]):
@@ -220,8 +217,12 @@ cdef int run_block(Holdings self, int32_t index) except -1:
     load(self, self.held, self.arriving + index * self.values.width)
     for position in range(block.count):
         instruction = instruction_in(self.graph, block, position)
-        if home == NONE and not (is_opaque or block.skips_first):  # its goal has been entered
-            is_early = False
+        if home == NONE and not is_opaque and not (
+            block.skips_first and position == block.count - 1
+        ):
+            is_early = instruction.flags & p.IS_COPY and (
+                home_of(self, instruction) != place_reached(self, index, instruction)
+            )
         elif home_of(self, instruction) == home:
             is_early = instruction.flags & p.IS_COPY and not block.flags & g.ADDED
         else:
@@ -248,9 +249,7 @@ cdef void name_inputs(Holdings self, Contents *held, const Instruction *instruct
     cdef const int32_t *names = row_at(self.values, row_of(self, instruction))
     cdef RegisterSet uses = instruction.uses
     cdef int former, unit = pop_unit(&uses)
-    if instruction.flags & p.REWRITTEN and (
-        row.commutes[0] != NONE or not has_same_numbers(self, instruction)
-    ):
+    if not reads_as_written(self, instruction):
         return
     while 0 <= unit < self.values.registers:
         former = former_unit(self, instruction, unit, row.inputs)
@@ -262,17 +261,16 @@ cdef void name_inputs(Holdings self, Contents *held, const Instruction *instruct
 cdef int run(Holdings self, const Instruction *instruction, int32_t index, bint is_early) except -1:
     cdef Values values = self.values
     cdef bint is_opaque = self.is_opaque[index]
-    cdef bint is_at_home = home_of(self, instruction) == self.homes[index] or (
-        is_opaque and home_of(self, instruction) in self.recast
+    cdef int32_t home = self.homes[index], origin = home_of(self, instruction)
+    cdef bint is_before_loop = (
+        home != NONE and home not in self.recast and values.rank[home] < values.rank[origin]
+    )
+    cdef bint is_at_home = origin == home or (
+        is_opaque and origin in self.recast and not is_before_loop
     )
     cdef int32_t name, row = row_of(self, instruction) + 1
     cdef const t.Row *meaning = &self.graph.target.rows[instruction.row]
-    cdef bint is_known = not self.is_unsafe[row] and not is_extra(self, instruction) and (
-        has_same_numbers(self, instruction) or (
-            instruction.flags & (t.LOADS | t.STORES) != 0
-            and instruction.row == as_written(self, instruction).row
-        )
-    )
+    cdef bint is_known = not self.is_unsafe[row] and has_same_result(self, instruction)
     cdef int64_t constant = 0
     cdef int source = copied_register(self.graph.target, instruction, &constant)
     cdef Contents result
@@ -294,6 +292,9 @@ cdef int run(Holdings self, const Instruction *instruction, int32_t index, bint 
                 name >> COLUMN_BITS <= row
             ) or not (is_early or is_opaque):
                 give(&self.held[unit], name | EARLY * is_early)
+            for twin in self.twins.get(row, ()):
+                if row_at(values, twin)[former] >> COLUMN_BITS == twin:
+                    give(&self.held[unit], row_at(values, twin)[former] | EARLY)
         unit = pop_unit(&defs)
     unit = values.stored[values.number_of(instruction.statement)]
     if unit != NONE and instruction.flags & t.STORES and not is_extra(self, instruction):

@@ -11,13 +11,14 @@ from pysched.program.program cimport Instruction
 
 
 cdef class Homes:
-    cdef Graph graph
+    cdef readonly Graph graph
     cdef Original original
     cdef readonly Values values
     cdef const Function *function
     cdef const Block *blocks  # as scheduled
     cdef list successors, is_entry, order, homes, is_opaque  # by scheduled block
     cdef set copied, recast, lent  # statements with copies; blocks of reshaped loops; with copies
+    cdef dict twins              # by a moved instruction's result: those that it was merged with
     cdef int32_t *born           # by row: the rank of the block that now computes its names
     cdef uint8_t *is_unsafe      # by row: a reshaped loop computes them
     # By column: a store to it has left its block, or a write to the register has left its loop.
@@ -28,9 +29,14 @@ cdef class Homes:
 
 
 cdef bint is_extra(Homes self, const Instruction *instruction) noexcept
-cdef bint has_same_numbers(Homes self, const Instruction *instruction) noexcept
+cdef bint has_same_result(Homes self, const Instruction *instruction) noexcept
+cdef bint reads_as_written(Homes self, const Instruction *instruction) noexcept
 cdef int former_unit(Homes self, const Instruction *new, int unit, int positions) noexcept
+cdef int32_t goal_of(Homes self, int32_t index) except -2
+cdef int32_t place_reached(Homes self, int32_t index, const Instruction *instruction) except -2
 cdef list paths_of(Homes self, int32_t index, int32_t goal)
+cdef bint is_in_this_trip(Homes self, int32_t start, int32_t goal) except -1
+cdef list way_ahead(Homes self, int32_t start)
 cdef list sure_path(Homes self, int32_t start, int32_t goal)
 
 

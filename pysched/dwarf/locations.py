@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pysched.dwarf.debug_sections import symbol_name
 from pysched.dwarf.edits import Cursor, data
 from pysched.dwarf.original import UnsupportedError
 from pysched.dwarf.recomputation import OPERATORS, Formula, Recomputer
@@ -11,7 +12,7 @@ from pysched.dwarf.units import Unit
 
 # Operations, by the numbers of the DWARF standard.
 _CONSTS, _REG0, _BREG0, _REGX, _FBREG, _BREGX = 0x11, 0x50, 0x70, 0x90, 0x91, 0x92
-_PIECE, _BIT_PIECE, _CFA, _STACK_VALUE = 0x93, 0x9D, 0x9C, 0x9F
+_ADDR, _PIECE, _BIT_PIECE, _CFA, _STACK_VALUE = 0x03, 0x93, 0x9D, 0x9C, 0x9F
 _TYPED_REGISTERS, _BRANCHES = (0xA5, 0xF5), (0x28, 0x2F)
 _WITH_OPERAND = {"number": _CONSTS, "pick": 0x15}  # steps of a formula
 _LOADS = (0x06, 0x94, 0xA6, 0xF6)
@@ -193,16 +194,18 @@ class Translator:
     def _computed(self, formula: Formula, addend: int, is_value: bool) -> Expression:
         if addend:
             formula += ("number", addend), ("add", 0)
+        return (*(self._step(*each) for each in formula), *[_made(_STACK_VALUE)] * is_value)
+
+    def _step(self, kind: str, operand: int) -> StackStep:
+        if kind == "register":
+            return _made(_BREGX, self.numbers[operand], 0)
+        if kind == "symbol":
+            program = self.tracking.graph.program
+            size = program.target.bits // 8
+            text = f"{data(1, _ADDR)}\n{data(size, symbol_name(program, operand))}"
+            return StackStep(_ADDR, (operand,), 1 + size, text)
         return (
-            tuple(
-                _made(_BREGX, self.numbers[operand], 0)
-                if kind == "register"
-                else _made(_WITH_OPERAND[kind], operand)
-                if kind in _WITH_OPERAND
-                else _made(OPERATORS[kind])
-                for kind, operand in formula
-            )
-            + (_made(_STACK_VALUE),) * is_value
+            _made(_WITH_OPERAND[kind], operand) if kind in _WITH_OPERAND else _made(OPERATORS[kind])
         )
 
     def _moved(self, operation: StackStep, holder: int, addend: int) -> Expression:

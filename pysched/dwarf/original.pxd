@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from pysched.base.storage cimport Arena
 from pysched.flow.graph cimport UNKNOWN_OFFSET, Block, Function, Graph
-from pysched.program.program cimport Instruction
+from pysched.program.program cimport Instruction, Reference
 from pysched.tables.target cimport Target
 
 
@@ -53,6 +53,7 @@ cdef class Values:
     cdef readonly dict users   # by name: the results of the instructions that read it
     cdef dict computed_by    # by row: the instruction before it
 
+    cdef const Reference *reference_of(self, int32_t name) except? NULL
     cdef int32_t number_of(self, int32_t statement) noexcept nogil
 
 

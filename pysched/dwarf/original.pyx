@@ -173,6 +173,46 @@ cdef class Values:
             return None
         return instruction.row, instruction.operand, name % MOST_COLUMNS
 
+    def address(self, int32_t name):
+        """Return the symbol and the constant, if it is their sum made of two halves."""
+        cdef const p.Reference *low = self.reference_of(name)
+        if low == NULL or self.target.modifiers[low.modifier].completes == NONE:
+            return None
+        cdef const Instruction *adder = &self.original.instructions[
+            <int32_t>self.computed_by[name >> COLUMN_BITS]
+        ]
+        cdef RegisterSet uses = adder.uses
+        cdef int unit = pop_unit(&uses)
+        if self.target.rows[adder.row].addend == NONE or not 0 <= unit < self.registers:
+            return None
+        cdef int32_t other = row_at(self, (name >> COLUMN_BITS) - 1)[unit]
+        cdef const p.Reference *high = self.reference_of(other)
+        if high == NULL or high.modifier != self.target.modifiers[low.modifier].completes:
+            return None
+        if self.target.modifiers[high.modifier].value == NONE:  # it is no plain part of an address
+            return None
+        cdef const p.Symbol *symbol = &self.original.graph.program.symbols[low.value.symbol]
+        if symbol.flags & p.PINS or b"0" <= symbol.name.start[0] <= b"9":  # data cannot name these
+            return None
+        value = low.value.symbol, low.value.constant
+        return value if value == (high.value.symbol, high.value.constant) else None
+
+    cdef const p.Reference *reference_of(self, int32_t name) except? NULL:
+        """Return the symbol that the instruction which computes a value names, if it is plain."""
+        if name >> COLUMN_BITS not in self.computed_by:
+            return NULL
+        cdef const Instruction *instruction = &self.original.instructions[
+            <int32_t>self.computed_by[name >> COLUMN_BITS]
+        ]
+        if instruction.reference == NONE or instruction.part_count or instruction.flags & (
+            t.LOADS | t.STORES | t.JUMPS | t.READS_PC
+        ):
+            return NULL
+        cdef const p.Reference *reference = &self.original.graph.program.references[
+            instruction.reference
+        ]
+        return reference if reference.value.node == NONE and reference.value.symbol >= 0 else NULL
+
     def input_of(self, int32_t name, int32_t unit):
         """Return what `unit` holds where that instruction starts: a name, ZERO or None."""
         if has(&self.target.abi.zeros, unit):

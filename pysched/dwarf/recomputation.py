@@ -1,24 +1,28 @@
 """Working out a value that no register holds, from those that are still there, or already."""
 
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache
 
 from pysched.dwarf.tracking import CONSTANT, Tracking
 from pysched.isa.expression import Term
 from pysched.isa.meaning import meaning_of
 from pysched.isa.operand_kinds import Register
-from pysched.tables.target import Target
 
-# In postfix order: `("register", unit)`, `("number", value)`, `("pick", depth)`, `(operator, 0)`.
+# In postfix order: `("register", unit)`, `("number", value)`, `("pick", depth)`, `(operator, 0)`,
+# and `("symbol", index)`.
 Formula = tuple[tuple[str, int], ...]
 Formulas = list[tuple[int, Formula]]  # each with the points at which it gives the value
+Bits = tuple[int, int, Formula]  # the points at which it gives the bits of a mask, and that mask
 
 OPERATORS = {  # by the numbers of the DWARF standard, whose comparisons are signed too
     "and": 0x1A, "sub": 0x1C, "mul": 0x1E, "or": 0x21, "add": 0x22, "sll": 0x24, "srl": 0x25,
     "sra": 0x26, "xor": 0x27, "eq": 0x29, "ge": 0x2A, "lt": 0x2D, "ne": 0x2E,
     "load": 0x06, "swap": 0x16, "rot": 0x17,
 }  # fmt: skip
-_INVERSES = {"add": "sub", "sub": "add", "xor": "xor"}
+_INVERSES = {"add": "sub", "sub": "add", "xor": "xor", "sll": "srl", "srl": "sll"}
+_UNDOABLE = {*_INVERSES, "or"}
+_UNDONE = 4  # instructions in a row, for the variable itself. Its operands get one
 _UNKNOWN = ("opaque",)
 _DEEPEST = 10  # instructions in a row
 _LONGEST = 150  # steps of a formula
@@ -32,10 +36,13 @@ _UPPER_PRODUCT = """
 class Recomputer:
     """For one function."""
 
-    def __init__(self, tracking: Tracking, target: Target) -> None:
+    def __init__(self, tracking: Tracking) -> None:
+        target = tracking.graph.program.target
         self.tracking, self.catalog, self.bits = tracking, target.catalog, target.bits
         file = target.model.isa.registers[0]
         self.general = range(max(file.numbers.values()) + 1)  # its units are its numbers
+        self.ones = (1 << self.bits) - 1
+        self._definition = cache(self._read_definition)
 
     def of_register(self, unit: int, points: int) -> Formulas:
         """Return formulas for what the original has in `unit` at these points."""
@@ -67,7 +74,7 @@ class Recomputer:
         if name == CONSTANT:
             return [(points, (("number", 0),))]
         found = self._in_register(name, points)
-        for way in (self._in_frame, self._from_inputs, self._from_result):
+        for way in (self._in_frame, self._from_join, self._from_inputs, self._from_result):
             for some, _ in found:
                 points &= ~some
             found += way(name, points, depth + 1) if points and depth < _DEEPEST else []
@@ -92,26 +99,82 @@ class Recomputer:
                 points &= ~some
         return found
 
+    def _from_join(self, name: int, points: int, depth: int) -> Formulas:
+        """A join that lies ahead will get the value that this way brings."""
+        return [
+            each
+            for brought, where in self.tracking.joins_ahead.get(name, {}).items()
+            if where & points
+            for each in self._value(brought, where & points, depth)
+        ]
+
     def _from_inputs(self, name: int, points: int, depth: int) -> Formulas:
+        if address := self.tracking.values.address(name):
+            return [(points, (("symbol", address[0]), ("number", address[1]), ("add", 0)))]
         return self._term(self._definition(name), points, depth)
 
     def _from_result(self, name: int, points: int, depth: int) -> Formulas:
-        """Undo an instruction that has read it, and whose result is in a register."""
+        """Undo instructions that have read it. Two that each kept some of its bits will do."""
         found: Formulas = []
-        for result in self.tracking.values.users.get(name, ()):
-            if not (held := self._in_register(result, points)):
-                continue
+        partial: list[Bits] = []
+        for some, mask, formula in self._from_users(
+            name, points, depth, _UNDONE if depth == 1 else 1
+        ):
+            halves = [(some, formula)] if mask == self.ones else []
+            halves += [
+                (some & others, (*formula, *_masked(mask), *rest, *_masked(~mask), ("or", 0)))
+                for others, more, rest in partial
+                if mask | more == self.ones != mask
+            ]
+            partial += [(some, mask, formula)] * (mask != self.ones)
+            for where, whole in halves:
+                if where & points and len(whole) <= _LONGEST:
+                    found.append((where & points, whole))
+                    points &= ~where
+            if not points:
+                break
+        return found
+
+    def _from_users(self, name: int, points: int, depth: int, steps: int) -> Iterator[Bits]:
+        for result in self.tracking.values.users.get(name, ()) if steps else ():
             operator, *inputs = self._definition(result)
-            if operator not in _INVERSES or inputs.count(("value", name)) != 1:
+            if operator not in _UNDOABLE or inputs.count(("value", name)) != 1:
                 continue
             is_first = inputs[0] == ("value", name)
-            if operator == "sub" and not is_first:
+            other = inputs[is_first]
+            if not is_first and operator in ("sub", "sll", "srl"):
                 continue
-            for some, formula in held:
-                for both, other in self._term(inputs[is_first], some, max(depth, _DEEPEST - 2)):
-                    found.append((both, (*formula, *other, (_INVERSES[operator], 0))))
-                    points &= ~both
-        return found
+            held = self._in_register(result, points)
+            rest = points & ~sum(some for some, _ in held)
+            held += self._in_frame(result, rest, depth) if rest else []
+            rest &= ~sum(some for some, _ in held)
+            sources = [(some, self.ones, formula) for some, formula in held]
+            sources += self._from_users(result, rest, depth, steps - 1) if rest else ()
+            for some, mask, formula in sources:
+                yield from self._undone(operator, other, (some, mask, formula), depth)
+
+    def _undone(self, operator: str, other: Term, result: Bits, depth: int) -> Iterator[Bits]:
+        points, mask, formula = result
+        if operator == "or":
+            if mask := mask & self._zeros(other):
+                yield points, mask, formula
+        elif operator in ("sll", "srl"):
+            if (count := self._count(other)) is not None:
+                mask = mask >> count if operator == "sll" else mask << count & self.ones
+                yield points, mask, (*formula, ("number", count), (_INVERSES[operator], 0))
+        elif mask == self.ones:
+            for both, operand in self._term(other, points, max(depth, _DEEPEST - 2)):
+                yield both, mask, (*formula, *operand, (_INVERSES[operator], 0))
+
+    def _zeros(self, term: Term) -> int:
+        """Return the bits that a shift has cleared in a value."""
+        operator, *inputs = self._definition(term[1]) if term[0] == "value" else _UNKNOWN
+        if operator not in ("sll", "srl") or (count := self._count(inputs[1])) is None:
+            return 0
+        return self.ones & ~(self.ones << count if operator == "sll" else self.ones >> count)
+
+    def _count(self, term: Term) -> int | None:
+        return term[1] if term[0] == "number" and 0 <= term[1] < self.bits else None
 
     def _term(self, term: Term, points: int, depth: int) -> Formulas:
         if term[0] == "number":
@@ -127,7 +190,7 @@ class Recomputer:
             if len(left + right + steps) <= _LONGEST
         ]
 
-    def _definition(self, name: int) -> Term:
+    def _read_definition(self, name: int) -> Term:
         """Return the effect that computes a value, over numbers and `("value", name)`."""
         values = self.tracking.values
         if not (found := values.definition(name)) or not (op := self.catalog.ops[found[0]]):
@@ -177,3 +240,7 @@ class Recomputer:
             spare = "number", self.bits - term[2][1]
             return "sra" if term[0] == "sext" else "srl", ("sll", term[1], spare), spare
         return term
+
+
+def _masked(mask: int) -> Formula:
+    return ("number", mask), ("and", 0)

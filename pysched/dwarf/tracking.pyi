@@ -1,6 +1,7 @@
 from collections.abc import Collection
 
 from pysched.dwarf.original import Original, Values
+from pysched.flow.graph import Graph
 
 BEFORE_PADDING: int
 BEFORE: int
@@ -8,8 +9,10 @@ AFTER: int
 CONSTANT: int
 
 class Tracking:
+    graph: Graph
     values: Values
     columns_with: dict[int, dict[int, int]]
+    joins_ahead: dict[int, dict[int, int]]
     stand_ins: dict[int | None, int]
     instructions: list[int]
     calls: int

@@ -12,12 +12,16 @@ from libc.string cimport memcmp
 
 from pysched.base.registers cimport NONE, RegisterSet, add_unit, has
 from pysched.dwarf.holdings cimport (
-    EARLY, NAMES, Contents, Holdings, cross, enter, holds, load, name_inputs, run_block,
+    EARLY, NAMES, Contents, Holdings, cross, enter, give, holds, load, name_inputs, run_block,
 )
-from pysched.dwarf.homes cimport home_of, is_extra, row_of, sure_path, written
+from pysched.dwarf.homes cimport (
+    goal_of, home_of, is_extra, is_in_this_trip, place_reached, row_of, sure_path,
+    way_ahead, written,
+)
 from pysched.dwarf.original cimport (
-    MOST_COLUMNS, ZERO, Displaced, Original, frame_offset, row_at, sum_of,
+    COLUMN_BITS, MOST_COLUMNS, ZERO, Displaced, Original, Values, frame_offset, row_at, sum_of,
 )
+from pysched.dwarf.trips cimport follow_trips
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in
 from pysched.program.program cimport Instruction
@@ -47,6 +51,8 @@ def keeps_all_registers(Original original):
 @cython.final
 cdef class Tracking(Holdings):
     cdef RegisterSet described   # the registers that debug data can name
+    cdef dict trips              # see `follow_trips`
+    cdef list ahead              # the blocks that surely follow the one in hand, in this trip
     cdef bint is_recording
     cdef int32_t jump_point      # of the block in hand
     cdef Holder current[MOST_COLUMNS]
@@ -60,19 +66,19 @@ cdef class Tracking(Holdings):
     cdef readonly dict jumps     # by a jump's place: its point, and the last of its block
     cdef readonly list holders   # by column: the points for each (holder, excess, frame offset)
     cdef readonly dict columns_with  # by name: the points at which each column holds it
+    cdef readonly dict joins_ahead   # by a join's name: the points at which it will get each other
 
     def __init__(self, Original original, int32_t function, registers, bint keeps_all):
         super().__init__(original, function, max(registers, default=0) + 1, keeps_all)
         for unit in registers:
             add_unit(&self.described, unit)
         self.instructions, self.places, self.jumps, self.calls, self.checks = [], [], {}, 0, 0
-        self.rows, self.columns_with, self.is_recording = [], {}, True
+        self.rows, self.columns_with, self.joins_ahead, self.is_recording = [], {}, {}, True
         self.holders = [{} for _ in range(self.values.width)]
+        self.trips = follow_trips(self)
         cdef int32_t index
         for index in range(len(self.order)):
-            run_block(self, index)
-            if self.blocks[index].jump != NONE:
-                record_jump(self, &self.blocks[index])
+            record_block(self, index)
         for index in range(self.values.width):
             end_run(self, index)
             end_holding(self, index)
@@ -131,6 +137,37 @@ cdef object in_step(Tracking self, columns):
     return points
 
 
+cdef int record_block(Tracking self, int32_t index) except -1:
+    cdef Values values = self.values
+    cdef int32_t column, row, source, home, first = len(self.places)
+    path = [] if self.is_opaque[index] else way_ahead(self, self.homes[index])
+    self.ahead = path[1:]
+    run_block(self, index)
+    points = (<object>1 << len(self.places)) - (<object>1 << first)
+    for source, home in pairwise(path):
+        row = values.first_row[home]
+        for column in range(values.registers):
+            if row_at(values, row)[column] == row << COLUMN_BITS | column:
+                brought = row_at(values, values.first_row[source + 1] - 1)[column]
+                where = self.joins_ahead.setdefault(row << COLUMN_BITS | column, {})
+                where[brought] = where.get(brought, 0) | points
+    return 0 if self.blocks[index].jump == NONE else record_jump(self, &self.blocks[index])
+
+
+cdef void admit_early(Tracking self, Contents *held) noexcept:
+    """What has been computed for a block that surely follows is as good as any value."""
+    cdef int32_t home, column, index, name
+    for home in self.ahead:
+        for column in range(self.values.registers):
+            for index in range(NAMES):
+                name = held[column].name[index]
+                if name >= EARLY and (
+                    self.values.first_row[home] <= (name ^ EARLY) >> COLUMN_BITS
+                    < self.values.first_row[home + 1]
+                ):
+                    held[column].name[index] = name ^ EARLY
+
+
 cdef int record_jump(Tracking self, const Block *block) except -1:
     cdef const Instruction *jump = &self.graph.program.instructions[block.jump]
     cdef int32_t home = home_of(self, jump)
@@ -152,8 +189,10 @@ cdef int record_instruction(
 ) except -1:
     cdef const Block *block = &self.blocks[index]
     cdef const Instruction *instruction = instruction_in(self.graph, block, position)
-    cdef int32_t number = block.entries[position].instruction, home = self.homes[index]
+    cdef int32_t number = block.entries[position].instruction
+    cdef int32_t home = place_reached(self, index, instruction)
     cdef int32_t source = home_of(self, instruction), loop = written(self, source).loop
+    cdef int32_t goal = self.homes[goal_of(self, index)]
     cdef Contents held[MOST_COLUMNS]
     cdef list path = []
     cdef bint is_sure = False
@@ -171,10 +210,21 @@ cdef int record_instruction(
     elif path:
         for earlier, following in pairwise(path):
             enter(self, held, earlier, following)
-    elif is_early and loop != NONE:  # it may belong to the next trip
+    elif goal != self.homes[index] and home == source != goal:
+        # The edge has been followed, so the names may be those of the next trip.
+        if written(self, goal).loop != NONE and not is_in_this_trip(self, source, goal):
+            enter(self, held, NONE, written(self, goal).loop - self.values.first_block)
+    elif is_early and loop != NONE and (
+        self.is_opaque[index] or home in (NONE, source) or not is_in_this_trip(self, home, source)
+    ):
         enter(self, held, NONE, loop - self.values.first_block)
     cdef int32_t place = self.original.place[instruction.statement]
-    record(self, held, row_of(self, instruction), place, number)
+    admit_early(self, held)
+    near = self.trips.get((index, position), ()) if self.is_opaque[index] else ()
+    for name, unit, excess in near:
+        if unit != ZERO and not excess:
+            give(&held[<int32_t>unit], name)
+    record(self, held, row_of(self, instruction), place, number, near)
     if self.is_opaque[index] or home in (NONE, source) or is_sure:
         return 0
     if not is_early and self.values.rank[source] < self.values.rank[home]:
@@ -188,19 +238,27 @@ cdef int record_instruction(
                 break
     self.checks |= <object>1 << len(self.places)
     place = self.original.place[instruction.statement]
-    return record(self, self.held, row_of(self, instruction), place, number)
+    load(self, held, self.held)
+    admit_early(self, held)
+    return record(self, held, row_of(self, instruction), place, number)
 
 
 cdef int record(
-    Tracking self, const Contents *held, int32_t row, int32_t place, int32_t instruction
+    Tracking self, const Contents *held, int32_t row, int32_t place, int32_t instruction, near=()
 ) except -1:
-    """Add a point, at which the original has the values of `row`."""
+    """Add a point, at which the original has the values of `row`.
+
+    `near` has further names, each with a holder and the constant to add to that.
+    """
     cdef const int32_t *names = row_at(self.values, row)
     cdef int32_t column
     cdef Holder holder
     cdef Holder *current
     for column in range(self.values.width):
         holder, current = holder_of(self, held, column, names[column]), &self.current[column]
+        for name, unit, excess in near if holder.column == NONE else ():
+            if name == names[column] and (unit == ZERO or has(&self.described, unit)):
+                holder.column, holder.excess = unit, excess
         if (
             holder.column != current.column or holder.excess != current.excess
             or holder.offset != current.offset

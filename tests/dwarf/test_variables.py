@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 from random import Random
+from statistics import mean
 
 import pytest
 from support import corpus
@@ -176,3 +177,42 @@ def test_values_that_no_register_holds_are_worked_out(target, operation, tmp_pat
     assert not false_values(before, after)[0]
     listing = call("llvm-dwarfdump-22 --debug-info", tmp_path / "code").stdout
     assert f"DW_OP_{operation}" in listing
+
+
+@pytest.mark.parametrize(
+    ("target", "compiler", "flags", "options"),
+    [
+        ("r3000a", "clang", "-Os", {}),
+        ("r3000a", "gcc", "-O2", UNROLLED),
+        ("rocket-rv32", "clang", "-Os", UNROLLED),
+        ("rocket-rv64", "gcc", "-O1", UNROLLED),
+    ],
+)
+def test_a_reshaped_loop_shows_the_values_of_each_trip(target, compiler, flags, options, tmp_path):
+    source = numbered(compile_c(target, compiler, SOURCE.with_name("loops.c"), f"{flags} -g"))
+    text = pysched.schedule(source, target=target, **options).text
+    assert text.count("mul") > source.count("mul")
+    before, after = (trace(target, compiler, "", each, tmp_path) for each in (source, text))
+    assert not false_values(before, after)[0]
+    assert shown_at_a_stop(after) > 0.55 * shown_at_a_stop(before)
+
+
+# One has moves in a pipelined loop, and one steps a counter before its loop is entered.
+@pytest.mark.parametrize(("target", "level"), [("rocket-rv32", "-Os"), ("r3000a", "-O1")])
+def test_no_variable_shows_the_value_of_another_trip(target, level, tmp_path):
+    source = numbered(compile_c(target, "gcc", SOURCE.with_name("loops.c"), f"{level} -g"))
+    text = pysched.schedule(source, target=target, **UNROLLED).text
+    traces = (trace(target, "gcc", "", each, tmp_path) for each in (source, text))
+    assert not false_values(*traces)[0]
+
+
+def shown_at_a_stop(steps):
+    return mean(len(values) for times in steps.values.values() for values in times)
+
+
+@pytest.mark.parametrize(("build", "program"), [("clang-O2", "rectpack"), ("clang-Os", "dsp")])
+def test_copied_tails_and_pipelined_loops_keep_their_variables(build, program, tmp_path):
+    source = corpus.assembly("r3000a", f"{build}-g", program).read_text()
+    text = pysched.schedule(source, target="r3000a").text
+    before, after = (coverage("r3000a", build, each, tmp_path) for each in (source, text))
+    assert after.covered >= 0.93 * before.covered

@@ -1,0 +1,4 @@
+from pysched.dwarf.holdings cimport Holdings
+
+
+cdef dict follow_trips(Holdings holdings)
