@@ -85,7 +85,10 @@ class Trial:
             return "FAILED, hazard"
         after.write_bytes(result.data)
         if self.runs(after):
-            return "passed unchanged" if result.data == before.read_bytes() else "passed"
+            if result.data == before.read_bytes():
+                return "passed unchanged"
+            status = pysched.verify(before, after, target=processor, abi=abi).status
+            return "passed" if status == "proved" else f"passed, but {status}"
         return "FAILED" if self.runs(before) else "fail by themselves"
 
 
@@ -108,8 +111,8 @@ def main():
             for source in programs()[options.first :: options.every]:
                 verdict = trial.verdict(source)
                 counts[verdict] += 1
-                if verdict.startswith("FAILED"):
-                    failed = True
+                failed |= verdict.startswith("FAILED")
+                if verdict.startswith(("FAILED", "passed, but")):
                     print(f"{target} {source.name}: {verdict}", flush=True)
         summary = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
         print(f"{target} {options.compiler} {options.cflags}: {summary}", flush=True)

@@ -185,8 +185,6 @@ def test_start_up(site, report, target, command):
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("target", TARGETS)
 def test_command(site, report, target, command, size):
-    if command == "verify" and size in ("duktape", "tenfold"):
-        pytest.skip("the proof needs gigabytes, and up to minutes")
     files, (arguments, code, peer) = site.files(target, size), COMMANDS[command]
     peers = {
         "as": f"{ASSEMBLERS[target]} {files['source']} -o {files['output']}",
@@ -200,6 +198,16 @@ def test_command(site, report, target, command, size):
         f"{peer}: {theirs}",
         f"{ours.seconds / theirs.seconds:.2f}x",
     )
+
+
+@pytest.mark.parametrize("size", SIZES[:3])
+@pytest.mark.parametrize("target", TARGETS)
+def test_proof_in_the_drop_in(site, report, target, size):
+    files, folder = site.files(target, size), site.folder / target
+    call(f"{site.command} as-dir --target {target} --hand-written --folder", folder)
+    line = f"{folder / 'as'} {files['source']} -o {files['output']}"
+    proved, unproved = site.race(line, f"{line} --no-prove")
+    report(proved, f"--no-prove: {unproved}", f"{proved.seconds / unproved.seconds:.2f}x")
 
 
 @pytest.mark.parametrize("target", TARGETS)
