@@ -52,7 +52,7 @@ test-checked: $(VENV)/installed
 # Only Clang's coverage can guide libFuzzer.
 fuzz: $(VENV)/installed
 	$(BIN)/pip install --quiet "atheris>=2.3"
-	PYSCHED_CHECKED=1 PYSCHED_CFLAGS="-fsanitize=fuzzer-no-link -w" CC=clang-22 LDSHARED="gcc -shared" \
+	PYSCHED_CHECKED=1 PYSCHED_CFLAGS="-fsanitize=fuzzer-no-link" CC=clang-22 LDSHARED="gcc -shared" \
 	$(BIN)/python setup.py --quiet build --build-base build/fuzz --build-lib build/fuzz/lib
 	PYTHONPATH=$(abspath build/fuzz/lib) nice $(BIN)/python bench/fuzz/run.py $(FUZZ_SECONDS)
 

@@ -22,8 +22,7 @@ SANITIZERS = ["-fsanitize=address,bounds", "-fsanitize-undefined-trap-on-error"]
 FLAGS = [
     *(["-O0", "-g1", "-DPYSCHED_CHECKED", *SANITIZERS] if CHECKED else ["-O2", "-g0"]),
     "-fwrapv",
-    "-Wno-unused-function",
-    "-Wno-uninitialized",  # Cython copies whole structs, of which we fill what is used
+    "-w",  # the C is generated, so nobody can act on its warnings
     *os.environ.get("PYSCHED_CFLAGS", "").split(),
 ]
 DIRECTIVES = {

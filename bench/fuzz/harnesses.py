@@ -26,9 +26,16 @@ def swap_json_value(data, random):
         return data
     odd = [b"0", b"-1", b"64", b"65536", b"1e99", b"9" * 20, b'""', b'"\\ud800"', b"[]", b"null"]
     odd += [b"NaN", b"Infinity", b"0.5", b"9" * 400, b"{}", b"true", b"2147483648"]
-    new = random.choice(odd) if random.random() < 0.4 else random.choice(values)[0]
-    start, end = random.choice(values).span()
+    old = random.choice(values)
+    choices = odd if random.random() < 0.4 else [each[0] for each in values]
+    if random.random() < 0.8:  # one of another type is refused at once
+        choices = [each for each in choices if _kind(each) == _kind(old[0])] or choices
+    new, (start, end) = random.choice(choices), old.span()
     return data[: start + 1] + new + data[end + 1 :]
+
+
+def _kind(value):
+    return "number" if value[-1:].isdigit() else "flag" if value.endswith(b"e") else value[:1]
 
 
 def move_lines(data, random):

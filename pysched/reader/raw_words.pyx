@@ -237,7 +237,8 @@ cdef class Walk:
             position += 1
             statement = &self.program.statements[self.order[position]]
             if statement.kind != p.COMMENT:
-                if statement.kind != p.VALUES or not all(parts := self.bytes_of(statement)):
+                parts = self.bytes_of(statement) if statement.kind == p.VALUES else [None]
+                if not all(parts):
                     break
                 code += b"".join(parts)
                 rest.append(self.order[position])
