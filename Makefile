@@ -24,13 +24,15 @@ $(VENV)/installed: $(VENV)/made
 
 $(VENV)/built: $(SOURCES) | $(VENV)/made
 	@echo "Building pysched. The first time, this takes a few minutes"
+	@if [ -e $@-quickly ]; then find pysched -name '*.so' -delete; rm $@-quickly; fi
 	@$(BIN)/python setup.py --quiet build_ext --inplace
 	@touch $@
 
 # Optimising takes most of a build's time, and the demo does not need it.
 $(VENV)/built-quickly: $(SOURCES) | $(VENV)/made
 	@echo "Building pysched without optimisation. For speed, run 'make build' afterwards"
-	@PYSCHED_CFLAGS=-O0 $(BIN)/python setup.py --quiet build --build-base build/quick build_ext --inplace
+	@PYSCHED_CFLAGS=-O0 $(BIN)/python setup.py --quiet build_ext --inplace \
+	--build-lib build/quick/lib --build-temp build/quick/temp
 	@touch $@
 
 build: $(VENV)/installed $(VENV)/built
