@@ -69,7 +69,8 @@ cdef class Aligner:
 
     def joined(self, CutPoint point not None, tuple later, bint goes_back):
         """Return its invariant, weakened to hold on another way in."""
-        cdef Widening widens = FIRMLY if point.changes >= GENTLE_CHANGES else GENTLY
+        cdef int patience = GENTLE_CHANGES * (4 if self.is_thorough else 1)
+        cdef Widening widens = FIRMLY if point.changes >= patience else GENTLY
         return joined(point.invariant, later, widens if goes_back else NOT_AT_ALL)
 
     def admit(self, CutPoint point not None, CutPoint parent not None):
@@ -294,9 +295,14 @@ cdef Stopover best_stop(Aligner self, CutPoint point, bint is_open) except *:
             nearest = each
         if each.shares_operand:
             sharing, shared = each, shared + 1
+    if twin and (not self.is_thorough or twin == nearest):
+        return twin[0]
+    if nearest and self.deduction.outcome(NEW, theirs(point).decisive) != UNDECIDED:
+        # It may be comparing constants, which look like many another test.
+        return twin[0] if twin and llabs(twin.lead) == llabs(nearest.lead) else nearest[0]
     if twin:
         return twin[0]
-    if is_open and self.deduction.outcome(NEW, theirs(point).decisive) == UNDECIDED:
+    if is_open:
         # Only the tests at exits are ever dropped, so AFTER has yet to come to any other.
         for each in self.stops[:self.stop_count]:
             if each.is_inside:

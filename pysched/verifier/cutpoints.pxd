@@ -21,6 +21,7 @@ cdef class CutPoint:
     cdef tuple invariant
     cdef tuple samples             # on the path by which it was first reached
     cdef int64_t lead              # BEFORE's on that path, in accesses
+    cdef int64_t events_ahead      # BEFORE's ordered effects, less AFTER's; the same on every path
     cdef bint is_innermost         # it is in such a loop
     cdef int changes               # to the invariant
     cdef int waits                 # how many points in a row have led here without a step of BEFORE

@@ -348,15 +348,17 @@ cdef bint is_extended(Deduction self, const Sums *value) noexcept:
 cdef int extend(Deduction self, Sums *value) except -1:
     if not value.low.count:
         value[0] = constant_sums(self, value.low.constant)
-    elif not is_extended(self, value):
+        return 0
+    if not is_extended(self, value):
         value.whole = fresh_sums(self).whole
-        self.whole.restrict(value.whole, extended_words(self.whole.mask))
-    return 0
+    return self.whole.restrict(value.whole, extended_words(self.whole.mask))
 
 
 cdef Sums masked(Deduction self, const Sums *value, uint64_t size) except *:
     """Split a value into a multiple of `size`, which is a power of two, and the rest."""
     cdef Progression bound = self.whole.range_of(value.whole)
+    if bound.length < size - (bound.first & size - 1):  # the multiple is always the same
+        return shifted(value[0], -(bound.first & -size))
     if bound.step & size - 1 and self.is_wide:
         bound = self.low.range_of(value.low)
     if not bound.step & size - 1:

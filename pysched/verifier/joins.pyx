@@ -9,11 +9,13 @@ from libc.stdlib cimport free
 
 from pysched.base.storage cimport append
 from pysched.verifier.linear cimport (
-    Basis, Linear, Restatement, add_variable, combined, exact_quotient,
-    factor_of, is_nil, magnitude, same_parts, scaled, share_unknown, variable, with_constant,
+    Basis, Linear, Restatement, add_variable, combined, constant_sum, exact_quotient, factor_of,
+    is_nil, magnitude, same_parts, scaled, share_unknown, variable, with_constant,
 )
 from pysched.verifier.progressions cimport Progression, covers, hull, is_ring, widened
-from pysched.verifier.relations cimport Bounded, LessThan, Solved, UnknownList, no_relations
+from pysched.verifier.relations cimport (
+    ALWAYS, Bounded, LessThan, Solved, UnknownList, no_relations,
+)
 
 cdef enum:
     MOST_BOUNDS = 48  # with so many, no more are looked for
@@ -36,6 +38,9 @@ cpdef Relations join(Relations earlier, Relations later, Widening widens):
     joiner.earlier, joiner.later, joiner.widens = earlier, later, widens
     joiner.joined = no_relations(earlier.bits)
     joiner.share_equations()
+    if joiner.has_unsolved:
+        joiner.keep_implied(earlier, later)
+        joiner.keep_implied(later, earlier)
     for drift in joiner.drifts.items[:joiner.drifts.count]:
         joiner.keep_bound(drift[0], True)
     joiner.seeks_more = widens != FIRMLY or joiner.joined.value_count < earlier.value_count
@@ -43,13 +48,14 @@ cpdef Relations join(Relations earlier, Relations later, Widening widens):
     if joiner.seeks_more:
         joiner.drifts.count = 0
         joiner.keep_facts(later)
+    joiner.joined.settle_results()
     return joiner.joined
 
 
 @cython.final
 cdef class Joiner:
     cdef Relations earlier, later, joined
-    cdef bint widens, seeks_more
+    cdef bint widens, seeks_more, has_unsolved
     cdef SumList drifts  # one of each size
     cdef SumList lost  # the sums that are zero in the case at hand, but not in both
     cdef SumList tried
@@ -71,11 +77,15 @@ cdef class Joiner:
         cdef int index, smaller
         cdef UnknownList unknowns
         cdef int32_t unknown
+        cdef Linear total
         unknowns.count, basis.spare = 0, DRIFT
         self.earlier.collect_solved(&unknowns, INT32_MAX)
         self.later.collect_solved(&unknowns, INT32_MAX)
+        self.use_unsolved(basis, self.earlier)
+        self.use_unsolved(basis, self.later)
         for unknown in unknowns.items[:unknowns.count]:
-            basis.define(unknown, self.in_both(unknown))
+            total = variable(self.joined.bits, unknown)
+            basis.define(unknown, either(self.earlier.reduced(total), self.later.reduced(total)))
         basis.finish()
         for split in basis.redundant[:basis.redundant_count]:
             if split.rest.count:
@@ -95,21 +105,16 @@ cdef class Joiner:
                 push(&self.drifts, drifts[index].total)
         return 0
 
-    cdef Linear in_both(self, int32_t unknown) noexcept:
-        """Return its value in the first case, in even unknowns, or in the second, in odd ones.
-
-        A sum of these cancels out only if it does so in each case.
-        """
-        cdef Linear ours = self.earlier.reduced(variable(self.joined.bits, unknown))
-        cdef Linear theirs = self.later.reduced(variable(self.joined.bits, unknown))
-        cdef int index
-        for index in range(ours.count):
-            ours.unknowns[index] *= 2
-        for index in range(theirs.count):
-            theirs.unknowns[index] += theirs.unknowns[index] + 1
-        add_variable(&ours, DRIFT, theirs.constant - ours.constant)
-        theirs.constant = 0
-        return combined(ours, &theirs, 1)
+    cdef int use_unsolved(self, Basis basis, Relations case) except -1:
+        """An equation with no factor of one is held as a bound."""
+        cdef Bounded *bound
+        cdef Linear zero, nil = constant_sum(case.bits, 0)
+        for bound in case.bounds[:case.bound_count]:
+            if not bound.numbers.step:
+                self.has_unsolved = True
+                zero = with_constant(bound.total, -bound.numbers.first)
+                basis.take_as_zero(either(zero, nil) if case is self.earlier else either(nil, zero))
+        return 0
 
     cdef int add_drift(self, Restatement *split) except -1:
         cdef int64_t size = split.rest.factors[0]
@@ -122,6 +127,17 @@ cdef class Joiner:
             self.all_drifts[index] = self.all_drifts[index - 1]
             index -= 1
         self.all_drifts[index] = drift
+        return 0
+
+    cdef int keep_implied(self, Relations case, Relations other) except -1:
+        """Elimination misses some equations that follow from unsolved ones."""
+        cdef Solved *solved
+        cdef Linear zero
+        for solved in case.values[:case.value_count]:
+            zero = solved.value
+            add_variable(&zero, solved.unknown, -1)
+            if other.is_zero(zero) == ALWAYS:
+                self.joined.equate(zero)
         return 0
 
     cdef int keep_facts(self, Relations case) except -1:
@@ -220,6 +236,21 @@ cdef class Joiner:
             if self.earlier.gives(test) and self.later.gives(test):
                 self.joined.record(test[0])
         return 0
+
+
+cdef Linear either(Linear ours, Linear theirs) noexcept:
+    """Return one sum for both cases: the first in even unknowns, and the second in odd ones.
+
+    Those of the case that does not apply are zero. So it is zero if each sum is, in its own case.
+    """
+    cdef int index
+    for index in range(ours.count):
+        ours.unknowns[index] *= 2
+    for index in range(theirs.count):
+        theirs.unknowns[index] += theirs.unknowns[index] + 1
+    add_variable(&ours, DRIFT, theirs.constant - ours.constant)
+    theirs.constant = 0
+    return combined(ours, &theirs, 1)
 
 
 cdef Progression telling_range(Relations known, Linear total) noexcept:

@@ -117,6 +117,7 @@ cdef inline void add_variable(Linear *total, int32_t unknown, int64_t times) noe
 
 cdef class Basis:
     cdef int32_t spare  # an old unknown that is never a pivot
+    cdef bint has_zeros  # some rows are equations
     cdef BasisRow *rows
     cdef Restatement *waiting
     cdef Restatement *redundant  # the new unknowns that add nothing, but perhaps the `spare`

@@ -74,10 +74,13 @@ cdef class Basis:
         return 0
 
     cdef int take_as_zero(self, Linear zero) except -1:
-        """Use an equation between old unknowns, which no sum of the new ones gives."""
+        """Use an equation between old unknowns."""
         cdef Restatement split
         split.unknown, split.new, split.rest = NOUGHT, constant_sum(zero.bits, 0), zero
-        return self._absorb(&split, True)
+        cdef int32_t count = self.redundant_count
+        self._absorb(&split, True)
+        self.has_zeros, self.redundant_count = True, count
+        return 0
 
     cdef bint restate(self, Linear *total) noexcept:
         """Put a sum in new unknowns. If that fails, what is left in it means nothing."""
@@ -107,6 +110,8 @@ cdef class Basis:
         cdef int64_t *factors = split.rest.factors
         cdef BasisRow *row
         self._split(split)
+        if self.has_zeros:  # a later row may have brought back a multiple of an equation
+            self._split(split)
         if split.rest.count == TOO_LONG or split.new.count == TOO_LONG:
             return 0
         for index in range(split.rest.count):

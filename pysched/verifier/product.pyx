@@ -302,14 +302,16 @@ cdef bint has_drifted(Product product, CutPoint point) except -1:
 cdef CutPoint reach(Product product, CutPoint parent, edge, tuple facts):
     cdef bint goes_back = False
     cdef Facts old, new
+    cdef long ahead = 0
     aligner, key, starts, invariant, waits = product.aligner, edge, edge, (), 0
     if aligner is not None:
         starts, invariant, waits, way = edge
-        key = starts, waits, way
+        ahead = parent.events_ahead + ours(parent).events - theirs(parent).events
+        key = starts, waits, way, ahead
     cdef CutPoint point = product.known.get(key)
     if point is None:
         point = product.known[key] = new_point(product.context, starts, facts, parent)
-        point.invariant, point.waits = invariant, waits
+        point.invariant, point.waits, point.events_ahead = invariant, waits, ahead
         if aligner is not None:
             aligner.admit(point, parent)
         else:

@@ -7,7 +7,7 @@ from pysched.verifier.progressions cimport Interval, Progression
 
 
 cdef enum:
-    UNDECIDED = 2  # beside False and True
+    NEVER, ALWAYS, UNDECIDED  # answers, of which the first two are False and True
     MOST_LISTED = 256
 
 cdef struct Solved:
@@ -67,6 +67,7 @@ cdef class Relations:
     cdef int assign(self, int32_t unknown, const Linear *value) except -1
 
     cpdef Relations restated(self, Basis basis)
+    cdef int settle_results(self) except -1
     cpdef bint follows_from(self, Relations other) noexcept
     cdef bint gives(self, const LessThan *test) noexcept
     cdef LessThan *find_ordering(self, bint is_signed, Linear *left, Linear *right) noexcept
@@ -75,7 +76,6 @@ cdef class Relations:
     cdef bint _next_range(self, RangeSearch *search) noexcept
     cdef int _is_less(self, bint is_signed, Linear *left, Linear *right) noexcept
     cdef Interval _ends(self, bint is_signed, Linear *total) noexcept
-    cdef int _settle_results(self) except -1
     cdef int _trim(self, bint is_signed, Linear *total, uint64_t low, uint64_t high) except -1
 
 

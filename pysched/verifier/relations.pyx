@@ -377,8 +377,9 @@ cdef class Relations:
         if min(test.left.count, test.right.count, test.result.count) == TOO_LONG:
             return 0
         known = self.find_ordering(test.is_signed, &test.left, &test.right)
-        if known:
-            known.result = test.result
+        if known:  # `equate` would move what its caller may be walking through
+            self.restrict(combined(known.result, &test.result, -1), progression(self.mask, 0, 0, 0))
+            known.result = test.result if known.result.count else known.result
         elif test.left.count or test.right.count or test.result.count:
             append(
                 &self.orderings, &self.ordering_count, &self.ordering_capacity,
@@ -417,10 +418,10 @@ cdef class Relations:
             if basis.restate(&test.left) and basis.restate(&test.right):
                 if basis.restate(&test.result):
                     new.record(test)
-        new._settle_results()
+        new.settle_results()
         return new
 
-    cdef int _settle_results(self) except -1:
+    cdef int settle_results(self) except -1:
         """Give its value to the result of a comparison that has been decided since it was made."""
         cdef LessThan *test
         cdef int index = 0, outcome
@@ -442,7 +443,7 @@ cdef class Relations:
             zero = solved.value
             add_variable(&zero, solved.unknown, -1)
             other.reduce(&zero)
-            if not is_nil(&zero):
+            if not is_nil(&zero) and not (zero.count and other.is_zero(zero) == ALWAYS):
                 return False
         for bound in self.bounds[:self.bound_count]:
             if not other.lies_in(bound.total, bound.numbers):

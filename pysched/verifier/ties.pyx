@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from pysched.base.registers cimport MAX_UNITS, NONE, has, pop_unit
-from pysched.tables.target cimport EQ, SEXT, SUB
+from pysched.tables.target cimport AND, EQ, SEXT, SUB
 from pysched.verifier.algebra cimport LARGEST_STEP, is_step
 from pysched.verifier.cutpoints cimport ours, theirs
 from pysched.verifier.deduction cimport LOW_WORD, Sums, difference
@@ -85,8 +85,9 @@ cdef bint seem_tied(CutPoint point, int twin, int unit, set refuted, Tie *tie) e
         value = sample.value_of(OLD, before)
         varies |= value != first
         spread |= value - sample.value_of(NEW, after) - distance
-    if twin != unit and distance and not (varies or spread):
-        return False  # any two constants are a constant apart
+    if twin != unit and not (varies or spread):
+        if distance or (after.kind == AND and before.kind != AND):
+            return False  # any two constants are a constant apart, and a small one is its remainder
     for bits in range(point.context.terms.bits, 0, -LOW_WORD):
         tie[0] = Tie(twin, bits, wrapped(distance, bits))
         if bits > LOW_WORD and tie.distance and SEXT in (before.kind, after.kind):

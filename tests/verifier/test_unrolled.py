@@ -144,6 +144,12 @@ CASES = {
         f"andi t1,a2,7 | bnez t1,3f | {FAR} | li a1,0 | 1: {TWICE} | bne a1,a2,1b | 3: ret",
         [(TWICE, THRICE), ("bnez t1,3f", "nop")],
     ),
+    "a count that is its own remainder": (
+        f"andi a3,a3,3 | addi a3,a3,8 | add a2,a1,a3 | {LOOP} | ret",
+        "andi a3,a3,3 | addi a3,a3,8 | add a2,a1,a3 | andi t1,a3,3 | sub t1,a3,t1 | li t2,8"
+        f" | bne t1,t2,3f | {LOOP} | 3: ret",
+        [("andi t1,a3,3", "andi t1,a3,1"), ("li t2,8", "li t2,0"), ("a3,a3,8", "a3,a3,9")],
+    ),
     "a loop that never runs": (
         f"li a2,0 | beqz a2,2f | {LOOP} | 2: ret",
         f"li a2,0 | beqz a2,2f | {TWICE} | 2: ret",
