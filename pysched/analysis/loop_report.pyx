@@ -6,6 +6,7 @@ from libc.string cimport memchr
 from pysched.base.registers cimport NONE, RegisterSet, common, is_empty, pop_unit
 from pysched.base.storage cimport decoded
 from pysched.flow cimport graph as g
+from pysched.flow.frequency cimport DEEPEST_NEST
 from pysched.flow.graph cimport Block, Graph, instruction_in
 from pysched.flow.loops cimport Loop, loop_at
 from pysched.flow.sums cimport FIRST_ADDRESS, Sum, combine, is_number, number_on_entry, register_sum
@@ -29,6 +30,7 @@ def describe_loops(Context ctx, int threshold, int factor):
     headers = [
         index for index in range(graph.block_count)
         if graph.blocks[index].flags & g.LOOP_HEADER and graph.blocks[index].written_count
+        and graph.blocks[index].depth <= DEEPEST_NEST
     ]
     outline, found = Outline(graph), {}
     for index in headers:

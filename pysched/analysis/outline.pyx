@@ -9,6 +9,7 @@ from pysched.analysis.machine_code cimport MachineCode, WordOrigin, code_of
 from pysched.base.registers cimport NONE
 from pysched.base.storage cimport append, decoded
 from pysched.flow cimport graph as g
+from pysched.flow.frequency cimport DEEPEST_NEST
 from pysched.flow.graph cimport Block, Function, Graph, instruction_in, share_of
 from pysched.flow.loops cimport Loop, is_inside
 from pysched.flow.sums cimport (
@@ -91,7 +92,8 @@ cdef class Outline:
         cdef int32_t index, header
         nests = []
         for index in range(own.first_block, own.end_block):
-            if self.graph.blocks[index].flags & g.LOOP_HEADER:
+            is_header = self.graph.blocks[index].flags & g.LOOP_HEADER
+            if is_header and self.graph.blocks[index].depth <= DEEPEST_NEST:
                 header, nest = index, []
                 while header != NONE:
                     nest.append(header)

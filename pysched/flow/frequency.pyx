@@ -12,7 +12,6 @@ from pysched.tables.target cimport EQ, NE, Operator
 cdef float HOTTEST = 1e6  # keeps sums of costs exact enough, however deep the loops
 
 cdef enum:
-    DEEPEST_NEST = 64
     SWEEPS = 12  # a loop with no measured branch gets about the usual iterations from so many
 
 

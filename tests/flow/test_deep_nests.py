@@ -71,3 +71,9 @@ def test_a_register_is_live_through_a_chain_of_back_edges():
     result = pysched.schedule(text, target=MIPS, abi=True)
     assert [line for line in instructions(result.text) if "$9" in line][:1] == ["sw $9,0($5)"]
     assert pysched.verify(text, result.text, target=MIPS, abi=True)
+
+
+def test_reports_list_the_outer_levels_of_a_deep_nest():
+    text = function("f", nest(70))
+    assert [each.depth for each in pysched.loops(text, target=MIPS).loops] == list(range(1, 65))
+    assert max(each.depth for each in pysched.analyze(text, MIPS).functions[0].loops) == 64
