@@ -5,8 +5,8 @@ from libc.string cimport memcmp, memset
 
 from pysched.base.registers cimport RegisterSet, has, pop_unit
 from pysched.dwarf.homes cimport (
-    as_written, former_unit, goal_of, has_same_result, home_of, is_extra, paths_of, place_reached,
-    reads_as_written, row_of,
+    as_written, former_unit, goal_of, has_same_result, home_of, is_extra, may_lag, paths_of,
+    place_reached, reads_as_written, row_of,
 )
 from pysched.dwarf.original cimport COLUMN_BITS, Original, Values, row_at
 from pysched.flow cimport graph as g
@@ -155,7 +155,7 @@ cdef int cross(Holdings self, Contents *held, int32_t index, int32_t goal) excep
             if not self.has_strayed[unit]:
                 give(&held[unit], names[unit])
         # Nothing crosses a sealed start, and a loop leaves the same in what is read after it.
-        elif has(live, unit) and (
+        elif has(live, unit) and not self.is_stale[unit] and (
             self.blocks[goal].flags & g.ENTRY_POINT
             or leaves_loop and not self.has_strayed[unit] and not held[unit].is_foreign
         ):
@@ -270,7 +270,9 @@ cdef int run(Holdings self, const Instruction *instruction, int32_t index, bint 
     )
     cdef int32_t name, row = row_of(self, instruction) + 1
     cdef const t.Row *meaning = &self.graph.target.rows[instruction.row]
-    cdef bint is_known = not self.is_unsafe[row] and has_same_result(self, instruction)
+    cdef bint is_known = not self.is_unsafe[row] and has_same_result(self, instruction) and (
+        origin == home or not may_lag(self, index, instruction)
+    )
     cdef int64_t constant = 0
     cdef int source = copied_register(self.graph.target, instruction, &constant)
     cdef Contents result

@@ -23,7 +23,7 @@ cdef class Homes:
     cdef uint8_t *is_unsafe      # by row: a reshaped loop computes them
     # By column: a store to it has left its block, or a write to the register has left its loop.
     cdef bint has_strayed[MOST_COLUMNS]
-    cdef bint is_stale[MOST_COLUMNS]  # it held a save, which has moved
+    cdef bint is_stale[MOST_COLUMNS]  # it held a save that has moved, or a frame pointer
     cdef set dropped_columns     # those that have lost a store
     cdef readonly dict stand_ins  # for a frame pointer that has been dropped
 
@@ -36,6 +36,7 @@ cdef int32_t goal_of(Homes self, int32_t index) except -2
 cdef int32_t place_reached(Homes self, int32_t index, const Instruction *instruction) except -2
 cdef list paths_of(Homes self, int32_t index, int32_t goal)
 cdef bint is_in_this_trip(Homes self, int32_t start, int32_t goal) except -1
+cdef bint may_lag(Homes self, int32_t index, const Instruction *instruction) except -1
 cdef list way_ahead(Homes self, int32_t start)
 cdef list sure_path(Homes self, int32_t start, int32_t goal)
 

@@ -121,6 +121,8 @@ cdef int find_homes(Homes self, list successors) except -1:
             counts[instruction.statement] += 1
             if instruction.flags & p.IS_COPY:
                 borrowed[index].add(home_of(self, instruction))
+                if starts_early(self, index, instruction):
+                    reshaped.add(home_of(self, instruction))
             if counts[instruction.statement] > 1 or (
                 home == NONE and instruction.flags & (p.IS_COPY | t.JUMPS)
             ):
@@ -157,6 +159,19 @@ cdef int find_homes(Homes self, list successors) except -1:
         for index in range(len(successors))
     ]
     return 0
+
+
+cdef bint starts_early(Homes self, int32_t index, const Instruction *copy) except -1:
+    """Whether a copy leads into a loop that has its original, which then works a trip ahead."""
+    cdef const Instruction *other
+    cdef int32_t goal, position
+    for goal in self.successors[index]:
+        if goal != index and goal in self.successors[goal]:
+            for position in range(self.blocks[goal].count):
+                other = instruction_in(self.graph, &self.blocks[goal], position)
+                if other.statement == copy.statement and not other.flags & p.IS_COPY:
+                    return True
+    return False
 
 
 cdef int32_t stands_for(Homes self, const Block *block) noexcept:
@@ -213,6 +228,7 @@ cdef int find_dropped_stores(Homes self) except -1:
                 self.stand_ins = {
                     self.graph.target.abi.frame_pointer: self.graph.target.abi.stack_pointer
                 }
+                self.is_stale[self.graph.target.abi.frame_pointer] = True
             elif instruction.flags & t.STORES and instruction.region == p.PRIVATE_FRAME:
                 column = self.values.stored[self.values.number_of(instruction.statement)]
                 self.has_strayed[column] = True
@@ -410,3 +426,16 @@ cdef bint is_in_this_trip(Homes self, int32_t start, int32_t goal) except -1:
         if goal in reached:
             return True
     return False
+
+
+cdef bint may_lag(Homes self, int32_t index, const Instruction *instruction) except -1:
+    """Whether it may have sunk from the end of one trip to the start of the next."""
+    cdef int32_t home = self.homes[index], source = home_of(self, instruction)
+    if home == NONE or source in self.recast or written(self, source).loop == NONE:
+        return False
+    if self.values.rank[source] <= self.values.rank[home]:
+        return False
+    if self.is_opaque[index]:
+        return bool(sure_path(self, source, home))
+    # Once the way into a loop has a copy of the header, only the latch leads to the header itself.
+    return self.blocks[index].predecessor_count == 1 and home in self.values.successors[source]

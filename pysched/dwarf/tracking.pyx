@@ -15,7 +15,7 @@ from pysched.dwarf.holdings cimport (
     EARLY, NAMES, Contents, Holdings, cross, enter, give, holds, load, name_inputs, run_block,
 )
 from pysched.dwarf.homes cimport (
-    goal_of, home_of, is_extra, is_in_this_trip, place_reached, row_of, sure_path,
+    goal_of, home_of, is_extra, is_in_this_trip, may_lag, place_reached, row_of, sure_path,
     way_ahead, written,
 )
 from pysched.dwarf.original cimport (
@@ -200,13 +200,19 @@ cdef int record_instruction(
         if is_early or self.values.rank[source] > self.values.rank[home]:
             path = sure_path(self, home, source)
             is_sure = bool(path)
-            if not is_sure and source in self.values.successors[home]:
+            # If the other way leads there too, it is still open what the join will get.
+            if not is_sure and source in self.values.successors[home] and not any([
+                is_in_this_trip(self, each, source) for each in self.values.successors[home]
+                if each != source
+            ]):
                 path = [home, source]
     load(self, held, self.held)
     if self.is_opaque[index] and not (instruction.flags & t.JUMPS or is_extra(self, instruction)):
         name_inputs(self, held, instruction)  # true of its own trip, and so of this point alone
     if block.skips_first and position == block.count - 1:
         cross(self, held, index, block.successor[g.TAKEN] - self.function.first_block)
+    elif may_lag(self, index, instruction):
+        enter(self, held, NONE, loop - self.values.first_block)
     elif path:
         for earlier, following in pairwise(path):
             enter(self, held, earlier, following)

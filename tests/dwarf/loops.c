@@ -31,12 +31,35 @@ APART int lagged(int *to, const int *from, const int *end) {
     return older;
 }
 
+/* The fifth argument is on the stack, and the steps of the inner loop move across its branch. */
+APART int chosen(int *to, const int *from, const int *flags, int n, int rounds) {
+    int last = rounds, mixed = 3;
+    for (int round = 0; round < rounds; round++) {
+        const int *at = from + round;
+        for (int i = 0; n > 0; n--, i++, at++) {
+            if (flags[i] & 2)
+                last = *at;
+            to[i] = flags[i] + last;
+        }
+        mixed ^= round;
+    }
+    return 3 * mixed + 5 * last;
+}
+
+APART int offset(int *to, const int *from, int amount, int scale, int bias) {
+    for (int i = 0; i < 13; i++)
+        to[i] = from[i] + amount;
+    return 39 * scale + 4 * bias;
+}
+
 int main(void) {
     int total = 0;
     for (int i = 0; i < 24; i++)
         left[i] = 3 * i + 1, right[i] = 90 - 7 * i, samples[i] = i * i;
     for (int n = 0; n < 12; n++)
         total += dot(left + n, right, n) + lagged(right + 12, left, left + n);
+    for (int n = 0; n < 8; n++)
+        total += chosen(results, left, right, n, 2) + offset(right, left, n, 5, 2);
     filter(results, samples, samples + 3);
     return total + results[2];
 }

@@ -197,12 +197,18 @@ def test_a_reshaped_loop_shows_the_values_of_each_trip(target, compiler, flags, 
     assert shown_at_a_stop(after) > 0.55 * shown_at_a_stop(before)
 
 
-# One has moves in a pipelined loop, and one steps a counter before its loop is entered.
-@pytest.mark.parametrize(("target", "level"), [("rocket-rv32", "-Os"), ("r3000a", "-O1")])
-def test_no_variable_shows_the_value_of_another_trip(target, level, tmp_path):
-    source = numbered(compile_c(target, "gcc", SOURCE.with_name("loops.c"), f"{level} -g"))
-    text = pysched.schedule(source, target=target, **UNROLLED).text
-    traces = (trace(target, "gcc", "", each, tmp_path) for each in (source, text))
+@pytest.mark.parametrize(
+    ("target", "compiler", "level", "options"),
+    [
+        ("rocket-rv32", "gcc", "-Os", UNROLLED),  # moves in a pipelined loop
+        ("r3000a", "gcc", "-O1", UNROLLED),  # a counter that steps before its loop is entered
+        ("r3000a", "clang", "-O1", {"level": 3}),  # steps that sink, and no frame pointer
+    ],
+)
+def test_no_variable_shows_the_value_of_another_trip(target, compiler, level, options, tmp_path):
+    source = numbered(compile_c(target, compiler, SOURCE.with_name("loops.c"), f"{level} -g"))
+    text = pysched.schedule(source, target=target, **options).text
+    traces = (trace(target, compiler, "", each, tmp_path) for each in (source, text))
     assert not false_values(*traces)[0]
 
 
