@@ -38,6 +38,7 @@ cdef class Effect:
     cdef Assigned *stores
     cdef readonly int write_count, store_count
     cdef Recipe destination, condition
+    cdef RegisterSet disturbed  # registers that it assigns to themselves
     cdef dict read_as           # the number of the SchedRead at each position
     cdef list hazards           # those that it opens, once a HazardFinder has looked
 

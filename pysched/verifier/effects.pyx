@@ -164,6 +164,7 @@ cdef class EffectCompiler:
             return
         if value == place and place[0] == "name" and self.position[place[1]] >= effect.count:
             value = "opaque", "disturbed", value  # so that a read of it may not cross this row
+            add_unit(&effect.disturbed, effect.fixed[self.position[place[1]]])
         is_store = place[0] == "load"
         assigned = &effect.stores[effect.store_count] if is_store else &effect.writes[
             effect.write_count

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdlib cimport free
 
 from pysched.base.registers cimport (
-    RegisterSet, add_unit, common, has, is_empty, no_registers, overlap, unite,
+    RegisterSet, add_unit, common, has, is_empty, no_registers, overlap, unite, without,
 )
 from pysched.base.storage cimport reserve
 from pysched.program cimport program as p
@@ -201,7 +201,7 @@ cdef object follow(HazardFinder finder, Word first, Spacing rule):
                 rule.before or rule.takes_any or not is_empty(first.written)
             ):
                 return report(finder.code, first, word, rule)
-        elif is_second(first, word, rule, rule.units):
+        elif is_second(first, word, rule, without(rule.units, word.effect.disturbed)):
             if rule.assembler_gap < rule.gap or not (
                 step.is_straight and (first.reorders or word.reorders)  # the assembler pads it
             ):

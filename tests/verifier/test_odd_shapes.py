@@ -96,3 +96,9 @@ def test_a_delay_that_sets_a_constant_keeps_its_length():
     assert mips(before, before.replace("li $5,1|bnez $4,1b|nop", "bnez $4,1b|li $5,1")).status == (
         "differs"
     )
+
+
+@pytest.mark.parametrize(("write", "status"), [("mthi", "proved"), ("mtlo", "differs")])
+def test_only_a_write_to_the_half_that_was_read_is_a_hazard(write, status):
+    body = f"mflo $2|{write} $4|li $3,1|jr $31|nop"
+    assert mips(body, body).status == status
