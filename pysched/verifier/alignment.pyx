@@ -15,7 +15,7 @@ from pysched.base.storage cimport append
 from pysched.tables.target cimport LT, LTU
 from pysched.verifier.cutpoints cimport CutPoint, ours, theirs
 from pysched.verifier.deduction cimport (
-    BOUNDS, LOW_WORD, ORDERINGS, OUTCOMES, Checkpoint, Deduction, Interest, joined,
+    BOUNDS, LOW_WORD, ORDERINGS, OUTCOMES, Checkpoint, Deduction, Interest, follows, joined,
 )
 from pysched.verifier.joins cimport FIRMLY, GENTLY, NOT_AT_ALL, Widening
 from pysched.verifier.linear cimport wrapped
@@ -33,6 +33,7 @@ cdef enum:
     MOST_WAITS = 6      # branches in a row that AFTER may take while BEFORE stands still
     LARGEST_LEAD = 200  # in accesses, beyond which no twin is looked for
     GENTLE_CHANGES = 3  # to the invariant at the head of a loop
+    MOST_WAYS_IN = 4    # that are joined afresh whenever one of them changes
     SEEDS = 3           # of the samples that choose
     ALL_SEEDS = 9       # with those that refute
 
@@ -49,15 +50,16 @@ cdef class Aligner:
 
     cdef readonly set refuted  # the guesses not to be made again
     cdef bint is_thorough      # it follows every branch, and guesses more freely
+    cdef bint joins_afresh     # away from the heads of loops, it forgets earlier visits
     cdef Deduction deduction
     cdef TestedRegisters before, after
     cdef bint is_reused        # BEFORE's trace is an earlier one, which samples may rely on
     cdef Stopover *stops           # of the latest walk
     cdef int32_t stop_count, stop_room
 
-    def __init__(self, Routine routine not None, bint is_thorough=False):
+    def __init__(self, Routine routine not None, bint is_thorough, bint joins_afresh):
         self.deduction, self.refuted = Deduction(routine.terms), set()
-        self.is_thorough = is_thorough
+        self.is_thorough, self.joins_afresh = is_thorough, joins_afresh
         self.before = TestedRegisters(routine, OLD, is_thorough)
         self.after = TestedRegisters(routine, NEW, is_thorough)
 
@@ -67,17 +69,27 @@ cdef class Aligner:
     def nothing_known(self):
         return self.deduction.nothing_known()
 
-    def joined(self, CutPoint point not None, tuple later, bint goes_back):
-        """Return its invariant, weakened to hold on another way in."""
+    def joined(self, CutPoint point not None, parent, index, tuple later, bint goes_back):
+        """Return its invariant, changed to hold on a way in that has just been followed."""
         cdef int patience = GENTLE_CHANGES * (4 if self.is_thorough else 1)
         cdef Widening widens = FIRMLY if point.changes >= patience else GENTLY
-        return joined(point.invariant, later, widens if goes_back else NOT_AT_ALL)
+        if self.joins_afresh:
+            point.ways_in[parent, index] = later
+        if goes_back or point.changes or not self.joins_afresh or len(point.ways_in) > MOST_WAYS_IN:
+            return joined(point.invariant, later, widens if goes_back else NOT_AT_ALL)
+        if follows(point.invariant, later):
+            return point.invariant
+        # What those ways showed on earlier visits was more special, and may blur the join.
+        for each in point.ways_in.values():
+            later = joined(later, each, NOT_AT_ALL)
+        return later
 
-    def admit(self, CutPoint point not None, CutPoint parent not None):
+    def admit(self, CutPoint point not None, CutPoint parent not None, index):
         """Fix a path to a new point, which stays as it is if the parent's traces change."""
         earlier = parent.samples or [Sample(parent, None, seed) for seed in range(SEEDS)]
         point.samples = tuple([next_sample(point, each) for each in earlier])
         point.lead = parent.lead + ours(parent).progress - theirs(parent).progress
+        point.ways_in = {(parent, index): point.invariant} if self.joins_afresh else None
         point.rank = self.after.rank(point.starts[NEW])
         point.is_innermost = self.after.at(point.starts[NEW]).is_innermost
 

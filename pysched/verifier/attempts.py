@@ -14,6 +14,7 @@ from pysched.verifier.structure import flaws_of
 from pysched.verifier.terms import OutOfEffort
 from pysched.verifier.words import Word
 
+ALIGNMENTS = (False, False), (True, False), (True, True)  # thorough, and joining afresh
 MOST_RETRIES = 3  # without the guesses that could not be proved
 
 
@@ -121,8 +122,8 @@ class _Attempts:
         is_in_step = product.seems_in_step()
         saves, is_complete = product.context.saves, product.is_complete
         others = () if saves is None else ("stack pointer", "any")
-        for is_thorough in (None, False, True)[not is_in_step :]:
-            aligner = None if is_thorough is None else Aligner(self.routine, is_thorough)
+        for manner in (None, *ALIGNMENTS)[not is_in_step :]:
+            aligner = Aligner(self.routine, *manner) if manner else None
             self._refuted = aligner.refuted if aligner else set()
             for anchors in ("frame pointer", *others):
                 for _ in range(MOST_RETRIES):

@@ -19,6 +19,7 @@ cdef class CutPoint:
     cdef int32_t rank              # in the order of visits
     # The rest is for a product that has an Aligner.
     cdef tuple invariant
+    cdef dict ways_in              # by a point and the index of its edge: the latest invariant
     cdef tuple samples             # on the path by which it was first reached
     cdef int64_t lead              # BEFORE's on that path, in accesses
     cdef int64_t events_ahead      # BEFORE's ordered effects, less AFTER's; the same on every path

@@ -58,4 +58,5 @@ cdef class Deduction:
 
 
 cdef Sums difference(Sums value, const Sums *other) noexcept
+cdef bint follows(tuple invariant, tuple other) noexcept
 cdef tuple joined(tuple earlier, tuple later, Widening widens)

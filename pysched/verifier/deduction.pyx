@@ -168,6 +168,14 @@ cdef class Deduction:
         return (self.whole.restated(whole),)
 
 
+cdef bint follows(tuple invariant, tuple other) noexcept:
+    cdef Py_ssize_t index
+    for index in range(len(invariant)):
+        if not (<Relations>invariant[index]).follows_from(<Relations>other[index]):
+            return False
+    return True
+
+
 cdef tuple joined(tuple earlier, tuple later, Widening widens):
     """Return what holds in both cases: `earlier` itself, if all of that does."""
     cdef Relations ours, theirs

@@ -114,7 +114,7 @@ cdef unlink_points(Product product):
     cdef CutPoint point
     for point in [product.root, *product.known.values()] if product.root is not None else ():
         point.successors, point.predecessors, point.parent = [], [], None
-        point.samples = None
+        point.samples = point.ways_in = None
 
 
 cdef bint decides_alike(CutPoint point, Sample sample) except -1:
@@ -228,7 +228,8 @@ cdef run_points(Product product):
     cdef Facts facts = entry_facts(context)
     cdef CutPoint point, successor, root = new_point(context, (None, None), (facts, facts), None)
     cdef long limit = MOST_PAIRS_PER_WORD * product.routine.size + 100, mismatches = 0
-    cdef list edges
+    cdef list edges, entries
+    cdef int index
     aligner = product.aligner
     unlink_points(product)
     root.traces = new_trace(context, OLD, facts), new_trace(context, NEW, facts)
@@ -237,7 +238,9 @@ cdef run_points(Product product):
     entries = [product.routine.entries, *product.routine.other_entries]
     if aligner is not None:
         entries = [(entry, aligner.nothing_known(), 0, None) for entry in entries]
-    root.successors = [reach(product, root, entry, root.facts) for entry in entries]
+    root.successors = [
+        reach(product, root, index, entries[index], root.facts) for index in range(len(entries))
+    ]
     while product.queue:
         product.sweep, _, _, point = <tuple>heappop(product.queue)
         point.is_queued = False
@@ -259,7 +262,9 @@ cdef run_points(Product product):
         point.successors = []
         if edges and not point.is_abandoned:
             outcome = ours(point).facts(), theirs(point).facts()
-            point.successors = [reach(product, point, edge, outcome) for edge in edges]
+            point.successors = [
+                reach(product, point, index, edges[index], outcome) for index in range(len(edges))
+            ]
             if len(edges) > 2 or point.successors[0] is point.successors[-1]:
                 point.successors = list(dict.fromkeys(point.successors))
     product.points = [root]
@@ -299,7 +304,7 @@ cdef bint has_drifted(Product product, CutPoint point) except -1:
     )
 
 
-cdef CutPoint reach(Product product, CutPoint parent, edge, tuple facts):
+cdef CutPoint reach(Product product, CutPoint parent, int index, edge, tuple facts):
     cdef bint goes_back = False
     cdef Facts old, new
     cdef long ahead = 0
@@ -313,7 +318,7 @@ cdef CutPoint reach(Product product, CutPoint parent, edge, tuple facts):
         point = product.known[key] = new_point(product.context, starts, facts, parent)
         point.invariant, point.waits, point.events_ahead = invariant, waits, ahead
         if aligner is not None:
-            aligner.admit(point, parent)
+            aligner.admit(point, parent, index)
         else:
             point.rank = (<Word>starts[OLD]).number if isinstance(starts[OLD], Word) else 1 << 30
     else:
@@ -321,7 +326,7 @@ cdef CutPoint reach(Product product, CutPoint parent, edge, tuple facts):
         new = (<Facts>point.facts[NEW]).meet(facts[NEW])
         if aligner is not None:
             goes_back = point.rank <= parent.rank
-            invariant = aligner.joined(point, invariant, goes_back)
+            invariant = aligner.joined(point, parent, index, invariant, goes_back)
         if old is point.facts[OLD] and new is point.facts[NEW] and invariant is point.invariant:
             return point
         point.changes += goes_back

@@ -24,6 +24,8 @@ PAIRS = (
 )
 COPIED = "addiw a4,a1,1 | lw t0,0(a3) | bge a1,a5,{0}f | sw t0,0(a3) | {0}: sext.w a1,a4"
 BYTES = "mv a1,sp | addi a2,sp,16 | 1: {} | bne a1,a2,1b | addi sp,sp,16 | ret"
+BUFFER = "beqz a1,3f | addi sp,sp,-64 | mv a3,sp | add a1,a1,a3"
+BYTE, CLAMP = "lbu t0,0(a3) | addi a3,a3,1", "beqz t0,{0}f | 6: li t0,16 | {0}: sb t0,0(a4)"
 FAR = " | ".join(["beqz a4,5f | sw a0,0(a4) | 5:"] * 4 + ["lw t0,0(a4)"] * 250)
 
 # Each has an original, a right version of it, and changes that make that wrong.
@@ -149,6 +151,14 @@ CASES = {
         "andi a3,a3,3 | addi a3,a3,8 | add a2,a1,a3 | andi t1,a3,3 | sub t1,a3,t1 | li t2,8"
         f" | bne t1,t2,3f | {LOOP} | 3: ret",
         [("andi t1,a3,3", "andi t1,a3,1"), ("li t2,8", "li t2,0"), ("a3,a3,8", "a3,a3,9")],
+    ),
+    "two ways into a pipelined loop": (
+        f"beqz a6,5f | sw a0,0(a6) | 5: {BUFFER} | 1: {BYTE} | {CLAMP.format(4)} | bne a1,a3,1b"
+        " | addi sp,sp,64 | 3: ret",
+        f"beqz a6,5f | sw a0,0(a6) | {BUFFER} | {BYTE} | beq a1,a3,2f | beqz t0,4f | j 6f"
+        f" | 5: {BUFFER} | {BYTE} | beq a3,a1,2f | 1: {CLAMP.format(4)} | {BYTE} | bne a1,a3,1b"
+        f" | 2: {CLAMP.format(7)} | addi sp,sp,64 | 3: ret",
+        [("beq a1,a3,2f", "nop"), ("beq a3,a1,2f", "nop"), ("j 6f", "j 4f")],
     ),
     "a loop that never runs": (
         f"li a2,0 | beqz a2,2f | {LOOP} | 2: ret",
