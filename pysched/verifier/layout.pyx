@@ -25,7 +25,8 @@ def changed_layout(Routines routines):
     cdef Version before = routines.before, after = routines.after
     cdef Routine routine
     cdef Word word
-    reasons, found = frozen_functions(routines), []
+    cdef set bases = set()
+    reasons, found = frozen_functions(routines, bases), []
     for routine, ours, theirs in routines.versions:
         reason = reasons.get(ours[0], "")
         for word in <list>theirs:
@@ -35,7 +36,7 @@ def changed_layout(Routines routines):
             reason = "has an instruction whose value depends on its address"
         if not (reason or routine.is_delicate):
             continue
-        old, new = written(before, ours, bool(reason)), written(before, theirs, bool(reason))
+        old, new = [written(before, words, bases, bool(reason)) for words in (ours, theirs)]
         reason = reason or "can be entered by an exception, a long jump or unknown code"
         for one, other in zip([*old, (None, None)], [*new, (None, None)]):
             if one[1] != other[1]:
@@ -56,11 +57,11 @@ cdef list pinned(Routines routines, list words):
     ]
 
 
-cdef list written(Version before, list words, bint is_exact):
+cdef list written(Version before, list words, set bases, bint is_exact):
     cdef Word word
     found = []
     for word in words:
-        found += [(word, label) for label in word.labels if before.is_visible(label)]
+        found += [(word, name) for name in word.labels if name in bases or before.is_visible(name)]
         if word.effect is None:
             found.append((word, tidied(word.code.text(word.number))))
         elif is_exact:  # the mnemonic and the modes decide its size
@@ -72,7 +73,7 @@ cdef list written(Version before, list words, bint is_exact):
     return found
 
 
-cdef dict frozen_functions(Routines routines):
+cdef dict frozen_functions(Routines routines, set bases):
     """Return why each function of BEFORE keeps its layout, if it does, by its first word."""
     cdef Version code = routines.before
     cdef Word word
@@ -87,7 +88,7 @@ cdef dict frozen_functions(Routines routines):
     for section in sections_with_computed_jumps(routines):
         for word in code.runs[section]:
             frozen[word.head] = "may be entered at a computed address"
-    for word in measured(code):
+    for word in measured(code, bases):
         frozen[word.head] = "has its size, or an offset into it, in use"
     return frozen
 
@@ -125,8 +126,11 @@ cdef bint is_fragile(Word word) except -1:
     return word.is_fragile
 
 
-cdef list measured(Version code):
-    """Return the words that lie between the labels of an expression, or within an offset of one."""
+cdef list measured(Version code, set bases):
+    """Return the words that lie between the labels of an expression, or within an offset of one.
+
+    Those labels are added to `bases`.
+    """
     cdef Word word
     cdef int32_t number
     cdef const Written *line
@@ -158,9 +162,12 @@ cdef list measured(Version code):
                 uses.append((code.terms.view(code.value(&symbol.value, 0)), []))
         elif line.kind in (p.BYTES, p.ALIGNMENT, p.ORIGIN, p.RELOCATION) or has_size(code, number):
             found += measured_by_text(code, places, number)
+            bases.update(names_in(code.text(number)))
     for term, table in uses:
         if (<Symbolic>term).term.kind != SYMBOL:
             found += measured_by_term(code, places, term, table, term in destinations)
+            if term in destinations:  # any other use takes the address
+                bases.update([each.detail for each in subterms(term) if each.op == "symbol"])
     return found
 
 

@@ -99,6 +99,7 @@ cdef class Routines:
         read_pragmas(self, rules)
         for head in self.functions:
             add_routine(self, head.routine or "", head)
+        find_moved_callees(self)
         self.versions = [
             (routine, self.functions[head], body_from(routine.entries[NEW]))
             for head, routine in self.by_entry.items()
@@ -361,6 +362,19 @@ cdef Routine add_routine(Routines routines, str name, Word word):
     routine.is_irregular = name.startswith(routines.convention.irregular_calls)
     routines.by_entry[word] = routine
     return routine
+
+
+cdef find_moved_callees(Routines routines):
+    """A function is proved under one of its names, and may be called by another."""
+    cdef Word call
+    cdef Routine callee
+    moved = {}
+    for call in routines.after.words:
+        if is_call(call) and call.symbol is not None and call.destination is not None:
+            callee = routines.named(name := routines.callee_name(call))
+            if callee is not None and call.destination is not callee.entries[NEW]:
+                moved[name] = callee.entries[OLD]
+    routines.missing += [each for each in moved.items() if each not in routines.missing]
 
 
 cdef Word first_word_like(Version before, Version after, Word word):
