@@ -20,7 +20,7 @@ from pysched.verifier cimport terms as k
 from pysched.verifier.algebra cimport Equalities, simplified
 from pysched.verifier.cutpoints cimport CutPoint, ours, theirs
 from pysched.verifier.key_table cimport KeyTable
-from pysched.verifier.memory cimport ORDERED, Memory, unstacked
+from pysched.verifier.memory cimport NOTED, ORDERED, Memory, unstacked
 from pysched.verifier.product cimport Product
 from pysched.verifier.routines cimport NEW, OLD, CallSummary, Routine, Routines
 from pysched.verifier.rules cimport AbiUnits
@@ -303,18 +303,14 @@ cdef int fail(Prover prover, const Needed *failed, bint is_certain=False) except
 
 
 cdef int require_control(Prover prover, Docket docket) except -1:
-    cdef CutPoint point, earlier
+    cdef CutPoint point
     cdef Trace before, after
     cdef Needed site
-    cdef list ending = [point for point in docket.product.points if point.is_exit]
-    cdef char *reaches_exit = <char *>prover.arena.take(len(docket.product.points))
-    for point in ending:
-        reaches_exit[point.index] = True
-        for earlier in point.predecessors:
-            if not reaches_exit[earlier.index]:
-                reaches_exit[earlier.index] = True
-                ending.append(earlier)
-    for point in docket.product.points[1:]:
+    cdef list points = docket.product.points
+    cdef const char *reaches_exit = leading_to(prover, points, False)
+    cdef const char *reaches_call = leading_to(prover, points, True)
+    cdef set idling = idling_points(points, ORDERED), noting_nothing = idling_points(points, NOTED)
+    for point in points[1:]:
         before, after, site = ours(point), theirs(point), end_of(point, docket)
         for old, new in point.guesses.values() if point.guesses is not None else ():
             claim(prover, site, COUNTER, (<Symbolic?>old).term, (<Symbolic?>new).term)
@@ -324,23 +320,75 @@ cdef int require_control(Prover prover, Docket docket) except -1:
         if point.is_exit and not point.is_mismatched:
             for kind in range(HISTORIES):
                 claim(prover, site, EFFECTS, before.histories[kind], after.histories[kind])
+        elif point in idling:  # the side that is behind might never catch up
+            require_prefix(prover, point, site, ORDERED, 0)
         elif not reaches_exit[point.index]:
-            require_prefix(prover, point, site)
+            require_prefix(prover, point, site, ORDERED, lead_in_order(prover, point))
+        if not reaches_call[point.index]:  # where they would be compared
+            lead = 0 if point in noting_nothing else movable_lead(point, NOTED)
+            require_prefix(prover, point, site, NOTED, lead)
     return 0
 
 
-cdef int require_prefix(Prover prover, CutPoint point, Needed site) except -1:
-    """Code that never ends must still have the same effects, though one side may run ahead."""
+cdef char *leading_to(Prover prover, list points, bint takes_calls) except NULL:
+    """Mark those from which there is a path to an exit, or else to a call or a barrier."""
+    cdef CutPoint point, earlier
+    cdef char *marks = <char *>prover.arena.take(len(points))
+    cdef list found = [
+        point for point in points if point.is_exit or (takes_calls and ours(point).latest != NULL)
+    ]
+    for point in found:
+        marks[point.index] = True
+        for earlier in point.predecessors:
+            if not marks[earlier.index]:
+                marks[earlier.index] = True
+                found.append(earlier)
+    return marks
+
+
+cdef set idling_points(list points, int kind):
+    """Return those from which both versions can loop and add nothing to a history."""
+    cdef CutPoint point, earlier
+    cdef TermRef start = (<CutPoint>points[0]).context.terms.histories[kind]
+    cdef dict ways = {  # how many of its successors may still be among them
+        point: len(point.successors) for point in points
+        if ours(point).histories[kind] == start == theirs(point).histories[kind]
+    }
+    cdef list others = [point for point in points if not ways.get(point)]
+    for point in others:
+        for earlier in point.predecessors:
+            if earlier in ways:
+                ways[earlier] -= 1
+                if not ways[earlier]:
+                    others.append(earlier)
+    return {point for point, count in ways.items() if count}
+
+
+cdef int32_t lead_in_order(Prover prover, CutPoint point) except? -1:
+    """Return how many more ordered effects BEFORE has had."""
     cdef Sample sample = prover.samples.nearest(point)
-    cdef Trace before = ours(point), after = theirs(point)
-    cdef TermRef histories[2]
-    histories[OLD], histories[NEW] = before.histories[ORDERED], after.histories[ORDERED]
-    cdef int32_t lead = events_in(sample.value_of(OLD, histories[OLD]))
-    lead -= events_in(sample.value_of(NEW, histories[NEW]))
+    cdef int32_t lead = events_in(sample.value_of(OLD, ours(point).histories[ORDERED]))
+    lead -= events_in(sample.value_of(NEW, theirs(point).histories[ORDERED]))
     if lead == 0 and not point.context.memory.is_ordered:  # its stores are not counted
-        for each in path_to(point):
-            lead += movable_count(ours(each).histories[ORDERED])
-            lead -= movable_count(theirs(each).histories[ORDERED])
+        return movable_lead(point, ORDERED)
+    return lead
+
+
+cdef int32_t movable_lead(CutPoint point, int kind) except? -1:
+    cdef int32_t lead = 0
+    for point in path_to(point):
+        lead = 0 if ours(point).latest != NULL else lead  # they are level at a call
+        lead += movable_count(ours(point).histories[kind])
+        lead -= movable_count(theirs(point).histories[kind])
+    return lead
+
+
+cdef int require_prefix(
+    Prover prover, CutPoint point, Needed site, int kind, int32_t lead
+) except -1:
+    """Code that never ends must still have the same effects, though one side may run ahead."""
+    cdef TermRef histories[2]
+    histories[OLD], histories[NEW] = ours(point).histories[kind], theirs(point).histories[kind]
     cdef int ahead = OLD if lead > 0 else NEW
     for _ in range(abs(lead) if abs(lead) < DEEPEST_GOAL else 0):
         point.context.terms.push(histories[ahead])

@@ -228,7 +228,7 @@ cdef class Terms:
             return self.shifted(args[0], code)
         if kind == EARLIER and args[0].kind == CALL:
             return args[0].image
-        if kind == EARLIER and args[0].kind in (ACCESS, WRITE):
+        if kind == EARLIER and args[0].kind in (ACCESS, WRITE, NOTE):
             return args[0].args[0]
         if kind == t.SELECT and self.outcome(args[0]) != NONE:
             return args[1] if self.outcome(args[0]) else args[2]

@@ -21,6 +21,7 @@ cdef enum:
     LONGEST_DELAY = 64  # instructions, apart from nops
     WIDEST_SEARCH = 512  # words, so that a maze of jumps takes linear time
 
+cdef set NO_COPIES = {"none", "1", "auto", "unknown"}
 cdef set STEPS = {OFFSET, ADD, SUB, SLL, SRL, SRA}
 cdef set COUNTING = STEPS | {REGISTER, NUMBER, SEXT, ZEXT, AND, OR, XOR, EQ, LT, LTU}
 
@@ -46,18 +47,32 @@ def changed_delays(Routines routines, finders):
 
 
 cdef list delays_in(Routines routines, Word head):
-    """Return the delay loops of a function of BEFORE, unless a pragma has it unrolled."""
+    """Return the delay loops of a function of BEFORE, but for those that a pragma has unrolled."""
     cdef Version code = routines.before
     cdef list words = routines.functions[head]
     if head not in routines.delays:
-        start, end = code.preamble(head), (<Word>words[-1]).number
-        if [n for n, remark in code.remarks.items() if start <= n < end and "unroll=" in remark]:
-            words = []
+        loops, marked = loops_in(code, words), to_be_unrolled(code, words)
+        exempt = {loop[0] for loop in loops if not marked.isdisjoint(loop)}
         routines.delays[head] = [
-            loop for loop in loops_in(code, words)
-            if only_counts(code, loop) and stands_alone(routines.flow, loop)
+            loop for loop in loops
+            if loop[0] not in exempt and only_counts(code, loop)
+            and stands_alone(routines.flow, loop)
         ]
     return routines.delays[head]
+
+
+cdef set to_be_unrolled(Version code, list words):
+    """Return the next word after each pragma that asks for copies of its loop."""
+    cdef Word word
+    found = set()
+    for number, remark in code.remarks.items():
+        if code.preamble(words[0]) <= number and any([
+            each.startswith("unroll=") and each.removeprefix("unroll=") not in NO_COPIES
+            for each in remark.lower().split()
+        ]):
+            later = [(word.number, word.serial) for word in words if word.number >= number]
+            found.update([code.words[min(later)[1]]] if later else ())
+    return found
 
 
 cdef list loops_in(Version code, list words):
