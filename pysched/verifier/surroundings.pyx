@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from pysched.base.registers cimport NONE, RegisterSet, has, mask_from_set, no_registers, unite
 from pysched.program cimport program as p
 from pysched.verifier.routines cimport NEW, OLD, Routine, Routines
+from pysched.verifier.terms cimport subterms
 from pysched.verifier.words cimport (
     DEBUG, EMPTY_DATA, Written, Version, Word, is_barrier, is_call, is_indirect, names_in,
 )
@@ -168,7 +169,7 @@ cdef list items_of(Version code, Version before, dict cases, dict texts):
     cdef Declared item
     cdef Word word
     cdef list items = [], moved = []
-    cdef set named = set(), entered = set(), tables = raw_tables(code)
+    cdef set named = unfollowed_goals(before), entered = set(), tables = raw_tables(code)
     for number in range(code.line_count):
         line = &code.lines[number]
         if line.kind in (p.NOTE, p.BYTES, p.ORIGIN, p.ALIGNMENT, p.OTHER_DIRECTIVE, p.RELOCATION):
@@ -202,6 +203,16 @@ cdef list items_of(Version code, Version before, dict cases, dict texts):
         else:
             items.append(item)
     return items + [each[2] for each in sorted(moved)]
+
+
+cdef set unfollowed_goals(Version code):
+    """Return the names that jumps go to, where the proof does not follow: in data, or elsewhere."""
+    cdef Word word
+    return {
+        each.detail for word in code.words
+        if word.is_jump and word.symbol is not None and word.destination is None
+        for each in subterms(word.symbol) if each.op == "symbol" and each.detail not in code.word_at
+    }
 
 
 cdef Declared declared_symbol(Version code, Version before, int32_t number, set named):

@@ -23,3 +23,16 @@ def test_it_stays_on_its_instruction(use, abi):
     after = source(CALLEE.replace(".L1: addi a0,a0,1|", "addi a0,a0,1|.L1: ") + use)
     assert not pysched.verify(before, after, **options)
     assert pysched.verify(before, pysched.schedule(before, **options).text, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        ("f: j .L1|.data|.word 2|.L1: .word 1", ".word 2|.L1:", ".L1: .word 2|"),
+        ("f: j other+4|.globl g|g: ret", "g: ret", "g: other: ret"),
+    ],
+)
+def test_a_goal_that_is_not_followed_stays_too(text, old, new):
+    before, target = source(text), "rocket-rv32"
+    assert not pysched.verify(before, source(text.replace(old, new)), target=target)
+    assert pysched.verify(before, pysched.schedule(before, target=target).text, target=target)
