@@ -6,6 +6,7 @@ from pysched.base.registers cimport NONE
 from pysched.base.storage cimport NameTable, Text, decoded, text_of
 from pysched.program cimport program as p
 from pysched.program.program cimport Expr, Program, Statement
+from pysched.reader.dialect cimport Dialect, dialect_of
 from pysched.reader.expressions cimport Parser
 from pysched.reader.matcher cimport FACT_BITS, IS_LOCAL, IS_SMALL
 from pysched.reader.scanner cimport after, equals, first_word
@@ -20,6 +21,7 @@ cdef enum:
 
 
 def finish_reading(Program program):
+    cdef Dialect dialect = dialect_of(program.target)
     cdef int32_t index
     cdef p.Symbol *symbol
     with nogil:
@@ -27,7 +29,7 @@ def finish_reading(Program program):
         for index in range(program.symbol_count):  # a `.` in the last `.if` has no statement
             symbol = &program.symbols[index]
             symbol.statement = min(symbol.statement, program.statement_count - 1)
-        mark_aliases(program)
+        mark_aliases(program, dialect)
         measure_repeats(program)
 
 
@@ -54,10 +56,11 @@ cdef int refuse(
     raise AssemblyError(message.decode().format(name), program.location(instruction))
 
 
-cdef void mark_aliases(Program program) noexcept nogil:
+cdef void mark_aliases(Program program, Dialect dialect) noexcept nogil:
     """What is done with an alias is done with its label. One that is not followed takes it."""
     cdef const p.Symbol *alias
-    cdef int32_t index, label
+    cdef int32_t index, label, section
+    cdef bint is_named
     for index in range(program.symbol_count):
         alias = &program.symbols[index]
         if alias.value.symbol >= 0 and (
@@ -69,6 +72,10 @@ cdef void mark_aliases(Program program) noexcept nogil:
         label = label_of(program, index) if program.symbols[index].flags & p.ASSIGNED else NONE
         if label != NONE:
             program.flag_symbol(label, program.symbols[index].flags & USES)
+            section = program.statements[program.symbols[label].statement].section
+            if program.sections[section].flags & p.READ_ONLY_SECTION:  # a literal has no name
+                is_named = not dialect.is_local(program.symbols[index].name)
+                program.flag_symbol(label, p.TAKEN_BY_DATA * is_named)
 
 
 cdef int32_t label_of(Program program, int32_t symbol) noexcept nogil:

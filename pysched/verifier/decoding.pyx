@@ -484,9 +484,12 @@ cdef read_data(Version code, list order):
                 if line.kind == p.VALUES:
                     read_values(code, number, names)
         latest[section] = names, is_open
+    local = tuple(code.program.target.model.isa.syntax.local_prefixes)
     for number in range(code.program.symbol_count):
         symbol = &code.program.symbols[number]
-        if symbol.flags & p.ASSIGNED and not is_local(symbol.flags):
+        if symbol.flags & p.ASSIGNED and (
+            symbol.flags & (p.GLOBAL | p.WEAK) or not code.names[number].startswith(local)
+        ):
             inside = subterms(code.terms.view(code.value(&symbol.value, 0)))
             code.literals.difference_update([each.detail for each in inside])
 

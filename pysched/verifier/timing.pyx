@@ -31,11 +31,11 @@ def changed_delays(Routines routines, finders):
     cdef list candidates
     found = []
     for routine, ours, theirs in routines.versions:
-        candidates = loops_in(routines.after, theirs)[::-1] if delays_in(routines, ours[0]) else []
-        for loop in delays_in(routines, ours[0]):  # in order, so each search goes on from the last
-            while candidates:
-                other = candidates.pop()
+        candidates = loops_in(routines.after, theirs) if delays_in(routines, ours[0]) else []
+        for loop in delays_in(routines, ours[0]):
+            for index, other in enumerate(candidates):  # a profile may have changed their order
                 if (<Word>other[0]).is_reached and take_as_long(loop, other, finders):
+                    del candidates[index]
                     break
             else:
                 message = f"in {routine.title}, a delay loop has changed"

@@ -1,7 +1,9 @@
 """Hand-written shapes of control flow and padding, with what must be said of each pair."""
 
 import pytest
-from support.verifying import mips, riscv
+from support.verifying import function, mips, riscv
+
+import pysched
 
 COPY, NO_COPY = "lw t0,0(a0)|mv t1,t0|addi t1,t1,1|", "lw t0,0(a0)|addi t1,t0,1|"
 
@@ -102,3 +104,17 @@ def test_a_delay_that_sets_a_constant_keeps_its_length():
 def test_only_a_write_to_the_half_that_was_read_is_a_hazard(write, status):
     body = f"mflo $2|{write} $4|li $3,1|jr $31|nop"
     assert mips(body, body).status == status
+
+
+@pytest.mark.parametrize(("alias", "is_proved"), [(".LC9", True), ("shared", False)])
+def test_a_literal_may_have_a_second_local_name(alias, is_proved):
+    load, other = "lui t0,%hi(.LC7)|lw a2,%lo(.LC7)(t0)|", "lw a3,0(a0)|"
+    end = f"lui t1,%hi({alias})|ret|.section .rodata|.LC7: .word 1|.set {alias},.LC7"
+    assert bool(riscv(other + load + end, load + other + end)) == is_proved
+    chase = function(f"lw a0,0(a0)|lw a0,0(a0)|{other}{load}add a2,a2,a2|{end}")
+    assert pysched.schedule(chase, target="vexriscv", verify=True).text != chase
+
+
+def test_two_delays_may_change_places():
+    one, two = ".L1: addi a1,a1,-1|bnez a1,.L1|ret", ".L2: addi a2,a2,-2|bnez a2,.L2|ret"
+    assert riscv(f"beqz a0,.L2|{one}|{two}", f"bnez a0,.L1|{two}|{one}")
