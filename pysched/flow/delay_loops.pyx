@@ -40,6 +40,11 @@ def pin_delay_loops(Graph graph, factors):
         pin_loops_across_functions(graph, factors, functions)
 
 
+def is_delay(Loop loop):
+    cdef LoopBody body
+    return list_body(loop, &body) and only_counts(loop, &body)
+
+
 cdef set functions_in_circles(Graph graph):
     """Return at least those that jumps between functions, or to one's own name, lead back to."""
     cdef const Block *block
@@ -102,7 +107,7 @@ cdef pin_loops(Graph graph, factors, set functions):
             header = graph.ordered[index]
             if not graph.blocks[header].flags & g.LOOP_HEADER:
                 continue
-            if not is_exempt[header] & BY_PRAGMA and is_shared(graph, header):
+            if not is_exempt[header] & BY_PRAGMA:
                 pin_sharers(loop, header, &body)
             if not is_exempt[header]:
                 is_exempt[header] = not (
@@ -117,27 +122,58 @@ cdef pin_loops(Graph graph, factors, set functions):
 
 cdef int pin_sharers(Loop loop, int32_t header, LoopBody *body) except -1 nogil:
     """A delay may start where the loop around it does, so each back edge is judged alone too."""
-    cdef int32_t edge = loop.graph.blocks[header].first_edge
+    cdef int32_t latch, edge = loop.graph.blocks[header].first_edge
+    cdef bint has_several = is_shared(loop.graph, header)
     while edge != NONE:
-        if is_near(loop.graph, edge >> 1, header, LONGEST_DELAY) and is_inside(
-            loop.graph, edge >> 1, header
-        ):
-            if loop.collect_round(edge >> 1, header, LONGEST_DELAY) and list_body(loop, body):
-                if only_counts(loop, body):
-                    pin(loop)
+        latch, edge = edge >> 1, following_edge(loop.graph, edge)
+        if goes_round(loop.graph, latch, header):
+            if has_several:
+                pin_round(loop, latch, header, body)
+            pin_by_jump(loop, latch, header, body)
+    return 0
+
+
+cdef int pin_by_jump(Loop loop, int32_t latch, int32_t header, LoopBody *body) except -1 nogil:
+    """The ways into a lone jump to the header are as good as back edges."""
+    cdef const Block *block = &loop.graph.blocks[latch]
+    cdef int32_t index, edge = block.first_edge
+    if block.predecessor_count < 2 or block.successor[NEXT] != NONE:
+        return 0
+    for index in range(block.count):
+        if not instruction_in(loop.graph, block, index).flags & (t.JUMPS | p.IS_NOP):
+            return 0
+    while edge != NONE:
+        if goes_round(loop.graph, edge >> 1, header) and pin_round(loop, edge >> 1, header, body):
+            pin_block(loop.graph, block)
         edge = following_edge(loop.graph, edge)
     return 0
 
 
+cdef inline bint goes_round(Graph graph, int32_t block, int32_t header) noexcept nogil:
+    return is_near(graph, block, header, LONGEST_DELAY) and is_inside(graph, block, header)
+
+
+cdef int pin_round(Loop loop, int32_t latch, int32_t header, LoopBody *body) except -1 nogil:
+    """Return whether the ways from the header to `latch` only count."""
+    if loop.collect_round(latch, header, LONGEST_DELAY) and list_body(loop, body):
+        if only_counts(loop, body):
+            pin(loop)
+            return True
+    return False
+
+
 cdef void pin(Loop loop) noexcept nogil:
-    cdef Instruction *instruction
-    cdef const Block *block
-    cdef int32_t member, index
+    cdef int32_t member
     for member in range(loop.count):
-        block = &loop.graph.blocks[loop.members[member]]
-        for index in range(block.count):
-            instruction = instruction_in(loop.graph, block, index)
-            instruction.flags = instruction.flags & ~p.DROPPED | t.PINNED
+        pin_block(loop.graph, &loop.graph.blocks[loop.members[member]])
+
+
+cdef void pin_block(Graph graph, const Block *block) noexcept nogil:
+    cdef Instruction *instruction
+    cdef int32_t index
+    for index in range(block.count):
+        instruction = instruction_in(graph, block, index)
+        instruction.flags = instruction.flags & ~p.DROPPED | t.PINNED
 
 
 cdef bint list_body(Loop loop, LoopBody *body) noexcept nogil:

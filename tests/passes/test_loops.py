@@ -243,3 +243,20 @@ def test_loads_go_back_to_back_unless_a_shadow_can_be_filled(fillers, between):
     text = f"f:\nlw $2, 0($a0)\n{work}lw $3, 4($a0)\nsw $2, 0($a1)\nsw $3, 4($a1)\nsyscall\n"
     result = pysched.schedule(text, target="r3000a", level=1).text
     assert min(result.split("lw")[1].count("\n") - 1, 5) == between
+
+
+REENTERED = (
+    "f:|.L1:|addi t0,t0,-1|bltz t0,.L3|.L2:|{}j .L1"
+    "|.L3:|lw t0,0(a0)|addi a0,a0,4|sw t1,0(a1)|bnez t0,.L2|ret|"
+).replace("|", "\n")
+
+
+def test_a_delay_that_is_entered_again_at_its_jump_stays_as_it_is():
+    text = pysched.schedule(REENTERED.format(""), target="vexriscv", level=3, abi=True).text
+    assert text.partition(".L3:")[0] == REENTERED.format("").partition(".L3:")[0]
+
+
+def test_a_counting_loop_that_rotation_lays_bare_is_not_unrolled():
+    code = REENTERED.format("addi t1,t1,1\n")
+    text = pysched.schedule(code, target="vexriscv", level=3, abi=True).text
+    assert {line.split(",")[-1] for line in text.splitlines() if "t0,t0," in line} == {"-1"}

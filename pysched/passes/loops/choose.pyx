@@ -26,6 +26,7 @@ from pysched.passes.loops.unroll cimport (
 )
 from pysched.program.program cimport word_count
 
+from pysched.flow.delay_loops import is_delay
 from pysched.flow.tuning import Heat, Tuning
 from pysched.passes.loops.budget import Offer, share_budget
 from pysched.passes.loops.options import FULL, MOST_COPIES
@@ -434,6 +435,11 @@ cdef bint has_test(Loop loop) noexcept nogil:
     return False
 
 
+cdef bint does_work(Loop loop) except -1 with gil:
+    """Rotation may have made a loop of a path that only counts."""
+    return not is_delay(loop)
+
+
 cdef list offers_for(Chooser chooser, heat, int32_t header, bint may_unroll):
     chooser.plans = []
     # Only one that shares its header can become innermost, by narrowing.
@@ -446,7 +452,7 @@ cdef list offers_for(Chooser chooser, heat, int32_t header, bint may_unroll):
             chooser.prepare(False)
             chooser.consider_stages()
             if may_unroll and not chooser.draft.graph.blocks[header].flags & UNROLLED:
-                if has_test(chooser.loop):
+                if has_test(chooser.loop) and does_work(chooser.loop):
                     chooser.consider_unrolling()
             chooser.conclude(False)
         chooser.loop.widen()
