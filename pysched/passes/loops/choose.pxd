@@ -36,7 +36,7 @@ cdef class Chooser:
     cdef const char *obstacle(self) noexcept nogil
     cdef int prepare(self, bint may_simulate) except -1 nogil
     cdef Method method_for(self, int32_t factor) noexcept nogil
-    cdef Outcome build(self, Method method, int32_t factor) except * nogil
+    cdef const Outcome *build(self, Method method, int32_t factor) except NULL nogil
     cdef int consider(self, Method method, int32_t factor) except -1 nogil
     cdef int consider_unrolling(self) except -1 nogil
     cdef int consider_stages(self) except -1 nogil

@@ -92,7 +92,7 @@ cdef class Chooser:
             return COUNTED
         return WITH_REMAINDER if self.has_counter and not factor & (factor - 1) else WITH_TESTS
 
-    cdef Outcome build(self, Method method, int32_t factor) except * nogil:
+    cdef const Outcome *build(self, Method method, int32_t factor) except NULL nogil:
         """Leave the change in the draft, for the caller to keep or abandon."""
         cdef bint runs_twice
         if method == COUNTED:
@@ -110,7 +110,7 @@ cdef class Chooser:
         return finish(self.draft)
 
     cdef int consider(self, Method method, int32_t factor) except -1 nogil:
-        cdef Outcome outcome = self.build(method, factor)
+        cdef Outcome outcome = self.build(method, factor)[0]
         cdef double charge = self.loop.entries * (
             self.tuning.loop_byte_charge + self.miss_charges[self.draft.function]
         )
@@ -177,7 +177,7 @@ cdef class Chooser:
         cdef bint is_changed = self.best.method != AS_IT_IS
         cdef Outcome outcome
         if is_changed:
-            outcome = self.build(self.best.method, self.best.factor)
+            outcome = self.build(self.best.method, self.best.factor)[0]
             if outcome.is_valid and outcome.saved > 0 and outcome.growth <= self.draft.budget:
                 is_changed = keep(self.draft)
             else:
@@ -352,7 +352,7 @@ cdef int extend_block(Chooser chooser, int32_t block, int32_t longest, double le
     trace = trace_from(draft, block, longest)
     for count in range(1, trace.count + 1):
         copy_trace(draft, &trace, count)
-        outcome = finish(draft)
+        outcome = finish(draft)[0]
         draft.abandon()
         # The original of a copy runs less, and so is less in the cache's way.
         merit = outcome.saved - runs * (least + byte_charge(chooser, block) * outcome.growth / 2)
@@ -415,7 +415,7 @@ cdef int replace_jump(Chooser chooser, int32_t block, int32_t longest, bint may_
     with nogil:
         if not duplicate_goal(draft, block, longest, may_enter):
             return 0
-        outcome = finish(draft)
+        outcome = finish(draft)[0]
         if outcome.is_valid and outcome.growth <= draft.budget and outcome.saved > (
             draft.graph.blocks[block].frequency
             * (tuning.least_jump_saving + charge * outcome.growth)

@@ -21,6 +21,11 @@ cdef enum:  # block flags, above those of the graph
     FALLEN_INTO = 1 << 29  # in the source, so any padding before it is code
     SETTLED = 1 << 30      # a loop's header: no further change is wanted
 
+cdef struct Outcome:
+    double saved    # cycles, for each entry to the function
+    int32_t growth  # bytes
+    bint is_valid
+
 
 cdef class Draft:
     cdef Context ctx
@@ -36,6 +41,7 @@ cdef class Draft:
     cdef double former_cycles  # of the blocks that were opened
     cdef uint64_t highs, lows  # one bit for each modifier that is half of a one-to-one pair
     cdef uint64_t unpaired     # a hash of those halves that the draft has added or dropped
+    cdef Outcome outcome  # of the last `finish`
     cdef bint has_failed
     cdef bint is_changed     # since the array was in order
     cdef int64_t budget      # bytes
@@ -76,15 +82,10 @@ cdef inline bint ends_inline(Graph graph, const Block *block) noexcept nogil:
 cdef inline Block *block_in(Draft draft, int32_t number) noexcept nogil:
     return &draft.graph.blocks[number]
 
-cdef struct Outcome:
-    double saved    # cycles, for each entry to the function
-    int32_t growth  # bytes
-    bint is_valid
-
 
 cdef int join_blocks(Draft draft) except -1 nogil
 cdef void update_liveness(Draft draft) noexcept nogil
-cdef Outcome finish(Draft draft) except * nogil
+cdef const Outcome *finish(Draft draft) except NULL nogil
 cdef int keep(Draft draft) except -1 nogil
 cdef int tidy(Context ctx, int32_t block) except -1 nogil
 

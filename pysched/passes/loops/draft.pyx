@@ -423,7 +423,7 @@ cdef int tidy(Context ctx, int32_t block) except -1 nogil:
     return spread_registers(ctx, block, VARIANTS)
 
 
-cdef Outcome finish(Draft draft) except * nogil:
+cdef const Outcome *finish(Draft draft) except NULL nogil:
     """Close and schedule the blocks. The caller then keeps or abandons the draft."""
     cdef const Block *block
     cdef int32_t index = 0, number
@@ -433,7 +433,8 @@ cdef Outcome finish(Draft draft) except * nogil:
         draft.unpaired += unpaired_halves(draft, block_in(draft, draft.opened[index]))
         index += 1
     if draft.has_failed or draft.unpaired:
-        return Outcome(0, 0, False)
+        draft.outcome = Outcome(0, 0, False)
+        return &draft.outcome
     update_liveness(draft)
     for index in range(draft.open_count):
         block_in(draft, draft.opened[index]).flags &= ~OPEN
@@ -457,10 +458,11 @@ cdef Outcome finish(Draft draft) except * nogil:
         # A lone jump's slot will be filled from its goal.
         if block.count == 1 and block.successor[NEXT] == NONE and block.flags & g.ADDED:
             saved += block.frequency * (block.cycles - 1)
-    return Outcome(
+    draft.outcome = Outcome(
         saved, draft.editor.totals.bytes - draft.mark.totals.bytes,
         draft.editor.totals.faults <= draft.mark.totals.faults,
     )
+    return &draft.outcome
 
 
 cdef int keep(Draft draft) except -1 nogil:
