@@ -14,6 +14,7 @@ from pysched.program.program cimport (
 )
 from pysched.reader.operands cimport (
     MAX_ARGUMENTS, explain_mismatch, fold_modifier, mark_names, parse_arguments, plain_argument,
+    refuse_foreign_registers,
 )
 from pysched.tables.target cimport (
     BARRIER, CALLS, CONDITIONAL, IMMEDIATE_OPERAND, INDIRECT, JUMPS, KEPT_SLOT, LACKED, LOCAL_SHIFT,
@@ -112,6 +113,7 @@ cdef class Matcher:
     cdef int32_t read_unknown(self, Text operands) except -1 nogil:
         """Add a barrier for a statement that the target has no form for."""
         cdef Instruction instruction
+        refuse_foreign_registers(self.parser, operands)
         start_instruction(self.target, &instruction, UNKNOWN_ROW)
         instruction.flags |= LACKED | FIXED_OPERANDS
         instruction.statement = self.program.statement_count

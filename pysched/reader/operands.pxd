@@ -28,5 +28,6 @@ cdef inline Argument plain_argument() noexcept nogil:
 
 cdef int parse_arguments(Parser parser, Text operands, Argument *arguments) except -1 nogil
 cdef void fold_modifier(Target target, Argument *argument) noexcept nogil
+cdef int refuse_foreign_registers(Parser parser, Text operands) except -1 nogil
 cdef int32_t mark_names(Parser parser, Text operands, uint32_t flags) except -2 nogil
 cdef explain_mismatch(Parser parser, int32_t mnemonic, const Argument *arguments, int count)

@@ -131,6 +131,25 @@ cdef void fold_modifier(Target target, Argument *argument) noexcept nogil:
         argument.modifier, argument.folded_by = 0, argument.modifier
 
 
+cdef int refuse_foreign_registers(Parser parser, Text operands) except -1 nogil:
+    """An operand such as `%eax` is no expression, so no extension of this target can take it."""
+    cdef Text name
+    cdef bint starts_operand = True
+    parser.start(operands)
+    while parser.peek():
+        if starts_operand and parser.at[0] == c"%":
+            name = text_between(parser.at, skip_name(parser.at + 1, parser.end))
+            parser.at = end_of(name)
+            if parser.peek() in b",)\0" and parser.program.target.words.find_any_case(name) == NONE:
+                parser.fail(
+                    name.start, "`{}` is no register; is the file for another target?", name
+                )
+            continue
+        starts_operand = parser.at[0] in b",(*"
+        parser.at += 1
+    return 0
+
+
 cdef int32_t mark_names(Parser parser, Text operands, uint32_t flags) except -2 nogil:
     """Give `flags` to whatever looks like a symbol in text of unknown syntax. Return the last."""
     cdef int32_t last = NONE

@@ -119,11 +119,13 @@ def test_bytes_that_are_not_utf8_come_out_unchanged(line, capsysbinary):
         (SOURCE, "rocket-rv32", "another target"),
         (b"lw t0, 0(a0)\n", "r3000a", "another target"),
         (b"lw $t0, 0($a0)\n", "rocket-rv64", "another target"),
+        (b"f:\txorl\t%eax, %eax\n\tret\n", "rocket-rv64", "another target"),
+        (b"f:\tincl\t4(%rdi)\n\tret\n", "r3000a", "another target"),
         (b'.attribute arch, "rv64i2p1"\n', "rocket-rv32", "is for RV64"),
         (SOURCE.decode().encode("utf-16"), "r3000a", "UTF-16"),
         (b"# sum\r" + SOURCE.replace(b"\n", b"\r"), "r3000a", "carriage return"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 @pytest.mark.parametrize("command", READERS)
 def test_the_wrong_kind_of_file_is_named(command, text, target, message, capsys):
