@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import corpus
+from support.gnu_objects import gnu_object
 from support.tools import call
 
 import pysched
@@ -101,3 +102,15 @@ def test_a_hazard_that_ends_inside_a_macro_gets_no_nop_after_it():
     source = ".set noreorder\nf: trunc.w.d $f0,$f12,$6\nmfc1 $2,$f0\nnop\njr $31\nnop\n"
     result = pysched.schedule(source, target="r3000a", features="+fpu", level=0)
     assert result.after.size <= result.before.size
+
+
+@pytest.mark.parametrize("order", ["-EL", "-EB"])
+@pytest.mark.parametrize("half", ["$f0", "$f1"])
+@pytest.mark.parametrize(
+    "body", ["l.d $f0,0($4)|addu $3,$5,$6|mfc1 $2,{}|nop", "mtc1 $5,{}|addu $3,$5,$6|s.d $f0,0($4)"]
+)
+def test_a_pair_of_words_is_scheduled_for_either_byte_order(body, half, order):
+    text = f".set noreorder|f:|{body.format(half)}|jr $31|nop|".replace("|", "\n")
+    after = pysched.schedule(text, target="mips1", features="+fpu").text
+    words = gnu_object("r3000a", after, f"-march=r3000 {order}")
+    assert not pysched.check(words, target="mips1", features="+fpu").findings
