@@ -58,6 +58,7 @@ cdef enum:
     MOST_FAILURES = 12  # for each routine
     MOST_GOALS = 1000   # on computed values, at one point
     MOST_SAMPLES = 8
+    MOST_TWIN_SAMPLES = 32  # an index of one bit needs many
 
 cdef struct Claimed:  # for the sake of which a goal is followed
     void *words[2]
@@ -109,6 +110,7 @@ cdef class Prover:
     cdef dict dockets
     cdef Docket taken
     cdef Samples samples
+    cdef dict reseeded
     cdef Arena arena
     cdef bint explains
     cdef Needed *pending
@@ -131,7 +133,7 @@ def unmet_goals(Routines routines not None, products, bint explains):
     cdef Docket docket
     prover.routines, prover.abi, prover.explains = routines, routines.convention, explains
     prover.dockets, prover.taken = {}, Docket(None)
-    prover.samples, prover.arena = Samples(), Arena()
+    prover.samples, prover.reseeded, prover.arena = Samples(), {}, Arena()
     for product in products:
         docket = docket_of(prover, product.routine)
         docket.product = product
@@ -474,9 +476,12 @@ cdef bint differ(Sample sample, TermRef before, TermRef after) except -1:
 
 
 cdef Sample sample_at(Prover prover, const Needed *goal, int seed):
-    if seed:
-        return prover.samples.wander(<CutPoint>goal.point, seed)
-    return prover.samples.nearest(<CutPoint>goal.point)
+    """Each seed has its own inputs and path, since two narrow values often agree by chance."""
+    if seed == 0:
+        return prover.samples.nearest(<CutPoint>goal.point)
+    if seed not in prover.reseeded:
+        prover.reseeded[seed] = Samples(seed)
+    return (<Samples>prover.reseeded[seed]).wander(<CutPoint>goal.point, seed % MOST_SAMPLES)
 
 
 cdef bint awaits_stores(Prover prover, const Needed *goal) except -1:
@@ -609,7 +614,7 @@ cdef int32_t twin_of(
             if effect.kind == k.PUT:
                 return index
             alike[found], found = index, found + 1
-    for seed in range(MOST_SAMPLES):
+    for seed in range(MOST_TWIN_SAMPLES):
         if not (varies and found):
             break
         sample, left, varies = sample_at(prover, goal, seed), 0, False

@@ -96,7 +96,10 @@ class Reporter:
             else:
                 message = f"the effect of `{(ours or claim.words[BEFORE]).text}` is missing"
             words = ours or claim.words[BEFORE], theirs or claim.words[AFTER]
-            return Complaint(True, self._pointing(f"in {title}, {message}", *words))
+            # Past a branch, two accesses may be apart for a reason that the proof has lost.
+            is_sure = routine.rules.memory == "ordered" or len(failure.path) <= 2
+            diagnostic = self._pointing(f"in {title}, {message}", *words)
+            return Complaint(is_sure or _has_witness(failure), diagnostic)
         differs = failure.is_certain or claim.what == "effects" or _has_witness(failure)
         differs &= is_credible and claim.what != "counter"  # that was only a guess
         jump = claim.words[BEFORE]

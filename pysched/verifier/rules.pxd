@@ -16,7 +16,7 @@ cdef class Rules:
     cdef bint wipes  # it zeroes a register that nothing reads, so it may leave no new value
     cdef bint inline_asm
     cdef RegisterSet scratch, reserve
-    cdef str memory
+    cdef readonly str memory
 
     cdef Rules copy(self)
     cdef Rules amended(self, str remark, Target target, place)

@@ -7,6 +7,7 @@ class AbiUnits:
 
 class Rules:
     abi: bool
+    memory: str
     def __init__(
         self, target: Target, abi: bool, scratch: str, reserve: str, memory: str, inline_asm: bool
     ) -> None: ...

@@ -124,7 +124,9 @@ def test_accesses_move_only_as_far_as_the_model_allows(case, memory):
     bodies, weakest = CASES[case]
     is_right = weakest is not None and MODELS.index(memory) >= MODELS.index(weakest)
     verdict = riscv(*bodies, RODATA, abi=True, memory=memory)
-    assert verdict.status == ("proved" if is_right else "differs")
+    is_past_branch = case == "a pointer and its copy" and memory != "ordered"
+    refusal = "not proved" if is_past_branch else "differs"
+    assert verdict.status == ("proved" if is_right else refusal)
 
 
 @pytest.mark.parametrize(

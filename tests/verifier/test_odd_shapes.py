@@ -118,3 +118,16 @@ def test_a_literal_may_have_a_second_local_name(alias, is_proved):
 def test_two_delays_may_change_places():
     one, two = ".L1: addi a1,a1,-1|bnez a1,.L1|ret", ".L2: addi a2,a2,-2|bnez a2,.L2|ret"
     assert riscv(f"beqz a0,.L2|{one}|{two}", f"bnez a0,.L1|{two}|{one}")
+
+
+def test_plain_loads_pair_off_though_their_narrow_indexes_often_agree():
+    loads = [f"andi t0,s{n},1|add t0,t0,a0|lbu t0,0(t0)|mv a{n},t0|" for n in range(1, 8)]
+    bodies = ("".join(each) + "li t0,0|ret" for each in (loads, loads[::-1]))
+    assert riscv(*bodies, memory="plain")
+
+
+@pytest.mark.parametrize("abi", [False, True])
+@pytest.mark.parametrize("register", ["$2", "$8", "$16"])
+def test_a_trap_may_change_any_register(register, abi):
+    before = f"li {register},1|break 7|{{}}sw {register},0($4)|jr $31|nop"
+    assert mips(before.format(""), before.format(f"li {register},1|"), abi=abi).status == "differs"
