@@ -66,7 +66,7 @@ cdef int put_bytes(Assembly unit, Text name) except -1 nogil:
     with gil:
         from pysched.assembler.literals import literal_bytes
         operands = decoded(text_between(unit.parser.at, unit.parser.end))
-        data = literal_bytes(unit, decoded(name).lower(), operands)
+        data = literal_bytes(unit, decoded(name), operands)
         if any(data):
             require_contents(unit)
         unit.write(data)

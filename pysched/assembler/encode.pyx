@@ -316,7 +316,7 @@ cdef class Walker:
         return self.tell(name, after(text, name)) if self.wanted.find_any_case(name) != NONE else 0
 
     cdef int tell(self, Text name, Text operands) except -1 with gil:
-        self.listener.obey(decoded(name).lower(), exact_text(operands))
+        self.listener.obey(decoded(name), exact_text(operands))
         return 0
 
     cdef int change_section(
@@ -329,7 +329,7 @@ cdef class Walker:
             self.unit.stream = self.streams[statement.section]
             return 0
         with gil:
-            self.listener.sections.change(decoded(name).lower(), exact_text(operands))
+            self.listener.sections.change(decoded(name), exact_text(operands))
         self.entered[statement.section] |= bit
         self.streams[statement.section] = self.unit.stream
         return 0

@@ -45,4 +45,4 @@ cdef int read_notes(Graph graph, FrameNotes *notes) except -1:
 
 
 cdef inline object note_name(const Statement *statement):
-    return decoded(first_word(statement.text)).lower() if statement.kind == p.NOTE else None
+    return decoded(first_word(statement.text)) if statement.kind == p.NOTE else None

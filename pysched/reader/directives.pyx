@@ -96,6 +96,8 @@ cdef class Directives:
                 else p.CALL_FRAME if action == d.DESCRIBE_FRAME
                 else p.ORIGIN
             )
+            if action == d.DESCRIBE_FRAME and gives_address(statement.text):
+                mark_names(self.parser, operands, p.TAKEN_BY_DATA)
         return 0
 
     cdef int assign(self, Text name, Text operands) except -1 nogil:
@@ -288,7 +290,7 @@ cdef int32_t interpret(Directives self, Text operands) except -2 with gil:
     if self.dialect.interpret is None:
         return NONE
     try:
-        listed = self.dialect.interpret(f"{decoded(first_word(text)).lower()} {decoded(operands)}")
+        listed = self.dialect.interpret(f"{decoded(first_word(text))} {decoded(operands)}")
     except ValueError as error:
         raise self.parser.error(text.start, str(error)) from None
     if listed.startswith(("+", "-")):
@@ -407,3 +409,11 @@ cdef uint32_t section_flags(Text name, Text letters) noexcept nogil:
     if starts_with(name, ".rodata") or starts_with(name, ".srodata"):
         return 0 if contains(letters, "w") else p.READ_ONLY_SECTION
     return 0
+
+
+cdef inline bint gives_address(Text unwind_rule) noexcept nogil:
+    cdef Text name = first_word(unwind_rule)
+    return (
+        equals(name, ".cfi_personality") or equals(name, ".cfi_lsda")
+        or equals(name, ".cfi_val_encoded_addr")
+    )

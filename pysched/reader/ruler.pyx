@@ -142,7 +142,7 @@ cdef class Ruler:
 
     cdef own_alignment(self, const Statement *statement):
         """Return that to which a directive moves its labels."""
-        name = decoded(first_word(statement.text)).lower()
+        name = decoded(first_word(statement.text))
         if name not in self.self_aligning:
             return 1
         if statement.kind == p.ALIGNMENT:
@@ -167,7 +167,7 @@ cdef class Ruler:
                 return None
             is_small = 0 <= values[0].constant < 1 << 32 and 0 <= values[1].constant <= 8
             return values[0].constant * values[1].constant if is_small else None
-        name, operands = decoded(word).lower(), decoded(after(statement.text, word))
+        name, operands = decoded(word), decoded(after(statement.text, word))
         self.parser.statement = statement[0]
         self.parser.start(after(statement.text, word))
         try:

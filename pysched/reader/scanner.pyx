@@ -160,7 +160,23 @@ cdef const char *scan_code(
     found.text = text_between(code, last)
     if has_comment:
         blank_comments(arena, &found.text)
+    if found.text.length and found.text.start[0] == c".":
+        lower_directive(arena, &found.text)
     return at
+
+
+cdef inline int lower_directive(Arena arena, Text *text) except -1 nogil:
+    """Its name may be in any case, and no later step has to know."""
+    cdef Text name = first_word(text[0]), operands = after(text[0], name)
+    cdef int index
+    if operands.length and operands.start[0] == c"=":  # it is a symbol
+        return 0
+    for index in range(name.length):
+        if c"A" <= text.start[index] <= c"Z":
+            if text.start == name.start:
+                arena.copy(text[0], text)
+            (<char *>text.start)[index] += c"a" - c"A"
+    return 0
 
 
 cdef int blank_comments(Arena arena, Text *text) except -1 nogil:

@@ -52,10 +52,10 @@ cdef Declared declared(key, int32_t number):
 
 
 cdef str tidied(str text):
-    """Drop the blanks and the case that do not matter."""
+    """Drop the blanks that do not matter."""
     cdef bint is_quoted = '"' in text or "'" in text
     cdef list parts = text.split(None, 1) if is_quoted else text.split()
-    return f"{parts[0].lower()} {''.join(parts[1:]).strip()}"
+    return f"{parts[0]} {''.join(parts[1:]).strip()}"
 
 
 def changed_directives(Routines routines):

@@ -83,7 +83,7 @@ cdef list loops_in(Version code, list words):
     loops = []
     for jump in words:
         head = jump.destination
-        if head is None or is_call(jump) or head.section != jump.section or head.index > jump.index:
+        if head is None or is_call(jump) or head.serial > jump.serial:
             continue
         onward = between(code, head, jump, None)
         if jump.visit != code.visits:
@@ -171,23 +171,23 @@ cdef bint only_counts(Version code, list loop) except -1:
     flows = []  # what each word reads and writes: registers, and addresses
     ahead = []  # where jumps go, and what is fixed there
     rounds = [  # of the loops inside it
-        (word.destination.index, code.last_slot(word).index) for word in body
-        if word.destination in loop and word.destination.index <= word.index
+        (word.destination.serial, code.last_slot(word).serial) for word in body
+        if word.destination in loop and word.destination.serial <= word.serial
     ]
     for word in body:
-        if ways := [known for index, known in ahead if index <= word.index]:
-            ahead = [each for each in ahead if each[0] > word.index]
+        if ways := [known for serial, known in ahead if serial <= word.serial]:
+            ahead = [each for each in ahead if each[0] > word.serial]
             ways += [fixed] * falls_in
             fixed = dict(ways[0])
             for known in ways:
                 fixed.update({unit: None for unit in fixed if known[unit] != fixed[unit]})
-        for start, end in [each for each in rounds if each[0] <= word.index]:
+        for start, end in [each for each in rounds if each[0] <= word.serial]:
             rounds.remove((start, end))
-            inner = [each for each in body if start <= each.index <= end]
+            inner = [each for each in body if start <= each.serial <= end]
             fixed.update({unit: None for each in inner for unit in each.defs})
         falls_in = not word.is_jump or word.is_conditional
-        if word.destination is not None and word.destination.index > word.index:
-            ahead += [(word.destination.index, dict(fixed))] * (word.destination in loop)
+        if word.destination is not None and word.destination.serial > word.serial:
+            ahead += [(word.destination.serial, dict(fixed))] * (word.destination in loop)
         if is_barrier(word):
             continue
         uses, defs, immediates = word.uses, word.defs, word.immediates
@@ -232,7 +232,7 @@ cdef list in_order(list loop):
     """Return what is no nop, with each delay slot in front of its jump."""
     cdef Word word
     ranked = [
-        (2 * word.index - 3 * word.in_slot, word.serial, word) for word in loop if not word.is_nop
+        (2 * word.serial - 3 * word.in_slot, word.serial, word) for word in loop if not word.is_nop
     ]
     return [each[2] for each in sorted(ranked)]
 

@@ -39,7 +39,7 @@ cdef class Word:
     cdef int64_t linkage                 # of a jump that the linker resolves: a code for how
     cdef readonly int32_t number         # of its statement
     cdef readonly int32_t index          # in its section
-    cdef int32_t serial                  # in the file
+    cdef readonly int32_t serial         # in the file
     cdef int32_t section
     cdef uint32_t visit                  # the latest search that came here
     cdef int32_t steps                   # that search's own

@@ -1,14 +1,13 @@
 """One file as machine words, linked by what runs after each. `decoding` fills it in."""
 
 cimport cython
-from posix.strings cimport strncasecmp
 
 from pysched.base.registers cimport has, pop_unit
-from pysched.base.storage cimport Text, decoded
+from pysched.base.storage cimport decoded
 from pysched.program cimport program as p
 from pysched.program.program cimport Statement, Symbol
 from pysched.reader.dialect cimport dialect_of
-from pysched.reader.scanner cimport first_word
+from pysched.reader.scanner cimport first_word, starts_with
 from pysched.verifier.effects cimport computed
 from pysched.verifier.terms cimport EXPRESSION, SYMBOL
 
@@ -103,9 +102,8 @@ cdef class Version:
         return decoded(self.program.statements[number].text)
 
     cdef bint says(self, int32_t number, bytes prefix) noexcept:
-        """Whether a statement starts so, in any case."""
-        cdef Text text = self.program.statements[number].text
-        return text.length >= len(prefix) and strncasecmp(text.start, prefix, len(prefix)) == 0
+        """Whether a statement starts so."""
+        return starts_with(self.program.statements[number].text, prefix)
 
     cdef int32_t preamble(self, Word head) noexcept:
         """Return the first of the statements between a word and the instruction before it."""

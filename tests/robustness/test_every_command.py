@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import corpus
 from support.tools import call
 
 import pysched
@@ -100,6 +101,17 @@ def test_files_as_people_save_them(command, form, capsysbinary):
     assert main(words(READERS[command])) == 0
     output = capsysbinary.readouterr().out
     assert output == expected if command == "assemble" else gist(output) == gist(expected)
+
+
+@pytest.mark.parametrize("target", ["r3000a", "rocket-rv32"])
+def test_directives_mean_the_same_in_upper_case(target):
+    text = corpus.assembly(target, "gcc-O2-g", "json").read_text()
+    text += "\t.weakref alias,main\n\t.data\n\t.word alias\n\t.space 3\n\t.double 1.5\n"
+    upper = re.sub(r"(?m)^\t\.\w+", lambda name: name[0].upper(), text)
+    assert pysched.assemble(upper, target).data == pysched.assemble(text, target).data
+    ours, usual = (pysched.schedule(each, target=target, abi=True).text for each in (upper, text))
+    assert ours.lower() == usual.lower()
+    assert pysched.verify(upper, usual, target=target, abi=True)
 
 
 @pytest.mark.parametrize("line", ["schedule in.s", "loops in.s --annotate"])

@@ -12,6 +12,7 @@ USES = [
     ".data|.skip .L2-.L1",
     ".comm block,.L2-.L1",
     ".reloc .L1+4,R_RISCV_NONE,other",
+    *(f".cfi_startproc|.cfi_{rule} 0,.L1|.cfi_endproc" for rule in ("personality", "lsda")),
 ]
 
 

@@ -131,3 +131,9 @@ def test_plain_loads_pair_off_though_their_narrow_indexes_often_agree():
 def test_a_trap_may_change_any_register(register, abi):
     before = f"li {register},1|break 7|{{}}sw {register},0($4)|jr $31|nop"
     assert mips(before.format(""), before.format(f"li {register},1|"), abi=abi).status == "differs"
+
+
+def test_a_delay_may_span_two_sections():
+    before = '.L1: addiu $4,$4,-1|b .L2|nop|.section .more,"ax"|.L2: bnez $4,.L1|nop|jr $31|nop'
+    after = before.replace("addiu $4,$4,-1|b .L2|nop", "b .L2|addiu $4,$4,-1")
+    assert mips(before, before) and mips(before, after).status == "differs"
