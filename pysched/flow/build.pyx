@@ -305,6 +305,7 @@ cdef class Builder:
             function.is_replaceable |= flags & p.WEAK != 0
         if flags & (p.GLOBAL | TAKEN) and (self.has_code or flags & p.TEMPORARY):
             block.flags |= g.ENTRY_POINT | g.TABLE_TARGET
+            block.flags |= g.LANDING if flags & (p.GLOBAL | p.TAKEN_BY_CODE) else 0
             function.has_tables = True
         return 0
 

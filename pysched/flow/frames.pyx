@@ -96,7 +96,7 @@ cdef class FrameFinder:
             self.settle()
         for index in range(count):
             if self.graph.blocks[function.first_block + index].flags & g.ENTRY_POINT:
-                if not self.states[index].is_known or (index and not function.follows_abi):
+                if not self.states[index].is_known or (index and self.is_open_to_all(index)):
                     self.merge(function.first_block + index, lost)
         self.settle()
         self.is_recording = True
@@ -109,6 +109,13 @@ cdef class FrameFinder:
         for index in range(function.first_block, function.end_block):
             self.classify(&self.graph.blocks[index])
         return 0
+
+    cdef inline bint is_open_to_all(self, int32_t index) noexcept nogil:
+        """Under the ABI, only the function itself goes to the cases of its jump tables."""
+        cdef const Block *entry = &self.graph.blocks[self.function.first_block + index]
+        return not self.function.follows_abi or entry.flags & g.LANDING != 0 or (
+            entry.flags & g.TABLE_TARGET != 0 and not self.at_tables.is_known
+        )
 
     cdef inline bint is_irregular(self, const Instruction *jump) noexcept nogil:
         """Only a jump to one of the ABI's `frame_calls` is so in a function that may change."""

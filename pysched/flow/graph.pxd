@@ -40,6 +40,7 @@ cdef enum:  # block flags
     PADDED = 1 << 13        # alignment or a change of section comes before it
     NAMED = 1 << 14         # it has a label that a debugger shows
     ADDED = 1 << 15         # a pass made it. It has no statements, and is printed after the last
+    LANDING = 1 << 16       # code takes its address, so unlike a case, a callee may jump to it
     UNKNOWN_EXIT = CALL_EXIT | TAIL_EXIT | RETURN_EXIT | INDIRECT_EXIT
 
 cdef struct Block:

@@ -407,7 +407,8 @@ cdef add_other_entries(Routines routines):
             continue
         # The proof takes a watched word for a barrier, after which any state may come.
         if word.is_reached and (
-            name in cases or (word.is_watched and owner.rules.abi) or owner.is_delicate
+            (name in cases and not before.traits_of(name) & p.TAKEN_BY_CODE)
+            or (word.is_watched and owner.rules.abi) or owner.is_delicate
         ):
             continue
         if (routine := add_routine(routines, name, word)) is not None:

@@ -199,3 +199,15 @@ def test_a_mask_may_not_leave_out_a_register_that_is_written():
     before = lines(TestSaves.CLANG.format("bgez"))
     for old, new in ("0xc0030000", "0xc0020000"), (".frame $fp", ".frame $sp"):
         assert not pysched.verify(before, before.replace(old, new), target=MIPS, abi=True)
+
+
+@pytest.mark.parametrize("switch", ["", "bltz a1,2f|jr a2|2:"])
+def test_a_callee_may_come_back_at_a_label_with_any_registers(switch):
+    """A non-local goto restores only the stack pointer, so the landing needs every save."""
+    body = f"sw s1,8(sp)|sw sp,0(a0)|la t0,.Lout|sw t0,4(a0)|{switch}|beqz a1,.Lout|bgtz a1,1f|"
+    body += "lw s1,0(a2)|sw s1,0(a3)|j .Lout|1: call g|.Lout: lw s1,8(sp)"
+    before = calling(body)
+    assert "sw s1,8(sp)" in instructions(proved(before, abi=True).partition("beqz")[0])
+    wrapped = body.replace("sw s1,8(sp)|", "").replace(" lw s1,8(sp)", "")
+    wrapped = wrapped.replace("lw s1,0(a2)|sw s1,0(a3)", "lw t1,0(a2)|sw t1,0(a3)")
+    assert not pysched.verify(lines(before), lines(calling(wrapped)), target=RV, abi=True)
