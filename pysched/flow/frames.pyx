@@ -48,6 +48,7 @@ cdef class FrameFinder:
     cdef Function *function
     cdef const t.AbiRegisters *abi
     cdef FrameState *states  # at each block's start, from the function's first
+    cdef const char *literals  # by symbol
     cdef int32_t *queue
     cdef int32_t state_room, queue_room, queued, deferred
     cdef RegisterSet savable, restored  # the latter from their slots, for an exit
@@ -58,6 +59,7 @@ cdef class FrameFinder:
     def __init__(self, Graph graph):
         self.graph = graph
         self.abi = &graph.target.abi
+        self.literals = find_literals(graph)
 
     def __dealloc__(self):
         free(self.states)
@@ -352,7 +354,7 @@ cdef class FrameFinder:
                     and has(&self.restored, self.moved_register(instruction))
                 ):
                     instruction.region = p.PRIVATE_FRAME
-            elif is_read_only(self.graph, block, position):
+            elif is_read_only(self.graph, self.literals, block, position):
                 instruction.region = p.READ_ONLY_MEMORY
             elif is_private or (
                 self.function.follows_abi and names_object(self.graph, instruction)
@@ -458,7 +460,9 @@ cdef bint names_object(Graph graph, const Instruction *instruction) noexcept nog
     )
 
 
-cdef bint is_read_only(Graph graph, const Block *block, int position) noexcept nogil:
+cdef bint is_read_only(
+    Graph graph, const char *literals, const Block *block, int position
+) noexcept nogil:
     """Whether this is a load of `low(label)` from `high(label)`, where a literal lies."""
     cdef const Instruction *load = instruction_in(graph, block, position)
     cdef const t.Row *row = &graph.target.rows[load.row]
@@ -466,7 +470,7 @@ cdef bint is_read_only(Graph graph, const Block *block, int position) noexcept n
     if symbol == NONE or load.flags & t.STORES or load.part_count or row.base == NONE:
         return False
     cdef const p.Reference *low = &graph.program.references[load.reference]
-    if low.value.constant or not is_literal(graph.program, symbol):
+    if low.value.constant or not literals[symbol]:
         return False
     cdef const Instruction *writer = writer_before(graph, block, position, load.operand[row.base])
     if writer == NULL or graph.program.symbol_of(writer) != symbol or not is_empty(writer.uses):
@@ -477,25 +481,28 @@ cdef bint is_read_only(Graph graph, const Block *block, int position) noexcept n
     )
 
 
-cdef bint is_literal(p.Program program, int32_t symbol) noexcept nogil:
-    """Whether a label names read-only data that has no other name, and so is not volatile."""
-    cdef const p.Symbol *label = &program.symbols[symbol]
-    cdef const p.Statement *other
-    cdef int32_t index, step
-    if label.statement == NONE or not label.flags & p.TEMPORARY or (
-        label.flags & (p.ASSIGNED | p.GLOBAL | p.TAKEN_BY_DATA)
-    ):
-        return False
-    cdef int32_t section = program.statements[label.statement].section
-    for step in range(-1, 2, 2):
-        index = label.statement + step
-        while 0 <= index < program.statement_count and program.statements[index].section == section:
-            other = &program.statements[index]
-            if other.kind == p.VALUES or other.kind == p.BYTES:
-                break
-            if other.kind == p.ASSIGNMENT or (
-                other.kind == p.LABEL and not program.symbols[other.subject].flags & p.TEMPORARY
-            ):
-                return False
-            index += step
-    return program.sections[section].flags & p.READ_ONLY_SECTION
+cdef char *find_literals(Graph graph) except NULL:
+    """Mark the labels of read-only data that has no other name, and so is not volatile."""
+    cdef p.Program program = graph.program
+    cdef char *literals = <char *>graph.arena.take(program.symbol_count + 1)
+    cdef const p.Statement *statement
+    cdef int32_t index, symbol
+    cdef const int32_t *order = program.assembly_order()
+    waiting = {}  # by section: the symbols since its last data, with NONE for each named one
+    for index in range(program.statement_count):
+        statement = &program.statements[order[index]]
+        if not program.sections[statement.section].flags & p.READ_ONLY_SECTION:
+            continue
+        section = program.sections[statement.section].whole
+        if statement.kind == p.ASSIGNMENT:
+            waiting.setdefault(section, []).append(NONE)
+        elif statement.kind == p.LABEL:
+            is_local = program.symbols[statement.subject].flags & p.TEMPORARY
+            waiting.setdefault(section, []).append(statement.subject if is_local else NONE)
+        elif statement.kind in (p.VALUES, p.BYTES) and statement.count:
+            labels = waiting.pop(section, ())
+            for symbol in () if NONE in labels else labels:
+                literals[symbol] = not program.symbols[symbol].flags & (
+                    p.ASSIGNED | p.GLOBAL | p.TAKEN_BY_DATA
+                )
+    return literals

@@ -199,7 +199,10 @@ cdef int read_bytes(Parser parser, Buffer letters) except -1 nogil:
     statement.kind, statement.count = p.BYTES, NONE
     cdef uint32_t flags = parser.program.sections[statement.section].flags
     if starts_with(name, ".asci") or equals(name, ".string") or equals(name, ".string8"):
-        if not flags & (p.READ_ONLY_SECTION | p.DEBUG_SECTION):
+        # The size of constants matters only where it may be zero, so that two labels meet.
+        if not flags & (p.READ_ONLY_SECTION | p.DEBUG_SECTION) or (
+            equals(name, ".ascii") and not flags & p.DEBUG_SECTION
+        ):
             statement.count = read_strings(parser, name, letters)
     elif parser.peek() and (
         equals(name, ".space") or equals(name, ".skip") or equals(name, ".zero")

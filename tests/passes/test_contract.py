@@ -125,7 +125,17 @@ class TestMemory:
         assert is_frozen("f:|mul a1,a1,a1|sw a1,0(a0)|lw a2,0(sp)|ret", abi=abi)
 
     @pytest.mark.parametrize(
-        ("labels", "moves"), [(".Lc:", True), ("c:|.Lc:", False), (".Lc:|c:", False)]
+        ("labels", "moves"),
+        [
+            (".Lc:", True),
+            ("c:|.Lc:", False),
+            (".Lc:|c:", False),
+            ('c:|.ascii "c"|.balign 4|.Lc:', True),
+            ("c:|.zero 0|.Lc:", False),
+            ('c:|.ascii ""|.Lc:', False),
+            ("c:|.text|.section .rodata|.Lc:", False),
+            (".Lc:|.text|.section .rodata|c:", False),
+        ],
     )
     def test_only_a_literal_without_a_name_passes_a_store(self, labels, moves):
         text = "f:|lui a1,%hi(.Lc)|mul a3,a3,a3|sw a3,0(a0)|lw a1,%lo(.Lc)(a1)|ret"
