@@ -353,10 +353,25 @@ cdef TermRef referred(Version code, Word word, const Reference *reference, modif
         if first != NULL:
             value, other = code.value(&first.value, 0), first.modifier
     pair = tuple([n for n in anchor.labels if n in code.anchors]) if anchor is not None else ()
-    return code.terms.unary(
-        LOW if names_anchor or modifier.completes else PART,
-        code.terms.code_of((modifier.name, other, pair)), value,
+    if names_anchor or modifier.completes:
+        allow_for_pointer(code, word)
+        return code.terms.unary(LOW, code.terms.code_of((modifier.name, other, pair, False)), value)
+    is_upper = not word.effect.input_count and (
+        word.effect.reads_pc or modifier.name in [each.completes for each in modifiers]
     )
+    return code.terms.unary(PART, code.terms.code_of((modifier.name, other, pair, is_upper)), value)
+
+
+cdef int allow_for_pointer(Version code, Word low) except -1:
+    """The linker, or for small data the assembler, may do without an address's upper half."""
+    cdef const Instruction *whole = whole_of(code, low)
+    cdef Word first = code.words[low.serial - part_index(code, low)]
+    modes = code.program.target.catalog.modes
+    if whole.flags & p.MAY_SHRINK and first is not low and is_empty(first.read):
+        low.may_use_pointer = first.may_vanish = True
+    elif "relax" in modes:
+        low.may_use_pointer = whole.modes >> <int>modes["relax"] & 1
+    return 0
 
 
 cdef int decode_jump(Version code, Word word, const Reference *reference) except -1:

@@ -203,14 +203,33 @@ cdef object follow(HazardFinder finder, Word first, Spacing rule):
                 return report(finder.code, first, word, rule)
         elif is_second(first, word, rule, without(rule.units, word.effect.disturbed)):
             if rule.assembler_gap < rule.gap or not (
-                step.is_straight and (first.reorders or word.reorders)  # the assembler pads it
+                step.is_straight and assembler_pads(finder.code, first, word)
             ):
                 return report(finder.code, first, word, rule)
-        if word is None or step.distance + 1 >= rule.gap:
+        if word is None:
             continue
-        if word.effect is None or word.effect.write not in rule.ended_by:
-            add_steps(finder, word, <Word>step.jump, step.left, step.distance + 1, step.is_straight)
+        # If it vanishes, so do the macro's reads of what it writes.
+        if not word.may_vanish or (rule.is_read and overlap(first.written, word.written)):
+            step.distance += 1
+        if step.distance < rule.gap and (
+            word.effect is None or word.effect.write not in rule.ended_by
+        ):
+            add_steps(finder, word, <Word>step.jump, step.left, step.distance, step.is_straight)
     return None
+
+
+cdef bint assembler_pads(Version code, Word first, Word second) noexcept:
+    """Outside reorder mode, data and many directives make it forget what came before."""
+    cdef int32_t number
+    if first.reorders or not second.reorders:
+        return first.reorders
+    for number in range(first.number, second.number):
+        if p.is_raw_word(&code.program.statements[number]) or (
+            code.program.statements[number].kind
+            in (p.VALUES, p.BYTES, p.ALIGNMENT, p.ORIGIN, p.SECTION_CHANGE, p.NOTE)
+        ):
+            return False
+    return first.number < second.number
 
 
 cdef list destinations(HazardFinder finder, Word jump):

@@ -121,7 +121,7 @@ cdef bint is_fragile(Word word) except -1:
     cdef Word slot = word
     for _ in range(word.code.slots if word.has_slots else 0):
         slot = slot.next
-        if slot is None or slot.is_jump:
+        if slot is None or slot.is_jump or slot.may_vanish:  # then the next word is the slot
             return True
     return word.is_fragile
 

@@ -11,7 +11,7 @@ A history is a chain of terms, each with the one before it as its first argument
 cimport cython
 
 from pysched.base.registers cimport is_empty, no_registers, overlap
-from pysched.tables.target cimport ADD, AND, NUMBER
+from pysched.tables.target cimport ADD, AND, NUMBER, SEXT, SLL
 from pysched.verifier.terms cimport (
     CELL, COUNTER, HISTORY, LOW, PART, PUT, READ, STACK, SYMBOL, WRITE, Symbolic, addend_of,
     base_of, slot_end, slot_start,
@@ -54,7 +54,7 @@ cdef class Memory:
             if low.kind == LOW:
                 start += addend_of(low.args[0]) + addend_of(rest)
                 symbol, rest = base_of(self.terms, low.args[0]), base_of(self.terms, rest)
-                rest = NULL if is_upper_half(rest, symbol, low.args[0]) else rest
+                rest = NULL if is_upper_half(self.terms, rest, low, low.args[0]) else rest
                 return Extent(rest, symbol, start - slack, start + size)
         return Extent(base, NULL, start - slack, start + size)
 
@@ -112,25 +112,25 @@ cdef class Memory:
         return history
 
 
-cdef bint is_upper_half(TermRef term, TermRef symbol, TermRef address) noexcept:
-    """Whether `term` is made of numbers and one other part of the symbol's address."""
-    cdef TermRef part = NULL
-    if term.flags or term.depth > 6 or not is_made_of(term, symbol, &part) or part == NULL:
+cdef bint is_upper_half(Terms terms, TermRef term, TermRef low, TermRef address) except -1:
+    """Whether `term` is what one instruction makes of `address`, for `low` to complete.
+
+    Without `low`, the lower half is one that has no anchor.
+    """
+    cdef bint is_relative = term.kind == ADD and COUNTER in (term.args[0].kind, term.args[1].kind)
+    if is_relative:
+        term = term.args[term.args[0].kind == COUNTER]
+    if term.kind == SEXT and term.args[1].kind == NUMBER and term.args[1].code == 32:
+        term = term.args[0]
+    if term.kind != SLL or term.args[0].kind != PART or term.args[1].kind != NUMBER:
+        return False
+    cdef TermRef part = term.args[0]
+    _, _, pair, is_upper = terms.subject_of(part)
+    _, anchored, low_pair, _ = terms.subject_of(low) if low != NULL else (None, 0, (), False)
+    if not is_upper or is_relative != bool(anchored) or pair != low_pair:
         return False
     cdef bint is_near = -LOW_REACH < addend_of(address) < LOW_REACH
-    return part.args[0] == address or (part.args[0] == symbol and is_near)
-
-
-cdef bint is_made_of(TermRef term, TermRef symbol, TermRef *part) noexcept:
-    cdef int index
-    if term.kind == PART or term.kind == LOW:
-        if part[0] != NULL and part[0] != term:
-            return False
-        part[0] = term
-    for index in range(term.count):
-        if not is_made_of(term.args[index], symbol, part):
-            return False
-    return term.count or term.kind == NUMBER or term.kind == COUNTER or term == symbol
+    return part.args[0] == address or (part.args[0] == base_of(terms, address) and is_near)
 
 
 cdef bint is_literal(Memory memory, TermRef symbol) except -1:
@@ -164,8 +164,8 @@ cdef bint is_outside(Memory memory, Extent frame, Extent named) except -1:
         return False
     return named.base == NULL or (
         named.base.kind == ADD and is_literal(memory, named.symbol) and (
-            is_upper_half(named.base.args[0], named.symbol, named.symbol)
-            or is_upper_half(named.base.args[1], named.symbol, named.symbol)
+            is_upper_half(memory.terms, named.base.args[0], NULL, named.symbol)
+            or is_upper_half(memory.terms, named.base.args[1], NULL, named.symbol)
         )
     )
 

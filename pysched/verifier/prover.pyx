@@ -688,7 +688,8 @@ cdef int settle_result(Prover prover, const Needed *goal) except -1:
         return fail(prover, goal)
     cdef bint is_undefined = has(&summary.undefined, unit)
     cdef bint is_untouched = has(&summary.untouched, unit)
-    if not is_used(goal) and is_undefined:
+    cdef bint is_kept = goal.firmness == MERGED and summary.callee is not None
+    if not (is_used(goal) or is_kept) and is_undefined:
         return 0
     cdef TermRef earlier = ours(point).read_before(call, unit)
     if after.kind != k.RESULT or after.code != unit:
@@ -777,7 +778,8 @@ cdef int enter(Prover prover, const Needed *goal) except -1:
     cdef RegisterSet passed = unite(
         unite(prover.abi.arguments, prover.abi.reserved), routine.rules.reserve
     )
-    cdef bint is_firm = is_used(goal) or goal.firmness == SHOWN
+    cdef int firmness = SHOWN if goal.firmness == MERGED else goal.firmness
+    cdef bint is_firm = is_used(goal) or firmness == SHOWN
     cdef bint is_undefined = routine.rules.abi and not (is_firm or has(&passed, unit))
     if is_register and is_undefined and not routine.rules.wipes:
         return 0
@@ -786,7 +788,7 @@ cdef int enter(Prover prover, const Needed *goal) except -1:
     if not is_register or is_undefined:
         return 0
     if goal.firmness != LIVE and goal.firmness != HELD:
-        return require_of_callers(prover, docket, unit, goal.firmness if is_firm else OFFERED)
+        return require_of_callers(prover, docket, unit, firmness if is_firm else OFFERED)
     add_unit(&docket.passes, unit)
     for waiting in docket.waiting.pop(unit, ()):
         need(prover, (<Needed *><size_t>waiting)[0])

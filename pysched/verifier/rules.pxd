@@ -6,6 +6,7 @@ cdef class AbiUnits:
     cdef readonly int stack_pointer, return_address  # or NONE
     cdef RegisterSet everything, stack, frame_pointers, arguments, results, first_results
     cdef RegisterSet preserved, reserved, temporaries, savable
+    cdef RegisterSet pointers  # the reserved registers of the first file, such as the global one
     cdef tuple irregular_calls
     cdef frozenset pinned_symbols
     cdef dict absent  # by the bit of a mode: the names of the registers that it lacks

@@ -41,6 +41,8 @@ cdef class AbiUnits:
             if wants_result and has(&self.results, unit):  # the first in its register file
                 add_unit(&self.first_results, unit)
                 wants_result = False
+        for unit in range(min({*starts, len(catalog.unit_names)} - {0})):
+            add_unit(&self.pointers, unit if has(&self.reserved, unit) else NONE)
         self.temporaries = without(
             self.everything, unite(unite(self.preserved, self.reserved), self.stack)
         )

@@ -2,12 +2,13 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from pysched.base.registers cimport is_empty
+from pysched.base.registers cimport is_empty, no_registers
 from pysched.verifier.cutpoints cimport CutPoint, ours, theirs
 from pysched.verifier.memory cimport ORDERED, Extent, Memory
 from pysched.verifier.product cimport Product
 from pysched.verifier.routines cimport NEW, OLD
 from pysched.verifier.samples cimport Sample, Samples, events_in
+from pysched.verifier.saves cimport by_slot
 from pysched.verifier.terms cimport NO_OFFSET, Symbolic, TermRef, slot_end, slot_start
 from pysched.verifier.timing cimport delays_in
 from pysched.verifier.trace cimport AT_BRANCH, FrameAccess, Trace
@@ -21,7 +22,7 @@ def flaws_of(Product product not None):
     """
     cdef CutPoint point
     cdef Samples samples = Samples()
-    cdef Word nop
+    cdef Word nop, store
     flaws, entries = [], product.routine.entries
     for point in product.points:
         if point.is_mismatched and ours(point).halt != theirs(point).halt:
@@ -32,6 +33,9 @@ def flaws_of(Product product not None):
         message = "the branches do not correspond, or give too many cases"
         flaws.append((False, message, None, entries[NEW]))
     flaws += [(True, f"`{word.text}` {fault}", None, word) for word, fault in strays(product)]
+    if (store := lost_store(product)) is not None:
+        message = f"`{store.text}`, which nothing reads and so may wipe a secret, is gone"
+        flaws.append((False, message, store, entries[NEW]))
     if loop := peeled_delay(product):
         flaws.append((False, "a delay loop has been peeled", loop, entries[NEW]))
     for point in product.points:
@@ -48,10 +52,12 @@ cdef list strays(Product product):
     cdef Trace trace
     cdef FrameAccess access
     cdef int64_t top = 0, lowest = 0, offset
-    below, constants, found = set(), set(), []
+    below, misaligned, constants, found = set(), set(), set(), []
     for trace in before:
         for access in trace.accesses[:trace.access_count]:
             top, offset = max(top, slot_end(access.slot)), slot_start(access.slot)
+            if is_misaligned(access.slot):
+                misaligned.add(access.slot)
             if access.floor == NO_OFFSET:
                 lowest = min(lowest, offset)
             elif offset < access.floor:
@@ -72,10 +78,71 @@ cdef list strays(Product product):
                 found.append((<Word>access.word, "touches memory below the stack pointer"))
             elif slot_end(access.slot) > top:
                 found.append((<Word>access.word, "reaches further up the stack than the original"))
+            elif is_misaligned(access.slot) and access.slot not in misaligned:
+                found.append((<Word>access.word, "is misaligned, unlike the original"))
         for word, address, size in trace.constant_loads or ():
             if constant_read(memory, address, size) not in constants:
                 found.append((word, "reads a constant that the original does not"))
     return found
+
+
+cdef inline bint is_misaligned(int64_t slot) noexcept:
+    return slot_start(slot) & (slot_end(slot) - slot_start(slot) - 1) != 0
+
+
+cdef Word lost_store(Product product):
+    """Return a store that nothing reads, if AFTER has fewer such to its slot."""
+    if not product.context.slot_units:
+        return None
+    (unread, read), slots, words = stores_by_fate(product, OLD), None, product.routines.before.words
+    kept = stores_by_fate(product, NEW)[0] if unread else {}
+    for slot in sorted(unread):
+        found = [words[serial] for serial in sorted(unread[slot] - read.get(slot, set()))]
+        if len(found) <= len(kept.get(slot, ())):
+            continue
+        # A load counts even on a path that the invariant rules out.
+        slots = slots or by_slot(product.traces(OLD) + product.on_any_path[OLD])
+        stores, loads = slots[slot]
+        found = [
+            store for store in found
+            if loads.isdisjoint(product.routines.flow.after([store], no_registers(), stores))
+        ]
+        if len(found) > len(kept.get(slot, ())):
+            return found[-1]
+    return None
+
+
+cdef tuple stores_by_fate(Product product, int side):
+    """Return, by followed slot, the stores that some trace leaves unread, and the others."""
+    cdef CutPoint point, other
+    cdef Trace trace
+    cdef FrameAccess access
+    cdef int32_t index
+    bits = {slot: <object>1 << n for n, slot in enumerate(product.context.slot_units)}
+    live_in, fates = [0] * len(product.points), [()] * len(product.points)
+    pending = dict.fromkeys(product.points)
+    while pending:
+        point, live, found = pending.popitem()[0], 0, []
+        trace = point.traces[side]
+        for other in point.successors:
+            live |= live_in[other.index]
+        for index in range(trace.access_count - 1, -1, -1):
+            access = trace.accesses[index]
+            bit = bits.get(access.slot, 0)
+            if (<Word>access.word).effect.loads:
+                live |= bit
+            elif bit:
+                found.append((live & bit != 0, access.slot, (<Word>access.word).serial))
+                live &= ~bit
+        fates[point.index] = found
+        if live != live_in[point.index]:
+            live_in[point.index] = live
+            pending.update(dict.fromkeys(point.predecessors))
+    stores = {}, {}
+    for found in fates:
+        for is_read, slot, serial in found:
+            stores[is_read].setdefault(slot, set()).add(serial)
+    return stores
 
 
 cdef tuple constant_read(Memory memory, Symbolic address, int size):

@@ -408,6 +408,8 @@ cdef int execute(Trace trace, Word word) except -1:
         hint(trace, word)
     if word.relocation is not None or effect.has_extras:
         relocate(trace, word, results)
+    if word.may_use_pointer:
+        read_pointers(trace, word, results)
     if effect.traps or effect.raises_flags:
         side_effect(trace, word, results)
     for index in range(effect.store_count):
@@ -485,6 +487,23 @@ cdef int relocate(Trace trace, Word word, int32_t results) except -1:
         record(trace, NOTED, k.NOTE, what, joined_inputs(trace, word, k.JOINED), NULL, NULL)
     for index in range(results, results if word.is_jump else terms.stacked_count):
         terms.stacked[index] = terms.unary(k.RELOCATED, what, terms.stacked[index])
+    return 0
+
+
+cdef int read_pointers(Trace trace, Word word, int32_t results) except -1:
+    """Its address depends on the global or thread pointer, if the routine changes that."""
+    cdef Terms terms = trace.terms
+    cdef Setting context = trace.context
+    cdef RegisterSet changed = common(context.routine.own_writes, context.convention.pointers)
+    cdef TermRef pointer
+    cdef int32_t index, unit
+    while (unit := pop_unit(&changed)) != NONE:
+        pointer = trace.value_of(unit)
+        is_literal = word.symbol is not None and word.symbol.detail in trace.code.literals
+        if word.effect.base != NONE and not is_literal:
+            record(trace, NOTED, k.NOTE, terms.code_of(("pointer", unit)), pointer, NULL, NULL)
+        for index in range(results, terms.stacked_count):
+            terms.stacked[index] = terms.pair(k.JOINED, 0, terms.stacked[index], pointer)
     return 0
 
 
@@ -648,12 +667,13 @@ cdef int cross(Trace trace, Call *call, int32_t inputs, RegisterSet visible) exc
     call.input_count = terms.stacked_count - inputs
     # Any slot may be an argument, to be read or changed.
     for slot, unit in trace.context.slot_units.items():
-        if floor == NO_OFFSET or slot_start(slot) >= floor:
-            if slot in trace.context.lasting:
-                assign(trace, unit, trace.value_of(unit))
-                continue
+        if floor != NO_OFFSET and slot_start(slot) < floor:  # no argument, but it may survive
+            assign(trace, unit, terms.pair(k.FETCH, slot, call.term, trace.value_of(unit)))
+        elif slot in trace.context.lasting:
+            assign(trace, unit, trace.value_of(unit))
+        else:
             terms.push(trace.value_of(unit))
-        assign(trace, unit, terms.unary(k.FETCH, slot, call.term))
+            assign(trace, unit, terms.unary(k.FETCH, slot, call.term))
     call.slot_count = terms.stacked_count - inputs - call.input_count
     cdef size_t size = (terms.stacked_count - inputs) * sizeof(TermRef)
     call.inputs = <TermRef *>terms.arena.take(size)

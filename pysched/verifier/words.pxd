@@ -49,6 +49,8 @@ cdef class Word:
     cdef uint8_t is_hint                 # it has no effect, but is no plain nop
     cdef uint8_t is_watched              # a table in a section of its own names it
     cdef uint8_t is_fragile              # it depends on where instructions lie
+    cdef uint8_t may_use_pointer         # the global or thread one, in place of an upper half
+    cdef uint8_t may_vanish              # it starts a macro that is shorter for small data
     cdef uint8_t has_slots               # the words that follow it in the text are its delay slots
     cdef readonly uint8_t in_slot
     cdef uint8_t is_entered              # control may come to its label, which is no mere mark

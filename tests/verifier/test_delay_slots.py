@@ -109,3 +109,40 @@ def test_a_slot_runs_on_its_own_only_if_its_label_is_jumped_to(start, status):
         f" | 1: nop | {RETURN}"
     )
     assert mips(body, body).status == status
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ("mflo $t0 | la $a1,x | mult $a0,$a0", "differs"),
+        ("mflo $t0 | li $a1,0x12345678 | mult $a0,$a0", "proved"),
+        ("lw $t0,0($a0) | sw $t0,x", "differs"),
+        ("lw $t0,0($a0) | la $t0,x", "proved"),
+        ("lw $t0,0($a0) | lw $t1,x($t0)", "differs"),
+    ],
+)
+def test_a_word_that_small_data_does_without_closes_no_hazard(body, status):
+    body += f" | {RETURN}"
+    assert mips(body, body, ".comm x,4\n").status == status
+
+
+@pytest.mark.parametrize(
+    ("start", "status"),
+    [
+        ("lw $t0,0($a0)", "proved"),
+        (".word 0x8c880000", "differs"),
+        ("lw $t0,0($a0) | .data | .text", "differs"),
+        ("mflo $t1 | .word 0x00e03025", "differs"),
+    ],
+)
+def test_the_assembler_pads_only_the_hazards_that_it_remembers(start, status):
+    body = f"move $a2,$a3 | {start} | .set reorder | mult $t0,$t0 | jr $ra"
+    assert mips(body, body).status == status
+
+
+def test_a_macro_in_a_slot_may_be_a_single_word():
+    small, store = ".comm x,4\n", "jr $ra | sb {},x"
+    assert mips(store.format("$a0"), store.format("$a0"), small)
+    assert not mips(store.format("$a0"), store.format("$a1"), small)
+    body = "beqz $a0,1f | {} sw $a1,x | 1: sw $a1,y | " + RETURN
+    assert not mips(body.format("nop |"), body.format(""), small)

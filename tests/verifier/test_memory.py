@@ -162,3 +162,41 @@ def test_a_frame_that_is_open_at_the_end_of_a_function_escapes_for_the_scheduler
     after = pysched.schedule(before, target="r3000a").text
     assert after.index("lhu") < after.index("lb")
     assert pysched.verify(before, after, target="r3000a")
+
+
+@pytest.mark.parametrize("between", ["fence", "call g"])
+def test_a_slot_below_the_stack_pointer_may_outlast_a_barrier_or_a_call(between):
+    rest = f"{between} | lw a1,-4(sp) | jr s1"
+    before = f"mv s1,ra | sw a0,-4(sp) | lw a2,-4(sp) | {rest}"
+    assert riscv(before, f"mv s1,ra | sw a0,-4(sp) | mv a2,a0 | {rest}", "g: ret\n")
+    assert not riscv(before, f"mv s1,ra | mv a2,a0 | {rest}", "g: ret\n")
+    assert not riscv(before, f"mv s1,ra | sw a1,-4(sp) | mv a2,a0 | {rest}", "g: ret\n")
+
+
+@pytest.mark.parametrize(
+    ("base", "is_right"),
+    [
+        ("lui t0,%hi(.Lk)", True),
+        ("lui t0,%hi(.Lk) | slli t0,t0,4", False),
+        ("lui t0,%hi(.Lk) | xori t0,t0,4", False),
+        ("addi t0,zero,%lo(.Lk)", False),
+        ("auipc t0,%pcrel_hi(.Lk)", False),
+        ("lui t0,%tprel_hi(.Lk)", False),
+    ],
+)
+def test_only_its_own_upper_half_leads_to_a_literal(base, is_right):
+    bodies = swapped("sw a0,0(a2)", "lw a1,%lo(.Lk)(t0)", base)
+    assert bool(riscv(*bodies, RODATA)) == is_right
+
+
+@pytest.mark.parametrize(("offset", "is_right"), [(4, True), (1, False)])
+def test_a_new_load_from_the_frame_must_be_aligned(offset, is_right):
+    after = framed(f"sw a0,8(sp) | lw t0,{offset}(sp) | li t0,1")
+    assert bool(riscv(framed("sw a0,8(sp) | li t0,1"), after)) == is_right
+
+
+def test_a_store_that_nothing_reads_stays():
+    before = framed("sw a0,0(sp) | lw a1,0(sp) | sw a2,0(sp)")
+    assert riscv(before, framed("mv a1,a0 | sw a2,0(sp)"))
+    assert not riscv(before, framed("sw a0,0(sp) | lw a1,0(sp)"))
+    assert not riscv(before, framed("mv a1,a0"))

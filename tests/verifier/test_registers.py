@@ -224,3 +224,30 @@ def test_a_jump_through_a_fixed_entry_of_a_table_is_no_tail_call(read, status):
     body = "li a3,{} | lui t0,%hi(.Lt) | lw t0,%lo(.Lt)(t0) | jr t0 | .L1: mv a0,{} | ret"
     table = ".section .rodata\n.Lt: .word .L1\n"
     assert riscv(body.format(1, read), body.format(2, read), table, abi=True).status == status
+
+
+@pytest.mark.parametrize("access", ["la a0,x", "lw a0,x", "sw a0,x,t0", "lw a0,x | li a0,1"])
+def test_the_linker_may_reach_a_symbol_through_the_global_pointer(access):
+    before, after = f"mv gp,a1 | {access} | ret", f"{access} | mv gp,a1 | ret"
+    assert riscv(before, before)
+    assert not riscv(before, after)
+    assert riscv(f".option norelax | {before}", f".option norelax | {after}")
+
+
+def test_so_may_a_macro_that_names_small_data():
+    for access, is_right in ("la $a0,x", False), ("lui $a0,%hi(x) | addiu $a0,%lo(x)", True):
+        before, after = f"move $gp,$a1 | {access} | jr $ra", f"{access} | move $gp,$a1 | jr $ra"
+        assert bool(mips(before, after, ".comm x,4\n", mode="reorder")) == is_right
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "jal g | move $t0,{} | jr $s0 | nop | g: lwl $t0,1($a1) | nop | jr $ra | move $v0,$t0",
+        "jal g | nop | lwl $t0,1($a1) | nop | jr $s0 | move $v0,$t0 | g: jr $ra | move $t0,{}",
+    ],
+)
+def test_what_a_partial_load_keeps_may_come_from_another_function_in_the_file(body):
+    before, after = (f"move $s0,$ra | {body.format(source)}" for source in ("$a0", "$a2"))
+    assert mips(before, before, abi=True)
+    assert not mips(before, after, abi=True)
