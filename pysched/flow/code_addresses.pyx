@@ -234,7 +234,8 @@ cdef class AddressFinder:
                     if not has(&self.abi.preserved, holder):
                         addresses[holder] = fact
             elif fact is LABEL and type(top := state.get(self.abi.stack_pointer)) is int:
-                if holder[1] >= top:
+                # The caller's own arguments would lie further off at each turn of a recursion.
+                if holder[1] >= top and not top < 0 <= holder[1]:
                     addresses["slot", holder[1] - top] = fact
         return addresses
 

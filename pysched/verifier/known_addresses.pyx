@@ -199,7 +199,8 @@ cdef dict passed_by(KnownAddresses finder, dict facts):
             if is_code(fact) and not has(&finder.abi.savable, key):
                 passed[key] = fact
         elif fact is LABEL and type(top) is int and key[0] >= top:
-            passed[key[0] - top,] = fact
+            if top >= 0 or key[0] < 0:  # or a recursion would pass it on without end
+                passed[key[0] - top,] = fact
     return passed
 
 

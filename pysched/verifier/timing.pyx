@@ -34,7 +34,8 @@ def changed_delays(Routines routines, finders):
         candidates = loops_in(routines.after, theirs) if delays_in(routines, ours[0]) else []
         for loop in delays_in(routines, ours[0]):
             for index, other in enumerate(candidates):  # a profile may have changed their order
-                if (<Word>other[0]).is_reached and take_as_long(loop, other, finders):
+                is_lost = (<Word>loop[0]).is_reached and not (<Word>other[0]).is_reached
+                if not is_lost and take_as_long(loop, other, finders):
                     del candidates[index]
                     break
             else:

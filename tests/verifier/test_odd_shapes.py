@@ -137,3 +137,14 @@ def test_a_delay_may_span_two_sections():
     before = '.L1: addiu $4,$4,-1|b .L2|nop|.section .more,"ax"|.L2: bnez $4,.L1|nop|jr $31|nop'
     after = before.replace("addiu $4,$4,-1|b .L2|nop", "b .L2|addiu $4,$4,-1")
     assert mips(before, before) and mips(before, after).status == "differs"
+
+
+def test_a_delay_that_nothing_leads_to_is_equal_to_itself():
+    body = "tail g|.L1: addi a1,a1,-1|bnez a1,.L1|ret"
+    assert riscv(body, body)
+
+
+def test_a_recursion_does_not_pass_a_code_address_up_the_stack_for_ever():
+    body = "addi sp,sp,-16|sw ra,12(sp)|la t0,f|sw t0,0(sp)|call f|lw ra,12(sp)|addi sp,sp,16|ret"
+    text = function(body)
+    assert pysched.schedule(text, target="rocket-rv32", verify=True).text == text
