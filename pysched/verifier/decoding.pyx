@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint32_t
 from pysched.base.registers cimport (
     NONE, RegisterSet, add_unit, has, is_empty, no_registers, unite, without,
 )
-from pysched.base.storage cimport decoded
+from pysched.base.storage cimport as_bytes, decoded
 from pysched.program cimport program as p
 from pysched.program.program cimport (
     HERE, Expr, Instruction, Program, Reference, Statement, Symbol, parts_of, word_count,
@@ -130,7 +130,7 @@ cdef read_symbols(Version code):
     code.names, code.traits, code.labels_at, seen = [], {}, {}, {}
     for index in range(count):
         symbol = &code.program.symbols[index]
-        code.names.append(decoded(symbol.name))
+        code.names.append(as_bytes(symbol.name).decode(errors="backslashreplace"))
         if symbol.flags & p.NUMBERED and 0 <= symbol.statement < code.line_count:
             if code.lines[symbol.statement].kind != p.NOTE:  # `.size f, .-f` names no place
                 numbered.append((symbol.statement, index))

@@ -4,6 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from pysched.base.registers cimport NONE, RegisterSet, has, mask_from_set, no_registers, unite
+from pysched.base.storage cimport as_bytes
 from pysched.program cimport program as p
 from pysched.verifier.routines cimport NEW, OLD, Routine, Routines
 from pysched.verifier.terms cimport subterms
@@ -53,8 +54,10 @@ cdef Declared declared(key, int32_t number):
 
 cdef str tidied(str text):
     """Drop the blanks that do not matter."""
-    cdef bint is_quoted = '"' in text or "'" in text
-    cdef list parts = text.split(None, 1) if is_quoted else text.split()
+    cdef bint is_exact = '"' in text or "'" in text or not text.isascii()
+    cdef list parts = text.split(None, 1) if is_exact else text.split()
+    if '"' in parts[0]:  # the blank is inside the string
+        return text
     return f"{parts[0]} {''.join(parts[1:]).strip()}"
 
 
@@ -155,10 +158,11 @@ cdef dict facts_in(Version code, list items):
 
 cdef tuple read_text(Version code, int32_t number, dict texts):
     """Return a statement tidied, and the names in it. The two files share most `texts`."""
-    cdef str text = code.text(number)
-    found = texts.get(text)
+    cdef bytes raw = as_bytes(code.program.statements[number].text)
+    found = texts.get(raw)
     if found is None:
-        found = texts[text] = tidied(text), () if text.startswith(DEBUG_NOTES) else names_in(text)
+        text = raw.decode(errors="surrogateescape")  # a string may be in any encoding
+        found = texts[raw] = tidied(text), () if text.startswith(DEBUG_NOTES) else names_in(text)
     return found
 
 
@@ -170,14 +174,20 @@ cdef list items_of(Version code, Version before, dict cases, dict texts):
     cdef Word word
     cdef list items = [], moved = []
     cdef set named = unfollowed_goals(before), entered = set(), tables = raw_tables(code)
+    # Where text names one of these, its place among their assignments decides what it means.
+    cdef set reassigned = {name for name in code.traits if code.traits_of(name) & p.REASSIGNED}
     for number in range(code.line_count):
         line = &code.lines[number]
         if line.kind in (p.NOTE, p.BYTES, p.ORIGIN, p.ALIGNMENT, p.OTHER_DIRECTIVE, p.RELOCATION):
             if code.section_kinds[line.section] != DEBUG and not line.is_relocation:
                 named.update(read_text(code, number, texts)[1])
+    named.update(numbered_labels(code, named))
     for number in range(code.line_count):
         line = &code.lines[number]
-        if line.kind == p.INSTRUCTION and tables and number in tables:
+        if line.kind == p.INSTRUCTION and tables and number in tables or (
+            reassigned and is_text(code, number)
+            and not reassigned.isdisjoint(read_text(code, number, texts)[1])
+        ):
             items.append(declared(tidied(code.text(number)), number))
         if line.kind in (p.COMMENT, p.INSTRUCTION) or line.is_relocation:
             continue
@@ -205,6 +215,44 @@ cdef list items_of(Version code, Version before, dict cases, dict texts):
     return items + [each[2] for each in sorted(moved)]
 
 
+cdef list numbered_labels(Version code, set named):
+    """Return each label that a name such as `1b` may stand for."""
+    numbers = {name.rstrip("bf") for name in named if name[0].isdigit() and name[-1] in "bf$"}
+    return [name for name in code.traits if name.partition(" ")[0] in numbers] if numbers else []
+
+
+cdef bint is_text(Version code, int32_t number) except -1:
+    """Whether it is part of the code, and has operands that are compared as they are written."""
+    cdef const Written *line = &code.lines[number]
+    return line.is_relocation or line.kind == p.INSTRUCTION and (
+        (<Word>code.runs[line.section][line.index]).effect is None
+    )
+
+
+cdef tuple wide_numbers(Version code, const p.Expr *value):
+    """Return the constants in an expression of which a term keeps only a register's worth."""
+    cdef tuple found = ()
+    if value.constant >> (code.terms.bits - 1) not in (0, -1):
+        found = (value.constant,)
+    if value.node != NONE:
+        found += wide_numbers(code, &code.program.nodes[value.node].left)
+        found += wide_numbers(code, &code.program.nodes[value.node].right)
+    return found
+
+
+cdef list wide_data(Version code, int32_t number):
+    """Return them for each value of a statement in which their upper bits may count."""
+    cdef const p.Statement *statement = &code.program.statements[number]
+    cdef const p.Expr *values = &code.program.values[statement.subject]
+    cdef bint is_narrow = 0 <= code.data_size(number) <= statement.count * code.terms.bits // 8
+    cdef int32_t index
+    return [
+        (index, wide) for index in range(statement.count)
+        if not (is_narrow and values[index].node == NONE)
+        and (wide := wide_numbers(code, &values[index]))
+    ]
+
+
 cdef set unfollowed_goals(Version code):
     """Return the names that jumps go to, where the proof does not follow: in data, or elsewhere."""
     cdef Word word
@@ -223,12 +271,14 @@ cdef Declared declared_symbol(Version code, Version before, int32_t number, set 
     cdef Word old = before.word_at.get(name)  # its block may be empty by now, and come last
     cdef bint is_in_code = word is not None and word.effect is not None
     cdef bint was_in_code = word is None and old is not None and old.effect is not None
+    cdef tuple wide = wide_numbers(code, &symbol.value) if symbol.flags & p.ASSIGNED else ()
     if (code.traits_of(name) & p.TEMPORARY or is_in_code or was_in_code) and name not in named:
-        if not (before.is_visible(name) or code.is_visible(name)):  # in AFTER, its use may be gone
+        # In AFTER, its use may be gone.
+        if not (wide or before.is_visible(name) or code.is_visible(name)):
             return None
     value = None
     if symbol.flags & p.ASSIGNED:
-        value = code.terms.view(code.value(&symbol.value, 0)), code.says(number, b".weakref")
+        value = code.terms.view(code.value(&symbol.value, 0)), code.says(number, b".weakref"), wide
     cdef Declared item = declared((name, value), number)
     item.alignments = word.alignments if word is not None else ()
     item.is_last = name in named or not is_in_code or word.routine is not None  # if it matters
@@ -236,7 +286,7 @@ cdef Declared declared_symbol(Version code, Version before, int32_t number, set 
 
 
 cdef Declared declared_otherwise(Version code, int32_t number, set entered, dict texts):
-    cdef int kind = code.lines[number].kind
+    cdef int kind = code.lines[number].kind, section = code.lines[number].section
     if kind == p.CALL_FRAME:
         for note in FRAME_NOTES:
             if code.says(number, note):
@@ -248,10 +298,17 @@ cdef Declared declared_otherwise(Version code, int32_t number, set entered, dict
     item.is_last = kind not in (p.MODE_CHANGE, p.ALIGNMENT, p.SECTION_CHANGE)  # if it matters
     if kind == p.VALUES:
         item.key = text.partition(" ")[0], operators_in(code.text(number)), *code.values(number)
+        item.key += tuple(wide_data(code, number))
     elif kind == p.SECTION_CHANGE:
-        if "," not in text or (code.lines[number].section, text) in entered:
+        if "," not in text:  # then it only counts if it makes the section
+            if section in entered or section == 0:
+                return None
+            item.key = code.section_keys[section]
+        elif (section, text) in entered:
             return None
-        entered.add((code.lines[number].section, text))
+        entered.update([section, (section, text)])
+    elif kind == p.ALIGNMENT and code.lines[number].index == len(code.runs.get(section, ())):
+        item.alignments = (text,)  # it aligns the end of the code, and any label there
     elif text.startswith(DEBUG_NOTES):
         return None
     return item

@@ -8,6 +8,7 @@ from pysched.program cimport program as p
 from pysched.program.program cimport Statement, Symbol
 from pysched.reader.dialect cimport dialect_of
 from pysched.reader.scanner cimport first_word, starts_with
+from pysched.tables.target cimport ADD
 from pysched.verifier.effects cimport computed
 from pysched.verifier.terms cimport EXPRESSION, SYMBOL
 
@@ -137,9 +138,9 @@ cdef class Version:
             raise AssemblyError(f"an expression is nested over {DEEPEST_VALUE} deep", self.file)
         if value.node != NONE:
             node = &self.program.nodes[value.node]
-            term = self.value(&node.left, depth + 1)
+            term = operand_of(self, &node.left, depth)
             term = self.terms.pair(
-                EXPRESSION, node.operator, term, self.value(&node.right, depth + 1)
+                EXPRESSION, node.operator, term, operand_of(self, &node.right, depth)
             )
         elif value.symbol >= 0:
             symbol = &self.program.symbols[value.symbol]
@@ -192,6 +193,15 @@ cdef class Version:
 cdef inline bint is_linked(const Symbol *symbol) noexcept:
     cdef bint is_alias = symbol.value.symbol >= 0 and symbol.value.constant == 0
     return symbol.flags & p.WEAK or (is_alias and symbol.flags & p.GLOBAL)
+
+
+cdef TermRef operand_of(Version code, const Expr *value, int depth) except NULL:
+    """An assembler computes with 64 bits, so those that a register lacks may count too."""
+    cdef TermRef term = code.value(value, depth + 1)
+    if code.terms.bits == 64 or value.constant >> code.terms.bits in (0, -1):
+        return term
+    cdef TermRef upper = code.terms.constant(value.constant >> code.terms.bits)
+    return code.terms.pair(EXPRESSION, ADD, term, upper)
 
 
 cdef list names_in(str text):
