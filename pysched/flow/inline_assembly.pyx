@@ -70,7 +70,7 @@ cdef bint is_known(Program program, int32_t first, int32_t end) noexcept:
         elif statement.kind == p.MODE_CHANGE:
             if statement.subject == NONE:
                 depth += -1 if contains(statement.text, "pop") else 1
-            if depth < 0:
+            if depth < 0 or statement.subject >> 16 > 0:  # it changes more than the modes show
                 return False
         elif statement.kind == p.LABEL:
             flags = program.symbols[statement.subject].flags

@@ -281,6 +281,8 @@ cdef int switch_modes(Directives self, Text operands) except -1 nogil:
         statement.subject = switch.sets | switch.clears
         if switch.sets & TEMPORARY_MODE:
             choose_temporary(self.parser)
+            if not saved.temporary == self.parser.temporary == self.program.target.abi.temporary:
+                statement.subject |= OTHER_MODES
     if self.has_extensions:
         with gil:
             self.change_modes(self.program.target.model.isa.syntax.switches[decoded(switch.text)])

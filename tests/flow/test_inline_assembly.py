@@ -109,10 +109,17 @@ def test_only_padding_is_filler(stretch, kept):
         "1: mfc2 $t0, $7|nop|.pushsection .fixups|.word 1b|.popsection",
         ".set noat|mfc2 $1, $7|nop|.set at",
         ".set push|mfc2 $t0, $7|nop",
+        ".set at=$8|lw $t1, x($t1)|mfc2 $t0, $7|nop|.set at",
     ],
 )
 def test_a_stretch_that_may_mean_more_stays_a_barrier(stretch):
     assert schedule(around(stretch)) == schedule(around(stretch), inline_asm=False)
+
+
+def test_a_stretch_keeps_the_extension_that_it_switches_on():
+    stretch = "#APP\n.option push\n.option arch,+zbb\nclz a1,a1\n.option pop\n#NO_APP\n"
+    source = f"f: lw a0,0(a0)\naddi a0,a0,1\n{stretch}addi a2,a2,1\nret\n"
+    assert stretch in schedule(source, "rocket-rv32", features="+zbb")
 
 
 def test_verify_sees_that_a_stretch_has_lost_an_option():
