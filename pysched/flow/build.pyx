@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pysched.base.registers cimport NONE, RegisterSet, common, drop_unit, overlap
-from pysched.base.storage cimport append
+from pysched.base.storage cimport Text, append
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport connect
 from pysched.flow.graph cimport Block, Function, Graph, Placement
@@ -272,7 +272,10 @@ cdef class Builder:
 
     cdef int take_label(self, int32_t index, int32_t symbol) except -1 nogil:
         cdef uint32_t flags = self.program.symbols[symbol].flags
+        cdef Text name = self.program.symbols[symbol].name
         cdef bint starts_block = flags & (ADDRESSED | p.FUNCTION) or not flags & p.TEMPORARY
+        # Even one that nothing names would catch the `1b` or `1f` that crossed it.
+        starts_block |= flags & (p.NUMBERED | p.ANCHOR) == p.NUMBERED
         if flags & p.ANCHOR:
             self.next_flags |= p.ANCHORED | p.STAYS_IN_BLOCK
             self.next_flags |= t.PINNED if starts_block else 0
@@ -296,7 +299,8 @@ cdef class Builder:
         self.graph.block_at[index] = self.block
         self.body = index + 1
         if flags & p.TEMPORARY and not flags & (p.NUMBERED | p.GLOBAL):
-            block.label = symbol
+            if first_word(name).length == name.length:  # else it needs quotes
+                block.label = symbol
         block.flags |= 0 if flags & p.TEMPORARY else g.NAMED
         if flags & p.TAKEN_WITH_OFFSET:
             self.next_flags |= p.NEEDS_LAYOUT

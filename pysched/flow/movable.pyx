@@ -1,12 +1,14 @@
 """Whether a function's blocks can be printed in another order; see movable.pxd."""
 
 from pysched.base.registers cimport NONE, has
-from pysched.base.storage cimport decoded
+from pysched.base.storage cimport as_bytes, decoded
 from pysched.flow cimport graph as g
 from pysched.program cimport program as p
-from pysched.reader.scanner cimport after, contains, equals, first_word, starts_with
+from pysched.reader.scanner cimport after, contains, end_of, equals, first_word, starts_with
 from pysched.reader.unwind cimport named_unit
 from pysched.tables cimport target as t
+
+cdef bytes NUMBER_REFERENCE = rb"\b\d+[bf$]"
 
 
 cdef CodeSpan span_of(Graph graph, const Function *function) noexcept nogil:
@@ -78,6 +80,8 @@ cdef bint may_reorder(Graph graph, const Function *function) except -1:
     for index in range(span.first, span.last + 1):
         if not is_portable(graph, index, graph.program.statements[span.first].section):
             return False
+    if not keeps_numbers(graph, span):
+        return False
     rules = unwind_rules_of(graph, span)
     return rules is not None and follow_rules(rules, graph.target.abi.stack_pointer) is not None
 
@@ -95,8 +99,10 @@ cdef bint is_portable(Graph graph, int32_t index, int32_t section) noexcept nogi
             return not flags & p.NUMBERED and not statement.is_inline
         if flags & (p.GLOBAL | p.REASSIGNED):
             return False
-        if flags & p.ANCHOR or not flags & (p.TAKEN_BY_CODE | p.TAKEN_BY_DATA):
+        if not flags & (p.TAKEN_BY_CODE | p.TAKEN_BY_DATA):
             return True
+        if flags & p.ANCHOR:
+            return not flags & p.NUMBERED
         # Addresses may be compared, unless they are those of a jump table's cases.
         block = &graph.blocks[graph.block_at[index]]
         return not flags & (p.NUMBERED | p.TAKEN_BY_CODE) and block.count > 0 and not (
@@ -116,22 +122,72 @@ cdef bint is_portable(Graph graph, int32_t index, int32_t section) noexcept nogi
         return True
     return statement.section != section and statement.kind in (
         p.VALUES, p.BYTES, p.ALIGNMENT, p.NOTE
-    ) and not names_number(graph.program, statement)
+    ) and not names_number(graph.program, index, whole_file(graph.program))
 
 
-cdef bint names_number(p.Program program, const Statement *statement) noexcept nogil:
-    """Whether data may name a label such as `1b`, which is found by its place."""
+cdef bint keeps_numbers(Graph graph, CodeSpan span) except -1:
+    """Whether each `1b` and `1f` finds its label in any order, but for the code's own."""
+    import re
+
+    cdef p.Program program = graph.program
+    cdef const Statement *statement
+    cdef const p.Symbol *symbol
     cdef int32_t index
+    cdef bint has_number = False
+    for index in range(span.first, span.last):
+        statement = &program.statements[index]
+        if statement.kind == p.RELOCATION:
+            found = re.findall(NUMBER_REFERENCE, as_bytes(statement.text))
+            if len(found) > names_next(program, index):
+                return False
+        elif statement.kind == p.LABEL and program.symbols[statement.subject].flags & p.NUMBERED:
+            symbol, has_number = &program.symbols[statement.subject], True
+            if end_of(symbol.name)[-1] == c"$":  # its scope ends at other labels
+                return False
+    for index in range(program.statement_count if has_number else 0):
+        if not span.first <= index <= span.last and names_number(program, index, span):
+            return False
+    return True
+
+
+cdef bint names_next(p.Program program, int32_t index) noexcept nogil:
+    """Whether a `.reloc` stands right before its numbered label, and so in one block with it."""
+    cdef int32_t label = program.statements[index].subject
+    return label >= 0 and program.symbols[label].flags & p.NUMBERED and (
+        program.symbols[label].statement == index + 1
+    )
+
+
+cdef inline CodeSpan whole_file(p.Program program) noexcept nogil:
+    return CodeSpan(NONE, program.statement_count)
+
+
+cdef bint names_number(p.Program program, int32_t index, CodeSpan span) noexcept nogil:
+    """Whether a statement names a label in `span` that is found by its place, as `1b` is."""
+    cdef const Statement *statement = &program.statements[index]
+    cdef p.Expr value = p.constant_value(0)
+    if statement.kind == p.INSTRUCTION:
+        index = program.instructions[statement.subject].reference
+        value = value if index == NONE else program.references[index].value
+    elif statement.kind == p.ASSIGNMENT:
+        value = program.symbols[statement.subject].value
+    elif statement.kind == p.RELOCATION:
+        value.symbol = statement.subject
     for index in range(statement.count if statement.kind == p.VALUES else 0):
-        if is_numbered(program, &program.values[statement.subject + index]):
+        if has_number_in(program, &program.values[statement.subject + index], span):
             return True
-    return False
+    return has_number_in(program, &value, span)
 
 
 cdef bint is_numbered(p.Program program, const p.Expr *value) noexcept nogil:
+    return has_number_in(program, value, whole_file(program))
+
+
+cdef bint has_number_in(p.Program program, const p.Expr *value, CodeSpan span) noexcept nogil:
     if value.symbol >= 0 and program.symbols[value.symbol].flags & p.NUMBERED:
-        return True
+        if span.first <= program.symbols[value.symbol].statement <= span.last:
+            return True
     return value.node != NONE and (
-        is_numbered(program, &program.nodes[value.node].left)
-        or is_numbered(program, &program.nodes[value.node].right)
+        has_number_in(program, &program.nodes[value.node].left, span)
+        or has_number_in(program, &program.nodes[value.node].right, span)
     )

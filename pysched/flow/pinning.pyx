@@ -6,6 +6,7 @@ from pysched.base.registers cimport NONE, is_empty, overlap, unite
 from pysched.base.storage cimport Text
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, Function, instruction_in
+from pysched.flow.movable cimport is_numbered
 from pysched.flow.position_dependent cimport code_at, describes_code
 from pysched.program cimport program as p
 from pysched.program.instructions cimport has_nonzero_immediate
@@ -31,6 +32,8 @@ cdef int pin_instructions(Graph graph) except -1 nogil:
         pin_hints(graph, &graph.functions[index])
         hold_reserved(graph, &graph.functions[index])
         pin_entries(graph, &graph.functions[index])
+    for index in range(graph.block_count):
+        pin_numbers(graph, &graph.blocks[index])
     for index in range(graph.program.statement_count):
         statement = &graph.program.statements[index]
         if statement.kind == p.RELOCATION and statement.subject >= 0:
@@ -72,6 +75,22 @@ cdef void pin_relocated(Graph graph, int32_t label) noexcept nogil:
         if statements[index].kind == p.VALUES or statements[index].kind == p.BYTES:
             if statements[index].count:
                 return
+
+
+cdef void pin_numbers(Graph graph, const Block *block) noexcept nogil:
+    """A jump may carry a label such as `1:`. No `1b` or `1f` may cross it, to or from its slot."""
+    cdef uint32_t labelled = p.ANCHORED | p.FIXED_OPERANDS
+    cdef Instruction *instruction
+    cdef int position
+    if block.jump == NONE or graph.program.instructions[block.jump].flags & labelled != labelled:
+        return
+    for position in range(block.count):
+        instruction = instruction_in(graph, block, position)
+        if block.entries[position].instruction != block.jump and (
+            instruction.flags & p.ANCHORED or instruction.reference != NONE
+            and is_numbered(graph.program, &graph.program.references[instruction.reference].value)
+        ):
+            pin(instruction, 0)
 
 
 cdef void pin_hints(Graph graph, const Function *function) noexcept nogil:

@@ -7,6 +7,7 @@ from pysched.base.storage cimport Text, decoded, text_of
 from pysched.flow cimport graph as g
 from pysched.flow.graph cimport Block, instruction_in
 from pysched.program cimport program as p
+from pysched.program.instructions cimport rule_of
 from pysched.program.program cimport Expr, Instruction, Statement
 from pysched.reader.expressions cimport MEASURED
 from pysched.reader.scanner cimport after, contains, first_word, starts_with
@@ -16,6 +17,7 @@ from pysched.tables cimport target as t
 cdef enum:
     FURTHEST_OFFSET = 1 << 16  # bytes; beyond that, a constant is no offset into neighbouring code
     DEEPEST_ALIAS = 16
+    ANY_SIZE = 1 << 30
 
 
 cdef int protect_layout(Graph graph) except -1:
@@ -51,7 +53,71 @@ cdef int protect_layout(Graph graph) except -1:
     for index in range(graph.program.symbol_count):
         if graph.program.symbols[index].flags & MEASURED:
             inspect(graph, NONE, &graph.program.symbols[index].value, spans)
+    keep_in_reach(graph)
     return freeze_spans(graph, spans)
+
+
+cdef int keep_in_reach(Graph graph) except -1:
+    """Passes measure one function's code. Let nothing grow under a long jump over anything else."""
+    cdef p.Program program = graph.program
+    cdef const int64_t *addresses = NULL
+    cdef const Instruction *jump
+    cdef int32_t index, label, one, other
+    cdef int64_t reach
+    for index in range(graph.block_count):
+        if graph.blocks[index].jump == NONE:
+            continue
+        jump = &program.instructions[graph.blocks[index].jump]
+        reach = fixed_reach(graph, jump)
+        label = program.label_behind(program.symbol_of(jump)) if reach else NONE
+        label = NONE if label == NONE else program.symbols[label].statement
+        if label == NONE or graph.block_at[label] == NONE or (
+            program.sections[program.statements[label].section].whole
+            != program.sections[program.statements[jump.statement].section].whole
+        ):
+            continue
+        one, other = graph.blocks[index].function, graph.blocks[graph.block_at[label]].function
+        if one == other and not graph.functions[one].has_unknown_size:
+            continue
+        addresses = highest_addresses(program) if addresses == NULL else addresses
+        if abs(addresses[label] - addresses[jump.statement]) > reach // 2:
+            for one in range(min(one, other), max(one, other) + 1):
+                graph.confine(one, g.BLOCKS_ONLY, "a jump over it could go out of range")
+    return 0
+
+
+cdef int64_t fixed_reach(Graph graph, const Instruction *jump) noexcept:
+    """Return how far a jump reaches, or 0 if that is no limit or an assembler would lengthen it."""
+    cdef int position = graph.target.rows[jump.row].destination
+    if position == NONE or jump.flags & t.INDIRECT or (
+        jump.flags & t.CONDITIONAL and not graph.target.delay_slots
+    ):
+        return 0
+    cdef const t.OperandRule *rule = rule_of(graph.target, jump.row, position)
+    return rule.high if rule.relative else 0
+
+
+cdef int64_t *highest_addresses(p.Program program) except NULL:
+    """Return where each statement lies, if all data and padding are as large as they can be."""
+    cdef const int32_t *order = program.assembly_order()
+    cdef int64_t *addresses = <int64_t *>program.arena.take(
+        program.statement_count * sizeof(int64_t)
+    )
+    cdef const Statement *statement
+    cdef int64_t address = 0
+    cdef int32_t position
+    for position in range(program.statement_count):
+        statement = &program.statements[order[position]]
+        addresses[order[position]] = address
+        if statement.kind == p.INSTRUCTION:
+            address += program.instructions[statement.subject].size
+        elif statement.kind == p.VALUES:
+            address += 8 * statement.count
+        elif statement.kind == p.BYTES:
+            address += ANY_SIZE if statement.count == NONE else statement.count
+        elif statement.kind == p.ALIGNMENT:
+            address += ANY_SIZE if statement.subject == NONE else statement.subject
+    return addresses
 
 
 cdef inline bint is_common(const Statement *statement) noexcept:

@@ -66,7 +66,6 @@ cdef class MovedSaves:
         if self.texts[index].start == NULL:
             return False
         self.lines.begin_line()
-        self.lines.broke_passage |= statement.passage != NONE
         if self.texts[index].length:
             self.lines.out.add_byte(c"\t")
             self.lines.out.add(self.texts[index])

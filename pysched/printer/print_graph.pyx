@@ -57,21 +57,14 @@ def print_graph(Graph graph, bint lists_source=False, revision=None):
     `pysched.dwarf.update.Revision` of its debug data.
     """
     lists_source = lists_source and not brings_own_lines(graph.program)
-    cdef Printer printer = Printer(graph, not lists_source)
+    # Where text means something else in another place, as `\@` does, the assembler sees none of it.
+    cdef Printer printer = Printer(graph, not (lists_source or graph.program.counts_expansions))
     if not printer.plan() and not lists_source:
         return graph.program.source
     if revision:
         printer.plan_callers()
         revision.update()
-    text = printer.run(lists_source, revision)
-    # `\@` counts the expansions that the assembler sees, so it must see all of them or none.
-    if printer.lines.broke_passage and graph.program.counts_expansions:
-        printer = Printer(graph, False)
-        printer.plan()
-        if revision:
-            printer.plan_callers()
-        text = printer.run(lists_source, revision)
-    return text
+    return printer.run(lists_source, revision)
 
 
 @cython.final

@@ -167,7 +167,6 @@ cdef int enter_row(LineTable table, int32_t index) except -1 nogil:
 cdef int begin_row(LineTable table, int32_t index, Text text) except -1 nogil:
     enter_row(table, index)
     table.lines.begin_line()
-    table.lines.broke_passage |= table.program.statements[index].passage != NONE
     table.lines.out.add_byte(c"\t")
     return table.lines.out.add(text)
 

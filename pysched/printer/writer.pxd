@@ -13,7 +13,7 @@ cdef class Lines:
     cdef Dialect dialect
     cdef Buffer out
     cdef Text ending
-    cdef bint keeps_passages, broke_passage
+    cdef bint keeps_passages
     cdef int32_t run_first, run_count  # statements of one passage that are held back
     cdef uint32_t modes                # that the assembler is in, by what has been written
 

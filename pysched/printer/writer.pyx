@@ -58,7 +58,6 @@ cdef class Lines:
         cdef int32_t index
         for index in range(self.run_first, self.run_first + self.run_count):
             write_raw(self, &self.program.statements[index])
-            self.broke_passage = True
         self.run_count = 0
         return 0
 
@@ -82,7 +81,6 @@ cdef class Lines:
         cdef const char *separators = ", \t"
         cdef bint is_in_place = statement.raw.start <= name.start < end_of(statement.raw)
         self.begin_line()
-        self.broke_passage |= statement.passage != NONE
         if is_in_place:
             self.out.add(text_between(statement.raw.start, name.start))
         else:

@@ -101,6 +101,7 @@ cdef class Reader:
     cdef object expander, _macro_syntax
     cdef int unmoved  # the bit of that mode, or 0
     cdef list macros, include_paths
+    cdef set tested  # the names that `.ifdef` has asked about
     cdef Branch branches[DEEPEST_CONDITION]
     cdef Statement openings[DEEPEST_CONDITION]
     cdef int condition_depth
@@ -130,7 +131,7 @@ cdef class Reader:
         self.directives.change_modes(modes)
         self.macro_names = NameTable()
         self.key = Buffer()
-        self.macros = []
+        self.macros, self.tested = [], set()
 
     cdef Program run(self):
         cdef Source main = self.source_of(text_of(self.program.source), 0, 1, 0)
@@ -141,6 +142,9 @@ cdef class Reader:
         finally:  # each would keep the program alive, in a cycle
             self.parser._ruler = self._macro_syntax = self.macros = None
         finish_reading(self.program)
+        # Code may cross a label, so an `.ifdef` on one depends on its place as `\@` does.
+        for name in self.tested:
+            self.program.counts_expansions |= is_address(self.program, text_of(name))
         return self.program
 
     cdef Source source_of(self, Text text, int file, int line, int depth) noexcept nogil:
@@ -331,11 +335,15 @@ cdef class Reader:
     cdef int holds(self, d.Action action, Text operands) except -1 nogil:
         cdef int64_t number
         cdef bint answer
+        cdef Text name
         self.parser.start(operands)
         if action == d.IF_BLANK or action == d.IF_NOT_BLANK:
             return (operands.length == 0) == (action == d.IF_BLANK)
         if action == d.IF_DEFINED or action == d.IF_UNDEFINED:
-            number = self.program.symbol_names.find(self.parser.name())
+            name = self.parser.name()
+            with gil:
+                self.tested.add(as_bytes(name))
+            number = self.program.symbol_names.find(name)
             return (number != NONE and is_defined(self.program, number)) == (action == d.IF_DEFINED)
         if action == d.IF_SAME or action == d.IF_DIFFERENT:
             with gil:
@@ -553,6 +561,14 @@ cdef inline bint at_line_start(const Scanner *scanner) noexcept nogil:
 
 cdef inline bint is_defined(Program program, int32_t symbol) noexcept nogil:
     return program.symbols[symbol].statement != NONE or program.symbols[symbol].flags & p.ASSIGNED
+
+
+cdef bint is_address(Program program, Text name) noexcept:
+    cdef int32_t index = program.symbol_names.find(name)
+    if index == NONE or program.symbols[index].statement == NONE:
+        return False
+    cdef const p.Symbol *symbol = &program.symbols[index]
+    return not (symbol.flags & p.ASSIGNED and p.is_constant(&symbol.value))
 
 
 cdef bint needs_preprocessor(Text word, Text rest) noexcept nogil:

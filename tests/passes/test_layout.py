@@ -85,11 +85,36 @@ def test_the_cases_of_a_table_may_change_places(abi):
         ".p2align 3|",
         ".pushsection .text.other|ret|.popsection|",
         ".hidden f|",
+        "1$: sw a1,4(a2)|",  # another label ends its scope
     ],
 )
 def test_what_cannot_go_with_a_block_keeps_the_order(inside):
     assert "beqz a0,.L1" not in laid_out(SKIP.format(""), MOSTLY)
     assert "beqz a0,.L1" in laid_out(SKIP.format(inside), MOSTLY)
+
+
+@pytest.mark.parametrize(
+    "after", [".reloc 1b,R_RISCV_NONE,x", ".Lalias = 1b", ".globl g|g: addi a4,a4,%pcrel_lo(1b)"]
+)
+def test_a_numbered_label_that_is_named_from_outside_keeps_the_order(after):
+    code = SKIP.format("1: auipc a4,%pcrel_hi(x)|").replace(".L1:", ".L1:|1: auipc a4,%pcrel_hi(y)")
+    assert "beqz a0,.L1" in laid_out(f"{code}|{after}", MOSTLY)
+
+
+def test_a_relocation_stays_before_the_numbered_label_that_it_names():
+    code = SKIP.format(".reloc 1f,R_RISCV_HI20,x|sw a1,4(a2)|")
+    assert "beqz a0,.L1" in laid_out(code.replace("ret", "1: lui a4,0|ret"), MOSTLY)
+
+
+def test_a_label_that_needs_quotes_is_not_named_without_them():
+    assert ",.L 2" not in laid_out(DIAMOND.replace(".L2", '".L 2"'), RARELY)
+
+
+def test_macros_that_count_their_calls_are_not_called_in_another_order():
+    code = DIAMOND.replace(".L1:", "label").replace(".L2:", "label").replace(".L1", ".L0")
+    start = ".macro label|.L\\@:|.endm|.globl e|e: ret|.globl f|"
+    lines = laid_out(start + code.replace(".L2", ".L1"), RARELY).split("|")
+    assert lines.index(".L1:") < lines.index(".L0:")
 
 
 def test_labels_that_code_compares_keep_their_order_in_a_proof():
@@ -208,3 +233,15 @@ def test_nothing_is_hoisted_into_an_empty_block_that_is_fallen_through():
     text = pysched.schedule(code, verify=True, **options).text
     assert text.count("lw\t$16") + text.count("lw $16") == 1
     assert "b .L1" not in text
+
+
+@pytest.mark.parametrize("start", ["", ".globl g|g:|"])
+def test_no_loop_grows_under_a_long_branch_over_data(start):
+    loop = "li $8,3|.L1:|lw $2,0($4)|sw $2,0($6)|addiu $8,$8,-1|bnez $8,.L1|"
+    loops = loop + loop.replace(".L1", ".L3")
+    code = "f:|beqz $4,.L2|" + start + loops + "jr $31|.space {}|.L2:|jr $31|"
+    near, far = (
+        pysched.schedule(code.format(size).replace("|", "\n"), target="r3000a", level=3).text
+        for size in (4, 131000)
+    )
+    assert near.count("sw") > far.count("sw") == 2

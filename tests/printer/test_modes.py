@@ -72,3 +72,17 @@ def test_a_function_gets_its_modes_back_after_another_that_changed(last, cold, t
     output = pysched.schedule(source, target="r3000a", level=1).text
     assert words(output, ".text", tmp_path) == "lw addiu beqz addu lw addiu jr addu".split()
     assert words(output, ".text.cold", tmp_path) == ["nop", *cold.split()]
+
+
+PLACED = {
+    "branch": ".set noreorder|1: sw $2,0($4)|addiu $4,$4,4|bne $4,$5,1b|1: nop|jr $31|nop",
+    "address": "lw $5,0($5)|addiu $5,$5,1|1: lui $4,%hi(1f)|addiu $4,$4,%lo(1f)|jr $31|.data|1:",
+    "slot": ".data|1: .word 0|.text|addiu $4,$4,%lo(1b)|.reloc 1f,R_MIPS_JALR,g|1: jalr $25|j g",
+    "ifdef": "lw $4,0($4)|addiu $4,$4,1|.Lm:|.ifdef .Lm|li $5,1|.else|li $5,2|.endif|j g",
+}
+
+
+@pytest.mark.parametrize("name", PLACED)
+def test_text_that_depends_on_its_place_keeps_its_meaning(name):
+    source = f".globl f|f:|{PLACED[name]}|".replace("|", "\n")
+    assert pysched.verify(source, pysched.schedule(source, target="r3000a").text, target="r3000a")
