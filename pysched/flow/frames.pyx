@@ -10,8 +10,8 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from pysched.base.registers cimport (
-    MAX_UNITS, NONE, add_unit, common, has, is_empty, no_registers, overlap, pop_unit, unite,
-    within, without,
+    MAX_UNITS, NONE, add_unit, common, drop_unit, has, is_empty, no_registers, overlap, pop_unit,
+    unite, within, without,
 )
 from pysched.base.storage cimport reserve
 from pysched.flow cimport graph as g
@@ -106,6 +106,8 @@ cdef class FrameFinder:
             if not self.states[index].is_known:  # it never runs, so it tells nothing
                 continue
             self.visit(function.first_block + index)
+        for index in range(function.first_block, function.end_block if self.escapes else 0):
+            self.doubt_overwritten_slots(&self.graph.blocks[index])
         for index in range(function.first_block, function.end_block if self.escapes else 0):
             self.find_restores(&self.graph.blocks[index])
         for index in range(function.first_block, function.end_block):
@@ -204,6 +206,8 @@ cdef class FrameFinder:
                 self.graph.confine(block.function, g.LEFT_ALONE, "its stack pointer is unbalanced")
             if block.flags & (g.UNKNOWN_EXIT | g.FALLS_OFF) and state.frame != NOT_IN_FRAME:
                 self.escapes |= not self.function.follows_abi
+            if block.flags & g.INDIRECT_EXIT and not self.function.has_tables:
+                self.escapes |= state.stack != 0
             if block.flags & (g.TAIL_EXIT | g.FALLS_OFF) and state.stack != 0:  # as to a cold part
                 self.escapes |= not (block.flags & g.CALL_EXIT and self.function.follows_abi)
         if block.flags & g.CALL_EXIT and state.frame != NOT_IN_FRAME and not self.calls_keep_frame:
@@ -311,6 +315,20 @@ cdef class FrameFinder:
         if saves:
             unit = pop_unit(&data)
             self.slot[unit] = place if self.slot[unit] in (UNKNOWN_OFFSET, place) else NOT_IN_FRAME
+
+    cdef void doubt_overwritten_slots(self, const Block *block) noexcept nogil:
+        """A load restores nothing if another value may have gone to the slot."""
+        cdef const Instruction *store
+        cdef RegisterSet units
+        cdef int position, unit
+        for position in range(block.count):
+            store = instruction_in(self.graph, block, position)
+            if store.flags & t.STORES and store.region == p.SHARED_FRAME:
+                units = self.savable
+                drop_unit(&units, self.moved_register(store))
+                while (unit := pop_unit(&units)) != NONE:
+                    if self.slot[unit] == store.frame_offset:
+                        self.slot[unit] = NOT_IN_FRAME
 
     cdef void find_restores(self, const Block *block) noexcept nogil:
         """A load from a register's slot restores it if control goes straight on to an exit."""
@@ -468,6 +486,8 @@ cdef bint is_read_only(
     cdef const t.Row *row = &graph.target.rows[load.row]
     cdef int32_t symbol = graph.program.symbol_of(load)
     if symbol == NONE or load.flags & t.STORES or load.part_count or row.base == NONE:
+        return False
+    if not row.access_is_exact:  # it may read what lies before the label
         return False
     cdef const p.Reference *low = &graph.program.references[load.reference]
     if low.value.constant or not literals[symbol]:

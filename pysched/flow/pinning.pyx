@@ -157,10 +157,12 @@ cdef void pin_entries(Graph graph, const Function *function) noexcept nogil:
 
 
 cdef bint is_own_section(p.Program program, int32_t section) noexcept nogil:
-    """Jump tables and pointers to functions lie among the ordinary data."""
+    """Jump tables and pointers to functions lie among the ordinary data, or ELF's constructors."""
     cdef Text name = program.sections[section].name
     return not (
-        program.sections[section].flags & (p.CODE_SECTION | p.READ_ONLY_SECTION)
+        starts_with(name, ".init_array") or starts_with(name, ".fini_array")
+        or starts_with(name, ".ctors") or starts_with(name, ".dtors")
+        or program.sections[section].flags & (p.CODE_SECTION | p.READ_ONLY_SECTION)
         or starts_with(name, ".data") or starts_with(name, ".sdata") or starts_with(name, ".rdata")
         or describes_code(program, section) and not starts_with(name, ".eh_frame")
     )

@@ -32,7 +32,8 @@ cdef enum:
 
 # Jump tables and pointers to functions lie in these. A table elsewhere may name a faulting load.
 cdef set ORDINARY_SECTIONS = {
-    "text", "data", "sdata", "rodata", "srodata", "rdata", "gcc_except_table"
+    "text", "data", "sdata", "rodata", "srodata", "rdata", "gcc_except_table",
+    "init_array", "fini_array", "ctors", "dtors",
 }
 
 

@@ -211,3 +211,28 @@ def test_a_callee_may_come_back_at_a_label_with_any_registers(switch):
     wrapped = body.replace("sw s1,8(sp)|", "").replace(" lw s1,8(sp)", "")
     wrapped = wrapped.replace("lw s1,0(a2)|sw s1,0(a3)", "lw t1,0(a2)|sw t1,0(a3)")
     assert not pysched.verify(lines(before), lines(calling(wrapped)), target=RV, abi=True)
+
+
+@pytest.mark.parametrize("section", [".init_array", ".init_array.00101", ".fini_array", ".ctors"])
+def test_a_constructor_is_a_function_like_any_other(section):
+    code = framed("sw s0,8(sp)|lw s0,0(a0)|sw s0,0(a1)|lw s0,8(sp)")
+    assert on_stack(proved(f'{code}|.section {section},"aw"|.word f', abi=True)) == []
+
+
+def test_a_load_from_an_overwritten_slot_is_no_restore():
+    body = "sw sp,0(a0)|sw ra,12(sp)|sw a2,12(sp)|lw a1,0(a3)|addi a1,a1,1|lw ra,12(sp)"
+    assert instructions(proved(framed(body)))[4].startswith("lw a1")
+    swapped = "sw sp,0(a0)|sw ra,12(sp)|sw a2,12(sp)|lw ra,12(sp)|lw a1,0(a3)|addi a1,a1,1"
+    assert instructions(proved(framed(swapped)))[4].startswith("lw ra")
+
+
+def test_a_frame_that_is_open_at_a_jump_to_unknown_code_escapes():
+    code = "f:|addi sp,sp,-16|sw a0,0(sp)|lw a5,0(a1)|jr a5"
+    assert instructions(proved(code, abi=True))[1] == "sw a0,0(sp)"
+
+
+def test_a_partial_load_is_no_literal():
+    code = "f:|lui $8,%hi($LC0)|sw $5,0($4)|lwr $2,%lo($LC0)($8)|addiu $2,$2,1|jr $31"
+    code += "|.section .rodata|.byte 1|$LC0: .ascii \"abcd\""
+    text = proved(code, MIPS)
+    assert text.index("sw") < text.index("lwr")
