@@ -233,6 +233,6 @@ def test_a_frame_that_is_open_at_a_jump_to_unknown_code_escapes():
 
 def test_a_partial_load_is_no_literal():
     code = "f:|lui $8,%hi($LC0)|sw $5,0($4)|lwr $2,%lo($LC0)($8)|addiu $2,$2,1|jr $31"
-    code += "|.section .rodata|.byte 1|$LC0: .ascii \"abcd\""
+    code += '|.section .rodata|.byte 1|$LC0: .ascii "abcd"'
     text = proved(code, MIPS)
     assert text.index("sw") < text.index("lwr")
