@@ -520,12 +520,26 @@ cdef int side_effect(Trace trace, Word word, int32_t results) except -1:
     return 0
 
 
+cdef bint is_swap_of_inline_code(Word word) except -1:
+    """Whether its slot could as well come first, as it does before the assembler has moved it."""
+    cdef Word slot = word.next
+    if not word.has_slots or slot is None or not (word.is_inline or slot.is_inline):
+        return False
+    return not (
+        slot.is_nop or slot.is_jump or is_barrier(slot) or slot.is_watched or word.is_watched
+        or overlap(slot.written, unite(word.read, word.written)) or overlap(slot.read, word.written)
+    )
+
+
 cdef object jump(Trace trace, Word word):
     cdef Effect effect = word.effect
     cdef Terms terms = trace.terms
     cdef TermRef condition = terms.no_value, pointer = terms.no_value, test = terms.no_value
     cdef Word last = word
     cdef Call *call
+    if is_swap_of_inline_code(word):
+        last = word.next
+        execute(trace, last)
     trace.word, trace.loaded_from = word, NULL  # it may load its destination
     if effect.has_condition:
         condition = computed(trace, &effect.condition, word.operand)
@@ -617,7 +631,9 @@ cdef int make_barrier(Trace trace, Word word) except -1:
         what = word.text.split()[0].lower(), *values
     else:
         what = "".join(word.text.split()),
-        if word.is_instruction and trace.code.slots and slot is not None and slot.routine is None:
+        if word.is_instruction and trace.code.slots and word.reorders:
+            what += "the assembler fills its slot",
+        elif word.is_instruction and trace.code.slots and slot is not None and slot.routine is None:
             what += slot.effect, slot.immediates, tuple(slot.uses)  # it may be a jump
     cdef TermRef key = terms.leaf(k.JOINED, terms.code_of(("barrier", what, word.relocation)))
     cdef int32_t inputs = terms.stacked_count

@@ -146,3 +146,32 @@ def test_a_macro_in_a_slot_may_be_a_single_word():
     assert not mips(store.format("$a0"), store.format("$a1"), small)
     body = "beqz $a0,1f | {} sw $a1,x | 1: sw $a1,y | " + RETURN
     assert not mips(body.format("nop |"), body.format(""), small)
+
+
+@pytest.mark.parametrize(
+    "inline",
+    [
+        "1: lw $8,0($3)|addiu $5,$5,-1|addiu $3,$3,4|bnez $5,1b",
+        "addiu $3,$3,4|beqz $5,1f|addiu $3,$3,-1|1:",
+        "beqz $5,1f|addiu $3,$3,-1|1:",
+        "addiu $6,$6,1",
+    ],
+)
+def test_the_assemblers_swap_in_inline_assembly_may_be_spelt_out(inline):
+    before = f"f:|lw $3,0($4)|addiu $3,$3,1|lw $7,4($4)|addiu $2,$7,1|#APP|{inline}|#NO_APP|jr $31|"
+    before = before.replace("|", "\n")
+    after = pysched.schedule(before, target="r3000a").text
+    assert after != before and pysched.verify(before, after, target="r3000a")
+
+
+def test_inline_assembly_may_not_move_into_a_slot_that_decides_otherwise():
+    before = "#APP|addiu $5,$5,-1|bnez $5,1f|nop|#NO_APP|li $2,1|1: jr $31|nop"
+    after = before.replace("addiu $5,$5,-1|bnez $5,1f|nop", "bnez $5,1f|addiu $5,$5,-1")
+    assert not mips(before, after)
+
+
+def test_an_unknown_jump_has_no_slot_in_reorder_mode():
+    before = "beql $3,$0,g|addiu $2,$2,1|jr $31"
+    after = "beql $3,$0,g|.set noreorder|jr $31|addiu $2,$2,1"
+    assert mips(before, after, mode="reorder")
+    assert not mips(before, ".set noreorder|beql $3,$0,g|addiu $2,$2,1|jr $31|nop", mode="reorder")
