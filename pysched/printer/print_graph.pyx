@@ -58,7 +58,7 @@ def print_graph(Graph graph, bint lists_source=False, revision=None):
     """
     lists_source = lists_source and not brings_own_lines(graph.program)
     # Where text means something else in another place, as `\@` does, the assembler sees none of it.
-    cdef Printer printer = Printer(graph, not (lists_source or graph.program.counts_expansions))
+    cdef Printer printer = Printer(graph, not (lists_source or graph.program.must_expand))
     if not printer.plan() and not lists_source:
         return graph.program.source
     if revision:

@@ -144,7 +144,7 @@ cdef class Reader:
         finish_reading(self.program)
         # Code may cross a label, so an `.ifdef` on one depends on its place as `\@` does.
         for name in self.tested:
-            self.program.counts_expansions |= is_address(self.program, text_of(name))
+            self.program.must_expand |= is_address(self.program, text_of(name))
         return self.program
 
     cdef Source source_of(self, Text text, int file, int line, int depth) noexcept nogil:
@@ -461,7 +461,7 @@ cdef class Reader:
             body = self.arena.keep(
                 self.attempt(self.macros[macro].expand, (as_bytes(operands), self.macro_calls))
             )
-            self.program.counts_expansions |= self.macros[macro].counts_expansions
+            self.program.must_expand |= self.macros[macro].counts_expansions
         self.macro_calls += 1
         return self.read_body(source, body)
 
