@@ -148,7 +148,7 @@ cdef class Program:
     cdef readonly list files  # their names; the main file is first
     cdef Arena arena
     cdef readonly bint is_compiler_output  # it may choose a policy, and never makes a change legal
-    cdef bint must_expand  # all macros and conditions, since `\@` or `.ifdef` depends on their order
+    cdef bint must_expand  # all macros and conditions: `\@` and `.ifdef` depend on their order
 
     cdef Statement *statements
     cdef Passage *passages
