@@ -189,7 +189,7 @@ cdef bint leaks_frame(Product product) except -1:
         trace = ours(point)
         if trace.has_leaked:
             return True
-        if point.is_exit and trace.halt != AT_END and trace.may_return():
+        if point.is_exit and trace.may_return():
             if k.NO_OFFSET < trace.stack_offset() < 0:
                 return True
     return False
@@ -368,10 +368,11 @@ cdef list follow(Product product, CutPoint point):
     if is_return or routine.is_irregular:
         point.is_exit, callees = True, []
         if routine.rules.abi and routines.landings:
-            # It may also go to a label whose address this routine has taken.
+            # It may go to a label whose address this routine takes, or to any if a frame is left.
             named = {word.symbol for word in routine.words[OLD] if not word.is_jump}
             callees = [symbol_named(terms, landing.name) for landing in routines.landings]
-            callees = [each for each in callees if each in named]
+            if before.stack_offset() in (0, k.NO_OFFSET):
+                callees = [each for each in callees if each in named]
     else:
         table = table_behind(product, before.decisive)
         labels = table or routine.labels

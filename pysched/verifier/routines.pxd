@@ -27,6 +27,8 @@ cdef class Routine:
     cdef RegisterSet stack_holders  # frame pointers that it sets the stack pointer from
     cdef RegisterSet writes[2]      # with its callees
     cdef RegisterSet own_writes     # of either version
+    cdef RegisterSet unguarded      # preserved registers that it would return without restoring,
+    cdef RegisterSet unsaved        # and those of them that it or a callee changes
     cdef tuple callees              # for each version, a set
 
     cdef bint ends_with(self, Word call, Word following) except -1

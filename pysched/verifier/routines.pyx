@@ -8,7 +8,7 @@ from pysched.base.registers cimport (
 )
 from pysched.program cimport program as p
 from pysched.verifier.terms cimport SYMBOL, Symbolic, subterms
-from pysched.verifier.words cimport goes_on, is_barrier, is_call, stores, units_in
+from pysched.verifier.words cimport base_unit, goes_on, is_barrier, is_call, stores, units_in
 
 BEFORE, AFTER = SIDES = OLD, NEW
 
@@ -230,6 +230,7 @@ cdef CallSummary summarise(Routines routines, str name, Rules rules, bint is_irr
     if callee is None:
         call.untouched = call.undefined = loose
         return call
+    call.kept = without(call.kept, callee.unsaved)
     theirs = routines.free(callee.rules)
     call.untouched = without(abi.everything, callee.writes[OLD])
     drop_unit(&call.untouched, abi.return_address)
@@ -424,6 +425,40 @@ cdef explore(Routines routines, Routine routine):
     routine.stack_holders = owner.stack_holders
     walk(routines, routine, OLD)
     walk(routines, routine, NEW)
+    find_unsaved(routines, routine)
+
+
+cdef inline bint is_outside(Word goal) noexcept:
+    return goal is None or goal.routine is not None
+
+
+cdef find_unsaved(Routines routines, Routine routine):
+    """Find the preserved registers that it returns changed, unless a routine may save them."""
+    cdef AbiUnits abi = routines.convention
+    cdef RegisterSet data, written = no_registers(), unguarded = without(abi.preserved, abi.stack)
+    cdef Word word, each, last
+    cdef bint returns = False
+    for word in routine.words[OLD]:
+        if word.is_jump and routines.is_irregular(word):
+            return
+        last = routines.before.last_slot(word)
+        if not is_call(word):
+            returns |= word.is_jump and is_outside(word.destination)
+            returns |= goes_on(word) and is_outside(last.next)
+        for each in routines.before.words[word.serial:last.serial + 1]:
+            if stores(each):
+                data = common(each.read, unguarded)
+                drop_unit(&data, base_unit(each))
+                if not is_empty(data) and (
+                    has(&abi.frame_pointers, base_unit(each))
+                    or not routines.flow.may_be_written([each], data)
+                ):
+                    unguarded = without(unguarded, data)
+            elif not (each.is_inline or is_barrier(each)):
+                written = unite(written, each.written)
+    if returns:
+        routine.unguarded = without(unguarded, unite(abi.reserved, routine.rules.reserve))
+        routine.unsaved = common(written, routine.unguarded)
 
 
 cdef survey_function(Routines routines, Routine routine):
@@ -526,6 +561,7 @@ cdef note_call(Routines routines, Routine routine, int side, str name):
 
 cdef close_writes(list routines):
     cdef Routine routine, callee
+    cdef RegisterSet unsaved
     cdef bint has_changed = True
     cdef int side
     while has_changed:
@@ -537,3 +573,6 @@ cdef close_writes(list routines):
                     has_changed |= callee.has_barrier and not routine.has_barrier
                     routine.writes[side] = unite(routine.writes[side], callee.writes[side])
                     routine.has_barrier |= callee.has_barrier
+                    unsaved = common(callee.unsaved, routine.unguarded)
+                    has_changed |= not within(unsaved, routine.unsaved)
+                    routine.unsaved = unite(routine.unsaved, unsaved)

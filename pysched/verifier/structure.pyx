@@ -2,17 +2,19 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from pysched.base.registers cimport is_empty, no_registers
+from pysched.base.registers cimport RegisterSet, add_unit, is_empty, no_registers, overlap, without
 from pysched.verifier.cutpoints cimport CutPoint, ours, theirs
+from pysched.verifier.effects cimport Valuation, computed
 from pysched.verifier.memory cimport ORDERED, Extent, Memory
 from pysched.verifier.product cimport Product
 from pysched.verifier.routines cimport NEW, OLD
+from pysched.verifier.rules cimport AbiUnits
 from pysched.verifier.samples cimport Sample, Samples, events_in
-from pysched.verifier.saves cimport by_slot
-from pysched.verifier.terms cimport NO_OFFSET, Symbolic, TermRef, slot_end, slot_start
+from pysched.verifier.saves cimport by_slot, moved
+from pysched.verifier.terms cimport NO_OFFSET, OFFSET, Symbolic, TermRef, slot_end, slot_start
 from pysched.verifier.timing cimport delays_in
 from pysched.verifier.trace cimport AT_BRANCH, FrameAccess, Trace
-from pysched.verifier.words cimport Word
+from pysched.verifier.words cimport Version, Word, is_call
 
 
 def flaws_of(Product product not None):
@@ -36,6 +38,12 @@ def flaws_of(Product product not None):
     if (store := lost_store(product)) is not None:
         message = f"`{store.text}`, which nothing reads and so may wipe a secret, is gone"
         flaws.append((False, message, store, entries[NEW]))
+    if (store := lost_save(product)) is not None:
+        message = f"`{store.text}`, which saves a register only for a callee's sake, is gone"
+        flaws.append((False, message, store, entries[NEW]))
+    if (link := lost_link(product)) is not None:
+        message = f"`{link.text}`, which may link the frames for a profiler, is gone"
+        flaws.append((False, message, link, entries[NEW]))
     if loop := peeled_delay(product):
         flaws.append((False, "a delay loop has been peeled", loop, entries[NEW]))
     for point in product.points:
@@ -110,6 +118,68 @@ cdef Word lost_store(Product product):
         if len(found) > len(kept.get(slot, ())):
             return found[-1]
     return None
+
+
+cdef Word lost_save(Product product):
+    """Return a save that spans a call, of a register that is never written, if AFTER has none."""
+    cdef Word word, store
+    cdef RegisterSet units
+    slots = by_slot(product.traces(OLD)) if product.context.lasting else {}
+    for slot in sorted(product.context.lasting.intersection(slots)):
+        stores, loads = slots[slot]
+        if not (stores and loads):
+            continue
+        units = (<Word>next(iter(loads))).written
+        span = product.routines.flow.after(stores, no_registers(), loads)
+        if not any([is_call(word) for word in span]):
+            continue
+        if any([overlap(word.written, units) for word in set(span).difference(loads)]):
+            continue
+        if not is_saved(product, NEW, units):
+            return product.routines.before.words[min([store.serial for store in stores])]
+    return None
+
+
+cdef Word lost_link(Product product):
+    """Return what sets a frame pointer, if AFTER lacks that, its save or the return address's."""
+    cdef Word link = frame_link(product, OLD) if product.routine.rules.abi else None
+    cdef RegisterSet address = no_registers()
+    if link is None:
+        return None
+    add_unit(&address, product.context.convention.return_address)
+    is_kept = (
+        frame_link(product, NEW) is not None
+        and is_saved(product, NEW, link.written) >= is_saved(product, OLD, link.written)
+        and is_saved(product, NEW, address) >= is_saved(product, OLD, address)
+    )
+    return None if is_kept else link
+
+
+cdef Word frame_link(Product product, int side):
+    """Return a word that sets the frame pointer some way from the stack pointer."""
+    cdef AbiUnits abi = product.context.convention
+    cdef Valuation state = Valuation.__new__(Valuation)
+    cdef Word word
+    cdef TermRef value
+    state.terms, state.zeros = product.context.terms, product.routines.before.effects.zeros
+    for word in product.routine.words[side]:
+        word = (<Version>product.routines.codes[side]).last_slot(word)
+        if word.effect is not None and word.effect.write_count == 1 and (
+            overlap(word.written, without(abi.frame_pointers, abi.stack))
+        ):
+            value = computed(state, &word.effect.writes[0].value, word.operand)
+            if value.kind == OFFSET and value.args[0] == state.value_of(abi.stack_pointer):
+                return word
+    return None
+
+
+cdef bint is_saved(Product product, int side, RegisterSet units) except -1:
+    cdef Word store
+    for stores, _ in by_slot(product.traces(side) + product.on_any_path[side]).values():
+        for store in stores:
+            if overlap(moved(store), units):
+                return True
+    return False
 
 
 cdef tuple stores_by_fate(Product product, int side):

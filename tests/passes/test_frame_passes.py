@@ -190,7 +190,8 @@ def test_a_wrong_change_is_not_proved(name, abi):
 
 
 def test_only_the_abi_hides_a_save_from_a_callee():
-    pair = lines(calling("sw s0,8(sp)|call g|lw s0,8(sp)")), lines(calling("call g"))
+    saving = calling("sw s0,8(sp)|call g|li s0,1|add a0,a0,s0|lw s0,8(sp)")
+    pair = lines(saving), lines(calling("call g|addi a0,a0,1"))
     assert pysched.verify(*pair, target=RV, abi=True)
     assert not pysched.verify(*pair, target=RV)
 

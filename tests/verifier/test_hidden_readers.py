@@ -18,6 +18,22 @@ SUMS = "addi a0,a0,1", "addi a1,a1,1"
 
 # The compare function, a body with a gap, what fills that before and after, and the options.
 CASES = {
+    "a frame that is left to the next file's code": (
+        riscv, "addi sp,sp,-16 | {}", "sw a0,0(sp) | lw a1,0(sp)", "mv a1,a0", {},
+    ),
+    "a jump through the return address, inside a frame": (
+        riscv, "addi sp,sp,-16 | sw ra,12(sp) | li t0,{} | lw ra,0(a0) | jr ra"
+        " | .Lcase: mv a0,t0 | lw ra,12(sp) | addi sp,sp,16 | ret",
+        "1", "2", {"tail": SLOT, "abi": True},
+    ),
+    "a save for a callee that scans the stack": (
+        riscv, "addi sp,sp,-16 | sw ra,12(sp) | {} | lw ra,12(sp) | addi sp,sp,16 | ret",
+        "sw s1,8(sp) | call g | lw s1,8(sp)", "call g", {"abi": True},
+    ),
+    "a frame pointer that links the frames": (
+        riscv, "addi sp,sp,-16 | sw ra,12(sp) | {} | lw ra,12(sp) | addi sp,sp,16 | ret",
+        "sw s0,8(sp) | addi s0,sp,16 | call g | lw s0,8(sp)", "call g", {"abi": True},
+    ),
     "a write before the wait at an entry": (
         mips, "{} | nop | nop | jr $31 | nop",
         "mfc2 $2,$14 | mtc2 $4,$0", "mtc2 $4,$0 | mfc2 $2,$14", {},
