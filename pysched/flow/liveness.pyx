@@ -22,6 +22,7 @@ from pysched.flow.worklist cimport (
     Worklist, enlist, enlist_all, enlist_predecessors, next_block, start_worklist,
 )
 from pysched.program cimport program as p
+from pysched.program.instructions cimport operand_units
 from pysched.tables cimport target as t
 
 
@@ -40,6 +41,8 @@ cdef struct Summary:  # of a block
 cdef struct Interface:  # of a function
     RegisterSet held      # by its callers, across it
     RegisterSet reread    # saved registers whose entry values it reads once they are restored
+    RegisterSet spoilt    # preserved registers that it may hand back changed
+    RegisterSet shielded  # those that it cannot, whatever it and its callees write
     int32_t first_arrival  # the edges whose `goal` is in it, linked through `next_arrival`
     bint is_callable, is_queued
 
@@ -55,6 +58,7 @@ cdef int find_liveness(Graph graph) except -1:
     if solver.has_promises:
         solver.find_goals(Transfers(graph))
         with nogil:
+            solver.find_spoilt()
             solver.find_writes()
             solver.solve_file(NAMED_READS)
             for index in range(graph.function_count):
@@ -138,7 +142,9 @@ cdef class Solver:
                 self.has_hidden_calls |= instruction.flags & (p.HIDES_CALL | t.LACKED) != 0
                 if not instruction.flags & t.BARRIER:  # inline assembly may restore what it writes
                     function.writes = unite(function.writes, instruction.defs)
-            function.spare = function.writes
+                    # A register that is only saved and restored may be so for a callee's sake.
+                    if not (instruction.flags & p.SAVES and instruction.flags & t.LOADS):
+                        function.spare = unite(function.spare, instruction.defs)
             self.has_promises |= function.follows_abi or not is_empty(function.scratch)
             self.summaries[index].goal[TAKEN] = self.summaries[index].goal[NEXT] = NONE
             self.summaries[index].is_indirect = block.flags & g.INDIRECT_EXIT != 0
@@ -219,6 +225,32 @@ cdef class Solver:
             if self.round == ASSUMED_READS and block.flags & g.FENCED:
                 if function.freedom == g.FREE:
                     summary.uses = self.abi.everything
+
+    cdef void find_spoilt(self) noexcept nogil:
+        """A call that changes a preserved register is outside the ABI, and so is its caller."""
+        cdef Interface *interface
+        cdef const Block *block
+        cdef int32_t number, edge
+        for number in range(self.graph.function_count):
+            interface = &self.interfaces[number]
+            interface.shielded = shielded_by(self.graph, &self.graph.functions[number])
+            interface.spoilt = without(
+                common(self.graph.functions[number].writes, self.abi.preserved), interface.shielded
+            )
+            self.push(number)
+        while self.queued:
+            interface = &self.interfaces[self.pop()]
+            edge = NONE if is_empty(interface.spoilt) else interface.first_arrival
+            while edge != NONE:
+                block = &self.graph.blocks[edge >> 1]
+                if block.flags & g.CALL_EXIT and edge & 1 == TAKEN:
+                    self.graph.functions[block.function].follows_abi = False
+                if absorb(
+                    &self.interfaces[block.function].spoilt,
+                    without(interface.spoilt, self.interfaces[block.function].shielded),
+                ):
+                    self.push(block.function)
+                edge = self.summaries[edge >> 1].next_arrival[edge & 1]
 
     cdef void find_writes(self) noexcept nogil:
         """Add to each function's `writes` what its callers must expect its callees to write.
@@ -496,7 +528,7 @@ cdef class Solver:
                 enlist_predecessors(&self.work, self.graph, index)
 
     cdef void choose_spare(self, Function *function) noexcept nogil:
-        """On entry, `spare` holds what the function itself writes."""
+        """On entry, `spare` holds what the function itself writes, restores apart."""
         cdef RegisterSet spare = unite(function.spare, function.scratch)
         if function.follows_abi:
             spare = unite(spare, self.abi.clobbered)
@@ -507,6 +539,34 @@ cdef class Solver:
         if function.uses_frame_pointer:
             drop_unit(&spare, self.abi.frame_pointer)
         function.spare = spare
+
+
+cdef RegisterSet shielded_by(Graph graph, const Function *function) noexcept nogil:
+    """Return the registers that it saves or that are reserved; all, if it never returns."""
+    cdef const t.AbiRegisters *abi = &graph.target.abi
+    cdef RegisterSet found = unite(abi.reserved, function.reserved)
+    cdef RegisterSet data, written = no_registers()
+    cdef const Instruction *each
+    cdef const t.Row *row
+    cdef int32_t index, position, symbol
+    cdef bint returns = False
+    add_unit(&found, abi.stack_pointer)
+    for index in range(function.first_block, function.end_block):
+        if not graph.blocks[index].flags & g.CALL_EXIT:
+            returns |= graph.blocks[index].flags & (g.UNKNOWN_EXIT | g.FALLS_OFF) != 0
+        for position in range(graph.blocks[index].count):
+            each = instruction_in(graph, &graph.blocks[index], position)
+            symbol = graph.program.symbol_of(each) if each.flags & t.JUMPS else NONE
+            if symbol != NONE and graph.program.symbols[symbol].flags & p.IRREGULAR:
+                return abi.everything  # that routine may save them
+            if each.flags & t.STORES and each.flags & (p.SAVES | t.BARRIER):
+                found = unite(found, each.uses)
+            elif each.flags & t.STORES:  # a large frame is reached through another register
+                row = &graph.target.rows[each.row]
+                data = operand_units(graph.target, each, row.inputs & ~(1 << row.base))
+                found = unite(found, without(data, written))
+            written = unite(written, each.defs)
+    return found if returns else abi.everything
 
 
 cdef inline bint absorb(RegisterSet *whole, RegisterSet part) noexcept nogil:

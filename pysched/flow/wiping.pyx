@@ -29,8 +29,7 @@ cdef int wipes_registers(Graph graph, int32_t number) except -1 nogil:
     cdef Zeros *at_start = <Zeros *>graph.arena.take(
         (function.end_block - function.first_block) * sizeof(Zeros)
     ) - function.first_block  # by block
-    cdef Zeros zeros
-    cdef Zeros *later
+    cdef Zeros zeros, at_tables = Zeros(no_registers(), no_registers(), no_registers())
     cdef const Block *block
     cdef int32_t index, position, way
     cdef Worklist work
@@ -50,13 +49,23 @@ cdef int wipes_registers(Graph graph, int32_t number) except -1 nogil:
             zeros.unread = no_registers()
         for way in range(2):
             if function.first_block <= block.successor[way] < function.end_block:
-                later = &at_start[block.successor[way]]
-                if within(zeros.every, later.every) and within(zeros.unread, later.unread):
-                    continue
-                later.every = unite(later.every, zeros.every)
-                later.unread = unite(later.unread, zeros.unread)
-                enlist(&work, block.successor[way])
+                if add_zeros(&at_start[block.successor[way]], &zeros):
+                    enlist(&work, block.successor[way])
+        if block.flags & g.INDIRECT_EXIT and add_zeros(&at_tables, &zeros):
+            for index in range(function.first_block, function.end_block):
+                if graph.blocks[index].flags & g.TABLE_TARGET:
+                    if add_zeros(&at_start[index], &at_tables):
+                        enlist(&work, index)
     return False
+
+
+cdef bint add_zeros(Zeros *known, const Zeros *zeros) noexcept nogil:
+    """Return whether any of them is news."""
+    cdef bint is_news = not (
+        within(zeros.every, known.every) and within(zeros.unread, known.unread)
+    )
+    known.every, known.unread = unite(known.every, zeros.every), unite(known.unread, zeros.unread)
+    return is_news
 
 
 cdef bint names_protector(Graph graph, const Instruction *instruction) noexcept nogil:

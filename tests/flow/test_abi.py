@@ -197,3 +197,40 @@ def test_a_callee_may_change_a_frame_pointer_that_nothing_vouches_for(abi, endin
     text = f"f:|{OPEN}|{body}|mv a0,a2|{ending}lw s0,8(sp)|{CLOSE}|ret|".replace("|", "\n")
     result = pysched.schedule(text, target=RISCV, abi=abi, memory="plain", verify=True).text
     assert bool(re.search(r"\b0\(s[0p]\)[\s\S]*beq", result)) == is_kept
+
+
+@pytest.mark.parametrize("route", ["direct", "tail call", "nested call", "falling in"])
+@pytest.mark.parametrize(
+    ("body", "old", "new"),
+    [
+        (
+            ".L1:|lui t0,1|add a0,s2,t0|li t0,1|call {}|addi s2,s2,-1|bnez s2,.L1",
+            ".L1:|lui t0,1|add a0,s2,t0",
+            "lui s1,1|.L1:|add a0,s2,s1",
+        ),
+        ("mv s1,s2|call {}|sw s1,0(s2)", "sw s1,0(s2)", "sw s2,0(s2)"),
+    ],
+    ids=["spare", "result"],
+)
+def test_no_value_stays_in_a_register_that_a_callee_changes(route, body, old, new):
+    jump, callee = ROUTES[route]
+    body = body.format(jump.split()[1])
+    text = f"{ENTER}|sw s2,4(sp)|mv s2,a1|{body}|lw s2,4(sp)|{LEAVE}|{callee}|lw s1,0(a0)|ret|"
+    before, wrong = (each.replace("|", "\n") for each in (text, text.replace(old, new)))
+    after = scheduled(text)
+    assert set(instructions(before)) == set(instructions(after))
+    assert pysched.verify(before, after, target=RISCV, abi=True)
+    assert not pysched.verify(before, wrong, target=RISCV, abi=True)
+
+
+def test_a_save_for_a_callee_stays_where_a_register_is_wanted():
+    busy = "lw t0,0(a0)|lw t1,4(a0)|lw t2,8(a0)|sw t0,4(a0)|sw t1,8(a0)|sw t2,0(a0)"
+    text = f"{ENTER}|call g|lw t0,0(a1)|sw t0,0(sp)|{busy}|lw t0,0(sp)|sw t0,0(a1)|{LEAVE}"
+    assert "sw s1,8(sp)" in instructions(scheduled(text))
+
+
+def test_a_zero_may_come_to_a_wipe_through_a_jump_table():
+    switch = "li a1,0|lw a4,.Lt|jr a4|.section .rodata|.Lt:|.word .Lcase|.text|.Lcase:"
+    work = "lw t0,0(a0)|sw t0,0(sp)|lw t0,4(a0)|lw a0,0(sp)|add a0,a0,t0"
+    text = f".globl f|f:|{OPEN}|{switch}|mv a3,a1|{work}|{CLOSE}|ret|".replace("|", "\n")
+    assert pysched.verify(text, scheduled(text), target=RISCV, abi=True)
