@@ -1,13 +1,11 @@
 """Writing advice into assembly, as pragma comments."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 from pysched.analysis.loop_report import line_starts
 from pysched.flow.graph import Graph
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_ONLY_LABELS = re.compile(rb"\s*([\w.$]+\s*:\s*)*")
 
 
 def annotate(graph: Graph, wishes: Mapping[int, str], existing: Iterable[int]) -> bytes:
@@ -26,9 +24,14 @@ def annotate(graph: Graph, wishes: Mapping[int, str], existing: Iterable[int]) -
         if file != program.files[0] or start < done or (start == done and len(pieces) > 1):
             continue  # a line takes one pragma, however many loops its macro holds
         text = source[start : source.find(b"\n", start) + 1 or None].removesuffix(b"\n")
-        if _ONLY_LABELS.fullmatch(text[: column - 1]):
+        if _only_labels(text[: column - 1]):
             ending = "\r\n" if text.endswith(b"\r") else "\n"
             pragma = f"\t{comment} pysched: unroll={wishes[statement]}{ending}"
             pieces += source[done:start], pragma.encode()
             done = start
     return b"".join([*pieces, source[done:]])
+
+
+def _only_labels(text: bytes) -> bool:
+    *labels, rest = text.translate(bytes.maketrans(b"_.$", b"xxx")).split(b":")
+    return not rest.strip() and all(label.strip().isalnum() for label in labels)

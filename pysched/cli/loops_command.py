@@ -6,7 +6,7 @@ examples:
   pysched loops --target r3000a game.s --annotate -o game.marked.s
 """
 
-from argparse import ArgumentParser, Namespace
+from __future__ import annotations
 
 from pysched.api.loop_advice import loops
 from pysched.cli import common
@@ -15,6 +15,10 @@ from pysched.cli.target_cache import cached_target
 from pysched.cli.unroll_options import add_unroll_options, unroll_options
 from pysched.disassembler import is_binary
 from pysched.errors import Location, PyschedError
+from pysched.hints import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
 
 
 def configure(parser: ArgumentParser) -> None:

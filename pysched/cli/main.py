@@ -33,7 +33,8 @@ COMMANDS = {
     "fit": "write a processor model, from a simulator, a board or llvm-mca",
     "targets": "list the processors",
 }
-FOR_EACH_FILE = ("schedule", "check", "assemble")  # of a build, so they start without argparse
+# A build may run these for each file, so they start without argparse.
+FOR_EACH_FILE = ("schedule", "check", "assemble", "verify", "loops")
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -16,25 +16,36 @@ class NotPlainError(Exception):
 
 
 class PlainParser:
-    """Takes the declarations that an `ArgumentParser` does, for options and one list of files."""
+    """Takes the declarations that an `ArgumentParser` does, for options and a run of files."""
 
     def __init__(self) -> None:
         self.options: dict[str, dict[str, Any]] = {}
         self.defaults: dict[str, Any] = {}
         self.required: set[str] = set()
-        self.files = ""
+        self.exclusive: list[PlainParser] = []
+        self.files: list[str] = []
+        self.has_list = False  # of any length, as its only argument without a flag
 
     def add_argument_group(self, title: str) -> "PlainParser":
         return self
+
+    def add_mutually_exclusive_group(self) -> "PlainParser":
+        self.exclusive.append(group := PlainParser())
+        group.options = self.options
+        return group
 
     def add_argument(self, *flags: str, **option: Any) -> None:
         action = option.get("action")
         if not option.keys() <= _KNOWN or action not in (None, "append", "store_true"):
             raise NotPlainError
         if not flags[0].startswith("-"):
-            if self.files or option.get("nargs") != "+" or option.keys() & {"type", "choices"}:
+            counts = [None] if self.files else [None, "+"]
+            if self.has_list or option.get("nargs") not in counts:
                 raise NotPlainError
-            self.files = flags[0]
+            if option.keys() & {"type", "choices"}:
+                raise NotPlainError
+            self.files.append(flags[0])
+            self.has_list = option.get("nargs") == "+"
             return
         default = option.get("default", False if action == "store_true" else None)
         is_converted = "type" in option and isinstance(default, str)
@@ -48,18 +59,24 @@ class PlainParser:
 
     def parse_args(self, words: Sequence[str]) -> SimpleNamespace:
         given: dict[str, Any] = {}
+        files: list[str] = []
         rest, follows_file = iter(words), False
         for word in rest:
             if _is_flag(word):
                 self._take(word, rest, given)
-            elif follows_file or self.files not in given:
-                given.setdefault(self.files, []).append(word)
+            elif follows_file or not files:
+                files.append(word)
             else:
                 raise NotPlainError
             follows_file = not _is_flag(word)
-        if not self.files or not given.keys() >= {self.files, *self.required}:
+        values = [files] if self.has_list and files else files
+        if len(values) != len(self.files) or not given.keys() >= self.required:
             raise NotPlainError
-        return SimpleNamespace(**self.defaults | given)
+        for group in self.exclusive:
+            if len(given.keys() & group.defaults.keys()) > 1:
+                raise NotPlainError
+            given = group.defaults | given
+        return SimpleNamespace(**self.defaults | given | dict(zip(self.files, values, strict=True)))
 
     def _take(self, word: str, rest: Iterator[str], given: dict[str, Any]) -> None:
         flag, _, text = word.partition("=") if word[1] == "-" else (word[:2], "", word[2:])
@@ -85,7 +102,7 @@ class PlainParser:
             raise NotPlainError
         name = option["dest"]
         if option.get("action") == "append":
-            value = [*(given.get(name, self.defaults[name]) or ()), value]
+            value = [*(given.get(name, option.get("default")) or ()), value]
         given[name] = value
 
 

@@ -5,8 +5,9 @@ Exit status: 0 if proved, 1 if they differ, 2 for bad input, and 3 if neither co
 example: pysched verify --target r3000a game.s game.fast.s
 """
 
+from __future__ import annotations
+
 import sys
-from argparse import ArgumentParser, Namespace
 
 from pysched.api.verify import verify
 from pysched.cli.common import (
@@ -18,8 +19,12 @@ from pysched.cli.common import (
 )
 from pysched.cli.target_cache import cached_target
 from pysched.errors import PyschedError
+from pysched.hints import TYPE_CHECKING
 from pysched.verifier.rules import MEMORY_MODELS
 from pysched.verifier.verdict import DIFFERS, NOT_PROVED, PROVED
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
 
 EXIT_STATUS = {PROVED: 0, DIFFERS: 1, NOT_PROVED: 3}
 

@@ -11,7 +11,8 @@ from pysched.cli.main import FOR_EACH_FILE
 from pysched.cli.plain_options import NotPlainError, PlainParser
 
 FLAGS = """-o -O -j --jobs -I --defsym --features --target --abi -q --quiet -g --memory --exact
-    --growth --unroll-factor --format --base -m -G -E -f --json --targ --help -h -- -x""".split()
+    --growth --unroll-factor --format --base -m -G -E -f --json --annotate --targ
+    --help -h -- -x""".split()
 VALUES = ["", "-", "--", "2", "9", "-1", "a=1", "=b", "a b", "plain", "bin", "arch=x", "-m", "g"]
 flags, values = st.sampled_from(FLAGS), st.sampled_from(VALUES)
 options = st.one_of(
@@ -34,6 +35,8 @@ def parse(parser, command, words):
         "schedule --target x - -o - --exact=10 -I a -Ib --defsym N=0x10 --memory plain",
         "assemble --target x -march=rv32imc -mno-relax -G0 -EL -fpic a.s -o a.o --base 0x100",
         "check --target x a.s b.o --json",
+        "verify --target x --abi a.s -",
+        "loops a.s --target x --annotate -o b.s",
     ],
 )
 def test_usual_lines_are_plain(line):
@@ -46,6 +49,7 @@ def test_usual_lines_are_plain(line):
 @given(before=st.lists(options, max_size=1), after=st.lists(options, max_size=2))
 def test_any_other_is_declined_or_read_alike(command, before, after):
     needed = ["--target", "x", *["-o", "a.o"] * (command == "assemble"), "a.s"]
+    needed += ["b.s"] * (command == "verify")
     words = [word for group in (*before, needed, *after) for word in group]
     try:
         ours = parse(PlainParser(), command, words)
@@ -54,7 +58,19 @@ def test_any_other_is_declined_or_read_alike(command, before, after):
     assert ours == parse(ArgumentParser(), command, words)
 
 
-@pytest.mark.parametrize("line", ["a.s", "--target x", "a.s --target", "a.s --target x b.s"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "check a.s",
+        "check --target x",
+        "check a.s --target",
+        "check a.s --target x b.s",
+        "verify --target x a.s",
+        "loops --target x a.s b.s",
+        "loops --target x a.s --json --annotate",
+    ],
+)
 def test_mistakes_are_left_to_argparse(line):
+    command, *words = line.split()
     with pytest.raises(NotPlainError):
-        parse(PlainParser(), "check", line.split())
+        parse(PlainParser(), command, words)

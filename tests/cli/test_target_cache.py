@@ -71,7 +71,7 @@ def expected(site):
     return site.run()[0]
 
 
-@pytest.mark.parametrize("command", ["schedule", "assemble -O2 -o -", "check"])
+@pytest.mark.parametrize("command", ["schedule", "assemble -O2 -o -", "check", "loops"])
 @pytest.mark.parametrize("target", ["r3000a", "rocket-rv64"])
 def test_a_build_needs_neither_the_model_nor_slow_libraries(site, target, command):
     text = corpus.assembly(target, "gcc-O2", "json").read_text()
