@@ -3,7 +3,8 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from pysched.base.registers cimport (
-    NONE, RegisterSet, has, is_empty, no_registers, overlap, pop_unit, unite, within, without,
+    NONE, RegisterSet, common, has, is_empty, no_registers, overlap, pop_unit, unite, within,
+    without,
 )
 from pysched.flow cimport graph as g
 from pysched.flow.edges cimport fallen_into
@@ -11,7 +12,9 @@ from pysched.flow.graph cimport NEXT, TAKEN, Block, Graph, following_edge, instr
 from pysched.flow.loops cimport Loop, find_loops, is_inside, is_near, is_shared, loop_at
 from pysched.flow.transfers cimport Place, destination
 from pysched.program cimport program as p
-from pysched.program.instructions cimport copied_register, operand_units, rule_of
+from pysched.program.instructions cimport (
+    copied_register, has_nonzero_immediate, operand_units, rule_of,
+)
 from pysched.program.program cimport Instruction, parts_of, word_count
 from pysched.tables cimport target as t
 
@@ -201,39 +204,89 @@ cdef bint list_body(Loop loop, LoopBody *body) noexcept nogil:
 cdef bint only_counts(Loop loop, LoopBody *body) noexcept nogil:
     """Whether all that it carries from trip to trip are counters, or values that its tests read."""
     cdef const Instruction *instruction
-    cdef int32_t index, source
-    cdef int64_t step
+    cdef int32_t index
     # The second time, loads of what the loop stores are known to vary.
     for _ in range(2):
         for index in range(body.count):
             if not is_simple(loop, body, index):
                 return False
         body.knows_addresses = True
-    cdef RegisterSet tested = tested_registers(loop, body)
+    cdef RegisterSet tested = tested_registers(loop, body), fetched = fetched_counters(body)
     for index in range(body.count):
         instruction = body.instructions[index]
         if instruction.flags & t.STORES:
-            if not feeds(body, index, tested):
+            if not feeds(body, index, tested) and not (
+                overlap(instruction.uses, fetched) and feeds(body, index, fetched)
+            ):
                 return False
         elif overlap(instruction.defs, loop.uses) and not overlap(instruction.defs, tested):
-            source = copied_register(loop.graph.target, instruction, &step)
-            if overlap(instruction.uses, loop.defs) and not has(&instruction.defs, source):
+            if overlap(instruction.uses, loop.defs) and not (
+                steps_itself(loop, instruction) or passes_on(body, index, fetched)
+            ):
                 return False
     return True
+
+
+cdef bint steps_itself(Loop loop, const Instruction *instruction) noexcept nogil:
+    """Whether it adds a constant to a register, in any width. A macro may, so it counts."""
+    cdef const t.Term *terms = loop.graph.target.terms
+    cdef int32_t term = computed_by(loop, instruction)
+    cdef int64_t step
+    if has(&instruction.defs, copied_register(loop.graph.target, instruction, &step)):
+        return True
+    if not within(common(instruction.uses, loop.defs), instruction.defs):
+        return False
+    return instruction.part_count or term != NONE and terms[term].operator == t.ADD and (
+        instruction.reference != NONE or has_nonzero_immediate(loop.graph.target, instruction)
+    )
+
+
+cdef int32_t computed_by(Loop loop, const Instruction *instruction) noexcept nogil:
+    """Return the term of its result, before that is extended."""
+    cdef int32_t term = loop.graph.target.rows[instruction.row].result
+    while term != NONE and loop.graph.target.terms[term].operator == t.SEXT:
+        term = loop.graph.target.terms[term].left
+    return term
+
+
+cdef RegisterSet fetched_counters(const LoopBody *body) noexcept nogil:
+    """Return the registers that a counter in memory may go through, from its load to its store."""
+    cdef RegisterSet fetched = no_registers()
+    cdef int index
+    cdef bint changed = True
+    while changed:
+        changed = False
+        for index in range(body.count):
+            if not within(body.instructions[index].defs, fetched):
+                if passes_on(body, index, fetched):
+                    fetched, changed = unite(fetched, body.instructions[index].defs), True
+    return fetched
+
+
+cdef bint passes_on(const LoopBody *body, int index, RegisterSet fetched) noexcept nogil:
+    """Whether it loads what the loop stores, or computes from one of `fetched` alone."""
+    cdef const Instruction *instruction = body.instructions[index]
+    cdef RegisterSet inputs = instruction.uses
+    cdef int other
+    if not instruction.flags & t.LOADS:
+        return overlap(inputs, fetched) and pop_unit(&inputs) != NONE and is_empty(inputs)
+    for other in range(body.count):
+        if body.instructions[other].flags & t.STORES:
+            if body.addresses[other] == body.addresses[index]:
+                return True
+    return False
 
 
 cdef bint is_simple(Loop loop, LoopBody *body, int index) noexcept nogil:
     """Whether a count can need it: no product that changes, and no access at a changing address."""
     cdef const Instruction *instruction = body.instructions[index]
     cdef const t.Term *terms = loop.graph.target.terms
-    cdef int32_t term = loop.graph.target.rows[instruction.row].result
+    cdef int32_t term = computed_by(loop, instruction)
     cdef RegisterSet results = instruction.defs
     body.fuel = LONGEST_SEARCH
     if instruction.flags & (t.LOADS | t.STORES):
         body.addresses[index] = address_of(loop, body, body.places[index])
         return body.addresses[index] != VARIES
-    while term != NONE and terms[term].operator == t.SEXT:
-        term = terms[term].left
     if term == NONE:  # a jump or a comparison, unless it has several results
         pop_unit(&results)
         if is_empty(results):
@@ -337,7 +390,10 @@ cdef uint64_t combined(Loop loop, LoopBody *body, Place place, RegisterSet units
 
 cdef uint64_t address_of(Loop loop, LoopBody *body, Place place) noexcept nogil:
     cdef const Instruction *whole = instruction_at(loop.graph, place)
-    cdef const Instruction *access = &parts_of(loop.graph.program, whole)[word_count(whole) - 1]
+    cdef const Instruction *first = parts_of(loop.graph.program, whole)
+    cdef const Instruction *access = first + word_count(whole) - 1
+    while access > first and loop.graph.target.rows[access.row].base == NONE:
+        access -= 1  # a macro may go on to combine what it has loaded
     cdef const t.Row *row = &loop.graph.target.rows[access.row]
     if row.base == NONE:
         return VARIES

@@ -153,7 +153,10 @@ cdef int64_t trips_to_limit(
 
 
 cdef void place_in_object(Loop loop, const ExitTest *test, Sum *left, Sum *right) noexcept nogil:
-    """Addresses near one symbol compare as their offsets do, since no object wraps round."""
+    """Addresses near one symbol compare as their offsets do, if no object ends the address space.
+
+    Nothing promises that, so it is only for a report.
+    """
     cdef Sum first = address_on_entry(loop.graph, test.left.value, loop.header)
     cdef Sum second = address_on_entry(loop.graph, test.right.value, loop.header)
     cdef int bits = loop.graph.target.bits
@@ -162,9 +165,7 @@ cdef void place_in_object(Loop loop, const ExitTest *test, Sum *left, Sum *right
         or not have_same_terms(&first, &second)
     ):
         return
-    cdef int32_t function = loop.graph.blocks[loop.header].function
-    cdef bint is_trusted = loop.graph.functions[function].follows_abi or loop.graph.trusts_compiler
-    if is_trusted and min(first.constant, second.constant) >= 0:
+    if loop.graph.trusts_compiler and min(first.constant, second.constant) >= 0:
         left[0] = constant_sum(first.constant + (<int64_t>1 << bits - 2), bits)
         right[0] = constant_sum(second.constant + (<int64_t>1 << bits - 2), bits)
 

@@ -9,7 +9,7 @@ from pysched.tables.target cimport (
 from pysched.verifier.control_flow cimport ControlFlow
 from pysched.verifier.hazard_finder cimport HazardFinder
 from pysched.verifier.routines cimport NEW, OLD, Routine
-from pysched.verifier.terms cimport OFFSET, REGISTER, Terms
+from pysched.verifier.terms cimport OFFSET, REGISTER, TermRef, Terms
 from pysched.verifier.words cimport (
     Version, base_unit, following, goes_on, is_barrier, is_call, is_indirect, stores,
 )
@@ -36,8 +36,9 @@ def changed_delays(Routines routines, finders):
             for index, other in enumerate(candidates):  # a profile may have changed their order
                 is_lost = (<Word>loop[0]).is_reached and not (<Word>other[0]).is_reached
                 if not is_lost and take_as_long(loop, other, finders):
-                    del candidates[index]
-                    break
+                    if only_counts(routines.after, other):  # and is no mere look-alike
+                        del candidates[index]
+                        break
             else:
                 message = f"in {routine.title}, a delay loop has changed"
                 note = routines.before.location(loop[0]), "it starts here"
@@ -170,6 +171,8 @@ cdef bint only_counts(Version code, list loop) except -1:
     stored = {word.immediates for word in body if stores(word)}
     fixed = {unit: None for word in body for unit in word.defs}  # None: it varies
     flows = []  # what each word reads and writes: registers, and addresses
+    fetched = {}  # by register: the address that its value came from, and the words on the way
+    counters = set()
     ahead = []  # where jumps go, and what is fixed there
     rounds = [  # of the loops inside it
         (word.destination.serial, code.last_slot(word).serial) for word in body
@@ -209,14 +212,44 @@ cdef bint only_counts(Version code, list loop) except -1:
         for unit in defs:
             fixed[unit] = (word.effect, immediates, inputs) if is_fixed else None
         is_idle = word.effect.base == -1 and fixed.keys().isdisjoint(uses)  # as with a constant
-        is_counter = uses == defs and code.result(word).kind == OFFSET
-        flows.append((reads, writes, is_counter or is_idle))
+        if is_idle or steps_itself(code, word):
+            counters.add(word)
+        if word.effect.loads:
+            way = (base, immediates), word
+        else:
+            ways = [fetched[unit] for unit in uses if fetched.get(unit)]
+            way = (*ways[0], word) if ways and (len(uses) == 1 or stores(word)) else None
+            counters.update(way[1:] if way and stores(word) and way[0] in writes else ())
+        fetched.update(dict.fromkeys(defs, way))
+        if not is_inside_macro(code, word):
+            flows.append((reads, writes, word))
     tested, count = set(), -1
     while count < len(tested):
         count = len(tested)
         for reads, writes, _ in flows:
             tested.update(reads if not writes or writes & tested else ())
-    return steps and all([is_counter or writes <= tested for _, writes, is_counter in flows])
+    return steps and all([word in counters or writes <= tested for _, writes, word in flows])
+
+
+cdef bint is_inside_macro(Version code, Word word) except -1:
+    """Whether it is a branch that only skips some of its own macro, and so tests nothing."""
+    cdef Word later = code.last_slot(word).next
+    return word.is_jump and later is not None and later.number == word.number
+
+
+cdef bint steps_itself(Version code, Word word) except -1:
+    """Whether it adds a constant to a register, in any width. A macro makes a large one first."""
+    cdef Word earlier = code.before(word)
+    if len(word.defs) != 1 or word.defs[0] not in word.uses or word.effect.base != -1:
+        return False
+    cdef TermRef term = code.result(word)
+    while term.kind == SEXT:
+        term = term.args[0]
+    if earlier is None or earlier.number != word.number:
+        return term.kind == OFFSET and word.uses == word.defs
+    if word.uses == word.defs:
+        return term.kind == OFFSET or not earlier.uses and earlier.defs == word.defs
+    return term.kind in (ADD, SUB) and set(word.uses) == {*word.defs, *earlier.defs}
 
 
 cdef bint take_as_long(list ours, list theirs, finders) except -1:

@@ -51,6 +51,7 @@ def test_compiled_delays(target, compiler, flags):
         "lw $3,0($4)|nop|lw $2,4($3)|nop|addiu $2,$2,-1|sw $2,4($3)|bnez $2,1b|nop",
         "mult $4,$5|mflo $3|slt $3,$2,$3|addiu $2,$2,1|bnez $3,1b|nop",
         "move $3,$2|subu $2,$2,$5|bgtz $3,1b|nop",
+        "ulh $3,1($4)|addiu $2,$2,1|bnez $3,1b|nop",
     ],
 )
 def test_counters_and_limits(loop, level):
@@ -127,3 +128,47 @@ def test_a_delay_that_starts_where_the_loop_around_it_does(delay, work, level):
     text = f".set noreorder|f:|li $8,100|1:|{delay}|{work}|bnez $9,1b|li $8,100|jr $31|nop|"
     after = pysched.schedule(text.replace("|", "\n"), target=MIPS, level=level).text
     assert f"1:|{delay}".replace("|", "\n") in after
+
+
+@levels
+@pytest.mark.parametrize(
+    ("target", "counter"),
+    [
+        ("rocket-rv64", "addiw a0,a0,1"),
+        ("rocket-rv64", "addi a0,a0,STEP"),
+        ("rocket-rv64", "addiw a0,a0,STEP"),
+        ("rocket-rv64", "lw t1,0(a0)|addiw t1,t1,1|sw t1,0(a0)"),
+        (
+            "rocket-rv32",
+            "lui a0,%hi(n)|lbu t1,%lo(n)(a0)|addi t1,t1,1|andi t2,t1,255|sb t2,%lo(n)(a0)",
+        ),
+        (MIPS, "addu $2,$2,0x10000"),
+        (MIPS, "subu $2,$2,0x12345"),
+        (MIPS, "lw $2,n|addiu $2,$2,1|sw $2,n"),
+        (MIPS, "abs $2,$4"),
+    ],
+)
+def test_a_second_counter_that_no_test_reads(target, counter, level):
+    count, leave = ("$8", "jr $31") if target == MIPS else ("t0", "ret")
+    step = f"{'addiu' if target == MIPS else 'addi'} {count},{count},-1"
+    loop = f"1:|{counter}|{step}|bnez {count},1b".replace("|", "\n")
+    before = f"f:\nli {count},12\n{loop}\n{leave}\n.equ STEP,1\n"
+    after = pysched.schedule(before, target=target, level=level, abi=True, verify=True).text
+    assert [line for line in instructions(after) if line != "nop"] == instructions(before)
+    swapped = before.replace(f"{step}\n", "").replace("1:", f"1:\n{step}")
+    assert "delay loop" in pysched.verify(before, swapped, target=target).diagnostics[0].message
+
+
+def test_the_branch_inside_a_macro_is_no_test_of_the_loop():
+    text = "f:\n1:\naddiu $6,$6,-1\nabs $3,$3\naddu $3,$3,$2\nbnez $6,1b\njr $31\n"
+    assert pysched.schedule(text, target=MIPS, verify=True).text != text
+
+
+def test_a_loop_with_the_same_operations_does_not_stand_in_for_a_delay():
+    poll, scan = "lw t0,0(a0)|addi a1,a1,4|", "2:|lw t0,0(a2)|addi a2,a2,4|bnez t0,2b"
+    before = f"f:|1:|{poll}bnez t0,1b|{scan}|ret|"
+    after = before.replace(poll, "addi a1,a1,4|lw t0,0(a0)|")
+    verdict = pysched.verify(
+        *(each.replace("|", "\n") for each in (before, after)), target="rocket-rv32"
+    )
+    assert "delay loop" in verdict.diagnostics[0].message

@@ -131,6 +131,14 @@ def test_a_test_that_is_unknown_on_the_first_trip_gives_no_count():
     assert "beqz a1" in text
 
 
+def test_an_object_may_end_the_address_space():
+    """At 0xfffffff0 the limit wraps to 0, and the loop runs once."""
+    loop = ".L1:\nsw a1,0(a0)\naddi a0,a0,4\nbltu a0,a2,.L1\n"
+    text = f"f:\nlui a0,%hi(ports)\naddi a0,a0,%lo(ports)\naddi a2,a0,16\n{loop}ret\n"
+    after = pysched.schedule(text, target="rocket-rv32", level=3, abi=True, verify=True).text
+    assert re.search("bltu|bgeu", after)
+
+
 @pytest.mark.parametrize("value", ["0", "65", "-1", "four", "", "9" * 5000])
 def test_a_bad_pragma_is_refused(value):
     with pytest.raises(pysched.AssemblyError, match=r"<input>:9:.*cannot unroll by"):

@@ -22,7 +22,7 @@ PAIRS = (
     "andi t2,a2,1 | beq a2,t2,1f | sub t3,a2,t2 | 2: sw a0,0(a3) | sw a0,0(a3) | addi a1,a1,2"
     " | bne a1,t3,2b | beq t3,a2,3f"
 )
-COPIED = "addiw a4,a1,1 | lw t0,0(a3) | bge a1,a5,{0}f | sw t0,0(a3) | {0}: sext.w a1,a4"
+COPIED = "addiw a4,a1,1 | lw t0,0(a3) | bge a1,a5,{0}f | sw t0,4(a3) | {0}: sext.w a1,a4"
 BYTES = "mv a1,sp | addi a2,sp,16 | 1: {} | bne a1,a2,1b | addi sp,sp,16 | ret"
 BUFFER = "beqz a1,3f | addi sp,sp,-64 | mv a3,sp | add a1,a1,a3"
 BYTE, CLAMP = "lbu t0,0(a3) | addi a3,a3,1", "beqz t0,{0}f | 6: li t0,16 | {0}: sb t0,0(a4)"
