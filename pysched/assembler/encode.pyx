@@ -275,7 +275,9 @@ cdef class Walker:
             needed = needed_extensions(self.unit.target, name.lower())
             hint = "name it in -march, or switch it on with a directive"
             return self.unit.error(f"`{name}` needs the extension {needed}", hint)
-        feature = min(lacked)
+        # Its plainest form may need less than the one that matched.
+        lacked |= {each.feature for each in catalog.ops[1:] if each.mnemonic == name.lower()}
+        feature = min(lacked - {"", *self.unit.target.model.features})
         return self.unit.error(
             f"`{name}` needs the feature {feature}", f"switch it on with --features +{feature}"
         )

@@ -457,7 +457,11 @@ cdef class Builder:
         return 0
 
     cdef int swap_as_assembler(self, Block *block) except -1 nogil:
-        if block.count < 2:
+        cdef int32_t earlier = block.jump - 1
+        if block.count < 2:  # a directive that ends a block need not stop the assembler
+            if earlier >= 0 and self.program.instructions[earlier].flags & p.SWAPPED:
+                if self.program.instructions[earlier].flags & t.NO_SLOT:
+                    self.note_slot(block.jump, earlier, "other")
             return 0
         cdef Placement *pair = &block.entries[block.count - 2]
         cdef const Instruction *moved = &self.program.instructions[pair[0].instruction]

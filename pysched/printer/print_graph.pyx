@@ -10,7 +10,7 @@ another section, so every other statement that modes bear on first gets back tho
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from pysched.base.registers cimport NONE, is_empty
 from pysched.base.storage cimport Text, text_of
@@ -96,14 +96,15 @@ cdef class Printer:
         """Give each statement its role, and return whether anything changed."""
         cdef int32_t number, index
         cdef Function *function
-        cdef bint any_changed = False
+        cdef bint any_changed = False, is_at_risk
         with nogil:
             for number in range(self.graph.function_count):
                 function = &self.graph.functions[number]
                 function.is_changed = False
+                is_at_risk = depends_on_swaps(self.graph, function)
                 for index in range(function.first_block, function.end_block):
                     if function.freedom != g.VERBATIM and (
-                        is_reordered(self.graph, number)
+                        is_at_risk or is_reordered(self.graph, number)
                         or is_changed(self.graph, &self.graph.blocks[index])
                     ):
                         function.is_changed = any_changed = True
@@ -439,6 +440,27 @@ cdef inline bint is_pragma(const Statement *statement, const char *word) noexcep
     return statement.kind == p.COMMENT and (
         contains(statement.raw, "pysched:") and contains(statement.raw, word)
     )
+
+
+cdef bint depends_on_swaps(Graph graph, const Function *function) noexcept nogil:
+    """Whether a slot that the assembler may fill can decide a hazard that it does not know of."""
+    cdef const t.HazardRule *rule
+    cdef const Instruction *instruction
+    cdef int32_t index, position
+    cdef uint64_t unknown = 0, opened = 0, closed = 0
+    cdef bint has_swap = False
+    for index in range(graph.target.costs.hazard_count):
+        rule = &graph.target.costs.hazards[index]
+        unknown |= <uint64_t>(rule.assembler_gap < rule.gap) << index
+    for index in range(function.first_block, function.end_block if unknown else 0):
+        for position in range(graph.blocks[index].count):
+            instruction = instruction_in(graph, &graph.blocks[index], position)
+            opened, closed = opened | instruction.opens, closed | instruction.closes
+            if instruction.flags & p.SWAPPED:
+                if instruction.flags & t.NO_SLOT or instruction.opens & unknown:
+                    return True
+                has_swap = True
+    return has_swap and opened & closed & unknown != 0
 
 
 cdef bint is_changed(Graph graph, const Block *block) noexcept nogil:

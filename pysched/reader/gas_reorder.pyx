@@ -272,6 +272,8 @@ cdef bint can_swap(Target target, History *history, const Instruction *jump) noe
     if overlap(candidate.defs, unite(jump.uses, jump.defs)) or overlap(candidate.uses, jump.defs):
         return False
     hazards = opened_by(history, candidate)
+    if hazards and candidate.flags & LOADS:  # even one to a coprocessor, which it does not pad
+        return False
     while hazards:
         hazard = &target.costs.hazards[count_trailing_zeros(hazards)]
         if wanted_gap(history, hazard):

@@ -357,6 +357,8 @@ cdef TermRef referred(Version code, Word word, const Reference *reference, modif
     if names_anchor or modifier.completes:
         allow_for_pointer(code, word)
         return code.terms.unary(LOW, code.terms.code_of((modifier.name, other, pair, False)), value)
+    if word.effect.input_count and not whole_of(code, word).part_count:  # as for a thread's data
+        allow_for_pointer(code, word)
     is_upper = not word.effect.input_count and (
         word.effect.reads_pc or modifier.name in [each.completes for each in modifiers]
     )

@@ -497,6 +497,10 @@ cdef int read_pointers(Trace trace, Word word, int32_t results) except -1:
     cdef RegisterSet changed = common(context.routine.own_writes, context.convention.pointers)
     cdef TermRef pointer
     cdef int32_t index, unit
+    for unit in word.uses:  # what was added to the upper half goes with it
+        pointer = trace.value_of(unit)
+        if pointer.kind == k.OFFSET and (word.effect.base == NONE or unit == base_unit(word)):
+            record(trace, NOTED, k.NOTE, terms.code_of("upper half"), pointer, NULL, NULL)
     while (unit := pop_unit(&changed)) != NONE:
         pointer = trace.value_of(unit)
         is_literal = word.symbol is not None and word.symbol.detail in trace.code.literals

@@ -1,7 +1,7 @@
 """The R3010 floating-point coprocessor. Only barriers change the rounding mode.
 
 A double is an even register and the one after it. A single result leaves that second register
-undefined, so it counts as writing both.
+undefined, so it counts as writing both, except where odd registers can hold results.
 """
 
 from collections.abc import Iterator
@@ -24,7 +24,6 @@ ABI = Abi(
 _PLACES = {"fd": "4:0@6", "fs": "4:0@11", "ft": "4:0@16"}
 FD, FS, FT = (Register(name, FPR, at) for name, at in _PLACES.items())
 PAIR_D, PAIR_S, PAIR_T = (Register(name, FPR, at, span=2) for name, at in _PLACES.items())
-ODD_D = Register("fd", FPR, _PLACES["fd"], exclude=range(0, 32, 2))
 CONTROL = Keyword("cs", {**COP_RD.words, **{f"$f{n}": n for n in range(32)}}, "4:0@11")
 MACRO_OPERANDS = (FD, FS, FT, Register("pair", FPR, span=2))
 
@@ -96,7 +95,8 @@ def _computing(
     source = rest[0] if rest else result
     sources = ((PAIR_S, PAIR_T) if source == "d" else (FS, FT))[:count]
     effect = f"fd = {mnemonic.replace('.', '_')}({', '.join(each.name for each in sources)})"
-    for destination, needs in ((PAIR_D, feature), (ODD_D, LATER_FPU))[: 1 if result == "d" else 2]:
+    single = [] if result == "d" else [(FD, LATER_FPU)]
+    for destination, needs in (*single, (PAIR_D, feature)):
         yield Op(
             mnemonic, _format(destination, *sources), effect, write, traits="raises_flags",
             feature=needs, word=0x44000000 | function, kind=_FORMATS[source],

@@ -52,7 +52,7 @@ SYNTAX = Syntax(
         "edata",
         "end",
     ),
-    settling=(".end",),
+    settling=(".end", ".stabs", ".stabn", ".stabd"),
     frame_note=".frame",
     mask_note=".mask",
 )

@@ -417,3 +417,22 @@ def test_code_after_cprestore_may_be_renamed():
     text = ".abicalls|.set noreorder|f: addiu $sp,$sp,-24|.cprestore 16|{}|jr $31|addiu $sp,$sp,24"
     before, after = (source(text.format(body)) for body in ("li $8,1|move $2,$8", "li $2,1"))
     assert pysched.verify(before, after, target=MIPS, abi=True)
+
+
+@pytest.mark.parametrize("mode", ["relax", "norelax"])
+@pytest.mark.parametrize(
+    ("upper", "lower"),
+    [("%hi(x)", "%lo(x)"), ("%tprel_hi(x)\nadd a0,a0,tp,%tprel_add(x)", "%tprel_lo(x)")],
+)
+def test_relaxation_would_lose_a_constant_between_the_halves_of_an_address(upper, lower, mode):
+    start = f".option {mode}\nf:\nlui a0,{upper}\n"
+    before = f"{start}addi a0,a0,{lower}\nlw a0,4(a0)\nret\n"
+    after = f"{start}addi a0,a0,4\nlw a0,{lower}(a0)\nret\n"
+    assert bool(pysched.verify(before, after, target="rocket-rv32")) == (mode == "norelax")
+
+
+def test_an_odd_register_outlives_a_single_result_where_it_can_hold_one():
+    text = "f:\nmtc1 $4,$f{}\nmtc1 $5,$f{}\nadd.s $f0,$f12,$f12\nadd.s $f2,$f12,$f12\njr $31\n"
+    options = {"target": "r3000a", "features": "+fpu,+mips2-fpu"}
+    assert pysched.verify(text.format(1, 3), text.format(1, 3), **options)
+    assert not pysched.verify(text.format(1, 3), text.format(3, 1), **options)
