@@ -249,3 +249,11 @@ def test_a_damaged_file_loads_or_is_refused(name, draw):
         assert str(error).startswith("m.json:")
     else:
         assert model_tables(target).startswith(document["name"])
+
+
+def test_null_stands_for_no_aliases():
+    text, count = re.subn(
+        r'"aliases": \{[^}]*\}', '"aliases": null', (STORED / "v1-own-isa.json").read_text()
+    )
+    assert count
+    assert load_target(loaded(text)).name == json.loads(text)["name"]

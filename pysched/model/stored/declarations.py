@@ -151,7 +151,7 @@ def _bind(kind: type, given: dict[str, Any], call: Object) -> tuple[list[Any], d
 def _check_sizes(kind: type, given: dict[str, Any], call: Object) -> None:
     """Numbers of bits and of registers become shift counts, so a huge one would fill memory."""
     numbers = [value for key, value in given.items() if isinstance(value, int) and key != "default"]
-    numbers += given.get("aliases", {}).values()
+    numbers += (given.get("aliases") or {}).values()
     numbers += given.get("fields", {}).values() if kind is Format else ()
     if _HUGE_BIT_NUMBER.search(given.get("at", "")) or not all(0 <= n < 1000 for n in numbers):
         raise ModelError("a bit or register number is out of range", call.location)
