@@ -94,23 +94,17 @@ cdef class Printer:
 
     cdef int plan(self) except -1:
         """Give each statement its role, and return whether anything changed."""
-        cdef int32_t number, index
+        cdef int32_t number
         cdef Function *function
-        cdef bint any_changed = False, is_at_risk
+        cdef bint any_changed = False
         with nogil:
             for number in range(self.graph.function_count):
                 function = &self.graph.functions[number]
-                function.is_changed = False
-                is_at_risk = depends_on_swaps(self.graph, function)
-                for index in range(function.first_block, function.end_block):
-                    if function.freedom != g.VERBATIM and (
-                        is_at_risk or is_reordered(self.graph, number)
-                        or is_changed(self.graph, &self.graph.blocks[index])
-                    ):
-                        function.is_changed = any_changed = True
-                        self.plan_function(function)
-                        self.frames.saves.plan(number)
-                        break
+                function.is_changed = must_rewrite(self.graph, number)
+                if function.is_changed:
+                    any_changed = True
+                    self.plan_function(function)
+                    self.frames.saves.plan(number)
         return any_changed
 
     cdef int plan_callers(self) except -1:
@@ -440,6 +434,17 @@ cdef inline bint is_pragma(const Statement *statement, const char *word) noexcep
     return statement.kind == p.COMMENT and (
         contains(statement.raw, "pysched:") and contains(statement.raw, word)
     )
+
+
+cdef bint must_rewrite(Graph graph, int32_t number) noexcept nogil:
+    cdef const Function *function = &graph.functions[number]
+    cdef int32_t index
+    if function.freedom == g.VERBATIM:
+        return False
+    for index in range(function.first_block, function.end_block):
+        if is_reordered(graph, number) or is_changed(graph, &graph.blocks[index]):
+            return True
+    return depends_on_swaps(graph, function)
 
 
 cdef bint depends_on_swaps(Graph graph, const Function *function) noexcept nogil:
